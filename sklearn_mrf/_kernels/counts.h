@@ -1,0 +1,51 @@
+/* Counting on 0/1 tables stored as one bit string a column. */
+#include "simd.h"
+
+#define PACK_WIDTH 512
+
+/* Pack up to 64 rows of `width` columns into one word a column. */
+CLONED static void pack_word(const int8_t *rows, int n_rows, ptrdiff_t row_stride, int width,
+                             uint64_t *out, ptrdiff_t out_stride) {
+    uint8_t bytes[8][PACK_WIDTH];
+    for (int k = 0; k < 8; k++) memset(bytes[k], 0, width);
+    for (int r = n_rows - 1; r >= 0; r--) {
+        const int8_t *row = rows + r * row_stride;
+        uint8_t *byte = bytes[r >> 3];
+        SIMD for (int j = 0; j < width; j++) byte[j] += byte[j] + (row[j] == 1);
+    }
+    for (int j = 0; j < width; j++) {
+        uint64_t word = 0;
+        for (int k = 0; k < 8; k++) word |= (uint64_t)bytes[k][j] << (8 * k);
+        out[j * out_stride] = word;
+    }
+}
+
+/* The total weight of the rows where both columns are on; NULL weighs each as 1. */
+CLONED static double count_both(const uint64_t *a, const uint64_t *b, ptrdiff_t n_words,
+                                const double *weights) {
+    if (!weights) {
+        int64_t count = 0;
+        for (ptrdiff_t w = 0; w < n_words; w++) count += __builtin_popcountll(a[w] & b[w]);
+        return (double)count;
+    }
+    double total = 0;
+    for (ptrdiff_t w = 0; w < n_words; w++)
+        for (uint64_t both = a[w] & b[w]; both; both &= both - 1)
+            total += weights[64 * w + __builtin_ctzll(both)];
+    return total;
+}
+
+/* Add each row's weight to the cell of its pattern on `nodes`; the first is bit 0. */
+CLONED static void count_patterns(const uint64_t *bits, ptrdiff_t n_rows, const int32_t *nodes,
+                                  int n_nodes, const double *weights, double *table) {
+    ptrdiff_t n_words = (n_rows + 63) / 64;
+    for (ptrdiff_t start = 0; start < n_rows; start += 32) {
+        uint32_t pattern[32] = {0};
+        for (int k = 0; k < n_nodes; k++) {
+            uint32_t half = (uint32_t)(bits[nodes[k] * n_words + start / 64] >> (start & 32));
+            SIMD for (int r = 0; r < 32; r++) pattern[r] |= ((half >> r) & 1) << k;
+        }
+        int n = n_rows - start < 32 ? (int)(n_rows - start) : 32;
+        for (int r = 0; r < n; r++) table[pattern[r]] += weights ? weights[start + r] : 1.0;
+    }
+}

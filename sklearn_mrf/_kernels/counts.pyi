@@ -1,0 +1,16 @@
+import numpy as np
+from numpy.typing import NDArray
+
+def pack_columns(rows: NDArray[np.int8]) -> NDArray[np.uint64]: ...
+def pair_counts(
+    bits: NDArray[np.uint64],
+    pairs: NDArray[np.int64],
+    weights: NDArray[np.float64] | None,
+) -> NDArray[np.float64]: ...
+def pattern_counts(
+    bits: NDArray[np.uint64],
+    n_rows: int,
+    starts: NDArray[np.int64],
+    nodes: NDArray[np.int32],
+    weights: NDArray[np.float64] | None,
+) -> NDArray[np.float64]: ...

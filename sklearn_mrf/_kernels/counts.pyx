@@ -1,0 +1,79 @@
+"""Sufficient statistics of 0/1 tables, by popcount on bit-packed columns."""
+
+import numpy as np
+
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
+
+
+cdef extern from "counts.h" nogil:
+    enum: PACK_WIDTH
+    void pack_word(const int8_t*, int, ptrdiff_t, int, uint64_t*, ptrdiff_t)
+    double count_both(const uint64_t*, const uint64_t*, ptrdiff_t, const double*)
+    void count_patterns(
+        const uint64_t*, ptrdiff_t, const int32_t*, int, const double*, double*
+    )
+
+
+cdef const double* _first(const double[::1] values) noexcept:
+    if values is None:
+        return NULL
+    return &values[0]
+
+
+def pack_columns(const int8_t[:, ::1] rows):
+    """Return one bit string a column, with a bit set where the cell is 1."""
+    cdef Py_ssize_t n = rows.shape[0], p = rows.shape[1], n_words = (n + 63) // 64
+    cdef Py_ssize_t word, strip, first
+    packed = np.empty((p, n_words), dtype=np.uint64)
+    cdef uint64_t[:, ::1] bits = packed
+    with nogil:
+        for strip in range((p + PACK_WIDTH - 1) // PACK_WIDTH):
+            first = strip * PACK_WIDTH
+            for word in range(n_words):
+                pack_word(
+                    &rows[64 * word, first], min(64, n - 64 * word), p,
+                    min(<Py_ssize_t>PACK_WIDTH, p - first), &bits[first, word], n_words,
+                )
+    return packed
+
+
+def pair_counts(
+    const uint64_t[:, ::1] bits, const int64_t[:, ::1] pairs, const double[::1] weights
+):
+    """Return, for each pair of columns, the weight of the rows where both are on."""
+    cdef const double* weight = _first(weights)
+    cdef Py_ssize_t e
+    result = np.empty(pairs.shape[0])
+    cdef double[::1] counts = result
+    with nogil:
+        for e in range(pairs.shape[0]):
+            counts[e] = count_both(
+                &bits[pairs[e, 0], 0], &bits[pairs[e, 1], 0], bits.shape[1], weight
+            )
+    return result
+
+
+def pattern_counts(
+    const uint64_t[:, ::1] bits,
+    Py_ssize_t n_rows,
+    const int64_t[::1] starts,
+    const int32_t[::1] nodes,
+    const double[::1] weights,
+):
+    """Return the joint table of each group ``nodes[starts[g]:starts[g + 1]]``.
+
+    The tables are concatenated. A group's first node is the lowest bit.
+    """
+    cdef const double* weight = _first(weights)
+    cdef Py_ssize_t g, offset = 0
+    result = np.zeros((1 << np.diff(starts)).sum())
+    cdef double[::1] tables = result
+    with nogil:
+        for g in range(starts.shape[0] - 1):
+            count_patterns(
+                &bits[0, 0], n_rows, &nodes[starts[g]], starts[g + 1] - starts[g],
+                weight, &tables[offset],
+            )
+            offset += 1 << (starts[g + 1] - starts[g])
+    return result

@@ -1,0 +1,15 @@
+from libc.stdint cimport int32_t, int64_t
+
+
+cdef struct Graph:
+    int n
+    const int64_t* starts
+    const int32_t* neighbours
+
+
+cdef struct Cost:
+    double entries  # over all tables; -1 when memory ran out
+    int width
+
+
+cdef Cost choose_order(const Graph* graph, int max_width, int32_t* order) noexcept nogil

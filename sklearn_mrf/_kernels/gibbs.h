@@ -1,0 +1,124 @@
+/* Gibbs updates on a block of LANES chains, whose state is [node][lane].
+ *
+ * A node is on when its field exceeds logistic noise. The noise does not depend on the
+ * state, so it is drawn ahead, and its logarithm stays off the path from node to node. */
+#ifndef MRF_GIBBS_H
+#define MRF_GIBBS_H
+
+#include "random.h"
+
+#define AHEAD 64
+
+typedef struct {
+    ptrdiff_t n;
+    const int64_t *starts;
+    const int32_t *neighbours;
+    const float *weights, *biases;
+} Network;
+
+/* Return how many of the `left` nodes now have noise. */
+INLINE int draw_noise(LaneRandom *random, ptrdiff_t left, float noise[AHEAD][LANES]) {
+    int n = left < AHEAD ? (int)left : AHEAD;
+    LaneRandom local = *random;
+    for (int t = 0; t < n; t++) EACH_LANE(l) noise[t][l] = lane_logistic(&local, l);
+    *random = local;
+    return n;
+}
+
+INLINE void local_field(const Network *net, const float *state, ptrdiff_t i,
+                        float *restrict field) {
+    const float *w = net->weights;
+    const int32_t *j = net->neighbours;
+    int64_t k = net->starts[i], end = net->starts[i + 1];
+    EACH_LANE(l) field[l] = net->biases[i];
+    /* Four terms a step shorten the chain of dependent additions. */
+    for (; k + 4 <= end; k += 4) {
+        const float *a = state + (size_t)j[k] * LANES, *b = state + (size_t)j[k + 1] * LANES;
+        const float *c = state + (size_t)j[k + 2] * LANES, *d = state + (size_t)j[k + 3] * LANES;
+        EACH_LANE(l)
+            field[l] += (w[k] * a[l] + w[k + 1] * b[l]) + (w[k + 2] * c[l] + w[k + 3] * d[l]);
+    }
+    for (; k < end; k++) {
+        const float *a = state + (size_t)j[k] * LANES;
+        EACH_LANE(l) field[l] += w[k] * a[l];
+    }
+}
+
+/* One update a node in order or, given a scalar stream, as many at random sites. */
+CLONED static void sweep(const Network *network, float *state, LaneRandom *random,
+                         uint64_t *sites) {
+    Network net = *network;
+    float noise[AHEAD][LANES], field[LANES];
+    for (ptrdiff_t first = 0; first < net.n; first += AHEAD) {
+        int n = draw_noise(random, net.n - first, noise);
+        for (int t = 0; t < n; t++) {
+            ptrdiff_t i = sites ? next_below(sites, (uint32_t)net.n) : first + t;
+            local_field(&net, state, i, field);
+            EACH_LANE(l) state[i * LANES + l] = field[l] > noise[t][l] ? 1.0f : 0.0f;
+        }
+    }
+}
+
+/* Sweep at base + beta * (model - base), for an independent base model. `gap` tracks
+ * each chain's score under the model minus its score under the base. */
+CLONED static void tempered_sweep(const Network *network, const float *base, float beta,
+                                  float *state, LaneRandom *random, double *restrict gap) {
+    Network net = *network;
+    float noise[AHEAD][LANES], field[LANES];
+    for (ptrdiff_t first = 0; first < net.n; first += AHEAD) {
+        int n = draw_noise(random, net.n - first, noise);
+        for (ptrdiff_t i = first; i < first + n; i++) {
+            local_field(&net, state, i, field);
+            EACH_LANE(l) {
+                float extra = field[l] - base[i];
+                float x = base[i] + beta * extra > noise[i - first][l] ? 1.0f : 0.0f;
+                gap[l] += (double)((x - state[i * LANES + l]) * extra);
+                state[i * LANES + l] = x;
+            }
+        }
+    }
+}
+
+/* Sweep the chains that bound all others; their state is [node][lower, upper][lane]. */
+CLONED static void bounding_sweep(const Network *network, float *state, LaneRandom *random) {
+    Network net = *network;
+    float noise[AHEAD][LANES], least[LANES], most[LANES];
+    for (ptrdiff_t first = 0; first < net.n; first += AHEAD) {
+        int n = draw_noise(random, net.n - first, noise);
+        for (ptrdiff_t i = first; i < first + n; i++) {
+            EACH_LANE(l) least[l] = most[l] = net.biases[i];
+            for (int64_t k = net.starts[i]; k < net.starts[i + 1]; k++) {
+                float w = net.weights[k];
+                const float *pair = state + (size_t)net.neighbours[k] * 2 * LANES;
+                const float *low = pair + (w < 0) * LANES, *high = pair + (w >= 0) * LANES;
+                EACH_LANE(l) least[l] += w * low[l], most[l] += w * high[l];
+            }
+            EACH_LANE(l) {
+                state[2 * i * LANES + l] = least[l] > noise[i - first][l] ? 1.0f : 0.0f;
+                state[(2 * i + 1) * LANES + l] = most[l] > noise[i - first][l] ? 1.0f : 0.0f;
+            }
+        }
+    }
+}
+
+/* One bit a lane for each node, written every `stride` words. */
+INLINE void pack_lanes(const float *state, ptrdiff_t n, uint16_t *bits, ptrdiff_t stride) {
+    for (ptrdiff_t i = 0; i < n; i++) {
+        int32_t word = 0;
+        _Pragma("omp simd reduction(|:word)") for (int l = 0; l < LANES; l++)
+            word |= (int32_t)state[i * LANES + l] << l;
+        bits[i * stride] = (uint16_t)word;
+    }
+}
+
+/* Count, for each node, the lanes' ones, and for each edge the lanes with both on. */
+CLONED static void tally(const float *restrict state, ptrdiff_t n, const int64_t *edges,
+                         ptrdiff_t n_edges, uint16_t *bits, int32_t *restrict node_counts,
+                         int64_t *restrict edge_counts) {
+    SIMD for (ptrdiff_t k = 0; k < n * LANES; k++) node_counts[k] += (int32_t)state[k];
+    pack_lanes(state, n, bits, 1);
+    for (ptrdiff_t e = 0; e < n_edges; e++)
+        edge_counts[e] += __builtin_popcount(bits[edges[2 * e]] & bits[edges[2 * e + 1]]);
+}
+
+#endif

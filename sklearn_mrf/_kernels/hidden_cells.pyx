@@ -1,0 +1,216 @@
+"""Exact inference on each row's unobserved cells, by one small junction tree a row."""
+
+import numpy as np
+
+from libc.math cimport NAN, exp
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
+from libc.stdlib cimport free, malloc
+
+from .elimination cimport Graph
+from .schedule cimport (
+    DRAWS, Pass, Schedule, close_pass, compile_schedule, draw_states, free_schedule,
+    open_pass, step_down, step_up,
+)
+
+
+cdef class RowSolver:
+    """A model in CSR form, and the work space to condition it on one row at a time.
+
+    Rows hold 0, 1, or -1 for a hidden cell. A row whose tree would have more than
+    ``max_entries`` gets a log mass of NaN and no other result. Use one a thread.
+    """
+
+    cdef const int64_t[::1] starts, edge_of
+    cdef const int32_t[::1] neighbours
+    cdef const double[::1] weights, biases
+    cdef double max_entries, observed_score
+    cdef int n_hidden
+    cdef Schedule schedule
+    cdef double* chances
+    # The hidden cells' own graph, and its parameters and marginals.
+    cdef int64_t[::1] sub_starts, sub_edge_of
+    cdef int32_t[::1] sub_neighbours, hidden, place
+    cdef double[::1] fields, sub_biases, sub_means, pair_means
+
+    def __init__(self, starts, neighbours, edge_of, weights, biases, max_entries):
+        p = len(biases)
+        self.starts, self.neighbours, self.edge_of = starts, neighbours, edge_of
+        # One spare cell keeps the first address valid on a graph without edges.
+        self.weights, self.biases = np.append(weights, 0.0), biases
+        self.max_entries = max_entries
+        self.sub_starts = np.zeros(p + 1, dtype=np.int64)
+        self.sub_edge_of = np.empty(len(neighbours) + 1, dtype=np.int64)
+        self.sub_neighbours = np.empty(len(neighbours) + 1, dtype=np.int32)
+        self.hidden, self.place = np.empty((2, p), dtype=np.int32)
+        self.fields, self.sub_biases, self.sub_means = np.empty((3, p))
+        self.pair_means = np.empty(len(weights) + 1)
+
+    def __dealloc__(self):
+        self._release()
+
+    cdef void _release(self) noexcept nogil:
+        free_schedule(&self.schedule)
+        free(self.chances)
+        self.chances = NULL
+
+    cdef int _condition(self, const int8_t* row) except -1 nogil:
+        """Compile the row's hidden cells; return whether their tree is small enough."""
+        cdef int i, j, n = 0
+        cdef int64_t k, n_arcs = 0
+        cdef double field
+        self._release()
+        self.observed_score = 0
+        for i in range(self.biases.shape[0]):
+            if row[i] < 0:
+                self.hidden[n], self.place[i] = i, n
+                n += 1
+        for i in range(self.biases.shape[0]):
+            field = self.biases[i]
+            for k in range(self.starts[i], self.starts[i + 1]):
+                j = self.neighbours[k]
+                field += self.weights[self.edge_of[k]] * (row[j] == 1)
+                if row[i] < 0 and row[j] < 0:
+                    self.sub_neighbours[n_arcs] = self.place[j]
+                    self.sub_edge_of[n_arcs] = self.edge_of[k]
+                    n_arcs += 1
+            self.fields[i] = field
+            if row[i] < 0:
+                self.sub_biases[self.place[i]] = field
+                self.sub_starts[self.place[i] + 1] = n_arcs
+            elif row[i] == 1:
+                self.observed_score += (field + self.biases[i]) / 2
+        self.n_hidden = n
+        cdef Graph graph = Graph(n, &self.sub_starts[0], &self.sub_neighbours[0])
+        if compile_schedule(
+            &graph, &self.sub_edge_of[0], self.max_entries, &self.schedule
+        ) < 0:
+            raise MemoryError
+        if self.schedule.steps == NULL:
+            return False
+        self.chances = <double*>malloc(<size_t>(self.schedule.entries + 1) * sizeof(double))
+        if self.chances == NULL:
+            raise MemoryError
+        return True
+
+    cdef double _sum_out(self, bint marginals) except? -1 nogil:
+        """Return the hidden cells' log Z under ``sub_biases``."""
+        cdef Pass run = Pass(
+            &self.schedule, &self.weights[0], &self.sub_biases[0], self.chances,
+            NULL, NULL, 0, 0, 1,
+        )
+        cdef int t, status = open_pass(&run, False)
+        for t in range(self.n_hidden):
+            if status == 0:
+                status = step_up(&run, t)
+        for t in range(self.n_hidden - 1 if marginals else -1, -1, -1):
+            if status == 0:
+                status = step_down(&run, t, &self.sub_means[0], &self.pair_means[0])
+        close_pass(&run)
+        if status < 0:
+            raise MemoryError
+        return run.log_z
+
+    def expect(
+        self,
+        const int8_t[:, ::1] rows,
+        double[:, ::1] means=None,
+        const double[::1] frequencies=None,
+        double[::1] edge_sums=None,
+    ):
+        """Return each row's log mass: the log sum of potentials that agree with it.
+
+        ``means`` gets each cell's expectation, and ``edge_sums`` gains each edge's,
+        times the row's frequency.
+        """
+        result = np.full(rows.shape[0], NAN)
+        cdef double[::1] log_mass = result
+        cdef bint want_means = means is not None, want_edges = edge_sums is not None
+        cdef Py_ssize_t r
+        cdef int i
+        with nogil:
+            for r in range(rows.shape[0]):
+                if not self._condition(&rows[r, 0]):
+                    continue
+                log_mass[r] = self.observed_score + self._sum_out(want_means)
+                for i in range(rows.shape[1] if want_means else 0):
+                    means[r, i] = rows[r, i]
+                    if rows[r, i] < 0:
+                        means[r, i] = self.sub_means[self.place[i]]
+                if want_edges and edge_sums.shape[0]:
+                    self._add_edges(&rows[r, 0], &means[r, 0], frequencies[r], &edge_sums[0])
+        return result
+
+    cdef void _add_edges(
+        self, const int8_t* row, const double* means, double frequency, double* sums
+    ) noexcept nogil:
+        cdef int i, j
+        cdef int64_t k, e
+        for i in range(self.biases.shape[0]):
+            for k in range(self.starts[i], self.starts[i + 1] if row[i] else 0):
+                j, e = self.neighbours[k], self.edge_of[k]
+                if j > i:
+                    break
+                if row[i] < 0 and row[j] < 0:
+                    sums[e] += frequency * self.pair_means[e]
+                else:
+                    sums[e] += frequency * means[i] * means[j]
+
+    def cavity(self, const int8_t[:, ::1] rows):
+        """Return each cell's chance of being on, given the other observed cells."""
+        result = np.full((rows.shape[0], rows.shape[1]), NAN)
+        cdef double[:, ::1] chances = result
+        cdef Py_ssize_t r
+        cdef int i, sign
+        cdef double log_z, odds
+        with nogil:
+            for r in range(rows.shape[0]):
+                if not self._condition(&rows[r, 0]):
+                    continue
+                log_z = self._sum_out(True)
+                for i in range(rows.shape[1]):
+                    if rows[r, i] < 0:
+                        chances[r, i] = self.sub_means[self.place[i]]
+                        continue
+                    odds, sign = self.fields[i], 1 - 2 * rows[r, i]
+                    if self._shift_neighbours(&rows[r, 0], i, sign):
+                        odds += sign * (self._sum_out(False) - log_z)
+                        self._shift_neighbours(&rows[r, 0], i, 0)
+                    chances[r, i] = 1 / (1 + exp(-odds))
+        return result
+
+    cdef bint _shift_neighbours(self, const int8_t* row, int i, int change) noexcept nogil:
+        """Set the biases for cell i changed by this much; return whether any moved."""
+        cdef bint moved = False
+        cdef int64_t k
+        cdef int j
+        for k in range(self.starts[i], self.starts[i + 1]):
+            j = self.neighbours[k]
+            if row[j] < 0:
+                self.sub_biases[self.place[j]] = (
+                    self.fields[j] + change * self.weights[self.edge_of[k]]
+                )
+                moved = True
+        return moved
+
+    def complete(
+        self, const int8_t[:, ::1] rows, const uint64_t[::1] seeds, int8_t[:, :, ::1] draws
+    ):
+        """Fill the hidden cells of ``draws[row, draw]``; return the rows' log mass."""
+        result = np.full(rows.shape[0], NAN)
+        cdef double[::1] log_mass = result
+        cdef uint8_t[::1] states = np.empty(rows.shape[1] * DRAWS, dtype=np.uint8)
+        cdef Py_ssize_t r, t, d
+        if draws.shape[1] > DRAWS:
+            raise ValueError(f"At most {DRAWS} completions are drawn at a time.")
+        with nogil:
+            for r in range(rows.shape[0]):
+                if not self._condition(&rows[r, 0]):
+                    continue
+                log_mass[r] = self.observed_score + self._sum_out(False)
+                draw_states(&self.schedule, self.chances, seeds[r], &states[0])
+                for t in range(self.n_hidden):
+                    for d in range(draws.shape[1]):
+                        draws[r, d, self.hidden[self.schedule.steps[t].node]] = (
+                            states[t * DRAWS + d]
+                        )
+        return result

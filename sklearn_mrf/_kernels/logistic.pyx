@@ -1,0 +1,39 @@
+"""Sums of softplus over rows, each with its derivative."""
+
+import numpy as np
+
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int8_t
+
+
+cdef extern from "logistic.h" nogil:
+    double logistic_row(double*, const double*, const int8_t*, double, ptrdiff_t)
+    double softplus_row(double*, ptrdiff_t)
+
+
+def residuals(
+    double[:, ::1] fields,
+    const double[::1] biases,
+    const int8_t[:, ::1] rows,
+    const double[::1] weights,
+):
+    """Return the weighted log-loss, and turn ``fields`` into its derivative."""
+    cdef double loss = 0
+    cdef Py_ssize_t r
+    with nogil:
+        for r in range(rows.shape[0]):
+            loss += weights[r] * logistic_row(
+                &fields[r, 0], &biases[0], &rows[r, 0], weights[r], rows.shape[1]
+            )
+    return loss
+
+
+def softplus_sums(double[:, ::1] fields):
+    """Return each row's sum of softplus, and turn ``fields`` into their sigmoids."""
+    result = np.zeros(fields.shape[0])
+    cdef double[::1] sums = result
+    cdef Py_ssize_t r
+    with nogil:
+        for r in range(fields.shape[0] if fields.shape[1] else 0):
+            sums[r] = softplus_row(&fields[r, 0], fields.shape[1])
+    return result

@@ -1,0 +1,50 @@
+"""Arithmetic on sorted edge lists."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .types import Floats, Ints
+
+
+class Arcs(NamedTuple):
+    """Both directions of each edge, in CSR form with sorted neighbours."""
+
+    starts: Ints
+    neighbours: NDArray[np.int32]
+    edge_of: Ints
+
+
+def neighbourhoods(edges: Ints, n_nodes: int) -> Arcs:
+    """Return the arcs of sorted edges."""
+    owner = np.concatenate([edges[:, 1], edges[:, 0]])
+    order = np.argsort(owner, kind="stable")
+    starts = np.concatenate([[0], np.cumsum(np.bincount(owner, minlength=n_nodes))])
+    neighbours = edges.T.ravel()[order].astype(np.int32)
+    return Arcs(starts, neighbours, order % max(len(edges), 1))
+
+
+def node_sums(edges: Ints, values: Floats, n_nodes: int) -> Floats:
+    """Return each node's sum of ``values``: one an edge, or one for each of its ends."""
+    at_ends = np.repeat(values, 2) if values.ndim == 1 else values.ravel()
+    return np.bincount(edges.ravel(), at_ends, n_nodes).astype(np.float64, copy=False)
+
+
+def edge_keys(edges: Ints, n_nodes: int) -> Ints:
+    """Return one integer an edge, increasing in the order of sorted edges."""
+    return edges[:, 0] * n_nodes + edges[:, 1]
+
+
+def transfer(edges: Ints, values: Floats, wanted: Ints, n_nodes: int) -> Floats:
+    """Return the values of the ``wanted`` edges, with 0 for those not in ``edges``."""
+    keys, targets = edge_keys(edges, n_nodes), edge_keys(wanted, n_nodes)
+    at = np.searchsorted(keys, targets)
+    return np.where(np.append(keys, -1)[at] == targets, np.append(values, 0)[at], 0.0)
+
+
+def symmetric_matrix(edges: Ints, values: np.ndarray, n_nodes: int) -> np.ndarray:
+    """Return the dense matrix with each edge's value in both of its cells."""
+    matrix = np.zeros((n_nodes, n_nodes), dtype=values.dtype)
+    matrix[edges[:, 0], edges[:, 1]] = matrix[edges[:, 1], edges[:, 0]] = values
+    return matrix

@@ -1,0 +1,44 @@
+"""Naming nodes, pairs and sizes in errors and warnings."""
+
+import inspect
+import warnings
+from collections.abc import Iterable
+
+from .types import Names
+
+_SHOWN = 6
+
+
+def label(node: int, names: Names) -> str:
+    """Return a node's quoted name, or its position when it has none."""
+    return str(int(node)) if names is None else repr(names[node])
+
+
+def listing(items: Iterable[str]) -> str:
+    """Join the first few items, and count the rest."""
+    items = list(items)
+    rest = f" and {len(items) - _SHOWN} more" if len(items) > _SHOWN else ""
+    return ", ".join(items[:_SHOWN]) + rest
+
+
+def list_nodes(nodes: Iterable[int], names: Names) -> str:
+    """Return, for example, ``'age', 'sex'``."""
+    return listing(label(node, names) for node in nodes)
+
+
+def list_pairs(pairs: Iterable[Iterable[int]], names: Names) -> str:
+    """Return, for example, ``('age', 'sex'), ('age', 'job')``."""
+    return listing(f"({list_nodes(pair, names)})" for pair in pairs)
+
+
+def gibibytes(n_bytes: float) -> str:
+    """Return a size as text."""
+    return f"{n_bytes / 2**30:.3g} GiB"
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Issue a warning that points at the user's line, however deep its cause."""
+    level, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("sklearn_mrf"):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, category, stacklevel=level)

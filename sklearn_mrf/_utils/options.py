@@ -1,0 +1,51 @@
+"""Checking options, and handing them to the method that uses them."""
+
+import inspect
+import math
+import numbers
+from collections.abc import Callable, Collection
+from functools import cache
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Raise an error that lists the choices unless ``value`` is one of them."""
+    if not isinstance(value, str) or value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise ValueError(f"Unknown {name} {value!r}; choose from {listed}.")
+
+
+@cache
+def _parameters(function: Callable[..., Any]) -> frozenset[str]:
+    return frozenset(inspect.signature(function).parameters)
+
+
+def call_with(function: Callable[..., T], *arguments: Any, **options: Any) -> T:
+    """Call ``function`` with the options that it names; None leaves its default."""
+    known = _parameters(function)
+    used = {k: v for k, v in options.items() if k in known and v is not None}
+    return function(*arguments, **used)
+
+
+def check_number(
+    name: str,
+    value: object,
+    low: float,
+    high: float = math.inf,
+    *,
+    integer: bool = False,
+    optional: bool = False,
+) -> None:
+    """Raise an error unless ``value`` is a finite number from ``low`` to ``high``."""
+    if value is None and optional:
+        return
+    kind = numbers.Integral if integer else numbers.Real
+    if isinstance(value, kind) and not isinstance(value, bool):
+        number = float(value)
+        if math.isfinite(number) and low <= number <= high:
+            return
+    span = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+    noun = "an integer" if integer else "a number"
+    raise ValueError(f"{name} must be {noun} {span}, got {value!r}.")

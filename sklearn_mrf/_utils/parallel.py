@@ -1,0 +1,95 @@
+"""Threads inside kernels, workers across fits, and calls short enough for Ctrl-C."""
+
+from collections.abc import Callable, Iterable, Iterator
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+from joblib import cpu_count, effective_n_jobs
+from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+from tqdm.auto import tqdm
+
+T = TypeVar("T")
+
+# Roughly a tenth of a second of multiply-adds.
+WORK_PER_CALL = 2 * 10**8
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Return the number of kernel threads: None is 1 and -1 is every core."""
+    if n_jobs is None or n_jobs == 1:
+        return 1
+    if n_jobs == 0:
+        raise ValueError("n_jobs=0 has no meaning; use 1, or -1 for every core.")
+    return n_jobs if n_jobs > 0 else max(cpu_count() + 1 + n_jobs, 1)
+
+
+def short_slices(n_items: int, work_per_item: float, least: int = 1) -> Iterator[slice]:
+    """Split ``range(n_items)`` so that one kernel call a slice stays brief."""
+    step = max(int(WORK_PER_CALL / max(work_per_item, 1)), least)
+    return (slice(k, min(k + step, n_items)) for k in range(0, n_items, step))
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    # Finding the loaded libraries takes milliseconds, so it is done once.
+    return ThreadpoolController()
+
+
+def blas_threads(limit: int) -> Any:
+    """Return a context manager that limits BLAS to ``limit`` threads."""
+    return _thread_pools().limit(limits=limit, user_api="blas")
+
+
+def _on_one_thread(function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+    # BLAS rounds differently on more threads, and results must not depend on n_jobs.
+    with blas_threads(1):
+        return function(*arguments)
+
+
+def parallel_map(
+    function: Callable[..., T],
+    tasks: Iterable[tuple[Any, ...]],
+    *,
+    total: int,
+    n_jobs: int | None,
+    verbose: int,
+    description: str,
+) -> Iterator[T]:
+    """Yield ``function(*task)`` in order, from joblib workers, with a progress bar."""
+    run = Parallel(effective_n_jobs(n_jobs), return_as="generator")
+    # Thread-based workers share one BLAS, so the limit must outlast each of them.
+    with blas_threads(1):
+        results = run(delayed(_on_one_thread)(function, task) for task in tasks)
+        yield from tqdm(results, description, total, disable=not verbose)
+
+
+def thread_map(
+    function: Callable[[Any], T], items: Iterable[Any], n_jobs: int | None
+) -> Iterator[T]:
+    """Yield ``function(item)`` in order, for brief calls that release the GIL."""
+    if count_threads(n_jobs) == 1:
+        yield from map(function, items)
+        return
+    pool = ThreadPoolExecutor(count_threads(n_jobs))
+    try:
+        with blas_threads(1):
+            yield from pool.map(function, items)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def interruptible(function: Callable[[], T]) -> T:
+    """Return ``function()``, a long library call, from a thread that Ctrl-C abandons."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(function())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome.result()

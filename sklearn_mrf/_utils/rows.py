@@ -1,0 +1,15 @@
+"""Finding the distinct rows of a binary table."""
+
+import numpy as np
+
+from .types import MISSING, Codes, Ints
+
+
+def distinct_rows(rows: Codes) -> tuple[Ints, Ints]:
+    """Return one position for each distinct row, in sorted order, and the inverse."""
+    packed = np.packbits(rows == 1, axis=1)
+    if rows.min(initial=0) == MISSING:
+        packed = np.hstack([np.packbits(rows == MISSING, axis=1), packed])
+    keys = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}").ravel()
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return first, inverse

@@ -1,0 +1,22 @@
+"""Type aliases."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Bools: TypeAlias = NDArray[np.bool_]
+#: A binary table on the 0/1 scale, with ``MISSING`` for an unobserved cell.
+Codes: TypeAlias = NDArray[np.int8]
+Names: TypeAlias = Sequence[Hashable] | None
+Evidence: TypeAlias = ArrayLike | Mapping[Any, float] | None
+Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+#: An array, a SciPy sparse matrix, or a pandas or polars data frame.
+Table: TypeAlias = Any
+#: Whatever :func:`sklearn_mrf.graphs.as_graph` accepts.
+Graph: TypeAlias = Any
+
+MISSING = -1

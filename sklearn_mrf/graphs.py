@@ -1,0 +1,312 @@
+"""Undirected graphs, as symmetric sparse boolean adjacency matrices."""
+
+import numbers
+from collections.abc import Hashable, Iterable, Sequence
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ._utils.messages import listing
+from ._utils.random import draw_seed
+from ._utils.types import Graph, Ints, Names, Seed
+
+__all__ = ["add_random_edges", "as_graph", "complete", "edge_list", "grid", "moralize"]
+
+
+def grid(rows: int, cols: int) -> sparse.csr_array:
+    """Return the open square lattice, with nodes numbered row by row.
+
+    Parameters
+    ----------
+    rows, cols : int
+        The lattice's size.
+
+    Returns
+    -------
+    sparse array of bool, shape (rows * cols, rows * cols)
+
+    Examples
+    --------
+    >>> from sklearn_mrf import graphs
+    >>> graphs.edge_list(graphs.grid(2, 2)).tolist()
+    [[0, 1], [0, 2], [1, 3], [2, 3]]
+    """
+    if rows < 1 or cols < 1:
+        raise ValueError(f"A grid needs a row and a column, got {rows} x {cols}.")
+    node = np.arange(rows * cols).reshape(rows, cols)
+    first = np.concatenate([node[:, :-1].ravel(), node[:-1].ravel()])
+    second = np.concatenate([node[:, 1:].ravel(), node[1:].ravel()])
+    return _adjacency(np.column_stack([first, second]), rows * cols)
+
+
+def complete(n_nodes: int) -> sparse.csr_array:
+    """Return the graph that joins every two nodes.
+
+    Parameters
+    ----------
+    n_nodes : int
+        The number of nodes.
+
+    Returns
+    -------
+    sparse array of bool, shape (n_nodes, n_nodes)
+    """
+    return _adjacency(edge_list(None, n_nodes), n_nodes)
+
+
+def add_random_edges(
+    graph: Graph, n_edges: int, *, random_state: Seed = None
+) -> sparse.csr_array:
+    """Return a graph with more edges, drawn uniformly from the absent ones.
+
+    Parameters
+    ----------
+    graph : graph
+        The starting graph, in any form that :func:`as_graph` accepts.
+    n_edges : int
+        How many edges to add.
+    random_state : int, RandomState or Generator, optional
+        Seeds the choice.
+
+    Returns
+    -------
+    sparse array of bool
+    """
+    edges, p = _read(graph, None, None)
+    row_start = np.concatenate([[0], np.cumsum(np.arange(p - 1, 0, -1))])
+    n_absent = row_start[-1] - len(edges)
+    if not 0 <= n_edges <= n_absent:
+        raise ValueError(f"Cannot add {n_edges} edges: {n_absent} pairs are free.")
+    # Numbering the pairs avoids listing the absent ones, which is quadratic.
+    taken = row_start[edges[:, 0]] + edges[:, 1] - edges[:, 0] - 1
+    rng = np.random.default_rng(draw_seed(random_state))
+    chosen = rng.choice(n_absent, n_edges, replace=False)
+    chosen += np.searchsorted(taken - np.arange(len(taken)), chosen, side="right")
+    first = np.searchsorted(row_start, chosen, side="right") - 1
+    added = np.column_stack([first, chosen - row_start[first] + first + 1])
+    return _adjacency(np.concatenate([edges, added]), p)
+
+
+def moralize(
+    dag: Graph, n_nodes: int | None = None, names: Names = None
+) -> sparse.csr_array:
+    """Return the moral graph: join each node's parents, then drop directions.
+
+    The result is a graph only. A table with two parents generally has a
+    three-way term, which a pairwise model on this graph cannot hold.
+
+    Parameters
+    ----------
+    dag : graph
+        A directed acyclic graph: a matrix with ``dag[parent, child]`` set, a
+        networkx ``DiGraph`` or a list of ``(parent, child)`` pairs.
+    n_nodes, names : optional
+        As in :func:`as_graph`.
+
+    Returns
+    -------
+    sparse array of bool
+
+    Examples
+    --------
+    >>> from sklearn_mrf import graphs
+    >>> graphs.edge_list(graphs.moralize([(0, 2), (1, 2)])).tolist()
+    [[0, 1], [0, 2], [1, 2]]
+    """
+    arcs, p = _read_arcs(dag, n_nodes, names)
+    directed = sparse.csr_array((np.ones(len(arcs)), tuple(arcs.T)), shape=(p, p))
+    n_strong, _ = sparse.csgraph.connected_components(directed, connection="strong")
+    undirected = isinstance(dag, nx.Graph) and not dag.is_directed()
+    if undirected or n_strong < p or directed.diagonal().any():
+        raise ValueError(
+            "Only a directed acyclic graph can be moralised, and this one is "
+            "undirected or has a cycle."
+        )
+    return as_graph(directed + directed @ directed.T)
+
+
+def as_graph(
+    graph: Graph, n_nodes: int | None = None, names: Names = None
+) -> sparse.csr_array:
+    """Return any description of a graph as an adjacency matrix.
+
+    Parameters
+    ----------
+    graph : graph
+        A dense or sparse matrix whose non-zero cells are edges, a labelled square
+        DataFrame, a DataFrame with ``source`` and ``target`` columns, a networkx
+        graph or a list of pairs. None is the complete graph. Directions and
+        self-loops are ignored.
+    n_nodes : int, optional
+        The number of nodes that the graph must have.
+    names : sequence, optional
+        The nodes' names, in order. A labelled graph is aligned with them.
+
+    Returns
+    -------
+    sparse array of bool, shape (n_nodes, n_nodes)
+
+    Examples
+    --------
+    >>> from sklearn_mrf import graphs
+    >>> graphs.as_graph([("c", "a")], names=["a", "b", "c"]).toarray().astype(int)
+    array([[0, 0, 1],
+           [0, 0, 0],
+           [1, 0, 0]])
+    """
+    return _adjacency(*_read(graph, n_nodes, names))
+
+
+def edge_list(graph: Graph, n_nodes: int | None = None, names: Names = None) -> Ints:
+    """Return the edges of any description of a graph.
+
+    Parameters
+    ----------
+    graph, n_nodes, names
+        As in :func:`as_graph`.
+
+    Returns
+    -------
+    ndarray of shape (n_edges, 2)
+        Sorted pairs ``(i, j)`` with ``i < j``.
+    """
+    return _read(graph, n_nodes, names)[0]
+
+
+def _adjacency(edges: Ints, p: int) -> sparse.csr_array:
+    i, j = np.concatenate([edges, edges[:, ::-1]]).astype(np.int32).T
+    return sparse.csr_array((np.ones(len(i), dtype=bool), (i, j)), shape=(p, p))
+
+
+def _read(graph: Graph, n_nodes: int | None, names: Names) -> tuple[Ints, int]:
+    arcs, p = _read_arcs(graph, n_nodes, names)
+    low, high = np.minimum(*arcs.T), np.maximum(*arcs.T)
+    keys = np.sort((low * p + high)[low != high])
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    return np.column_stack(np.divmod(keys, max(p, 1))), p
+
+
+def _read_arcs(graph: Graph, n_nodes: int | None, names: Names) -> tuple[Ints, int]:
+    """Return the directed pairs of positions, and the number of nodes."""
+    if names is not None:
+        n_nodes = len(names)
+    if graph is None:
+        if n_nodes is None:
+            raise ValueError("graph=None is the complete graph, which needs n_nodes.")
+        return np.column_stack(np.triu_indices(n_nodes, 1)), n_nodes
+    if isinstance(graph, nx.Graph):
+        return _labelled_arcs(list(graph), graph.edges(), n_nodes, names)
+    if isinstance(graph, pd.DataFrame):
+        if {"source", "target"} <= set(graph.columns):
+            pairs = list(zip(graph["source"], graph["target"], strict=True))
+            return _pair_arcs(pairs, n_nodes, names)
+        if _is_matrix(graph.to_numpy(), n_nodes):
+            return _frame_arcs(graph, n_nodes, names)
+        graph = graph.to_numpy()
+    if isinstance(graph, str) or not isinstance(graph, Iterable):
+        raise TypeError(
+            "A graph is an adjacency matrix, a networkx graph or a list of pairs, "
+            f"not {graph!r}."
+        )
+    if not sparse.issparse(graph) and not isinstance(graph, np.ndarray):
+        graph = list(graph)
+    if sparse.issparse(graph) or _is_matrix(graph, n_nodes):
+        return _matrix_arcs(graph, n_nodes)
+    return _pair_arcs(graph, n_nodes, names)
+
+
+def _is_matrix(graph: Sequence | np.ndarray, n_nodes: int | None) -> bool:
+    if len(graph) == 0 or np.ndim(graph[0]) != 1:
+        return False
+    if len(graph[0]) != 2:
+        return len(graph[0]) == len(graph) or isinstance(graph, np.ndarray)
+    if len(graph) != 2 or isinstance(graph[0], tuple):
+        return False
+    # Two pairs and a 2 x 2 matrix have one shape; only pairs can name a third node.
+    cells = np.asarray(graph)
+    return cells.dtype.kind in "biuf" and (n_nodes == 2 or cells.max() <= 1)
+
+
+def _check_size(size: int, n_nodes: int | None) -> None:
+    if n_nodes is not None and size != n_nodes:
+        raise ValueError(
+            f"The graph has {size} nodes, but there are {n_nodes} variables. Give "
+            "it one node a variable, isolated ones included."
+        )
+
+
+def _matrix_arcs(graph: Graph, n_nodes: int | None) -> tuple[Ints, int]:
+    matrix = graph.tocoo() if sparse.issparse(graph) else np.asarray(graph, float)
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"An adjacency matrix must be square, got {matrix.shape}.")
+    _check_size(matrix.shape[0], n_nodes)
+    if np.isnan(matrix.data if sparse.issparse(matrix) else matrix).any():
+        raise ValueError("The adjacency matrix holds NaN; use 0 for no edge.")
+    return np.column_stack(matrix.nonzero()).astype(np.int64), matrix.shape[0]
+
+
+def _frame_arcs(
+    frame: pd.DataFrame, n_nodes: int | None, names: Names
+) -> tuple[Ints, int]:
+    nodes = list(frame.columns)
+    if set(frame.index) == set(nodes):
+        frame = frame.loc[nodes]
+    elif not frame.index.equals(pd.RangeIndex(len(frame))):
+        raise ValueError("The adjacency table's rows and columns have other labels.")
+    arcs, _ = _matrix_arcs(frame.to_numpy(), None)
+    pairs = [(nodes[i], nodes[j]) for i, j in arcs]
+    return _labelled_arcs(nodes, pairs, n_nodes, names)
+
+
+def _labelled_arcs(
+    nodes: list[Hashable], pairs: Iterable, n_nodes: int | None, names: Names
+) -> tuple[Ints, int]:
+    positional = all(isinstance(node, numbers.Integral) for node in nodes)
+    if names is not None and not positional and set(names) != set(nodes):
+        absent = listing(map(repr, sorted(set(names) - set(nodes), key=str)))
+        unknown = listing(map(repr, sorted(set(nodes) - set(names), key=str)))
+        raise ValueError(
+            "The graph's nodes differ from the variables' names. Not in the graph: "
+            f"{absent or 'none'}. Only in the graph: {unknown or 'none'}."
+        )
+    _check_size(len(nodes), n_nodes)
+    if n_nodes is None and not positional:
+        names = nodes
+    return _pair_arcs(list(pairs), len(nodes), names)
+
+
+def _pair_arcs(
+    pairs: Sequence | np.ndarray, n_nodes: int | None, names: Names
+) -> tuple[Ints, int]:
+    position = {} if names is None else {name: k for k, name in enumerate(names)}
+    if not (isinstance(pairs, np.ndarray) and pairs.dtype.kind in "iu"):
+        if any(
+            isinstance(pair, str) or np.isscalar(pair) or len(pair) != 2
+            for pair in pairs
+        ):
+            raise ValueError("A graph must be a square matrix or a list of pairs.")
+        pairs = [[_position(node, position) for node in pair] for pair in pairs]
+    arcs = np.asarray(pairs, dtype=np.int64).reshape(len(pairs), 2)
+    p = int(arcs.max(initial=-1)) + 1 if n_nodes is None else n_nodes
+    outside = arcs[(arcs < 0) | (arcs >= p)]
+    if outside.size:
+        raise ValueError(
+            f"The graph has a node {outside[0]}, but the {p} variables are numbered "
+            f"0 to {p - 1}."
+        )
+    return arcs, p
+
+
+def _position(node: Hashable, position: dict[Hashable, int]) -> int:
+    if node in position:
+        return position[node]
+    if isinstance(node, int | float | np.number) and node == int(node):
+        return int(node)
+    known = (
+        f"the variables are {listing(map(repr, position))}"
+        if position
+        else "the variables have no names; pass a DataFrame, or number nodes from 0"
+    )
+    raise ValueError(f"The graph has a node {node!r}, but {known}.")

@@ -1,0 +1,87 @@
+"""Annealed importance sampling (Neal 2001)."""
+
+import numpy as np
+from scipy.special import logit, logsumexp
+from sklearn.exceptions import ConvergenceWarning
+
+from .._utils.messages import warn
+from .._utils.random import draw_seed
+from .._utils.types import Floats, Seed
+from ..models import BinaryModel
+from ._gibbs import GibbsChains, sweep_cost
+from ._results import LogPartition
+
+_PILOT_SWEEPS = 100
+_TARGET_VARIANCE = 0.05  # of the log weights
+_MAX_WORK = 2e9  # multiply-adds in each block of chains: about a second
+_MAX_STDERR = 0.2
+_MIN_EFFECTIVE_SHARE = 0.1
+
+
+def _fit_base(model: BinaryModel, seed: int, n_jobs: int | None) -> Floats:
+    """Return the log-odds of an independent model with about the right means.
+
+    The model's own biases are a poor start: they offset weights that are absent there.
+    """
+    chains = GibbsChains(model, 32, seed, n_jobs)
+    chains.anneal(np.linspace(0, 1, _PILOT_SWEEPS + 1))
+    means = chains.count(20)[0].mean(axis=0)
+    return logit(np.clip(means, 0.002, 0.998))
+
+
+def _choose_sweeps(model: BinaryModel, base: Floats, seed: int, n_jobs: int | None) -> int:
+    """The variance of the log weights falls as one over the number of sweeps."""
+    pilot = GibbsChains(model, 32, seed, n_jobs, base=base)
+    variance = pilot.anneal(np.linspace(0, 1, _PILOT_SWEEPS + 1)).var()
+    wanted = _PILOT_SWEEPS * variance / _TARGET_VARIANCE
+    return int(max(min(wanted, _MAX_WORK / sweep_cost(model), 50_000), 200))
+
+
+def anneal_importance(
+    model: BinaryModel,
+    n_chains: int,
+    n_sweeps: int | None,
+    seed: int,
+    n_jobs: int | None = None,
+) -> LogPartition:
+    """Return the estimate, without a warning."""
+    seeds = np.random.SeedSequence(seed).generate_state(3, np.uint64).tolist()
+    base = _fit_base(model, seeds[0], n_jobs)
+    if n_sweeps is None:
+        n_sweeps = _choose_sweeps(model, base, seeds[1], n_jobs)
+    chains = GibbsChains(model, n_chains, seeds[2], n_jobs, base=base)
+    log_weights = chains.anneal(np.linspace(0, 1, n_sweeps + 1))
+    n, weights = len(log_weights), np.exp(log_weights - log_weights.max())
+    stderr = weights.std(ddof=1) / (weights.mean() * np.sqrt(n))
+    effective = weights.sum() ** 2 / (weights**2).sum()
+    return LogPartition(
+        float(np.logaddexp(0, base).sum() + logsumexp(log_weights) - np.log(n)),
+        "estimate",
+        stderr=float(stderr),
+        effective_size=float(effective),
+        converged=bool(stderr <= _MAX_STDERR and effective >= _MIN_EFFECTIVE_SHARE * n),
+    )
+
+
+def warn_if_unreliable(result: LogPartition) -> None:
+    """Warn about an estimate that rests on few of its runs."""
+    if not result.converged:
+        warn(
+            f"The AIS estimate of log Z is unreliable: its standard error is "
+            f"{result.stderr:.2g}, from {result.effective_size:.1f} effective runs, and "
+            "it is probably too low. Call inference.log_partition with a larger "
+            "n_sweeps, or use a model with weaker couplings.",
+            ConvergenceWarning,
+        )
+
+
+def ais_log_partition(
+    model: BinaryModel,
+    n_chains: int = 128,
+    n_sweeps: int | None = None,
+    random_state: Seed = None,
+    n_jobs: int | None = None,
+) -> LogPartition:
+    result = anneal_importance(model, n_chains, n_sweeps, draw_seed(random_state), n_jobs)
+    warn_if_unreliable(result)
+    return result

@@ -1,0 +1,118 @@
+"""The means of nodes and edges."""
+
+from collections.abc import Callable
+from functools import partial
+
+from .._utils.options import call_with
+from .._utils.types import Evidence, Seed
+from ..models import GaussianModel
+from ._bp import bp_marginals
+from ._chains import chain_marginals
+from ._checks import AnyModel, check_call
+from ._exact import MAX_MEMORY, exact_marginals
+from ._gaussian import Conditional
+from ._gibbs import GibbsChains
+from ._harmonic import harmonic_marginals
+from ._layers import layer_marginals
+from ._mean_field import mean_field_marginals
+from ._query import Query, as_binary
+from ._results import Marginals
+from ._wolff import WolffChains
+
+_METHODS: dict[str, Callable[..., Marginals]] = {
+    "exact": exact_marginals,
+    "gibbs": partial(chain_marginals, GibbsChains),
+    "wolff": partial(chain_marginals, WolffChains),
+    "bp": partial(bp_marginals, reweighted=False),
+    "trw": partial(bp_marginals, reweighted=True),
+    "mean-field": mean_field_marginals,
+}
+
+
+def marginals(
+    model: AnyModel,
+    evidence: Evidence = None,
+    *,
+    method: str = "auto",
+    max_memory: float = MAX_MEMORY,
+    n_chains: int | None = None,
+    n_sweeps: int | None = None,
+    max_iter: int | None = None,
+    tol: float | None = None,
+    damping: float | None = None,
+    return_std: bool = False,
+    random_state: Seed = None,
+    n_jobs: int | None = None,
+) -> Marginals:
+    """Return the mean of each node and edge, given the evidence.
+
+    Parameters
+    ----------
+    model : BinaryModel, BipartiteModel or GaussianModel
+        The model. A Gaussian one is always solved exactly.
+    evidence : array of shape (n_nodes,) or dict, optional
+        A vector with NaN for unobserved nodes, or ``{node: value}``.
+    method : str, default="auto"
+        ``"exact"``; the samplers ``"gibbs"`` and ``"wolff"``; or the approximations
+        ``"bp"``, ``"trw"``, ``"mean-field"`` and ``"harmonic"``. The last needs
+        attractive weights, ignores the biases, and gives one half in a component
+        without evidence. ``"auto"`` is exact within ``max_memory``, and otherwise
+        ``"gibbs"``.
+    max_memory : float, default=2**30
+        The bytes that the junction tree may use.
+    n_chains : int, default=32
+        Samplers: independent chains. Gibbs rounds up to a multiple of 16.
+    n_sweeps : int, default=1000
+        Samplers: sweeps in each chain, of which the first fifth is discarded.
+    max_iter : int, default=2000
+        Iterative methods: the most iterations.
+    tol : float, default=1e-9
+        Iterative methods: the change at which to stop. 0 runs every iteration.
+    damping : float, default=0.5
+        ``"bp"`` and ``"trw"``: the share of each old message that is kept.
+    return_std : bool, default=False
+        A sparse Gaussian model: also find ``std`` and ``edges``, at the price of one
+        solve a node. A dense one always has them.
+    random_state : int, RandomState or Generator, optional
+        Seeds the samplers.
+    n_jobs : int, optional
+        Threads. They do not change the result.
+
+    Returns
+    -------
+    Marginals
+        With ``nodes``, ``edges``, ``kind`` and ``converged``.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If an iteration stops short of ``tol``, or a split R-hat exceeds 1.05.
+
+    Examples
+    --------
+    >>> from sklearn_mrf import BinaryModel, inference
+    >>> model = BinaryModel([[0, 2], [2, 0]], [-1, -1])
+    >>> inference.marginals(model, {0: 1}).nodes.round(3)
+    array([1.   , 0.731])
+    """
+    options = {
+        "max_memory": max_memory,
+        "n_chains": n_chains,
+        "n_sweeps": n_sweeps,
+        "max_iter": max_iter,
+        "tol": tol,
+        "damping": damping,
+        "random_state": random_state,
+        "n_jobs": n_jobs,
+    }
+    check_call(model, method, [*_METHODS, "harmonic"], options)
+    if isinstance(model, GaussianModel):
+        return Conditional(model, evidence, method).marginals(return_std)
+    query = Query(model, evidence, max_memory)
+    if method == "harmonic":
+        # The evidence is its boundary, so it cannot be absorbed into the biases.
+        return harmonic_marginals(as_binary(model), query.values)
+    if (layers := query.enumerable(method)) is not None:
+        return query.fill_marginals(layer_marginals(layers))
+    function = _METHODS[query.resolve(method, "gibbs")]
+    return query.fill_marginals(call_with(function, query.rest, **options))

@@ -1,0 +1,62 @@
+"""Answers that say what kind of answer they are."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from .._utils.types import Floats
+
+Kind = Literal["exact", "estimate", "approximation", "upper", "lower"]
+
+
+@dataclass(frozen=True)
+class LogPartition:
+    """The log of a model's normalising constant.
+
+    Attributes
+    ----------
+    value : float
+        Log Z, the model's ``offset`` included.
+    kind : {"exact", "estimate", "approximation", "upper", "lower"}
+        ``"estimate"`` is Monte Carlo; ``"upper"`` and ``"lower"`` are bounds.
+    stderr : float or None
+        The standard error of an estimate, 0 for an exact value, and otherwise None.
+    effective_size : float or None
+        The effective number of runs behind an estimate.
+    converged : bool
+        False when an iteration stopped short or an estimate is unreliable.
+    """
+
+    value: float
+    kind: Kind
+    stderr: float | None = None
+    effective_size: float | None = None
+    converged: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Marginals:
+    """The means of a model's nodes and edges.
+
+    Attributes
+    ----------
+    nodes : ndarray of shape (n_nodes,)
+        ``E[x_i]``. An observed node keeps its value.
+    edges : ndarray of shape (n_edges,) or None
+        ``E[x_i x_j]`` in the order of ``model.edges``, where the method gives it.
+    kind : {"exact", "estimate", "approximation"}
+        ``"estimate"`` is Monte Carlo.
+    converged : bool
+        False when an iteration stopped short or chains have not mixed.
+    stderr, r_hat : ndarray of shape (n_nodes,) or None
+        Samplers only: each mean's standard error, and its split R-hat.
+    std : ndarray of shape (n_nodes,) or None
+        Gaussian models only, on request: conditional standard deviations.
+    """
+
+    nodes: Floats
+    edges: Floats | None
+    kind: Kind
+    converged: bool = True
+    stderr: Floats | None = None
+    r_hat: Floats | None = None
+    std: Floats | None = None

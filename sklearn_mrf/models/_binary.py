@@ -1,0 +1,260 @@
+"""The pairwise binary Markov random field."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from .._utils.edges import Arcs, neighbourhoods, node_sums
+from .._utils.types import Evidence, Floats, Ints, Names
+from ._nodes import Model, check_names, finite_array, read_evidence, select_names
+
+
+class BinaryModel(Model):
+    """An immutable Boltzmann machine, or Ising model, on 0/1 variables.
+
+    ``log p(x) = sum_{i<j} W_ij x_i x_j + b . x - log Z``.
+
+    Parameters
+    ----------
+    weights : array or sparse matrix of shape (n_nodes, n_nodes)
+        Symmetric, with a zero diagonal. The edges are the non-zero cells of an
+        array, or the stored cells of a sparse matrix.
+    biases : array of shape (n_nodes,)
+        The vector ``b``.
+    names : sequence, optional
+        One name a node.
+    offset : float, default=0
+        A constant added to log Z. It leaves the probabilities unchanged.
+
+    Attributes
+    ----------
+    edges : ndarray of shape (n_edges, 2)
+        Sorted pairs ``(i, j)`` with ``i < j``.
+    edge_weights : ndarray of shape (n_edges,)
+        The weight of each edge, which may be zero.
+
+    Examples
+    --------
+    >>> from sklearn_mrf import BinaryModel
+    >>> model = BinaryModel([[0, 2], [2, 0]], [-1, -1], names=["rain", "wet"])
+    >>> model.condition({"rain": 1}).biases
+    array([1.])
+    """
+
+    _fields = ("edges", "edge_weights", "biases", "names", "offset")
+    edges: Ints
+    edge_weights: Floats
+    biases: Floats
+    offset: float
+
+    def __init__(
+        self,
+        weights: Any,
+        biases: ArrayLike,
+        *,
+        names: Names = None,
+        offset: float = 0.0,
+    ) -> None:
+        biases = finite_array(biases, "biases", 1)
+        self._fill(*_upper_triangle(weights, len(biases)), biases, names, offset)
+
+    @classmethod
+    def from_edges(
+        cls,
+        edges: ArrayLike,
+        edge_weights: ArrayLike,
+        biases: ArrayLike,
+        *,
+        names: Names = None,
+        offset: float = 0.0,
+    ) -> Self:
+        """Build a model from a list of edges.
+
+        Parameters
+        ----------
+        edges : array of int, shape (n_edges, 2)
+            Pairs of nodes, in any order. The weights of a repeated pair add.
+        edge_weights : array of shape (n_edges,)
+            One weight a pair.
+        biases, names, offset
+            As in the constructor.
+
+        Returns
+        -------
+        BinaryModel
+        """
+        biases = finite_array(biases, "biases", 1)
+        weights = finite_array(edge_weights, "edge_weights", 1)
+        pairs, p = np.array(edges, dtype=np.int64, order="C"), len(biases)
+        if (pairs.size or weights.size) and pairs.shape != (len(weights), 2):
+            raise ValueError(
+                f"Got {len(weights)} weights for edges of shape {pairs.shape}."
+            )
+        pairs = pairs.reshape(-1, 2)
+        low, high = np.minimum(*pairs.T), np.maximum(*pairs.T)
+        if ((low < 0) | (high >= p) | (low == high)).any():
+            raise ValueError(f"An edge must join two different nodes in 0 to {p - 1}.")
+        keys = low * p + high
+        if (keys[1:] <= keys[:-1]).any():
+            keys, inverse = np.unique(keys, return_inverse=True)
+            weights = np.bincount(inverse, weights)
+            low, high = np.divmod(keys, p)
+        model = cls.__new__(cls)
+        model._fill(np.column_stack([low, high]), weights, biases, names, offset)
+        return model
+
+    @classmethod
+    def from_spins(cls, J: Any, h: ArrayLike, *, names: Names = None) -> Self:
+        """Build the model of ``sum_{i<j} J_ij s_i s_j + h . s``, with ``s = 2x - 1``.
+
+        Parameters
+        ----------
+        J : array or sparse matrix of shape (n_nodes, n_nodes)
+            Symmetric couplings.
+        h : array of shape (n_nodes,)
+            Fields.
+        names : sequence, optional
+            One name a node.
+
+        Returns
+        -------
+        BinaryModel
+            Its ``offset`` makes its log Z that of the spin model.
+        """
+        h = finite_array(h, "h", 1)
+        edges, couplings = _upper_triangle(J, len(h))
+        biases = 2 * h - 2 * node_sums(edges, couplings, len(h))
+        offset = couplings.sum() - h.sum()
+        return cls.from_edges(edges, 4 * couplings, biases, names=names, offset=offset)
+
+    def _fill(
+        self, edges: Ints, weights: Floats, biases: Floats, names: Names, offset: float
+    ) -> None:
+        self._set(
+            edges=edges,
+            edge_weights=weights,
+            biases=biases,
+            names=check_names(names, len(biases)),
+            offset=float(finite_array(offset, "offset", 0)),
+        )
+
+    @property
+    def n_nodes(self) -> int:
+        """The number of variables."""
+        return len(self.biases)
+
+    @cached_property
+    def _arcs(self) -> Arcs:
+        return neighbourhoods(self.edges, self.n_nodes)
+
+    @cached_property
+    def weights(self) -> sparse.csr_array:
+        """The symmetric weight matrix, with one stored cell for each end of an edge."""
+        starts, neighbours, edge = self._arcs
+        matrix = sparse.csr_array(
+            (self.edge_weights[edge], neighbours, starts.astype(np.int32)),
+            shape=(self.n_nodes, self.n_nodes),
+        )
+        for part in (matrix.data, matrix.indices, matrix.indptr):
+            part.flags.writeable = False
+        return matrix
+
+    def to_spins(self) -> tuple[sparse.csr_array, Floats]:
+        """Return the same distribution on ``s = 2x - 1``.
+
+        Returns
+        -------
+        J : sparse array of shape (n_nodes, n_nodes)
+            The couplings.
+        h : ndarray of shape (n_nodes,)
+            The fields.
+        """
+        totals = node_sums(self.edges, self.edge_weights, self.n_nodes)
+        return self.weights / 4, self.biases / 2 + totals / 4
+
+    def log_potential(self, X: ArrayLike) -> Floats:
+        """Return the unnormalised log-probability of states, ``offset`` included.
+
+        Parameters
+        ----------
+        X : array of 0 and 1, shape (n_rows, n_nodes) or (n_nodes,)
+            The states.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,), or float
+            Subtracting log Z gives the log-probability.
+        """
+        X = np.asarray(X, dtype=np.float64)
+        return (X * (X @ self.weights / 2 + self.biases)).sum(axis=-1) + self.offset
+
+    def condition(self, evidence: Evidence) -> Self:
+        """Return the model of the unobserved nodes, in their order.
+
+        Parameters
+        ----------
+        evidence : array of shape (n_nodes,) or dict
+            A vector with NaN for the unobserved nodes, or ``{node: value}``.
+
+        Returns
+        -------
+        BinaryModel
+            Its ``offset`` holds the observed nodes' terms, so its log Z minus this
+            model's is the log-probability of the evidence.
+        """
+        values = read_evidence(evidence, self)
+        free = np.isnan(values)
+        if free.all():
+            return self
+        x = np.where(free, 0.0, values)
+        inside = free[self.edges].all(axis=1)
+        return self.from_edges(
+            (np.cumsum(free) - 1)[self.edges[inside]],
+            self.edge_weights[inside],
+            (self.biases + self.weights @ x)[free],
+            names=select_names(self.names, np.flatnonzero(free)),
+            offset=float(self.log_potential(x)),
+        )
+
+    def __repr__(self) -> str:
+        return f"<BinaryModel: {self.n_nodes} nodes, {len(self.edges)} edges>"
+
+
+def _upper_triangle(weights: Any, p: int) -> tuple[Ints, Floats]:
+    """Return the sorted edges of a symmetric matrix, and their weights."""
+    if np.shape(weights) != (p, p):
+        raise ValueError(
+            f"The weights must be {p} x {p}, one row a bias, got {np.shape(weights)}."
+        )
+    if sparse.issparse(weights):
+        cells = weights.tocoo()
+        i, j = cells.row.astype(np.int64), cells.col.astype(np.int64)
+        values = finite_array(cells.data, "weights", 1)
+    else:
+        dense = finite_array(weights, "weights", 2)
+        i, j = dense.nonzero()
+        values = dense[i, j]
+    off = i != j
+    if values[~off].any():
+        raise ValueError(
+            "The weights' diagonal must be zero; it belongs in the biases."
+        )
+    i, j, values = i[off], j[off], values[off]
+    keys, edge = np.unique(np.minimum(i, j) * p + np.maximum(i, j), return_inverse=True)
+    upper, lower = (
+        np.bincount(edge, values * (i < j)),
+        np.bincount(edge, values * (i > j)),
+    )
+    edges = np.column_stack(np.divmod(keys, max(p, 1)))
+    uneven = np.flatnonzero(np.abs(upper - lower) > 1e-10 * (1 + np.abs(upper)))
+    if uneven.size:
+        e = uneven[0]
+        a, b = edges[e]
+        raise ValueError(
+            f"The weights must be symmetric, but [{a}, {b}] is {upper[e]:g} and "
+            f"[{b}, {a}] is {lower[e]:g}. For a triangular W, pass W + W.T."
+        )
+    return edges, (upper + lower) / 2

@@ -1,0 +1,178 @@
+"""The two-layer binary model of a restricted Boltzmann machine."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from .._utils.types import Bools, Evidence, Floats, Ints, Names
+from ._binary import BinaryModel
+from ._nodes import Model, check_names, finite_array, read_evidence, select_names
+
+
+class BipartiteModel(Model):
+    """An immutable restricted Boltzmann machine.
+
+    ``log p(x, h) = h' W x + a . x + c . h - log Z``. As nodes, the visible units come
+    first and the hidden units after them.
+
+    Parameters
+    ----------
+    weights : array or sparse matrix of shape (n_hidden, n_visible)
+        The matrix ``W``.
+    visible_biases : array of shape (n_visible,)
+        The vector ``a``.
+    hidden_biases : array of shape (n_hidden,)
+        The vector ``c``.
+    connectivity : array of bool, shape (n_hidden, n_visible), optional
+        Which pairs are edges. By default, those with a non-zero weight.
+    names : sequence, optional
+        One name for each node, or for each visible unit alone.
+    offset : float, default=0
+        A constant added to log Z.
+
+    Examples
+    --------
+    >>> from sklearn_mrf import BipartiteModel
+    >>> BipartiteModel([[1.0, 0.0, -2.0]], [0, 0, 0], [0.5]).to_binary().edges.tolist()
+    [[0, 3], [2, 3]]
+    """
+
+    _fields = (
+        "weights",
+        "visible_biases",
+        "hidden_biases",
+        "connectivity",
+        "names",
+        "offset",
+    )
+    weights: Floats
+    visible_biases: Floats
+    hidden_biases: Floats
+    connectivity: Bools
+    offset: float
+
+    def __init__(
+        self,
+        weights: Any,
+        visible_biases: ArrayLike,
+        hidden_biases: ArrayLike,
+        *,
+        connectivity: Any = None,
+        names: Names = None,
+        offset: float = 0.0,
+    ) -> None:
+        visible = finite_array(visible_biases, "visible_biases", 1)
+        hidden = finite_array(hidden_biases, "hidden_biases", 1)
+        shape = len(hidden), len(visible)
+        weights = finite_array(_dense(weights), "weights", 2)
+        if weights.shape != shape:
+            raise ValueError(
+                f"The weights must be (n_hidden, n_visible) = {shape}, got "
+                f"{weights.shape}."
+            )
+        mask = read_connectivity(weights if connectivity is None else connectivity, shape)
+        if weights[~mask].any():
+            raise ValueError("A weight is non-zero where connectivity has no edge.")
+        if names is not None and len(names) == len(visible):
+            prefix = "hidden "
+            while any(str(name).startswith(prefix) for name in names):
+                prefix = "_" + prefix
+            names = [*names, *(f"{prefix}{j}" for j in range(len(hidden)))]
+        self._set(
+            weights=weights,
+            visible_biases=visible,
+            hidden_biases=hidden,
+            connectivity=mask,
+            names=check_names(names, sum(shape)),
+            offset=float(finite_array(offset, "offset", 0)),
+        )
+
+    @property
+    def n_visible(self) -> int:
+        """The number of visible units."""
+        return len(self.visible_biases)
+
+    @property
+    def n_hidden(self) -> int:
+        """The number of hidden units."""
+        return len(self.hidden_biases)
+
+    @property
+    def n_nodes(self) -> int:
+        """The number of units in both layers."""
+        return self.n_visible + self.n_hidden
+
+    @property
+    def edges(self) -> Ints:
+        """The sorted pairs of nodes, as in :meth:`to_binary`."""
+        return self._binary.edges
+
+    @cached_property
+    def _binary(self) -> BinaryModel:
+        visible, hidden = self.connectivity.T.nonzero()
+        return BinaryModel.from_edges(
+            np.column_stack([visible, self.n_visible + hidden]),
+            self.weights[hidden, visible],
+            np.concatenate([self.visible_biases, self.hidden_biases]),
+            names=self.names,
+            offset=self.offset,
+        )
+
+    def to_binary(self) -> BinaryModel:
+        """Return the same distribution as a general model.
+
+        Returns
+        -------
+        BinaryModel
+            With the visible nodes first.
+        """
+        return self._binary
+
+    def condition(self, evidence: Evidence) -> Self:
+        """Return the model of the unobserved units, in their order.
+
+        Parameters
+        ----------
+        evidence : array of shape (n_nodes,) or dict
+            A vector with NaN for the unobserved nodes, or ``{node: value}``.
+
+        Returns
+        -------
+        BipartiteModel
+            Its ``offset`` holds the observed units' terms.
+        """
+        values = read_evidence(evidence, self)
+        free = np.isnan(values)
+        if free.all():
+            return self
+        x, h = np.split(np.where(free, 0.0, values), [self.n_visible])
+        visible, hidden = np.split(free, [self.n_visible])
+        hidden_fields = self.hidden_biases + self.weights @ x
+        return type(self)(
+            self.weights[np.ix_(hidden, visible)],
+            (self.visible_biases + h @ self.weights)[visible],
+            hidden_fields[hidden],
+            connectivity=self.connectivity[np.ix_(hidden, visible)],
+            names=select_names(self.names, np.flatnonzero(free)),
+            offset=self.offset + self.visible_biases @ x + hidden_fields @ h,
+        )
+
+    def __repr__(self) -> str:
+        return f"<BipartiteModel: {self.n_visible} visible, {self.n_hidden} hidden>"
+
+
+def _dense(matrix: Any) -> Any:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def read_connectivity(connectivity: Any, shape: tuple[int, int]) -> Bools:
+    """Return a dense or sparse matrix of allowed edges as a boolean mask."""
+    mask = finite_array(_dense(connectivity), "connectivity", 2) != 0
+    if mask.shape != shape:
+        raise ValueError(
+            f"connectivity must be (n_hidden, n_visible) = {shape}, got {mask.shape}."
+        )
+    return mask

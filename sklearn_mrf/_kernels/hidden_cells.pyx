@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport NAN, exp
+from libc.math cimport NAN, log
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free, malloc
 
@@ -156,9 +156,9 @@ cdef class RowSolver:
                     sums[e] += frequency * means[i] * means[j]
 
     def cavity(self, const int8_t[:, ::1] rows):
-        """Return each cell's chance of being on, given the other observed cells."""
+        """Return each cell's log-odds of being on, given the other observed cells."""
         result = np.full((rows.shape[0], rows.shape[1]), NAN)
-        cdef double[:, ::1] chances = result
+        cdef double[:, ::1] log_odds = result
         cdef Py_ssize_t r
         cdef int i, sign
         cdef double log_z, odds
@@ -169,13 +169,14 @@ cdef class RowSolver:
                 log_z = self._sum_out(True)
                 for i in range(rows.shape[1]):
                     if rows[r, i] < 0:
-                        chances[r, i] = self.sub_means[self.place[i]]
+                        odds = self.sub_means[self.place[i]]
+                        log_odds[r, i] = log(odds) - log(1 - odds)
                         continue
                     odds, sign = self.fields[i], 1 - 2 * rows[r, i]
                     if self._shift_neighbours(&rows[r, 0], i, sign):
                         odds += sign * (self._sum_out(False) - log_z)
                         self._shift_neighbours(&rows[r, 0], i, 0)
-                    chances[r, i] = 1 / (1 + exp(-odds))
+                    log_odds[r, i] = odds
         return result
 
     cdef bint _shift_neighbours(self, const int8_t* row, int i, int change) noexcept nogil:

@@ -2,11 +2,14 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from .types import Names
 
 _SHOWN = 6
+_LIBRARIES = ("sklearn_mrf.", "sklearn.")
 
 
 def label(node: int, names: Names) -> str:
@@ -36,9 +39,31 @@ def gibibytes(n_bytes: float) -> str:
     return f"{n_bytes / 2**30:.3g} GiB"
 
 
+_collected: ContextVar[list[Warning] | None] = ContextVar("collected", default=None)
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Issue a warning that points at the user's line, however deep its cause."""
+    if (collected := _collected.get()) is not None:
+        collected.append(category(message))
+        return
     level, frame = 1, inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").startswith("sklearn_mrf"):
+    while frame and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, category, stacklevel=level)
+
+
+@contextmanager
+def collect_warnings() -> Iterator[list[Warning]]:
+    """Hold back this library's warnings. Unlike ``catch_warnings``, it is thread-safe."""
+    collected: list[Warning] = []
+    token = _collected.set(collected)
+    try:
+        yield collected
+    finally:
+        _collected.reset(token)
+
+
+def describe(error: BaseException) -> str:
+    """Return an error's type and message."""
+    return f"{type(error).__name__}: {error}"

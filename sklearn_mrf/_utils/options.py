@@ -22,11 +22,15 @@ def _parameters(function: Callable[..., Any]) -> frozenset[str]:
     return frozenset(inspect.signature(function).parameters)
 
 
-def call_with(function: Callable[..., T], *arguments: Any, **options: Any) -> T:
-    """Call ``function`` with the options that it names; None leaves its default."""
+def call_with(function: Callable[..., T], /, *arguments: Any, **options: Any) -> T:
+    """Call ``function`` with the options that it names; None leaves its default.
+
+    A function that takes ``**options`` gets them all, as they are.
+    """
     known = _parameters(function)
-    used = {k: v for k, v in options.items() if k in known and v is not None}
-    return function(*arguments, **used)
+    if "options" not in known:
+        options = {k: v for k, v in options.items() if k in known and v is not None}
+    return function(*arguments, **options)
 
 
 def check_number(

@@ -3,9 +3,10 @@
 import hashlib
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from .types import Seed
+from .types import Floats, Ints, Seed
 
 
 def draw_seed(random_state: Seed) -> int:
@@ -24,3 +25,21 @@ def content_seed(seed: int, row: np.ndarray) -> int:
     key = seed.to_bytes(8, "little")
     digest = hashlib.blake2b(row.tobytes(), digest_size=8, key=key).digest()
     return int.from_bytes(digest, "little")
+
+
+def epoch_order(weights: Floats, size: int, rng: np.random.Generator) -> Ints:
+    """Return ``size`` shuffled row numbers, each in proportion to its weight.
+
+    The draw is systematic, so whole weights that sum to ``size`` are met exactly.
+    """
+    ends = np.cumsum(weights)
+    points = (np.arange(size) + rng.uniform(0.001, 0.999)) * (ends[-1] / size)
+    return rng.permutation(np.searchsorted(ends, points, side="right"))
+
+
+def split_weights(weights: Floats, shares: ArrayLike, rng: np.random.Generator) -> Floats:
+    """Deal the cases that the rows stand for into groups; return one row a group."""
+    whole, chances = np.floor(weights), np.asarray(shares)
+    groups = rng.multinomial(whole.astype(np.int64), chances).astype(np.float64)
+    groups += rng.multinomial(1, chances, len(weights)) * (weights - whole)[:, None]
+    return np.ascontiguousarray(groups.T)

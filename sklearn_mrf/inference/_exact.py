@@ -14,6 +14,10 @@ from ._results import LogPartition, Marginals
 MAX_MEMORY = 2.0**30
 
 
+class TooWideError(ValueError):
+    """The junction tree would not fit in ``max_memory``."""
+
+
 def compile_tree(arcs: Arcs, max_memory: float = MAX_MEMORY) -> JunctionTree:
     """Return a graph's schedule. No table is allocated yet."""
     return JunctionTree(*arcs, max_memory / 8)
@@ -36,7 +40,7 @@ def require_fit(tree: JunctionTree, max_memory: float, way_out: str) -> Junction
     """Return the tree, or raise an error with its width, its size and the way out."""
     if not fits(tree, max_memory):
         width = f"{'at least ' if tree.width > 63 else ''}{tree.width}"
-        raise ValueError(
+        raise TooWideError(
             f"The graph is too wide for exact inference: its junction tree has width "
             f"{width} and needs {gibibytes(tree.n_bytes)} or more, but max_memory is "
             f"{gibibytes(max_memory)}. {way_out}"

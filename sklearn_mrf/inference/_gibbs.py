@@ -44,7 +44,8 @@ class GibbsChains:
         base: Floats | None = None,
     ) -> None:
         blocks = first // LANES + np.arange(-(-n_chains // LANES))
-        self.model, self._sweeper = model, sweeper(model, n_jobs)
+        self._n_jobs = n_jobs
+        self.switch_to(model)
         self._base = np.zeros(model.n_nodes) if base is None else base
         self._streams = gibbs.make_streams(seed, blocks)
         shape = len(blocks), model.n_nodes, LANES
@@ -52,6 +53,14 @@ class GibbsChains:
         self._states = gibbs.aligned_zeros(shape)
         np.less(noise, expit(self._base)[:, None], out=self._states)
         self._cost = len(blocks) * sweep_cost(model)
+
+    def switch_to(self, model: BinaryModel) -> None:
+        """Continue the chains under other parameters."""
+        self.model, self._sweeper = model, sweeper(model, self._n_jobs)
+
+    def restart_at(self, rows: np.ndarray) -> None:
+        """Set each chain to one of the rows."""
+        self._states[:] = rows.reshape(len(self._states), LANES, -1).transpose(0, 2, 1)
 
     @property
     def states(self) -> np.ndarray:

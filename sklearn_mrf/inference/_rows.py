@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import logit
 from sklearn.exceptions import ConvergenceWarning
 
 from .._kernels.hidden_cells import RowSolver
@@ -115,14 +115,14 @@ def expectations(
     return result
 
 
-def cavity_chances(
+def cavity_log_odds(
     model: BinaryModel, rows: Codes, seed: int, n_jobs: int | None = None
 ) -> Floats:
-    """Return each cell's chance of being on, given the row's other observed cells."""
+    """Return each cell's log-odds of being on, given the row's other observed cells."""
     result, complete = np.empty(rows.shape), (rows != MISSING).all(axis=1)
     index = np.flatnonzero(complete)
     for part in short_slices(len(index), 100 * model.n_nodes + 2 * len(model.edges)):
-        result[index[part]] = expit(rows[index[part]] @ model.weights + model.biases)
+        result[index[part]] = rows[index[part]] @ model.weights + model.biases
     if complete.all():
         return result
     rest = rows[~complete]
@@ -145,6 +145,11 @@ def cavity_chances(
     return result
 
 
+def _log_odds(shares: Floats) -> Floats:
+    """A state that no draw showed is rare, not impossible."""
+    return logit(np.clip(shares, 1e-5, 1 - 1e-5))
+
+
 def _sampled_cavity(
     model: BinaryModel, row: Codes, seed: int, n_jobs: int | None
 ) -> tuple[Floats, bool]:
@@ -153,7 +158,7 @@ def _sampled_cavity(
     chains = GibbsChains(rest_of(model, row), 64, content_seed(seed, row), n_jobs)
     estimate = estimate_marginals(chains, 500)
     result, mixed = np.empty(len(row)), estimate.converged
-    result[hidden] = estimate.nodes
+    result[hidden] = _log_odds(estimate.nodes)
 
     weights, sign = model.weights[observed], 1 - 2 * row[observed]
     fixed = model.biases[observed] + weights @ (row == 1)
@@ -165,10 +170,10 @@ def _sampled_cavity(
         chains.run(3)
         ratios = np.exp((sign * ((links @ chains.states.T).T - centre)).clip(-300, 300))
         sums += ratios.sum(axis=0), (ratios**2).sum(axis=0)
-    result[observed] = expit(fixed + centre + sign * np.log(sums[0] / (64 * n_rounds)))
+    result[observed] = fixed + centre + sign * np.log(sums[0] / (64 * n_rounds))
     for i in observed[sums[0] ** 2 < _MIN_EFFECTIVE_DRAWS * sums[1]]:
         freed = row.copy()
         freed[i] = MISSING
         means, also_mixed = _sampled_means(model, freed, seed, n_jobs)
-        result[i], mixed = means[i], mixed and also_mixed
+        result[i], mixed = _log_odds(means[i]), mixed and also_mixed
     return result, mixed

@@ -130,6 +130,13 @@ class BinaryModel(Model):
         offset = couplings.sum() - h.sum()
         return cls.from_edges(edges, 4 * couplings, biases, names=names, offset=offset)
 
+    def _with(self, edge_weights: Floats, biases: Floats) -> Self:
+        """Return other parameters on the same graph, without sorting it again."""
+        model = self.__new__(type(self))
+        model._fill(self.edges, edge_weights.copy(), biases.copy(), self.names, 0.0)
+        model._set(_arcs=self._arcs)
+        return model
+
     def _fill(
         self, edges: Ints, weights: Floats, biases: Floats, names: Names, offset: float
     ) -> None:

@@ -1,0 +1,52 @@
+"""The graphical lasso against glassoFast, and eLasso against glmnet."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sklearn_mrf import IsingStructure, learning
+
+from . import peers, workloads
+from .peers import timed
+from .report import Row
+
+KKT = 1e-4
+
+
+def glasso(name, X, alphas, threshold, target):
+    """``threshold`` is glassoFast's loosest that reaches the same KKT residual."""
+    S, alphas = X.T @ X / len(X), np.atleast_1d(alphas)
+    if len(alphas) == 1:
+        seconds, fits = timed(lambda: [learning.graphical_lasso(S, alphas[0], tol=KKT)])
+    else:
+        seconds, fits = timed(lambda: learning.graphical_lasso_path(S, alphas, tol=KKT))
+    ours, peer = [fit.precision for fit in fits], None
+    agrees = all(workloads.kkt_violation(S, K, a) <= KKT for K, a in zip(ours, alphas, strict=True))
+    if peers.has_r_package("glassoFast"):
+        peer, theirs = peers.glassofast(S, alphas, threshold)
+        for alpha, *pair in zip(alphas, ours, theirs, strict=True):
+            objectives = [workloads.glasso_objective(S, K, alpha) for K in pair]
+            agrees &= np.isclose(*objectives, rtol=1e-5)
+    return Row(f"Graphical lasso, {name}", seconds, "glassoFast", peer, target, agrees)
+
+
+def elasso(p):
+    X, truth = workloads.elasso_data(p)
+    learner = IsingStructure(calibrate=False)
+    seconds, _ = timed(lambda: learner.fit(X))
+    ours, peer = learner.adjacency_, None
+    agrees = ours[truth.nonzero()].all()
+    if peers.has_r_package("glmnet"):
+        peer, slopes = peers.glmnet_elasso(X, tuned=True)
+        theirs = (slopes != 0) & (slopes.T != 0)
+        agrees &= (ours != theirs).sum() <= 0.01 * theirs.sum()
+    return Row(f"eLasso, {p} nodes", seconds, "glmnet, tuned", peer, 4, agrees)
+
+
+def rows() -> Iterator[Row]:
+    yield glasso("chain", *workloads.gaussian_data("chain"), 2e-3, 2)
+    yield glasso("random", *workloads.gaussian_data("random"), 5e-4, 2)
+    yield glasso("factor", *workloads.gaussian_data("factor"), 5e-6, 6)
+    yield glasso("path of 20", *workloads.gaussian_path_data(), 5e-4, 2)
+    yield elasso(100)
+    yield elasso(400)

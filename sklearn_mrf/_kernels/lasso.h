@@ -1,0 +1,55 @@
+/* Vector loops of the lasso solvers. */
+#ifndef MRF_LASSO_H
+#define MRF_LASSO_H
+
+#include "simd.h"
+
+CLONED static void add_scaled(const double *restrict x, double factor, double *restrict y,
+                              ptrdiff_t n) {
+    SIMD for (ptrdiff_t k = 0; k < n; k++) y[k] += factor * x[k];
+}
+
+/* One pass of coordinate descent on x'Hx / 2 + c'x + sum penalty |x|. `slope` is kept
+ * equal to Hx + c. Return the largest change in a slope, in units of sqrt(H_aa). */
+CLONED static double descend(const double *restrict H, int n, const double *restrict penalty,
+                             double *restrict x, double *restrict slope) {
+    double largest = 0;
+    for (int a = 0; a < n; a++) {
+        const double *row = H + (size_t)a * n;
+        double pull = row[a] * x[a] - slope[a], excess = fabs(pull) - penalty[a];
+        double step = (excess > 0 ? copysign(excess, pull) / row[a] : 0) - x[a];
+        if (step == 0) continue;
+        x[a] += step;
+        SIMD for (int b = 0; b < n; b++) slope[b] += step * row[b];
+        double size = step * step * row[a];
+        largest = size > largest ? size : largest;
+    }
+    return sqrt(largest);
+}
+
+/* Write how far each |w - s| exceeds its penalty, times `scale`; return the largest.
+ * `penalty` is one number if `stride` is 0. */
+CLONED static double excesses(const double *restrict w, const double *restrict s,
+                              const double *restrict penalty, int stride,
+                              const double *restrict scale, double *restrict out, int n) {
+    double largest = 0, same = penalty[0];
+    _Pragma("omp simd reduction(max:largest)") for (int k = 0; k < n; k++) {
+        out[k] = (fabs(w[k] - s[k]) - (stride ? penalty[k] : same)) * scale[k];
+        largest = out[k] > largest ? out[k] : largest;
+    }
+    return largest;
+}
+
+/* Copy `fresh` over `old`; return the largest change, times `scale`. */
+CLONED static double overwrite(const double *restrict fresh, const double *restrict scale,
+                               double *restrict old, int n) {
+    double largest = 0;
+    _Pragma("omp simd reduction(max:largest)") for (int k = 0; k < n; k++) {
+        double change = fabs(fresh[k] - old[k]) * scale[k];
+        largest = change > largest ? change : largest;
+        old[k] = fresh[k];
+    }
+    return largest;
+}
+
+#endif

@@ -1,0 +1,27 @@
+/* Turning a layer's inputs into chances and samples. */
+#include "random.h"
+
+/* Row by row, chances = sigmoid(chances + bias), and draws are sampled from them.
+ * `draws` may be `chances` itself. */
+#define DEFINE_ACTIVATE(real, sigmoid)                                                       \
+    CLONED static void activate_##real(real *chances, const real *restrict bias, int n_rows, \
+                                       int width, real *draws, LaneRandom *random) {         \
+        ptrdiff_t n = (ptrdiff_t)n_rows * width;                                             \
+        for (real *row = chances; row < chances + n; row += width)                           \
+            SIMD for (int j = 0; j < width; j++) row[j] += bias[j];                          \
+        SIMD for (ptrdiff_t k = 0; k < n; k++) chances[k] = sigmoid(chances[k]);             \
+        if (!draws) return;                                                                  \
+        LaneRandom local = *random;                                                          \
+        float noise[32 * LANES];                                                             \
+        for (ptrdiff_t first = 0; first < n; first += 32 * LANES) {                          \
+            int size = n - first < 32 * LANES ? (int)(n - first) : 32 * LANES;               \
+            for (int k = 0; k < size; k += LANES)                                            \
+                EACH_LANE(l) noise[k + l] = lane_uniform(&local, l);                         \
+            SIMD for (int k = 0; k < size; k++)                                              \
+                draws[first + k] = noise[k] < chances[first + k] ? 1 : 0;                    \
+        }                                                                                    \
+        *random = local;                                                                     \
+    }
+
+DEFINE_ACTIVATE(float, sigmoid_f32)
+DEFINE_ACTIVATE(double, sigmoid_f64)

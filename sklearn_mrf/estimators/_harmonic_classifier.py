@@ -1,0 +1,206 @@
+"""Semi-supervised classification by a Gaussian field on a graph."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.neighbors import NearestNeighbors
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, check_non_negative, column_or_1d
+
+from .._utils.messages import label
+from .._utils.options import check_choice, check_number
+from .._utils.types import Floats, Table
+from ..inference._harmonic import HarmonicField
+from ._validation import atomic, column_names, read_table, refuse_infinite
+
+
+class HarmonicClassifier(ClassifierMixin, BaseEstimator):
+    """Spread a few labels over a graph of the rows (Zhu, Ghahramani & Lafferty 2003).
+
+    A row's chance of a class is that of a random walk from it meeting that label
+    first. It is solved for directly, so there is no iteration to tune.
+
+    Parameters
+    ----------
+    kernel : {"knn", "precomputed"}, default="knn"
+        Link each row to its nearest neighbours, with weights that fall with distance
+        on the row's own scale; or read ``X`` as non-negative affinities to the
+        training rows.
+    n_neighbors : int, default=10
+        ``"knn"``: the neighbours of each row.
+    metric : str, default="euclidean"
+        ``"knn"``: any metric of scikit-learn's ``NearestNeighbors``.
+    n_jobs : int, optional
+        ``"knn"``: threads for the search.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    class_prior_ : ndarray of shape (n_classes,)
+        Their shares among the labelled rows. Rows cut off from every label get it.
+    label_distributions_ : ndarray of shape (n_samples, n_classes)
+        The class probabilities of the training rows.
+    transduction_ : ndarray of shape (n_samples,)
+        The label of each training row.
+    graph_ : sparse array of shape (n_samples, n_samples)
+        The symmetric affinities.
+    n_iter_ : int
+        Always 1.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        The columns' names, if they had any.
+
+    Examples
+    --------
+    >>> from sklearn_mrf import HarmonicClassifier
+    >>> X, y = [[0], [1], [2], [10], [11], [12]], [0, -1, -1, -1, -1, 1]
+    >>> HarmonicClassifier(n_neighbors=2).fit(X, y).transduction_
+    array([0, 0, 0, 1, 1, 1])
+    """
+
+    def __init__(
+        self,
+        kernel: str = "knn",
+        *,
+        n_neighbors: int = 10,
+        metric: str = "euclidean",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.n_neighbors = n_neighbors
+        self.metric = metric
+        self.n_jobs = n_jobs
+
+    def _read(self, X: Table, reset: bool) -> Any:
+        X = read_table(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
+        refuse_infinite(X, column_names(self))
+        gaps = np.isnan(np.asarray(X.sum(axis=0)).ravel())
+        if gaps.any():
+            raise ValueError(
+                f"Column {label(gaps.argmax(), column_names(self))} contains NaN, and distances "
+                "need every value. Impute it first, for example with GaussianMRF."
+            )
+        if self.kernel == "precomputed":
+            check_non_negative(X, "HarmonicClassifier's affinities")
+        return X
+
+    @atomic
+    def fit(self, X: Table, y: ArrayLike) -> Self:
+        """Label the unlabelled rows.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The rows; for ``"precomputed"``, their square matrix of affinities.
+        y : array of shape (n_samples,)
+            The labels, with -1 for an unlabelled row. Among text labels, None or NaN
+            will also do.
+
+        Returns
+        -------
+        self
+        """
+        check_choice("kernel", self.kernel, ("knn", "precomputed"))
+        check_number("n_neighbors", self.n_neighbors, 1, integer=True)
+        if y is None:
+            raise ValueError("HarmonicClassifier requires y to be passed, but the target y is None.")
+        X, y = self._read(X, reset=True), column_or_1d(y, warn=True)
+        check_consistent_length(X, y)
+        known = ~pd.Series(y, dtype=object).isin([-1, "-1"]).to_numpy()
+        if y.dtype.kind != "f":
+            known &= ~pd.isna(y)
+        if not known.any():
+            raise ValueError("Every row is unlabelled; label at least one of each class.")
+        if y.dtype.kind == "f" and not np.isfinite(y).all():
+            raise ValueError("Input y contains NaN or infinity; mark unlabelled rows with -1.")
+        check_classification_targets(y[known])
+        self._labels = np.full(len(y), -1)
+        self.classes_, self._labels[known] = np.unique(y[known], return_inverse=True)
+        self.class_prior_ = np.bincount(self._labels[known]) / known.sum()
+
+        if self.kernel == "knn":
+            search = NearestNeighbors(metric=self.metric, n_jobs=self.n_jobs)
+            self._neighbours = search.fit(X)
+            links = self._links(None, len(y) - 1)
+        elif X.shape[0] == X.shape[1]:
+            links = sparse.csr_array(X)
+        else:
+            raise ValueError(f"Precomputed affinities must be square, got {X.shape}.")
+        links = links - sparse.diags_array(links.diagonal())
+        self.graph_ = sparse.csr_array(links.maximum(links.T))
+        self.label_distributions_ = self._field().chances
+        self.transduction_ = self.classes_[self.label_distributions_.argmax(axis=1)]
+        self.n_iter_ = 1
+        return self
+
+    def _field(self) -> HarmonicField:
+        return HarmonicField(self.graph_, self._labels, self.class_prior_)
+
+    def _links(self, X: Any, available: int) -> sparse.csr_array:
+        """Return affinities to the nearest training rows; None is those rows themselves."""
+        k, n = min(self.n_neighbors, available), len(self._labels)
+        if k == 0:
+            return sparse.csr_array((n, n))
+        distances, index = self._neighbours.kneighbors(X, k)
+        # The last neighbour's weight is exp(-4) whatever the units, so no link vanishes.
+        weights = np.exp(-4 * (distances / distances[:, -1:].clip(1e-300)) ** 2)
+        starts = k * np.arange(len(index) + 1)
+        return sparse.csr_array((weights.ravel(), index.ravel(), starts), shape=(len(index), n))
+
+    def predict_proba(self, X: Table) -> Floats:
+        """Return class probabilities: the weighted mean of each row's neighbours'.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            New rows; for ``"precomputed"``, their affinities to the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
+        check_is_fitted(self)
+        X = self._read(X, reset=False)
+        links = self._links(X, len(self._labels)) if self.kernel == "knn" else X
+        votes = np.asarray(links @ self.label_distributions_)
+        votes[~votes.any(axis=1)] = self.class_prior_
+        return votes / votes.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Table) -> np.ndarray:
+        """Return the likeliest class of each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            As in :meth:`predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def next_query(self) -> int:
+        """Return the unlabelled training row that is most worth labelling.
+
+        Returns
+        -------
+        int
+            The position of the row whose label leaves the fewest expected errors.
+        """
+        check_is_fitted(self)
+        return self._field().next_query()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.kernel == "precomputed"
+        return tags

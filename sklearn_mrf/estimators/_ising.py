@@ -1,0 +1,190 @@
+"""Learning which binary variables are linked."""
+
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from .._utils.options import check_choice, check_number
+from .._utils.random import draw_seed
+from .._utils.types import Bools, Graph, Seed, Table
+from ..inference._exact import MAX_MEMORY
+from ..learning._chow_liu import chow_liu
+from ..learning._fit import Fit
+from ..learning._joint_l1 import likelihood_path, pseudo_likelihood_path
+from ..learning._logdet_relaxation import logdet_path
+from ..learning._nodewise import nodewise_ebic, nodewise_path
+from ..learning._penalised import Penalised
+from ..learning._structure import learn_structure
+from ..models import BinaryModel
+from ._coding import read_training_data
+from ._density import VisibleDensity
+from ._validation import allowed_edges, atomic, check_flags, check_selection
+
+_METHODS: dict[str, Callable[..., Fit[BinaryModel]]] = {
+    "l1-logistic": Penalised(nodewise_path, own_ebic=nodewise_ebic),
+    "pl": Penalised(pseudo_likelihood_path, uses=2),
+    "exact": Penalised(likelihood_path, normalised=True),
+    "glasso": Penalised(logdet_path),
+    "chow-liu": chow_liu,
+}
+
+
+class IsingStructure(VisibleDensity):
+    """A sparse Ising network of binary data. The defaults follow R's IsingFit.
+
+    Parameters
+    ----------
+    method : str, default="l1-logistic"
+        ``"l1-logistic"`` regresses each column on the others. ``"pl"`` and ``"exact"``
+        penalise the joint pseudo-likelihood and the likelihood; the latter needs a
+        narrow graph. ``"glasso"`` is the log-determinant relaxation, whose weights
+        are too small. ``"chow-liu"`` is the best tree, and has no penalty.
+    alpha : float, "ebic" or "cv", default="ebic"
+        The penalty on ``|W_ij|`` against the mean loss, or how to choose it.
+    gamma : float, default=0.25
+        EBIC's extra cost for an edge. 0 gives BIC.
+    rule : {"and", "or"}, default="and"
+        ``"l1-logistic"``: whether an edge needs both of its regressions, or one.
+    calibrate : bool, default=True
+        Refit the biases until the model's means are the data's: to 1e-4 where the
+        junction tree is cheap, else to about 0.02. The edges do not change.
+    graph : graph, optional
+        The allowed edges, in any form that :func:`sklearn_mrf.graphs.as_graph` accepts.
+    n_alphas : int, optional
+        Penalties on the path: 100 for ``"l1-logistic"`` with EBIC, and otherwise 50.
+    min_ratio : float, optional
+        The path's last penalty over its first: glmnet's default for
+        ``"l1-logistic"`` with EBIC, and otherwise 0.001.
+    cv : int, default=5
+        ``alpha="cv"``: the number of folds.
+    max_iter : int, optional
+        ``"pl"`` and ``"exact"``: the most iterations at one penalty.
+    tol : float, optional
+        The residual of the optimality conditions to reach.
+    missing : {"em", "drop"}, default="em"
+        Learn from incomplete rows by EM, or use the complete ones only.
+    coding : "auto" or (off, on), default="auto"
+        The two values. ``"auto"`` reads 0/1, -1/1, 1/2 and booleans.
+    binarize : float, optional
+        Read any numbers, as on where they exceed this threshold.
+    max_memory : float, default=2**30
+        ``"exact"``: the bytes that the junction tree may use.
+    n_jobs : int, optional
+        Threads. They do not change the result.
+    random_state : int, RandomState or Generator, optional
+        Seeds the folds, EM, calibration and Monte Carlo predictions.
+
+    Attributes
+    ----------
+    model_ : BinaryModel
+        The fitted model, for :mod:`sklearn_mrf.inference`.
+    intercepts_ : ndarray of shape (n_features,)
+        The biases before calibration. For ``"l1-logistic"`` they are the regressions'
+        intercepts, which IsingFit reports as thresholds.
+    alpha_ : float, ndarray of shape (n_features,) or None
+        The penalty. ``"l1-logistic"`` with EBIC has one standardised value a node,
+        which is NaN for an isolated one.
+    path_ : DataFrame or None
+        The ``alpha``, ``score`` and ``n_edges`` of each penalty tried, and its ``node``
+        where each has its own.
+    n_iter_ : int
+        The iterations of the last solve, or the EM steps.
+    coding_ : Coding
+        The ``(off, on)`` values.
+    constant_columns_ : ndarray of int
+        The columns that never varied. They are isolated.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        The columns' names, if they had any.
+
+    Examples
+    --------
+    >>> from sklearn_mrf import BinaryModel, IsingStructure, graphs, inference
+    >>> chain = BinaryModel.from_spins(0.5 * graphs.grid(1, 4), [0, 0, 0, 0])
+    >>> X = inference.sample(chain, 2000, random_state=0)
+    >>> IsingStructure().fit(X).model_.edges.tolist()
+    [[0, 1], [1, 2], [2, 3]]
+    """
+
+    def __init__(
+        self,
+        method: str = "l1-logistic",
+        *,
+        alpha: float | str = "ebic",
+        gamma: float = 0.25,
+        rule: str = "and",
+        calibrate: bool = True,
+        graph: Graph = None,
+        n_alphas: int | None = None,
+        min_ratio: float | None = None,
+        cv: int = 5,
+        max_iter: int | None = None,
+        tol: float | None = None,
+        missing: str = "em",
+        coding: str | tuple[float, float] = "auto",
+        binarize: float | None = None,
+        max_memory: float = MAX_MEMORY,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.method = method
+        self.alpha = alpha
+        self.gamma = gamma
+        self.rule = rule
+        self.calibrate = calibrate
+        self.graph = graph
+        self.n_alphas = n_alphas
+        self.min_ratio = min_ratio
+        self.cv = cv
+        self.max_iter = max_iter
+        self.tol = tol
+        self.missing = missing
+        self.coding = coding
+        self.binarize = binarize
+        self.max_memory = max_memory
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @atomic
+    def fit(self, X: Table, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn the edges, their weights and the biases.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Binary rows, with NaN for unobserved cells.
+        y : None
+            Ignored.
+        sample_weight : array of shape (n_samples,), optional
+            The rows' frequencies.
+
+        Returns
+        -------
+        self
+        """
+        check_choice("method", self.method, _METHODS)
+        check_choice("rule", self.rule, ("and", "or"))
+        check_number("max_memory", self.max_memory, 1)
+        check_flags(self, "calibrate")
+        check_selection(self)
+        if not isinstance(self.alpha, str):
+            check_number("alpha", self.alpha, 0)
+        data = read_training_data(self, X, sample_weight)
+        edges, self._seed = allowed_edges(self), draw_seed(self.random_state)
+        options = self.get_params(deep=False) | {"random_state": self._seed}
+        fit = learn_structure(_METHODS[self.method], data, edges, **options)
+        self.intercepts_ = fit.model.biases.copy() if fit.intercepts is None else fit.intercepts
+        self.alpha_, self.path_ = fit.alpha, fit.path
+        self.constant_columns_ = np.flatnonzero(data.constant)
+        self._store(fit)
+        return self
+
+    @property
+    def adjacency_(self) -> Bools:
+        """Which pairs are linked, built dense at each access."""
+        check_is_fitted(self, "model_")
+        return (self.model_.weights != 0).toarray()

@@ -1,0 +1,178 @@
+"""Reading tables, weights and settings, the same way in every estimator."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
+
+from .._utils.messages import label, list_nodes
+from .._utils.options import check_choice, check_number
+from .._utils.types import Bools, Floats, Ints, Names, Table
+from ..graphs import edge_list
+
+Fit = TypeVar("Fit", bound=Callable[..., Any])
+
+MAX_COMPLETE_NODES = 5000
+
+
+def atomic(fit: Fit) -> Fit:
+    """Make a fitting method leave its estimator as it was if it fails.
+
+    The method must rebind attributes, never change their values in place.
+    """
+
+    @functools.wraps(fit)
+    def guarded(self: BaseEstimator, *arguments: Any, **options: Any) -> Any:
+        before = dict(vars(self))
+        try:
+            return fit(self, *arguments, **options)
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+    return cast(Fit, guarded)
+
+
+def column_names(estimator: BaseEstimator) -> Names:
+    """Return the names seen at fit, or None for a table without any."""
+    names = getattr(estimator, "feature_names_in_", None)
+    return None if names is None else tuple(names)
+
+
+def read_table(
+    estimator: BaseEstimator, X: Table, *, reset: bool, **options: Any
+) -> Any:
+    """Return ``X`` as numbers, with NaN for missing cells; it may be ``X`` itself.
+
+    The options go to scikit-learn's ``validate_data``. Infinite values are left
+    for :func:`refuse_infinite`, since some callers find them at no cost.
+    """
+    options.setdefault("dtype", "numeric")
+    return validate_data(
+        estimator, _without_text(X), reset=reset, ensure_all_finite=False, **options
+    )
+
+
+def _without_text(X: Table) -> Table:
+    """Convert text and object columns to floats, or name the one that is no number."""
+    if hasattr(X, "iter_columns") and not all(t.is_numeric() for t in X.dtypes):
+        X = pd.DataFrame({column.name: column.to_numpy() for column in X})
+    if isinstance(X, list | tuple):
+        X = np.asarray(X)
+    if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OUS":
+        return _without_text(pd.DataFrame(X)).to_numpy(np.float64)
+    if not isinstance(X, pd.DataFrame):
+        return X
+    numeric = [pd.api.types.is_numeric_dtype(dtype) for dtype in X.dtypes]
+    if all(numeric):
+        return X
+    X = X.copy(deep=False)
+    for k in np.flatnonzero(np.logical_not(numeric)):
+        X.isetitem(int(k), _as_numbers(X.iloc[:, k]))
+    return X
+
+
+def _as_numbers(column: pd.Series) -> Floats:
+    cells = column.to_numpy(dtype=object, copy=True)
+    cells[pd.isna(cells) | column.astype(str).str.strip().eq("").to_numpy()] = np.nan
+    try:
+        return cells.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise type(error)(
+            f"Column {column.name!r} is not numeric ({error}). Drop it, or recode it "
+            "as numbers, with NaN for a missing value."
+        ) from None
+
+
+def refuse_infinite(X: Any, names: Names) -> None:
+    """Raise an error that names the first column with an infinite value."""
+    values = X.data if sparse.issparse(X) else X
+    if values.dtype.kind == "f" and np.isinf(values).any():
+        infinite = np.isinf(X.tocoo().data if sparse.issparse(X) else X)
+        columns = (
+            X.tocoo().col[infinite] if sparse.issparse(X) else infinite.nonzero()[1]
+        )
+        raise ValueError(
+            f"Column {label(columns.min(), names)} contains infinity. Replace it with "
+            "a finite value, or with NaN if it is missing."
+        )
+
+
+def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats | None:
+    """Return one non-negative frequency a row, or None for unweighted rows."""
+    if sample_weight is None:
+        return None
+    weights = np.array(sample_weight, dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight needs one value for each of the {n_rows} rows, got shape "
+            f"{weights.shape}."
+        )
+    if not np.isfinite(weights).all() or (weights < 0).any():
+        raise ValueError("sample_weight holds frequencies: finite and not negative.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row; one must be non-zero.")
+    return weights
+
+
+def check_flags(estimator: BaseEstimator, *names: str) -> None:
+    """Raise an error unless each named option is True or False."""
+    for name in names:
+        if not isinstance(value := getattr(estimator, name), bool | np.bool_):
+            raise ValueError(f"{name} must be True or False, got {value!r}.")
+
+
+def check_selection(estimator: BaseEstimator) -> None:
+    """Check the options that the two structure learners share."""
+    if isinstance(estimator.alpha, str):
+        check_choice("alpha", estimator.alpha, ("ebic", "cv"))
+    check_number("gamma", estimator.gamma, 0)
+    check_number("cv", estimator.cv, 2, integer=True)
+    check_number("n_alphas", estimator.n_alphas, 2, integer=True, optional=True)
+    check_number("min_ratio", estimator.min_ratio, 1e-12, 1, optional=True)
+    check_number("max_iter", estimator.max_iter, 1, integer=True, optional=True)
+    check_number("tol", estimator.tol, 0, optional=True)
+
+
+def allowed_edges(estimator: BaseEstimator) -> Ints:
+    """Return the edges of a binary estimator's ``graph``, aligned with its columns."""
+    p = estimator.n_features_in_
+    if estimator.graph is None and p > MAX_COMPLETE_NODES:
+        raise ValueError(
+            f"The complete graph is limited to {MAX_COMPLETE_NODES} columns, and X has "
+            f"{p}, which make {p * (p - 1) // 2} pairs. Pass a graph of the pairs to "
+            "consider, or check that rows are cases and columns are variables."
+        )
+    return edge_list(estimator.graph, p, column_names(estimator))
+
+
+def aligned_matrix(matrix: Any, names: Names) -> Any:
+    """Return a labelled square table in the order of the columns; others pass as they are."""
+    if not isinstance(matrix, pd.DataFrame) or names is None:
+        return matrix
+    if not set(matrix.index) == set(matrix.columns) == set(names):
+        raise ValueError("A labelled alpha needs the columns' names on both of its axes.")
+    return matrix.loc[list(names), list(names)]
+
+
+def usable_rows(estimator: BaseEstimator, observed: Bools) -> Bools:
+    """Return which rows to learn from, by the estimator's ``missing``."""
+    check_choice("missing", estimator.missing, ("em", "drop"))
+    if not observed.any(axis=0).all():
+        empty = list_nodes(np.flatnonzero(~observed.any(axis=0)), column_names(estimator))
+        raise ValueError(f"Column {empty} is NaN in every row; drop it.")
+    if estimator.missing == "em":
+        # A row with no answer has likelihood 1, so it must not count towards n.
+        return observed.any(axis=1)
+    if not observed.all(axis=1).any():
+        raise ValueError("Every row has a NaN, so missing='drop' leaves nothing. Use missing='em'.")
+    return observed.all(axis=1)

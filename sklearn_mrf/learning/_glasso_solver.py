@@ -1,0 +1,196 @@
+"""Driving the graphical-lasso kernel: screening, starting points and the certificate."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse import csgraph
+
+from .._kernels.graphical_lasso import Dual
+from .._kernels.inverse import invert
+from .._utils.parallel import interruptible
+from .._utils.types import Floats, Ints
+
+MAX_ITER = 10_000
+_GROUP_SIZE = 64
+# On the correlation scale: rounding noise, and a node that the others determine.
+_NOISE, _SINGULAR = 1e-12, 1e-11
+
+
+class NoSolutionError(ValueError):
+    """No positive definite matrix lies within the penalties of the input."""
+
+
+class Solution(NamedTuple):
+    precision: Floats
+    covariance: Floats
+    log_det: float
+    violation: float
+    n_iter: int
+    problem: str | None = None
+
+
+def inverse(matrix: Floats) -> tuple[Floats, float] | None:
+    """Return a matrix's inverse and log-determinant, or None if it is not definite."""
+    return interruptible(lambda: invert(matrix)) if len(matrix) > 1500 else invert(matrix)
+
+
+def default_tol(penalty: Floats) -> float:
+    """Return 1e-4, or a hundredth of the least positive penalty if that is smaller."""
+    return min(1e-4, float(penalty.min(initial=np.inf, where=penalty > 0)) / 100)
+
+
+def _groups(S: Floats, penalty: Floats) -> Iterator[Ints]:
+    """Yield the solution's connected components, with small ones joined in one call.
+
+    Isolated nodes are left out.
+    """
+    p = len(S)
+    if p <= _GROUP_SIZE and penalty.any():
+        yield np.arange(p)
+        return
+    rows, columns = np.divmod(np.flatnonzero((S > penalty) | (S < -penalty)), p)
+    off = rows != columns
+    starts = np.searchsorted(rows[off], np.arange(p + 1))
+    graph = sparse.csr_array((np.ones(off.sum(), bool), columns[off], starts), shape=(p, p))
+    _, label = csgraph.connected_components(graph, directed=False)
+    sizes = np.bincount(label)
+    small = np.where(sizes < _GROUP_SIZE, sizes, 0) * (sizes > 1)
+    group = np.where(small > 0, -1 - np.cumsum(small) // _GROUP_SIZE, np.arange(len(sizes)))
+    for chosen in np.unique(group[sizes > 1]):
+        yield np.flatnonzero(((group == chosen) & (sizes > 1))[label])
+
+
+class GlassoSolver:
+    """Solves a sequence of problems of one size, each from the last one's solution."""
+
+    def __init__(self, p: int) -> None:
+        self._B = np.zeros((p, p))
+        self._previous: Floats | None = None
+
+    def solve(
+        self,
+        S: Floats,
+        alpha: float | Floats,
+        *,
+        diagonal: Floats | None = None,
+        tol: float | None = None,
+        max_iter: int | None = None,
+    ) -> Solution:
+        """``diagonal`` is the covariance's, which is that of S unless it is penalised."""
+        p, penalty = len(S), np.atleast_2d(np.asarray(alpha, dtype=np.float64))
+        diagonal = S.diagonal().copy() if diagonal is None else diagonal
+        tol = default_tol(penalty) if tol is None else tol
+        if penalty.size > 1:
+            self._B[np.isinf(penalty)] = 0
+        parts, groups = [], list(_groups(S, penalty)) if p > 1 else []
+        whole = len(groups) == 1 and len(groups[0]) > 0.9 * p
+        K, C = (None, None) if whole else (np.diag(1 / diagonal), np.diag(diagonal))
+        alone = np.full(p, not whole)
+        for nodes in [np.arange(p)] if whole else groups:
+            cells = np.s_[:, :] if whole else np.ix_(nodes, nodes)
+            B, warm = self._B[cells], None if self._previous is None else self._previous[cells]
+            limits = penalty if penalty.size == 1 else np.ascontiguousarray(penalty[cells])
+            part = _solve_block(S[cells], limits, diagonal[nodes], warm, B, tol, max_iter or MAX_ITER)
+            parts.append(part._replace(precision=None, covariance=None))
+            if K is None or C is None:
+                K, C = part.precision, part.covariance
+            else:
+                K[cells], C[cells], self._B[cells] = part.precision, part.covariance, B
+                alone[nodes] = False
+        assert K is not None and C is not None
+        self._previous = C
+        return Solution(
+            K,
+            C,
+            sum(part.log_det for part in parts) - float(np.log(diagonal[alone]).sum()),
+            max((part.violation for part in parts), default=0.0),
+            max((part.n_iter for part in parts), default=1),
+            next((part.problem for part in parts if part.problem), None),
+        )
+
+
+def _starts(S: Floats, penalty: Floats, diagonal: Floats, warm: Floats | None) -> Iterator[Floats]:
+    """Yield starting points for the dual, from the quickest to the safest."""
+    if warm is not None:
+        # Rescaling keeps it definite and gives it the right diagonal.
+        scale = np.sqrt(diagonal / warm.diagonal())
+        yield warm * scale * scale[:, None] if np.abs(scale - 1).max() > 1e-3 else _with_diagonal(warm.copy(), diagonal)
+    W = np.abs(S)
+    np.fill_diagonal(W, 0)
+    if penalty.size == 1:
+        shrink = penalty.item() / max(W.max(), penalty.item()) if penalty.item() < np.inf else 1.0
+    else:
+        shrink = np.divide(penalty, W, out=W.copy(), where=W > 0).min(initial=1, where=W > 0)
+    np.multiply(S, 1 - shrink, out=W)
+    if shrink > 1e-8:
+        yield _with_diagonal(W, diagonal)
+    # A singular or indefinite S needs a raised diagonal, which the sweeps lower again.
+    W, root = _with_diagonal(S * (1 - shrink), diagonal), np.sqrt(diagonal)
+    least = interruptible(lambda: np.linalg.eigvalsh(W / root / root[:, None])[0])
+    yield _with_diagonal(W, diagonal * (1 + max(0.1 - least, 0)))
+
+
+def _with_diagonal(matrix: Floats, diagonal: Floats) -> Floats:
+    np.fill_diagonal(matrix, diagonal)
+    return matrix
+
+
+def _solve_block(
+    S: Floats, penalty: Floats, diagonal: Floats, warm: Floats | None, B: Floats, tol: float, max_iter: int
+) -> Solution:
+    if not penalty.any():
+        return _unpenalised(_with_diagonal(S.copy(), diagonal))
+    for W in _starts(S, penalty, diagonal, warm):
+        solution = _iterate(Dual(S, penalty, diagonal, W, B), W, diagonal, tol, max_iter)
+        if solution is not None:
+            return solution
+        B[:] = 0
+    raise NoSolutionError
+
+
+def _unpenalised(S: Floats) -> Solution:
+    inverted = inverse(S)
+    if inverted is None or (inverted[0].diagonal() * S.diagonal()).max() > 1 / _SINGULAR:
+        raise NoSolutionError
+    K, log_det = inverted
+    checked = inverse(K)
+    if checked is None:
+        raise NoSolutionError
+    return Solution(K, checked[0], -log_det, float(np.abs(checked[0] - S).max()), 1)
+
+
+def _iterate(dual: Dual, W: Floats, diagonal: Floats, tol: float, max_iter: int) -> Solution | None:
+    """Sweep until the certificate holds; return None if definiteness is lost."""
+    aim = max(min(tol / diagonal.max(), 1e-3), _NOISE)
+    threshold, change, best = aim, 1e3 * aim, None
+    for n_iter in range(1, max_iter + 1):
+        previous = change
+        change = dual.sweep(max(min(change, 100 * aim, 1e-2 * dual.least_variance or 1) / 30, threshold / 10))
+        if change == np.inf or dual.least_variance < _SINGULAR:
+            return None
+        # The sweeps converge linearly, so the last two predict what is left to go.
+        left = change * min(2 * change / previous, 1) if previous else 0
+        if (left > threshold or (W.diagonal() > diagonal).any()) and n_iter < max_iter:
+            continue
+        K = dual.precision()
+        inverted = inverse(K)
+        violation, relative = (np.inf, np.inf) if inverted is None else dual.violation(K, inverted[0])
+        if inverted is not None:
+            best = Solution(K, *inverted, violation, n_iter)
+            if (violation <= tol and relative <= 1e-3) or relative <= _NOISE:
+                return best
+        if threshold < 1e-16:
+            break
+        threshold = min(threshold, left) * float(np.clip(0.5 * aim / relative, 0.01, 0.5))
+    if best is None:
+        # The dual iterate's own inverse is definite, though not sparse.
+        inverted = inverse(W)
+        if inverted is None or (W.diagonal() > diagonal).any():
+            return None
+        best = Solution(inverted[0], W, -inverted[1], dual.violation(inverted[0], W)[0], n_iter)
+    return best._replace(
+        problem=f"The graphical lasso stopped after {n_iter} sweeps with a KKT residual of "
+        f"{best.violation:.2g}, above tol={tol:.2g}. Raise max_iter, tol or alpha."
+    )

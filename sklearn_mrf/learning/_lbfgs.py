@@ -1,0 +1,46 @@
+"""L-BFGS-B, stopped on the gradient alone."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize
+
+from .._utils.types import Bools, Floats
+
+
+class Minimum(NamedTuple):
+    x: Floats
+    value: float
+    n_iter: int
+    problem: str | None
+
+
+def lbfgs(
+    objective: Callable[[Floats], tuple[float, Floats]],
+    start: Floats,
+    non_negative: Bools,
+    max_iter: int,
+    tol: float,
+    remedy: str = "Raise max_iter or the penalty.",
+) -> Minimum:
+    """Minimise until no entry of the projected gradient exceeds ``tol``."""
+    lower = np.where(non_negative, 0, -np.inf)
+    result = optimize.minimize(
+        objective,
+        np.maximum(start, lower),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=optimize.Bounds(lower, np.inf) if non_negative.any() else None,
+        options={"maxiter": max_iter, "maxfun": 3 * max_iter + 50, "gtol": tol, "ftol": 0},
+    )
+    residual = np.abs(np.minimum(result.jac, result.x - lower)).max(initial=0)
+    # A line search cannot see a gain that is below the objective's rounding error.
+    floor = 4 * np.sqrt(np.finfo(float).eps * max(abs(result.fun), 1))
+    problem = None
+    if not residual <= max(tol, floor):
+        problem = (
+            f"The fit stopped after {result.nit} iterations with a gradient of "
+            f"{residual:.2g}, above tol={tol:g}. {remedy}"
+        )
+    return Minimum(result.x, float(result.fun), max(result.nit, 1), problem)

@@ -1,0 +1,30 @@
+"""Ising structure from a graphical lasso (Banerjee, El Ghaoui & d'Aspremont 2008)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._utils.edges import symmetric_matrix
+from .._utils.types import Floats, Ints
+from ..models import BinaryModel
+from ._data import BinaryData
+from ._fit import Fit
+from ._glasso_solver import GlassoSolver
+from ._pseudo_likelihood import pseudo_loss_of
+
+
+def logdet_path(
+    data: BinaryData, edges: Ints, alphas: Floats, *, tol: float | None = None
+) -> Iterator[Fit[BinaryModel]]:
+    """The weights are too small at any n; trust the graph more than the values."""
+    p = data.n_nodes
+    S = data.covariance() + np.eye(p) / 12
+    allowed = symmetric_matrix(edges, np.ones(len(edges), dtype=bool), p)
+    solver = GlassoSolver(p)
+    for alpha in alphas:
+        solution = solver.solve(S, np.where(allowed, alpha, np.inf), tol=tol)
+        K = solution.precision
+        kept = edges[K[tuple(edges.T)] != 0]
+        biases = K @ data.means - K.diagonal() / 2
+        model = BinaryModel.from_edges(kept, -K[tuple(kept.T)], biases, names=data.names)
+        yield Fit(model, solution.n_iter, solution.problem, pseudo_loss_of(model, data))

@@ -1,0 +1,122 @@
+"""Running a penalised Ising learner at a given penalty, or at one that it selects."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._utils.options import call_with
+from .._utils.types import Floats, Ints
+from ..inference._exact import MAX_MEMORY, TooWideError, exact_log_partition
+from ..models import BinaryModel
+from ._data import BinaryData
+from ._fit import Fit
+from ._isolate import fit_around
+from ._pseudo_likelihood import pseudo_loss_of
+from ._selection import cross_validate, edge_cost, path_table, penalty_grid
+
+_PATIENCE = 5
+_APPROACH_STEP = 0.6
+
+
+@dataclass(frozen=True)
+class Penalised:
+    """A learner built on a function that yields one fit for each of some penalties.
+
+    ``uses`` counts the terms of its loss that hold each weight. ``own_ebic`` replaces
+    the joint EBIC, and ``normalised`` says that the loss is a true likelihood.
+    """
+
+    path: Callable[..., Iterator[Fit[BinaryModel]]]
+    uses: int = 1
+    own_ebic: Callable[..., Fit[BinaryModel]] | None = None
+    normalised: bool = False
+
+    def __call__(
+        self, data: BinaryData, edges: Ints, *, alpha: float | str, **options: Any
+    ) -> Fit[BinaryModel]:
+        """Fit complete rows at a number or at ``"ebic"``."""
+        if not isinstance(alpha, str):
+            return self._at(data, edges, alpha, options)
+        if self.own_ebic is not None:
+            return call_with(self.own_ebic, data, edges, **options)
+        return self._by_ebic(data, edges, self._grid(data, edges, options), options)
+
+    def validate(
+        self, data: BinaryData, folds: list[tuple[BinaryData, BinaryData]], edges: Ints, options: dict[str, Any]
+    ) -> pd.DataFrame:
+        """Return the held-out loss along the path, for training and test pairs."""
+        alphas = self._grid(data, edges, options)
+        losses = [self._held_out(*fold, edges, alphas, options) for fold in folds]
+        return cross_validate(alphas, losses, data.total)
+
+    def _largest(self, data: BinaryData, edges: Ints) -> float:
+        covariances = data.pair_means(edges) - data.means[edges].prod(axis=1)
+        return self.uses * np.abs(covariances).max(initial=0)
+
+    def _grid(self, data: BinaryData, edges: Ints, options: dict[str, Any]) -> Floats:
+        n_alphas, ratio = options["n_alphas"] or 50, options["min_ratio"] or 1e-3
+        return penalty_grid(self._largest(data, edges), n_alphas, ratio)
+
+    def _at(
+        self, data: BinaryData, edges: Ints, alpha: float, options: dict[str, Any]
+    ) -> Fit[BinaryModel]:
+        """Approach the penalty from above, which keeps the working sets small."""
+        approach = self._largest(data, edges) * _APPROACH_STEP ** np.arange(1, 15)
+        alphas = np.append(approach[approach > alpha], alpha)
+        for fit in call_with(self.path, data, edges, alphas, **options):
+            last = fit
+        return replace(last, alpha=float(alpha))
+
+    def _by_ebic(
+        self, data: BinaryData, edges: Ints, alphas: Floats, options: dict[str, Any]
+    ) -> Fit[BinaryModel]:
+        n, cost = data.total, edge_cost(data.total, data.n_nodes, options["gamma"])
+        # Of a statistic's gradient; an edge that enters gains about n alpha^2 over it.
+        variance = self.uses * np.median(data.means * (1 - data.means)) ** 2
+        scores: list[float] = []
+        sizes: list[float] = []
+        try:
+            fits = call_with(self.path, data, edges, alphas, **options)
+            for alpha, fit in zip(alphas, fits, strict=True):
+                sizes.append(len(fit.model.edges))
+                scores.append(2 * n * fit.loss + cost * sizes[-1])
+                if scores[-1] < min(scores[:-1], default=np.inf) - 1e-6:
+                    best = replace(fit, alpha=float(alpha))
+                since = (alphas[: len(scores)] < best.alpha).sum()
+                rising = since >= _PATIENCE and scores[-1] > min(scores) + 5 * cost
+                if rising and n * alpha**2 < cost * variance / 2:
+                    break
+        except TooWideError:
+            # The path may end here only if it is well past its best.
+            if not scores or scores[-1] < min(scores) + 5 * cost:
+                raise
+        return replace(best, path=path_table(alphas, scores, sizes))
+
+    def _held_out(
+        self,
+        seen: BinaryData,
+        held: BinaryData,
+        edges: Ints,
+        alphas: Floats,
+        options: dict[str, Any],
+    ) -> Iterator[tuple[float, float]]:
+        """Yield a fold's held-out loss and number of edges at each penalty."""
+        fits: list[Iterator[Fit[BinaryModel]]] = []
+
+        def advance(part: BinaryData, inside: Ints) -> Fit[BinaryModel]:
+            if not fits:
+                fits.append(call_with(self.path, part, inside, alphas, **options))
+            return next(fits[0])
+
+        for _ in alphas:
+            model = fit_around(advance, seen, edges, seen.constant).model
+            if self.normalised:
+                log_z = exact_log_partition(model, options["max_memory"] or MAX_MEMORY).value
+                mass = model.edge_weights @ held.pair_means(model.edges)
+                loss = log_z - mass - model.biases @ held.means
+            else:
+                loss = pseudo_loss_of(model, held)
+            yield loss * held.total, len(model.edges)

@@ -142,13 +142,12 @@ CLONED static void send_down(const Clique *clique, uint32_t split, uint32_t part
         uint32_t block = rest | part;
         const double *table = clique->table + (size_t)block * BLOCK;
         const double *chance = clique->chance + (size_t)block * BLOCK;
-        double total = 0;
-        _Pragma("omp simd reduction(+:total)") for (int l = 0; l < n; l++) {
+        SIMD for (int l = 0; l < n; l++) {
             on[l] = table[l] * chance[l];
             off[l] = table[l] - on[l];
             low_sums[l] += on[l];
-            total += on[l];
         }
+        double total = sum_of(on, n);
         for (uint32_t bits = block; bits; bits &= bits - 1)
             sums[LOW_BITS + __builtin_ctz(bits)] += total;
         for (int c = 0; c < clique->n_children; c++) {

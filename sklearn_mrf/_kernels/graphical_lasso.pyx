@@ -7,26 +7,37 @@ import numpy as np
 
 from libc.math cimport INFINITY, copysign, fabs
 from libc.stdint cimport int32_t
-from libc.stdlib cimport free, malloc
+from libc.stdlib cimport calloc, free, malloc, realloc
 from libc.string cimport memset
 
-from .lasso cimport add_scaled, excesses, overwrite, solve_lasso
+from .lasso cimport add_scaled, excesses, overwrite, solve_lasso, support_of
 from .signals cimport allow_interrupt
 
 cdef enum:
     BATCH = 16  # new rows are copied into their columns this many at a time
 
 
+cdef struct Term:
+    double value
+    int column
+
+
+cdef struct Regression:
+    Term* terms  # the non-zero coefficients
+    int size, capacity
+
+
 cdef class Dual:
-    """The dual iterate ``W`` and each column's regression ``B``, improved in place.
+    """The dual iterate ``W`` and each column's regression, improved in place.
 
     ``W`` must start positive definite. Its diagonal is lowered to ``diagonal`` as fast
-    as that stays so.
+    as that stays so. The regressions start from the precision ``K``, if there is one.
     """
 
     cdef const double[:, ::1] S, penalty
     cdef const double[::1] diagonal
-    cdef double[:, ::1] W, B
+    cdef double[:, ::1] W
+    cdef Regression* regressions
     cdef double[::1] unit, column, excess, x, slope, limits
     cdef int32_t[::1] active
     cdef double* block
@@ -34,15 +45,48 @@ cdef class Dual:
     cdef double work
     cdef readonly double least_variance
 
-    def __init__(self, S, penalty, diagonal, W, B):
-        self.S, self.penalty, self.diagonal, self.W, self.B = S, penalty, diagonal, W, B
+    def __init__(self, S, penalty, diagonal, W, const double[:, ::1] K):
+        cdef int j, a, k
+        self.S, self.penalty, self.diagonal, self.W = S, penalty, diagonal, W
         self.p, self.stride = len(S), penalty.size > 1
         self.unit = 1 / np.sqrt(diagonal)
         self.column, self.excess, self.x, self.slope, self.limits = np.empty((5, len(S)))
         self.active = np.empty(len(S), dtype=np.int32)
+        self.regressions = <Regression*>calloc(self.p, sizeof(Regression))
+        if self.regressions == NULL:
+            raise MemoryError
+        for j in range(0 if K is None else self.p):
+            self.size = support_of(&K[j, 0], self.p, &self.active[0])
+            for a in range(self.size):
+                k = self.active[a]
+                self.x[a] = -K[j, k] / K[j, j]
+                if k == j or self.penalty[j * self.stride, k * self.stride] == INFINITY:
+                    self.x[a] = 0
+            self._keep(j)
 
     def __dealloc__(self):
+        cdef int j
+        for j in range(self.p if self.regressions != NULL else 0):
+            free(self.regressions[j].terms)
+        free(self.regressions)
         free(self.block)
+
+    cdef int _keep(self, int j) except -1 nogil:
+        """Store the active set's non-zero coefficients as column j's regression."""
+        cdef Regression* regression = &self.regressions[j]
+        cdef void* grown
+        cdef int a
+        if self.size > regression.capacity:
+            grown = realloc(regression.terms, (self.size + 8) * sizeof(Term))
+            if grown == NULL:
+                raise MemoryError
+            regression.terms, regression.capacity = <Term*>grown, self.size + 8
+        regression.size = 0
+        for a in range(self.size):
+            if self.x[a] != 0:
+                regression.terms[regression.size] = Term(self.x[a], self.active[a])
+                regression.size += 1
+        return 0
 
     def sweep(self, double tol):
         """Update each column, to ``tol``; return the largest change, as a correlation.
@@ -73,16 +117,16 @@ cdef class Dual:
     cdef double _update(self, int j, double tol) except -1 nogil:
         cdef double explained = 0, variance
         cdef int k, a
-        self.size = 0
-        for k in range(self.p):
-            if self.B[j, k] != 0:
-                self.active[self.size] = k
-                self.size += 1
+        self.size = self.regressions[j].size
+        for a in range(self.size):
+            self.x[a] = self.regressions[j].terms[a].value
+            self.active[a] = self.regressions[j].terms[a].column
         while True:
             if self._regress(j, tol) < 0:
                 return INFINITY
             if not self._admit(j, tol):
                 break
+        self._keep(j)
         for a in range(self.size):
             explained += self.x[a] * self.column[self.active[a]]
         if not explained < self.W[j, j]:
@@ -93,7 +137,9 @@ cdef class Dual:
         self._refresh(j, j)
         for k in range(self.first, j):
             self.W[k, j] = self.column[k]
-        return self.unit[j] * overwrite(&self.column[0], &self.unit[0], &self.W[j, 0], self.p)
+        return self.unit[j] * overwrite(
+            &self.column[0], &self.unit[0], &self.W[j, 0], &self.excess[0], self.p
+        )
 
     cdef int _regress(self, int j, double tol) except -2 nogil:
         """Solve column j's lasso on the active set, and predict the whole column."""
@@ -112,7 +158,6 @@ cdef class Dual:
         for a in range(size):
             k = self.active[a]
             self._refresh(k, j)
-            self.x[a] = self.B[j, k]
             self.limits[a] = self.penalty[j * self.stride, k * self.stride]
         for a in range(size):
             row, total = &self.W[self.active[a], 0], -self.S[j, self.active[a]]
@@ -126,7 +171,6 @@ cdef class Dual:
         )
         memset(&self.column[0], 0, self.p * sizeof(double))
         for a in range(size):
-            self.B[j, self.active[a]] = self.x[a]
             if self.x[a] != 0:
                 add_scaled(&self.W[self.active[a], 0], self.x[a], &self.column[0], self.p)
         self.work += <double>size * (self.p + passes * size) + 4 * self.p
@@ -156,6 +200,8 @@ cdef class Dual:
                     self.active[k] = self.active[a]
                     k += 1
             count = k
+        for a in range(self.size, count):
+            self.x[a] = 0
         self.size, count = count, self.size
         return self.size > count
 
@@ -163,18 +209,25 @@ cdef class Dual:
         """Return the symmetric matrix that the regressions imply, with exact zeros."""
         result = np.zeros((self.p, self.p))
         cdef double[:, ::1] K = result
+        cdef const Term* terms
         cdef double explained
-        cdef int j, k
+        cdef int j, k, a
         with nogil:
             for j in range(self.p):
-                explained = 0
-                for k in range(self.p):
-                    if self.B[j, k] != 0:
-                        explained += self.B[j, k] * self.W[j, k]
+                terms, explained = self.regressions[j].terms, 0
+                for a in range(self.regressions[j].size):
+                    explained += terms[a].value * self.W[j, terms[a].column]
                 K[j, j] = 1 / (self.W[j, j] - explained)
-                for k in range(j):
-                    if self.B[j, k] != 0 and self.B[k, j] != 0:
-                        K[j, k] = K[k, j] = -(self.B[j, k] * K[j, j] + self.B[k, j] * K[k, k]) / 2
+                for a in range(self.regressions[j].size):
+                    K[j, terms[a].column] = -terms[a].value * K[j, j]
+            for j in range(self.p):
+                for a in range(self.regressions[j].size):
+                    k = self.regressions[j].terms[a].column
+                    if K[j, k] != 0 and K[k, j] != 0:
+                        K[j, k] = (K[j, k] + K[k, j]) / 2
+                    else:
+                        K[j, k] = 0
+                    K[k, j] = K[j, k]
         return result
 
     def violation(self, const double[:, ::1] K, const double[:, ::1] C):

@@ -32,24 +32,38 @@ CLONED static double descend(const double *restrict H, int n, const double *rest
 CLONED static double excesses(const double *restrict w, const double *restrict s,
                               const double *restrict penalty, int stride,
                               const double *restrict scale, double *restrict out, int n) {
-    double largest = 0, same = penalty[0];
-    _Pragma("omp simd reduction(max:largest)") for (int k = 0; k < n; k++) {
-        out[k] = (fabs(w[k] - s[k]) - (stride ? penalty[k] : same)) * scale[k];
-        largest = out[k] > largest ? out[k] : largest;
+    if (stride) {
+        SIMD for (int k = 0; k < n; k++) out[k] = (fabs(w[k] - s[k]) - penalty[k]) * scale[k];
+    } else {
+        SIMD for (int k = 0; k < n; k++) out[k] = (fabs(w[k] - s[k]) - penalty[0]) * scale[k];
     }
-    return largest;
+    return largest_of(out, n);
 }
 
-/* Copy `fresh` over `old`; return the largest change, times `scale`. */
+/* Copy `fresh` over `old`, and return the largest change, times `scale`. */
 CLONED static double overwrite(const double *restrict fresh, const double *restrict scale,
-                               double *restrict old, int n) {
-    double largest = 0;
-    _Pragma("omp simd reduction(max:largest)") for (int k = 0; k < n; k++) {
-        double change = fabs(fresh[k] - old[k]) * scale[k];
-        largest = change > largest ? change : largest;
+                               double *restrict old, double *restrict work, int n) {
+    SIMD for (int k = 0; k < n; k++) {
+        work[k] = fabs(fresh[k] - old[k]) * scale[k];
         old[k] = fresh[k];
     }
-    return largest;
+    return largest_of(work, n);
+}
+
+/* Write the positions of the non-zero entries, which are usually few; return how many. */
+CLONED static int support_of(const double *x, int n, int32_t *positions) {
+    int count = 0;
+    for (int first = 0; first < n; first += 16) {
+        int last = first + 16 < n ? first + 16 : n;
+        uint64_t words[16] = {0}, any = last - first < 16;
+        if (!any) memcpy(words, x + first, sizeof(words));
+        for (int l = 0; l < 16; l++) any |= words[l];
+        for (int k = first; any && k < last; k++) {
+            positions[count] = k;
+            count += x[k] != 0;
+        }
+    }
+    return count;
 }
 
 #endif

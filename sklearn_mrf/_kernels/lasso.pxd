@@ -1,11 +1,13 @@
 from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int32_t
 
 
 cdef extern from "lasso.h" nogil:
     void add_scaled(const double*, double, double*, ptrdiff_t)
     double descend(const double*, int, const double*, double*, double*)
     double excesses(const double*, const double*, const double*, int, const double*, double*, int)
-    double overwrite(const double*, const double*, double*, int)
+    double overwrite(const double*, const double*, double*, double*, int)
+    int support_of(const double*, int, int32_t*)
 
 
 cdef int solve_lasso(

@@ -3,18 +3,17 @@
 import numpy as np
 
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int8_t
 
 
 cdef extern from "logistic.h" nogil:
-    double logistic_row(double*, const double*, const int8_t*, double, ptrdiff_t)
+    double logistic_row(double*, const double*, const double*, double, ptrdiff_t)
     double softplus_row(double*, ptrdiff_t)
 
 
 def residuals(
     double[:, ::1] fields,
     const double[::1] biases,
-    const int8_t[:, ::1] rows,
+    const double[:, ::1] rows,
     const double[::1] weights,
 ):
     """Return the weighted log-loss, and turn ``fields`` into its derivative."""

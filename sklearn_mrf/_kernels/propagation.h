@@ -18,12 +18,13 @@ CLONED static double update_logs(int n, const int64_t *edges, const double *fiel
         /* Short loops overlap better in the processor than one long one. */
         SIMD for (int e = 0; e < n; e++) top[e] = 1 + exp_f64(-fabs(a[e] + weights[e]));
         SIMD for (int e = 0; e < n; e++) bottom[e] = 1 + exp_f64(-fabs(a[e]));
-        _Pragma("omp simd reduction(max:largest)") for (int e = 0; e < n; e++) {
+        SIMD for (int e = 0; e < n; e++) {
             double on = a[e] + weights[e], linear = (on > 0 ? on : 0) - (a[e] > 0 ? a[e] : 0);
             double change = linear + log_ratio_f64(top[e], bottom[e]) - old[e];
-            largest = fabs(change) > largest ? fabs(change) : largest;
+            top[e] = fabs(change);
             old[e] += (1 - damping) * change;
         }
+        largest = max_f64(largest, largest_of(top, n));
     }
     return largest;
 }
@@ -32,17 +33,15 @@ CLONED static double update_logs(int n, const int64_t *edges, const double *fiel
 CLONED static double update_odds(int n, const int64_t *edges, const double *fields,
                                  const double *gains, double damping,
                                  double *restrict forward, double *restrict backward) {
-    double first[RUN], second[RUN], largest = 0;
+    double first[RUN], second[RUN], change[RUN];
     for (int e = 0; e < n; e++) first[e] = fields[edges[2 * e]], second[e] = fields[edges[2 * e + 1]];
-    _Pragma("omp simd reduction(max:largest)") for (int e = 0; e < n; e++) {
+    SIMD for (int e = 0; e < n; e++) {
         double f = forward[e], b = backward[e];
         double to_f = (b + gains[e] * first[e]) / (b + first[e]);
         double to_b = (f + gains[e] * second[e]) / (f + second[e]);
-        double change_f = fabs(to_f / f - 1), change_b = fabs(to_b / b - 1);
-        double change = change_f > change_b ? change_f : change_b;
-        largest = change > largest ? change : largest;
+        change[e] = max_f64(fabs(to_f / f - 1), fabs(to_b / b - 1));
         forward[e] = damping * f + (1 - damping) * to_f;
         backward[e] = damping * b + (1 - damping) * to_b;
     }
-    return largest;
+    return largest_of(change, n);
 }

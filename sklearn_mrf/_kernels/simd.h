@@ -26,6 +26,29 @@
 #define LANES 16
 #define EACH_LANE(l) SIMD for (int l = 0; l < LANES; l++)
 
+/* Reductions over separate accumulators. OpenMP's own keep theirs in memory, which is
+ * several times slower, and round differently in each clone. */
+#define DEFINE_REDUCTION(name, unit, combine)                              \
+    INLINE double name(const double *x, int n) {                           \
+        double lanes[8] = {unit, unit, unit, unit, unit, unit, unit, unit}; \
+        int k = 0;                                                         \
+        for (; k + 8 <= n; k += 8)                                         \
+            SIMD for (int l = 0; l < 8; l++) lanes[l] = combine(lanes[l], x[k + l]); \
+        double total = combine(                                            \
+            combine(combine(lanes[0], lanes[1]), combine(lanes[2], lanes[3])), \
+            combine(combine(lanes[4], lanes[5]), combine(lanes[6], lanes[7]))); \
+        for (; k < n; k++) total = combine(total, x[k]);                   \
+        return total;                                                      \
+    }
+
+INLINE double add_f64(double a, double b) { return a + b; }
+INLINE double multiply_f64(double a, double b) { return a * b; }
+INLINE double max_f64(double a, double b) { return a > b ? a : b; }
+
+DEFINE_REDUCTION(sum_of, 0, add_f64)
+DEFINE_REDUCTION(product_of, 1, multiply_f64)
+DEFINE_REDUCTION(largest_of, 0, max_f64)
+
 typedef union { float value; int32_t bits; } float_bits;
 typedef union { double value; int64_t bits; } double_bits;
 

@@ -38,7 +38,7 @@ def _path(
 ) -> Iterator[GaussianFit]:
     """Yield the optimum of the observed cells' penalised likelihood at each penalty."""
     moments = data.first_moments
-    solver, root = GlassoSolver(len(moments.mean)), np.sqrt(moments.covariance.diagonal())
+    solver, root = GlassoSolver(), np.sqrt(moments.covariance.diagonal())
     for alpha in alphas:
         penalty = alpha if allowed is None else np.where(allowed, alpha, np.inf)
         for step in range(1, _EM_STEPS + 1):

@@ -1,7 +1,7 @@
 """Driving the graphical-lasso kernel: screening, starting points and the certificate."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
@@ -65,9 +65,8 @@ def _groups(S: Floats, penalty: Floats) -> Iterator[Ints]:
 class GlassoSolver:
     """Solves a sequence of problems of one size, each from the last one's solution."""
 
-    def __init__(self, p: int) -> None:
-        self._B = np.zeros((p, p))
-        self._previous: Floats | None = None
+    def __init__(self) -> None:
+        self._previous: tuple[Floats, Floats] | None = None
 
     def solve(
         self,
@@ -82,71 +81,70 @@ class GlassoSolver:
         p, penalty = len(S), np.atleast_2d(np.asarray(alpha, dtype=np.float64))
         diagonal = S.diagonal().copy() if diagonal is None else diagonal
         tol = default_tol(penalty) if tol is None else tol
-        if penalty.size > 1:
-            self._B[np.isinf(penalty)] = 0
-        parts, groups = [], list(_groups(S, penalty)) if p > 1 else []
-        whole = len(groups) == 1 and len(groups[0]) > 0.9 * p
-        K, C = (None, None) if whole else (np.diag(1 / diagonal), np.diag(diagonal))
-        alone = np.full(p, not whole)
-        for nodes in [np.arange(p)] if whole else groups:
-            cells = np.s_[:, :] if whole else np.ix_(nodes, nodes)
-            B, warm = self._B[cells], None if self._previous is None else self._previous[cells]
+        groups = list(_groups(S, penalty)) if p > 1 else []
+
+        def solve_block(cells: Any, variances: Floats) -> Solution:
+            warm = self._previous and (self._previous[0][cells], self._previous[1][cells])
             limits = penalty if penalty.size == 1 else np.ascontiguousarray(penalty[cells])
-            part = _solve_block(S[cells], limits, diagonal[nodes], warm, B, tol, max_iter or MAX_ITER)
-            parts.append(part._replace(precision=None, covariance=None))
-            if K is None or C is None:
-                K, C = part.precision, part.covariance
-            else:
-                K[cells], C[cells], self._B[cells] = part.precision, part.covariance, B
-                alone[nodes] = False
-        assert K is not None and C is not None
-        self._previous = C
-        return Solution(
-            K,
-            C,
-            sum(part.log_det for part in parts) - float(np.log(diagonal[alone]).sum()),
-            max((part.violation for part in parts), default=0.0),
-            max((part.n_iter for part in parts), default=1),
-            next((part.problem for part in parts if part.problem), None),
-        )
+            return _solve_block(S[cells], limits, variances, warm, tol, max_iter or MAX_ITER)
+
+        if len(groups) == 1 and len(groups[0]) > 0.9 * p:
+            solution = solve_block(np.s_[:, :], diagonal)
+        else:
+            K, C = np.diag(1 / diagonal), np.diag(diagonal)
+            solution = Solution(K, C, -float(np.log(diagonal).sum()), 0.0, 1)
+            for nodes in groups:
+                cells = np.ix_(nodes, nodes)
+                part = solve_block(cells, diagonal[nodes])
+                K[cells], C[cells] = part.precision, part.covariance
+                solution = solution._replace(
+                    log_det=solution.log_det + part.log_det + np.log(diagonal[nodes]).sum(),
+                    violation=max(solution.violation, part.violation),
+                    n_iter=max(solution.n_iter, part.n_iter),
+                    problem=solution.problem or part.problem,
+                )
+        self._previous = solution.precision, solution.covariance
+        return solution
 
 
-def _starts(S: Floats, penalty: Floats, diagonal: Floats, warm: Floats | None) -> Iterator[Floats]:
-    """Yield starting points for the dual, from the quickest to the safest."""
+def _starts(
+    S: Floats, penalty: Floats, diagonal: Floats, warm: tuple[Floats, Floats] | None
+) -> Iterator[tuple[Floats, Floats | None]]:
+    """Yield a dual start and any precision, from the quickest to the safest."""
     if warm is not None:
         # Rescaling keeps it definite and gives it the right diagonal.
-        scale = np.sqrt(diagonal / warm.diagonal())
-        yield warm * scale * scale[:, None] if np.abs(scale - 1).max() > 1e-3 else _with_diagonal(warm.copy(), diagonal)
-    W = np.abs(S)
-    np.fill_diagonal(W, 0)
+        scale = np.sqrt(diagonal / warm[1].diagonal())
+        W = warm[1] * scale
+        W *= scale[:, None]
+        yield _with_diagonal(W, diagonal), warm[0]
+    W = _with_diagonal(np.abs(S), 0)
+    # Shrinking towards the diagonal stays within the penalties, and adds definiteness.
     if penalty.size == 1:
-        shrink = penalty.item() / max(W.max(), penalty.item()) if penalty.item() < np.inf else 1.0
+        shrink = min(penalty.item(), W.max()) / (W.max() or 1)
     else:
-        shrink = np.divide(penalty, W, out=W.copy(), where=W > 0).min(initial=1, where=W > 0)
-    np.multiply(S, 1 - shrink, out=W)
+        shrink = np.divide(penalty, W, out=W, where=(used := W > 0)).min(initial=1, where=used)
     if shrink > 1e-8:
-        yield _with_diagonal(W, diagonal)
+        yield _with_diagonal(np.multiply(S, 1 - shrink, out=W), diagonal), None
     # A singular or indefinite S needs a raised diagonal, which the sweeps lower again.
     W, root = _with_diagonal(S * (1 - shrink), diagonal), np.sqrt(diagonal)
     least = interruptible(lambda: np.linalg.eigvalsh(W / root / root[:, None])[0])
-    yield _with_diagonal(W, diagonal * (1 + max(0.1 - least, 0)))
+    yield _with_diagonal(W, diagonal * (1 + max(0.1 - least, 0))), None
 
 
-def _with_diagonal(matrix: Floats, diagonal: Floats) -> Floats:
+def _with_diagonal(matrix: Floats, diagonal: Floats | float) -> Floats:
     np.fill_diagonal(matrix, diagonal)
     return matrix
 
 
 def _solve_block(
-    S: Floats, penalty: Floats, diagonal: Floats, warm: Floats | None, B: Floats, tol: float, max_iter: int
+    S: Floats, penalty: Floats, diagonal: Floats, warm: tuple[Floats, Floats] | None, tol: float, max_iter: int
 ) -> Solution:
     if not penalty.any():
         return _unpenalised(_with_diagonal(S.copy(), diagonal))
-    for W in _starts(S, penalty, diagonal, warm):
-        solution = _iterate(Dual(S, penalty, diagonal, W, B), W, diagonal, tol, max_iter)
+    for W, K in _starts(S, penalty, diagonal, warm):
+        solution = _iterate(Dual(S, penalty, diagonal, W, K), W, diagonal, tol, max_iter)
         if solution is not None:
             return solution
-        B[:] = 0
     raise NoSolutionError
 
 

@@ -95,7 +95,7 @@ def graphical_lasso(
            [0.5, 1. ]])
     """
     S = read_covariance(S, positive_diagonal=not penalize_diagonal)
-    solution = _solve(GlassoSolver(len(S)), S, alpha, tol, penalize_diagonal, max_iter)
+    solution = _solve(GlassoSolver(), S, alpha, tol, penalize_diagonal, max_iter)
     return GraphicalLassoResult(
         solution.violation, solution.n_iter, solution.precision, solution.covariance
     )
@@ -126,7 +126,7 @@ def graphical_lasso_path(
         In the order of ``alphas``.
     """
     S = read_covariance(S, positive_diagonal=not penalize_diagonal)
-    solver, results = GlassoSolver(len(S)), []
+    solver, results = GlassoSolver(), []
     for alpha in alphas:
         solution = _solve(solver, S, alpha, tol, penalize_diagonal, max_iter)
         i, j = np.divmod(np.flatnonzero(solution.precision != 0), len(S))

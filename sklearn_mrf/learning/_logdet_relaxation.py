@@ -20,7 +20,7 @@ def logdet_path(
     p = data.n_nodes
     S = data.covariance() + np.eye(p) / 12
     allowed = symmetric_matrix(edges, np.ones(len(edges), dtype=bool), p)
-    solver = GlassoSolver(p)
+    solver = GlassoSolver()
     for alpha in alphas:
         solution = solver.solve(S, np.where(allowed, alpha, np.inf), tol=tol)
         K = solution.precision

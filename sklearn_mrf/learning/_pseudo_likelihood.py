@@ -74,7 +74,7 @@ def _row_loss(data: BinaryData, edges: Ints, arcs: Arcs, n_jobs: int | None) -> 
         def terms(block: slice) -> tuple[float, Floats, Floats]:
             X = data.rows[block].astype(np.float64)
             R = np.ascontiguousarray(X @ W)
-            value = logistic.residuals(R, biases, data.rows[block], shares[block])
+            value = logistic.residuals(R, biases, X, shares[block])
             if dense:
                 return value, X.T @ R, R.sum(axis=0)
             x, r = X.T.copy(), R.T.copy()

@@ -15,7 +15,11 @@ from .report import Row
 def gibbs(name, W, b, n_chains, n_sweeps, target):
     seconds, ours = timed(
         lambda: inference.sample(
-            BinaryModel(W, b), n_chains, method="gibbs", n_sweeps=n_sweeps, random_state=0
+            BinaryModel(W, b),
+            n_chains,
+            method="gibbs",
+            n_sweeps=n_sweeps,
+            random_state=0,
         )
     )
     peer, theirs = timed(lambda: baselines.gibbs(W, b, n_chains, n_sweeps))
@@ -27,7 +31,9 @@ def marginals(rows, cols, target):
     W, b = workloads.grid_model(rows, cols)
     name = f"Exact marginals, {rows}x{cols}"
     # A fresh model each time, so that building the tree is timed too.
-    seconds, ours = timed(lambda: inference.marginals(BinaryModel(W, b), method="exact"))
+    seconds, ours = timed(
+        lambda: inference.marginals(BinaryModel(W, b), method="exact")
+    )
     peer, (_, means, pairs) = timed(lambda: baselines.grid_marginals(W, b, rows, cols))
     edges = pairs[tuple(BinaryModel(W, b).edges.T)]
     agrees = np.allclose(ours.nodes, means) and np.allclose(ours.edges, edges)
@@ -37,7 +43,9 @@ def marginals(rows, cols, target):
     if find_spec("dwave"):
         order = None if rows == 12 else baselines.scan(rows, cols)[0].tolist()
         peer, (_, means) = peers.dwave_marginals(W, b, order)
-    yield Row(name, seconds, "dwave-samplers", peer, None, np.allclose(ours.nodes, means))
+    yield Row(
+        name, seconds, "dwave-samplers", peer, None, np.allclose(ours.nodes, means)
+    )
     peer = None
     if find_spec("pyagrum"):
         peer, means = peers.pyagrum_marginals(W, b)

@@ -38,11 +38,27 @@ def rbm(X, batch_size, target):
 def rows() -> Iterator[Row]:
     W, b = workloads.grid_model(7, 10, d=0.1)
     X, grid = workloads.binary_data(W, b, 20000), graphs.grid(7, 10)
-    yield fit("exact fit, 7x10", "exact", X, grid, lambda: baselines.grid_max_likelihood(X, 7, 10), 1.5)
-    yield fit("pl fit, 7x10", "pl", X, grid, lambda: baselines.pseudo_likelihood(X, W), 10)
+    yield fit(
+        "exact fit, 7x10",
+        "exact",
+        X,
+        grid,
+        lambda: baselines.grid_max_likelihood(X, 7, 10),
+        1.5,
+    )
+    yield fit(
+        "pl fit, 7x10", "pl", X, grid, lambda: baselines.pseudo_likelihood(X, W), 10
+    )
     W, b = workloads.dense_model(100)
     X = workloads.binary_data(W, b, 20000)
-    yield fit("pl fit, complete 100", "pl", X, None, lambda: baselines.pseudo_likelihood(X, W), 2)
+    yield fit(
+        "pl fit, complete 100",
+        "pl",
+        X,
+        None,
+        lambda: baselines.pseudo_likelihood(X, W),
+        2,
+    )
     images = workloads.rbm_data()
     yield rbm(images, 10, 2)
     yield rbm(images, 100, 1.5)

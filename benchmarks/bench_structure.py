@@ -21,7 +21,10 @@ def glasso(name, X, alphas, threshold, target):
     else:
         seconds, fits = timed(lambda: learning.graphical_lasso_path(S, alphas, tol=KKT))
     ours, peer = [fit.precision for fit in fits], None
-    agrees = all(workloads.kkt_violation(S, K, a) <= KKT for K, a in zip(ours, alphas, strict=True))
+    agrees = all(
+        workloads.kkt_violation(S, K, a) <= KKT
+        for K, a in zip(ours, alphas, strict=True)
+    )
     if peers.has_r_package("glassoFast"):
         peer, theirs = peers.glassofast(S, alphas, threshold)
         for alpha, *pair in zip(alphas, ours, theirs, strict=True):

@@ -1,6 +1,10 @@
 """Markov random fields as scikit-learn estimators."""
 
-from . import _kernels, datasets, graphs, inference, learning
+# First, so that an unbuilt source folder fails with its own message.
+from . import _kernels  # noqa: F401
+
+# isort: split
+from . import datasets, graphs, inference, io, learning, network, plots, study
 from .estimators import (
     BoltzmannMachine,
     GaussianMRF,
@@ -10,3 +14,27 @@ from .estimators import (
     RestrictedBoltzmannMachine,
 )
 from .models import BinaryModel, BipartiteModel, GaussianModel
+from .study import bias_variance_study
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BinaryModel",
+    "BipartiteModel",
+    "BoltzmannMachine",
+    "GaussianMRF",
+    "GaussianModel",
+    "HarmonicClassifier",
+    "IsingStructure",
+    "MRFClassifier",
+    "RestrictedBoltzmannMachine",
+    "bias_variance_study",
+    "datasets",
+    "graphs",
+    "inference",
+    "io",
+    "learning",
+    "network",
+    "plots",
+    "study",
+]

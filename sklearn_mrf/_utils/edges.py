@@ -48,3 +48,8 @@ def symmetric_matrix(edges: Ints, values: np.ndarray, n_nodes: int) -> np.ndarra
     matrix = np.zeros((n_nodes, n_nodes), dtype=values.dtype)
     matrix[edges[:, 0], edges[:, 1]] = matrix[edges[:, 1], edges[:, 0]] = values
     return matrix
+
+
+def with_loops(edges: Ints, n_nodes: int) -> Ints:
+    """Return the edges, then each node paired with itself: one pair a parameter."""
+    return np.vstack([edges, np.repeat(np.arange(n_nodes), 2).reshape(-1, 2)])

@@ -1,7 +1,7 @@
 """Threads inside kernels, workers across fits, and calls short enough for Ctrl-C."""
 
-from collections.abc import Callable, Iterable, Iterator
 import threading
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import Any, TypeVar

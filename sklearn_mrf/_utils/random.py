@@ -37,7 +37,9 @@ def epoch_order(weights: Floats, size: int, rng: np.random.Generator) -> Ints:
     return rng.permutation(np.searchsorted(ends, points, side="right"))
 
 
-def split_weights(weights: Floats, shares: ArrayLike, rng: np.random.Generator) -> Floats:
+def split_weights(
+    weights: Floats, shares: ArrayLike, rng: np.random.Generator
+) -> Floats:
     """Deal the cases that the rows stand for into groups; return one row a group."""
     whole, chances = np.floor(weights), np.asarray(shares)
     groups = rng.multinomial(whole.astype(np.int64), chances).astype(np.float64)

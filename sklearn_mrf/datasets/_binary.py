@@ -31,9 +31,14 @@ def make_binary_model(
     """
     check_number("d", d, 0)
     adjacency = graphs.as_graph(graph)
-    edges, rng = graphs.edge_list(adjacency), np.random.default_rng(draw_seed(random_state))
+    edges, rng = (
+        graphs.edge_list(adjacency),
+        np.random.default_rng(draw_seed(random_state)),
+    )
     weights = rng.uniform(0 if attractive else -d, d, len(edges))
-    return BinaryModel.from_edges(edges, weights, rng.uniform(-d / 2, d / 2, adjacency.shape[0]))
+    return BinaryModel.from_edges(
+        edges, weights, rng.uniform(-d / 2, d / 2, adjacency.shape[0])
+    )
 
 
 def make_grid_model(

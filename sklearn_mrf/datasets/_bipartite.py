@@ -9,7 +9,9 @@ from .._utils.types import Bools, Seed
 from ..models import BipartiteModel
 
 
-def _draw(mask: Bools, d: float, attractive: bool, random_state: Seed) -> BipartiteModel:
+def _draw(
+    mask: Bools, d: float, attractive: bool, random_state: Seed
+) -> BipartiteModel:
     check_number("d", d, 0)
     rng = np.random.default_rng(draw_seed(random_state))
     weights = rng.uniform(0 if attractive else -d, d, mask.shape) * mask
@@ -42,7 +44,9 @@ def make_bipartite_model(
     -------
     BipartiteModel
     """
-    return _draw(np.ones((n_hidden, n_visible), dtype=bool), d, attractive, random_state)
+    return _draw(
+        np.ones((n_hidden, n_visible), dtype=bool), d, attractive, random_state
+    )
 
 
 def make_checkerboard_model(

@@ -146,7 +146,9 @@ class BoltzmannMachine(VisibleDensity):
             )
 
     @atomic
-    def fit(self, X: Table, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: Table, y: None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Learn the weights and biases.
 
         Parameters
@@ -218,5 +220,12 @@ class BoltzmannMachine(VisibleDensity):
         if self.missing == "drop":
             data = data.take((data.rows != MISSING).all(axis=1))
         return parameter_summary(
-            self.model_, data, exact=method == "exact", l2=l2, positive=positive, level=level, max_memory=self.max_memory, n_jobs=self.n_jobs
+            self.model_,
+            data,
+            exact=method == "exact",
+            l2=l2,
+            positive=positive,
+            level=level,
+            max_memory=self.max_memory,
+            n_jobs=self.n_jobs,
         )

@@ -8,11 +8,17 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from .._utils.messages import label, list_nodes
+from .._utils.messages import label
 from .._utils.options import check_choice, check_number
 from .._utils.types import MISSING, Codes, Floats, Names, Table
 from ..learning._data import BinaryData
-from ._validation import column_names, read_table, read_weights, refuse_infinite, usable_rows
+from ._validation import (
+    column_names,
+    read_table,
+    read_weights,
+    refuse_infinite,
+    usable_rows,
+)
 
 _KNOWN = ((0, 1), (-1, 1), (1, 2))
 _OTHER = -2
@@ -64,7 +70,11 @@ def read_training_data(
     check_choice("missing", estimator.missing, ("em", "drop"))
     codes, names = read_binary(estimator, X, reset=True), column_names(estimator)
     data = weighted_rows(codes, sample_weight, names)
-    return data if data.complete else data.take(usable_rows(estimator, data.rows != MISSING))
+    return (
+        data
+        if data.complete
+        else data.take(usable_rows(estimator, data.rows != MISSING))
+    )
 
 
 def weighted_rows(

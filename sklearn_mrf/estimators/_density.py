@@ -5,7 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
-from sklearn.base import BaseEstimator, DensityMixin, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import (
+    BaseEstimator,
+    DensityMixin,
+    OneToOneFeatureMixin,
+    TransformerMixin,
+)
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -28,7 +33,9 @@ class Density(DensityMixin, TransformerMixin, BaseEstimator):
     def score_samples(self, X: Table) -> Floats:
         raise NotImplementedError
 
-    def score(self, X: Table, y: None = None, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self, X: Table, y: None = None, sample_weight: ArrayLike | None = None
+    ) -> float:
         """Return the mean log-likelihood of the rows' observed cells.
 
         Parameters
@@ -46,7 +53,9 @@ class Density(DensityMixin, TransformerMixin, BaseEstimator):
             In nats. Higher is better, and any two models compare.
         """
         scores = self.score_samples(X)
-        return float(np.average(scores, weights=read_weights(sample_weight, len(scores))))
+        return float(
+            np.average(scores, weights=read_weights(sample_weight, len(scores)))
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -158,7 +167,9 @@ class BinaryDensity(Density):
         """
         rows = self._read(X)
         odds = self._ask(self._row_inference.cavity_log_odds, rows)
-        return -np.logaddexp(0, np.where(rows == 1, -odds, odds)).sum(axis=1, where=rows != MISSING)
+        return -np.logaddexp(0, np.where(rows == 1, -odds, odds)).sum(
+            axis=1, where=rows != MISSING
+        )
 
     def sample(self, n_samples: int = 1, random_state: Seed = None) -> np.ndarray:
         """Draw rows from the fitted model, exactly where that is possible.
@@ -177,7 +188,13 @@ class BinaryDensity(Density):
         """
         check_is_fitted(self, "model_")
         seed = self.random_state if random_state is None else random_state
-        states = inference.sample(self.model_, n_samples, dtype=np.uint8, random_state=seed, n_jobs=self.n_jobs)
+        states = inference.sample(
+            self.model_,
+            n_samples,
+            dtype=np.uint8,
+            random_state=seed,
+            n_jobs=self.n_jobs,
+        )
         return self.coding_.decode(states[:, : self.n_features_in_])
 
     def __sklearn_tags__(self) -> Tags:

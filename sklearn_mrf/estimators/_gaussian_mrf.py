@@ -19,8 +19,17 @@ from ..graphs import as_graph
 from ..inference._gaussian_rows import ConditionedRows, condition_rows, leave_one_out
 from ..learning._gaussian import GaussianFit, maximum_likelihood_fit, penalised_fit
 from ..learning._glasso_solver import NoSolutionError
-from ..learning._graphical_lasso import check_size, no_solution, read_covariance, read_penalty
-from ..learning._standardise import Standardised, standardise_covariance, standardise_rows
+from ..learning._graphical_lasso import (
+    check_size,
+    no_solution,
+    read_covariance,
+    read_penalty,
+)
+from ..learning._standardise import (
+    Standardised,
+    standardise_covariance,
+    standardise_rows,
+)
 from ..models import GaussianModel
 from ..models._nodes import finite_array
 from ._density import Density
@@ -149,14 +158,19 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
 
     def _floors(self) -> float | Floats:
         floors = np.asarray(self.var_smoothing, dtype=np.float64)
-        if floors.shape not in ((), (self.n_features_in_,)) or not (np.isfinite(floors) & (floors > 0)).all():
+        if (
+            floors.shape not in ((), (self.n_features_in_,))
+            or not (np.isfinite(floors) & (floors > 0)).all()
+        ):
             raise ValueError(
                 f"var_smoothing must be a positive number, or one a column; got {self.var_smoothing!r}."
             )
         return floors if floors.ndim else float(floors)
 
     @atomic
-    def fit(self, X: Table, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: Table, y: None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Learn the mean and the precision.
 
         Parameters
@@ -185,11 +199,15 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
         table = standardise_rows(X[kept], weights[kept], self.standardize, floors)
         if table.constant.any() and np.ndim(floors) == 0:
             columns = list_nodes(np.flatnonzero(table.constant), column_names(self))
-            warn(f"Column {columns} is constant, so it is isolated, with a variance set by var_smoothing.")
+            warn(
+                f"Column {columns} is constant, so it is isolated, with a variance set by var_smoothing."
+            )
         return self._learn(table)
 
     @atomic
-    def fit_covariance(self, covariance: Table, n_samples: float, location: ArrayLike | None = None) -> Self:
+    def fit_covariance(
+        self, covariance: Table, n_samples: float, location: ArrayLike | None = None
+    ) -> Self:
         """Learn from a published covariance or correlation matrix.
 
         Parameters
@@ -208,14 +226,22 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
         """
         self._check_options()
         check_number("n_samples", n_samples, 2)
-        if isinstance(covariance, pd.DataFrame) and set(covariance.index) == set(covariance.columns):
+        if isinstance(covariance, pd.DataFrame) and set(covariance.index) == set(
+            covariance.columns
+        ):
             covariance = covariance.loc[covariance.columns]
         S = read_table(self, covariance, reset=True, dtype=np.float64)
         names, p = column_names(self), S.shape[1]
         S = read_covariance(np.where(np.isnan(S), S.T, S) if len(S) == p else S, names)
-        if isinstance(location, pd.Series) and names is not None and set(location.index) == set(names):
+        if (
+            isinstance(location, pd.Series)
+            and names is not None
+            and set(location.index) == set(names)
+        ):
             location = location[list(names)]
-        mean = np.zeros(p) if location is None else finite_array(location, "location", 1)
+        mean = (
+            np.zeros(p) if location is None else finite_array(location, "location", 1)
+        )
         if mean.shape != (p,):
             raise ValueError(f"location needs one mean for each of the {p} variables.")
         return self._learn(standardise_covariance(S, n_samples, mean, self.standardize))
@@ -223,12 +249,20 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
     def _learn(self, table: Standardised) -> Self:
         names, p, varying = column_names(self), self.n_features_in_, ~table.constant
         cells = np.ix_(varying, varying)
-        allowed = None if self.graph is None else as_graph(self.graph, p, names).toarray()[cells]
+        allowed = (
+            None
+            if self.graph is None
+            else as_graph(self.graph, p, names).toarray()[cells]
+        )
         alpha = self.alpha
         if not isinstance(alpha, str):
             alpha = read_penalty(aligned_matrix(alpha, names), p)
             alpha = alpha[cells] if alpha.ndim else float(alpha)
-        options = self.get_params(deep=False) | {"alpha": alpha, "random_state": draw_seed(self.random_state)}
+        self._seed = draw_seed(self.random_state)
+        options = self.get_params(deep=False) | {
+            "alpha": alpha,
+            "random_state": self._seed,
+        }
         try:
             fit = call_with(_METHODS[self.method], table.data, allowed, **options)
         except NoSolutionError:
@@ -236,7 +270,11 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
 
         mean, precision, self.covariance_, self._log_det = table.restore(fit)
         self.model_ = GaussianModel(precision, mean, names=names)
-        self.alpha_ = fit.alpha if np.ndim(fit.alpha) == 0 else np.array(aligned_matrix(self.alpha, names), float)
+        self.alpha_ = (
+            fit.alpha
+            if np.ndim(fit.alpha) == 0
+            else np.array(aligned_matrix(self.alpha, names), float)
+        )
         self.path_, self.deviance_ = fit.path, fit.deviance
         n_pairs = int(varying.sum() * (varying.sum() - 1) // 2)
         n_free = n_pairs if allowed is None else int(allowed.sum()) // 2
@@ -284,9 +322,13 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
         return X
 
     def _condition(self, X: Table) -> ConditionedRows:
-        return condition_rows(self._read(X), self.location_, self.precision_, self._log_det)
+        return condition_rows(
+            self._read(X), self.location_, self.precision_, self._log_det
+        )
 
-    def predict(self, X: Table, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
+    def predict(
+        self, X: Table, return_std: bool = False
+    ) -> Floats | tuple[Floats, Floats]:
         """Return each cell's mean, given the row's other observed cells.
 
         Parameters
@@ -347,7 +389,12 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
         """
         X = self._read(X)
         means, variances = leave_one_out(X, self.location_, self.precision_)
-        return -np.nansum((X - means) ** 2 / variances + np.log(2 * np.pi * variances), axis=1) / 2
+        return (
+            -np.nansum(
+                (X - means) ** 2 / variances + np.log(2 * np.pi * variances), axis=1
+            )
+            / 2
+        )
 
     def mahalanobis(self, X: Table) -> Floats:
         """Return the squared Mahalanobis distance of each row's observed cells.

@@ -20,7 +20,9 @@ def _is_grey(X: Any) -> bool:
     return bool(low >= -_ROUNDING and high <= 1 + _ROUNDING)
 
 
-def grey_coding(X: Any, coding: Any, binarize: float | None, names: Names) -> tuple[Codes | None, Coding]:
+def grey_coding(
+    X: Any, coding: Any, binarize: float | None, names: Names
+) -> tuple[Codes | None, Coding]:
     """Return the codes and the coding, with no codes if X is on the 0/1 scale already."""
     first = candidate_codings(coding, X.dtype)[0]
     if binarize is None and tuple(first) == (0, 1) and _is_grey(X):

@@ -10,7 +10,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, check_non_negative, column_or_1d
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+    check_non_negative,
+    column_or_1d,
+)
 
 from .._utils.messages import label
 from .._utils.options import check_choice, check_number
@@ -110,16 +115,22 @@ class HarmonicClassifier(ClassifierMixin, BaseEstimator):
         check_choice("kernel", self.kernel, ("knn", "precomputed"))
         check_number("n_neighbors", self.n_neighbors, 1, integer=True)
         if y is None:
-            raise ValueError("HarmonicClassifier requires y to be passed, but the target y is None.")
+            raise ValueError(
+                "HarmonicClassifier requires y to be passed, but the target y is None."
+            )
         X, y = self._read(X, reset=True), column_or_1d(y, warn=True)
         check_consistent_length(X, y)
         known = ~pd.Series(y, dtype=object).isin([-1, "-1"]).to_numpy()
         if y.dtype.kind != "f":
             known &= ~pd.isna(y)
         if not known.any():
-            raise ValueError("Every row is unlabelled; label at least one of each class.")
+            raise ValueError(
+                "Every row is unlabelled; label at least one of each class."
+            )
         if y.dtype.kind == "f" and not np.isfinite(y).all():
-            raise ValueError("Input y contains NaN or infinity; mark unlabelled rows with -1.")
+            raise ValueError(
+                "Input y contains NaN or infinity; mark unlabelled rows with -1."
+            )
         check_classification_targets(y[known])
         self._labels = np.full(len(y), -1)
         self.classes_, self._labels[known] = np.unique(y[known], return_inverse=True)
@@ -152,7 +163,9 @@ class HarmonicClassifier(ClassifierMixin, BaseEstimator):
         # The last neighbour's weight is exp(-4) whatever the units, so no link vanishes.
         weights = np.exp(-4 * (distances / distances[:, -1:].clip(1e-300)) ** 2)
         starts = k * np.arange(len(index) + 1)
-        return sparse.csr_array((weights.ravel(), index.ravel(), starts), shape=(len(index), n))
+        return sparse.csr_array(
+            (weights.ravel(), index.ravel(), starts), shape=(len(index), n)
+        )
 
     def predict_proba(self, X: Table) -> Floats:
         """Return class probabilities: the weighted mean of each row's neighbours'.
@@ -202,5 +215,7 @@ class HarmonicClassifier(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.kernel == "precomputed"
+        tags.input_tags.pairwise = tags.input_tags.positive_only = (
+            self.kernel == "precomputed"
+        )
         return tags

@@ -150,7 +150,9 @@ class IsingStructure(VisibleDensity):
         self.random_state = random_state
 
     @atomic
-    def fit(self, X: Table, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: Table, y: None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Learn the edges, their weights and the biases.
 
         Parameters
@@ -177,7 +179,9 @@ class IsingStructure(VisibleDensity):
         edges, self._seed = allowed_edges(self), draw_seed(self.random_state)
         options = self.get_params(deep=False) | {"random_state": self._seed}
         fit = learn_structure(_METHODS[self.method], data, edges, **options)
-        self.intercepts_ = fit.model.biases.copy() if fit.intercepts is None else fit.intercepts
+        self.intercepts_ = (
+            fit.model.biases.copy() if fit.intercepts is None else fit.intercepts
+        )
         self.alpha_, self.path_ = fit.alpha, fit.path
         self.constant_columns_ = np.flatnonzero(data.constant)
         self._store(fit)

@@ -10,7 +10,12 @@ from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import assert_all_finite, check_consistent_length, check_is_fitted, column_or_1d
+from sklearn.utils.validation import (
+    assert_all_finite,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+)
 
 from .._utils.messages import collect_warnings, warn
 from .._utils.parallel import parallel_map
@@ -23,7 +28,9 @@ from ._rbm import RestrictedBoltzmannMachine
 from ._validation import atomic, column_names, read_table, read_weights, refuse_infinite
 
 
-def _fit_class(density: Any, X: Table, weights: Floats | None, name: object) -> tuple[Any, list[Warning]]:
+def _fit_class(
+    density: Any, X: Table, weights: Floats | None, name: object
+) -> tuple[Any, list[Warning]]:
     options = {} if weights is None else {"sample_weight": weights}
     with collect_warnings() as caught:
         try:
@@ -71,25 +78,41 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     array([0])
     """
 
-    def __init__(self, estimator: Any, *, priors: ArrayLike | None = None, n_jobs: int | None = None) -> None:
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        priors: ArrayLike | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
         self.estimator = estimator
         self.priors = priors
         self.n_jobs = n_jobs
 
     def _read(self, X: Table, reset: bool) -> Any:
         takes_sparse = get_tags(self.estimator).input_tags.sparse
-        return read_table(self, X, reset=reset, accept_sparse="csr" if takes_sparse else False)
+        return read_table(
+            self, X, reset=reset, accept_sparse="csr" if takes_sparse else False
+        )
 
     def _labelled(self, X: Any) -> Table:
         """Give the densities the columns' names, for their graphs and their messages."""
         names = column_names(self)
-        return X if names is None else pd.DataFrame(X.toarray() if sparse.issparse(X) else X, columns=list(names))
+        return (
+            X
+            if names is None
+            else pd.DataFrame(
+                X.toarray() if sparse.issparse(X) else X, columns=list(names)
+            )
+        )
 
     def _template(self, X: Any, weights: Floats | None) -> Any:
         """Make the decisions that must be the same in every class, on the whole table."""
         density, names = clone(self.estimator), column_names(self)
         if isinstance(density, VisibleDensity):
-            density.coding = tuple(encode(X, density.coding, density.binarize, names)[1])
+            density.coding = tuple(
+                encode(X, density.coding, density.binarize, names)[1]
+            )
         elif isinstance(density, RestrictedBoltzmannMachine):
             codes, coding = grey_coding(X, density.coding, density.binarize, names)
             if codes is None:
@@ -99,13 +122,19 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             refuse_infinite(X, names)
             cells = np.ma.masked_invalid(X.astype(np.float64))
             mean = np.ma.average(cells, axis=0, weights=weights)
-            pooled = np.ma.average((cells - mean) ** 2, axis=0, weights=weights).filled(0)
+            pooled = np.ma.average((cells - mean) ** 2, axis=0, weights=weights).filled(
+                0
+            )
             varies = pooled > (1e-15 * mean.filled(0)) ** 2
-            density.var_smoothing = density.var_smoothing * np.where(varies, pooled, pooled.max() or 1.0)
+            density.var_smoothing = density.var_smoothing * np.where(
+                varies, pooled, pooled.max() or 1.0
+            )
         return density
 
     @atomic
-    def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Learn each class's density.
 
         Parameters
@@ -122,9 +151,13 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self
         """
         if not hasattr(self.estimator, "score_samples"):
-            raise TypeError(f"estimator must be a density with score_samples, got {self.estimator!r}.")
+            raise TypeError(
+                f"estimator must be a density with score_samples, got {self.estimator!r}."
+            )
         if y is None:
-            raise ValueError("MRFClassifier requires y to be passed, but the target y is None.")
+            raise ValueError(
+                "MRFClassifier requires y to be passed, but the target y is None."
+            )
         X, y = self._read(X, reset=True), column_or_1d(y, warn=True)
         check_consistent_length(X, y)
         assert_all_finite(y, input_name="y")
@@ -137,10 +170,24 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
         template = self._template(X, weights)
         tasks = (
-            (clone(template), self._labelled(X[index == c]), None if weights is None else weights[index == c], name)
+            (
+                clone(template),
+                self._labelled(X[index == c]),
+                None if weights is None else weights[index == c],
+                name,
+            )
             for c, name in enumerate(self.classes_.tolist())
         )
-        fits = list(parallel_map(_fit_class, tasks, total=len(self.classes_), n_jobs=self.n_jobs, verbose=0, description="Classes"))
+        fits = list(
+            parallel_map(
+                _fit_class,
+                tasks,
+                total=len(self.classes_),
+                n_jobs=self.n_jobs,
+                verbose=0,
+                description="Classes",
+            )
+        )
         self.estimators_ = [density for density, _ in fits]
         for name, (_, caught) in zip(self.classes_.tolist(), fits, strict=True):
             for warning in caught:
@@ -151,7 +198,11 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if self.priors is None:
             return counts / counts.sum()
         priors = np.array(self.priors, dtype=np.float64)
-        if priors.shape != counts.shape or not (priors >= 0).all() or not np.isclose(priors.sum(), 1):
+        if (
+            priors.shape != counts.shape
+            or not (priors >= 0).all()
+            or not np.isclose(priors.sum(), 1)
+        ):
             raise ValueError(
                 f"priors must be {len(counts)} probabilities that sum to 1, got {self.priors!r}."
             )
@@ -171,7 +222,9 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """
         check_is_fitted(self)
         X = self._labelled(self._read(X, reset=False))
-        scores = np.column_stack([density.score_samples(X) for density in self.estimators_])
+        scores = np.column_stack(
+            [density.score_samples(X) for density in self.estimators_]
+        )
         with np.errstate(divide="ignore"):
             return scores + np.log(self.class_prior_)
 
@@ -220,7 +273,12 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator).input_tags
-        tags.input_tags.allow_nan, tags.input_tags.sparse = inner.allow_nan, inner.sparse
+        tags.input_tags.allow_nan, tags.input_tags.sparse = (
+            inner.allow_nan,
+            inner.sparse,
+        )
         # Thresholding continuous data throws most of its information away.
-        tags.classifier_tags.poor_score = getattr(self.estimator, "binarize", None) is not None
+        tags.classifier_tags.poor_score = (
+            getattr(self.estimator, "binarize", None) is not None
+        )
         return tags

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.special import expit
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -19,7 +19,11 @@ from .._utils.types import Codes, Seed, Table
 from ..inference import _visible_rows
 from ..inference._exact import MAX_MEMORY
 from ..learning._fit import Fit
-from ..learning._rbm_batch import train_by_propagation, train_by_pseudo_likelihood, train_exactly
+from ..learning._rbm_batch import (
+    train_by_propagation,
+    train_by_pseudo_likelihood,
+    train_exactly,
+)
 from ..learning._rbm_data import VisibleRows, first_model
 from ..learning._rbm_sampling import train_by_sampling, train_on_chunk
 from ..models import BipartiteModel
@@ -186,7 +190,9 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
         check_number("max_memory", self.max_memory, 1)
         check_flags(self, "positive", "early_stopping")
 
-    def _training_rows(self, X: Table, sample_weight: ArrayLike | None, reset: bool, whole: bool) -> VisibleRows:
+    def _training_rows(
+        self, X: Table, sample_weight: ArrayLike | None, reset: bool, whole: bool
+    ) -> VisibleRows:
         """``whole`` says that no other chunk will come, so each column needs a value."""
         self._check_options()
         X = read_grey(self, X, reset=reset)
@@ -203,7 +209,9 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
     def _start(self, rows: VisibleRows) -> BipartiteModel:
         shape, start = (self.n_components, self.n_features_in_), self.init
         if start is not None and not isinstance(start, BipartiteModel):
-            raise TypeError(f"init must be a BipartiteModel, got {type(start).__name__}.")
+            raise TypeError(
+                f"init must be a BipartiteModel, got {type(start).__name__}."
+            )
         if start is not None and start.weights.shape != shape:
             raise ValueError(
                 f"init has {start.n_hidden} hidden and {start.n_visible} visible units, but "
@@ -215,11 +223,25 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
             mask = np.ones(shape, dtype=bool) if start is None else start.connectivity
         if start is None:
             # L-BFGS has no noise to carry it off the saddle point at zero.
-            spread = 0.01 if self.method in ("pcd", "cd") else 0.3 / np.sqrt(max(shape) / 10 + 1)
-            start = first_model(rows, mask, spread, self.positive, np.random.default_rng([self._seed, 1]))
+            spread = (
+                0.01
+                if self.method in ("pcd", "cd")
+                else 0.3 / np.sqrt(max(shape) / 10 + 1)
+            )
+            start = first_model(
+                rows,
+                mask,
+                spread,
+                self.positive,
+                np.random.default_rng([self._seed, 1]),
+            )
         weights = (start.weights.clip(0) if self.positive else start.weights) * mask
         return BipartiteModel(
-            weights, start.visible_biases, start.hidden_biases, connectivity=mask, names=column_names(self)
+            weights,
+            start.visible_biases,
+            start.hidden_biases,
+            connectivity=mask,
+            names=column_names(self),
         )
 
     def _options(self) -> dict[str, Any]:
@@ -232,7 +254,9 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
         super()._store(fit)
 
     @atomic
-    def fit(self, X: Table, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: Table, y: None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Learn the weights and biases.
 
         Parameters
@@ -249,12 +273,16 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
         self
         """
         rows = self._training_rows(X, sample_weight, reset=True, whole=True)
-        self._store(call_with(_METHODS[self.method], rows, self._start(rows), **self._options()))
+        self._store(
+            call_with(_METHODS[self.method], rows, self._start(rows), **self._options())
+        )
         return self
 
     @available_if(_samples)
     @atomic
-    def partial_fit(self, X: Table, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+    def partial_fit(
+        self, X: Table, y: None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Pass once over a chunk of rows, in minibatches.
 
         Each row counts the same whatever the chunk's size. After t batches' worth of
@@ -275,9 +303,20 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
         """
         first = not hasattr(self, "model_")
         rows = self._training_rows(X, sample_weight, reset=first, whole=False)
-        start, progress = (self._start(rows), None) if first else (self.model_, self._progress)
+        start, progress = (
+            (self._start(rows), None) if first else (self.model_, self._progress)
+        )
         persistent = self.method == "pcd"
-        self._store(call_with(train_on_chunk, rows, start, progress, persistent=persistent, **self._options()))
+        self._store(
+            call_with(
+                train_on_chunk,
+                rows,
+                start,
+                progress,
+                persistent=persistent,
+                **self._options(),
+            )
+        )
         return self
 
     @property
@@ -310,7 +349,9 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
         expit(chances, out=chances)
         for r in np.flatnonzero(np.isnan(np.asarray(X.sum(axis=1)).ravel())):
             row = X[[r]].toarray()[0] if sparse.issparse(X) else X[r]
-            chances[r] = _visible_rows.hidden_chances(model, row.astype(np.float64), self._seed, self.n_jobs)
+            chances[r] = _visible_rows.hidden_chances(
+                model, row.astype(np.float64), self._seed, self.n_jobs
+            )
         return chances
 
     def transform(self, X: Table) -> np.ndarray:
@@ -343,11 +384,16 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
             Booleans, or the two values of a coding other than 0/1.
         """
         one_row = np.ndim(v) == 1
-        chances, rng = self._hidden_chances(np.atleast_2d(v) if one_row else v), self.random_state_
+        chances, rng = (
+            self._hidden_chances(np.atleast_2d(v) if one_row else v),
+            self.random_state_,
+        )
         hidden = rng.uniform(size=chances.shape) < chances
         chances = expit(hidden @ self.model_.weights + self.model_.visible_biases)
         states = rng.uniform(size=chances.shape) < chances
-        states = states if tuple(self.coding_) == (0, 1) else self.coding_.decode(states)
+        states = (
+            states if tuple(self.coding_) == (0, 1) else self.coding_.decode(states)
+        )
         return states[0] if one_row else states
 
     def __sklearn_tags__(self) -> Tags:

@@ -160,7 +160,9 @@ def aligned_matrix(matrix: Any, names: Names) -> Any:
     if not isinstance(matrix, pd.DataFrame) or names is None:
         return matrix
     if not set(matrix.index) == set(matrix.columns) == set(names):
-        raise ValueError("A labelled alpha needs the columns' names on both of its axes.")
+        raise ValueError(
+            "A labelled alpha needs the columns' names on both of its axes."
+        )
     return matrix.loc[list(names), list(names)]
 
 
@@ -168,11 +170,15 @@ def usable_rows(estimator: BaseEstimator, observed: Bools) -> Bools:
     """Return which rows to learn from, by the estimator's ``missing``."""
     check_choice("missing", estimator.missing, ("em", "drop"))
     if not observed.any(axis=0).all():
-        empty = list_nodes(np.flatnonzero(~observed.any(axis=0)), column_names(estimator))
+        empty = list_nodes(
+            np.flatnonzero(~observed.any(axis=0)), column_names(estimator)
+        )
         raise ValueError(f"Column {empty} is NaN in every row; drop it.")
     if estimator.missing == "em":
         # A row with no answer has likelihood 1, so it must not count towards n.
         return observed.any(axis=1)
     if not observed.all(axis=1).any():
-        raise ValueError("Every row has a NaN, so missing='drop' leaves nothing. Use missing='em'.")
+        raise ValueError(
+            "Every row has a NaN, so missing='drop' leaves nothing. Use missing='em'."
+        )
     return observed.all(axis=1)

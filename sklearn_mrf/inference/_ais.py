@@ -29,7 +29,9 @@ def _fit_base(model: BinaryModel, seed: int, n_jobs: int | None) -> Floats:
     return logit(np.clip(means, 0.002, 0.998))
 
 
-def _choose_sweeps(model: BinaryModel, base: Floats, seed: int, n_jobs: int | None) -> int:
+def _choose_sweeps(
+    model: BinaryModel, base: Floats, seed: int, n_jobs: int | None
+) -> int:
     """The variance of the log weights falls as one over the number of sweeps."""
     pilot = GibbsChains(model, 32, seed, n_jobs, base=base)
     variance = pilot.anneal(np.linspace(0, 1, _PILOT_SWEEPS + 1)).var()
@@ -82,6 +84,8 @@ def ais_log_partition(
     random_state: Seed = None,
     n_jobs: int | None = None,
 ) -> LogPartition:
-    result = anneal_importance(model, n_chains, n_sweeps, draw_seed(random_state), n_jobs)
+    result = anneal_importance(
+        model, n_chains, n_sweeps, draw_seed(random_state), n_jobs
+    )
     warn_if_unreliable(result)
     return result

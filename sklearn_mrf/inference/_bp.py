@@ -101,7 +101,9 @@ def edge_appearances(model: BinaryModel) -> Floats:
     # In a uniformly drawn forest, that chance is the effective resistance.
     adjacency = symmetric_matrix(edges, np.ones(len(edges)), p)
     _, component = csgraph.connected_components(adjacency)
-    inverse = np.linalg.inv(csgraph.laplacian(adjacency) + (component[:, None] == component))
+    inverse = np.linalg.inv(
+        csgraph.laplacian(adjacency) + (component[:, None] == component)
+    )
     i, j = edges.T
     return inverse[i, i] + inverse[j, j] - 2 * inverse[i, j]
 
@@ -114,7 +116,9 @@ def _forest_shares(model: BinaryModel) -> Floats:
     while n_forests < _LEAST_TREES or not uses.all():
         costs = 1 + uses + rng.random(len(edges))
         graph = sparse.csr_array((costs, tuple(edges.T.astype(np.int32))), shape=(p, p))
-        forest = np.sort(np.column_stack(csgraph.minimum_spanning_tree(graph).nonzero()))
+        forest = np.sort(
+            np.column_stack(csgraph.minimum_spanning_tree(graph).nonzero())
+        )
         uses[np.searchsorted(keys, edge_keys(forest.astype(np.int64), p))] += 1
         n_forests += 1
     return uses / n_forests
@@ -167,5 +171,7 @@ def bp_log_partition(
     # The reweighted value is a bound only at a fixed point.
     bound = reweighted and beliefs.converged and beliefs.change < 1e-6
     return LogPartition(
-        beliefs.log_z, "upper" if bound else "approximation", converged=beliefs.converged
+        beliefs.log_z,
+        "upper" if bound else "approximation",
+        converged=beliefs.converged,
     )

@@ -78,4 +78,6 @@ def cardinality_log_partition(model: BinaryModel, max_iter: int = 60) -> LogPart
     require_small(model, MAX_NODES, "cardinality")
     p, Q = model.n_nodes, model.weights.toarray() / 2 + np.diag(model.biases)
     bounds = [0.0, *(_least_psi(Q, k, max_iter) for k in range(1, p)), Q.sum()]
-    return LogPartition(float(logsumexp(log_binomials(p) + bounds) + model.offset), "upper")
+    return LogPartition(
+        float(logsumexp(log_binomials(p) + bounds) + model.offset), "upper"
+    )

@@ -46,7 +46,9 @@ def _draw(
                 return None
             states = _bounds_at_zero(kernel, model, pending, depth, seed)
             met = (states[:, :, 0] == states[:, :, 1]).all(axis=(1, 2))
-            samples[pending[met]] = unblock(states[met, :, 0], np.uint8).reshape(-1, LANES, p)
+            samples[pending[met]] = unblock(states[met, :, 0], np.uint8).reshape(
+                -1, LANES, p
+            )
             start = depth + 1 if depth == start and met.mean() < 0.5 else start
             pending, depth = pending[~met], depth + 1
         first, size = first + size, min(4 * size, max(_GROUP_CELLS // (LANES * p), 2))

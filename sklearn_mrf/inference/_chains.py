@@ -81,7 +81,10 @@ def chain_sample(
     random_state: Seed = None,
     n_jobs: int | None = None,
 ) -> np.ndarray:
-    seed, samples = draw_seed(random_state), np.empty((n_samples, model.n_nodes), np.uint8)
+    seed, samples = (
+        draw_seed(random_state),
+        np.empty((n_samples, model.n_nodes), np.uint8),
+    )
     group = LANES * int(np.clip(_GROUP_CELLS // (LANES * model.n_nodes), 4, 256))
     for first in range(0, n_samples, group):
         size = min(group, n_samples - first)
@@ -104,7 +107,9 @@ def chain_sample(
 def _remembers(before: np.ndarray, after: np.ndarray) -> bool:
     """Return whether chains are closer to their own past than to each other's."""
     n, p = before.shape
-    a, b, both = (x.sum(axis=0, dtype=np.int32) / n for x in (before, after, before & after))
+    a, b, both = (
+        x.sum(axis=0, dtype=np.int32) / n for x in (before, after, before & after)
+    )
     covariance, spread = both - a * b, np.sqrt(a * (1 - a) * b * (1 - b))
     if covariance.sum() > (0.05 + 3 / np.sqrt(n)) * spread.sum():
         return True

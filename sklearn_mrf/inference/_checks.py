@@ -11,7 +11,9 @@ from ..models import BinaryModel, BipartiteModel, GaussianModel
 AnyModel = BinaryModel | BipartiteModel | GaussianModel
 
 
-def check_call(model: object, method: str, methods: Any, options: dict[str, Any]) -> None:
+def check_call(
+    model: object, method: str, methods: Any, options: dict[str, Any]
+) -> None:
     """Raise an error for a wrong model, an unknown method or an option out of range."""
     if not isinstance(model, AnyModel):
         hint = " Pass its model_." if hasattr(model, "fit") else ""

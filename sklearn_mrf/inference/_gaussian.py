@@ -35,7 +35,9 @@ class Conditional:
     def log_partition(self) -> LogPartition:
         """The log integral of ``exp(-(x - m)'K(x - m) / 2)`` over the free nodes."""
         away = self.mean - self.model.mean
-        value = len(self.free) * np.log(2 * np.pi) - away @ (self.model.precision @ away)
+        value = len(self.free) * np.log(2 * np.pi) - away @ (
+            self.model.precision @ away
+        )
         if self.factor is not None:
             value -= self.factor.log_determinant()
         return LogPartition(float(value / 2), "exact", stderr=0.0)

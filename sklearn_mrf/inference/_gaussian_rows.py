@@ -33,7 +33,9 @@ class _Stack(NamedTuple):
 
     def shifts(self, pull: Floats) -> Floats:
         """Return the unobserved cells' conditional means, less the model's means."""
-        return -np.einsum("rab,rb->ra", self.covariances[self.pattern], pull[self.cells])
+        return -np.einsum(
+            "rab,rb->ra", self.covariances[self.pattern], pull[self.cells]
+        )
 
 
 def _stacks(unseen: Bools, precision: Floats, width: int = 0) -> Iterator[_Stack]:
@@ -52,7 +54,11 @@ def _stacks(unseen: Bools, precision: Floats, width: int = 0) -> Iterator[_Stack
 
 
 def condition_rows(
-    rows: Floats, mean: Floats, precision: Floats, log_det: float, weights: Floats | None = None
+    rows: Floats,
+    mean: Floats,
+    precision: Floats,
+    log_det: float,
+    weights: Floats | None = None,
 ) -> ConditionedRows:
     """Return what follows from each row's observed cells."""
     unseen, p = np.isnan(rows), len(mean)
@@ -68,10 +74,14 @@ def condition_rows(
             np.add.at(covariance, block, counts * stack.covariances)
     distances = np.einsum("ij,ij->i", means - mean, pull).clip(0)
     constants = (p - unseen.sum(axis=1)) * np.log(2 * np.pi)
-    return ConditionedRows(means, distances, (log_dets - constants - distances) / 2, covariance)
+    return ConditionedRows(
+        means, distances, (log_dets - constants - distances) / 2, covariance
+    )
 
 
-def leave_one_out(rows: Floats, mean: Floats, precision: Floats) -> tuple[Floats, Floats]:
+def leave_one_out(
+    rows: Floats, mean: Floats, precision: Floats
+) -> tuple[Floats, Floats]:
     """Return each cell's mean and variance, given the row's other observed cells."""
     unseen = np.isnan(rows)
     away = np.where(unseen, 0, rows - mean)
@@ -80,7 +90,9 @@ def leave_one_out(rows: Floats, mean: Floats, precision: Floats) -> tuple[Floats
     diagonals = np.tile(precision.diagonal(), (len(rows), 1))
     for stack in _stacks(unseen, precision, len(mean)):
         links = precision[stack.columns]
-        diagonals[stack.rows] -= (links * (stack.covariances @ links)).sum(axis=1)[stack.pattern]
+        diagonals[stack.rows] -= (links * (stack.covariances @ links)).sum(axis=1)[
+            stack.pattern
+        ]
         away[stack.cells] = stack.shifts(pull)
         variances[stack.cells] = np.einsum("raa->ra", stack.covariances)[stack.pattern]
     np.divide(1, diagonals, out=variances, where=~unseen)

@@ -15,7 +15,9 @@ def sweeper(model: BinaryModel, n_jobs: int | None) -> gibbs.Sweeper:
     """Return the kernel's view of a model."""
     starts, neighbours, edge_of = model._arcs
     weights = model.edge_weights[edge_of]
-    return gibbs.Sweeper(starts, neighbours, weights, model.biases, count_threads(n_jobs))
+    return gibbs.Sweeper(
+        starts, neighbours, weights, model.biases, count_threads(n_jobs)
+    )
 
 
 def sweep_cost(model: BinaryModel) -> int:
@@ -25,7 +27,9 @@ def sweep_cost(model: BinaryModel) -> int:
 
 def unblock(blocks: np.ndarray, dtype: type) -> np.ndarray:
     """Turn an array indexed by block, node and lane into one row a chain."""
-    return blocks.transpose(0, 2, 1).astype(dtype, order="C").reshape(-1, blocks.shape[1])
+    return (
+        blocks.transpose(0, 2, 1).astype(dtype, order="C").reshape(-1, blocks.shape[1])
+    )
 
 
 class GibbsChains:

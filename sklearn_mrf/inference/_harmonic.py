@@ -40,7 +40,11 @@ class HarmonicField:
                 sparse.diags_array(rows.sum(axis=1)) - rows[:, self._free]
             )
             # The chances sum to one, which gives the last class for free.
-            first = self._factor.solve(rows @ self.chances[:, :-1]) if len(prior) > 1 else np.empty((len(self._free), 0))
+            first = (
+                self._factor.solve(rows @ self.chances[:, :-1])
+                if len(prior) > 1
+                else np.empty((len(self._free), 0))
+            )
             solution = np.column_stack([first, 1 - first.sum(axis=1)])
             self.chances[self._free] = solution.clip(0, 1)
         self.chances[self._adrift] = prior

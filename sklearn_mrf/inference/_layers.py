@@ -44,7 +44,9 @@ class Enumeration:
     def __init__(self, weights: Floats, visible: Floats, hidden: Floats) -> None:
         self._flipped = len(visible) < len(hidden)
         self._weights = weights.T if self._flipped else weights
-        self._small, self._large = (visible, hidden) if self._flipped else (hidden, visible)
+        self._small, self._large = (
+            (visible, hidden) if self._flipped else (hidden, visible)
+        )
 
     def _blocks(self) -> Iterator[tuple[Floats, Floats, Floats]]:
         """Yield states, their scores with the other layer summed out, and its means."""
@@ -77,7 +79,9 @@ class Enumeration:
     def sample(self, n_samples: int, rng: np.random.Generator) -> np.ndarray:
         """Return rows of visible, then hidden, states."""
         chances = softmax(np.concatenate([scores for _, scores, _ in self._blocks()]))
-        small = _states(rng.choice(len(chances), n_samples, p=chances), len(self._small))
+        small = _states(
+            rng.choice(len(chances), n_samples, p=chances), len(self._small)
+        )
         large = np.empty((n_samples, len(self._large)), dtype=np.uint8)
         for part in short_slices(n_samples, 100 * len(self._large)):
             means = expit(small[part] @ self._weights + self._large)

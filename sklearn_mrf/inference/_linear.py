@@ -54,7 +54,9 @@ class SparseFactor:
         options = {"SymmetricMode": True, "Equil": False}
         matrix = sparse.csc_matrix(self._matrix)
         try:
-            lu = interruptible(lambda: splu(matrix, "MMD_AT_PLUS_A", 0.0, options=options))
+            lu = interruptible(
+                lambda: splu(matrix, "MMD_AT_PLUS_A", 0.0, options=options)
+            )
         except RuntimeError:
             raise ValueError(_INDEFINITE) from None
         if (lu.perm_r != lu.perm_c).any():

@@ -17,7 +17,13 @@ def mean_field_marginals(
     # Exactly one half is a saddle point of any model without fields.
     means = np.full(model.n_nodes, 0.501)
     change = propagation.mean_field(
-        starts, neighbours, model.edge_weights[edge_of], model.biases, means, max_iter, tol
+        starts,
+        neighbours,
+        model.edge_weights[edge_of],
+        model.biases,
+        means,
+        max_iter,
+        tol,
     )
     if change > tol > 0:
         warn(

@@ -66,12 +66,20 @@ def next_query(
     query, binary = Query(model, evidence, MAX_MEMORY), as_binary(model)
     if not query.free.any():
         raise ValueError("Every node is observed, so none is left to query.")
-    if method == "auto" and is_attractive(binary) and np.allclose(binary.to_spins()[1], 0):
+    if (
+        method == "auto"
+        and is_attractive(binary)
+        and np.allclose(binary.to_spins()[1], 0)
+    ):
         method = query.resolve(method, "harmonic")
     if method == "harmonic":
         return binary_field(binary, query.values).next_query()
     rows = sample(
-        query.rest, n_samples, dtype=np.float32, random_state=random_state, n_jobs=n_jobs
+        query.rest,
+        n_samples,
+        dtype=np.float32,
+        random_state=random_state,
+        n_jobs=n_jobs,
     )
     return int(np.flatnonzero(query.free)[expected_risks(rows).argmin()])
 

@@ -39,7 +39,9 @@ class Query:
         """Return the two-layer form of ``rest``, if that is the way to answer."""
         if method in ("auto", "exact") and isinstance(self.model, BipartiteModel):
             rest = self._conditioned
-            if isinstance(rest, BipartiteModel) and enumeration_is_best(rest, self.max_memory):
+            if isinstance(rest, BipartiteModel) and enumeration_is_best(
+                rest, self.max_memory
+            ):
                 return rest
         return None
 
@@ -52,12 +54,16 @@ class Query:
         exact = fits(tree_of(self.rest, self.max_memory), self.max_memory)
         return "exact" if exact else otherwise
 
-    def fill(self, states: np.ndarray, observed: Floats | float | None = None) -> np.ndarray:
+    def fill(
+        self, states: np.ndarray, observed: Floats | float | None = None
+    ) -> np.ndarray:
         """Widen the last axis to all nodes, with the evidence or ``observed`` between."""
         if self.free.all():
             return states
         full = np.empty((*states.shape[:-1], len(self.free)), dtype=states.dtype)
-        full[..., ~self.free] = self.values[~self.free] if observed is None else observed
+        full[..., ~self.free] = (
+            self.values[~self.free] if observed is None else observed
+        )
         full[..., self.free] = states
         return full
 

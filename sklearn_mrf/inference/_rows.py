@@ -41,7 +41,9 @@ def solve_in_parts(
     hidden = (rows == MISSING).sum(axis=1)
     entries = np.minimum(2.0 ** np.minimum(hidden, 62), max_entries)
     entries = np.minimum(entries, tree_of(model).entries)
-    work = passes * (5 * entries + 300 * hidden) + 10 * (len(model.edges) + model.n_nodes)
+    work = passes * (5 * entries + 300 * hidden) + 10 * (
+        len(model.edges) + model.n_nodes
+    )
     cuts = np.flatnonzero(np.diff(np.cumsum(work) // (WORK_PER_CALL / 4))) + 1
     parts = map(slice, [0, *cuts], [*cuts, len(rows)])
 
@@ -67,7 +69,9 @@ def _warn_unmixed(n_unmixed: int) -> None:
         )
 
 
-def log_mass(model: BinaryModel, rows: Codes, seed: int, n_jobs: int | None = None) -> Floats:
+def log_mass(
+    model: BinaryModel, rows: Codes, seed: int, n_jobs: int | None = None
+) -> Floats:
     """Return the log sum of the potentials that agree with each row."""
     result, complete = np.empty(len(rows)), (rows != MISSING).all(axis=1)
     index = np.flatnonzero(complete)
@@ -81,7 +85,9 @@ def log_mass(model: BinaryModel, rows: Codes, seed: int, n_jobs: int | None = No
     n_unmixed = 0
     for r in np.flatnonzero(np.isnan(result)):
         row_seed = content_seed(seed, rows[r])
-        estimate = anneal_importance(rest_of(model, rows[r]), 32, None, row_seed, n_jobs)
+        estimate = anneal_importance(
+            rest_of(model, rows[r]), 32, None, row_seed, n_jobs
+        )
         result[r], n_unmixed = estimate.value, n_unmixed + (not estimate.converged)
     _warn_unmixed(n_unmixed)
     return result
@@ -101,11 +107,16 @@ def expectations(
     model: BinaryModel, rows: Codes, seed: int, n_jobs: int | None = None
 ) -> Floats:
     """Return the rows with each unobserved cell's chance of being on filled in."""
-    result, index = rows.astype(np.float64), np.flatnonzero((rows == MISSING).any(axis=1))
+    result, index = (
+        rows.astype(np.float64),
+        np.flatnonzero((rows == MISSING).any(axis=1)),
+    )
     if len(index) == 0:
         return result
     rest, means = rows[index], result[index]
-    parts = solve_in_parts(model, rest, lambda s, k: s.expect(rest[k], means[k]), n_jobs=n_jobs)
+    parts = solve_in_parts(
+        model, rest, lambda s, k: s.expect(rest[k], means[k]), n_jobs=n_jobs
+    )
     n_unmixed = 0
     for r in np.flatnonzero(np.isnan(np.concatenate(list(parts)))):
         means[r], mixed = _sampled_means(model, rest[r], seed, n_jobs)

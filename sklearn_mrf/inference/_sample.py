@@ -151,4 +151,6 @@ def trace(
     if not query.free.any():
         return query.fill(np.empty((n_chains, n_sweeps, 0), dtype=np.uint8))
     kind = _CHAINS[method]
-    return query.fill(chain_trace(kind, query.rest, n_sweeps, n_chains, random_state, n_jobs))
+    return query.fill(
+        chain_trace(kind, query.rest, n_sweeps, n_chains, random_state, n_jobs)
+    )

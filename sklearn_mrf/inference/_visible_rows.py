@@ -22,9 +22,14 @@ def free_scores(model: BipartiteModel, X: Floats) -> Floats:
     return X @ model.visible_biases + softplus_sums(fields) + model.offset
 
 
-def flipped_fields(weights: Floats, fields: Floats, X: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
+def flipped_fields(
+    weights: Floats, fields: Floats, X: Floats
+) -> Iterator[tuple[slice, Floats, Floats]]:
     """Yield rows, each cell's change when flipped, and the hidden fields after that flip."""
-    step, by_visible = max(_BLOCK_CELLS // weights.size, 1), np.ascontiguousarray(weights.T)
+    step, by_visible = (
+        max(_BLOCK_CELLS // weights.size, 1),
+        np.ascontiguousarray(weights.T),
+    )
     for part in map(slice, range(0, len(X), step), range(step, len(X) + step, step)):
         change = 1 - 2 * X[part]
         flipped = change[:, :, None] * by_visible
@@ -48,7 +53,9 @@ def _nothing_seen(model: BipartiteModel) -> Codes:
     return np.full((1, model.n_nodes), MISSING, dtype=np.int8)
 
 
-def log_mass(model: BipartiteModel, rows: Codes, seed: int, n_jobs: int | None = None) -> Floats:
+def log_mass(
+    model: BipartiteModel, rows: Codes, seed: int, n_jobs: int | None = None
+) -> Floats:
     """Return the log sum of the potentials that agree with each row."""
     result = np.empty(len(rows))
     for part in short_slices(len(rows), 100 * model.n_nodes):
@@ -59,20 +66,28 @@ def log_mass(model: BipartiteModel, rows: Codes, seed: int, n_jobs: int | None =
             result[r] = layer_log_partition(rest).value
         else:
             row_seed = content_seed(seed, rows[r])
-            result[r] = _rows.log_mass(rest.to_binary(), _nothing_seen(rest), row_seed, n_jobs)[0]
+            result[r] = _rows.log_mass(
+                rest.to_binary(), _nothing_seen(rest), row_seed, n_jobs
+            )[0]
     return result
 
 
-def hidden_chances(model: BipartiteModel, row: Floats, seed: int, n_jobs: int | None = None) -> Floats:
+def hidden_chances(
+    model: BipartiteModel, row: Floats, seed: int, n_jobs: int | None = None
+) -> Floats:
     """Return each hidden unit's chance of being on, given a row with NaN cells."""
     rest = _rest(model, row)
     if n_cells(rest.n_visible, rest.n_hidden) <= _ROW_CELLS:
         return layer_marginals(rest).nodes[rest.n_visible :]
     row_seed = content_seed(seed, np.nan_to_num(row, nan=MISSING))
-    return _rows.expectations(rest.to_binary(), _nothing_seen(rest), row_seed, n_jobs)[0, rest.n_visible :]
+    return _rows.expectations(rest.to_binary(), _nothing_seen(rest), row_seed, n_jobs)[
+        0, rest.n_visible :
+    ]
 
 
-def cavity_log_odds(model: BipartiteModel, rows: Codes, seed: int, n_jobs: int | None = None) -> Floats:
+def cavity_log_odds(
+    model: BipartiteModel, rows: Codes, seed: int, n_jobs: int | None = None
+) -> Floats:
     """Return each cell's log-odds of being on, given the row's other observed cells."""
     result, complete = np.empty(rows.shape), (rows != MISSING).all(axis=1)
     index, X = np.flatnonzero(complete), rows[complete].astype(np.float64)
@@ -82,7 +97,9 @@ def cavity_log_odds(model: BipartiteModel, rows: Codes, seed: int, n_jobs: int |
         gain = softplus_sums(flipped).reshape(change.shape) - before[part, None]
         result[index[part]] = model.visible_biases + change * gain
     if not complete.all():
-        padded = np.pad(rows[~complete], [(0, 0), (0, model.n_hidden)], constant_values=MISSING)
+        padded = np.pad(
+            rows[~complete], [(0, 0), (0, model.n_hidden)], constant_values=MISSING
+        )
         odds = _rows.cavity_log_odds(model.to_binary(), padded, seed, n_jobs)
         result[~complete] = odds[:, : model.n_visible]
     return result

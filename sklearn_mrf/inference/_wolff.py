@@ -31,7 +31,9 @@ class WolffChains:
         p = model.n_nodes
         _, fields = model.to_spins()
         pulled = np.flatnonzero(fields)
-        edges = np.vstack([model.edges, np.column_stack([pulled, np.full_like(pulled, p)])])
+        edges = np.vstack(
+            [model.edges, np.column_stack([pulled, np.full_like(pulled, p)])]
+        )
         couplings = np.concatenate([model.edge_weights / 4, fields[pulled]])
         self._starts, self._neighbours, edge_of = neighbourhoods(edges, p + 1)
         self._bonds = (-np.sign(couplings) * np.expm1(-2 * np.abs(couplings)))[edge_of]
@@ -66,7 +68,10 @@ class WolffChains:
     def count(self, n_sweeps: int) -> tuple[Floats, Floats]:
         """Advance; return each chain's node means, and the edge means of them all."""
         i, j = self.model.edges.T
-        nodes, edges = np.zeros((len(self._spins), self.model.n_nodes)), np.zeros(len(i))
+        nodes, edges = (
+            np.zeros((len(self._spins), self.model.n_nodes)),
+            np.zeros(len(i)),
+        )
         for _ in range(n_sweeps):
             self.run(1)
             x = self.states

@@ -1,7 +1,11 @@
 """From data to a model: plain functions, one file a method."""
 
 from ._cardinality import cardinality_pseudo_ml
-from ._graphical_lasso import GraphicalLassoResult, graphical_lasso, graphical_lasso_path
+from ._graphical_lasso import (
+    GraphicalLassoResult,
+    graphical_lasso,
+    graphical_lasso_path,
+)
 
 __all__ = [
     "GraphicalLassoResult",

@@ -43,9 +43,20 @@ def bethe_likelihood(
         return value, beliefs.edges - pairs, beliefs.nodes - nodes
 
     fit = minimise(
-        loss, data, edges, l2=l2, positive=positive, start=start, max_iter=max_iter, tol=tol
+        loss,
+        data,
+        edges,
+        l2=l2,
+        positive=positive,
+        start=start,
+        max_iter=max_iter,
+        tol=tol,
     )
     if fit.problem is None or fit.n_iter >= max_iter:
         return fit
-    gap = np.abs(np.concatenate(loss(fit.model.edge_weights, fit.model.biases)[1:])).max()
-    return replace(fit, problem=f"{UNSTABLE} A moment is off by {gap:.2g}. Use method='pl'.")
+    gap = np.abs(
+        np.concatenate(loss(fit.model.edge_weights, fit.model.biases)[1:])
+    ).max()
+    return replace(
+        fit, problem=f"{UNSTABLE} A moment is off by {gap:.2g}. Use method='pl'."
+    )

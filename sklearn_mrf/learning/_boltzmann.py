@@ -26,7 +26,11 @@ Learner = Callable[..., Fit[BinaryModel]]
 
 
 def fit_on_graph(
-    learner: Learner, data: BinaryData, edges: Ints, start: BinaryModel | None, **options: Any
+    learner: Learner,
+    data: BinaryData,
+    edges: Ints,
+    start: BinaryModel | None,
+    **options: Any,
 ) -> tuple[Fit[BinaryModel], bool]:
     """Return the fit, with every edge, and whether it is worse than having no edges."""
     worse, unpenalised = False, options["l2"] == 0
@@ -50,10 +54,15 @@ def fit_on_graph(
             seed, n_jobs = options["random_state"], options["n_jobs"]
             fit, rows = expectation_maximisation(data, step, seed, n_jobs)
         if learner in (pseudo_moment_matching, bethe_likelihood):
-            worse = pseudo_loss_of(fit.model, rows) > 1.001 * binary_entropy(rows.means).sum()
+            worse = (
+                pseudo_loss_of(fit.model, rows)
+                > 1.001 * binary_entropy(rows.means).sum()
+            )
         elif unpenalised:
             # Contrastive divergence has no objective; it runs off with this one.
-            judge = learner if learner is maximum_likelihood else maximum_pseudo_likelihood
+            judge = (
+                learner if learner is maximum_likelihood else maximum_pseudo_likelihood
+            )
             kept = {key: options[key] for key in ("positive", "max_memory", "n_jobs")}
             refuse_runaway(fit.model, rows, partial(call_with, judge, **kept))
         return fit
@@ -62,5 +71,10 @@ def fit_on_graph(
     if len(fit.model.edges) < len(edges):
         model = fit.model
         weights = transfer(model.edges, model.edge_weights, edges, model.n_nodes)
-        fit = replace(fit, model=BinaryModel.from_edges(edges, weights, model.biases, names=model.names))
+        fit = replace(
+            fit,
+            model=BinaryModel.from_edges(
+                edges, weights, model.biases, names=model.names
+            ),
+        )
     return fit, worse

@@ -43,7 +43,9 @@ def _exactly(
         return log_z - (x * scale) @ means, (nodes - means) * scale
 
     free = np.zeros(len(means), dtype=bool)
-    best = lbfgs(objective, model.biases / scale, free, 1000, 1e-5, "Use calibrate=False.")
+    best = lbfgs(
+        objective, model.biases / scale, free, 1000, 1e-5, "Use calibrate=False."
+    )
     return best.x * scale, best.problem
 
 
@@ -53,7 +55,9 @@ def _by_sampling(
     """Take Newton steps with the data's covariance, in rounds of growing length."""
     rng, biases = np.random.default_rng(seed), model.biases.copy()
     covariance = data.covariance()
-    covariance[np.diag_indices_from(covariance)] *= 1 + min(1, 0.05 + data.n_nodes / data.total)
+    covariance[np.diag_indices_from(covariance)] *= 1 + min(
+        1, 0.05 + data.n_nodes / data.total
+    )
     factor = linalg.cho_factor(covariance + 1e-3 * np.eye(data.n_nodes))
     chains = GibbsChains(model, _CHAINS, seed, n_jobs)
     chains.restart_at(data.rows[epoch_order(data.frequencies, _CHAINS, rng)])

@@ -51,9 +51,15 @@ def cardinality_pseudo_ml(
     rows, p = finite_array(X, "X", 2), np.shape(X)[1]
     if not np.isin(rows, (0, 1)).all() or not 2 <= p <= MAX_NODES:
         raise ValueError(f"X must hold only 0 and 1, in 2 to {MAX_NODES} columns.")
-    weights = np.ones(len(rows)) if sample_weight is None else finite_array(sample_weight, "sample_weight", 1)
+    weights = (
+        np.ones(len(rows))
+        if sample_weight is None
+        else finite_array(sample_weight, "sample_weight", 1)
+    )
     if weights.shape != (len(rows),) or weights.min(initial=0) < 0 or not weights.any():
-        raise ValueError("sample_weight needs one non-negative value a row, not all zero.")
+        raise ValueError(
+            "sample_weight needs one non-negative value a row, not all zero."
+        )
     if np.ptp(rows[weights > 0].sum(axis=1)) == 0:
         raise ValueError("Every row has the same sum, so the optimum is at infinity.")
     second = (rows.T * weights) @ rows / weights.sum()
@@ -80,7 +86,9 @@ def cardinality_pseudo_ml(
             d_offsets.append(shares[k] * d_multipliers)
         dW = dQ[tuple(edges.T)]
         value = logsumexp(scores) - (Q * second).sum() + alpha * x[: 2 * n_edges].sum()
-        return value, np.concatenate([alpha + dW, alpha - dW, dQ.diagonal(), *d_offsets])
+        return value, np.concatenate(
+            [alpha + dW, alpha - dW, dQ.diagonal(), *d_offsets]
+        )
 
     x = np.zeros(2 * n_edges + p + (p - 1) * (p + 1))
     x[2 * n_edges : 2 * n_edges + p] = logit(second.trace() / p)
@@ -95,7 +103,9 @@ def cardinality_pseudo_ml(
             bounds=optimize.Bounds(lower, np.inf),
             options={"maxiter": max_iter, "ftol": 1e-13, "gtol": 1e-7},
         ).x
-    return BinaryModel.from_edges(edges, *unpack(x)[:2], names=getattr(X, "columns", None))
+    return BinaryModel.from_edges(
+        edges, *unpack(x)[:2], names=getattr(X, "columns", None)
+    )
 
 
 def _through_start(gradient: Floats, k: int) -> Floats:

@@ -14,7 +14,9 @@ from ._fit import Fit
 from ._moment_matching import pseudo_moment_matching
 
 
-def chow_liu(data: BinaryData, edges: Ints, *, pseudo_count: float = 1.0) -> Fit[BinaryModel]:
+def chow_liu(
+    data: BinaryData, edges: Ints, *, pseudo_count: float = 1.0
+) -> Fit[BinaryModel]:
     p, joint_entropy = data.n_nodes, entr(data.pair_tables(edges)).sum(axis=(0, 1))
     information = binary_entropy(data.means)[edges].sum(axis=1) - joint_entropy
     # Costs stay above zero, which SciPy would read as no edge. Rounding settles ties.
@@ -22,4 +24,6 @@ def chow_liu(data: BinaryData, edges: Ints, *, pseudo_count: float = 1.0) -> Fit
     graph = sparse.csr_array((costs, tuple(edges.T.astype(np.int32))), shape=(p, p))
     tree = np.sort(np.column_stack(csgraph.minimum_spanning_tree(graph).nonzero()))
     tree = tree.astype(np.int64)
-    return pseudo_moment_matching(data, tree[np.argsort(edge_keys(tree, p))], l2=pseudo_count)
+    return pseudo_moment_matching(
+        data, tree[np.argsort(edge_keys(tree, p))], l2=pseudo_count
+    )

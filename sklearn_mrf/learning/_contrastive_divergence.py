@@ -7,10 +7,9 @@ the first half of the updates, and the iterates of the second half are averaged.
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse
 
 from .._kernels import contrastive
-from .._utils.edges import neighbourhoods
+from .._utils.edges import neighbourhoods, with_loops
 from .._utils.parallel import count_threads
 from .._utils.random import draw_seed, epoch_order
 from .._utils.types import Floats, Ints, Seed
@@ -28,11 +27,15 @@ _LEAST_UPDATES, _MOST_UPDATES = 4000, 100_000
 _CALL_UPDATES = 500
 
 
-def _stiffness(data: BinaryData, space: Centred, scale: Floats, rng: np.random.Generator) -> float:
+def _stiffness(
+    data: BinaryData, space: Centred, scale: Floats, rng: np.random.Generator
+) -> float:
     """Estimate the top eigenvalue of the scaled statistics' covariance in the data."""
     i, j = space.edges.T
     n = int(np.clip(2e7 // len(scale), 64, 1024))
-    nodes = (data.rows[epoch_order(data.frequencies, n, rng)] - data.means).T.astype(np.float32, order="C")
+    nodes = (data.rows[epoch_order(data.frequencies, n, rng)] - data.means).T.astype(
+        np.float32, order="C"
+    )
     T = np.vstack([nodes[i] * nodes[j], nodes])
     T -= T.mean(axis=1, keepdims=True)
     T *= np.sqrt(scale / n, dtype=np.float32)[:, None]
@@ -44,7 +47,9 @@ def _stiffness(data: BinaryData, space: Centred, scale: Floats, rng: np.random.G
     return max(float(np.linalg.norm(vector) - chance), 1.0)
 
 
-def _batches(data: BinaryData, n_updates: int, rng: np.random.Generator) -> Iterator[Ints]:
+def _batches(
+    data: BinaryData, n_updates: int, rng: np.random.Generator
+) -> Iterator[Ints]:
     """Yield runs of batches that each cover the rows evenly."""
     for first in range(0, n_updates, _CALL_UPDATES):
         n = min(_CALL_UPDATES, n_updates - first)
@@ -73,13 +78,15 @@ def contrastive_divergence(
         wanted = _EPOCHS * data.total / BATCH_SIZE
         max_iter = int(np.clip(wanted, _LEAST_UPDATES, _MOST_UPDATES))
     # The floor keeps one rare event in a batch from making a long jump.
-    scale = 1 / np.maximum(space.variances + ridge * (np.arange(n_edges + p) < n_edges), 1 / BATCH_SIZE)
+    scale = 1 / np.maximum(
+        space.variances + ridge * (np.arange(n_edges + p) < n_edges), 1 / BATCH_SIZE
+    )
     stable = 1 / ((1 - _MOMENTUM) * _stiffness(data, space, scale, rng))
     first_step = min(_FIRST_STEP, stable, 2.5 * p / n_edges)
     last_step = min(first_step, _LAST_STEP)
 
     theta, velocity = space.pack(start), np.zeros(n_edges + p)
-    pairs = np.vstack([edges, np.repeat(np.arange(p), 2).reshape(p, 2)])
+    pairs = with_loops(edges, p)
     arcs = neighbourhoods(edges, p)._asdict()
 
     def run(steps: Floats) -> Floats:

@@ -23,20 +23,29 @@ def _refuse(cause: str, option: str = "l2") -> NoReturn:
 
 def refuse_constant_columns(data: BinaryData) -> None:
     if data.constant.any():
-        _refuse(f"column {list_nodes(np.flatnonzero(data.constant), data.names)} is constant")
+        _refuse(
+            f"column {list_nodes(np.flatnonzero(data.constant), data.names)} is constant"
+        )
 
 
-def refuse_empty_cells(data: BinaryData, edges: Ints, positive: bool = False, option: str = "l2") -> None:
+def refuse_empty_cells(
+    data: BinaryData, edges: Ints, positive: bool = False, option: str = "l2"
+) -> None:
     """Raise an error for an edge whose 2 x 2 table drives its weight to infinity."""
     empty = data.empty_cells(edges)
     unbounded = empty[0, 1] | empty[1, 0] if positive else empty.any(axis=(0, 1))
     if unbounded.any():
         pairs = list_pairs(edges[unbounded], data.names)
-        _refuse(f"some combination of values never occurs in the columns {pairs}", option)
+        _refuse(
+            f"some combination of values never occurs in the columns {pairs}", option
+        )
 
 
 def refuse_runaway(
-    model: BinaryModel, data: BinaryData, learn: Callable[..., Fit[BinaryModel]], option: str = "l2"
+    model: BinaryModel,
+    data: BinaryData,
+    learn: Callable[..., Fit[BinaryModel]],
+    option: str = "l2",
 ) -> None:
     """Raise an error for weights that keep growing as the tolerance is tightened.
 
@@ -52,4 +61,7 @@ def refuse_runaway(
     if growth.max() > 1:
         order = np.argsort(-growth)[: (growth > growth.max() / 2).sum()]
         pairs = list_pairs(model.edges[order], model.names)
-        _refuse(f"the data are separated, and the weights of {pairs} grow without bound", option)
+        _refuse(
+            f"the data are separated, and the weights of {pairs} grow without bound",
+            option,
+        )

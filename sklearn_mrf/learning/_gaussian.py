@@ -10,7 +10,14 @@ from scipy import sparse
 from .._utils.types import Bools, Floats
 from ._gaussian_data import GaussianData, PublishedCovariance
 from ._glasso_solver import GlassoSolver, NoSolutionError, Solution
-from ._selection import best_alpha, cross_validate, edge_cost, fold_weights, path_table, penalty_grid
+from ._selection import (
+    best_alpha,
+    cross_validate,
+    edge_cost,
+    fold_weights,
+    path_table,
+    penalty_grid,
+)
 
 Data = GaussianData | PublishedCovariance
 
@@ -34,7 +41,11 @@ class GaussianFit:
 
 
 def _path(
-    data: Data, allowed: Bools | None, alphas: Iterable[float | Floats], tol: float | None, max_iter: int | None
+    data: Data,
+    allowed: Bools | None,
+    alphas: Iterable[float | Floats],
+    tol: float | None,
+    max_iter: int | None,
 ) -> Iterator[GaussianFit]:
     """Yield the optimum of the observed cells' penalised likelihood at each penalty."""
     moments = data.first_moments
@@ -44,11 +55,16 @@ def _path(
         for step in range(1, _EM_STEPS + 1):
             mean, S = moments
             solution = solver.solve(S, penalty, tol=tol, max_iter=max_iter)
-            moments, log_likelihood = data.expect(mean, solution.precision, solution.log_det)
+            moments, log_likelihood = data.expect(
+                mean, solution.precision, solution.log_det
+            )
             if data.complete or len(mean) == 0:
                 break
             solution = solution._replace(n_iter=step)
-            change = max(np.abs((moments.covariance - S) / root / root[:, None]).max(), np.abs((moments.mean - mean) / root).max())
+            change = max(
+                np.abs((moments.covariance - S) / root / root[:, None]).max(),
+                np.abs((moments.mean - mean) / root).max(),
+            )
             if change < min(tol or np.inf, _EM_TOLERANCE) + 1e-8:
                 break
         else:
@@ -77,26 +93,40 @@ def penalised_fit(
     if not isinstance(alpha, str):
         return next(_path(data, allowed, [alpha], tol, max_iter))
     sizes = np.triu(np.abs(data.first_moments.covariance), 1)
-    alphas = penalty_grid(sizes.max(initial=0, where=True if allowed is None else allowed), n_alphas, min_ratio)
+    alphas = penalty_grid(
+        sizes.max(initial=0, where=True if allowed is None else allowed),
+        n_alphas,
+        min_ratio,
+    )
     del sizes
     if alpha == "ebic":
-        return _by_ebic(data, _path(data, allowed, alphas, tol, max_iter), alphas, gamma, stop_early)
+        return _by_ebic(
+            data, _path(data, allowed, alphas, tol, max_iter), alphas, gamma, stop_early
+        )
     if not isinstance(data, GaussianData):
         raise ValueError("alpha='cv' needs the rows; with a covariance, use 'ebic'.")
 
     def held_out(train: Floats, test: Floats) -> Iterator[tuple[float, float]]:
         held = data.reweighted(test)
         for fit in _path(data.reweighted(train), allowed, alphas, tol, max_iter):
-            _, score = held.expect(fit.mean, fit.solution.precision, fit.solution.log_det)
+            _, score = held.expect(
+                fit.mean, fit.solution.precision, fit.solution.log_det
+            )
             yield -score * held.total, fit.n_edges
 
     folds = fold_weights(data.weights, cv, random_state)
     path = cross_validate(alphas, [held_out(*fold) for fold in folds], data.total)
-    return replace(next(_path(data, allowed, [best_alpha(path)], tol, max_iter)), path=path)
+    return replace(
+        next(_path(data, allowed, [best_alpha(path)], tol, max_iter)), path=path
+    )
 
 
 def _by_ebic(
-    data: Data, fits: Iterator[GaussianFit], alphas: Floats, gamma: float, stop_early: bool
+    data: Data,
+    fits: Iterator[GaussianFit],
+    alphas: Floats,
+    gamma: float,
+    stop_early: bool,
 ) -> GaussianFit:
     """Follow qgraph's EBICglasso, whose ties go to the smaller penalty."""
     n, p = data.total, len(data.first_moments.mean)
@@ -109,9 +139,15 @@ def _by_ebic(
             scores.append(-2 * n * fit.log_likelihood - constant + cost * sizes[-1])
             if scores[-1] <= min(scores):
                 best = fit
-            rising = len(scores) > _PATIENCE and (np.diff(scores[-_PATIENCE - 1 :]) > 0).all()
+            rising = (
+                len(scores) > _PATIENCE
+                and (np.diff(scores[-_PATIENCE - 1 :]) > 0).all()
+            )
             may_stop = stop_early and p > _ALWAYS_FULL_PATH and rising
-            if may_stop and scores[-1] - min(scores) > 1.5 * n * _shrinkage(fit) + p * cost / 10:
+            if (
+                may_stop
+                and scores[-1] - min(scores) > 1.5 * n * _shrinkage(fit) + p * cost / 10
+            ):
                 break
     except NoSolutionError:
         # An indefinite matrix has solutions only down to some penalty.
@@ -145,7 +181,11 @@ def maximum_likelihood_fit(
     if allowed is None:
         return replace(fit, deviance=0.0)
     try:
-        saturated = next(_path(data, None, [0.0], tol, max_iter)).log_likelihood if data.total > p else np.inf
+        saturated = (
+            next(_path(data, None, [0.0], tol, max_iter)).log_likelihood
+            if data.total > p
+            else np.inf
+        )
     except NoSolutionError:
         saturated = np.inf
     return replace(fit, deviance=2 * data.total * (saturated - fit.log_likelihood))

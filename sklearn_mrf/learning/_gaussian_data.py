@@ -49,19 +49,27 @@ class GaussianData:
         seen = ~np.isnan(self.rows)
         counts = self.weights @ seen
         mean = self.weights @ np.where(seen, self.rows, 0) / counts.clip(1e-300)
-        covariance = _scatter(np.where(seen, self.rows - mean, 0), self.weights / self.total)
-        variances = covariance.diagonal() * self.total / counts.clip(1e-300) + self._lift
+        covariance = _scatter(
+            np.where(seen, self.rows - mean, 0), self.weights / self.total
+        )
+        variances = (
+            covariance.diagonal() * self.total / counts.clip(1e-300) + self._lift
+        )
         sizes = variances + mean**2
         # A column that varies in the whole table may be constant in one fold of it.
         np.fill_diagonal(covariance, np.where(variances > 1e-24 * sizes, variances, 1))
         return Moments(mean, covariance)
 
-    def expect(self, mean: Floats, precision: Floats, log_det: float) -> tuple[Moments, float]:
+    def expect(
+        self, mean: Floats, precision: Floats, log_det: float
+    ) -> tuple[Moments, float]:
         """Return the expected moments, and the observed cells' mean log-likelihood."""
         count, total, products = self._whole
         pull = precision @ mean
         distance = np.vdot(products, precision) - 2 * total @ pull + count * mean @ pull
-        log_likelihood = (count * (log_det - len(mean) * np.log(2 * np.pi)) - distance) / 2
+        log_likelihood = (
+            count * (log_det - len(mean) * np.log(2 * np.pi)) - distance
+        ) / 2
         if self.complete:
             return self.first_moments, log_likelihood / self.total
         rows, weights = self.rows[self._gaps], self.weights[self._gaps]
@@ -69,8 +77,12 @@ class GaussianData:
         log_likelihood += weights @ filled.log_likelihoods
         centre = (total + weights @ filled.means) / self.total
         products = products + _scatter(filled.means, weights) + filled.covariance
-        covariance = products / self.total - np.outer(centre, centre) + np.diag(self._lift)
-        return Moments(centre, (covariance + covariance.T) / 2), log_likelihood / self.total
+        covariance = (
+            products / self.total - np.outer(centre, centre) + np.diag(self._lift)
+        )
+        return Moments(
+            centre, (covariance + covariance.T) / 2
+        ), log_likelihood / self.total
 
 
 class PublishedCovariance:
@@ -82,7 +94,11 @@ class PublishedCovariance:
         self.first_moments = Moments(np.zeros(len(covariance)), covariance)
         self.total = float(n_samples)
 
-    def expect(self, mean: Floats, precision: Floats, log_det: float) -> tuple[Moments, float]:
+    def expect(
+        self, mean: Floats, precision: Floats, log_det: float
+    ) -> tuple[Moments, float]:
         """Return the moments, and the mean log-likelihood."""
         distance = np.vdot(self.first_moments.covariance, precision)
-        return self.first_moments, (log_det - len(mean) * np.log(2 * np.pi) - distance) / 2
+        return self.first_moments, (
+            log_det - len(mean) * np.log(2 * np.pi) - distance
+        ) / 2

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 from scipy.sparse import csgraph
 
 from .._kernels.graphical_lasso import Dual
@@ -33,7 +33,9 @@ class Solution(NamedTuple):
 
 def inverse(matrix: Floats) -> tuple[Floats, float] | None:
     """Return a matrix's inverse and log-determinant, or None if it is not definite."""
-    return interruptible(lambda: invert(matrix)) if len(matrix) > 1500 else invert(matrix)
+    return (
+        interruptible(lambda: invert(matrix)) if len(matrix) > 1500 else invert(matrix)
+    )
 
 
 def default_tol(penalty: Floats) -> float:
@@ -50,14 +52,18 @@ def _groups(S: Floats, penalty: Floats) -> Iterator[Ints]:
     if p <= _GROUP_SIZE and penalty.any():
         yield np.arange(p)
         return
-    rows, columns = np.divmod(np.flatnonzero((S > penalty) | (S < -penalty)), p)
+    rows, columns = np.divmod(np.flatnonzero((penalty < S) | (-penalty > S)), p)
     off = rows != columns
     starts = np.searchsorted(rows[off], np.arange(p + 1))
-    graph = sparse.csr_array((np.ones(off.sum(), bool), columns[off], starts), shape=(p, p))
+    graph = sparse.csr_array(
+        (np.ones(off.sum(), bool), columns[off], starts), shape=(p, p)
+    )
     _, label = csgraph.connected_components(graph, directed=False)
     sizes = np.bincount(label)
     small = np.where(sizes < _GROUP_SIZE, sizes, 0) * (sizes > 1)
-    group = np.where(small > 0, -1 - np.cumsum(small) // _GROUP_SIZE, np.arange(len(sizes)))
+    group = np.where(
+        small > 0, -1 - np.cumsum(small) // _GROUP_SIZE, np.arange(len(sizes))
+    )
     for chosen in np.unique(group[sizes > 1]):
         yield np.flatnonzero(((group == chosen) & (sizes > 1))[label])
 
@@ -84,9 +90,16 @@ class GlassoSolver:
         groups = list(_groups(S, penalty)) if p > 1 else []
 
         def solve_block(cells: Any, variances: Floats) -> Solution:
-            warm = self._previous and (self._previous[0][cells], self._previous[1][cells])
-            limits = penalty if penalty.size == 1 else np.ascontiguousarray(penalty[cells])
-            return _solve_block(S[cells], limits, variances, warm, tol, max_iter or MAX_ITER)
+            warm = self._previous and (
+                self._previous[0][cells],
+                self._previous[1][cells],
+            )
+            limits = (
+                penalty if penalty.size == 1 else np.ascontiguousarray(penalty[cells])
+            )
+            return _solve_block(
+                S[cells], limits, variances, warm, tol, max_iter or MAX_ITER
+            )
 
         if len(groups) == 1 and len(groups[0]) > 0.9 * p:
             solution = solve_block(np.s_[:, :], diagonal)
@@ -98,7 +111,9 @@ class GlassoSolver:
                 part = solve_block(cells, diagonal[nodes])
                 K[cells], C[cells] = part.precision, part.covariance
                 solution = solution._replace(
-                    log_det=solution.log_det + part.log_det + np.log(diagonal[nodes]).sum(),
+                    log_det=solution.log_det
+                    + part.log_det
+                    + np.log(diagonal[nodes]).sum(),
                     violation=max(solution.violation, part.violation),
                     n_iter=max(solution.n_iter, part.n_iter),
                     problem=solution.problem or part.problem,
@@ -122,7 +137,9 @@ def _starts(
     if penalty.size == 1:
         shrink = min(penalty.item(), W.max()) / (W.max() or 1)
     else:
-        shrink = np.divide(penalty, W, out=W, where=(used := W > 0)).min(initial=1, where=used)
+        shrink = np.divide(penalty, W, out=W, where=(used := W > 0)).min(
+            initial=1, where=used
+        )
     if shrink > 1e-8:
         yield _with_diagonal(np.multiply(S, 1 - shrink, out=W), diagonal), None
     # A singular or indefinite S needs a raised diagonal, which the sweeps lower again.
@@ -137,12 +154,19 @@ def _with_diagonal(matrix: Floats, diagonal: Floats | float) -> Floats:
 
 
 def _solve_block(
-    S: Floats, penalty: Floats, diagonal: Floats, warm: tuple[Floats, Floats] | None, tol: float, max_iter: int
+    S: Floats,
+    penalty: Floats,
+    diagonal: Floats,
+    warm: tuple[Floats, Floats] | None,
+    tol: float,
+    max_iter: int,
 ) -> Solution:
     if not penalty.any():
         return _unpenalised(_with_diagonal(S.copy(), diagonal))
     for W, K in _starts(S, penalty, diagonal, warm):
-        solution = _iterate(Dual(S, penalty, diagonal, W, K), W, diagonal, tol, max_iter)
+        solution = _iterate(
+            Dual(S, penalty, diagonal, W, K), W, diagonal, tol, max_iter
+        )
         if solution is not None:
             return solution
     raise NoSolutionError
@@ -150,7 +174,10 @@ def _solve_block(
 
 def _unpenalised(S: Floats) -> Solution:
     inverted = inverse(S)
-    if inverted is None or (inverted[0].diagonal() * S.diagonal()).max() > 1 / _SINGULAR:
+    if (
+        inverted is None
+        or (inverted[0].diagonal() * S.diagonal()).max() > 1 / _SINGULAR
+    ):
         raise NoSolutionError
     K, log_det = inverted
     checked = inverse(K)
@@ -159,13 +186,20 @@ def _unpenalised(S: Floats) -> Solution:
     return Solution(K, checked[0], -log_det, float(np.abs(checked[0] - S).max()), 1)
 
 
-def _iterate(dual: Dual, W: Floats, diagonal: Floats, tol: float, max_iter: int) -> Solution | None:
+def _iterate(
+    dual: Dual, W: Floats, diagonal: Floats, tol: float, max_iter: int
+) -> Solution | None:
     """Sweep until the certificate holds; return None if definiteness is lost."""
     aim = max(min(tol / diagonal.max(), 1e-3), _NOISE)
     threshold, change, best = aim, 1e3 * aim, None
     for n_iter in range(1, max_iter + 1):
         previous = change
-        change = dual.sweep(max(min(change, 100 * aim, 1e-2 * dual.least_variance or 1) / 30, threshold / 10))
+        change = dual.sweep(
+            max(
+                min(change, 100 * aim, 1e-2 * dual.least_variance or 1) / 30,
+                threshold / 10,
+            )
+        )
         if change == np.inf or dual.least_variance < _SINGULAR:
             return None
         # The sweeps converge linearly, so the last two predict what is left to go.
@@ -174,20 +208,26 @@ def _iterate(dual: Dual, W: Floats, diagonal: Floats, tol: float, max_iter: int)
             continue
         K = dual.precision()
         inverted = inverse(K)
-        violation, relative = (np.inf, np.inf) if inverted is None else dual.violation(K, inverted[0])
+        violation, relative = (
+            (np.inf, np.inf) if inverted is None else dual.violation(K, inverted[0])
+        )
         if inverted is not None:
             best = Solution(K, *inverted, violation, n_iter)
             if (violation <= tol and relative <= 1e-3) or relative <= _NOISE:
                 return best
         if threshold < 1e-16:
             break
-        threshold = min(threshold, left) * float(np.clip(0.5 * aim / relative, 0.01, 0.5))
+        threshold = min(threshold, left) * float(
+            np.clip(0.5 * aim / relative, 0.01, 0.5)
+        )
     if best is None:
         # The dual iterate's own inverse is definite, though not sparse.
         inverted = inverse(W)
         if inverted is None or (W.diagonal() > diagonal).any():
             return None
-        best = Solution(inverted[0], W, -inverted[1], dual.violation(inverted[0], W)[0], n_iter)
+        best = Solution(
+            inverted[0], W, -inverted[1], dual.violation(inverted[0], W)[0], n_iter
+        )
     return best._replace(
         problem=f"The graphical lasso stopped after {n_iter} sweeps with a KKT residual of "
         f"{best.violation:.2g}, above tol={tol:.2g}. Raise max_iter, tol or alpha."

@@ -132,7 +132,9 @@ def graphical_lasso_path(
         i, j = np.divmod(np.flatnonzero(solution.precision != 0), len(S))
         cells = i[i <= j].astype(np.int32), j[i <= j].astype(np.int32)
         upper = sparse.csr_array((solution.precision[cells], cells), shape=S.shape)
-        results.append(GraphicalLassoResult(solution.violation, solution.n_iter, upper, None))
+        results.append(
+            GraphicalLassoResult(solution.violation, solution.n_iter, upper, None)
+        )
     return results
 
 
@@ -147,11 +149,15 @@ def _solve(
     check_number("tol", tol, 0, optional=True)
     check_number("max_iter", max_iter, 1, integer=True, optional=True)
     penalty = read_penalty(alpha, len(S))
-    diagonal = S.diagonal() + (np.atleast_2d(penalty).diagonal() if penalize_diagonal else 0)
+    diagonal = S.diagonal() + (
+        np.atleast_2d(penalty).diagonal() if penalize_diagonal else 0
+    )
     if not (np.isfinite(diagonal) & (diagonal > 0)).all():
         raise ValueError("Each variance plus its penalty must be positive and finite.")
     try:
-        solution = solver.solve(S, penalty, diagonal=diagonal, tol=tol, max_iter=max_iter)
+        solution = solver.solve(
+            S, penalty, diagonal=diagonal, tol=tol, max_iter=max_iter
+        )
     except NoSolutionError:
         raise no_solution(S) from None
     if solution.problem:
@@ -189,16 +195,22 @@ def _symmetric(matrix: Floats, name: str, scale: Floats) -> Floats:
     """Average away rounding errors, and refuse a real asymmetry."""
     if linalg.issymmetric(matrix):
         return matrix
-    if not np.isclose(matrix, matrix.T, rtol=1e-7, atol=1e-10 * np.outer(scale, scale)).all():
+    if not np.isclose(
+        matrix, matrix.T, rtol=1e-7, atol=1e-10 * np.outer(scale, scale)
+    ).all():
         raise ValueError(f"{name} must be symmetric. For a triangle, mirror it first.")
     return (matrix + matrix.T) / 2
 
 
-def read_covariance(S: ArrayLike, names: Names = None, *, positive_diagonal: bool = True) -> Floats:
+def read_covariance(
+    S: ArrayLike, names: Names = None, *, positive_diagonal: bool = True
+) -> Floats:
     """Return a finite symmetric matrix, without a copy where possible."""
     S = np.ascontiguousarray(S, dtype=np.float64)
     if S.ndim != 2 or S.shape[0] != S.shape[1] or S.size == 0:
-        raise ValueError(f"The covariance must be a square matrix, got shape {S.shape}.")
+        raise ValueError(
+            f"The covariance must be a square matrix, got shape {S.shape}."
+        )
     check_size(len(S))
     if not np.isfinite(S).all():
         columns = list_nodes(np.flatnonzero(~np.isfinite(S).all(axis=0)), names)
@@ -218,4 +230,8 @@ def read_penalty(alpha: ArrayLike, p: int) -> Floats:
             f"alpha must be a non-negative number or a {p} x {p} matrix of them, got "
             f"{alpha if penalty.ndim == 0 else f'a matrix of shape {penalty.shape}'}."
         )
-    return _symmetric(np.ascontiguousarray(penalty), "alpha", np.zeros(p)) if penalty.ndim else penalty
+    return (
+        _symmetric(np.ascontiguousarray(penalty), "alpha", np.zeros(p))
+        if penalty.ndim
+        else penalty
+    )

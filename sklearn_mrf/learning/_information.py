@@ -16,18 +16,25 @@ MAX_PARAMETERS = 6000
 
 
 def clamped_means(
-    tree: JunctionTree, model: BinaryModel, on: Ints | list[int], n_jobs: int | None = None
+    tree: JunctionTree,
+    model: BinaryModel,
+    on: Ints | list[int],
+    n_jobs: int | None = None,
 ) -> tuple[Floats, Floats]:
     """Return the node and edge means given that the nodes ``on`` are 1.
 
     A large bias clamps them to within rounding, and the tree is reused.
     """
     biases = model.biases.copy()
-    biases[on] = 40 + node_sums(model.edges, np.abs(model.edge_weights), len(biases))[on]
+    biases[on] = (
+        40 + node_sums(model.edges, np.abs(model.edge_weights), len(biases))[on]
+    )
     return moments(tree, model.edge_weights, biases, n_jobs)[1:]
 
 
-def fisher_information(tree: JunctionTree, model: BinaryModel, n_jobs: int | None = None) -> Floats:
+def fisher_information(
+    tree: JunctionTree, model: BinaryModel, n_jobs: int | None = None
+) -> Floats:
     """Return the statistics' covariance. They are 0/1, so clamping gives each row."""
 
     def means(on: Ints | list[int]) -> Floats:
@@ -39,7 +46,9 @@ def fisher_information(tree: JunctionTree, model: BinaryModel, n_jobs: int | Non
     return (F + F.T) / 2
 
 
-def missing_information(model: BinaryModel, data: BinaryData, n_jobs: int | None = None) -> Floats:
+def missing_information(
+    model: BinaryModel, data: BinaryData, n_jobs: int | None = None
+) -> Floats:
     """Return the statistics' mean covariance given the observed cells, by differences."""
     theta, step = np.concatenate([model.edge_weights, model.biases]), 1e-4
     n_edges, data = len(model.edges), data.collapsed()
@@ -60,7 +69,10 @@ def sandwich_parts(model: BinaryModel, data: BinaryData) -> tuple[Floats, Floats
     size, data = len(i) + model.n_nodes, data.collapsed()
     bread, meat, mean = np.zeros((size, size)), np.zeros((size, size)), np.zeros(size)
     for part in short_slices(len(data.rows), 20 * size):
-        X, shares = data.rows[part].astype(np.float64), data.frequencies[part] / data.total
+        X, shares = (
+            data.rows[part].astype(np.float64),
+            data.frequencies[part] / data.total,
+        )
         chances = expit(X @ model.weights + model.biases)
         R, curvature = X - chances, chances * (1 - chances) * shares[:, None]
         gradients = np.hstack([X[:, i] * R[:, j] + X[:, j] * R[:, i], R])
@@ -74,20 +86,28 @@ def sandwich_parts(model: BinaryModel, data: BinaryData) -> tuple[Floats, Floats
     return bread, meat - np.outer(mean, mean)
 
 
-def standard_errors(bread: Floats, meat: Floats | None, n: float, prior: Floats, free: Bools) -> Floats:
+def standard_errors(
+    bread: Floats, meat: Floats | None, n: float, prior: Floats, free: Bools
+) -> Floats:
     """Return the roots of ``diag(A^-1 B A^-1)``, or of ``diag(A^-1)`` without ``meat``.
 
     ``A`` is ``n * bread`` plus the prior's precision. Parameters not ``free`` get NaN.
     """
     block, errors = np.ix_(free, free), np.full(len(free), np.nan)
     try:
-        root = np.linalg.inv(np.linalg.cholesky(n * bread[block] + np.diag(prior[free])))
+        root = np.linalg.inv(
+            np.linalg.cholesky(n * bread[block] + np.diag(prior[free]))
+        )
     except np.linalg.LinAlgError:
         raise ValueError(
             "These rows do not identify every parameter, so standard errors do not "
             "exist. Pass the rows of the fit, or refit with a larger l2."
         ) from None
     inverse = root.T @ root
-    variances = inverse.diagonal() if meat is None else n * ((inverse @ meat[block]) * inverse).sum(axis=1)
+    variances = (
+        inverse.diagonal()
+        if meat is None
+        else n * ((inverse @ meat[block]) * inverse).sum(axis=1)
+    )
     errors[free] = np.sqrt(variances.clip(0))
     return errors

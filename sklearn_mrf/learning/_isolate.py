@@ -39,7 +39,10 @@ def fit_around(
         return full
 
     model = BinaryModel.from_edges(
-        kept[fit.model.edges], fit.model.edge_weights, widen(fit.model.biases, biases), names=data.names
+        kept[fit.model.edges],
+        fit.model.edge_weights,
+        widen(fit.model.biases, biases),
+        names=data.names,
     )
     fit = replace(fit, model=model)
     if fit.intercepts is not None:

@@ -68,7 +68,9 @@ def pseudo_likelihood_path(
         weights = transfer(model.edges, model.edge_weights, edges, data.n_nodes)
         return loss(weights, model.biases)[1]
 
-    learn = partial(maximum_pseudo_likelihood, max_iter=max_iter, tol=tol, n_jobs=n_jobs)
+    learn = partial(
+        maximum_pseudo_likelihood, max_iter=max_iter, tol=tol, n_jobs=n_jobs
+    )
     return _path(learn, gradient, data, edges, alphas)
 
 
@@ -92,6 +94,10 @@ def likelihood_path(
         return means[edges[:, 0]] * given[tuple(edges.T)] - observed
 
     learn = partial(
-        maximum_likelihood, max_iter=max_iter, tol=tol, max_memory=max_memory, n_jobs=n_jobs
+        maximum_likelihood,
+        max_iter=max_iter,
+        tol=tol,
+        max_memory=max_memory,
+        n_jobs=n_jobs,
     )
     return _path(learn, gradient, data, edges, alphas)

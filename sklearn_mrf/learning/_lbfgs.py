@@ -32,7 +32,12 @@ def lbfgs(
         jac=True,
         method="L-BFGS-B",
         bounds=optimize.Bounds(lower, np.inf) if non_negative.any() else None,
-        options={"maxiter": max_iter, "maxfun": 3 * max_iter + 50, "gtol": tol, "ftol": 0},
+        options={
+            "maxiter": max_iter,
+            "maxfun": 3 * max_iter + 50,
+            "gtol": tol,
+            "ftol": 0,
+        },
     )
     residual = np.abs(np.minimum(result.jac, result.x - lower)).max(initial=0)
     # A line search cannot see a gain that is below the objective's rounding error.

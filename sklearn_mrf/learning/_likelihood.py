@@ -16,7 +16,9 @@ from ._optimise import MAX_ITER, TOL, Loss, minimise
 _WAY_OUT = "Use method='pl', pass a sparser graph, or raise max_memory."
 
 
-def learning_tree(edges: Ints, n_nodes: int, max_memory: float, way_out: str = _WAY_OUT) -> JunctionTree:
+def learning_tree(
+    edges: Ints, n_nodes: int, max_memory: float, way_out: str = _WAY_OUT
+) -> JunctionTree:
     """Return the graph's junction tree, or an error that points to another learner."""
     tree = compile_tree(neighbourhoods(edges, n_nodes), max_memory)
     return require_fit(tree, max_memory, way_out)
@@ -47,7 +49,9 @@ def likelihood_loss(
         pair_means = data.pair_means(edges)
     else:
         data = data.collapsed()
-        blank = BinaryModel.from_edges(edges, np.zeros(len(edges)), np.zeros(data.n_nodes))
+        blank = BinaryModel.from_edges(
+            edges, np.zeros(len(edges)), np.zeros(data.n_nodes)
+        )
 
     def loss(weights: Floats, biases: Floats) -> tuple[float, Floats, Floats]:
         log_z, model_nodes, model_pairs = moments(tree, weights, biases, n_jobs)
@@ -55,7 +59,9 @@ def likelihood_loss(
             pairs, nodes = pair_means, data.means
             mass = float(weights @ pairs + biases @ nodes)
         else:
-            mass, pairs, nodes = expected_statistics(blank._with(weights, biases), data, n_jobs)
+            mass, pairs, nodes = expected_statistics(
+                blank._with(weights, biases), data, n_jobs
+            )
         return log_z - mass, model_pairs - pairs, model_nodes - nodes
 
     return loss
@@ -77,5 +83,13 @@ def maximum_likelihood(
     """With missing cells, this climbs straight to the point that EM converges to."""
     loss = likelihood_loss(data, edges, max_memory, n_jobs)
     return minimise(
-        loss, data, edges, l2=l2, l1=l1, positive=positive, start=start, max_iter=max_iter, tol=tol
+        loss,
+        data,
+        edges,
+        l2=l2,
+        l1=l1,
+        positive=positive,
+        start=start,
+        max_iter=max_iter,
+        tol=tol,
     )

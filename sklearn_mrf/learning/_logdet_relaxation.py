@@ -26,5 +26,7 @@ def logdet_path(
         K = solution.precision
         kept = edges[K[tuple(edges.T)] != 0]
         biases = K @ data.means - K.diagonal() / 2
-        model = BinaryModel.from_edges(kept, -K[tuple(kept.T)], biases, names=data.names)
+        model = BinaryModel.from_edges(
+            kept, -K[tuple(kept.T)], biases, names=data.names
+        )
         yield Fit(model, solution.n_iter, solution.problem, pseudo_loss_of(model, data))

@@ -57,7 +57,9 @@ def _draw(
         n_jobs=n_jobs,
     )
     for r in np.flatnonzero(np.isnan(np.concatenate(list(parts)))):
-        chains = GibbsChains(rest_of(model, rows[r]), max(n_draws, LANES), int(seeds[r]))
+        chains = GibbsChains(
+            rest_of(model, rows[r]), max(n_draws, LANES), int(seeds[r])
+        )
         chains.burn_in(_SWEEPS)
         filled[r][:, rows[r] == MISSING] = chains.states[:n_draws]
     return filled, np.full(filled.shape[:2], 1 / n_draws)
@@ -68,9 +70,15 @@ def complete_rows(
 ) -> BinaryData:
     """Return weighted complete rows. Nodes past the data's columns are hidden units."""
     p, incomplete = data.n_nodes, (data.rows == MISSING).any(axis=1)
-    n_draws = int(np.clip(_CELL_BUDGET // (p * max(incomplete.sum(), 1)), _LEAST_DRAWS, _MOST_DRAWS))
+    n_draws = int(
+        np.clip(
+            _CELL_BUDGET // (p * max(incomplete.sum(), 1)), _LEAST_DRAWS, _MOST_DRAWS
+        )
+    )
     rows, weights = [data.rows[~incomplete]], [data.frequencies[~incomplete]]
-    padded = np.pad(data.rows, [(0, 0), (0, model.n_nodes - p)], constant_values=MISSING)
+    padded = np.pad(
+        data.rows, [(0, 0), (0, model.n_nodes - p)], constant_values=MISSING
+    )
     n_missing = np.minimum((padded == MISSING).sum(axis=1), n_draws.bit_length())
     for k in np.unique(n_missing[incomplete]):
         group = incomplete & (n_missing == k)

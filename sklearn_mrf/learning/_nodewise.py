@@ -33,7 +33,9 @@ class _Node(NamedTuple):
 class _Regressions:
     """The shared inputs of every node's regression."""
 
-    def __init__(self, data: BinaryData, edges: Ints, standardise: bool, tol: float) -> None:
+    def __init__(
+        self, data: BinaryData, edges: Ints, standardise: bool, tol: float
+    ) -> None:
         self.data, self.edges, p = data, edges, data.n_nodes
         columns = np.ones((p + 1, len(data.rows)), dtype=np.int8)
         columns[:p] = data.rows.T
@@ -47,7 +49,11 @@ class _Regressions:
     def combine(self, nodes: list[_Node], rule: str) -> Fit[BinaryModel]:
         """Average each pair's coefficients, and keep every node's field at the means."""
         coefficients = np.array([node.coefficients for node in nodes])
-        slopes, centred, means = coefficients[:, :-1], coefficients[:, -1], self.data.means
+        slopes, centred, means = (
+            coefficients[:, :-1],
+            coefficients[:, -1],
+            self.data.means,
+        )
         ends = np.array([slopes[tuple(self.edges.T)], slopes.T[tuple(self.edges.T)]])
         kept = ends.all(axis=0) if rule == "and" else ends.any(axis=0)
         edges, weights = self.edges[kept], ends.mean(axis=0)[kept]
@@ -115,7 +121,11 @@ def nodewise_ebic(
                 least, best, alpha = ebic, solver.coefficients, largest * step
             if _saturated(losses):
                 break
-            if stop_early and ebic > least + cost and _hopeless(solver, ebic - least, size, n, cost):
+            if (
+                stop_early
+                and ebic > least + cost
+                and _hopeless(solver, ebic - least, size, n, cost)
+            ):
                 break
         return _Node(best, solver.converged, alpha, path)
 
@@ -137,7 +147,9 @@ def _saturated(losses: list[float]) -> bool:
     return losses[-2] - losses[-1] < 1e-5 * losses[0] or losses[-1] < 1e-3 * losses[0]
 
 
-def _hopeless(solver: Regression, excess: float, size: int, n: float, cost: float) -> bool:
+def _hopeless(
+    solver: Regression, excess: float, size: int, n: float, cost: float
+) -> bool:
     """Whether no smaller penalty can win back EBIC's ``excess`` over its best value.
 
     Removing all shrinkage must not do so, even with a variable dropped, and it must

@@ -33,7 +33,9 @@ class Centred:
         self.variances = np.concatenate([nodes[edges].prod(axis=1), nodes])
 
     def _shift(self, weights: Floats) -> Floats:
-        return node_sums(self.edges, weights[:, None] * self._far_means, len(self.means))
+        return node_sums(
+            self.edges, weights[:, None] * self._far_means, len(self.means)
+        )
 
     def pack(self, model: BinaryModel | None) -> Floats:
         """Return a model's vector, or that of the best model without weights."""

@@ -45,7 +45,11 @@ class Penalised:
         return self._by_ebic(data, edges, self._grid(data, edges, options), options)
 
     def validate(
-        self, data: BinaryData, folds: list[tuple[BinaryData, BinaryData]], edges: Ints, options: dict[str, Any]
+        self,
+        data: BinaryData,
+        folds: list[tuple[BinaryData, BinaryData]],
+        edges: Ints,
+        options: dict[str, Any],
     ) -> pd.DataFrame:
         """Return the held-out loss along the path, for training and test pairs."""
         alphas = self._grid(data, edges, options)
@@ -114,7 +118,9 @@ class Penalised:
         for _ in alphas:
             model = fit_around(advance, seen, edges, seen.constant).model
             if self.normalised:
-                log_z = exact_log_partition(model, options["max_memory"] or MAX_MEMORY).value
+                log_z = exact_log_partition(
+                    model, options["max_memory"] or MAX_MEMORY
+                ).value
                 mass = model.edge_weights @ held.pair_means(model.edges)
                 loss = log_z - mass - model.biases @ held.means
             else:

@@ -19,7 +19,9 @@ _BLOCK_CELLS = 2**16
 _DENSE_SPEED = 40
 
 
-def pseudo_likelihood_loss(data: BinaryData, edges: Ints, n_jobs: int | None = None) -> Loss:
+def pseudo_likelihood_loss(
+    data: BinaryData, edges: Ints, n_jobs: int | None = None
+) -> Loss:
     """Return the mean negative log pseudo-likelihood, in its cheapest form."""
     arcs = neighbourhoods(edges, data.n_nodes)
     degrees = np.diff(arcs.starts)
@@ -38,7 +40,11 @@ def _pattern_loss(data: BinaryData, arcs: Arcs) -> Loss:
     bounds = starts + np.arange(p + 1)
     tables = [
         counts.pattern_counts(
-            data.bits, len(data.rows), bounds[part.start : part.stop + 1], groups, data.weights
+            data.bits,
+            len(data.rows),
+            bounds[part.start : part.stop + 1],
+            groups,
+            data.weights,
         )
         for part in short_slices(p, 5 * len(data.rows))
     ]
@@ -47,7 +53,9 @@ def _pattern_loss(data: BinaryData, arcs: Arcs) -> Loss:
     pattern = np.arange(len(node)) - (np.cumsum(1 << degrees) - (1 << degrees))[node]
     row, bit = np.nonzero(pattern[:, None] >> np.arange(degrees.max()) & 1)
     edge = edge_of[starts[node[row]] + bit]
-    design = sparse.csr_array((np.ones(len(row)), (row, edge)), shape=(len(node), n_edges))
+    design = sparse.csr_array(
+        (np.ones(len(row)), (row, edge)), shape=(len(node), n_edges)
+    )
     transposed, seen = design.T, off + on
 
     def loss(weights: Floats, biases: Floats) -> tuple[float, Floats, Floats]:
@@ -62,7 +70,10 @@ def _pattern_loss(data: BinaryData, arcs: Arcs) -> Loss:
 def _row_loss(data: BinaryData, edges: Ints, arcs: Arcs, n_jobs: int | None) -> Loss:
     (starts, neighbours, edge_of), p, (i, j) = arcs, data.n_nodes, edges.T
     dense = p * p < _DENSE_SPEED * (len(neighbours) + p)
-    size, shares = max(_BLOCK_CELLS // p, 256 if dense else 16), data.frequencies / data.total
+    size, shares = (
+        max(_BLOCK_CELLS // p, 256 if dense else 16),
+        data.frequencies / data.total,
+    )
     blocks = [slice(k, k + size) for k in range(0, len(data.rows), size)]
 
     def loss(weights: Floats, biases: Floats) -> tuple[float, Floats, Floats]:
@@ -78,7 +89,9 @@ def _row_loss(data: BinaryData, edges: Ints, arcs: Arcs, n_jobs: int | None) -> 
             if dense:
                 return value, X.T @ R, R.sum(axis=0)
             x, r = X.T.copy(), R.T.copy()
-            pairs = np.einsum("er,er->e", x[i], r[j]) + np.einsum("er,er->e", x[j], r[i])
+            pairs = np.einsum("er,er->e", x[i], r[j]) + np.einsum(
+                "er,er->e", x[j], r[i]
+            )
             return value, pairs, R.sum(axis=0)
 
         parts = thread_map(terms, blocks, n_jobs)
@@ -94,7 +107,9 @@ def _row_loss(data: BinaryData, edges: Ints, arcs: Arcs, n_jobs: int | None) -> 
 
 def pseudo_loss_of(model: BinaryModel, data: BinaryData) -> float:
     """Return a model's mean negative log pseudo-likelihood."""
-    return pseudo_likelihood_loss(data, model.edges)(model.edge_weights, model.biases)[0]
+    return pseudo_likelihood_loss(data, model.edges)(model.edge_weights, model.biases)[
+        0
+    ]
 
 
 def maximum_pseudo_likelihood(
@@ -111,5 +126,14 @@ def maximum_pseudo_likelihood(
 ) -> Fit[BinaryModel]:
     loss = pseudo_likelihood_loss(data, edges, n_jobs)
     return minimise(
-        loss, data, edges, uses=2, l2=l2, l1=l1, positive=positive, start=start, max_iter=max_iter, tol=tol
+        loss,
+        data,
+        edges,
+        uses=2,
+        l2=l2,
+        l1=l1,
+        positive=positive,
+        start=start,
+        max_iter=max_iter,
+        tol=tol,
     )

@@ -31,7 +31,9 @@ _SATURATED_FIELD = 12.0
 _EM_ITERATIONS = 50
 
 
-def _on_edges(start: BipartiteModel, solve: Callable[[BinaryModel], tuple[float, Floats, Floats]]) -> Normaliser:
+def _on_edges(
+    start: BipartiteModel, solve: Callable[[BinaryModel], tuple[float, Floats, Floats]]
+) -> Normaliser:
     """Wrap inference on the general form of the model."""
     graph, mask = start.to_binary(), start.connectivity.T
 
@@ -55,13 +57,17 @@ def _likelihood(normaliser: Normaliser) -> Loss:
     return loss
 
 
-def exact_loss(start: BipartiteModel, max_memory: float = MAX_MEMORY, n_jobs: int | None = None) -> Loss:
+def exact_loss(
+    start: BipartiteModel, max_memory: float = MAX_MEMORY, n_jobs: int | None = None
+) -> Loss:
     """The negative log-likelihood, by enumerating a layer or by junction tree."""
     if enumeration_is_best(start, max_memory):
         return _likelihood(lambda W, a, c: Enumeration(W, a, c).moments())
     way_out = "Use method='pcd', about 20 units or fewer in one layer, or a sparser connectivity."
     tree = learning_tree(start.edges, start.n_nodes, max_memory, way_out)
-    return _likelihood(_on_edges(start, lambda m: moments(tree, m.edge_weights, m.biases, n_jobs)))
+    return _likelihood(
+        _on_edges(start, lambda m: moments(tree, m.edge_weights, m.biases, n_jobs))
+    )
 
 
 def bethe_loss(start: BipartiteModel, n_jobs: int | None = None) -> Loss:
@@ -74,15 +80,24 @@ def bethe_loss(start: BipartiteModel, n_jobs: int | None = None) -> Loss:
     return _likelihood(_on_edges(start, solve))
 
 
-def marginal_pseudo_loss(X: Floats, shares: Floats, W: Floats, a: Floats, c: Floats) -> Terms:
+def marginal_pseudo_loss(
+    X: Floats, shares: Floats, W: Floats, a: Floats, c: Floats
+) -> Terms:
     """The visible units' negative log pseudo-likelihood, with the hidden summed out."""
     fields = X @ W.T + c
     H = fields.copy()
     before, value, dW, da = softplus_sums(H), 0.0, np.zeros(W.shape), np.zeros(len(a))
     for part, change, flipped in flipped_fields(W, fields, X):
-        gain = softplus_sums(flipped).reshape(change.shape) - before[part, None] + change * a
+        gain = (
+            softplus_sums(flipped).reshape(change.shape)
+            - before[part, None]
+            + change * a
+        )
         value += shares[part] @ np.logaddexp(0, gain).sum(axis=1)
-        pull, after = expit(gain) * shares[part, None], flipped.reshape(*change.shape, -1)
+        pull, after = (
+            expit(gain) * shares[part, None],
+            flipped.reshape(*change.shape, -1),
+        )
         da += (pull * change).sum(axis=0)
         dW += np.einsum("ri,rij->ji", pull * change, after)
         H[part] = (pull[:, None, :] @ after)[:, 0] - pull.sum(axis=1)[:, None] * H[part]
@@ -90,10 +105,21 @@ def marginal_pseudo_loss(X: Floats, shares: Floats, W: Floats, a: Floats, c: Flo
 
 
 def _minimise(
-    loss: Loss, X: Floats, weights: Floats, start: BipartiteModel, l2: float, positive: bool, n_iter: int, tol: float
+    loss: Loss,
+    X: Floats,
+    weights: Floats,
+    start: BipartiteModel,
+    l2: float,
+    positive: bool,
+    n_iter: int,
+    tol: float,
 ) -> Fit[BipartiteModel]:
     """The biases are those of units centred on the data's means and on one half."""
-    mask, shares, ridge = start.connectivity, weights / weights.sum(), l2 / weights.sum()
+    mask, shares, ridge = (
+        start.connectivity,
+        weights / weights.sum(),
+        l2 / weights.sum(),
+    )
     centre, n_edges, curve = shares @ X, int(mask.sum()), [np.inf]
     cuts = [n_edges, n_edges + start.n_visible]
 
@@ -110,7 +136,13 @@ def _minimise(
         return value + ridge * (W * W).sum() / 2, np.concatenate([2 * dW[mask], da, dc])
 
     W = start.weights
-    x = np.concatenate([W[mask] / 2, start.visible_biases + W.sum(axis=0) / 2, start.hidden_biases + W @ centre])
+    x = np.concatenate(
+        [
+            W[mask] / 2,
+            start.visible_biases + W.sum(axis=0) / 2,
+            start.hidden_biases + W @ centre,
+        ]
+    )
     bounded = np.arange(len(x)) < (n_edges if positive else 0)
     best = lbfgs(objective, x, bounded, n_iter, tol, "Raise n_iter or l2.")
     model = BipartiteModel(*unpack(best.x), connectivity=mask, names=start.names)
@@ -119,7 +151,14 @@ def _minimise(
 
 
 def _train(
-    loss: Loss, rows: VisibleRows, start: BipartiteModel, seed: int, l2: float, positive: bool, n_iter: int, tol: float
+    loss: Loss,
+    rows: VisibleRows,
+    start: BipartiteModel,
+    seed: int,
+    l2: float,
+    positive: bool,
+    n_iter: int,
+    tol: float,
 ) -> Fit[BipartiteModel]:
     X = rows.take(slice(None)).astype(np.float64, copy=False)
     if not np.isin(X[~np.isnan(X)], (0, 1)).all():
@@ -131,10 +170,23 @@ def _train(
         return _minimise(loss, X, rows.weights, start, l2, positive, n_iter, tol)
 
     def learn(data: BinaryData, previous: Fit | None) -> Fit[BipartiteModel]:
-        begin, limit = (start, n_iter) if previous is None else (previous.model, _EM_ITERATIONS)
-        return _minimise(loss, data.rows.astype(np.float64), data.frequencies, begin, l2, positive, limit, tol)
+        begin, limit = (
+            (start, n_iter) if previous is None else (previous.model, _EM_ITERATIONS)
+        )
+        return _minimise(
+            loss,
+            data.rows.astype(np.float64),
+            data.frequencies,
+            begin,
+            l2,
+            positive,
+            limit,
+            tol,
+        )
 
-    data = BinaryData(np.nan_to_num(X, nan=MISSING).astype(np.int8)).reweighted(rows.weights)
+    data = BinaryData(np.nan_to_num(X, nan=MISSING).astype(np.int8)).reweighted(
+        rows.weights
+    )
     return expectation_maximisation(data.collapsed(), learn, seed)[0]
 
 
@@ -165,10 +217,14 @@ def train_by_propagation(
     tol: float = 1e-4,
     n_jobs: int | None = None,
 ) -> Fit[BipartiteModel]:
-    fit = _train(bethe_loss(start, n_jobs), rows, start, random_state, l2, positive, n_iter, tol)
+    fit = _train(
+        bethe_loss(start, n_jobs), rows, start, random_state, l2, positive, n_iter, tol
+    )
     stuck = fit.problem is not None and fit.n_iter < n_iter
     if stuck or not fresh_beliefs(fit.model.to_binary(), n_jobs).converged:
-        return replace(fit, problem=f"{UNSTABLE} It did not converge; use method='pcd'.")
+        return replace(
+            fit, problem=f"{UNSTABLE} It did not converge; use method='pcd'."
+        )
     return fit
 
 
@@ -184,7 +240,9 @@ def train_by_pseudo_likelihood(
 ) -> Fit[BipartiteModel]:
     # Without a prior the way to infinity is nearly flat, and a loose fit stops on it.
     tol = (1e-4 if l2 > 0 else 1e-8) if tol is None else tol
-    fit = _train(marginal_pseudo_loss, rows, start, random_state, l2, positive, n_iter, tol)
+    fit = _train(
+        marginal_pseudo_loss, rows, start, random_state, l2, positive, n_iter, tol
+    )
     model = fit.model
     fields = np.abs(model.hidden_biases + model.weights @ rows.means)
     largest = np.maximum(np.abs(model.weights).max(axis=1), fields)

@@ -30,7 +30,9 @@ class VisibleRows:
     @cached_property
     def _scan(self) -> tuple[Floats, Floats, Floats]:
         n, p = self.X.shape
-        probe = np.random.default_rng(0).integers(2**53 // (2 * p), size=p).astype(float)
+        probe = (
+            np.random.default_rng(0).integers(2**53 // (2 * p), size=p).astype(float)
+        )
         keys, sums, counts = np.empty(n), np.zeros(p), np.full(p, self.total)
         for part in short_slices(n, 2000 * p):
             rows = self.take(part).astype(np.float64, copy=False)
@@ -56,7 +58,11 @@ class VisibleRows:
 
 
 def first_model(
-    rows: VisibleRows, mask: np.ndarray, spread: float, positive: bool, rng: np.random.Generator
+    rows: VisibleRows,
+    mask: np.ndarray,
+    spread: float,
+    positive: bool,
+    rng: np.random.Generator,
 ) -> BipartiteModel:
     """Return small random weights, and biases that give each column its mean."""
     weights = rng.normal(0, spread, mask.shape) * mask

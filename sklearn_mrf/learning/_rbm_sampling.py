@@ -55,7 +55,9 @@ class Trainer:
         if progress is None or len(progress.chains) != batch_size:
             centre = expit(model.hidden_biases + model.weights @ rows.means)
             chains = rng.random((batch_size, model.n_hidden)) < centre
-            progress = Progress(chains, rows.means, centre, progress.n_seen if progress else 0)
+            progress = Progress(
+                chains, rows.means, centre, progress.n_seen if progress else 0
+            )
         arrays = {
             "W": model.weights,
             "visible_biases": model.visible_biases,
@@ -88,16 +90,22 @@ class Trainer:
             if self.guesses is not None:
                 self.guesses[index] = chunk
         self.n_seen += len(order)
-        largest = np.abs(self.arrays["W"]).max() + 0 * self.arrays["visible_biases"].sum()
+        largest = (
+            np.abs(self.arrays["W"]).max() + 0 * self.arrays["visible_biases"].sum()
+        )
         if not largest <= _MAX_WEIGHT + np.abs(self.start.weights).max():
             raise diverged(f"a weight reached {largest:.3g}")
 
     def model(self) -> BipartiteModel:
         parameters = (self.arrays[k] for k in ("W", "visible_biases", "hidden_biases"))
-        return BipartiteModel(*parameters, connectivity=self.start.connectivity, names=self.start.names)
+        return BipartiteModel(
+            *parameters, connectivity=self.start.connectivity, names=self.start.names
+        )
 
     def progress(self) -> Progress:
-        carried = (self.arrays[k].copy() for k in ("chains", "visible_centre", "hidden_centre"))
+        carried = (
+            self.arrays[k].copy() for k in ("chains", "visible_centre", "hidden_centre")
+        )
         return Progress(*carried, self.n_seen)
 
 
@@ -108,15 +116,25 @@ def diverged(sign: str) -> ValueError:
 class _Probe:
     """A fixed sample of cells, whose pseudo-likelihood follows the training cheaply."""
 
-    def __init__(self, rows: VisibleRows, weights: Floats, n_rows: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, rows: VisibleRows, weights: Floats, n_rows: int, rng: np.random.Generator
+    ) -> None:
         chosen = rows.take(rows.order[epoch_order(weights[rows.order], n_rows, rng)])
         n, p = chosen.shape
-        self.X = (np.where(np.isnan(chosen), rows.means, chosen) > 0.5).astype(chosen.dtype)
+        self.X = (np.where(np.isnan(chosen), rows.means, chosen) > 0.5).astype(
+            chosen.dtype
+        )
         self.row = np.repeat(np.arange(n), _PROBE_CELLS)
         self.column = rng.permutation(n * _PROBE_CELLS + p)[: n * _PROBE_CELLS] % p
         self.seen = ~np.isnan(chosen[self.row, self.column])
 
-    def __call__(self, W: np.ndarray, visible_biases: np.ndarray, hidden_biases: np.ndarray, **_: Any) -> float:
+    def __call__(
+        self,
+        W: np.ndarray,
+        visible_biases: np.ndarray,
+        hidden_biases: np.ndarray,
+        **_: Any,
+    ) -> float:
         fields = (self.X @ W.T + hidden_biases).astype(np.float64)
         change = 1 - 2 * self.X[self.row, self.column]
         flipped = fields[self.row] + change[:, None] * W.T[self.column]
@@ -150,18 +168,38 @@ def train_by_sampling(
     rng, weights = np.random.default_rng(random_state), rows.weights
     probes = {}
     if early_stopping:
-        shares, weights, held = [1 - validation_fraction, validation_fraction], weights.copy(), weights.copy()
-        weights[rows.order], held[rows.order] = split_weights(weights[rows.order], shares, rng)
+        shares, weights, held = (
+            [1 - validation_fraction, validation_fraction],
+            weights.copy(),
+            weights.copy(),
+        )
+        weights[rows.order], held[rows.order] = split_weights(
+            weights[rows.order], shares, rng
+        )
         if not weights.any() or not held.any():
-            raise ValueError("There are too few rows to hold some out; use early_stopping=False.")
+            raise ValueError(
+                "There are too few rows to hold some out; use early_stopping=False."
+            )
         probes["validation"] = _Probe(rows, held, 8 * _PROBE_ROWS, rng)
     probes["train"] = _Probe(rows, weights, _PROBE_ROWS, rng)
     ridge = l2 / weights.sum()
-    trainer = Trainer(rows, start, None, batch_size, rng, persistent=persistent, k=k, ridge=ridge, positive=positive)
+    trainer = Trainer(
+        rows,
+        start,
+        None,
+        batch_size,
+        rng,
+        persistent=persistent,
+        k=k,
+        ridge=ridge,
+        positive=positive,
+    )
     size = _epoch_size(weights)
     n_batches = math.ceil(size / batch_size)
     if n_iter is None:
-        n_iter = int(np.clip(_DEFAULT_UPDATES // n_batches, _LEAST_EPOCHS, _MOST_EPOCHS))
+        n_iter = int(
+            np.clip(_DEFAULT_UPDATES // n_batches, _LEAST_EPOCHS, _MOST_EPOCHS)
+        )
 
     curve = [{name: probe(**trainer.arrays) for name, probe in probes.items()}]
     best_epoch, best = 0, SampledFit(start, progress=trainer.progress())
@@ -170,18 +208,28 @@ def train_by_sampling(
             done = (epoch - 1 + np.arange(n_batches) / n_batches) / n_iter
             order = rows.order[epoch_order(weights[rows.order], size, rng)]
             trainer.visit(order, learning_rate * (1 - done))
-            curve.append({name: probe(**trainer.arrays) for name, probe in probes.items()})
+            curve.append(
+                {name: probe(**trainer.arrays) for name, probe in probes.items()}
+            )
             epochs.set_postfix(curve[-1], refresh=False)
             if not early_stopping and epoch < n_iter:
                 continue
-            if not early_stopping or curve[-1]["validation"] > curve[best_epoch]["validation"]:
-                best_epoch, best = epoch, SampledFit(trainer.model(), progress=trainer.progress())
+            if (
+                not early_stopping
+                or curve[-1]["validation"] > curve[best_epoch]["validation"]
+            ):
+                best_epoch, best = (
+                    epoch,
+                    SampledFit(trainer.model(), progress=trainer.progress()),
+                )
             elif epoch - best_epoch >= n_iter_no_change:
                 break
     before, after = curve[0]["train"], curve[-1]["train"]
     if after < 2 * before - 0.1 * start.n_visible:
         raise diverged(f"the pseudo-likelihood fell from {before:.3g} to {after:.3g}")
-    return replace(best, n_iter=len(curve) - 1, path=pd.DataFrame(curve).rename_axis("epoch"))
+    return replace(
+        best, n_iter=len(curve) - 1, path=pd.DataFrame(curve).rename_axis("epoch")
+    )
 
 
 def train_on_chunk(
@@ -201,10 +249,26 @@ def train_on_chunk(
     seen, size = progress.n_seen if progress else 0.0, _epoch_size(rows.weights)
     if progress is not None:
         # The rows' own means, without the smoothing that a tiny chunk would swamp.
-        share, means = size / (seen + size), (rows.means * (rows.total + 1) - 0.5) / rows.total
-        progress = replace(progress, visible_centre=(1 - share) * progress.visible_centre + share * means)
+        share, means = (
+            size / (seen + size),
+            (rows.means * (rows.total + 1) - 0.5) / rows.total,
+        )
+        progress = replace(
+            progress,
+            visible_centre=(1 - share) * progress.visible_centre + share * means,
+        )
     rng, ridge = np.random.default_rng([random_state, int(seen)]), l2 / (seen + size)
-    trainer = Trainer(rows, start, progress, batch_size, rng, persistent=persistent, k=k, ridge=ridge, positive=positive)
+    trainer = Trainer(
+        rows,
+        start,
+        progress,
+        batch_size,
+        rng,
+        persistent=persistent,
+        k=k,
+        ridge=ridge,
+        positive=positive,
+    )
     updates = seen / batch_size + np.arange(math.ceil(size / batch_size))
     order = epoch_order(rows.weights, size, rng)
     trainer.visit(order, learning_rate / (1 + updates / _HALF_LIFE))

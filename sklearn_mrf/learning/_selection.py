@@ -1,7 +1,7 @@
 """Choosing a penalty along a path, by EBIC or by cross-validation."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -24,12 +24,18 @@ def edge_cost(n: float, p: int, gamma: float) -> float:
     return float(np.log(max(n, 1)) + 4 * gamma * np.log(max(p, 1)))
 
 
-def path_table(alphas: Floats, scores: Sequence[float], n_edges: Sequence[float]) -> pd.DataFrame:
+def path_table(
+    alphas: Floats, scores: Sequence[float], n_edges: Sequence[float]
+) -> pd.DataFrame:
     """Return the part of a path that was run. A lower score is better."""
-    return pd.DataFrame({"alpha": alphas[: len(scores)], "score": scores, "n_edges": n_edges})
+    return pd.DataFrame(
+        {"alpha": alphas[: len(scores)], "score": scores, "n_edges": n_edges}
+    )
 
 
-def fold_weights(weights: Floats, n_folds: int, seed: int) -> list[tuple[Floats, Floats]]:
+def fold_weights(
+    weights: Floats, n_folds: int, seed: int
+) -> list[tuple[Floats, Floats]]:
     """Return the training and test frequencies of each fold."""
     shares = np.full(n_folds, 1 / n_folds)
     folds = split_weights(weights, shares, np.random.default_rng(seed))

@@ -24,7 +24,10 @@ class Standardised:
         shift[varying] = fit.mean
         precision, covariance = np.eye(len(shift)), np.eye(len(shift))
         cells = np.ix_(varying, varying) if self.constant.any() else np.s_[:, :]
-        precision[cells], covariance[cells] = fit.solution.precision, fit.solution.covariance
+        precision[cells], covariance[cells] = (
+            fit.solution.precision,
+            fit.solution.covariance,
+        )
         units = np.outer(self.scale, self.scale)
         precision /= units
         covariance *= units
@@ -32,7 +35,9 @@ class Standardised:
         return self.centre + shift * self.scale, precision, covariance, float(log_det)
 
 
-def standardise_rows(X: Floats, weights: Floats, unit_variance: bool, floors: float | Floats) -> Standardised:
+def standardise_rows(
+    X: Floats, weights: Floats, unit_variance: bool, floors: float | Floats
+) -> Standardised:
     """``floors`` is a share of the largest variance, or each column's least variance."""
     seen, low, high = ~np.isnan(X), np.nanmin(X, axis=0), np.nanmax(X, axis=0)
     # Rounding can make a constant wobble in its last digits.
@@ -53,7 +58,9 @@ def standardise_rows(X: Floats, weights: Floats, unit_variance: bool, floors: fl
     return Standardised(data, centre, scale, constant)
 
 
-def standardise_covariance(S: Floats, n_samples: float, mean: Floats, unit_variance: bool) -> Standardised:
+def standardise_covariance(
+    S: Floats, n_samples: float, mean: Floats, unit_variance: bool
+) -> Standardised:
     scale = np.sqrt(S.diagonal()) if unit_variance else np.ones(len(S))
     data = PublishedCovariance(S / np.outer(scale, scale), n_samples)
     return Standardised(data, mean, scale, np.zeros(len(S), dtype=bool))

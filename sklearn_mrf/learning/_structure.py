@@ -12,11 +12,11 @@ from ..models import BinaryModel
 from ._calibrate import calibrate
 from ._data import BinaryData
 from ._finite import refuse_empty_cells, refuse_runaway
-from ._pseudo_likelihood import maximum_pseudo_likelihood
 from ._fit import Fit
 from ._isolate import fit_around
 from ._missing import complete_rows, expectation_maximisation
 from ._penalised import Penalised
+from ._pseudo_likelihood import maximum_pseudo_likelihood
 from ._selection import best_alpha, fold_weights
 
 
@@ -51,7 +51,9 @@ def learn_structure(
             guide = None if data.complete else run("ebic")[0].model
 
             def filled(rows: BinaryData) -> BinaryData:
-                return rows if guide is None else complete_rows(guide, rows, seed, n_jobs)
+                return (
+                    rows if guide is None else complete_rows(guide, rows, seed, n_jobs)
+                )
 
             folds = [
                 (filled(data.reweighted(train)), filled(data.reweighted(test)))
@@ -69,6 +71,8 @@ def learn_structure(
         if options["calibrate"] and isinstance(learner, Penalised):
             return calibrate(fit, rows, seed, n_jobs)
         assert fit.intercepts is not None
-        return replace(fit, model=fit.model._with(fit.model.edge_weights, fit.intercepts))
+        return replace(
+            fit, model=fit.model._with(fit.model.edge_weights, fit.intercepts)
+        )
 
     return fit_around(learn, data, edges, isolated)

@@ -4,15 +4,17 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
+from .._utils.edges import with_loops
 from ..models import BinaryModel
 from ._data import BinaryData
-from ._information import MAX_PARAMETERS, fisher_information, missing_information, sandwich_parts, standard_errors
+from ._information import (
+    MAX_PARAMETERS,
+    fisher_information,
+    missing_information,
+    sandwich_parts,
+    standard_errors,
+)
 from ._likelihood import learning_tree
-
-
-def parameter_pairs(model: BinaryModel) -> np.ndarray:
-    """Return the edges, then each node paired with itself, for its bias."""
-    return np.vstack([model.edges, np.repeat(np.arange(model.n_nodes), 2).reshape(-1, 2)])
 
 
 def parameter_summary(
@@ -27,7 +29,7 @@ def parameter_summary(
     n_jobs: int | None,
 ) -> pd.DataFrame:
     """Return Wald tests and intervals, from the Fisher information or the sandwich."""
-    pairs, n_edges = parameter_pairs(model), len(model.edges)
+    pairs, n_edges = with_loops(model.edges, model.n_nodes), len(model.edges)
     if len(pairs) > MAX_PARAMETERS:
         raise ValueError(
             f"Standard errors need a dense matrix of all parameters, and are limited to "
@@ -49,7 +51,9 @@ def parameter_summary(
         )
     estimates = np.concatenate([model.edge_weights, model.biases])
     is_weight = np.arange(len(pairs)) < n_edges
-    free = ~data.constant[pairs].any(axis=1) & ~(positive & is_weight & (estimates == 0))
+    free = ~data.constant[pairs].any(axis=1) & ~(
+        positive & is_weight & (estimates == 0)
+    )
     errors = standard_errors(bread, meat, data.total, l2 * is_weight, free)
     reach = ndtri(0.5 + level / 2) * errors
     labels = pd.Index(model.names or range(model.n_nodes))

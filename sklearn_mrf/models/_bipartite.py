@@ -73,7 +73,9 @@ class BipartiteModel(Model):
                 f"The weights must be (n_hidden, n_visible) = {shape}, got "
                 f"{weights.shape}."
             )
-        mask = read_connectivity(weights if connectivity is None else connectivity, shape)
+        mask = read_connectivity(
+            weights if connectivity is None else connectivity, shape
+        )
         if weights[~mask].any():
             raise ValueError("A weight is non-zero where connectivity has no edge.")
         if names is not None and len(names) == len(visible):

@@ -1,0 +1,41 @@
+"""Writing a file so that a failure leaves what was there."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """Yield a new file that takes the path's place once it is whole and on disk."""
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: its folder does not exist.")
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def check_version(version: object, newest: int, path: PathLike) -> None:
+    """Refuse a file that a later release wrote."""
+    if not isinstance(version, int) or version < 1:
+        raise ValueError(f"{path} is damaged: its format version is {version!r}.")
+    if version > newest:
+        raise ValueError(
+            f"{path} has format version {version}, and this release reads up to version "
+            f"{newest}. Upgrade sklearn-mrf."
+        )

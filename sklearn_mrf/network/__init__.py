@@ -1,0 +1,16 @@
+"""Network analysis of Ising and Gaussian fits: edges, centrality and their stability."""
+
+from ._bootstrap import BootstrapResult, bootstrap
+from ._centrality import centrality
+from ._stability import StabilityResult, stability
+from ._tables import edge_table, to_networkx
+
+__all__ = [
+    "BootstrapResult",
+    "StabilityResult",
+    "bootstrap",
+    "centrality",
+    "edge_table",
+    "stability",
+    "to_networkx",
+]

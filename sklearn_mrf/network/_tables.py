@@ -1,0 +1,65 @@
+"""A fitted network as a table, and as a networkx graph."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import networkx as nx
+import pandas as pd
+
+from .._utils.types import Floats, Ints
+from ..estimators._edges import weighted_graph
+
+
+def pair_table(
+    labels: Sequence[Hashable], pairs: Ints, weights: Floats
+) -> pd.DataFrame:
+    """Return ``source``, ``target`` and ``weight`` columns."""
+    index = pd.Index(list(labels), tupleize_cols=False)
+    return pd.DataFrame(
+        {"source": index[pairs[:, 0]], "target": index[pairs[:, 1]], "weight": weights}
+    )
+
+
+def edge_table(estimator: Any) -> pd.DataFrame:
+    """Return the non-zero edges of a network.
+
+    Parameters
+    ----------
+    estimator : fitted estimator or model
+        Binary models give their weights, and Gaussian ones partial correlations.
+
+    Returns
+    -------
+    DataFrame
+        With ``source``, ``target`` and ``weight``, in the order of the columns.
+
+    Examples
+    --------
+    >>> from sklearn_mrf import BinaryModel, network
+    >>> network.edge_table(BinaryModel([[0, 2], [2, 0]], [0, 0], names=["a", "b"]))
+      source target  weight
+    0      a      b     2.0
+    """
+    graph = weighted_graph(estimator)
+    return pair_table(graph.labels, graph.edges, graph.weights)
+
+
+def to_networkx(estimator: Any) -> nx.Graph:
+    """Return a network as a networkx graph, isolated nodes included.
+
+    Parameters
+    ----------
+    estimator : fitted estimator or model
+        As in :func:`edge_table`.
+
+    Returns
+    -------
+    networkx.Graph
+        Each edge has a signed ``weight``, and a ``distance`` of ``1 / |weight|``.
+    """
+    labels, edges, weights, _ = weighted_graph(estimator)
+    graph = nx.Graph()
+    graph.add_nodes_from(labels)
+    for (i, j), weight in zip(edges.tolist(), weights.tolist(), strict=True):
+        graph.add_edge(labels[i], labels[j], weight=weight, distance=1 / abs(weight))
+    return graph

@@ -1,0 +1,69 @@
+"""The stability of centrality as cases are dropped."""
+
+from typing import Any, Self
+
+import pandas as pd
+
+from ._style import GREY, axes, heading, legend, series_style, tidy
+
+
+class StabilityDisplay:
+    """Each measure's median correlation with the original, and its 5% to 95% band.
+
+    A measure's CS coefficient is about where its band sinks below the threshold.
+
+    Parameters
+    ----------
+    correlations : DataFrame
+        One row a resample, with the share ``dropped`` and one column a measure.
+        Undefined correlations are drawn as zero.
+    threshold : float, default=0.7
+        The correlation to mark.
+
+    Attributes
+    ----------
+    figure_, ax_
+        The figure and its axes.
+    """
+
+    def __init__(self, correlations: pd.DataFrame, *, threshold: float = 0.7) -> None:
+        self.correlations, self.threshold = correlations, threshold
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw the correlations.
+
+        Parameters
+        ----------
+        ax : matplotlib axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        self
+        """
+        self.figure_, self.ax_ = axes(ax, (6, 4.2))
+        levels = self.correlations.fillna(0).groupby("dropped")
+        low, middle, high = (levels.quantile(q) for q in (0.05, 0.5, 0.95))
+        lines, x = [], 100 * middle.index
+        for k, name in enumerate(middle):
+            style = series_style(k)
+            self.ax_.fill_between(
+                x, low[name], high[name], color=style["color"], alpha=0.13, linewidth=0
+            )
+            lines += self.ax_.plot(x, middle[name], **style)
+        self.ax_.axhline(self.threshold, color=GREY, linewidth=1, linestyle="--")
+        self.ax_.set(
+            xlabel="Cases dropped, %", ylabel="Correlation with the full sample"
+        )
+        self.ax_.set_ylim(min(low.min().min(), 0) - 0.03, 1.03)
+        tidy(self.ax_)
+        legend(
+            self.ax_,
+            lines,
+            map(heading, middle),
+            loc="lower center",
+            bbox_to_anchor=(0.5, 1),
+            ncols=2,
+            fontsize=9,
+        )
+        return self

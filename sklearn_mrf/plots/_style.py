@@ -1,0 +1,73 @@
+"""The look that all figures share. Matplotlib is imported only when one is drawn."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+# The colour-blind safe palette of Okabe & Ito (2008).
+COLOURS = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+    "#F0E442",
+    "#000000",
+)
+POSITIVE, NEGATIVE = COLOURS[:2]
+GREY = "#777777"
+MARKERS = "os^Dv<>P"
+#: For users' text, in which a dollar sign or an underscore means itself.
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+def axes(
+    ax: Any, size: tuple[float, float], shape: tuple[int, int] = (1, 1), **options: Any
+) -> tuple[Any, Any]:
+    """Return the figure and the given axes, or new ones of this size and shape."""
+    import matplotlib.pyplot as plt
+
+    if ax is None:
+        _, ax = plt.subplots(*shape, figsize=size, layout="constrained", **options)
+    if np.size(ax) != shape[0] * shape[1]:
+        raise ValueError(
+            f"This figure needs {shape[0] * shape[1]} axes, got {np.size(ax)}."
+        )
+    return np.ravel(ax)[0].figure, ax
+
+
+def tidy(ax: Any, grid: str = "y") -> None:
+    """Keep two spines and a faint grid."""
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(axis=grid, color="#E5E5E5", linewidth=0.6)
+    ax.set_axisbelow(True)
+
+
+def series_style(k: int) -> dict[str, Any]:
+    """Return the k-th colour, with a marker that tells it apart in grey too."""
+    return {
+        "color": COLOURS[k % len(COLOURS)],
+        "marker": MARKERS[k % len(MARKERS)],
+        "markersize": 5,
+    }
+
+
+def label_ticks(axis: Any, labels: Sequence[object], **options: Any) -> None:
+    """Label the positions 0, 1, ... with users' text."""
+    axis.set_ticks(range(len(labels)), list(map(str, labels)), **LITERAL, **options)
+
+
+def legend(
+    owner: Any, handles: Sequence[Any], labels: Iterable[object], **options: Any
+) -> None:
+    """Add a legend whose labels stay as they are, a leading underscore included."""
+    box = owner.legend(handles, [" "] * len(handles), frameon=False, **options)
+    for text, label in zip(box.get_texts(), labels, strict=True):
+        text.set(text=str(label), **LITERAL)
+
+
+def heading(name: str) -> str:
+    """Turn a column's name into an axis label."""
+    return name.replace("_", " ").capitalize()

@@ -1,0 +1,130 @@
+"""A study's result as a folder of CSV tables, with a small JSON file that describes them."""
+
+import json
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._utils.files import PathLike, check_version, replacing
+
+VERSION = 1
+_HEADER = "study.json"
+# A spreadsheet would run such text as a formula, so it is stored behind an apostrophe.
+_RISKY = r"^(?=['=+\-@\t\r]|$)"
+
+
+def write_tables(
+    folder: PathLike,
+    summary: pd.DataFrame,
+    estimates: dict[tuple[str, Any], pd.DataFrame],
+    parameters: pd.DataFrame,
+    failures: pd.DataFrame,
+    varied: str,
+    title: str | None,
+) -> None:
+    """Write every file in full before any takes the place of an earlier one."""
+    long = [
+        pd.DataFrame(
+            {
+                "estimator": name,
+                varied: value,
+                "dataset": np.repeat(frame.index, frame.shape[1]),
+                "parameter": np.tile(frame.columns, len(frame)),
+                "estimate": frame.to_numpy().ravel(),
+            }
+        )
+        for (name, value), frame in estimates.items()
+    ]
+    tables = {
+        "summary": summary,
+        "parameters": parameters,
+        "failures": failures,
+        "estimates": pd.concat(long),
+    }
+    header: dict[str, Any] = {
+        "version": VERSION,
+        "varied": varied,
+        "title": title,
+        "tables": {},
+    }
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    with ExitStack() as files:
+        for name, table in tables.items():
+            text = [
+                column
+                for column in table
+                if not pd.api.types.is_numeric_dtype(table[column])
+            ]
+            header["tables"][name] = {
+                "rows": len(table),
+                "columns": list(table),
+                "text": text,
+            }
+            safe = {
+                column: table[column].astype(str).str.replace(_RISKY, "'", regex=True)
+                for column in text
+            }
+            table.assign(**safe).to_csv(
+                files.enter_context(replacing(Path(folder, f"{name}.csv"))), index=False
+            )
+        files.enter_context(replacing(Path(folder, _HEADER))).write(
+            json.dumps(header, indent=1).encode()
+        )
+
+
+def _read_table(
+    path: Path, rows: int, columns: list[str], text: list[str]
+) -> pd.DataFrame:
+    numeric = [column for column in columns if column not in text]
+    try:
+        table = pd.read_csv(
+            path,
+            usecols=columns,
+            dtype=dict.fromkeys(text, str),
+            keep_default_na=False,
+            na_values=dict.fromkeys(numeric, ("",)),
+            float_precision="round_trip",
+        )[columns]
+        table = table.assign(
+            **{column: pd.to_numeric(table[column]) for column in numeric}
+        )
+    except ValueError as error:
+        raise ValueError(
+            f"{path} is no longer the comma-separated UTF-8 table that was saved: {error}"
+        ) from error
+    if len(table) != rows:
+        raise ValueError(f"{path} has {len(table)} rows, but {rows} were saved.")
+    return table.assign(
+        **{column: table[column].str.removeprefix("'") for column in text}
+    )
+
+
+def read_tables(folder: PathLike) -> dict[str, Any]:
+    """Return the fields of a result."""
+    path = Path(folder, _HEADER)
+    try:
+        header = json.loads(path.read_bytes())
+        version = header["version"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise ValueError(f"{path} is damaged: {error}") from error
+    check_version(version, VERSION, path)
+    tables = {
+        name: _read_table(Path(folder, f"{name}.csv"), **header["tables"][name])
+        for name in ("summary", "parameters", "failures", "estimates")
+    }
+    keys = ["estimator", header["varied"]]
+    groups, estimates = dict(list(tables["estimates"].groupby(keys))), {}
+    for key, size in tables["parameters"].groupby(keys, sort=False).size().items():
+        long = groups.get(key, tables["estimates"][:0]).astype(
+            {"dataset": np.int64, "estimate": float}
+        )
+        wide = long.pivot(index="dataset", columns="parameter", values="estimate")
+        estimates[key] = wide.reindex(columns=range(size)).rename_axis(columns=None)
+    return tables | {
+        "estimates": estimates,
+        "varied": header["varied"],
+        "title": header["title"],
+    }

@@ -58,11 +58,12 @@ def ascend(
     """Take one step for each batch of row numbers, and add each iterate to the sum.
 
     ``theta`` holds the weights, then the centred biases ``b + W @ centre``. ``pairs``
-    lists the edges, at least one, then each node paired with itself.
+    lists the edges, at least one, then each node paired with itself. The arcs are
+    padded to four.
     """
     cdef Py_ssize_t p = rows.shape[1], size = theta.shape[0], n_edges = size - p
     cdef Py_ssize_t t, a, i, j, block
-    cdef float[::1] weights = np.empty(2 * n_edges, dtype=np.float32)
+    cdef float[::1] weights = np.zeros(edge_of.shape[0], dtype=np.float32)
     cdef float[::1] biases = np.empty(p, dtype=np.float32)
     cdef float[:, ::1] states = aligned_zeros((n_threads, p * LANES))
     cdef uint64_t[:, ::1] ends = np.empty((2, p * BLOCKS // 4), dtype=np.uint64)
@@ -76,8 +77,9 @@ def ascend(
             for i in range(p):
                 bias = theta[n_edges + i]
                 for a in range(starts[i], starts[i + 1]):
-                    weights[a] = theta[edge_of[a]]
-                    bias -= theta[edge_of[a]] * centre[neighbours[a]]
+                    if edge_of[a] >= 0:
+                        weights[a] = theta[edge_of[a]]
+                        bias -= theta[edge_of[a]] * centre[neighbours[a]]
                 biases[i] = bias
             for block in prange(BLOCKS, num_threads=n_threads):
                 contrast_block(

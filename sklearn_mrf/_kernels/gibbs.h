@@ -9,6 +9,8 @@
 
 #define AHEAD 64
 
+/* Each node's arcs are padded with zero weights to a multiple of four. That shortens
+ * the chain of dependent additions, and spares a lattice's border any branch. */
 typedef struct {
     ptrdiff_t n;
     const int64_t *starts;
@@ -29,18 +31,12 @@ INLINE void local_field(const Network *net, const float *state, ptrdiff_t i,
                         float *restrict field) {
     const float *w = net->weights;
     const int32_t *j = net->neighbours;
-    int64_t k = net->starts[i], end = net->starts[i + 1];
     EACH_LANE(l) field[l] = net->biases[i];
-    /* Four terms a step shorten the chain of dependent additions. */
-    for (; k + 4 <= end; k += 4) {
+    for (int64_t k = net->starts[i]; k < net->starts[i + 1]; k += 4) {
         const float *a = state + (size_t)j[k] * LANES, *b = state + (size_t)j[k + 1] * LANES;
         const float *c = state + (size_t)j[k + 2] * LANES, *d = state + (size_t)j[k + 3] * LANES;
         EACH_LANE(l)
             field[l] += (w[k] * a[l] + w[k + 1] * b[l]) + (w[k + 2] * c[l] + w[k + 3] * d[l]);
-    }
-    for (; k < end; k++) {
-        const float *a = state + (size_t)j[k] * LANES;
-        EACH_LANE(l) field[l] += w[k] * a[l];
     }
 }
 

@@ -52,7 +52,7 @@ def make_streams(uint64_t seed, const int64_t[::1] blocks, uint64_t epoch=0):
 
 
 cdef class Sweeper:
-    """A model of at least one node, in CSR form and single precision."""
+    """A model of at least one node, in CSR form padded to four and single precision."""
 
     cdef Network net
     cdef int n_threads

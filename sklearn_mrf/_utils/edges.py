@@ -25,6 +25,19 @@ def neighbourhoods(edges: Ints, n_nodes: int) -> Arcs:
     return Arcs(starts, neighbours, order % max(len(edges), 1))
 
 
+def padded_to_four(arcs: Arcs) -> Arcs:
+    """Pad each node's arcs to a multiple of four, with loops whose edge number is -1."""
+    degrees = np.diff(arcs.starts)
+    spare = -degrees % 4
+    ends = np.repeat(arcs.starts[1:], spare)
+    loops = np.repeat(np.arange(len(degrees)), spare)
+    return Arcs(
+        np.concatenate([[0], np.cumsum(degrees + spare)]),
+        np.insert(arcs.neighbours, ends, loops),
+        np.insert(arcs.edge_of, ends, -1),
+    )
+
+
 def node_sums(edges: Ints, values: Floats, n_nodes: int) -> Floats:
     """Return each node's sum of ``values``: one an edge, or one for each of its ends."""
     at_ends = np.repeat(values, 2) if values.ndim == 1 else values.ravel()

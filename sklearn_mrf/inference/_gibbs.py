@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from .._kernels import gibbs
+from .._utils.edges import padded_to_four
 from .._utils.parallel import count_threads, short_slices
 from .._utils.types import Floats
 from ..models import BinaryModel
@@ -13,8 +14,8 @@ LANES = gibbs.N_LANES
 
 def sweeper(model: BinaryModel, n_jobs: int | None) -> gibbs.Sweeper:
     """Return the kernel's view of a model."""
-    starts, neighbours, edge_of = model._arcs
-    weights = model.edge_weights[edge_of]
+    starts, neighbours, edge_of = padded_to_four(model._arcs)
+    weights = np.append(model.edge_weights, 0)[edge_of]
     return gibbs.Sweeper(
         starts, neighbours, weights, model.biases, count_threads(n_jobs)
     )

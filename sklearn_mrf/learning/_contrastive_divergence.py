@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._kernels import contrastive
-from .._utils.edges import neighbourhoods, with_loops
+from .._utils.edges import neighbourhoods, padded_to_four, with_loops
 from .._utils.parallel import count_threads
 from .._utils.random import draw_seed, epoch_order
 from .._utils.types import Floats, Ints, Seed
@@ -20,7 +20,7 @@ from ._optimise import Centred
 
 BATCH_SIZE = contrastive.BATCH_SIZE
 _MOMENTUM = 0.9
-_FIRST_STEP, _LAST_STEP = 0.5, 0.05
+_FIRST_STEP, _LAST_STEP = 0.5, 0.025
 # Averaging over e passes adds about 1/e to the estimator's variance.
 _EPOCHS = 100
 _LEAST_UPDATES, _MOST_UPDATES = 4000, 100_000
@@ -83,11 +83,12 @@ def contrastive_divergence(
     )
     stable = 1 / ((1 - _MOMENTUM) * _stiffness(data, space, scale, rng))
     first_step = min(_FIRST_STEP, stable, 2.5 * p / n_edges)
-    last_step = min(first_step, _LAST_STEP)
+    # The iterates' jitter biases their mean, and a node's field sums that of its edges.
+    last_step = min(first_step, _LAST_STEP, 0.15 * p / n_edges)
 
     theta, velocity = space.pack(start), np.zeros(n_edges + p)
     pairs = with_loops(edges, p)
-    arcs = neighbourhoods(edges, p)._asdict()
+    arcs = padded_to_four(neighbourhoods(edges, p))._asdict()
 
     def run(steps: Floats) -> Floats:
         """Take the steps, and return the mean of their iterates."""

@@ -293,7 +293,7 @@ def _pair_arcs(
     outside = arcs[(arcs < 0) | (arcs >= p)]
     if outside.size:
         raise ValueError(
-            f"The graph has a node {outside[0]}, but the {p} variables are numbered "
+            f"The graph has a node {outside[0]}, but the {p} feature(s) are numbered "
             f"0 to {p - 1}."
         )
     return arcs, p

@@ -76,3 +76,26 @@ def goodness_of_fit(samples, model, evidence=None):
     seen = np.append(seen[~rare], seen[rare].sum())
     expected = np.append(expected[~rare], expected[rare].sum())
     return stats.chisquare(seen[expected > 0], expected[expected > 0]).pvalue
+
+
+def continuous_reference(name):
+    """Return the complete rows of a continuous data set, and R's answers."""
+    suffix = ".csv.gz" if name == "sachs" else ".csv"
+    return read_csv(f"continuous/{name}{suffix}").dropna(), read_json(f"continuous/{name}.json")
+
+
+def binary_reference(name):
+    """Return the complete rows of a binary data set, and R's answers."""
+    reference = read_json(f"binary/{name}.json")
+    return read_csv(f"binary/{name}.csv")[reference["variables"]].dropna(), reference
+
+
+def density_split(name):
+    """Return the training, validation and test rows of a density benchmark."""
+    suffix = ".csv" if name == "nltcs" else ".csv.gz"
+    files = [".train.csv.gz", f".valid{suffix}", f".test{suffix}"]
+    return [read_csv(f"density/{name}{file}").to_numpy() for file in files]
+
+
+def with_gaps(X, share, seed=0):
+    return np.where(np.random.default_rng(seed).random(np.shape(X)) < share, np.nan, X)

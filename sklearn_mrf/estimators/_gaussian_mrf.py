@@ -72,7 +72,7 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
         Penalties on the path.
     min_ratio : float, default=0.01
         The path's last penalty over its first.
-    cv : int, default=5
+    n_folds : int, default=5
         ``alpha="cv"``: the number of folds.
     max_iter : int, default=10000
         The most sweeps at one penalty.
@@ -130,7 +130,7 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
         standardize: bool = True,
         n_alphas: int = 100,
         min_ratio: float = 0.01,
-        cv: int = 5,
+        n_folds: int = 5,
         max_iter: int = 10_000,
         tol: float | None = None,
         var_smoothing: float | ArrayLike = 0.01,
@@ -144,7 +144,7 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
         self.standardize = standardize
         self.n_alphas = n_alphas
         self.min_ratio = min_ratio
-        self.cv = cv
+        self.n_folds = n_folds
         self.max_iter = max_iter
         self.tol = tol
         self.var_smoothing = var_smoothing

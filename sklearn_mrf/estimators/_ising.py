@@ -58,7 +58,7 @@ class IsingStructure(VisibleDensity):
     min_ratio : float, optional
         The path's last penalty over its first: glmnet's default for
         ``"l1-logistic"`` with EBIC, and otherwise 0.001.
-    cv : int, default=5
+    n_folds : int, default=5
         ``alpha="cv"``: the number of folds.
     max_iter : int, optional
         ``"pl"`` and ``"exact"``: the most iterations at one penalty.
@@ -121,7 +121,7 @@ class IsingStructure(VisibleDensity):
         graph: Graph = None,
         n_alphas: int | None = None,
         min_ratio: float | None = None,
-        cv: int = 5,
+        n_folds: int = 5,
         max_iter: int | None = None,
         tol: float | None = None,
         missing: str = "em",
@@ -139,7 +139,7 @@ class IsingStructure(VisibleDensity):
         self.graph = graph
         self.n_alphas = n_alphas
         self.min_ratio = min_ratio
-        self.cv = cv
+        self.n_folds = n_folds
         self.max_iter = max_iter
         self.tol = tol
         self.missing = missing

@@ -19,7 +19,8 @@ from sklearn.utils.validation import (
 
 from .._utils.messages import collect_warnings, warn
 from .._utils.parallel import parallel_map
-from .._utils.types import Floats, Table
+from .._utils.random import draw_seed
+from .._utils.types import Floats, Seed, Table
 from ._coding import encode
 from ._density import VisibleDensity
 from ._gaussian_mrf import GaussianMRF
@@ -55,6 +56,8 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         The class probabilities, in sorted order of the labels. By default, their shares.
     n_jobs : int, optional
         Workers, over the classes. They do not change the result.
+    random_state : int, RandomState or Generator, optional
+        Seeds the densities, unless ``estimator`` has a ``random_state`` of its own.
 
     Attributes
     ----------
@@ -83,11 +86,11 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         estimator: Any,
         *,
         priors: ArrayLike | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
+        n_jobs: int | None = None, random_state: Seed = None) -> None:
         self.estimator = estimator
         self.priors = priors
         self.n_jobs = n_jobs
+        self.random_state = random_state
 
     def _read(self, X: Table, reset: bool) -> Any:
         takes_sparse = get_tags(self.estimator).input_tags.sparse
@@ -109,6 +112,8 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def _template(self, X: Any, weights: Floats | None) -> Any:
         """Make the decisions that must be the same in every class, on the whole table."""
         density, names = clone(self.estimator), column_names(self)
+        if getattr(density, "random_state", 0) is None:
+            density.random_state = draw_seed(self.random_state) % 2**32
         if isinstance(density, VisibleDensity):
             density.coding = tuple(
                 encode(X, density.coding, density.binarize, names)[1]

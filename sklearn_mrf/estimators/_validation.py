@@ -136,7 +136,7 @@ def check_selection(estimator: BaseEstimator) -> None:
     if isinstance(estimator.alpha, str):
         check_choice("alpha", estimator.alpha, ("ebic", "cv"))
     check_number("gamma", estimator.gamma, 0)
-    check_number("cv", estimator.cv, 2, integer=True)
+    check_number("n_folds", estimator.n_folds, 2, integer=True)
     check_number("n_alphas", estimator.n_alphas, 2, integer=True, optional=True)
     check_number("min_ratio", estimator.min_ratio, 1e-12, 1, optional=True)
     check_number("max_iter", estimator.max_iter, 1, integer=True, optional=True)

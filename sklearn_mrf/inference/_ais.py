@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import logit, logsumexp
 from sklearn.exceptions import ConvergenceWarning
 
+from .._utils.edges import node_sums
 from .._utils.messages import warn
 from .._utils.random import draw_seed
 from .._utils.types import Floats, Seed
@@ -18,13 +19,24 @@ _MAX_STDERR = 0.2
 _MIN_EFFECTIVE_SHARE = 0.1
 
 
+def _schedule(model: BinaryModel, n_sweeps: int) -> Floats:
+    """Return temperatures that are even for weak couplings, and geometric for strong.
+
+    Chains settle into their modes while the couplings are of order one, and even steps
+    would cross that range in a single sweep.
+    """
+    squares = node_sums(model.edges, model.edge_weights**2, model.n_nodes)
+    strength = 1e-3 + np.sqrt(squares.max()) / 4
+    return np.expm1(np.linspace(0, np.log1p(strength), n_sweeps + 1)) / strength
+
+
 def _fit_base(model: BinaryModel, seed: int, n_jobs: int | None) -> Floats:
     """Return the log-odds of an independent model with about the right means.
 
     The model's own biases are a poor start: they offset weights that are absent there.
     """
     chains = GibbsChains(model, 32, seed, n_jobs)
-    chains.anneal(np.linspace(0, 1, _PILOT_SWEEPS + 1))
+    chains.anneal(_schedule(model, _PILOT_SWEEPS))
     means = chains.count(20)[0].mean(axis=0)
     return logit(np.clip(means, 0.002, 0.998))
 
@@ -34,25 +46,16 @@ def _choose_sweeps(
 ) -> int:
     """The variance of the log weights falls as one over the number of sweeps."""
     pilot = GibbsChains(model, 32, seed, n_jobs, base=base)
-    variance = pilot.anneal(np.linspace(0, 1, _PILOT_SWEEPS + 1)).var()
+    variance = pilot.anneal(_schedule(model, _PILOT_SWEEPS)).var()
     wanted = _PILOT_SWEEPS * variance / _TARGET_VARIANCE
     return int(max(min(wanted, _MAX_WORK / sweep_cost(model), 50_000), 200))
 
 
-def anneal_importance(
-    model: BinaryModel,
-    n_chains: int,
-    n_sweeps: int | None,
-    seed: int,
-    n_jobs: int | None = None,
+def _estimate(
+    model: BinaryModel, base: Floats, n_chains: int, n_sweeps: int, seed: int, n_jobs: int | None
 ) -> LogPartition:
-    """Return the estimate, without a warning."""
-    seeds = np.random.SeedSequence(seed).generate_state(3, np.uint64).tolist()
-    base = _fit_base(model, seeds[0], n_jobs)
-    if n_sweeps is None:
-        n_sweeps = _choose_sweeps(model, base, seeds[1], n_jobs)
-    chains = GibbsChains(model, n_chains, seeds[2], n_jobs, base=base)
-    log_weights = chains.anneal(np.linspace(0, 1, n_sweeps + 1))
+    chains = GibbsChains(model, n_chains, seed, n_jobs, base=base)
+    log_weights = chains.anneal(_schedule(model, n_sweeps))
     n, weights = len(log_weights), np.exp(log_weights - log_weights.max())
     stderr = weights.std(ddof=1) / (weights.mean() * np.sqrt(n))
     effective = weights.sum() ** 2 / (weights**2).sum()
@@ -63,6 +66,27 @@ def anneal_importance(
         effective_size=float(effective),
         converged=bool(stderr <= _MAX_STDERR and effective >= _MIN_EFFECTIVE_SHARE * n),
     )
+
+
+def anneal_importance(
+    model: BinaryModel, n_chains: int, n_sweeps: int | None, seed: int, n_jobs: int | None = None
+) -> LogPartition:
+    """Return the estimate, without a warning.
+
+    A fitted base can steer every chain into one of several modes, which no standard
+    error shows. So a few chains from the uniform base check it, and may replace it.
+    """
+    seeds = np.random.SeedSequence(seed).generate_state(4, np.uint64).tolist()
+
+    def run(base: Floats) -> tuple[LogPartition, int]:
+        length = n_sweeps or _choose_sweeps(model, base, seeds[1], n_jobs)
+        return _estimate(model, base, n_chains, length, seeds[2], n_jobs), length
+
+    uniform, (fitted, length) = np.zeros(model.n_nodes), run(_fit_base(model, seeds[0], n_jobs))
+    check = _estimate(model, uniform, 32, length, seeds[3], n_jobs)
+    assert fitted.stderr is not None and check.stderr is not None
+    missed = check.value - fitted.value > 2 * np.hypot(check.stderr, fitted.stderr)
+    return run(uniform)[0] if missed or check.stderr < fitted.stderr else fitted
 
 
 def warn_if_unreliable(result: LogPartition) -> None:

@@ -48,6 +48,7 @@ def fit_on_graph(
 
         if unpenalised:
             refuse_empty_cells(data, edges, options["positive"])
+        edges = data.informative(edges)
         if learner is maximum_likelihood:
             fit, rows = step(data, None), data
         else:

@@ -89,6 +89,16 @@ class BinaryData:
         seen = [counts.pair_counts(bits, pairs + shift, None) for shift in shifts]
         return np.reshape(seen, (2, 2, -1)) == 0
 
+    def informative(self, pairs: Ints) -> Ints:
+        """Return the pairs whose columns both vary in the rows that show them both.
+
+        Skip logic leaves the others unidentified, and EM would invent their weights.
+        """
+        if self.complete:
+            return pairs
+        seen = ~self.empty_cells(pairs)
+        return pairs[seen.any(axis=0).all(axis=0) & seen.any(axis=1).all(axis=0)]
+
     def pair_means(self, pairs: Ints) -> Floats:
         """Return the mean of ``x_i x_j`` for each pair."""
         pairs = np.ascontiguousarray(pairs)

@@ -11,7 +11,7 @@ from ..models import BinaryModel
 from ._data import BinaryData
 from ._fit import Fit
 
-_SUSPECT_WEIGHT, _ABSURD_WEIGHT = 3.0, 50.0
+_SUSPECT_WEIGHT = 2.0
 
 
 def _refuse(cause: str, option: str = "l2") -> NoReturn:
@@ -57,7 +57,8 @@ def refuse_runaway(
     tight = learn(data, model.edges, start=loose, tol=1e-9).model
     growth = np.abs(tight.edge_weights) - np.abs(loose.edge_weights)
     # Once the loss has reached zero to rounding, the weights are huge and stand still.
-    growth[np.abs(loose.edge_weights) > _ABSURD_WEIGHT] += 2
+    absurd = 5 + 3 * np.log(data.total / min(data.frequencies.min(), 1))
+    growth[np.abs(loose.edge_weights) > absurd] += 2
     if growth.max() > 1:
         order = np.argsort(-growth)[: (growth > growth.max() / 2).sum()]
         pairs = list_pairs(model.edges[order], model.names)

@@ -83,7 +83,7 @@ def penalised_fit(
     gamma: float = 0.5,
     n_alphas: int = 100,
     min_ratio: float = 0.01,
-    cv: int = 5,
+    n_folds: int = 5,
     tol: float | None = None,
     max_iter: int | None = None,
     random_state: int = 0,
@@ -114,7 +114,7 @@ def penalised_fit(
             )
             yield -score * held.total, fit.n_edges
 
-    folds = fold_weights(data.weights, cv, random_state)
+    folds = fold_weights(data.weights, n_folds, random_state)
     path = cross_validate(alphas, [held_out(*fold) for fold in folds], data.total)
     return replace(
         next(_path(data, allowed, [best_alpha(path)], tol, max_iter)), path=path

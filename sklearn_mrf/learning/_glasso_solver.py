@@ -101,7 +101,8 @@ class GlassoSolver:
                 S[cells], limits, variances, warm, tol, max_iter or MAX_ITER
             )
 
-        if len(groups) == 1 and len(groups[0]) > 0.9 * p:
+        # Cutting out one large component would cost more in copies than it saves.
+        if max(map(len, groups), default=0) > 0.7 * p:
             solution = solve_block(np.s_[:, :], diagonal)
         else:
             K, C = np.diag(1 / diagonal), np.diag(diagonal)
@@ -206,6 +207,7 @@ def _iterate(
         left = change * min(2 * change / previous, 1) if previous else 0
         if (left > threshold or (W.diagonal() > diagonal).any()) and n_iter < max_iter:
             continue
+        best = inverted = None  # frees the last attempt's matrices
         K = dual.precision()
         inverted = inverse(K)
         violation, relative = (

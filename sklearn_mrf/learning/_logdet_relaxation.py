@@ -10,7 +10,6 @@ from ..models import BinaryModel
 from ._data import BinaryData
 from ._fit import Fit
 from ._glasso_solver import GlassoSolver
-from ._pseudo_likelihood import pseudo_loss_of
 
 
 def logdet_path(
@@ -29,4 +28,4 @@ def logdet_path(
         model = BinaryModel.from_edges(
             kept, -K[tuple(kept.T)], biases, names=data.names
         )
-        yield Fit(model, solution.n_iter, solution.problem, pseudo_loss_of(model, data))
+        yield Fit(model, solution.n_iter, solution.problem)

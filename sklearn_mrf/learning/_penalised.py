@@ -14,10 +14,11 @@ from ..models import BinaryModel
 from ._data import BinaryData
 from ._fit import Fit
 from ._isolate import fit_around
-from ._pseudo_likelihood import pseudo_loss_of
+from ._pseudo_likelihood import maximum_pseudo_likelihood, pseudo_loss_of
+from ._likelihood import maximum_likelihood
 from ._selection import cross_validate, edge_cost, path_table, penalty_grid
 
-_PATIENCE = 5
+_REFIT_PRIOR = 0.01  # keeps the refit of separated data finite
 _APPROACH_STEP = 0.6
 
 
@@ -77,27 +78,40 @@ class Penalised:
     def _by_ebic(
         self, data: BinaryData, edges: Ints, alphas: Floats, options: dict[str, Any]
     ) -> Fit[BinaryModel]:
+        """Score each graph on the path by its refit, and keep its smallest penalty.
+
+        Scoring the shrunken fit itself would buy less shrinkage with false edges, and
+        ever more of them as n grows.
+        """
         n, cost = data.total, edge_cost(data.total, data.n_nodes, options["gamma"])
-        # Of a statistic's gradient; an edge that enters gains about n alpha^2 over it.
-        variance = self.uses * np.median(data.means * (1 - data.means)) ** 2
+        # An edge that enters at alpha gains about n alpha^2 over this variance.
+        variance = (self.uses * np.median(data.means * (1 - data.means))) ** 2
         scores: list[float] = []
         sizes: list[float] = []
+        graph = None
         try:
             fits = call_with(self.path, data, edges, alphas, **options)
             for alpha, fit in zip(alphas, fits, strict=True):
-                sizes.append(len(fit.model.edges))
-                scores.append(2 * n * fit.loss + cost * sizes[-1])
-                if scores[-1] < min(scores[:-1], default=np.inf) - 1e-6:
+                if graph is None or not np.array_equal(graph, fit.model.edges):
+                    graph, deviance = fit.model.edges, self._deviance(fit.model, data, options)
+                sizes.append(len(graph))
+                scores.append(deviance + cost * len(graph))
+                if scores[-1] <= min(scores):
                     best = replace(fit, alpha=float(alpha))
-                since = (alphas[: len(scores)] < best.alpha).sum()
-                rising = since >= _PATIENCE and scores[-1] > min(scores) + 5 * cost
-                if rising and n * alpha**2 < cost * variance / 2:
+                if _well_past(scores, cost) and n * alpha**2 < cost * variance:
                     break
         except TooWideError:
-            # The path may end here only if it is well past its best.
-            if not scores or scores[-1] < min(scores) + 5 * cost:
+            if not _well_past(scores, cost):
                 raise
         return replace(best, path=path_table(alphas, scores, sizes))
+
+    def _deviance(self, model: BinaryModel, data: BinaryData, options: dict[str, Any]) -> float:
+        """Return minus twice the log-likelihood of the best model on a graph."""
+        learn = maximum_likelihood if self.normalised else maximum_pseudo_likelihood
+        limits = {key: options[key] for key in ("max_memory", "n_jobs")}
+        refit = call_with(learn, data, model.edges, start=model, l2=_REFIT_PRIOR, tol=1e-4, **limits)
+        # The pseudo-likelihood counts each edge's evidence twice.
+        return (2 if self.normalised else 1) * data.total * refit.loss
 
     def _held_out(
         self,
@@ -126,3 +140,8 @@ class Penalised:
             else:
                 loss = pseudo_loss_of(model, held)
             yield loss * held.total, len(model.edges)
+
+
+def _well_past(scores: list[float], cost: float) -> bool:
+    """Whether the path has left its best score far behind."""
+    return len(scores) > 1 and min(scores[-2:]) > min(scores) + 5 * cost

@@ -224,8 +224,8 @@ def train_by_sampling(
                 )
             elif epoch - best_epoch >= n_iter_no_change:
                 break
-    before, after = curve[0]["train"], curve[-1]["train"]
-    if after < 2 * before - 0.1 * start.n_visible:
+    before, after = curve[0]["train"], min(point["train"] for point in curve)
+    if after < 1.5 * before - 0.1 * start.n_visible:
         raise diverged(f"the pseudo-likelihood fell from {before:.3g} to {after:.3g}")
     return replace(
         best, n_iter=len(curve) - 1, path=pd.DataFrame(curve).rename_axis("epoch")

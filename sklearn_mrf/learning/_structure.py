@@ -36,7 +36,7 @@ def learn_structure(
         isolated = isolated | (minority <= 1 + 1e-9)
 
     def learn(data: BinaryData, edges: Ints) -> Fit[BinaryModel]:
-        data = data.collapsed()
+        data, edges = data.collapsed(), data.informative(edges)
         if isinstance(learner, Penalised) and alpha == 0:
             refuse_empty_cells(data, edges, option="alpha")
 
@@ -57,7 +57,7 @@ def learn_structure(
 
             folds = [
                 (filled(data.reweighted(train)), filled(data.reweighted(test)))
-                for train, test in fold_weights(data.frequencies, options["cv"], seed)
+                for train, test in fold_weights(data.frequencies, options["n_folds"], seed)
             ]
             path = learner.validate(filled(data), folds, edges, options)
             fit, rows = run(best_alpha(path))

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+from sklearn_mrf import BinaryModel, datasets, inference
+from sklearn_mrf.inference import _rows, _visible_rows
+
+from ..helpers import brute_force, brute_marginals, random_evidence, random_model
+
+
+def rows_of(p, shares):
+    evidence = np.array([random_evidence(k, p, share) for k, share in enumerate(shares)])
+    return evidence, np.nan_to_num(evidence, nan=-1).astype(np.int8)
+
+
+def brute_cavity(model, row, n_cells):
+    freed = [np.where(np.arange(len(row)) == i, np.nan, row) for i in range(n_cells)]
+    return [brute_marginals(model, evidence)[0][i] for i, evidence in enumerate(freed)]
+
+
+@pytest.mark.parametrize(("density", "scale"), [(0, 1), (0.3, 2), (1, 2), (0.6, 300)])
+def test_exact_rows(density, scale):
+    base = random_model(0, 8, density, scale)
+    model = BinaryModel(base.weights, base.biases, offset=3)
+    evidence, rows = rows_of(8, [0, 0.3, 0.5, 0.8, 1])
+    assert_allclose(_rows.log_mass(model, rows, 0), [brute_force(model, e)[2] for e in evidence])
+    assert_allclose(_rows.expectations(model, rows, 0), [brute_marginals(model, e)[0] for e in evidence], atol=1e-10)
+    assert_allclose(expit(_rows.cavity_log_odds(model, rows, 0, 2)), [brute_cavity(model, e, 8) for e in evidence], atol=1e-10)
+
+
+@pytest.mark.parametrize("budget", [0, 2**26])
+def test_two_layer_rows(budget, monkeypatch):
+    monkeypatch.setattr(_visible_rows, "_ROW_CELLS", budget)
+    model = datasets.make_bipartite_model(6, 3, 2, attractive=False, random_state=0)
+    evidence, rows = rows_of(6, [0, 0.5, 0.7, 1])
+    binary, padded = model.to_binary(), np.pad(evidence, [(0, 0), (0, 3)], constant_values=np.nan)
+    assert_allclose(_visible_rows.log_mass(model, rows, 0), [brute_force(binary, e)[2] for e in padded])
+    assert_allclose(expit(_visible_rows.cavity_log_odds(model, rows, 0)), [brute_cavity(binary, e, 6) for e in padded])
+    assert_allclose([_visible_rows.hidden_chances(model, e, 0) for e in evidence], [brute_marginals(binary, e)[0][6:] for e in padded])
+
+
+def test_wide_rows_are_sampled_whatever_their_order():
+    model, (evidence, rows) = random_model(0, 26, 1, 0.6), rows_of(26, [1, 1])
+    evidence[:, :22], rows[:, :22] = np.nan, -1
+    rows[1, 22:], evidence[1, 22:] = 1 - rows[0, 22:], 1 - evidence[0, 22:]
+    means = inference.marginals(model, evidence[0]).nodes
+    freed = inference.marginals(model, np.r_[evidence[0, :-1], np.nan]).nodes[-1]
+    for question, expected in [
+        (_rows.log_mass, inference.log_partition(model, evidence[0]).value),
+        (_rows.expectations, means),
+    ]:
+        found = question(model, rows, 0)
+        assert_allclose(found[0], expected, atol=0.06 if found.ndim == 1 else 0.02)
+        assert (found == question(model, rows[::-1].copy(), 0)[::-1]).all()
+        assert (found != question(model, rows, 1)).any()
+    cavity = expit(_rows.cavity_log_odds(model, rows, 0))[0]
+    assert_allclose(cavity[[*range(22), 25]], [*means[:22], freed], atol=0.02)

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from sklearn_mrf import BinaryModel, inference, io
+
+from ..helpers import random_model
+
+PAIR = "MARKOV\n2\n2 2\n1\n2 0 1\n\n4\n1 2\n3 4\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, reader=io.read_uai):
+        (tmp_path / "file").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return reader(tmp_path / "file")
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PAIR,
+        PAIR.replace("\n", "\r\n"),
+        PAIR.replace("\n", "\r"),
+        PAIR.replace("\n", " \t "),
+        PAIR.replace(" ", "\N{NO-BREAK SPACE}"),
+        "\N{ZERO WIDTH NO-BREAK SPACE}# a comment\n" + PAIR.lower(),
+        "MARKOV 2.0 2 +2 1e0 2 00 1 4. 1. .2E+1 +3.000 0.4D1",
+        "MARKOV 2 2 2 1 2 1 0 4 1 3 2 4",
+        "BAYES 2 2 2 4 2 0 1 2 1 0 1 0 0 4 1 2 1 2 4 1 1.5 1 1 2 .5 1 1 2",
+    ],
+)
+def test_every_spelling_reads_the_same(text, read):
+    model = read(text)
+    assert_allclose(np.r_[model.edge_weights, model.biases], np.log([2 / 3, 3, 2]))
+    assert inference.log_partition(model).value == pytest.approx(np.log(10))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "truncated"),
+        (PAIR[:-2], "line 9: the file is truncated"),
+        (PAIR.replace("2 2", "2 3"), "line 3: variable 1 has 3 states"),
+        ("MARKOV 3 2 2 2 1 3 0 1 2 8 1 1 1 1 1 1 1 1", "3 variables.*pairwise"),
+        (PAIR.replace("3 4", "0 4"), "line 9: a potential is zero"),
+        (PAIR.replace("3 4", "-3 4"), "negative"),
+        (PAIR.replace("3 4", "nan 4"), "finite number"),
+        (PAIR.replace("3 4", "3,5 4"), "decimal point"),
+        (PAIR.replace("2 0 1", "2 0 2"), "from 0 to 1"),
+        (PAIR.replace("2 0 1", "2 1 1"), "different variables"),
+        (PAIR.replace("4\n1", "5\n1"), "needs 4 potentials"),
+        (PAIR + "7", "follows the last value"),
+        ("MARKOV 99999999999999 2 2", "number of variables is 99999999999999"),
+        ("MARKOV 1 2 1e999999999 1", "sensible size"),
+        ("a,b\n1,0", "starts with MARKOV"),
+        (PAIR.encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_a_bad_file_is_named(text, message, read):
+    with pytest.raises(ValueError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize("scale", [1, 3000])
+def test_round_trip(scale, tmp_path):
+    base = random_model(0, scale=scale)
+    model = BinaryModel(base.weights, base.biases, offset=-7 * scale)
+    io.write_uai(model, tmp_path / "m.uai")
+    found = io.read_uai(tmp_path / "m.uai")
+    assert (found.edges == model.edges).all()
+    for name in ("edge_weights", "biases", "offset"):
+        assert_allclose(getattr(found, name), getattr(model, name), rtol=1e-11)
+
+
+def test_evidence(read, tmp_path):
+    for text in ("2 4 1 0 0", "1\r\n2 4 1 0 0\r\n"):
+        assert read(text, io.read_uai_evidence) == {4: 1, 0: 0}
+    assert read("0", io.read_uai_evidence) == read("1\n0", io.read_uai_evidence) == {}
+    for text, message in [("2 4 1 0", "truncated"), ("1 3 2", "value 2"), ("2 1 0 1 1", "both"), ("", "truncated")]:
+        with pytest.raises(ValueError, match=message):
+            read(text, io.read_uai_evidence)
+    io.write_uai_evidence({4: True, 0: 0}, tmp_path / "e")
+    assert (tmp_path / "e").read_text() == "2 0 0 4 1\n"

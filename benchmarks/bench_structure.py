@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sklearn_mrf import IsingStructure, learning
+from sklearn_mrf import IsingStructure, inference, learning
 
 from . import peers, workloads
 from .peers import timed
@@ -43,7 +43,13 @@ def elasso(p):
         peer, slopes = peers.glmnet_elasso(X, tuned=True)
         theirs = (slopes != 0) & (slopes.T != 0)
         agrees &= (ours != theirs).sum() <= 0.01 * theirs.sum()
-    return Row(f"eLasso, {p} nodes", seconds, "glmnet, tuned", peer, 4, agrees)
+    yield Row(f"eLasso, {p} nodes", seconds, "glmnet, tuned", peer, 4, agrees)
+    seconds, fit = timed(lambda: IsingStructure(random_state=0).fit(X))
+    means = inference.marginals(fit.model_, random_state=0).nodes
+    agrees &= np.abs(means - X.mean(axis=0)).max() < 0.02
+    yield Row(
+        f"eLasso, {p} nodes, calibrated", seconds, "glmnet, tuned", peer, None, agrees
+    )
 
 
 def rows() -> Iterator[Row]:
@@ -51,5 +57,5 @@ def rows() -> Iterator[Row]:
     yield glasso("random", *workloads.gaussian_data("random"), 5e-4, 2)
     yield glasso("factor", *workloads.gaussian_data("factor"), 5e-6, 6)
     yield glasso("path of 20", *workloads.gaussian_path_data(), 5e-4, 2)
-    yield elasso(100)
-    yield elasso(400)
+    yield from elasso(100)
+    yield from elasso(400)

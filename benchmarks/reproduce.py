@@ -29,7 +29,9 @@ def save(display, number):
 def hidden_unit_display(results, letter, varied, title=None):
     """Put the two partly observed models on one set of axes."""
     names = [f"PO-FC-{letter}", f"PO-grid-{letter}"]
-    summary = pd.concat([results[name].summary.assign(estimator=name) for name in names])
+    summary = pd.concat(
+        [results[name].summary.assign(estimator=name) for name in names]
+    )
     return plots.StudyDisplay(summary, varied=varied, title=title)
 
 
@@ -39,9 +41,15 @@ def draw(results):
     for number, name in FULLY_OBSERVED.items():
         save(results[name].plot(panels=PANELS), number)
     save(hidden_unit_display(results, "d", "d", "CD-5 with hidden units").plot(), 7)
-    save(hidden_unit_display(results, "N", "n_samples", "CD-5 with hidden units").plot(), 8)
+    save(
+        hidden_unit_display(results, "N", "n_samples", "CD-5 with hidden units").plot(),
+        8,
+    )
     for suffix, letter, varied in (("9a", "d", "d"), ("9b", "N", "n_samples")):
-        save(hidden_unit_display(results, letter, varied).plot(panels=["frac_normal"]), suffix)
+        save(
+            hidden_unit_display(results, letter, varied).plot(panels=["frac_normal"]),
+            suffix,
+        )
 
 
 def main():
@@ -53,7 +61,9 @@ def main():
         results[name].save(OUTPUT / name)
         print(f"\n{name}\n{results[name]}\n", flush=True)
     draw(results)
-    print(f"Finished in {(time.perf_counter() - start) / 60:.1f} minutes; see {OUTPUT}.")
+    print(
+        f"Finished in {(time.perf_counter() - start) / 60:.1f} minutes; see {OUTPUT}."
+    )
 
 
 if __name__ == "__main__":

@@ -81,7 +81,9 @@ def goodness_of_fit(samples, model, evidence=None):
 def continuous_reference(name):
     """Return the complete rows of a continuous data set, and R's answers."""
     suffix = ".csv.gz" if name == "sachs" else ".csv"
-    return read_csv(f"continuous/{name}{suffix}").dropna(), read_json(f"continuous/{name}.json")
+    return read_csv(f"continuous/{name}{suffix}").dropna(), read_json(
+        f"continuous/{name}.json"
+    )
 
 
 def binary_reference(name):

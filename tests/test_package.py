@@ -12,14 +12,30 @@ import numpy as np
 import pytest
 
 import sklearn_mrf
-from sklearn_mrf import BinaryModel, BoltzmannMachine, IsingStructure, RestrictedBoltzmannMachine, datasets, graphs, inference, learning
+from sklearn_mrf import (
+    BinaryModel,
+    BoltzmannMachine,
+    IsingStructure,
+    RestrictedBoltzmannMachine,
+    datasets,
+    graphs,
+    inference,
+    learning,
+)
 
 
 def test_an_unbuilt_folder_says_what_to_run(tmp_path):
     ignored = shutil.ignore_patterns("*.so", "*.pyd", "__pycache__")
-    shutil.copytree(Path(sklearn_mrf.__file__).parent, tmp_path / "sklearn_mrf", ignore=ignored)
+    shutil.copytree(
+        Path(sklearn_mrf.__file__).parent, tmp_path / "sklearn_mrf", ignore=ignored
+    )
     code = f"import sys; sys.path.insert(0, {str(tmp_path)!r}); import sklearn_mrf"
-    assert "make build" in subprocess.run([sys.executable, "-S", "-c", code], capture_output=True, text=True).stderr
+    assert (
+        "make build"
+        in subprocess.run(
+            [sys.executable, "-S", "-c", code], capture_output=True, text=True
+        ).stderr
+    )
 
 
 STIFF = BinaryModel.from_spins(1.0 * graphs.grid(40, 40), np.zeros(1600))
@@ -30,12 +46,20 @@ ENDLESS = {
     "wolff": lambda: inference.marginals(STIFF, method="wolff", n_sweeps=FOREVER),
     "cftp": lambda: inference.sample(STIFF, 16, method="cftp", n_sweeps=FOREVER),
     "bp": lambda: inference.marginals(STIFF, method="bp", max_iter=FOREVER, tol=0),
-    "mean-field": lambda: inference.marginals(STIFF, method="mean-field", max_iter=FOREVER, tol=0),
+    "mean-field": lambda: inference.marginals(
+        STIFF, method="mean-field", max_iter=FOREVER, tol=0
+    ),
     "cd": lambda: BoltzmannMachine("cd", k=50, max_iter=10**6).fit(BITS),
     "rbm": lambda: RestrictedBoltzmannMachine(k=200, n_iter=10**6).fit(BITS),
-    "nodewise": lambda: [IsingStructure(alpha=1e-5, n_jobs=2).fit(BITS) for _ in range(10**6)],
-    "glasso": lambda: [learning.graphical_lasso(np.cov(BITS[:30].T), 1e-5) for _ in range(10**6)],
-    "exact": lambda: [inference.marginals(datasets.make_grid_model(20, 20)) for _ in range(10**6)],
+    "nodewise": lambda: [
+        IsingStructure(alpha=1e-5, n_jobs=2).fit(BITS) for _ in range(10**6)
+    ],
+    "glasso": lambda: [
+        learning.graphical_lasso(np.cov(BITS[:30].T), 1e-5) for _ in range(10**6)
+    ],
+    "exact": lambda: [
+        inference.marginals(datasets.make_grid_model(20, 20)) for _ in range(10**6)
+    ],
 }
 
 

@@ -39,8 +39,10 @@ def grey_coding(
 
 def read_grey(estimator: BaseEstimator, X: Table, *, reset: bool) -> Any:
     """Return a float table in [0, 1], with NaN for missing cells. Sparse stays sparse."""
+    # Judged before conversion, which makes float32 of small nullable integers too.
+    given = getattr(X, "dtypes", [getattr(X, "dtype", None)])
+    dtype = np.float32 if {str(t).lower() for t in given} == {"float32"} else np.float64
     X = read_table(estimator, X, reset=reset, accept_sparse="csr")
-    dtype = np.float32 if X.dtype == np.float32 else np.float64
     coding = estimator.coding if reset else estimator.coding_
     codes, coding = grey_coding(X, coding, estimator.binarize, column_names(estimator))
     if reset:

@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.neighbors import NearestNeighbors
@@ -19,7 +18,7 @@ from sklearn.utils.validation import (
 
 from .._utils.messages import label
 from .._utils.options import check_choice, check_number
-from .._utils.types import Floats, Table
+from .._utils.types import Floats, Labels, Table
 from ..inference._harmonic import HarmonicField
 from ._validation import atomic, column_names, read_table, refuse_infinite
 
@@ -97,7 +96,7 @@ class HarmonicClassifier(ClassifierMixin, BaseEstimator):
         return X
 
     @atomic
-    def fit(self, X: Table, y: ArrayLike) -> Self:
+    def fit(self, X: Table, y: Labels) -> Self:
         """Label the unlabelled rows.
 
         Parameters

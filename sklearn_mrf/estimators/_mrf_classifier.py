@@ -20,7 +20,8 @@ from sklearn.utils.validation import (
 from .._utils.messages import collect_warnings, warn
 from .._utils.parallel import parallel_map
 from .._utils.random import draw_seed
-from .._utils.types import Floats, Seed, Table
+from .._utils.types import Floats, Labels, Seed, Table
+from ..learning._standardise import column_moments
 from ._coding import encode
 from ._density import VisibleDensity
 from ._gaussian_mrf import GaussianMRF
@@ -86,7 +87,9 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         estimator: Any,
         *,
         priors: ArrayLike | None = None,
-        n_jobs: int | None = None, random_state: Seed = None) -> None:
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
         self.estimator = estimator
         self.priors = priors
         self.n_jobs = n_jobs
@@ -125,21 +128,14 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             density.coding = tuple(coding)
         elif isinstance(density, GaussianMRF) and np.ndim(density.var_smoothing) == 0:
             refuse_infinite(X, names)
-            cells = np.ma.masked_invalid(X.astype(np.float64))
-            mean = np.ma.average(cells, axis=0, weights=weights)
-            pooled = np.ma.average((cells - mean) ** 2, axis=0, weights=weights).filled(
-                0
-            )
-            varies = pooled > (1e-15 * mean.filled(0)) ** 2
-            density.var_smoothing = density.var_smoothing * np.where(
-                varies, pooled, pooled.max() or 1.0
-            )
+            shares = np.ones(len(X)) if weights is None else weights
+            _, variances = column_moments(X.astype(np.float64), shares)
+            pooled = np.where(variances > 0, variances, variances.max() or 1.0)
+            density.var_smoothing = density.var_smoothing * pooled
         return density
 
     @atomic
-    def fit(
-        self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None
-    ) -> Self:
+    def fit(self, X: Table, y: Labels, sample_weight: ArrayLike | None = None) -> Self:
         """Learn each class's density.
 
         Parameters

@@ -176,9 +176,9 @@ def usable_rows(estimator: BaseEstimator, observed: Bools) -> Bools:
         raise ValueError(f"Column {empty} is NaN in every row; drop it.")
     if estimator.missing == "em":
         # A row with no answer has likelihood 1, so it must not count towards n.
-        return observed.any(axis=1)
+        return np.logical_or.reduce(observed, axis=1)
     if not observed.all(axis=1).any():
         raise ValueError(
             "Every row has a NaN, so missing='drop' leaves nothing. Use missing='em'."
         )
-    return observed.all(axis=1)
+    return np.logical_and.reduce(observed, axis=1)

@@ -52,7 +52,12 @@ def _choose_sweeps(
 
 
 def _estimate(
-    model: BinaryModel, base: Floats, n_chains: int, n_sweeps: int, seed: int, n_jobs: int | None
+    model: BinaryModel,
+    base: Floats,
+    n_chains: int,
+    n_sweeps: int,
+    seed: int,
+    n_jobs: int | None,
 ) -> LogPartition:
     chains = GibbsChains(model, n_chains, seed, n_jobs, base=base)
     log_weights = chains.anneal(_schedule(model, n_sweeps))
@@ -69,7 +74,11 @@ def _estimate(
 
 
 def anneal_importance(
-    model: BinaryModel, n_chains: int, n_sweeps: int | None, seed: int, n_jobs: int | None = None
+    model: BinaryModel,
+    n_chains: int,
+    n_sweeps: int | None,
+    seed: int,
+    n_jobs: int | None = None,
 ) -> LogPartition:
     """Return the estimate, without a warning.
 
@@ -82,7 +91,10 @@ def anneal_importance(
         length = n_sweeps or _choose_sweeps(model, base, seeds[1], n_jobs)
         return _estimate(model, base, n_chains, length, seeds[2], n_jobs), length
 
-    uniform, (fitted, length) = np.zeros(model.n_nodes), run(_fit_base(model, seeds[0], n_jobs))
+    uniform, (fitted, length) = (
+        np.zeros(model.n_nodes),
+        run(_fit_base(model, seeds[0], n_jobs)),
+    )
     check = _estimate(model, uniform, 32, length, seeds[3], n_jobs)
     assert fitted.stderr is not None and check.stderr is not None
     missed = check.value - fitted.value > 2 * np.hypot(check.stderr, fitted.stderr)

@@ -222,7 +222,8 @@ def read_uai_evidence(path: PathLike) -> dict[int, int]:
     dict
         ``{node: value}``, for the functions of :mod:`sklearn_mrf.inference`.
     """
-    tokens, evidence = _Tokens(path), {}
+    tokens = _Tokens(path)
+    evidence: dict[int, int] = {}
     if tokens.left % 2 == 0 and tokens.integer("the number of observations") != 1:
         raise tokens.error("the file is truncated, or holds more than one case")
     for _ in range(tokens.count("the number of observations")):

@@ -20,7 +20,7 @@ from ._optimise import Centred
 
 BATCH_SIZE = contrastive.BATCH_SIZE
 _MOMENTUM = 0.9
-_FIRST_STEP, _LAST_STEP = 0.5, 0.025
+_FIRST_STEP, _LAST_STEP = 0.5, 0.005
 # Averaging over e passes adds about 1/e to the estimator's variance.
 _EPOCHS = 100
 _LEAST_UPDATES, _MOST_UPDATES = 4000, 100_000
@@ -84,7 +84,7 @@ def contrastive_divergence(
     stable = 1 / ((1 - _MOMENTUM) * _stiffness(data, space, scale, rng))
     first_step = min(_FIRST_STEP, stable, 2.5 * p / n_edges)
     # The iterates' jitter biases their mean, and a node's field sums that of its edges.
-    last_step = min(first_step, _LAST_STEP, 0.15 * p / n_edges)
+    last_step = min(first_step, _LAST_STEP, 0.1 * p / n_edges)
 
     theta, velocity = space.pack(start), np.zeros(n_edges + p)
     pairs = with_loops(edges, p)

@@ -80,7 +80,7 @@ class BinaryData:
     @cached_property
     def constant(self) -> Bools:
         """Which columns never show both values."""
-        return ~(self.bits.any(axis=1) & self._zero_bits.any(axis=1))
+        return (self.bits.max(axis=1) == 0) | (self._zero_bits.max(axis=1) == 0)
 
     def empty_cells(self, pairs: Ints) -> Bools:
         """Return which values no row shows, indexed by ``x_i``, ``x_j`` and the pair."""

@@ -37,7 +37,7 @@ class GaussianFit:
 
     @property
     def n_edges(self) -> int:
-        return (np.count_nonzero(self.solution.precision) - len(self.mean)) // 2
+        return (int(np.count_nonzero(self.solution.precision)) - len(self.mean)) // 2
 
 
 def _path(

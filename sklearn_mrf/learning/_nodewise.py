@@ -75,7 +75,8 @@ def nodewise_path(
     n_jobs: int | None = None,
 ) -> Iterator[Fit[BinaryModel]]:
     """Yield the fit at each unstandardised penalty, shared by all nodes."""
-    regressions, starts = _Regressions(data, edges, False, tol), [None] * data.n_nodes
+    regressions = _Regressions(data, edges, False, tol)
+    starts: list[Floats | None] = [None] * data.n_nodes
     for alpha in alphas:
 
         def fit_node(i: int, alpha: float = alpha, starts: list = starts) -> _Node:

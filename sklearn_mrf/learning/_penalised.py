@@ -14,8 +14,8 @@ from ..models import BinaryModel
 from ._data import BinaryData
 from ._fit import Fit
 from ._isolate import fit_around
-from ._pseudo_likelihood import maximum_pseudo_likelihood, pseudo_loss_of
 from ._likelihood import maximum_likelihood
+from ._pseudo_likelihood import maximum_pseudo_likelihood, pseudo_loss_of
 from ._selection import cross_validate, edge_cost, path_table, penalty_grid
 
 _REFIT_PRIOR = 0.01  # keeps the refit of separated data finite
@@ -93,7 +93,10 @@ class Penalised:
             fits = call_with(self.path, data, edges, alphas, **options)
             for alpha, fit in zip(alphas, fits, strict=True):
                 if graph is None or not np.array_equal(graph, fit.model.edges):
-                    graph, deviance = fit.model.edges, self._deviance(fit.model, data, options)
+                    graph, deviance = (
+                        fit.model.edges,
+                        self._deviance(fit.model, data, options),
+                    )
                 sizes.append(len(graph))
                 scores.append(deviance + cost * len(graph))
                 if scores[-1] <= min(scores):
@@ -105,11 +108,15 @@ class Penalised:
                 raise
         return replace(best, path=path_table(alphas, scores, sizes))
 
-    def _deviance(self, model: BinaryModel, data: BinaryData, options: dict[str, Any]) -> float:
+    def _deviance(
+        self, model: BinaryModel, data: BinaryData, options: dict[str, Any]
+    ) -> float:
         """Return minus twice the log-likelihood of the best model on a graph."""
         learn = maximum_likelihood if self.normalised else maximum_pseudo_likelihood
         limits = {key: options[key] for key in ("max_memory", "n_jobs")}
-        refit = call_with(learn, data, model.edges, start=model, l2=_REFIT_PRIOR, tol=1e-4, **limits)
+        refit = call_with(
+            learn, data, model.edges, start=model, l2=_REFIT_PRIOR, tol=1e-4, **limits
+        )
         # The pseudo-likelihood counts each edge's evidence twice.
         return (2 if self.normalised else 1) * data.total * refit.loss
 

@@ -103,10 +103,8 @@ class Trainer:
         )
 
     def progress(self) -> Progress:
-        carried = (
-            self.arrays[k].copy() for k in ("chains", "visible_centre", "hidden_centre")
-        )
-        return Progress(*carried, self.n_seen)
+        names = "chains", "visible_centre", "hidden_centre"
+        return Progress(**{k: self.arrays[k].copy() for k in names}, n_seen=self.n_seen)
 
 
 def diverged(sign: str) -> ValueError:

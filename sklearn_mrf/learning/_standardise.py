@@ -35,19 +35,27 @@ class Standardised:
         return self.centre + shift * self.scale, precision, covariance, float(log_det)
 
 
+def column_moments(X: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Return the observed cells' means and variances. A constant's is exactly zero."""
+    seen, low, high = ~np.isnan(X), np.fmin.reduce(X), np.fmax.reduce(X)
+    size = np.fmax(high, -low)
+    # Rounding can make a constant wobble in its last digits.
+    varies = high - low > 4 * np.finfo(float).eps * size
+    if (size > 1e150).any() or ((high - low)[varies] < 1e-150).any():
+        raise ValueError("A column's variance is beyond floating point; rescale it.")
+    counts = np.where(varies, weights @ seen, 1)
+    means = np.where(varies, weights @ np.where(seen, X, 0) / counts, low)
+    squares = np.where(seen, X - means, 0)
+    squares *= squares
+    return means, np.where(varies, weights @ squares / counts, 0)
+
+
 def standardise_rows(
     X: Floats, weights: Floats, unit_variance: bool, floors: float | Floats
 ) -> Standardised:
-    """``floors`` is a share of the largest variance, or each column's least variance."""
-    seen, low, high = ~np.isnan(X), np.nanmin(X, axis=0), np.nanmax(X, axis=0)
-    # Rounding can make a constant wobble in its last digits.
-    constant = high - low <= 4 * np.finfo(float).eps * np.maximum(high, -low)
-    if np.maximum(high, -low).max() > 1e150 or ((high - low)[~constant] < 1e-150).any():
-        raise ValueError("A column's variance is beyond floating point; rescale it.")
-    counts = weights @ seen
-    centre = np.where(constant, low, weights @ np.where(seen, X, 0) / counts)
-    rows = X - centre
-    variances = np.where(constant, 0, weights @ np.where(seen, rows, 0) ** 2 / counts)
+    """``floors`` is a share of the largest variance, or each column's least one."""
+    centre, variances = column_moments(X, weights)
+    rows, constant = X - centre, variances == 0
     if np.ndim(floors) == 0:
         floors = np.where(constant, floors * (variances.max() or 1.0), 0)
     spread = np.sqrt(np.maximum(variances, floors))

@@ -57,7 +57,9 @@ def learn_structure(
 
             folds = [
                 (filled(data.reweighted(train)), filled(data.reweighted(test)))
-                for train, test in fold_weights(data.frequencies, options["n_folds"], seed)
+                for train, test in fold_weights(
+                    data.frequencies, options["n_folds"], seed
+                )
             ]
             path = learner.validate(filled(data), folds, edges, options)
             fit, rows = run(best_alpha(path))

@@ -80,8 +80,8 @@ def read_evidence(evidence: Evidence, model: Model, *, binary: bool = True) -> F
     values = np.full(p, np.nan)
     if isinstance(evidence, pd.Series):
         by_name = model.names is not None or evidence.index.dtype.kind == "i"
-        evidence = evidence.astype(np.float64)
-        evidence = evidence.to_dict() if by_name else evidence.to_numpy()
+        series = evidence.astype(np.float64)
+        evidence = series.to_dict() if by_name else series.to_numpy()
     if isinstance(evidence, Mapping):
         position = {name: k for k, name in enumerate(model.names or ())}
         for node, value in evidence.items():

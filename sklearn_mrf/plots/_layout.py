@@ -32,7 +32,7 @@ def _fitted(positions: Floats) -> Floats:
 
 def _spread(positions: Floats) -> Floats:
     """Push apart the pairs that are closer than an even spacing allows."""
-    room = 1.5 / np.sqrt(len(positions))
+    room = 1.8 / np.sqrt(len(positions))
     for _ in range(100):
         gaps = positions[:, None] - positions
         distances = np.linalg.norm(gaps, axis=2).clip(1e-9)

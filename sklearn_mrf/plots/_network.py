@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .._utils.types import Floats
 from ..estimators._edges import weighted_graph
 from ._layout import spring_layout
-from ._style import COLOURS, LITERAL, NEGATIVE, POSITIVE, axes, legend
+from ._style import COLOURS, LITERAL, NEGATIVE, POSITIVE, add_legend, axes
 
 _MAX_LABELLED_NODES, _MAX_LABELLED_EDGES, _MAX_INSIDE_LETTERS = 100, 25, 4
 
@@ -85,6 +85,7 @@ class NetworkDisplay:
         groups: Mapping[Any, Hashable] | Sequence[Hashable] | None = None,
         edge_labels: bool | None = None,
         max_weight: float | None = None,
+        legend: bool = True,
         random_state: int = 0,
     ) -> Self:
         """Draw the network.
@@ -101,6 +102,8 @@ class NetworkDisplay:
             Write each weight on its edge. By default, for up to 25 edges.
         max_weight : float, optional
             The size drawn at full width. Share it to compare networks.
+        legend : bool, default=True
+            Add a key to the edges and the groups.
         random_state : int, default=0
             Seeds the default layout.
 
@@ -126,13 +129,22 @@ class NetworkDisplay:
             else edge_labels
         ):
             self._label_edges(positions)
-        self._draw_nodes(
-            positions, None if groups is None else self._by_node(groups, "groups"), top
+        fills = self._draw_nodes(
+            positions, None if groups is None else self._by_node(groups, "groups")
         )
+        if legend:
+            self._draw_key(fills, top)
         self.ax_.set_axis_off()
         self.ax_.set_aspect("equal", adjustable="datalim")
         self.ax_.margins(0.1)
         return self
+
+    @property
+    def _names_fit_inside(self) -> bool:
+        longest = max(len(str(label)) for label in self.labels)
+        return (
+            longest <= _MAX_INSIDE_LETTERS and len(self.labels) <= _MAX_LABELLED_NODES
+        )
 
     def _by_node(self, values: Any, name: str) -> list[Any]:
         if hasattr(values, "keys"):
@@ -173,12 +185,12 @@ class NetworkDisplay:
 
     def _label_edges(self, positions: Floats) -> None:
         """Slide each label along its edge, to where it is clearest of the others."""
-        taken, box = (
-            positions,
-            {"boxstyle": "round,pad=0.12", "fc": "white", "ec": "none", "alpha": 0.9},
-        )
+        box = {"boxstyle": "round,pad=0.12", "fc": "white", "ec": "none", "alpha": 0.9}
         shares = np.array([0.5, 0.42, 0.58, 0.34, 0.66])[:, None]
-        enough = 0.1 * np.ptp(positions, axis=0).max()
+        enough = 0.08 * np.ptp(positions, axis=0).max()
+        # Long names hang below their nodes.
+        captions = [positions + enough * np.array([x, -0.6]) for x in (-0.6, 0, 0.6)]
+        taken = np.vstack([positions, *([] if self._names_fit_inside else captions)])
         for (i, j), weight in zip(self.edges, self.weights, strict=True):
             spots = (1 - shares) * positions[i] + shares * positions[j]
             clearance = np.linalg.norm(spots[:, None] - taken, axis=2).min(axis=1)
@@ -188,17 +200,16 @@ class NetworkDisplay:
             self.ax_.text(*spot, text, fontsize=7.5, ha="center", va="center", bbox=box)
 
     def _draw_nodes(
-        self, positions: Floats, groups: list[Hashable] | None, top: float
-    ) -> None:
+        self, positions: Floats, groups: list[Hashable] | None
+    ) -> dict[Hashable, Any]:
+        """Return the colour of each group."""
         from matplotlib.colors import to_rgb
-        from matplotlib.lines import Line2D
         from matplotlib.patheffects import withStroke
 
         texts, n = list(map(str, self.labels)), len(self.labels)
-        inside = (
-            max(map(len, texts)) <= _MAX_INSIDE_LETTERS and n <= _MAX_LABELLED_NODES
-        )
-        diameter = min(27 if inside else 15, 150 / np.sqrt(n))
+        inches = self.ax_.bbox.size.min() / self.figure_.dpi
+        inside = self._names_fit_inside
+        diameter = min(27 if inside else 15, 32 * inches / np.sqrt(n))
         fills = {
             group: tuple(0.4 + 0.6 * np.array(to_rgb(COLOURS[(k + 2) % len(COLOURS)])))
             for k, group in enumerate(dict.fromkeys(groups or ()))
@@ -211,6 +222,7 @@ class NetworkDisplay:
             edgecolors="#333333",
             linewidths=0.9,
             zorder=3,
+            clip_on=False,
         )
         for text, spot in zip(
             texts if n <= _MAX_LABELLED_NODES else (), positions, strict=False
@@ -231,6 +243,10 @@ class NetworkDisplay:
                 zorder=4,
                 **LITERAL,
             )
+        return fills
+
+    def _draw_key(self, fills: dict[Hashable, Any], top: float) -> None:
+        from matplotlib.lines import Line2D
 
         sizes = [float(f"{top * share:.2g}") for share in (1, 0.5)]
         keys = (
@@ -249,7 +265,7 @@ class NetworkDisplay:
                 *fills,
             ]
             title = self.meaning.replace(" ", "\n")
-            legend(
+            add_legend(
                 self.ax_,
                 handles,
                 labels,

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from ._style import GREY, NEGATIVE, POSITIVE, axes, legend, tidy
+from ._style import GREY, NEGATIVE, POSITIVE, add_legend, axes, tidy
 
 
 class PenaltyPathDisplay:
@@ -124,5 +124,5 @@ class PenaltyPathDisplay:
         lower.yaxis.get_major_locator().set_params(integer=True)
         tidy(upper)
         tidy(lower)
-        legend(upper, [dot], [label], loc="lower left", bbox_to_anchor=(0, 1))
+        add_legend(upper, [dot], [label], loc="lower left", bbox_to_anchor=(0, 1))
         return self

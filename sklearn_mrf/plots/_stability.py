@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from ._style import GREY, axes, heading, legend, series_style, tidy
+from ._style import GREY, add_legend, axes, heading, series_style, tidy
 
 
 class StabilityDisplay:
@@ -57,7 +57,7 @@ class StabilityDisplay:
         )
         self.ax_.set_ylim(min(low.min().min(), 0) - 0.03, 1.03)
         tidy(self.ax_)
-        legend(
+        add_legend(
             self.ax_,
             lines,
             map(heading, middle),

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._utils.options import check_choice
-from ._style import GREY, LITERAL, axes, label_ticks, legend, series_style, tidy
+from ._style import GREY, LITERAL, add_legend, axes, label_ticks, series_style, tidy
 
 _PANELS = {
     "bias": "Mean absolute bias",
@@ -83,7 +83,7 @@ class StudyDisplay:
         for panel, name in zip(np.ravel(self.ax_), panels, strict=True):
             keys |= self._draw(panel, name)
         if ax is None:
-            legend(
+            add_legend(
                 self.figure_,
                 list(keys.values()),
                 keys,
@@ -94,7 +94,7 @@ class StudyDisplay:
             if self.title:
                 self.figure_.suptitle(self.title, **LITERAL)
         else:
-            legend(panel, list(keys.values()), keys, fontsize=8)
+            add_legend(panel, list(keys.values()), keys, fontsize=8)
         return self
 
     def _draw(self, panel: Any, name: str) -> dict[str, Any]:

@@ -59,7 +59,7 @@ def label_ticks(axis: Any, labels: Sequence[object], **options: Any) -> None:
     axis.set_ticks(range(len(labels)), list(map(str, labels)), **LITERAL, **options)
 
 
-def legend(
+def add_legend(
     owner: Any, handles: Sequence[Any], labels: Iterable[object], **options: Any
 ) -> None:
     """Add a legend whose labels stay as they are, a leading underscore included."""

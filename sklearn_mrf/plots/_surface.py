@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ._style import LITERAL, NEGATIVE, axes, legend
+from ._style import LITERAL, NEGATIVE, add_legend, axes
 
 
 class SurfaceDisplay:
@@ -57,7 +57,7 @@ class SurfaceDisplay:
         )
         self.ax_.set_xlabel(x.name, **LITERAL)
         self.ax_.set_ylabel(y.name, **LITERAL)
-        legend(
+        add_legend(
             self.ax_,
             best,
             ["Highest on this grid"],

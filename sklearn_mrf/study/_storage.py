@@ -12,6 +12,7 @@ from .._utils.files import PathLike, check_version, replacing
 
 VERSION = 1
 _HEADER = "study.json"
+_TYPES = {"i": "int64", "f": "float64"}
 # A spreadsheet would run such text as a formula, so it is stored behind an apostrophe.
 _RISKY = r"^(?=['=+\-@\t\r]|$)"
 
@@ -53,16 +54,11 @@ def write_tables(
     Path(folder).mkdir(parents=True, exist_ok=True)
     with ExitStack() as files:
         for name, table in tables.items():
-            text = [
-                column
-                for column in table
-                if not pd.api.types.is_numeric_dtype(table[column])
-            ]
-            header["tables"][name] = {
-                "rows": len(table),
-                "columns": list(table),
-                "text": text,
+            types = {
+                column: _TYPES.get(table[column].dtype.kind, "text") for column in table
             }
+            header["tables"][name] = {"rows": len(table), "types": types}
+            text = [column for column in table if types[column] == "text"]
             safe = {
                 column: table[column].astype(str).str.replace(_RISKY, "'", regex=True)
                 for column in text
@@ -75,21 +71,18 @@ def write_tables(
         )
 
 
-def _read_table(
-    path: Path, rows: int, columns: list[str], text: list[str]
-) -> pd.DataFrame:
-    numeric = [column for column in columns if column not in text]
+def _read_column(cells: pd.Series, kind: str) -> pd.Series:
+    """Convert by Python's own rules, since pandas' fast parser loses the last digit."""
+    if kind == "text":
+        return cells.str.removeprefix("'")
+    return pd.Series(cells.replace("", "nan").to_numpy(object).astype(kind))
+
+
+def _read_table(path: Path, rows: int, types: dict[str, str]) -> pd.DataFrame:
     try:
-        table = pd.read_csv(
-            path,
-            usecols=columns,
-            dtype=dict.fromkeys(text, str),
-            keep_default_na=False,
-            na_values=dict.fromkeys(numeric, ("",)),
-            float_precision="round_trip",
-        )[columns]
-        table = table.assign(
-            **{column: pd.to_numeric(table[column]) for column in numeric}
+        cells = pd.read_csv(path, usecols=list(types), dtype=str, keep_default_na=False)
+        table = pd.DataFrame(
+            {name: _read_column(cells[name], kind) for name, kind in types.items()}
         )
     except ValueError as error:
         raise ValueError(
@@ -97,9 +90,7 @@ def _read_table(
         ) from error
     if len(table) != rows:
         raise ValueError(f"{path} has {len(table)} rows, but {rows} were saved.")
-    return table.assign(
-        **{column: table[column].str.removeprefix("'") for column in text}
-    )
+    return table
 
 
 def read_tables(folder: PathLike) -> dict[str, Any]:

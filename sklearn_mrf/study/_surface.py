@@ -17,7 +17,7 @@ def pseudo_likelihood_surface(
     """Return the pseudo-likelihood of a 2 x 2 machine over its two hidden biases.
 
     The true biases are zero, and the weights are normal with standard deviation 0.5.
-    The highest point often lies on the grid's edge, however wide that is.
+    For some draws the highest point lies on the grid's edge, however wide that is.
 
     Parameters
     ----------

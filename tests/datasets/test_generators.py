@@ -41,4 +41,8 @@ def test_segmentation_charges_for_the_boundary():
     states = brute_force(model)[0]
     images = states.reshape(-1, 3, 4)
     boundary = sum(np.abs(np.diff(images, axis=a)).sum(axis=(1, 2)) for a in (1, 2))
-    assert_allclose(model.log_potential(states), states @ scores.ravel() - 0.7 * boundary, atol=1e-12)
+    assert_allclose(
+        model.log_potential(states),
+        states @ scores.ravel() - 0.7 * boundary,
+        atol=1e-12,
+    )

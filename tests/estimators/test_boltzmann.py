@@ -8,7 +8,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn_mrf import BinaryModel, BoltzmannMachine, datasets, graphs, inference
 
 from .. import hard_cases
-from ..helpers import binary_reference, brute_marginals, density_split, random_model, reference_model, with_gaps
+from ..helpers import (
+    binary_reference,
+    brute_marginals,
+    density_split,
+    random_model,
+    reference_model,
+    with_gaps,
+)
 
 METHODS = ["exact", "pl", "cd", "bp", "pmm"]
 
@@ -21,13 +28,19 @@ def test_r_log_linear_fit(name):
     assert_allclose(machine.biases_, expected["biases"], atol=1e-3)
     assert machine.score(X) == pytest.approx(expected["log_likelihood"], abs=1e-6)
     table = machine.summary(X).query("source != target")
-    assert_allclose(table["std_error"], np.array(expected["weights_se"])[np.triu_indices(X.shape[1], 1)], rtol=0.02)
+    assert_allclose(
+        table["std_error"],
+        np.array(expected["weights_se"])[np.triu_indices(X.shape[1], 1)],
+        rtol=0.02,
+    )
     assert table.iloc[0, :2].tolist() == list(X.columns[:2])
 
 
 def test_nltcs_likelihood():
     train, _, test = density_split("nltcs")
-    assert BoltzmannMachine("exact", l2=0).fit(train).score(test) == pytest.approx(-6.028, abs=5e-4)
+    assert BoltzmannMachine("exact", l2=0).fit(train).score(test) == pytest.approx(
+        -6.028, abs=5e-4
+    )
 
 
 @pytest.mark.parametrize("method", ["exact", "pl"])
@@ -36,7 +49,9 @@ def test_standard_errors_without_weights(method):
     machine = BoltzmannMachine(method, graph=graphs.grid(1, 4), l2=0).fit(states)
     table = machine.summary(states, sample_weight=np.full(16, 100))
     assert_allclose(1600 * table["std_error"] ** 2, [16, 16, 16, 8, 12, 12, 8])
-    assert_allclose(table["high"] - table["low"], 2 * 1.959964 * table["std_error"], rtol=1e-6)
+    assert_allclose(
+        table["high"] - table["low"], 2 * 1.959964 * table["std_error"], rtol=1e-6
+    )
 
 
 @pytest.mark.parametrize(("method", "share"), [("exact", 0), ("pl", 0), ("exact", 0.3)])
@@ -55,22 +70,33 @@ def test_rare_item(method):
     X, _ = hard_cases.rare_item()
     machine = BoltzmannMachine(method, random_state=0).fit(X)
     assert (np.diag(machine.weights_, 1)[:5] > 1).all()
-    assert brute_marginals(machine.model_)[0][6] == pytest.approx(0.004, abs=0.004 if method == "pmm" else 0.001)
+    assert brute_marginals(machine.model_)[0][6] == pytest.approx(
+        0.004, abs=0.004 if method == "pmm" else 0.001
+    )
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_separated_pair(method):
-    X = pd.DataFrame(hard_cases.perfectly_separated_pair()[0], columns=["wed", "single"])
+    X = pd.DataFrame(
+        hard_cases.perfectly_separated_pair()[0], columns=["wed", "single"]
+    )
     assert -10 < BoltzmannMachine(method, random_state=0).fit(X).weights_[0, 1] < -3
     with pytest.raises(ValueError, match=r"no finite optimum.*\('wed', 'single'\)"):
         BoltzmannMachine(method, l2=0).fit(X)
     if method != "pmm":
-        assert BoltzmannMachine(method, l2=0, positive=True, random_state=0).fit(X).weights_[0, 1] == 0
+        assert (
+            BoltzmannMachine(method, l2=0, positive=True, random_state=0)
+            .fit(X)
+            .weights_[0, 1]
+            == 0
+        )
 
 
 @pytest.mark.parametrize("method", ["exact", "pl", "cd"])
 def test_separation_that_no_pair_shows(method):
-    X = np.repeat([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]], 20, axis=0)
+    X = np.repeat(
+        [[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]], 20, axis=0
+    )
     with pytest.raises(ValueError, match=r"separated.*\(0, 1\)"):
         BoltzmannMachine(method, l2=0, random_state=0).fit(X)
 
@@ -84,7 +110,9 @@ def test_house_votes_are_separated():
 def test_a_constant_column_changes_nothing_else(method):
     X = inference.sample(reference_model(), 300, random_state=0)
     padded = np.insert(X, 1, 1, axis=1)
-    machine, plain = (BoltzmannMachine(method, random_state=0).fit(rows) for rows in (padded, X))
+    machine, plain = (
+        BoltzmannMachine(method, random_state=0).fit(rows) for rows in (padded, X)
+    )
     assert len(machine.model_.edges) == 10
     assert machine.biases_[1] == pytest.approx(np.log(601))
     assert_allclose(np.delete(np.delete(machine.weights_, 1, 0), 1, 1), plain.weights_)
@@ -94,32 +122,52 @@ def test_a_constant_column_changes_nothing_else(method):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_em_beats_dropping_rows(method):
-    truth, errors = datasets.make_grid_model(1, 8, 2, random_state=0), {"em": 0, "drop": 0}
+    truth, errors = (
+        datasets.make_grid_model(1, 8, 2, random_state=0),
+        {"em": 0, "drop": 0},
+    )
     for seed in range(3):
         X = inference.sample(truth, 1500, random_state=seed)
         # Missing at random: the first answer decides how many of the others are lost.
         X[:, 1:] = with_gaps(X[:, 1:], np.where(X[:, :1] == 1, 0.35, 0.15), seed)
         for missing in errors:
-            machine = BoltzmannMachine(method, graph=truth.edges, missing=missing, random_state=0, max_iter=800).fit(X)
-            errors[missing] += ((machine.model_.edge_weights - truth.edge_weights) ** 2).mean()
+            machine = BoltzmannMachine(
+                method, graph=truth.edges, missing=missing, random_state=0, max_iter=800
+            ).fit(X)
+            errors[missing] += (
+                (machine.model_.edge_weights - truth.edge_weights) ** 2
+            ).mean()
     assert errors["em"] < 0.6 * errors["drop"]
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_skip_logic(method):
     X, W, _ = hard_cases.skip_logic_missing()
-    assert np.abs(BoltzmannMachine(method, graph=W, random_state=0, max_iter=800).fit(X).weights_ - W).max() < 0.4
+    assert (
+        np.abs(
+            BoltzmannMachine(method, graph=W, random_state=0, max_iter=800)
+            .fit(X)
+            .weights_
+            - W
+        ).max()
+        < 0.4
+    )
 
 
 def test_em_with_many_gaps_in_each_row():
     truth = datasets.make_grid_model(4, 6, 1.5, random_state=0)
     X = with_gaps(inference.sample(truth, 3000, random_state=0), 0.4)
-    sampled, direct = (BoltzmannMachine(m, graph=truth.edges, random_state=0).fit(X) for m in ("pl", "exact"))
+    sampled, direct = (
+        BoltzmannMachine(m, graph=truth.edges, random_state=0).fit(X)
+        for m in ("pl", "exact")
+    )
     assert np.abs(sampled.weights_ - direct.weights_).max() < 0.1
 
 
 def test_transform_imputes_in_the_coding():
-    machine = BoltzmannMachine().fit(1 + inference.sample(reference_model(), 300, random_state=0))
+    machine = BoltzmannMachine().fit(
+        1 + inference.sample(reference_model(), 300, random_state=0)
+    )
     expected = 1 + brute_marginals(machine.model_, np.array([1, np.nan, 0, np.nan]))[0]
     assert_allclose(machine.transform([[2, np.nan, 1, np.nan]])[0], expected)
 
@@ -130,11 +178,15 @@ def test_score_uses_ais_on_a_wide_graph():
     machine = BoltzmannMachine(l2=50, random_state=0).fit(X)
     assert machine.log_partition().kind == "estimate"
     bethe = inference.log_partition(machine.model_, method="bp").value
-    assert machine.score(X) == pytest.approx(machine.model_.log_potential(X).mean() - bethe, abs=0.1)
+    assert machine.score(X) == pytest.approx(
+        machine.model_.log_potential(X).mean() - bethe, abs=0.1
+    )
 
 
 def test_warm_start_resumes():
-    X = np.insert(inference.sample(random_model(0, scale=2), 500, random_state=0), 2, 0, axis=1)
+    X = np.insert(
+        inference.sample(random_model(0, scale=2), 500, random_state=0), 2, 0, axis=1
+    )
     machine = BoltzmannMachine(warm_start=True).fit(X)
     assert machine.n_iter_ > 5
     assert machine.fit(X).n_iter_ <= 2
@@ -142,14 +194,23 @@ def test_warm_start_resumes():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_threads_do_not_change_the_fit(method):
-    X = inference.sample(datasets.make_grid_model(4, 4, 0.5, random_state=0), 9000, random_state=0)
-    one, two = (BoltzmannMachine(method, max_iter=400, n_jobs=n, random_state=0).fit(X) for n in (1, 2))
+    X = inference.sample(
+        datasets.make_grid_model(4, 4, 0.5, random_state=0), 9000, random_state=0
+    )
+    one, two = (
+        BoltzmannMachine(method, max_iter=400, n_jobs=n, random_state=0).fit(X)
+        for n in (1, 2)
+    )
     assert (one.weights_ == two.weights_).all()
 
 
 def test_a_labelled_graph_follows_the_names():
-    X = pd.DataFrame(inference.sample(reference_model(), 200, random_state=0), columns=list("wxyz"))
-    assert BoltzmannMachine(graph=nx.path_graph("zwyx")).fit(X).model_.edges.tolist() == [[0, 2], [0, 3], [1, 2]]
+    X = pd.DataFrame(
+        inference.sample(reference_model(), 200, random_state=0), columns=list("wxyz")
+    )
+    assert BoltzmannMachine(graph=nx.path_graph("zwyx")).fit(
+        X
+    ).model_.edges.tolist() == [[0, 2], [0, 3], [1, 2]]
 
 
 def test_pmm_warns_on_a_dense_graph():

@@ -10,21 +10,42 @@ from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.naive_bayes import BernoulliNB
 from sklearn.semi_supervised import LabelPropagation
 
-from sklearn_mrf import BoltzmannMachine, GaussianMRF, HarmonicClassifier, IsingStructure, MRFClassifier, RestrictedBoltzmannMachine, datasets, graphs
+from sklearn_mrf import (
+    BoltzmannMachine,
+    GaussianMRF,
+    HarmonicClassifier,
+    IsingStructure,
+    MRFClassifier,
+    RestrictedBoltzmannMachine,
+    datasets,
+    graphs,
+)
 
 
 def test_boltzmann_machines_beat_naive_bayes():
-    X, X_test, y, y_test = train_test_split(*datasets.load_binary_digits(), random_state=0)
+    X, X_test, y, y_test = train_test_split(
+        *datasets.load_binary_digits(), random_state=0
+    )
     classifier = MRFClassifier(BoltzmannMachine(random_state=0))
-    ours = GridSearchCV(classifier, {"estimator__l2": [3, 30]}, scoring="neg_log_loss", cv=2).fit(X, y).best_estimator_
+    ours = (
+        GridSearchCV(
+            classifier, {"estimator__l2": [3, 30]}, scoring="neg_log_loss", cv=2
+        )
+        .fit(X, y)
+        .best_estimator_
+    )
     peer = BernoulliNB().fit(X, y)
     assert ours.score(X_test, y_test) > peer.score(X_test, y_test) + 0.03
-    assert log_loss(y_test, ours.predict_proba(X_test)) < 0.6 * log_loss(y_test, peer.predict_proba(X_test))
+    assert log_loss(y_test, ours.predict_proba(X_test)) < 0.6 * log_loss(
+        y_test, peer.predict_proba(X_test)
+    )
 
 
 @pytest.mark.filterwarnings("ignore:In class .* empty")
 def test_gaussians_cope_with_constant_pixels():
-    X, X_test, y, y_test = train_test_split(*load_digits(return_X_y=True), random_state=0)
+    X, X_test, y, y_test = train_test_split(
+        *load_digits(return_X_y=True), random_state=0
+    )
     classifier = MRFClassifier(GaussianMRF()).fit(X, y)
     assert np.isfinite(classifier.predict_log_proba(X_test)).all()
     assert classifier.score(X_test, y_test) > 0.9
@@ -33,19 +54,39 @@ def test_gaussians_cope_with_constant_pixels():
 def test_full_gaussians_are_quadratic_discriminants_and_marginalise():
     X, y = load_iris(return_X_y=True)
     labels = np.array(["setosa", "versicolor", "virginica"])[y]
-    ours = MRFClassifier(GaussianMRF("exact", var_smoothing=1e-9), priors=[0.2, 0.3, 0.5]).fit(X, labels)
+    ours = MRFClassifier(
+        GaussianMRF("exact", var_smoothing=1e-9), priors=[0.2, 0.3, 0.5]
+    ).fit(X, labels)
     peer = QuadraticDiscriminantAnalysis(priors=[0.2, 0.3, 0.5])
-    assert_allclose(ours.predict_proba(X), peer.fit(X, labels).predict_proba(X), atol=0.02)
+    assert_allclose(
+        ours.predict_proba(X), peer.fit(X, labels).predict_proba(X), atol=0.02
+    )
     gaps = np.where([False, False, True, True], np.nan, X)
-    assert_allclose(ours.predict_proba(gaps), peer.fit(X[:, :2], labels).predict_proba(X[:, :2]), atol=0.02)
+    assert_allclose(
+        ours.predict_proba(gaps),
+        peer.fit(X[:, :2], labels).predict_proba(X[:, :2]),
+        atol=0.02,
+    )
     assert_allclose(ours.predict_proba([[np.nan] * 4]), [[0.2, 0.3, 0.5]])
     assert ours.predict(X[:1])[0] == "setosa"
 
 
-@pytest.mark.parametrize("density", [BoltzmannMachine(graph=[("a", "c")]), IsingStructure(), RestrictedBoltzmannMachine(2, random_state=0)])
+@pytest.mark.parametrize(
+    "density",
+    [
+        BoltzmannMachine(graph=[("a", "c")]),
+        IsingStructure(),
+        RestrictedBoltzmannMachine(2, random_state=0),
+    ],
+)
 def test_the_coding_is_decided_on_the_whole_table(density):
     """Alone, the first class's ones would read as on."""
-    X, y = pd.DataFrame(np.repeat([[1, 1, 1], [2, 2, 1]], 30, axis=0), columns=list("abc")), np.repeat([0, 1], 30)
+    X, y = (
+        pd.DataFrame(
+            np.repeat([[1, 1, 1], [2, 2, 1]], 30, axis=0), columns=list("abc")
+        ),
+        np.repeat([0, 1], 30),
+    )
     one, two = (MRFClassifier(density, n_jobs=n).fit(X, y) for n in (1, 2))
     assert (one.predict(X) == y).all()
     assert (one.predict_proba(X) == two.predict_proba(X)).all()
@@ -65,7 +106,11 @@ def test_two_labels_split_the_moons():
     classifier = HarmonicClassifier().fit(X[:400], labels)
     assert (classifier.transduction_ == y[:400]).all()
     assert (classifier.predict(X[400:]) == y[400:]).all()
-    assert_allclose(HarmonicClassifier().fit(1e9 * X[:400], labels).label_distributions_, classifier.label_distributions_, atol=1e-9)
+    assert_allclose(
+        HarmonicClassifier().fit(1e9 * X[:400], labels).label_distributions_,
+        classifier.label_distributions_,
+        atol=1e-9,
+    )
 
 
 def test_harmonic_is_the_limit_of_label_propagation():
@@ -75,14 +120,18 @@ def test_harmonic_is_the_limit_of_label_propagation():
     affinities = np.exp(-((X[:, None] - X) ** 2).sum(axis=2))
     ours = HarmonicClassifier("precomputed").fit(affinities, labels)
     assert_allclose(ours.label_distributions_, peer.label_distributions_, atol=1e-8)
-    assert_allclose(ours.predict_proba(affinities[:5]), peer.predict_proba(X[:5]), atol=1e-8)
+    assert_allclose(
+        ours.predict_proba(affinities[:5]), peer.predict_proba(X[:5]), atol=1e-8
+    )
 
 
 def test_a_component_without_labels_gets_the_prior_and_the_next_query():
     graph = sparse.block_diag([graphs.grid(1, 4), graphs.grid(1, 5)], format="csr")
     labels = np.array(["b", "a", None, "a", *[-1] * 5], dtype=object)
     classifier = HarmonicClassifier("precomputed").fit(graph, labels)
-    assert_allclose(classifier.label_distributions_[4:], np.tile([2 / 3, 1 / 3], (5, 1)))
+    assert_allclose(
+        classifier.label_distributions_[4:], np.tile([2 / 3, 1 / 3], (5, 1))
+    )
     assert_allclose(classifier.predict_proba(np.zeros((1, 9))), [[2 / 3, 1 / 3]])
     assert classifier.next_query() >= 4
     with pytest.raises(ValueError, match="Every row is unlabelled"):

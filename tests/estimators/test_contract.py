@@ -32,11 +32,17 @@ CHECKED = [
     BoltzmannMachine("exact", binarize=0.5, graph=[(0, 1)]),
     BoltzmannMachine("bp", binarize=0.5, l2=10),
     BoltzmannMachine("cd", binarize=0.5, max_iter=40),
-    *(IsingStructure(m, binarize=0.5, n_alphas=10) for m in ("l1-logistic", "pl", "exact", "glasso", "chow-liu")),
+    *(
+        IsingStructure(m, binarize=0.5, n_alphas=10)
+        for m in ("l1-logistic", "pl", "exact", "glasso", "chow-liu")
+    ),
     GaussianMRF(n_alphas=10),
     # The same check has fewer rows than columns, which the complete graph cannot fit.
     GaussianMRF("exact", graph=[(0, 1)]),
-    *(RestrictedBoltzmannMachine(3, method=m, n_iter=5, binarize=0.5) for m in ("pcd", "cd", "exact", "bp", "pl")),
+    *(
+        RestrictedBoltzmannMachine(3, method=m, n_iter=5, binarize=0.5)
+        for m in ("pcd", "cd", "exact", "bp", "pl")
+    ),
     MRFClassifier(BoltzmannMachine(binarize=0.5)),
     MRFClassifier(GaussianMRF(alpha=0.1)),
     HarmonicClassifier(),
@@ -46,9 +52,13 @@ CHECKED = [
 def expected_failures(estimator):
     if isinstance(estimator, HarmonicClassifier):
         return {"check_classifiers_classes": "-1 means unlabelled"}
-    if isinstance(estimator, BoltzmannMachine | IsingStructure | RestrictedBoltzmannMachine):
+    if isinstance(
+        estimator, BoltzmannMachine | IsingStructure | RestrictedBoltzmannMachine
+    ):
         reason = "assumes a classifier's output shape"
-        return {f"check_estimator_sparse_{form}": reason for form in ("array", "matrix")}
+        return {
+            f"check_estimator_sparse_{form}": reason for form in ("array", "matrix")
+        }
     return {}
 
 
@@ -106,7 +116,9 @@ def test_every_container_gives_the_same_fit(estimator, X, tmp_path):
         forms += [sparse.csr_matrix(X), sparse.coo_array(X)]
     expected = clone(estimator).fit(X).score_samples(X)
     for form in forms:
-        assert_allclose(clone(estimator).fit(form).score_samples(form), expected, atol=1e-9)
+        assert_allclose(
+            clone(estimator).fit(form).score_samples(form), expected, atol=1e-9
+        )
 
 
 @pytest.mark.parametrize("estimator", DENSITIES, ids=name)
@@ -124,17 +136,24 @@ def test_every_spelling_of_a_gap_gives_the_same_fit(estimator, frame):
     ]
     expected = clone(estimator).fit(frame).score_samples(frame)
     for form in forms:
-        assert_allclose(clone(estimator).fit(form).score_samples(form), expected, atol=1e-9)
+        assert_allclose(
+            clone(estimator).fit(form).score_samples(form), expected, atol=1e-9
+        )
 
 
 @pytest.mark.parametrize("estimator", BINARY, ids=name)
-@pytest.mark.parametrize(("codes", "coding"), [((-1, 1), "auto"), ((1, 2), "auto"), ((False, True), "auto"), ((5, 3), (5, 3))])
+@pytest.mark.parametrize(
+    ("codes", "coding"),
+    [((-1, 1), "auto"), ((1, 2), "auto"), ((False, True), "auto"), ((5, 3), (5, 3))],
+)
 def test_codings_give_the_same_model_and_come_back(estimator, X, codes, coding):
     plain, coded = clone(estimator).fit(X), np.where(X == 1, codes[1], codes[0])
     fitted = clone(estimator).set_params(coding=coding).fit(coded)
     assert tuple(fitted.coding_) == codes
     assert_allclose(fitted.predict_proba(coded), plain.predict_proba(X))
-    assert (fitted.predict(coded) == np.where(plain.predict(X) == 1, codes[1], codes[0])).all()
+    assert (
+        fitted.predict(coded) == np.where(plain.predict(X) == 1, codes[1], codes[0])
+    ).all()
     assert set(fitted.sample(200).ravel().tolist()) == set(codes)
     assert (fitted.predict(coded).dtype == bool) == (coded.dtype == bool)
 
@@ -173,7 +192,9 @@ def test_one_row_and_one_column(estimator, X):
 @pytest.mark.parametrize("estimator", DENSITIES, ids=name)
 def test_pipelines_search_and_pickle(estimator, X, frame):
     y = X[:, 0].astype(int)
-    pipeline = make_pipeline(clone(estimator), LogisticRegression()).set_output(transform="pandas")
+    pipeline = make_pipeline(clone(estimator), LogisticRegression()).set_output(
+        transform="pandas"
+    )
     assert cross_val_score(pipeline, frame, y, cv=3).mean() > 0.5
     assert not pipeline.fit(frame, y)[0].transform(frame).isna().any().any()
     option = "l2" if "l2" in estimator.get_params() else "alpha"
@@ -187,7 +208,10 @@ def test_pipelines_search_and_pickle(estimator, X, frame):
 @pytest.mark.parametrize("estimator", DENSITIES, ids=name)
 def test_drop_uses_the_complete_rows(estimator, frame):
     dropped = clone(estimator).set_params(missing="drop")
-    assert_allclose(dropped.fit(frame).score(frame), clone(estimator).fit(frame.dropna()).score(frame))
+    assert_allclose(
+        dropped.fit(frame).score(frame),
+        clone(estimator).fit(frame.dropna()).score(frame),
+    )
     with pytest.raises(ValueError, match="Every row has a NaN"):
         dropped.fit(np.where(np.eye(6), np.nan, 1))
 
@@ -200,9 +224,15 @@ def test_likelihoods_sum_to_one_and_marginalise(estimator, X):
     assert chances.sum() == pytest.approx(1)
     row = [1, np.nan, 0, np.nan, np.nan, 1]
     agree = (states[:, [0, 2, 5]] == [1, 0, 1]).all(axis=1)
-    assert_allclose(np.exp(fitted.score_samples([row, [np.nan] * 6])), [chances[agree].sum(), 1])
-    assert fitted.predict_proba([row])[0, 1] == pytest.approx(chances[agree] @ states[agree, 1] / chances[agree].sum())
+    assert_allclose(
+        np.exp(fitted.score_samples([row, [np.nan] * 6])), [chances[agree].sum(), 1]
+    )
+    assert fitted.predict_proba([row])[0, 1] == pytest.approx(
+        chances[agree] @ states[agree, 1] / chances[agree].sum()
+    )
     own = np.where(X == 1, fitted.predict_proba(X), 1 - fitted.predict_proba(X))
     assert_allclose(fitted.pseudo_log_likelihood(X), np.log(own).sum(axis=1))
     assert_allclose(fitted.sample(40_000).mean(axis=0), chances @ states, atol=0.01)
-    assert fitted.score(states, sample_weight=chances) == pytest.approx(chances @ np.log(chances))
+    assert fitted.score(states, sample_weight=chances) == pytest.approx(
+        chances @ np.log(chances)
+    )

@@ -10,7 +10,14 @@ from sklearn_mrf.learning._data import BinaryData
 from sklearn_mrf.learning._nodewise import nodewise_ebic
 
 from .. import hard_cases
-from ..helpers import binary_reference, brute_force, brute_marginals, density_split, random_model, with_gaps
+from ..helpers import (
+    binary_reference,
+    brute_force,
+    brute_marginals,
+    density_split,
+    random_model,
+    with_gaps,
+)
 
 PENALISED = ["l1-logistic", "pl", "exact", "glasso"]
 
@@ -40,9 +47,18 @@ def test_ending_the_paths_early_changes_nothing(name):
     if name == "digits":
         X = datasets.load_binary_digits(crop=True)[0]
     else:
-        X = density_split(name)[1] if name == "nltcs" else binary_reference(name)[0].to_numpy()
-    data, edges = BinaryData(X.astype(np.int8, order="C")).collapsed(), graphs.edge_list(None, X.shape[1])
-    early, full = (nodewise_ebic(data, edges, stop_early=flag) for flag in (True, False))
+        X = (
+            density_split(name)[1]
+            if name == "nltcs"
+            else binary_reference(name)[0].to_numpy()
+        )
+    data, edges = (
+        BinaryData(X.astype(np.int8, order="C")).collapsed(),
+        graphs.edge_list(None, X.shape[1]),
+    )
+    early, full = (
+        nodewise_ebic(data, edges, stop_early=flag) for flag in (True, False)
+    )
     assert (early.alpha == full.alpha).all()
     assert len(early.path) < len(full.path)
 
@@ -55,22 +71,36 @@ def test_elasso_workload():
 
 
 @pytest.mark.parametrize("method", PENALISED)
-@pytest.mark.parametrize("graph", [graphs.grid(3, 4), nx.gnm_random_graph(12, 15, 0)], ids=["grid", "random"])
+@pytest.mark.parametrize(
+    "graph", [graphs.grid(3, 4), nx.gnm_random_graph(12, 15, 0)], ids=["grid", "random"]
+)
 def test_recovery_improves_with_n(method, graph):
     def mean_f1(n):
         truths = [clear_model(graph, seed) for seed in range(4)]
-        fits = [IsingStructure(method).fit(inference.sample(t, n, random_state=k)) for k, t in enumerate(truths)]
-        return np.mean([f1(f.adjacency_, t.weights.toarray() != 0) for f, t in zip(fits, truths, strict=True)])
+        fits = [
+            IsingStructure(method).fit(inference.sample(t, n, random_state=k))
+            for k, t in enumerate(truths)
+        ]
+        return np.mean(
+            [
+                f1(f.adjacency_, t.weights.toarray() != 0)
+                for f, t in zip(fits, truths, strict=True)
+            ]
+        )
 
     few, some, many = map(mean_f1, (100, 400, 4000))
     assert few < some < many
     assert many > 0.85
 
 
-@pytest.mark.parametrize(("name", "published"), [("nltcs", -6.759), ("plants", -16.524)])
+@pytest.mark.parametrize(
+    ("name", "published"), [("nltcs", -6.759), ("plants", -16.524)]
+)
 def test_chow_liu_published_likelihoods(name, published):
     train, _, test = density_split(name)
-    assert IsingStructure("chow-liu").fit(train).score(test) == pytest.approx(published, abs=0.01)
+    assert IsingStructure("chow-liu").fit(train).score(test) == pytest.approx(
+        published, abs=0.01
+    )
 
 
 def test_chow_liu_finds_the_best_tree():
@@ -92,22 +122,32 @@ def test_joint_optimality_conditions(method):
         slope = (X.T @ R + R.T @ X) / 600
     absent = ~fit.adjacency_ & ~np.eye(8, dtype=bool)
     assert absent.any()
-    assert_allclose(slope[fit.adjacency_], alpha * np.sign(fit.weights_[fit.adjacency_]), atol=2e-5)
+    assert_allclose(
+        slope[fit.adjacency_], alpha * np.sign(fit.weights_[fit.adjacency_]), atol=2e-5
+    )
     assert np.abs(slope[absent]).max() <= alpha + 2e-5
 
 
 def test_the_relaxation_shrinks_weak_weights_to_nine_sixteenths():
-    states, chances, _ = brute_force(BinaryModel.from_spins(0.025 * graphs.grid(1, 2), [0, 0]))
+    states, chances, _ = brute_force(
+        BinaryModel.from_spins(0.025 * graphs.grid(1, 2), [0, 0])
+    )
     fit = IsingStructure("glasso", alpha=1e-9).fit(states, sample_weight=1e6 * chances)
     assert fit.weights_[0, 1] == pytest.approx(0.1 * 9 / 16, rel=1e-3)
 
 
-@pytest.mark.parametrize(("method", "factor"), [("l1-logistic", 1), ("exact", 1), ("pl", 2)])
+@pytest.mark.parametrize(
+    ("method", "factor"), [("l1-logistic", 1), ("exact", 1), ("pl", 2)]
+)
 def test_separated_pair(method, factor):
     X, alpha, weight = hard_cases.perfectly_separated_pair()
-    assert IsingStructure(method, alpha=factor * alpha).fit(X).weights_[0, 1] == pytest.approx(weight, abs=2e-3)
+    assert IsingStructure(method, alpha=factor * alpha).fit(X).weights_[
+        0, 1
+    ] == pytest.approx(weight, abs=2e-3)
     assert -20 < IsingStructure(method).fit(X).weights_[0, 1] < weight
-    with pytest.raises(ValueError, match=r"alpha=0 there is no finite optimum.*\(0, 1\)"):
+    with pytest.raises(
+        ValueError, match=r"alpha=0 there is no finite optimum.*\(0, 1\)"
+    ):
         IsingStructure(method, alpha=0).fit(X)
 
 
@@ -136,7 +176,12 @@ def test_skip_logic(method):
     assert not fit.adjacency_[2:5, 5:8].any()
     assert np.abs(fit.weights_[W == 0]).max() < 0.2
     if method != "glasso":
-        assert np.abs(IsingStructure(method, graph=W, random_state=0).fit(X).weights_ - W).max() < 0.4
+        assert (
+            np.abs(
+                IsingStructure(method, graph=W, random_state=0).fit(X).weights_ - W
+            ).max()
+            < 0.4
+        )
 
 
 @pytest.mark.parametrize("alpha", ["ebic", "cv"])
@@ -144,7 +189,13 @@ def test_em_beats_dropping_rows(alpha):
     truth = clear_model(graphs.grid(3, 3), 0)
     X = with_gaps(inference.sample(truth, 1500, random_state=0), 0.2)
     em, drop = (
-        ((IsingStructure(alpha=alpha, missing=m, random_state=0).fit(X).weights_ - truth.weights) ** 2).sum()
+        (
+            (
+                IsingStructure(alpha=alpha, missing=m, random_state=0).fit(X).weights_
+                - truth.weights
+            )
+            ** 2
+        ).sum()
         for m in ("em", "drop")
     )
     assert em < 0.6 * drop
@@ -154,8 +205,15 @@ def test_em_beats_dropping_rows(alpha):
 def test_cross_validation_and_an_allowed_graph(method):
     truth, allowed = clear_model(graphs.grid(2, 4), 0), ~np.eye(8, dtype=bool)
     allowed[0, 1] = allowed[1, 0] = False
-    X = np.insert(inference.sample(truth, 1500, random_state=0), 8, np.arange(1500) < 1, axis=1)
-    fit = IsingStructure(method, alpha="cv", graph=np.pad(allowed, (0, 1), constant_values=True), random_state=0).fit(X)
+    X = np.insert(
+        inference.sample(truth, 1500, random_state=0), 8, np.arange(1500) < 1, axis=1
+    )
+    fit = IsingStructure(
+        method,
+        alpha="cv",
+        graph=np.pad(allowed, (0, 1), constant_values=True),
+        random_state=0,
+    ).fit(X)
     assert not fit.adjacency_[0, 1]
     assert fit.adjacency_[:8, :8][allowed & (truth.weights.toarray() != 0)].all()
     assert fit.alpha_ == fit.path_["alpha"][fit.path_["score"].idxmin()]
@@ -163,7 +221,9 @@ def test_cross_validation_and_an_allowed_graph(method):
 
 def test_or_keeps_what_and_drops():
     X = datasets.load_binary_digits(crop=True)[0][:300]
-    both, either = (IsingStructure(rule=rule, calibrate=False).fit(X) for rule in ("and", "or"))
+    both, either = (
+        IsingStructure(rule=rule, calibrate=False).fit(X) for rule in ("and", "or")
+    )
     assert either.adjacency_.sum() > both.adjacency_.sum()
     assert_allclose(either.weights_[both.adjacency_], both.weights_[both.adjacency_])
     assert (both.biases_ == both.intercepts_).all()
@@ -179,4 +239,6 @@ def test_calibration_by_sampling():
 
 def test_exact_refuses_a_path_that_grows_too_wide():
     with pytest.raises(ValueError, match=r"too wide.*method='pl'"):
-        IsingStructure("exact", max_memory=20_000).fit(datasets.load_binary_digits(crop=True)[0])
+        IsingStructure("exact", max_memory=20_000).fit(
+            datasets.load_binary_digits(crop=True)[0]
+        )

@@ -29,7 +29,10 @@ def digits():
 def mixture():
     """Two prototypes, each seen through 15% noise."""
     rng = np.random.default_rng(0)
-    return ((rng.integers(2, size=(1200, 1)) == np.arange(8) % 2) ^ (rng.random((1200, 8)) < 0.15)).astype(float)
+    return (
+        (rng.integers(2, size=(1200, 1)) == np.arange(8) % 2)
+        ^ (rng.random((1200, 8)) < 0.15)
+    ).astype(float)
 
 
 @pytest.mark.parametrize(
@@ -39,28 +42,43 @@ def mixture():
         (_rbm_batch.exact_loss, datasets.make_bipartite_model(3, 5, 1, random_state=0)),
         (_rbm_batch.exact_loss, datasets.make_checkerboard_model(4, 7, random_state=0)),
         (_rbm_batch.bethe_loss, datasets.make_bipartite_model(5, 3, 1, random_state=0)),
-        (lambda _: _rbm_batch.marginal_pseudo_loss, datasets.make_bipartite_model(5, 3, 1, random_state=0)),
+        (
+            lambda _: _rbm_batch.marginal_pseudo_loss,
+            datasets.make_bipartite_model(5, 3, 1, random_state=0),
+        ),
     ],
 )
 def test_gradients_equal_finite_differences(make_loss, model):
     loss, mask, rng = make_loss(model), model.connectivity, np.random.default_rng(0)
-    X, shares = rng.integers(2, size=(9, model.n_visible)).astype(float), rng.dirichlet(np.ones(9))
+    X, shares = (
+        rng.integers(2, size=(9, model.n_visible)).astype(float),
+        rng.dirichlet(np.ones(9)),
+    )
 
     def terms(theta):
-        W, (edges, a, c) = np.zeros(mask.shape), np.split(theta, np.cumsum([mask.sum(), model.n_visible]))
+        W, (edges, a, c) = (
+            np.zeros(mask.shape),
+            np.split(theta, np.cumsum([mask.sum(), model.n_visible])),
+        )
         W[mask] = edges
         return loss(X, shares, W, a, c)
 
     theta = np.r_[model.weights[mask], model.visible_biases, model.hidden_biases]
     _, dW, da, dc = terms(theta)
-    assert_allclose(np.r_[dW[mask], da, dc], optimize.approx_fprime(theta, lambda t: terms(t)[0], 1e-6), atol=1e-5)
+    assert_allclose(
+        np.r_[dW[mask], da, dc],
+        optimize.approx_fprime(theta, lambda t: terms(t)[0], 1e-6),
+        atol=1e-5,
+    )
 
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("share", [0, 0.3])
 def test_every_method_finds_a_mixture(method, share, mixture):
     agreements = (mixture == np.arange(8) % 2).sum(axis=1)
-    truth = np.log(sum(0.85**k * 0.15 ** (8 - k) for k in (agreements, 8 - agreements)) / 2).mean()
+    truth = np.log(
+        sum(0.85**k * 0.15 ** (8 - k) for k in (agreements, 8 - agreements)) / 2
+    ).mean()
     machine = RBM(1, method=method, random_state=0).fit(with_gaps(mixture, share))
     assert machine.score(mixture) == pytest.approx(truth, abs=0.03)
 
@@ -69,7 +87,12 @@ def test_every_method_finds_a_mixture(method, share, mixture):
 def test_connectivity_sign_and_prior(method, mixture):
     mask = np.arange(8) % 2 == np.arange(2)[:, None]
     mask[0, 1] = True
-    free, prior = (RBM(2, method=method, connectivity=mask, positive=True, l2=l2, random_state=0).fit(mixture).components_ for l2 in (0.1, 30))
+    free, prior = (
+        RBM(2, method=method, connectivity=mask, positive=True, l2=l2, random_state=0)
+        .fit(mixture)
+        .components_
+        for l2 in (0.1, 30)
+    )
     assert not free[~mask].any()
     assert free.min() >= 0
     assert free[0, 1] < 0.05
@@ -90,7 +113,10 @@ def test_init_survives_clone_and_is_the_start():
 @pytest.mark.parametrize("method", ["pcd", "cd"])
 def test_ais_agrees_with_enumeration(method, digits):
     model = RBM(20, method=method, n_iter=30, random_state=0).fit(digits[0]).model_
-    estimate, exact = (inference.log_partition(model, method=m, random_state=0) for m in ("ais", "auto"))
+    estimate, exact = (
+        inference.log_partition(model, method=m, random_state=0)
+        for m in ("ais", "auto")
+    )
     assert exact.kind == "exact"
     assert abs(estimate.value - exact.value) < 3 * estimate.stderr < 0.15
 
@@ -105,22 +131,40 @@ def test_sparse_pixels():
 def test_beats_bernoulli_rbm(digits):
     train, test = digits
     ours, peer = RBM(random_state=0).fit(train), BernoulliRBM(random_state=0).fit(train)
-    theirs = BipartiteModel(peer.components_, peer.intercept_visible_, peer.intercept_hidden_)
+    theirs = BipartiteModel(
+        peer.components_, peer.intercept_visible_, peer.intercept_hidden_
+    )
     assert ours.log_partition().stderr < 0.1
-    assert ours.score(test) > 1 + free_scores(theirs, test).mean() - inference.log_partition(theirs, random_state=0).value
+    assert (
+        ours.score(test)
+        > 1
+        + free_scores(theirs, test).mean()
+        - inference.log_partition(theirs, random_state=0).value
+    )
 
 
 def test_defaults_beat_chow_liu_on_nltcs():
     train, _, test = density_split("nltcs")
-    assert RBM(random_state=0).fit(train).score(test) > IsingStructure("chow-liu").fit(train).score(test) + 0.6
+    assert (
+        RBM(random_state=0).fit(train).score(test)
+        > IsingStructure("chow-liu").fit(train).score(test) + 0.6
+    )
 
 
 def test_it_drops_in_for_bernoulli_rbm():
     X = (load_digits().data[:200] / 16).astype(np.float32)
     peer = BernoulliRBM(5, n_iter=2, random_state=0).fit(X)
     ours = RBM(**peer.get_params()).fit(X)
-    for name in ("components_", "intercept_visible_", "intercept_hidden_", "h_samples_"):
-        assert (getattr(ours, name).shape, getattr(ours, name).dtype) == (getattr(peer, name).shape, np.float32)
+    for name in (
+        "components_",
+        "intercept_visible_",
+        "intercept_hidden_",
+        "h_samples_",
+    ):
+        assert (getattr(ours, name).shape, getattr(ours, name).dtype) == (
+            getattr(peer, name).shape,
+            np.float32,
+        )
         setattr(peer, name, getattr(ours, name))
     assert_allclose(ours.transform(sparse.csr_array(X)), peer.transform(X), atol=1e-6)
     assert ours.gibbs(X).dtype == bool
@@ -132,32 +176,53 @@ def test_it_drops_in_for_bernoulli_rbm():
 
 
 def test_gibbs_steps_reach_the_model(mixture):
-    machine, states = RBM(2, n_iter=1, random_state=0).fit(mixture[:, :4]), np.zeros((20_000, 4))
+    machine, states = (
+        RBM(2, n_iter=1, random_state=0).fit(mixture[:, :4]),
+        np.zeros((20_000, 4)),
+    )
     for _ in range(30):
         states = machine.gibbs(states)
     joint, chances, _ = brute_force(machine.model_.to_binary())
-    assert_allclose(states.T @ states.astype(float) / 20_000, ((joint.T * chances) @ joint)[:4, :4], atol=0.015)
+    assert_allclose(
+        states.T @ states.astype(float) / 20_000,
+        ((joint.T * chances) @ joint)[:4, :4],
+        atol=0.015,
+    )
 
 
 @pytest.mark.parametrize("size", [1, 7, 10, 1000])
 def test_partial_fit_moves_as_far_for_any_chunk_size(size):
     """Far from the data, the visible biases move at a known speed."""
-    start = BipartiteModel(np.zeros((1, 3)), np.full(3, -30.0), [0], connectivity=np.zeros((1, 3)))
+    start = BipartiteModel(
+        np.zeros((1, 3)), np.full(3, -30.0), [0], connectivity=np.zeros((1, 3))
+    )
     machine = RBM(1, init=start, learning_rate=0.01, random_state=0)
     for first in range(0, 1000, size):
         machine.partial_fit(np.ones((1000, 3))[first : first + size])
-    assert_allclose(machine.intercept_visible_ + 30, 0.01 * 5000 * np.log1p(100 / 5000), rtol=1e-3)
+    assert_allclose(
+        machine.intercept_visible_ + 30, 0.01 * 5000 * np.log1p(100 / 5000), rtol=1e-3
+    )
 
 
 def test_partial_fit_learns(mixture):
     machine = RBM(2, random_state=0)
     for chunk in np.array_split(np.tile(mixture, (8, 1)), 300):
         machine.partial_fit(chunk)
-    assert machine.score(mixture) > RBM(2, method="exact", random_state=0).fit(mixture).score(mixture) - 0.1
+    assert (
+        machine.score(mixture)
+        > RBM(2, method="exact", random_state=0).fit(mixture).score(mixture) - 0.1
+    )
 
 
 def test_early_stopping_keeps_the_best_epoch(digits, capsys):
-    machine = RBM(64, n_iter=500, early_stopping=True, n_iter_no_change=10, verbose=1, random_state=0).fit(digits[0][:150])
+    machine = RBM(
+        64,
+        n_iter=500,
+        early_stopping=True,
+        n_iter_no_change=10,
+        verbose=1,
+        random_state=0,
+    ).fit(digits[0][:150])
     curve = machine.learning_curve_
     assert len(curve) - 1 == machine.n_iter_ == curve["validation"].idxmax() + 10 < 500
     assert curve["train"].iloc[-1] > curve["train"].iloc[0]
@@ -166,13 +231,17 @@ def test_early_stopping_keeps_the_best_epoch(digits, capsys):
 
 def test_the_learning_curve_estimates_the_pseudo_likelihood(mixture):
     machine = RBM(2, n_iter=5, random_state=0).fit(mixture)
-    assert machine.learning_curve_["train"].iloc[-1] == pytest.approx(machine.pseudo_log_likelihood(mixture).mean(), rel=0.15)
+    assert machine.learning_curve_["train"].iloc[-1] == pytest.approx(
+        machine.pseudo_log_likelihood(mixture).mean(), rel=0.15
+    )
 
 
 @pytest.mark.parametrize("rate", [30, 1e6, 1e38])
 def test_divergence_is_an_error(rate, digits):
     with pytest.raises(ValueError, match=r"diverged.*Lower learning_rate"):
-        RBM(16, learning_rate=rate, n_iter=2, random_state=0).fit(digits[0].astype(np.float32))
+        RBM(16, learning_rate=rate, n_iter=2, random_state=0).fit(
+            digits[0].astype(np.float32)
+        )
 
 
 def test_pl_says_when_it_runs_off():
@@ -196,5 +265,11 @@ def test_transform_marginalises_missing_grey_cells():
     model = datasets.make_bipartite_model(3, 1, 2, random_state=0)
     machine = RBM(1, init=model, n_iter=0).fit([[0.2, 0.5, 1]])
     (w0, w1, w2), a = model.weights[0], model.visible_biases[2]
-    odds = model.hidden_biases[0] + 0.3 * w0 + w1 + np.logaddexp(0, a + w2) - np.logaddexp(0, a)
+    odds = (
+        model.hidden_biases[0]
+        + 0.3 * w0
+        + w1
+        + np.logaddexp(0, a + w2)
+        - np.logaddexp(0, a)
+    )
     assert machine.transform([[0.3, 1, np.nan]])[0, 0] == pytest.approx(expit(odds))

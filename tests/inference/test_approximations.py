@@ -7,7 +7,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn_mrf import BinaryModel, datasets, graphs, inference
 from sklearn_mrf.inference._bp import _forest_shares, edge_appearances
 
-from ..helpers import brute_force, brute_marginals, random_evidence, random_model, reference_model
+from ..helpers import (
+    brute_force,
+    brute_marginals,
+    random_evidence,
+    random_model,
+    reference_model,
+)
 
 
 @pytest.mark.parametrize(
@@ -27,17 +33,33 @@ def test_reference_values(method, value, kind):
 
 @pytest.mark.parametrize("seed", range(18))
 def test_bounds_hold(seed):
-    model = random_model(seed, 1 + seed % 8, 0.3 + 0.7 * (seed % 2), scale=[0.3, 2, 5][seed % 3])
+    model = random_model(
+        seed, 1 + seed % 8, 0.3 + 0.7 * (seed % 2), scale=[0.3, 2, 5][seed % 3]
+    )
     evidence = random_evidence(seed, model.n_nodes, 0.2)
     log_z = brute_force(model, evidence)[2]
-    assert inference.log_partition(model, evidence, method="mean-field").value <= log_z + 1e-9
+    assert (
+        inference.log_partition(model, evidence, method="mean-field").value
+        <= log_z + 1e-9
+    )
     for method in ("trw", "logdet", "cardinality"):
-        assert inference.log_partition(model, evidence, method=method, max_iter=20_000 if method == "trw" else None).value >= log_z - 1e-7
+        assert (
+            inference.log_partition(
+                model,
+                evidence,
+                method=method,
+                max_iter=20_000 if method == "trw" else None,
+            ).value
+            >= log_z - 1e-7
+        )
 
 
 def test_the_cardinality_bound_is_exact_for_equal_parameters():
     model = BinaryModel(0.4 * graphs.complete(6), np.full(6, -0.7))
-    assert_allclose(inference.log_partition(model, method="cardinality").value, brute_force(model)[2])
+    assert_allclose(
+        inference.log_partition(model, method="cardinality").value,
+        brute_force(model)[2],
+    )
 
 
 @pytest.mark.parametrize("method", ["bp", "trw"])
@@ -45,16 +67,27 @@ def test_the_cardinality_bound_is_exact_for_equal_parameters():
 def test_propagation_is_exact_on_forests(method, d):
     forest = nx.disjoint_union(nx.balanced_tree(2, 2), nx.path_graph(3))
     forest.add_node(10)
-    model, evidence = datasets.make_binary_model(forest, d, random_state=0), random_evidence(0, 11, 0.2)
+    model, evidence = (
+        datasets.make_binary_model(forest, d, random_state=0),
+        random_evidence(0, 11, 0.2),
+    )
     result = inference.marginals(model, evidence, method=method)
-    for found, expected in zip((result.nodes, result.edges), brute_marginals(model, evidence), strict=True):
+    for found, expected in zip(
+        (result.nodes, result.edges), brute_marginals(model, evidence), strict=True
+    ):
         assert_allclose(found, expected, atol=1e-7)
-    assert_allclose(inference.log_partition(model, evidence, method=method).value, brute_force(model, evidence)[2], atol=1e-6)
+    assert_allclose(
+        inference.log_partition(model, evidence, method=method).value,
+        brute_force(model, evidence)[2],
+        atol=1e-6,
+    )
 
 
 def test_edge_appearances_average_spanning_forests():
     model = random_model(0, 14, 0.2)
-    n_components = nx.number_connected_components(nx.from_scipy_sparse_array(model.weights))
+    n_components = nx.number_connected_components(
+        nx.from_scipy_sparse_array(model.weights)
+    )
     for rho in (edge_appearances(model), _forest_shares(model)):
         assert rho.sum() == pytest.approx(14 - n_components)
         assert ((rho > 0) & (rho < 1 + 1e-12)).all()
@@ -69,17 +102,26 @@ def test_damping_settles_what_oscillates():
 
 def test_trw_is_no_bound_until_it_converges():
     with pytest.warns(ConvergenceWarning):
-        assert inference.log_partition(reference_model(), method="trw", max_iter=2).kind == "approximation"
+        assert (
+            inference.log_partition(reference_model(), method="trw", max_iter=2).kind
+            == "approximation"
+        )
 
 
 def test_harmonic_interpolates_and_fills_a_lone_component():
-    model = BinaryModel.from_edges([(0, 1), (1, 2), (2, 3), (3, 4), (5, 6)], np.ones(5), np.arange(7))
+    model = BinaryModel.from_edges(
+        [(0, 1), (1, 2), (2, 3), (3, 4), (5, 6)], np.ones(5), np.arange(7)
+    )
     result = inference.marginals(model, {0: 0, 4: 1}, method="harmonic")
     assert_allclose(result.nodes, [0, 0.25, 0.5, 0.75, 1, 0.5, 0.5])
 
 
 def test_attractive_methods_refuse_negative_weights():
-    for call, method in ((inference.marginals, "harmonic"), (inference.map_state, "graph-cut"), (inference.next_query, "harmonic")):
+    for call, method in (
+        (inference.marginals, "harmonic"),
+        (inference.map_state, "graph-cut"),
+        (inference.next_query, "harmonic"),
+    ):
         with pytest.raises(ValueError, match=r"negative: \(1, 2\)"):
             call(reference_model(), {}, method=method)
 

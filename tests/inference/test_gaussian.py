@@ -12,7 +12,9 @@ EVIDENCE = {1: 2.0, 7: -1.0, 8: 0.5}
 @pytest.fixture(params=["dense", "sparse"])
 def model(request):
     K = datasets.make_gaussian_model(graphs.grid(3, 4), random_state=0).precision
-    return GaussianModel(K.toarray() if request.param == "dense" else K, np.arange(12) / 5)
+    return GaussianModel(
+        K.toarray() if request.param == "dense" else K, np.arange(12) / 5
+    )
 
 
 def schur(model):
@@ -28,7 +30,11 @@ def test_conditional_moments(model):
     result = inference.marginals(model, EVIDENCE, return_std=True)
     assert_allclose(result.nodes, mean)
     assert_allclose(result.std**2, covariance.diagonal(), atol=1e-12)
-    assert_allclose(result.edges, (covariance + np.outer(mean, mean))[tuple(model.edges.T)], atol=1e-12)
+    assert_allclose(
+        result.edges,
+        (covariance + np.outer(mean, mean))[tuple(model.edges.T)],
+        atol=1e-12,
+    )
     assert_allclose(inference.map_state(model, EVIDENCE), mean)
 
 
@@ -41,7 +47,10 @@ def test_samples(model):
 
 def test_log_partition_gives_the_evidences_density(model):
     density = stats.multivariate_normal(model.mean[list(EVIDENCE)], schur(model)[2])
-    difference = inference.log_partition(model, EVIDENCE).value - inference.log_partition(model).value
+    difference = (
+        inference.log_partition(model, EVIDENCE).value
+        - inference.log_partition(model).value
+    )
     assert_allclose(difference, density.logpdf(list(EVIDENCE.values())))
 
 
@@ -52,7 +61,11 @@ def test_a_laplacian_interpolates_between_two_sides(shape):
     evidence = np.full(shape, np.nan)
     evidence[:, 0], evidence[:, -1] = 0, 1
     means = inference.marginals(model, evidence.ravel(), method="harmonic").nodes
-    assert_allclose(means.reshape(shape), np.tile(np.linspace(0, 1, shape[1]), (shape[0], 1)), atol=1e-9)
+    assert_allclose(
+        means.reshape(shape),
+        np.tile(np.linspace(0, 1, shape[1]), (shape[0], 1)),
+        atol=1e-9,
+    )
 
 
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])

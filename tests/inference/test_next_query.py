@@ -12,19 +12,37 @@ def expected_risks(solve, evidence):
     """Solve afresh for each answer to each query."""
     means, risks = solve(evidence), np.full(len(evidence), np.inf)
     for k in np.flatnonzero(np.isnan(evidence)):
-        after = [solve(np.where(np.arange(len(means)) == k, y, evidence)) for y in (0, 1)]
-        risks[k] = np.minimum(after, 1 - np.array(after)).sum(axis=1) @ [1 - means[k], means[k]]
+        after = [
+            solve(np.where(np.arange(len(means)) == k, y, evidence)) for y in (0, 1)
+        ]
+        risks[k] = np.minimum(after, 1 - np.array(after)).sum(axis=1) @ [
+            1 - means[k],
+            means[k],
+        ]
     return risks, np.minimum(means, 1 - means).sum()
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_risks_equal_fresh_solves(seed):
-    model, evidence = random_model(seed, 12, 0.2, 3, attractive=True), np.r_[0, 1, np.full(10, np.nan)]
-    risks, now = expected_risks(lambda e: inference.marginals(model, e, method="harmonic").nodes, evidence)
-    assert_allclose(binary_field(model, evidence).risk_changes(), risks - now, atol=1e-10)
-    assert risks[inference.next_query(model, evidence, method="harmonic")] <= risks.min() + 1e-10
+    model, evidence = (
+        random_model(seed, 12, 0.2, 3, attractive=True),
+        np.r_[0, 1, np.full(10, np.nan)],
+    )
+    risks, now = expected_risks(
+        lambda e: inference.marginals(model, e, method="harmonic").nodes, evidence
+    )
+    assert_allclose(
+        binary_field(model, evidence).risk_changes(), risks - now, atol=1e-10
+    )
+    assert (
+        risks[inference.next_query(model, evidence, method="harmonic")]
+        <= risks.min() + 1e-10
+    )
     risks, _ = expected_risks(lambda e: brute_marginals(model, e)[0], evidence)
-    assert risks[inference.next_query(model, evidence, n_samples=50_000, random_state=0)] <= risks.min() + 0.02
+    assert (
+        risks[inference.next_query(model, evidence, n_samples=50_000, random_state=0)]
+        <= risks.min() + 0.02
+    )
 
 
 def test_active_queries_beat_random_ones():
@@ -40,7 +58,11 @@ def test_active_queries_beat_random_ones():
             evidence = dict(start)
             for _ in range(12):
                 others = [k for k in range(100) if k not in evidence]
-                k = inference.next_query(model, evidence, method="harmonic") if way == "active" else int(rng.choice(others))
+                k = (
+                    inference.next_query(model, evidence, method="harmonic")
+                    if way == "active"
+                    else int(rng.choice(others))
+                )
                 evidence[k] = truth[k]
             guess = inference.marginals(model, evidence, method="harmonic").nodes > 0.5
             found.append((guess != truth).mean())

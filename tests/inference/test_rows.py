@@ -10,7 +10,9 @@ from ..helpers import brute_force, brute_marginals, random_evidence, random_mode
 
 
 def rows_of(p, shares):
-    evidence = np.array([random_evidence(k, p, share) for k, share in enumerate(shares)])
+    evidence = np.array(
+        [random_evidence(k, p, share) for k, share in enumerate(shares)]
+    )
     return evidence, np.nan_to_num(evidence, nan=-1).astype(np.int8)
 
 
@@ -24,9 +26,19 @@ def test_exact_rows(density, scale):
     base = random_model(0, 8, density, scale)
     model = BinaryModel(base.weights, base.biases, offset=3)
     evidence, rows = rows_of(8, [0, 0.3, 0.5, 0.8, 1])
-    assert_allclose(_rows.log_mass(model, rows, 0), [brute_force(model, e)[2] for e in evidence])
-    assert_allclose(_rows.expectations(model, rows, 0), [brute_marginals(model, e)[0] for e in evidence], atol=1e-10)
-    assert_allclose(expit(_rows.cavity_log_odds(model, rows, 0, 2)), [brute_cavity(model, e, 8) for e in evidence], atol=1e-10)
+    assert_allclose(
+        _rows.log_mass(model, rows, 0), [brute_force(model, e)[2] for e in evidence]
+    )
+    assert_allclose(
+        _rows.expectations(model, rows, 0),
+        [brute_marginals(model, e)[0] for e in evidence],
+        atol=1e-10,
+    )
+    assert_allclose(
+        expit(_rows.cavity_log_odds(model, rows, 0, 2)),
+        [brute_cavity(model, e, 8) for e in evidence],
+        atol=1e-10,
+    )
 
 
 @pytest.mark.parametrize("budget", [0, 2**26])
@@ -34,10 +46,22 @@ def test_two_layer_rows(budget, monkeypatch):
     monkeypatch.setattr(_visible_rows, "_ROW_CELLS", budget)
     model = datasets.make_bipartite_model(6, 3, 2, attractive=False, random_state=0)
     evidence, rows = rows_of(6, [0, 0.5, 0.7, 1])
-    binary, padded = model.to_binary(), np.pad(evidence, [(0, 0), (0, 3)], constant_values=np.nan)
-    assert_allclose(_visible_rows.log_mass(model, rows, 0), [brute_force(binary, e)[2] for e in padded])
-    assert_allclose(expit(_visible_rows.cavity_log_odds(model, rows, 0)), [brute_cavity(binary, e, 6) for e in padded])
-    assert_allclose([_visible_rows.hidden_chances(model, e, 0) for e in evidence], [brute_marginals(binary, e)[0][6:] for e in padded])
+    binary, padded = (
+        model.to_binary(),
+        np.pad(evidence, [(0, 0), (0, 3)], constant_values=np.nan),
+    )
+    assert_allclose(
+        _visible_rows.log_mass(model, rows, 0),
+        [brute_force(binary, e)[2] for e in padded],
+    )
+    assert_allclose(
+        expit(_visible_rows.cavity_log_odds(model, rows, 0)),
+        [brute_cavity(binary, e, 6) for e in padded],
+    )
+    assert_allclose(
+        [_visible_rows.hidden_chances(model, e, 0) for e in evidence],
+        [brute_marginals(binary, e)[0][6:] for e in padded],
+    )
 
 
 def test_wide_rows_are_sampled_whatever_their_order():

@@ -12,8 +12,12 @@ from sklearn_mrf import BinaryModel, BipartiteModel, GaussianModel, io
 FIXTURES = Path(__file__).parent / "fixtures"
 PRECISION = [[2.0, -0.5], [-0.5, 1.0]]
 MODELS = {
-    "binary": BinaryModel.from_edges([(0, 1), (1, 2)], [0.1, 0], [1, 2, 3], names=["né=1", 7, ("a", 2)], offset=-4.5),
-    "bipartite": BipartiteModel([[1.5, 0, 0]], [1, 2, 3], [-1], connectivity=[[1, 1, 0]], names="xyz", offset=2),
+    "binary": BinaryModel.from_edges(
+        [(0, 1), (1, 2)], [0.1, 0], [1, 2, 3], names=["né=1", 7, ("a", 2)], offset=-4.5
+    ),
+    "bipartite": BipartiteModel(
+        [[1.5, 0, 0]], [1, 2, 3], [-1], connectivity=[[1, 1, 0]], names="xyz", offset=2
+    ),
     "gaussian-dense": GaussianModel(PRECISION, [3, 4], names=["1", 1]),
     "gaussian-sparse": GaussianModel(sparse.csr_array(PRECISION)),
 }
@@ -24,7 +28,11 @@ def assert_same(found, expected):
     for name, value in expected.__getstate__().items():
         other = getattr(found, name)
         assert type(other) is type(value)
-        assert np.array_equal(other.toarray(), value.toarray()) if sparse.issparse(value) else np.all(other == value)
+        assert (
+            np.array_equal(other.toarray(), value.toarray())
+            if sparse.issparse(value)
+            else np.all(other == value)
+        )
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -42,7 +50,10 @@ def test_version_1_files_open(name):
 def rewritten(tmp_path, header=(), **arrays):
     parts = dict(np.load(FIXTURES / "binary-v1.npz"))
     text = json.dumps(json.loads(parts["header"].tobytes()) | dict(header))
-    np.savez(tmp_path / "m.npz", **parts | {"header": np.frombuffer(text.encode(), np.uint8)} | arrays)
+    np.savez(
+        tmp_path / "m.npz",
+        **parts | {"header": np.frombuffer(text.encode(), np.uint8)} | arrays,
+    )
     return tmp_path / "m.npz"
 
 
@@ -57,18 +68,33 @@ def test_a_pickle_is_never_run(tmp_path):
 
 
 def test_an_absurd_size_is_refused(tmp_path):
-    with zipfile.ZipFile(FIXTURES / "binary-v1.npz") as old, zipfile.ZipFile(tmp_path / "m", "w") as new:
+    with (
+        zipfile.ZipFile(FIXTURES / "binary-v1.npz") as old,
+        zipfile.ZipFile(tmp_path / "m", "w") as new,
+    ):
         for name in old.namelist():
-            new.writestr(name, old.read(name).replace(b"(3,), }" + b" " * 14, b"(300000000000000,), }"))
+            new.writestr(
+                name,
+                old.read(name).replace(
+                    b"(3,), }" + b" " * 14, b"(300000000000000,), }"
+                ),
+            )
     with pytest.raises(ValueError, match="damaged"):
         io.load(tmp_path / "m")
 
 
 @pytest.mark.parametrize("name", ["binary", "gaussian-sparse"])
 def test_damage_is_an_error_or_harmless(name, tmp_path):
-    whole, path, n_refused = (FIXTURES / f"{name}-v1.npz").read_bytes(), tmp_path / "m", 0
+    whole, path, n_refused = (
+        (FIXTURES / f"{name}-v1.npz").read_bytes(),
+        tmp_path / "m",
+        0,
+    )
     for at in range(0, len(whole), 3):
-        for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 0x14]) + whole[at + 1 :]):
+        for damaged in (
+            whole[:at],
+            whole[:at] + bytes([whole[at] ^ 0x14]) + whole[at + 1 :],
+        ):
             path.write_bytes(damaged)
             try:
                 assert_same(io.load(path), MODELS[name])

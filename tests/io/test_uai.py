@@ -12,7 +12,9 @@ PAIR = "MARKOV\n2\n2 2\n1\n2 0 1\n\n4\n1 2\n3 4\n"
 @pytest.fixture
 def read(tmp_path):
     def read(text, reader=io.read_uai):
-        (tmp_path / "file").write_bytes(text if isinstance(text, bytes) else text.encode())
+        (tmp_path / "file").write_bytes(
+            text if isinstance(text, bytes) else text.encode()
+        )
         return reader(tmp_path / "file")
 
     return read
@@ -79,7 +81,12 @@ def test_evidence(read, tmp_path):
     for text in ("2 4 1 0 0", "1\r\n2 4 1 0 0\r\n"):
         assert read(text, io.read_uai_evidence) == {4: 1, 0: 0}
     assert read("0", io.read_uai_evidence) == read("1\n0", io.read_uai_evidence) == {}
-    for text, message in [("2 4 1 0", "truncated"), ("1 3 2", "value 2"), ("2 1 0 1 1", "both"), ("", "truncated")]:
+    for text, message in [
+        ("2 4 1 0", "truncated"),
+        ("1 3 2", "value 2"),
+        ("2 1 0 1 1", "both"),
+        ("", "truncated"),
+    ]:
         with pytest.raises(ValueError, match=message):
             read(text, io.read_uai_evidence)
     io.write_uai_evidence({4: True, 0: 0}, tmp_path / "e")

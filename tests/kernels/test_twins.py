@@ -29,7 +29,9 @@ def test_counts(shape, weighted):
     weights = rng.random(len(X)) if weighted else None
     w, bits = np.ones(len(X)) if weights is None else weights, counts.pack_columns(X)
     pairs = rng.integers(shape[1], size=(50, 2))
-    assert_allclose(counts.pair_counts(bits, pairs, weights), w @ X[:, pairs].prod(axis=2))
+    assert_allclose(
+        counts.pair_counts(bits, pairs, weights), w @ X[:, pairs].prod(axis=2)
+    )
     nodes = rng.integers(shape[1], size=4, dtype=np.int32)
     tables = counts.pattern_counts(bits, len(X), np.array([0, 1, 4]), nodes, weights)
     assert_allclose(tables[:2], np.bincount(X[:, nodes[0]], w, 2))
@@ -41,9 +43,18 @@ def test_softplus_and_residuals(width):
     rng = np.random.default_rng(0)
     z = rng.normal(size=(6, width)) * np.logspace(-3, 3, 6)[:, None]
     work = z.copy()
-    assert_allclose(logistic.softplus_sums(work), np.logaddexp(0, z).sum(axis=1), rtol=1e-13, atol=1e-15)
+    assert_allclose(
+        logistic.softplus_sums(work),
+        np.logaddexp(0, z).sum(axis=1),
+        rtol=1e-13,
+        atol=1e-15,
+    )
     assert_allclose(work, expit(z), rtol=1e-14, atol=1e-300)
-    y, b, w = rng.integers(2, size=z.shape).astype(float), rng.normal(size=width), rng.random(6)
+    y, b, w = (
+        rng.integers(2, size=z.shape).astype(float),
+        rng.normal(size=width),
+        rng.random(6),
+    )
     work = z.copy()
     expected = w @ (np.logaddexp(0, z + b) - y * (z + b)).sum(axis=1)
     assert_allclose(logistic.residuals(work, b, y, w), expected, rtol=1e-12)
@@ -56,7 +67,10 @@ def site_matrices(model):
     on, index = expit(states @ model.weights + model.biases), np.arange(len(states))
     matrices = np.zeros((model.n_nodes, len(states), len(states)))
     for i, matrix in enumerate(matrices):
-        matrix[index, index | 1 << i], matrix[index, index & ~(1 << i)] = on[:, i], 1 - on[:, i]
+        matrix[index, index | 1 << i], matrix[index, index & ~(1 << i)] = (
+            on[:, i],
+            1 - on[:, i],
+        )
     return matrices
 
 
@@ -110,7 +124,9 @@ def test_one_contrastive_step_follows_its_transition_matrix():
 
 def test_wolff_cluster_sizes_follow_percolation():
     """On a long chain in equilibrium, a cluster's mean size is exp(2J)."""
-    chains = WolffChains(BinaryModel.from_spins(0.8 * graphs.grid(1, 3000), np.zeros(3000)), 8, 0)
+    chains = WolffChains(
+        BinaryModel.from_spins(0.8 * graphs.grid(1, 3000), np.zeros(3000)), 8, 0
+    )
     chains.run(10)
     assert chains._flip(20_000, 0) == pytest.approx(np.exp(1.6), rel=0.03)
 
@@ -123,12 +139,20 @@ def test_propagation(reweighted, scale):
     (i, j), messages = model.edges.T, np.zeros((2, len(model.edges)))
 
     def fields():
-        return model.biases + np.bincount(j, rho * messages[0], 40) + np.bincount(i, rho * messages[1], 40)
+        return (
+            model.biases
+            + np.bincount(j, rho * messages[0], 40)
+            + np.bincount(i, rho * messages[1], 40)
+        )
 
     for _ in range(3):
         cavity = fields()[[i, j]] - messages[::-1]
-        messages = np.logaddexp(0, cavity + model.edge_weights / rho) - np.logaddexp(0, cavity)
-    beliefs = propagate(model, rho=rho if reweighted else None, damping=0, max_iter=3, tol=0)
+        messages = np.logaddexp(0, cavity + model.edge_weights / rho) - np.logaddexp(
+            0, cavity
+        )
+    beliefs = propagate(
+        model, rho=rho if reweighted else None, damping=0, max_iter=3, tol=0
+    )
     assert_allclose(beliefs.messages, messages, atol=1e-11 * scale)
     assert_allclose(beliefs.fields, fields(), atol=1e-10 * scale)
 
@@ -138,7 +162,9 @@ def test_mean_field():
     W = model.weights.toarray()
     for i in [*range(7)] * 2:
         means[i] = expit(model.biases[i] + W[i] @ means)
-    assert_allclose(inference.marginals(model, method="mean-field", max_iter=2, tol=0).nodes, means)
+    assert_allclose(
+        inference.marginals(model, method="mean-field", max_iter=2, tol=0).nodes, means
+    )
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -152,7 +178,9 @@ def test_graph_cut_matches_a_maximum_flow(seed):
     for i, c in enumerate(excess):
         graph.add_edge(*(("source", i) if c > 0 else (i, "sink")), capacity=abs(c))
     best = excess.clip(0).sum() - nx.maximum_flow_value(graph, "source", "sink")
-    assert_allclose(model.log_potential(inference.map_state(model, method="graph-cut")), best)
+    assert_allclose(
+        model.log_potential(inference.map_state(model, method="graph-cut")), best
+    )
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -164,13 +192,20 @@ def test_elimination_is_as_narrow_as_networkx(seed):
 
 def test_elimination_finds_known_widths():
     shuffled = np.random.default_rng(0).permutation(400)
-    assert tree_of(datasets.make_binary_model(graphs.grid(20, 20)[shuffled][:, shuffled])).width <= 21
+    assert (
+        tree_of(
+            datasets.make_binary_model(graphs.grid(20, 20)[shuffled][:, shuffled])
+        ).width
+        <= 21
+    )
     assert tree_of(datasets.make_grid_model(20, 20)).width == 20
     assert tree_of(datasets.make_binary_model(nx.star_graph(5000))).width == 1
     assert tree_of(datasets.make_binary_model(graphs.complete(100))).width == 99
 
 
-@pytest.mark.parametrize(("p", "density"), [(1, 1), (6, 1), (150, 0.0), (150, 0.02), (150, 0.3)])
+@pytest.mark.parametrize(
+    ("p", "density"), [(1, 1), (6, 1), (150, 0.0), (150, 0.02), (150, 0.3)]
+)
 def test_inverse(p, density):
     W = random_model(0, p, density).weights.toarray()
     K = W + (0.1 - np.linalg.eigvalsh(W)[0]) * np.eye(p)
@@ -200,10 +235,14 @@ def test_one_graphical_lasso_sweep():
 def test_nodewise_regression_matches_scikit_learn():
     X = inference.sample(random_model(0, p=9, scale=2), 700, random_state=0)
     columns = np.vstack([X.T, np.ones(700)]).astype(np.int8, order="C")
-    solver = Regression(columns, np.full(700, 1 / 700), X.mean(axis=0), np.ones(9), 1e-10)
+    solver = Regression(
+        columns, np.full(700, 1 / 700), X.mean(axis=0), np.ones(9), 1e-10
+    )
     solver.start(0, (np.arange(9) > 0).view(np.uint8))
     _, size = solver.solve(0.01)
-    peer = LogisticRegression(C=1 / 7, l1_ratio=1, solver="saga", tol=1e-12, max_iter=10**4, random_state=0)
+    peer = LogisticRegression(
+        C=1 / 7, l1_ratio=1, solver="saga", tol=1e-12, max_iter=10**4, random_state=0
+    )
     if peer.get_params().get("penalty") == "l2":
         peer.set_params(penalty="elasticnet")
     peer.fit(X[:, 1:], X[:, 0])
@@ -243,4 +282,6 @@ def test_rbm_updates(dtype, persistent, k, masked):
         a = a + step / 5 * (V - fantasy).sum(axis=0) - mh @ dW
         W, c = W + dW, c + step / 5 * (H - h).sum(axis=0) - dW @ mv
     for name, expected in zip(names, [W, a, c, mv, mh], strict=True):
-        assert_allclose(state[name], expected, atol=3e-5 if dtype is np.float32 else 1e-12)
+        assert_allclose(
+            state[name], expected, atol=3e-5 if dtype is np.float32 else 1e-12
+        )

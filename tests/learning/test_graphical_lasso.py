@@ -16,7 +16,9 @@ def random_problem(seed):
     rng = np.random.default_rng(seed)
     p = int(rng.integers(2, 90 if seed % 10 == 0 else 35))
     n, rank = int(rng.integers(3, 3 * p + 4)), int(rng.integers(1, p + 1))
-    signal = rng.normal(size=(n, rank)) @ (rng.normal(size=(rank, p)) * np.logspace(0, -rng.uniform(0, 3), rank)[:, None])
+    signal = rng.normal(size=(n, rank)) @ (
+        rng.normal(size=(rank, p)) * np.logspace(0, -rng.uniform(0, 3), rank)[:, None]
+    )
     X = signal + 10 ** rng.uniform(-4, 0.5) * rng.normal(size=(n, p))
     return np.corrcoef(X.T), 10 ** rng.uniform(-3, -0.1)
 
@@ -38,7 +40,11 @@ def test_r_glasso_objectives(name):
     S = X.corr().to_numpy()
     for expected in reference["fits"]:
         K = graphical_lasso(S, expected["alpha"], tol=1e-9).precision
-        objective = (S * K).sum() - np.linalg.slogdet(K)[1] + 2 * expected["alpha"] * np.abs(np.triu(K, 1)).sum()
+        objective = (
+            (S * K).sum()
+            - np.linalg.slogdet(K)[1]
+            + 2 * expected["alpha"] * np.abs(np.triu(K, 1)).sum()
+        )
         assert objective == pytest.approx(expected["objective"], rel=1e-6)
         assert np.count_nonzero(np.triu(K, 1)) == expected["n_edges"]
 
@@ -46,14 +52,20 @@ def test_r_glasso_objectives(name):
 @pytest.mark.parametrize("r", [-0.9, -0.05, 0.3])
 def test_two_variables_are_soft_thresholded(r):
     shrunk = np.sign(r) * max(abs(r) - 0.1, 0)
-    assert_allclose(graphical_lasso([[1, r], [r, 1]], 0.1).covariance, [[1, shrunk], [shrunk, 1]], atol=1e-9)
+    assert_allclose(
+        graphical_lasso([[1, r], [r, 1]], 0.1).covariance,
+        [[1, shrunk], [shrunk, 1]],
+        atol=1e-9,
+    )
     fit = graphical_lasso([[1, r], [r, 1]], 0.1, penalize_diagonal=True)
     assert_allclose(fit.covariance, [[1.1, shrunk], [shrunk, 1.1]], atol=1e-9)
 
 
 @pytest.mark.parametrize("n", [8, 200])
 def test_a_matrix_forces_edges_in_and_out(n):
-    S = empirical_covariance(np.random.default_rng(0).normal(size=(n, 20)).cumsum(axis=1))
+    S = empirical_covariance(
+        np.random.default_rng(0).normal(size=(n, 20)).cumsum(axis=1)
+    )
     alpha = np.full((20, 20), 0.3)
     alpha[0, 19] = alpha[19, 0] = 0
     alpha[3, 4] = alpha[4, 3] = np.inf
@@ -67,15 +79,26 @@ def test_a_matrix_forces_edges_in_and_out(n):
 def test_units_only_rescale_the_answer(unit):
     S, _ = random_problem(3)
     expected = graphical_lasso(S, 0.1, tol=1e-9).precision
-    assert_allclose(graphical_lasso(S * unit**2, 0.1 * unit**2).precision * unit**2, expected, atol=0.02)
+    assert_allclose(
+        graphical_lasso(S * unit**2, 0.1 * unit**2).precision * unit**2,
+        expected,
+        atol=0.02,
+    )
 
 
 def test_a_path_in_any_order_equals_single_fits():
     rng = np.random.default_rng(0)
-    S, alphas = np.corrcoef(rng.normal(size=(60, 150)).T), [0.9, 0.42, 0.36, 0.3, 0.05, 0.4]
-    for alpha, fit in zip(alphas, graphical_lasso_path(S, alphas, tol=1e-8), strict=True):
+    S, alphas = (
+        np.corrcoef(rng.normal(size=(60, 150)).T),
+        [0.9, 0.42, 0.36, 0.3, 0.05, 0.4],
+    )
+    for alpha, fit in zip(
+        alphas, graphical_lasso_path(S, alphas, tol=1e-8), strict=True
+    ):
         assert kkt_violation(S, fit.precision, alpha) <= 1e-8
-        assert_allclose(fit.precision, graphical_lasso(S, alpha, tol=1e-8).precision, atol=1e-6)
+        assert_allclose(
+            fit.precision, graphical_lasso(S, alpha, tol=1e-8).precision, atol=1e-6
+        )
         assert_allclose(fit.covariance @ fit.precision, np.eye(150), atol=1e-10)
 
 
@@ -94,7 +117,10 @@ INDEFINITE = np.array([[1, 0.9, -0.9], [0.9, 1, 0.9], [-0.9, 0.9, 1]])
 
 def test_an_indefinite_matrix_is_solved_when_it_can_be():
     """Shrinking each entry to 0.5 makes it singular, so alpha must exceed 0.4."""
-    assert kkt_violation(INDEFINITE, graphical_lasso(INDEFINITE, 0.41).precision, 0.41) <= 1e-4
+    assert (
+        kkt_violation(INDEFINITE, graphical_lasso(INDEFINITE, 0.41).precision, 0.41)
+        <= 1e-4
+    )
     with pytest.raises(ValueError, match=r"indefinite.*Raise alpha"):
         graphical_lasso(INDEFINITE, 0.39)
 

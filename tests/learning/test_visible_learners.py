@@ -19,7 +19,9 @@ from ..helpers import brute_force, brute_marginals, random_model, reference_mode
 
 def population_fit(method, truth, **options):
     states, chances, _ = brute_force(truth)
-    machine = BoltzmannMachine(method, graph=truth.weights, l2=0, random_state=0, **options)
+    machine = BoltzmannMachine(
+        method, graph=truth.weights, l2=0, random_state=0, **options
+    )
     return machine.fit(states, sample_weight=1e5 * chances).model_
 
 
@@ -28,7 +30,9 @@ def assert_same(model, truth, atol):
     assert_allclose(model.biases, truth.biases, atol=atol)
 
 
-@pytest.mark.parametrize(("method", "atol"), [("exact", 3e-4), ("pl", 3e-4), ("cd", 0.02)])
+@pytest.mark.parametrize(
+    ("method", "atol"), [("exact", 3e-4), ("pl", 3e-4), ("cd", 0.02)]
+)
 def test_the_population_gives_the_truth(method, atol):
     truth = random_model(0, scale=1.5)
     assert_same(population_fit(method, truth), truth, atol)
@@ -36,9 +40,13 @@ def test_the_population_gives_the_truth(method, atol):
 
 @pytest.mark.parametrize("method", ["pmm", "bp"])
 def test_bethe_learners_are_exact_on_forests(method):
-    truth = BinaryModel.from_edges([(0, 1), (1, 2), (1, 3)], [1, -2, 0.5], [0.1, 0, 1, -1, 0.3])
+    truth = BinaryModel.from_edges(
+        [(0, 1), (1, 2), (1, 3)], [1, -2, 0.5], [0.1, 0, 1, -1, 0.3]
+    )
     assert_same(population_fit(method, truth), truth, 3e-4)
-    assert population_fit(method, reference_model()).edge_weights[0] == pytest.approx(0.993158, abs=1e-4)
+    assert population_fit(method, reference_model()).edge_weights[0] == pytest.approx(
+        0.993158, abs=1e-4
+    )
 
 
 def test_bp_agrees_with_pmm_only_where_it_is_stable():
@@ -46,11 +54,19 @@ def test_bp_agrees_with_pmm_only_where_it_is_stable():
         return BinaryModel(weight * graphs.complete(5), np.full(5, bias))
 
     for method in ("pmm", "bp"):
-        assert_allclose(population_fit(method, clique(0.4, -0.8)).edge_weights, 0.5446, atol=3e-4)
-    assert_allclose(population_fit("pmm", clique(0.8, -1.6)).edge_weights, 1.4612, atol=1e-4)
+        assert_allclose(
+            population_fit(method, clique(0.4, -0.8)).edge_weights, 0.5446, atol=3e-4
+        )
+    assert_allclose(
+        population_fit("pmm", clique(0.8, -1.6)).edge_weights, 1.4612, atol=1e-4
+    )
     with pytest.warns(ConvergenceWarning, match="no stable fixed point"):
         population_fit("bp", clique(0.8, -1.6))
-    assert_same(population_fit("bp", clique(0.8, 0)), population_fit("pmm", clique(0.8, 0)), 0.01)
+    assert_same(
+        population_fit("bp", clique(0.8, 0)),
+        population_fit("pmm", clique(0.8, 0)),
+        0.01,
+    )
 
 
 def test_exact_matches_the_moments():
@@ -68,9 +84,18 @@ def test_every_form_of_the_pseudo_likelihood_agrees(p, density):
     data, arcs = BinaryData(X, w), neighbourhoods(model.edges, p)
     fields = X @ model.weights + model.biases
     R = (expit(fields) - X) * (w / w.sum())[:, None]
-    expected = w @ (np.logaddexp(0, fields) - X * fields).sum(axis=1) / w.sum(), (X.T @ R + R.T @ X)[tuple(model.edges.T)], R.sum(axis=0)
-    for loss in (pl._pattern_loss(data, arcs), pl._row_loss(data, model.edges, arcs, 2)):
-        for found, wanted in zip(loss(model.edge_weights, model.biases), expected, strict=True):
+    expected = (
+        w @ (np.logaddexp(0, fields) - X * fields).sum(axis=1) / w.sum(),
+        (X.T @ R + R.T @ X)[tuple(model.edges.T)],
+        R.sum(axis=0),
+    )
+    for loss in (
+        pl._pattern_loss(data, arcs),
+        pl._row_loss(data, model.edges, arcs, 2),
+    ):
+        for found, wanted in zip(
+            loss(model.edge_weights, model.biases), expected, strict=True
+        ):
             assert_allclose(found, wanted, atol=1e-12)
 
 
@@ -79,10 +104,18 @@ def test_doubling_the_data_halves_the_prior(method):
     X = inference.sample(reference_model(), 60, random_state=0)
     doubled = BoltzmannMachine(method, l2=6).fit(np.vstack([X, X])).model_
     assert_same(BoltzmannMachine(method, l2=3).fit(X).model_, doubled, 1e-6)
-    assert np.abs(BoltzmannMachine(method, l2=6).fit(X).model_.edge_weights - doubled.edge_weights).max() > 0.01
+    assert (
+        np.abs(
+            BoltzmannMachine(method, l2=6).fit(X).model_.edge_weights
+            - doubled.edge_weights
+        ).max()
+        > 0.01
+    )
 
 
-@pytest.mark.parametrize(("method", "atol"), [("exact", 1e-3), ("pl", 1e-3), ("cd", 0.03), ("bp", 0.03)])
+@pytest.mark.parametrize(
+    ("method", "atol"), [("exact", 1e-3), ("pl", 1e-3), ("cd", 0.03), ("bp", 0.03)]
+)
 def test_the_constraint_is_not_a_clipped_fit(method, atol):
     truth = BinaryModel.from_edges([(0, 1), (0, 2), (1, 2)], [2, -1.5, 2], [0, -2, 0])
     states, chances, _ = brute_force(truth)
@@ -94,7 +127,9 @@ def test_the_constraint_is_not_a_clipped_fit(method, atol):
             return chances @ (np.logaddexp(0, fields) - states * fields).sum(axis=1)
         return -chances @ np.log(brute_force(model)[1])
 
-    best = optimize.minimize(loss, np.zeros(6), bounds=[(0, None)] * 3 + [(None, None)] * 3, tol=1e-12).x
+    best = optimize.minimize(
+        loss, np.zeros(6), bounds=[(0, None)] * 3 + [(None, None)] * 3, tol=1e-12
+    ).x
     weights = population_fit(method, truth, positive=True).edge_weights
     assert weights.min() >= 0
     assert_allclose(weights, best[:3], atol=atol)
@@ -103,7 +138,11 @@ def test_the_constraint_is_not_a_clipped_fit(method, atol):
 
 def test_em_never_lowers_the_likelihood_and_ends_at_the_direct_optimum():
     truth, rng = random_model(2, p=5, scale=2), np.random.default_rng(0)
-    X = np.where(rng.random((800, 5)) < 0.35, np.nan, inference.sample(truth, 800, random_state=0))
+    X = np.where(
+        rng.random((800, 5)) < 0.35,
+        np.nan,
+        inference.sample(truth, 800, random_state=0),
+    )
     data = BinaryData(np.nan_to_num(X, nan=-1).astype(np.int8))
     loss, history = likelihood_loss(data, truth.edges, 2**30, None), []
 
@@ -115,7 +154,11 @@ def test_em_never_lowers_the_likelihood_and_ends_at_the_direct_optimum():
     fit, _ = expectation_maximisation(data, learn, 0)
     assert len(history) > 4
     assert (np.diff(history) < 1e-12).all()
-    assert_same(BoltzmannMachine("exact", graph=truth.weights, l2=0).fit(X).model_, fit.model, 0.01)
+    assert_same(
+        BoltzmannMachine("exact", graph=truth.weights, l2=0).fit(X).model_,
+        fit.model,
+        0.01,
+    )
 
 
 def test_cardinality_pseudo_ml_sees_only_the_row_sums():

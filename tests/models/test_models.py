@@ -18,7 +18,9 @@ def test_spins_describe_the_same_distribution():
     spins = 2 * states - 1
     scores = (spins @ J * spins).sum(axis=1) / 2 + spins @ h
     assert_allclose(np.exp(scores) / np.exp(scores).sum(), chances)
-    assert_allclose(BinaryModel.from_spins(J, h).log_potential(states), scores, atol=1e-12)
+    assert_allclose(
+        BinaryModel.from_spins(J, h).log_potential(states), scores, atol=1e-12
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -36,7 +38,11 @@ def test_evidence_by_name_or_position():
         rest = model.condition(evidence)
         assert rest.names == ("a", "c", "d")
         assert rest.biases.tolist() == [1, -0.5, 0]
-    for evidence, message in [({"x": 1}, "'x'"), ({"a": -1}, "'a' is -1"), ([1], "4 nodes")]:
+    for evidence, message in [
+        ({"x": 1}, "'x'"),
+        ({"a": -1}, "'a' is -1"),
+        ([1], "4 nodes"),
+    ]:
         with pytest.raises(ValueError, match=message):
             model.condition(evidence)
 

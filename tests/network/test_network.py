@@ -5,7 +5,16 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
 
-from sklearn_mrf import BinaryModel, BoltzmannMachine, GaussianMRF, IsingStructure, datasets, graphs, inference, network
+from sklearn_mrf import (
+    BinaryModel,
+    BoltzmannMachine,
+    GaussianMRF,
+    IsingStructure,
+    datasets,
+    graphs,
+    inference,
+    network,
+)
 from sklearn_mrf.network._stability import cs_coefficients
 
 from .. import hard_cases
@@ -28,22 +37,41 @@ def test_an_isolated_node_keeps_its_place():
     assert network.edge_table(model).to_numpy().tolist() == [["a", "c", -2]]
     assert list(network.to_networkx(model)) == ["a", "b", "c"]
     assert network.to_networkx(model)["a"]["c"] == {"weight": -2, "distance": 0.5}
-    assert network.centrality(model, ["closeness", "strength"]).to_numpy().tolist() == [[0, 2], [0, 0], [0, 2]]
+    assert network.centrality(model, ["closeness", "strength"]).to_numpy().tolist() == [
+        [0, 2],
+        [0, 0],
+        [0, 2],
+    ]
 
 
 def test_gaussian_edges_are_partial_correlations():
     fit = GaussianMRF().fit(load_iris(as_frame=True).data)
-    assert_allclose(network.edge_table(fit)["weight"], fit.partial_correlation_[np.triu(fit.adjacency_)])
+    assert_allclose(
+        network.edge_table(fit)["weight"],
+        fit.partial_correlation_[np.triu(fit.adjacency_)],
+    )
     with pytest.raises(NotFittedError):
         network.edge_table(GaussianMRF())
 
 
 def test_bootstrap_spread_matches_the_standard_errors():
-    X, machine = inference.sample(CHAIN, 2000, random_state=0), BoltzmannMachine("exact")
-    result, wald = network.bootstrap(machine, X, 500, **QUIET), machine.fit(X).summary(X)[:10]
+    X, machine = (
+        inference.sample(CHAIN, 2000, random_state=0),
+        BoltzmannMachine("exact"),
+    )
+    result, wald = (
+        network.bootstrap(machine, X, 500, **QUIET),
+        machine.fit(X).summary(X)[:10],
+    )
     assert_allclose(result.edges["weight"], wald["estimate"])
-    assert_allclose(result.edges["high"] - result.edges["low"], wald["high"] - wald["low"], rtol=0.15)
-    quantiles = np.quantile(result.samples.toarray(), [0.025, 0.975], axis=0, method="weibull")
+    assert_allclose(
+        result.edges["high"] - result.edges["low"],
+        wald["high"] - wald["low"],
+        rtol=0.15,
+    )
+    quantiles = np.quantile(
+        result.samples.toarray(), [0.025, 0.975], axis=0, method="weibull"
+    )
     assert_allclose(result.edges[["low", "high"]].T, quantiles)
 
 
@@ -51,7 +79,9 @@ def test_intervals_of_strong_edges_mostly_cover():
     covered, below = [], []
     for seed in range(25):
         X = inference.sample(CHAIN, 1000, random_state=seed)
-        edges = network.bootstrap(IsingStructure(), X, 80, **QUIET).edges.query("target == source + 1")
+        edges = network.bootstrap(IsingStructure(), X, 80, **QUIET).edges.query(
+            "target == source + 1"
+        )
         assert (edges["inclusion"] == 1).all()
         covered += list((edges["low"] < 1.5) & (edges["high"] > 1.5))
         below += list(edges["high"] < 1.5)
@@ -74,8 +104,14 @@ def test_the_coding_is_passed_to_resamples_of_all_ones():
 
 @pytest.mark.parametrize("case", ["perfectly_separated_pair", "skip_logic_missing"])
 def test_hard_cases_bootstrap(case):
-    result = network.bootstrap(IsingStructure(), getattr(hard_cases, case)()[0], 8, **QUIET)
-    assert (result.n_failed, result.n_unconverged, result.edges["inclusion"][0]) == (0, 0, 1)
+    result = network.bootstrap(
+        IsingStructure(), getattr(hard_cases, case)()[0], 8, **QUIET
+    )
+    assert (result.n_failed, result.n_unconverged, result.edges["inclusion"][0]) == (
+        0,
+        0,
+        1,
+    )
     assert np.isfinite(result.edges[["low", "high"]]).all().all()
 
 
@@ -91,21 +127,33 @@ def test_failures_are_counted_with_their_reason():
 def test_frequencies_set_the_resamples_size():
     X = inference.sample(CHAIN, 3000, random_state=0)
     rows, counts = np.unique(X, axis=0, return_counts=True)
-    full, short = (network.bootstrap(BoltzmannMachine(), *a, 300, sample_weight=w, **QUIET).edges for a, w in (((X,), None), ((rows,), counts)))
-    assert_allclose(short[["weight", "low", "high"]], full[["weight", "low", "high"]], atol=0.08)
+    full, short = (
+        network.bootstrap(BoltzmannMachine(), *a, 300, sample_weight=w, **QUIET).edges
+        for a, w in (((X,), None), ((rows,), counts))
+    )
+    assert_allclose(
+        short[["weight", "low", "high"]], full[["weight", "low", "high"]], atol=0.08
+    )
 
 
-@pytest.mark.parametrize("estimator", [IsingStructure(alpha="cv", n_alphas=8), GaussianMRF(n_alphas=8)])
+@pytest.mark.parametrize(
+    "estimator", [IsingStructure(alpha="cv", n_alphas=8), GaussianMRF(n_alphas=8)]
+)
 def test_workers_do_not_change_the_result(estimator, capsys):
     X = inference.sample(CHAIN, 300, random_state=0)
-    one, two = (network.bootstrap(estimator, X, 6, n_jobs=n, random_state=0).edges for n in (1, 2))
+    one, two = (
+        network.bootstrap(estimator, X, 6, n_jobs=n, random_state=0).edges
+        for n in (1, 2)
+    )
     pd.testing.assert_frame_equal(one, two, check_exact=True)
     assert "Resamples" in capsys.readouterr().err
     assert not hasattr(estimator, "model_")
 
 
 def test_the_cs_coefficient_is_the_largest_stable_level():
-    table = pd.DataFrame({"dropped": np.repeat([0.1, 0.4, 0.7], 40), "a": 0.9, "b": 0.9, "c": np.nan})
+    table = pd.DataFrame(
+        {"dropped": np.repeat([0.1, 0.4, 0.7], 40), "a": 0.9, "b": 0.9, "c": np.nan}
+    )
     table.loc[[40, 41, 80], "a"] = 0.7
     table.loc[[80, 81], "b"] = np.nan
     assert cs_coefficients(table, 0.7).to_dict() == {"a": 0.7, "b": 0.4, "c": 0}
@@ -113,7 +161,12 @@ def test_the_cs_coefficient_is_the_largest_stable_level():
 
 def test_stability_grows_with_the_data():
     truth = datasets.make_grid_model(2, 4, 2, random_state=0)
-    few, many = (network.stability(IsingStructure(), inference.sample(truth, n, random_state=0), 100, **QUIET) for n in (150, 20_000))
+    few, many = (
+        network.stability(
+            IsingStructure(), inference.sample(truth, n, random_state=0), 100, **QUIET
+        )
+        for n in (150, 20_000)
+    )
     assert few.cs_coefficient["strength"] < 0.3
     assert many.cs_coefficient["strength"] == 0.75
     assert many.correlations["dropped"].nunique() == 10

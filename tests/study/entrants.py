@@ -14,14 +14,25 @@ class Noisy(BaseEstimator):
     """The truth plus noise, with ``shift`` added to the weights."""
 
     def __init__(self, truth, shift=0.0, skewed=False, random_state=None):
-        self.truth, self.shift, self.skewed, self.random_state = truth, shift, skewed, random_state
+        self.truth, self.shift, self.skewed, self.random_state = (
+            truth,
+            shift,
+            skewed,
+            random_state,
+        )
 
     def fit(self, X):
         rng, truth = np.random.default_rng(self.random_state), self.truth
         shape = len(truth.edges) + truth.n_nodes
-        noise = rng.exponential(size=shape) - 1 if self.skewed else rng.normal(size=shape)
+        noise = (
+            rng.exponential(size=shape) - 1 if self.skewed else rng.normal(size=shape)
+        )
         weights, biases = np.split(noise, [len(truth.edges)])
-        self.model_ = BinaryModel.from_edges(truth.edges, truth.edge_weights + weights + self.shift, truth.biases + biases)
+        self.model_ = BinaryModel.from_edges(
+            truth.edges,
+            truth.edge_weights + weights + self.shift,
+            truth.biases + biases,
+        )
         return self
 
 

@@ -9,7 +9,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sklearn_mrf import BinaryModel, BoltzmannMachine, IsingStructure, bias_variance_study, inference, network
+from sklearn_mrf import (
+    BinaryModel,
+    BoltzmannMachine,
+    IsingStructure,
+    bias_variance_study,
+    inference,
+    network,
+)
 from sklearn_mrf.study import StudyResult
 
 from ..helpers import reference_model
@@ -20,11 +27,19 @@ FIXTURE = Path(__file__).parent / "fixtures" / "study-v1"
 
 def run(entrants=None, model=None, **options):
     entrants = entrants or {"pl": "pl", "cd": BoltzmannMachine("cd", max_iter=200)}
-    return bias_variance_study(model or reference_model(), entrants, [300, 600], **{"n_datasets": 6, "random_state": 0} | options)
+    return bias_variance_study(
+        model or reference_model(),
+        entrants,
+        [300, 600],
+        **{"n_datasets": 6, "random_state": 0} | options,
+    )
 
 
 def assert_same(found, expected):
-    pd.testing.assert_frame_equal(*(r.summary.drop(columns="fit_time") for r in (found, expected)), check_exact=True)
+    pd.testing.assert_frame_equal(
+        *(r.summary.drop(columns="fit_time") for r in (found, expected)),
+        check_exact=True,
+    )
     assert list(found.estimates) == list(expected.estimates)
     for key, frame in expected.estimates.items():
         pd.testing.assert_frame_equal(found.estimates[key], frame, check_exact=True)
@@ -39,11 +54,20 @@ def test_dask_gives_identical_numbers():
     X = inference.sample(reference_model(), 500, random_state=0)
 
     def both():
-        return run(), network.bootstrap(IsingStructure(), X, 8, random_state=0, verbose=0).edges
+        return run(), network.bootstrap(
+            IsingStructure(), X, 8, random_state=0, verbose=0
+        ).edges
 
     expected = both()
-    cluster = distributed.LocalCluster(n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address=None)
-    with cluster, distributed.Client(cluster) as client, distributed.get_task_stream(client) as tasks, joblib.parallel_config(backend="dask"):
+    cluster = distributed.LocalCluster(
+        n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
+    )
+    with (
+        cluster,
+        distributed.Client(cluster) as client,
+        distributed.get_task_stream(client) as tasks,
+        joblib.parallel_config(backend="dask"),
+    ):
         found = both()
     assert len(tasks.data) >= 2
     assert_same(found[0], expected[0])
@@ -53,7 +77,11 @@ def test_dask_gives_identical_numbers():
 def test_a_killed_run_resumes_without_repeating(tmp_path):
     log, cache = tmp_path / "log", tmp_path / "cache"
     code = f"from tests.study.test_long_runs import *; run({{'a': Logged({str(log)!r})}}, memory={str(cache)!r})"
-    killed = subprocess.run([sys.executable, "-c", code], env=os.environ | {"KILL_AT": "7"}, cwd=Path(__file__).parents[2])
+    killed = subprocess.run(
+        [sys.executable, "-c", code],
+        env=os.environ | {"KILL_AT": "7"},
+        cwd=Path(__file__).parents[2],
+    )
     assert (killed.returncode, log.stat().st_size) == (-9, 7)
     resumed = run({"a": Logged(str(log))}, memory=cache)
     assert log.stat().st_size == 12
@@ -61,7 +89,10 @@ def test_a_killed_run_resumes_without_repeating(tmp_path):
 
 
 def test_the_cache_follows_the_model_and_the_options(tmp_path):
-    log, other = str(tmp_path / "log"), BinaryModel(reference_model().weights, np.zeros(4))
+    log, other = (
+        str(tmp_path / "log"),
+        BinaryModel(reference_model().weights, np.zeros(4)),
+    )
     changes = [
         ({}, 12),
         ({"n_datasets": 7}, 2),
@@ -76,7 +107,14 @@ def test_the_cache_follows_the_model_and_the_options(tmp_path):
         assert Path(log).stat().st_size == n_fits
 
 
-@pytest.mark.parametrize("edit", [("l2=prior()", "l2=2 * prior()"), ("return PRIOR", "return 3 * PRIOR"), ("PRIOR = 1", "PRIOR = 9")])
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("l2=prior()", "l2=2 * prior()"),
+        ("return PRIOR", "return 3 * PRIOR"),
+        ("PRIOR = 1", "PRIOR = 9"),
+    ],
+)
 def test_the_cache_follows_the_estimators_code(edit, tmp_path):
     source = (
         "PRIOR = 1\n"
@@ -85,7 +123,10 @@ def test_the_cache_follows_the_estimators_code(edit, tmp_path):
         "    def fit(self, X): self.model_ = BoltzmannMachine(l2=prior()).fit(X).model_\n"
     )
     for code in (source, source.replace(*edit)):
-        exec(code, notebook := {"__name__": "__main__", "BoltzmannMachine": BoltzmannMachine})
+        exec(
+            code,
+            notebook := {"__name__": "__main__", "BoltzmannMachine": BoltzmannMachine},
+        )
         entrants = {"mine": notebook["Mine"]()}
         assert_same(run(entrants, memory=tmp_path), run(entrants))
 
@@ -93,7 +134,9 @@ def test_the_cache_follows_the_estimators_code(edit, tmp_path):
 def test_memory_does_not_grow_with_the_data_sets():
     def peak(n_datasets):
         tracemalloc.start()
-        bias_variance_study(reference_model(), ["pmm"], 50_000, n_datasets=n_datasets, random_state=0)
+        bias_variance_study(
+            reference_model(), ["pmm"], 50_000, n_datasets=n_datasets, random_state=0
+        )
         size = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return size
@@ -103,7 +146,9 @@ def test_memory_does_not_grow_with_the_data_sets():
 
 
 def awkward_result():
-    model = BinaryModel(reference_model().weights, np.zeros(4), names=["007", "NA", "=1+1", "'a,\n\"b"])
+    model = BinaryModel(
+        reference_model().weights, np.zeros(4), names=["007", "NA", "=1+1", "'a,\n\"b"]
+    )
     with pytest.warns(UserWarning, match="fits failed"):
         return run({"@pl": "pl", "1": Picky()}, model, n_datasets=5)
 
@@ -114,16 +159,34 @@ def test_tables_round_trip_and_hold_no_formula(tmp_path):
     loaded = StudyResult.load(tmp_path)
     assert_same(loaded, result)
     for name in ("parameters", "failures"):
-        pd.testing.assert_frame_equal(getattr(loaded, name), getattr(result, name), check_exact=True)
+        pd.testing.assert_frame_equal(
+            getattr(loaded, name), getattr(result, name), check_exact=True
+        )
     assert ",'=1+1," in (tmp_path / "parameters.csv").read_text()
-    (tmp_path / "summary.csv").write_text((tmp_path / "summary.csv").read_text().replace(",", ";"))
-    with pytest.raises(ValueError, match=r"summary\.csv is no longer the comma-separated"):
+    (tmp_path / "summary.csv").write_text(
+        (tmp_path / "summary.csv").read_text().replace(",", ";")
+    )
+    with pytest.raises(
+        ValueError, match=r"summary\.csv is no longer the comma-separated"
+    ):
         StudyResult.load(tmp_path)
 
 
 def test_version_1_tables_open():
     loaded = StudyResult.load(FIXTURE)
-    assert list(loaded.estimates) == [("@pl", 300), ("1", 300), ("@pl", 600), ("1", 600)]
-    assert loaded.parameters["source"][4:8].tolist() == ["007", "NA", "=1+1", "'a,\n\"b"]
-    assert loaded.estimates["@pl", 600].var(ddof=0).mean() == pytest.approx(loaded.summary["variance"][2])
+    assert list(loaded.estimates) == [
+        ("@pl", 300),
+        ("1", 300),
+        ("@pl", 600),
+        ("1", 600),
+    ]
+    assert loaded.parameters["source"][4:8].tolist() == [
+        "007",
+        "NA",
+        "=1+1",
+        "'a,\n\"b",
+    ]
+    assert loaded.estimates["@pl", 600].var(ddof=0).mean() == pytest.approx(
+        loaded.summary["variance"][2]
+    )
     assert len(loaded.failures) == loaded.summary["n_failed"].sum() == 10

@@ -1,0 +1,4 @@
+import numpy as np
+from numpy.typing import NDArray
+
+def invert(matrix: NDArray[np.float64]) -> tuple[NDArray[np.float64], float] | None: ...

@@ -1,6 +1,0 @@
-import matplotlib
-from hypothesis import settings
-
-matplotlib.use("Agg")
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.load_profile("seeded")

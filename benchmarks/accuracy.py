@@ -1,4 +1,4 @@
-"""Statistical results too slow for the tests: ``python -m benchmarks.accuracy [part ...]``."""
+"""Slow statistical results: ``python -m benchmarks.accuracy [part ...]``."""
 
 import sys
 import time
@@ -19,7 +19,16 @@ SETTINGS = {"n_components": [20, 100], "learning_rate": [0.02, 0.1], "n_iter": [
 
 
 def with_error(machine, X):
-    return f"{machine.score(X):.3f} +- {machine.log_partition().stderr:.3f}"
+    """Return ``score``, and the same with a far longer run behind its log Z."""
+    usual, score = machine.log_partition(), machine.score(X)
+    long = inference.log_partition(
+        machine.model_, n_sweeps=300_000, random_state=1, n_jobs=-1
+    )
+    checked = score + usual.value - long.value
+    return (
+        f"{score:.3f} +- {usual.stderr:.3f} (long run {checked:.3f} +-"
+        f" {long.stderr:.3f})"
+    )
 
 
 def density():
@@ -39,7 +48,8 @@ def density():
         tree = mrf.IsingStructure("chow-liu").fit(train)
         print(f"{name}: {best} {with_error(best, test)}")
         print(
-            f"{name}: defaults {with_error(default, test)}, Chow-Liu {tree.score(test):.3f}"
+            f"{name}: defaults {with_error(default, test)}, Chow-Liu"
+            f" {tree.score(test):.3f}"
         )
 
 
@@ -99,7 +109,8 @@ def coverage():
             covered += list((edges.low <= weight) & (weight <= edges.high))
             low += list(edges.high < weight)
         print(
-            f"{estimator}: covered {np.mean(covered):.1%}, wholly too low {np.mean(low):.1%}"
+            f"{estimator}: covered {np.mean(covered):.1%}, wholly too low"
+            f" {np.mean(low):.1%}"
         )
 
 
@@ -115,7 +126,8 @@ def missing():
                 estimator, table, n_jobs=-1, random_state=0, verbose=0
             )
             print(
-                f"{stem}: {time.perf_counter() - start:.0f} s, {result.n_failed} failed, {result.n_unconverged} unconverged"
+                f"{stem}: {time.perf_counter() - start:.0f} s, {result.n_failed}"
+                f" failed, {result.n_unconverged} unconverged"
             )
 
 

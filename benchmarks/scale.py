@@ -24,9 +24,10 @@ def binary_rows(n, p):
         max(p // 100, 10) if p > 1000 else 10, 100 if p > 1000 else p // 10
     )
     model = datasets.make_binary_model(graph, random_state=0)
-    return inference.sample(
-        model, n, method="gibbs", n_sweeps=50, random_state=0
-    ), graph
+    return (
+        inference.sample(model, n, method="gibbs", n_sweeps=50, random_state=0),
+        graph,
+    )
 
 
 def gaussian_rows(n, p):
@@ -117,7 +118,7 @@ def mebibytes(field):
 
 
 def measure(name):
-    """Return the seconds, and the memory before the call and at its peak (Linux only)."""
+    """Return the seconds, and the memory before and at the peak (Linux only)."""
     job = CASES[name]()
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before, start = mebibytes("VmRSS"), time.perf_counter()

@@ -231,7 +231,7 @@ cdef class Dual:
         return result
 
     def violation(self, const double[:, ::1] K, const double[:, ::1] C):
-        """Return the KKT residual of K, with inverse C: in S's units, and as a correlation."""
+        """Return K's KKT residual, in S's units and as a correlation; C is inv(K)."""
         cdef double worst = 0, relative = 0, gap, limit
         cdef int j, k
         with nogil:

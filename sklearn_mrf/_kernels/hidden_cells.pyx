@@ -137,7 +137,9 @@ cdef class RowSolver:
                     if rows[r, i] < 0:
                         means[r, i] = self.sub_means[self.place[i]]
                 if want_edges and edge_sums.shape[0]:
-                    self._add_edges(&rows[r, 0], &means[r, 0], frequencies[r], &edge_sums[0])
+                    self._add_edges(
+                        &rows[r, 0], &means[r, 0], frequencies[r], &edge_sums[0]
+                    )
         return result
 
     cdef void _add_edges(

@@ -66,7 +66,9 @@ cdef int _newton(
     return 0
 
 
-cdef double inverse_form(const double* H, int n, const double* v, double* work) noexcept nogil:
+cdef double inverse_form(
+    const double* H, int n, const double* v, double* work
+) noexcept nogil:
     """Return ``v' inv(H) v``, or infinity if H is singular."""
     cdef double* solution = work + <size_t>n * n
     cdef double total = 0

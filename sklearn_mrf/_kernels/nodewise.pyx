@@ -81,7 +81,7 @@ cdef class Regression:
         return largest
 
     def solve(self, double alpha):
-        """Move to the optimum at ``alpha``; return the mean log-loss and the support size."""
+        """Move to the optimum at ``alpha``; return the log-loss and support size."""
         cdef int a, n_slopes = 0
         with nogil:
             self._choose_members(alpha)
@@ -187,7 +187,9 @@ cdef class Regression:
                     &self.columns[self.members[a], first], self.means[self.members[a]],
                     root, design + <size_t>a * n_rows, n_rows,
                 )
-            dsyrk("U", "T", &size, &n_rows, &one, design, &n_rows, &keep, self.hessian, &size)
+            dsyrk(
+                "U", "T", &size, &n_rows, &one, design, &n_rows, &keep, self.hessian, &size
+            )
         for a in range(size):
             # Duplicate columns would make it singular. The optimum does not move.
             self.hessian[<size_t>a * size + a] *= 1 + 1e-7
@@ -199,9 +201,10 @@ cdef class Regression:
 
     cdef double _objective(self, double alpha) noexcept nogil:
         cdef double total = self.loss
-        cdef int a
+        cdef int a, j
         for a in range(1, self.size):
-            total += alpha * self.factors[self.members[a]] * fabs(self.beta[self.members[a]])
+            j = self.members[a]
+            total += alpha * self.factors[j] * fabs(self.beta[j])
         return total
 
     cdef double _violation(self, double alpha) noexcept nogil:

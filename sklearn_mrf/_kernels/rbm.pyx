@@ -16,42 +16,123 @@ cdef extern from "rbm.h" nogil:
     void activate_double(double*, const double*, int, int, double*, LaneRandom*)
 
 
+cdef struct Machine:
+    int p, q  # visible and hidden units; the arrays are all float or all double
+    void* W
+    void* a
+    void* c
+    void* visible_centre
+    void* hidden_centre
+    LaneRandom random
+
+
 cdef inline void _product(
-    char* flip_a, char* flip_b, int m, int n, int k, floating* a, floating* b,
-    floating keep, floating* c,
+    char* flips, int m, int n, int k, floating* a, floating* b, floating keep, floating* c
 ) noexcept nogil:
-    """``c = keep * c + a @ b`` for C-ordered matrices; "T" transposes an operand."""
+    """``c = keep * c + a @ b`` for C-ordered matrices; a "T" transposes an operand."""
     cdef floating one = 1
-    cdef int lda = m if flip_a[0] == b"T" else k, ldb = k if flip_b[0] == b"T" else n
+    cdef int lda = m if flips[0] == b"T" else k, ldb = k if flips[1] == b"T" else n
     if floating is float:
-        sgemm(flip_b, flip_a, &n, &m, &k, &one, b, &ldb, a, &lda, &keep, c, &n)
+        sgemm(flips + 1, flips, &n, &m, &k, &one, b, &ldb, a, &lda, &keep, c, &n)
     else:
-        dgemm(flip_b, flip_a, &n, &m, &k, &one, b, &ldb, a, &lda, &keep, c, &n)
+        dgemm(flips + 1, flips, &n, &m, &k, &one, b, &ldb, a, &lda, &keep, c, &n)
 
 
-cdef inline void _layer(
-    floating* inputs, int n_rows, floating[:, ::1] W, bint upward, floating[::1] bias,
-    floating* chances, floating* draws, LaneRandom* random,
+cdef inline void _up(
+    Machine* m, floating* visible, int n, floating* chances, floating* draws
 ) noexcept nogil:
-    """Find the other layer's chances and, unless ``draws`` is NULL, sample it."""
-    cdef int width = bias.shape[0]
-    if upward:
-        _product("N", "T", n_rows, width, W.shape[1], inputs, &W[0, 0], 0, chances)
-    else:
-        _product("N", "N", n_rows, width, W.shape[0], inputs, &W[0, 0], 0, chances)
+    """Find the hidden units' chances in n rows, and sample them."""
+    _product("NT", n, m.q, m.p, visible, <floating*>m.W, 0, chances)
     if floating is float:
-        activate_float(chances, &bias[0], n_rows, width, draws, random)
+        activate_float(chances, <float*>m.c, n, m.q, draws, &m.random)
     else:
-        activate_double(chances, &bias[0], n_rows, width, draws, random)
+        activate_double(chances, <double*>m.c, n, m.q, draws, &m.random)
 
 
-cdef inline void _centre(
-    floating* rows, int n_rows, int width, const floating* centre
+cdef inline void _down(Machine* m, floating* hidden, int n, floating* draws) noexcept nogil:
+    """Sample the visible units in n rows."""
+    _product("NN", n, m.p, m.q, hidden, <floating*>m.W, 0, draws)
+    if floating is float:
+        activate_float(draws, <float*>m.a, n, m.p, draws, &m.random)
+    else:
+        activate_double(draws, <double*>m.a, n, m.p, draws, &m.random)
+
+
+cdef void _impute(
+    Machine* m, floating* rows, const uint8_t* unobserved, int n, floating* V, floating* H
 ) noexcept nogil:
+    """Take two Gibbs steps on the unobserved cells."""
+    cdef Py_ssize_t k
+    cdef int _
+    for _ in range(2):
+        _up(m, rows, n, H, H)
+        _down(m, H, n, V)
+        for k in range(<Py_ssize_t>n * m.p):
+            if unobserved[k]:
+                rows[k] = V[k]
+
+
+cdef void _step_biases(
+    Machine* m, floating* V, floating* H, int n_data, int n, floating* rates, floating* pull
+) noexcept nogil:
+    """Centre the rows, step the centred biases, and scale H by each row's rate."""
+    cdef floating* visible_centre = <floating*>m.visible_centre
+    cdef floating* hidden_centre = <floating*>m.hidden_centre
     cdef Py_ssize_t r, j
-    for r in range(n_rows):
-        for j in range(width):
-            rows[r * width + j] -= centre[j]
+    for r in range(n):
+        for j in range(m.p):
+            V[r * m.p + j] -= visible_centre[j]
+        for j in range(m.q):
+            H[r * m.q + j] -= hidden_centre[j]
+    _product("NN", 1, m.q, n_data, pull, H, 1, hidden_centre)
+    _product("NN", 1, m.p, n, rates, V, 1, <floating*>m.a)
+    _product("NN", 1, m.q, n, rates, H, 1, <floating*>m.c)
+    for r in range(n):
+        for j in range(m.q):
+            H[r * m.q + j] *= rates[r]
+
+
+cdef void _step_weights(
+    Machine* m, floating* V, floating* H, int n, floating* work
+) noexcept nogil:
+    """Add ``H' V`` to the weights. The biases absorb its product with the centres."""
+    cdef int r
+    _product("TN", m.q, m.p, n, H, V, 1, <floating*>m.W)
+    _product("NT", 1, n, m.p, <floating*>m.visible_centre, V, 0, work)
+    _product("NT", 1, n, m.q, <floating*>m.hidden_centre, H, 0, work + n)
+    for r in range(2 * n):
+        work[r] = -work[r]
+    _product("NN", 1, m.q, n, work, H, 1, <floating*>m.c)
+    _product("NN", 1, m.p, n, work + n, V, 1, <floating*>m.a)
+
+
+cdef void _shift_biases(Machine* m, floating sign) noexcept nogil:
+    """Add ``sign * W @ centre`` to the biases of both layers."""
+    cdef floating* a = <floating*>m.a
+    cdef floating* c = <floating*>m.c
+    cdef int j
+    _product("NN", 1, m.p, m.q, <floating*>m.hidden_centre, <floating*>m.W, sign, a)
+    _product("NT", 1, m.q, m.p, <floating*>m.visible_centre, <floating*>m.W, sign, c)
+    for j in range(m.p):
+        a[j] *= sign
+    for j in range(m.q):
+        c[j] *= sign
+
+
+cdef void _step_and_project(
+    Machine* m, floating* V, floating* H, int n, floating shrink, floating* mask,
+    bint positive
+) noexcept nogil:
+    """The same with the prior and the constraints, for two more passes over W."""
+    cdef floating* W = <floating*>m.W
+    cdef Py_ssize_t k, size = <Py_ssize_t>m.p * m.q
+    _shift_biases(m, <floating>1)
+    _product("TN", m.q, m.p, n, H, V, shrink, W)
+    for k in range(size if mask != NULL else 0):
+        W[k] *= mask[k]
+    for k in range(size if positive else 0):
+        W[k] = max(W[k], 0)
+    _shift_biases(m, <floating>-1)
 
 
 def train(
@@ -79,95 +160,54 @@ def train(
     The gradient is that of centred units (Montavon & Mueller 2012), which keeps the
     weights from acting as biases.
     """
-    cdef int size = chains.shape[0], q = W.shape[0], p = W.shape[1], n, m, r, i, j, step
+    cdef Machine m
+    cdef int size = chains.shape[0], n, n_model, r, step
+    m.q, m.p, m.W = W.shape[0], W.shape[1], &W[0, 0]
+    m.a, m.visible_centre = &visible_biases[0], &visible_centre[0]
+    m.c, m.hidden_centre = &hidden_biases[0], &hidden_centre[0]
+    seed_lanes(&m.random, seed)
     dtype = np.float32 if floating is float else np.float64
     # The data's rows come first and the model's after them, so one product serves both.
-    cdef floating[:, ::1] V = np.empty((2 * size, p), dtype)
-    cdef floating[:, ::1] H = np.empty((2 * size, q), dtype)
-    cdef floating[:, ::1] draws = np.empty((2 * size, q), dtype)
-    cdef floating[::1] rate = np.empty(2 * size, dtype), pull = np.empty(2 * size, dtype)
-    cdef floating* none = NULL
-    cdef floating* cell
-    cdef bint masked = mask is not None, impute = unobserved is not None
+    cdef floating[:, ::1] V = np.empty((2 * size, m.p), dtype)
+    cdef floating[:, ::1] H = np.empty((2 * size, m.q), dtype), draws = np.empty_like(H)
+    cdef floating[::1] rates = np.empty(2 * size, dtype)
+    cdef floating[::1] scratch = np.empty(4 * size, dtype)
+    cdef floating[::1] pull = np.full(size, 0.01 / size, dtype)
+    cdef floating* allowed = NULL
+    cdef bint impute = unobserved is not None
     cdef double shrink = 1, work = 0
-    cdef Py_ssize_t t, first, c, n_weights = <Py_ssize_t>p * q
-    cdef LaneRandom random
-    seed_lanes(&random, seed)
+    cdef Py_ssize_t t, first, last = steps.shape[0] - 1
+    if mask is not None:
+        allowed = &mask[0, 0]
     with nogil:
-        for t in range(steps.shape[0]):
+        for t in range(last + 1):
             first = t * size
             n = min(<Py_ssize_t>size, rows.shape[0] - first)
-            m = size if persistent else n
-            for step in range(2 if impute else 0):
-                _layer(&rows[first, 0], n, W, True, hidden_biases, &H[0, 0], &H[0, 0], &random)
-                _layer(&H[0, 0], n, W, False, visible_biases, &V[0, 0], &V[0, 0], &random)
-                for r in range(n):
-                    for i in range(p):
-                        if unobserved[first + r, i]:
-                            rows[first + r, i] = V[r, i]
-            memcpy(&V[0, 0], &rows[first, 0], <size_t>n * p * sizeof(floating))
+            n_model = size if persistent else n
+            if impute:
+                _impute(&m, &rows[first, 0], &unobserved[first, 0], n, &V[0, 0], &H[0, 0])
+            memcpy(&V[0, 0], &rows[first, 0], <size_t>n * m.p * sizeof(floating))
             if not persistent:
-                _layer(&V[0, 0], n, W, True, hidden_biases, &H[0, 0], &chains[0, 0], &random)
+                _up(&m, &V[0, 0], n, &H[0, 0], &chains[0, 0])
             for step in range(k):
-                _layer(&chains[0, 0], m, W, False, visible_biases, &V[n, 0], &V[n, 0], &random)
+                _down(&m, &chains[0, 0], n_model, &V[n, 0])
                 if persistent and step == k - 1:
-                    _layer(&V[0, 0], n + m, W, True, hidden_biases, &H[0, 0], &draws[0, 0], &random)
-                    memcpy(&chains[0, 0], &draws[n, 0], <size_t>m * q * sizeof(floating))
+                    _up(&m, &V[0, 0], n + size, &H[0, 0], &draws[0, 0])
+                    memcpy(&chains[0, 0], &draws[n, 0], sizeof(floating) * size * m.q)
                 else:
-                    _layer(&V[n, 0], m, W, True, hidden_biases, &H[n, 0], &chains[0, 0], &random)
+                    _up(&m, &V[n, 0], n_model, &H[n, 0], &chains[0, 0])
+                work += <double>m.p * m.q * size / 2 + 1000
+                allow_interrupt(&work)
 
-            _centre(&V[0, 0], n + m, p, &visible_centre[0])
-            _centre(&H[0, 0], n + m, q, &hidden_centre[0])
-            for r in range(n + m):
-                rate[r] = steps[t] / size * (1 if r < n else -<double>n / m)
-                pull[r] = 0.01 / size
-            _product("N", "N", 1, q, n, &pull[0], &H[0, 0], 1, &hidden_centre[0])
-            _product("N", "N", 1, p, n + m, &rate[0], &V[0, 0], 1, &visible_biases[0])
-            _product("N", "N", 1, q, n + m, &rate[0], &H[0, 0], 1, &hidden_biases[0])
-            for r in range(n + m):
-                for j in range(q):
-                    H[r, j] *= rate[r]
-
-            # The biases take up the change in W @ centre, so the centred ones stay put.
-            shrink *= 1 / (1 + steps[t] * ridge * n / size)
-            if masked or positive or shrink < 0.999 or t == steps.shape[0] - 1:
-                _shift_biases(W, 1, visible_centre, hidden_centre, visible_biases, hidden_biases)
-                _product("T", "N", q, p, n + m, &H[0, 0], &V[0, 0], shrink, &W[0, 0])
-                shrink, cell = 1, &W[0, 0]
-                for c in range(n_weights if masked else 0):
-                    cell[c] *= (&mask[0, 0])[c]
-                for c in range(n_weights if positive else 0):
-                    cell[c] = max(cell[c], 0)
-                _shift_biases(W, -1, visible_centre, hidden_centre, visible_biases, hidden_biases)
+            for r in range(n + n_model):
+                rates[r] = steps[t] / size * (1 if r < n else -<double>n / n_model)
+            _step_biases(&m, &V[0, 0], &H[0, 0], n, n + n_model, &rates[0], &pull[0])
+            # A weak prior is saved up, and applied once it amounts to something.
+            shrink /= 1 + steps[t] * ridge * n / size
+            if allowed != NULL or positive or shrink < 0.999 or t == last:
+                _step_and_project(
+                    &m, &V[0, 0], &H[0, 0], n + n_model, <floating>shrink, allowed, positive
+                )
+                shrink = 1
             else:
-                _product("T", "N", q, p, n + m, &H[0, 0], &V[0, 0], 1, &W[0, 0])
-                _subtract_update(&H[0, 0], q, &V[0, 0], p, n + m, &visible_centre[0], &pull[0], &hidden_biases[0])
-                _subtract_update(&V[0, 0], p, &H[0, 0], q, n + m, &hidden_centre[0], &pull[0], &visible_biases[0])
-            work += <double>n_weights * size * (k + 2) / 4 + 1000
-            allow_interrupt(&work)
-
-
-cdef void _shift_biases(
-    floating[:, ::1] W, int sign, floating[::1] visible_centre, floating[::1] hidden_centre,
-    floating[::1] visible_biases, floating[::1] hidden_biases,
-) noexcept nogil:
-    """Add ``sign * W @ centre`` to the biases of both layers."""
-    cdef int q = W.shape[0], p = W.shape[1], i
-    _product("N", "N", 1, p, q, &hidden_centre[0], &W[0, 0], sign, &visible_biases[0])
-    _product("N", "T", 1, q, p, &visible_centre[0], &W[0, 0], sign, &hidden_biases[0])
-    for i in range(p):
-        visible_biases[i] *= sign
-    for i in range(q):
-        hidden_biases[i] *= sign
-
-
-cdef void _subtract_update(
-    floating* A, int width, floating* B, int other, int n_rows, floating* centre,
-    floating* work, floating* biases,
-) noexcept nogil:
-    """Subtract ``A' B @ centre``, without another pass over the weights."""
-    cdef int r
-    _product("N", "T", 1, n_rows, other, centre, B, 0, work)
-    for r in range(n_rows):
-        work[r] = -work[r]
-    _product("N", "N", 1, width, n_rows, work, A, 1, biases)
+                _step_weights(&m, &V[0, 0], &H[0, 0], n + n_model, &scratch[0])

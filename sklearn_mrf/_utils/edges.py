@@ -26,7 +26,7 @@ def neighbourhoods(edges: Ints, n_nodes: int) -> Arcs:
 
 
 def padded_to_four(arcs: Arcs) -> Arcs:
-    """Pad each node's arcs to a multiple of four, with loops whose edge number is -1."""
+    """Pad each node's arcs to a multiple of four, with loops of edge number -1."""
     degrees = np.diff(arcs.starts)
     spare = -degrees % 4
     ends = np.repeat(arcs.starts[1:], spare)
@@ -39,7 +39,7 @@ def padded_to_four(arcs: Arcs) -> Arcs:
 
 
 def node_sums(edges: Ints, values: Floats, n_nodes: int) -> Floats:
-    """Return each node's sum of ``values``: one an edge, or one for each of its ends."""
+    """Return each node's sum of ``values``: one an edge, or one an edge's end."""
     at_ends = np.repeat(values, 2) if values.ndim == 1 else values.ravel()
     return np.bincount(edges.ravel(), at_ends, n_nodes).astype(np.float64, copy=False)
 

@@ -36,6 +36,6 @@ def check_version(version: object, newest: int, path: PathLike) -> None:
         raise ValueError(f"{path} is damaged: its format version is {version!r}.")
     if version > newest:
         raise ValueError(
-            f"{path} has format version {version}, and this release reads up to version "
-            f"{newest}. Upgrade sklearn-mrf."
+            f"{path} has format version {version}, and this release reads up to version"
+            f" {newest}. Upgrade sklearn-mrf."
         )

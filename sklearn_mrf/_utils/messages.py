@@ -55,7 +55,7 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 @contextmanager
 def collect_warnings() -> Iterator[list[Warning]]:
-    """Hold back this library's warnings. Unlike ``catch_warnings``, it is thread-safe."""
+    """Hold back this library's warnings; ``catch_warnings`` is not thread-safe."""
     collected: list[Warning] = []
     token = _collected.set(collected)
     try:

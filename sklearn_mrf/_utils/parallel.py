@@ -82,7 +82,7 @@ def thread_map(
 
 
 def interruptible(function: Callable[[], T]) -> T:
-    """Return ``function()``, a long library call, from a thread that Ctrl-C abandons."""
+    """Return ``function()``, a long library call, in a way that Ctrl-C can end."""
     outcome: Future[T] = Future()
 
     def run() -> None:

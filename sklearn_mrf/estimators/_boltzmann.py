@@ -142,7 +142,8 @@ class BoltzmannMachine(VisibleDensity):
         check_flags(self, "positive", "warm_start")
         if self.positive and self.method == "pmm":
             raise ValueError(
-                "method='pmm' is a closed form and cannot honour positive=True. Use method='pl'."
+                "method='pmm' is a closed form and cannot honour positive=True. Use"
+                " method='pl'."
             )
 
     @atomic
@@ -169,7 +170,8 @@ class BoltzmannMachine(VisibleDensity):
         start = getattr(self, "model_", None) if self.warm_start else None
         if start is not None and start.n_nodes != data.n_nodes:
             raise ValueError(
-                f"warm_start needs the {start.n_nodes} columns of the previous fit, but X has {data.n_nodes}."
+                f"warm_start needs the {start.n_nodes} columns of the previous fit, but"
+                f" X has {data.n_nodes}."
             )
         edges, self._seed = allowed_edges(self), draw_seed(self.random_state)
         options = self.get_params(deep=False) | {"random_state": self._seed}

@@ -156,9 +156,10 @@ def _refuse(X: Any, candidates: list[Coding], names: Names) -> NoReturn:
     value = X[int(wrong[:, column].argmax()), column]
     cell = f"Column {label(column, names)} holds the value {value:.15g}"
     error = NotBinaryError(
-        f"{cell}, but the table must be binary and reads as coded {coding.off}/{coding.on}. "
-        "Replace a missing-answer code with NaN, pass coding=(off, on) for two other "
-        "codes, or pass binarize=threshold to split continuous values."
+        f"{cell}, but the table must be binary and reads as coded"
+        f" {coding.off}/{coding.on}. Replace a missing-answer code with NaN, pass"
+        " coding=(off, on) for two other codes, or pass binarize=threshold to split"
+        " continuous values."
     )
     error.cell = cell
     raise error

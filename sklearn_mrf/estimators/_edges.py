@@ -22,13 +22,14 @@ class WeightedGraph(NamedTuple):
 
 
 def weighted_graph(fitted: Any) -> WeightedGraph:
-    """Return an estimator's or a model's edges. Gaussian weights are partial correlations."""
+    """Return the edges of a fit or model. Gaussian ones are partial correlations."""
     if not isinstance(fitted, Model):
         check_is_fitted(fitted)
     model = getattr(fitted, "model_", fitted)
     if not isinstance(model, Model):
         raise TypeError(
-            f"A network needs a model, or an estimator with model_; got {type(fitted).__name__}."
+            "A network needs a model, or an estimator with model_; got"
+            f" {type(fitted).__name__}."
         )
     labels = model.names or tuple(range(model.n_nodes))
     if isinstance(model, GaussianModel):

@@ -163,7 +163,8 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
             or not (np.isfinite(floors) & (floors > 0)).all()
         ):
             raise ValueError(
-                f"var_smoothing must be a positive number, or one a column; got {self.var_smoothing!r}."
+                "var_smoothing must be a positive number, or one a column; got"
+                f" {self.var_smoothing!r}."
             )
         return floors if floors.ndim else float(floors)
 
@@ -200,7 +201,8 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
         if table.constant.any() and np.ndim(floors) == 0:
             columns = list_nodes(np.flatnonzero(table.constant), column_names(self))
             warn(
-                f"Column {columns} is constant, so it is isolated, with a variance set by var_smoothing."
+                f"Column {columns} is constant, so it is isolated, with a variance set"
+                " by var_smoothing."
             )
         return self._learn(table)
 
@@ -285,8 +287,9 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
             warn(fit.solution.problem, ConvergenceWarning)
         if fit.path is not None and fit.n_edges == 0 and n_free > 0:
             warn(
-                "The selected graph is empty: these data support no edge. To see weaker "
-                "ones, try gamma=0, alpha='cv' or a fixed alpha; path_ lists the candidates."
+                "The selected graph is empty: these data support no edge. To see weaker"
+                " ones, try gamma=0, alpha='cv' or a fixed alpha; path_ lists the"
+                " candidates."
             )
         return self
 

@@ -23,7 +23,7 @@ def _is_grey(X: Any) -> bool:
 def grey_coding(
     X: Any, coding: Any, binarize: float | None, names: Names
 ) -> tuple[Codes | None, Coding]:
-    """Return the codes and the coding, with no codes if X is on the 0/1 scale already."""
+    """Return the codes, or None if X is on the 0/1 scale already, and the coding."""
     first = candidate_codings(coding, X.dtype)[0]
     if binarize is None and tuple(first) == (0, 1) and _is_grey(X):
         return None, first
@@ -31,14 +31,14 @@ def grey_coding(
         return encode(X, coding, binarize, names)
     except NotBinaryError as error:
         raise ValueError(
-            f"{error.cell}, but values must be binary or lie in [0, 1]. Scale them, for "
-            "example with MinMaxScaler(clip=True) or by dividing by 255; or pass "
-            "binarize=threshold. Replace a missing-answer code with NaN."
+            f"{error.cell}, but values must be binary or lie in [0, 1]. Scale them, for"
+            " example with MinMaxScaler(clip=True) or by dividing by 255; or pass"
+            " binarize=threshold. Replace a missing-answer code with NaN."
         ) from None
 
 
 def read_grey(estimator: BaseEstimator, X: Table, *, reset: bool) -> Any:
-    """Return a float table in [0, 1], with NaN for missing cells. Sparse stays sparse."""
+    """Return a dense or sparse float table in [0, 1], with NaN for missing cells."""
     # Judged before conversion, which makes float32 of small nullable integers too.
     given = getattr(X, "dtypes", [getattr(X, "dtype", None)])
     dtype = np.float32 if {str(t).lower() for t in given} == {"float32"} else np.float64

@@ -88,8 +88,9 @@ class HarmonicClassifier(ClassifierMixin, BaseEstimator):
         gaps = np.isnan(np.asarray(X.sum(axis=0)).ravel())
         if gaps.any():
             raise ValueError(
-                f"Column {label(gaps.argmax(), column_names(self))} contains NaN, and distances "
-                "need every value. Impute it first, for example with GaussianMRF."
+                f"Column {label(gaps.argmax(), column_names(self))} contains NaN, and"
+                " distances need every value. Impute it first, for example with"
+                " GaussianMRF."
             )
         if self.kernel == "precomputed":
             check_non_negative(X, "HarmonicClassifier's affinities")
@@ -154,12 +155,12 @@ class HarmonicClassifier(ClassifierMixin, BaseEstimator):
         return HarmonicField(self.graph_, self._labels, self.class_prior_)
 
     def _links(self, X: Any, available: int) -> sparse.csr_array:
-        """Return affinities to the nearest training rows; None is those rows themselves."""
+        """Return affinities to the nearest training rows, from X or from themselves."""
         k, n = min(self.n_neighbors, available), len(self._labels)
         if k == 0:
             return sparse.csr_array((n, n))
         distances, index = self._neighbours.kneighbors(X, k)
-        # The last neighbour's weight is exp(-4) whatever the units, so no link vanishes.
+        # The last neighbour weighs exp(-4) whatever the units, so no link vanishes.
         weights = np.exp(-4 * (distances / distances[:, -1:].clip(1e-300)) ** 2)
         starts = k * np.arange(len(index) + 1)
         return sparse.csr_array(

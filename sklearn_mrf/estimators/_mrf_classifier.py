@@ -54,7 +54,8 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         :class:`RestrictedBoltzmannMachine`. Grid-search its options as
         ``estimator__l2``.
     priors : array of shape (n_classes,), optional
-        The class probabilities, in sorted order of the labels. By default, their shares.
+        The class probabilities, in sorted order of the labels. By default, their
+        shares.
     n_jobs : int, optional
         Workers, over the classes. They do not change the result.
     random_state : int, RandomState or Generator, optional
@@ -102,7 +103,7 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         )
 
     def _labelled(self, X: Any) -> Table:
-        """Give the densities the columns' names, for their graphs and their messages."""
+        """Give the densities the columns' names, for their graphs and messages."""
         names = column_names(self)
         return (
             X
@@ -113,7 +114,7 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         )
 
     def _template(self, X: Any, weights: Floats | None) -> Any:
-        """Make the decisions that must be the same in every class, on the whole table."""
+        """Decide, on the whole table, what must be the same in every class."""
         density, names = clone(self.estimator), column_names(self)
         if getattr(density, "random_state", 0) is None:
             density.random_state = draw_seed(self.random_state) % 2**32
@@ -153,7 +154,8 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """
         if not hasattr(self.estimator, "score_samples"):
             raise TypeError(
-                f"estimator must be a density with score_samples, got {self.estimator!r}."
+                "estimator must be a density with score_samples, got"
+                f" {self.estimator!r}."
             )
         if y is None:
             raise ValueError(
@@ -205,7 +207,8 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             or not np.isclose(priors.sum(), 1)
         ):
             raise ValueError(
-                f"priors must be {len(counts)} probabilities that sum to 1, got {self.priors!r}."
+                f"priors must be {len(counts)} probabilities that sum to 1, got"
+                f" {self.priors!r}."
             )
         return priors
 

@@ -193,7 +193,7 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
     def _training_rows(
         self, X: Table, sample_weight: ArrayLike | None, reset: bool, whole: bool
     ) -> VisibleRows:
-        """``whole`` says that no other chunk will come, so each column needs a value."""
+        """``whole`` says that no chunk will follow, so each column needs a value."""
         self._check_options()
         X = read_grey(self, X, reset=reset)
         weights = read_weights(sample_weight, X.shape[0])
@@ -214,8 +214,8 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
             )
         if start is not None and start.weights.shape != shape:
             raise ValueError(
-                f"init has {start.n_hidden} hidden and {start.n_visible} visible units, but "
-                f"n_components is {shape[0]} and X has {shape[1]} columns."
+                f"init has {start.n_hidden} hidden and {start.n_visible} visible units,"
+                f" but n_components is {shape[0]} and X has {shape[1]} columns."
             )
         if self.connectivity is not None:
             mask = read_connectivity(self.connectivity, shape)

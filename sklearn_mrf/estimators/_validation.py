@@ -156,7 +156,7 @@ def allowed_edges(estimator: BaseEstimator) -> Ints:
 
 
 def aligned_matrix(matrix: Any, names: Names) -> Any:
-    """Return a labelled square table in the order of the columns; others pass as they are."""
+    """Put a labelled square table in the columns' order; pass anything else on."""
     if not isinstance(matrix, pd.DataFrame) or names is None:
         return matrix
     if not set(matrix.index) == set(matrix.columns) == set(names):

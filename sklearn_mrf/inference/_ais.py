@@ -47,8 +47,11 @@ def _choose_sweeps(
     """The variance of the log weights falls as one over the number of sweeps."""
     pilot = GibbsChains(model, 32, seed, n_jobs, base=base)
     variance = pilot.anneal(_schedule(model, _PILOT_SWEEPS)).var()
-    wanted = _PILOT_SWEEPS * variance / _TARGET_VARIANCE
-    return int(max(min(wanted, _MAX_WORK / sweep_cost(model), 50_000), 200))
+    return _affordable(model, _PILOT_SWEEPS * variance / _TARGET_VARIANCE)
+
+
+def _affordable(model: BinaryModel, n_sweeps: float) -> int:
+    return int(max(min(n_sweeps, _MAX_WORK / sweep_cost(model), 50_000), 200))
 
 
 def _estimate(
@@ -89,7 +92,16 @@ def anneal_importance(
 
     def run(base: Floats) -> tuple[LogPartition, int]:
         length = n_sweeps or _choose_sweeps(model, base, seeds[1], n_jobs)
-        return _estimate(model, base, n_chains, length, seeds[2], n_jobs), length
+        result = _estimate(model, base, n_chains, length, seeds[2], n_jobs)
+        # A short trial can miss a phase transition that the full run then meets.
+        assert result.stderr is not None
+        excess = result.stderr**2 * n_chains / _TARGET_VARIANCE
+        if (
+            n_sweeps is None
+            and (longer := _affordable(model, length * excess)) > 3 * length
+        ):
+            return _estimate(model, base, n_chains, longer, seeds[2], n_jobs), longer
+        return result, length
 
     uniform, (fitted, length) = (
         np.zeros(model.n_nodes),
@@ -105,10 +117,10 @@ def warn_if_unreliable(result: LogPartition) -> None:
     """Warn about an estimate that rests on few of its runs."""
     if not result.converged:
         warn(
-            f"The AIS estimate of log Z is unreliable: its standard error is "
-            f"{result.stderr:.2g}, from {result.effective_size:.1f} effective runs, and "
-            "it is probably too low. Call inference.log_partition with a larger "
-            "n_sweeps, or use a model with weaker couplings.",
+            "The AIS estimate of log Z is unreliable: its standard error is"
+            f" {result.stderr:.2g}, from {result.effective_size:.1f} effective runs,"
+            " and it is probably too low. Call inference.log_partition with a larger"
+            " n_sweeps, or use a model with weaker couplings.",
             ConvergenceWarning,
         )
 

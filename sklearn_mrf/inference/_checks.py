@@ -1,4 +1,4 @@
-"""What a method needs of a model, and what the public functions need of their options."""
+"""What methods need of a model, and the public functions of their options."""
 
 from typing import Any
 

@@ -50,7 +50,7 @@ class HarmonicField:
         self.chances[self._adrift] = prior
 
     def risk_changes(self) -> Floats:
-        """Return the expected change in errors from labelling each node; inf if unscored."""
+        """Return the expected change in errors from labelling each node, or inf."""
         errors = 1 - self.chances.max(axis=1)
         changes = np.full(len(errors), np.inf)
         # One label decides the whole of a component that has none.

@@ -85,7 +85,7 @@ def next_query(
 
 
 def expected_risks(rows: np.ndarray) -> Floats:
-    """Return the risk expected after observing each column; inf if it is no candidate."""
+    """Return the risk expected after observing each candidate column, else inf."""
     n, p = rows.shape
     on = rows.sum(axis=0)
     candidates = np.argsort(np.abs(on - n / 2), kind="stable")[:_MAX_CANDIDATES]

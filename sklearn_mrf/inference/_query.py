@@ -57,7 +57,7 @@ class Query:
     def fill(
         self, states: np.ndarray, observed: Floats | float | None = None
     ) -> np.ndarray:
-        """Widen the last axis to all nodes, with the evidence or ``observed`` between."""
+        """Widen the last axis to all nodes, adding the evidence or ``observed``."""
         if self.free.all():
             return states
         full = np.empty((*states.shape[:-1], len(self.free)), dtype=states.dtype)

@@ -1,4 +1,4 @@
-"""Questions about the visible rows of a two-layer model, with hidden units summed out."""
+"""Questions about a two-layer model's visible rows, with hidden units summed out."""
 
 from collections.abc import Iterator
 
@@ -25,7 +25,7 @@ def free_scores(model: BipartiteModel, X: Floats) -> Floats:
 def flipped_fields(
     weights: Floats, fields: Floats, X: Floats
 ) -> Iterator[tuple[slice, Floats, Floats]]:
-    """Yield rows, each cell's change when flipped, and the hidden fields after that flip."""
+    """Yield rows, each cell's change if flipped, and the hidden fields after that."""
     step, by_visible = (
         max(_BLOCK_CELLS // weights.size, 1),
         np.ascontiguousarray(weights.T),
@@ -38,7 +38,7 @@ def flipped_fields(
 
 
 def _rest(model: BipartiteModel, row: Floats) -> BipartiteModel:
-    """Return the model of a row's NaN cells and the hidden units; grey values will do."""
+    """Return the model of the NaN cells and hidden units of a binary or grey row."""
     unseen, x = np.isnan(row), np.nan_to_num(row)
     return BipartiteModel(
         model.weights[:, unseen],

@@ -74,8 +74,8 @@ class _Tokens:
         count = self.integer(what)
         if count > self.left:
             raise self.error(
-                f"{what} is {count}, but only {self.left} values follow, so the file is "
-                "truncated or that size is wrong"
+                f"{what} is {count}, but only {self.left} values follow, so the file is"
+                " truncated or that size is wrong"
             )
         return count
 
@@ -126,7 +126,8 @@ def read_uai(path: PathLike) -> BinaryModel:
     for variable in range(p):
         if (states := tokens.integer("a number of states")) != 2:
             raise tokens.error(
-                f"variable {variable} has {states} states, and only binary ones are supported"
+                f"variable {variable} has {states} states, and only binary ones are"
+                " supported"
             )
     scopes = [
         _scope(tokens, factor, p)
@@ -154,7 +155,8 @@ def read_uai(path: PathLike) -> BinaryModel:
 def _scope(tokens: _Tokens, factor: int, p: int) -> list[int]:
     if (size := tokens.integer("a factor's size")) > 2:
         raise tokens.error(
-            f"factor {factor} has {size} variables, and only pairwise factors are supported"
+            f"factor {factor} has {size} variables, and only pairwise factors are"
+            " supported"
         )
     scope = [tokens.integer("a factor's variable") for _ in range(size)]
     if max(scope, default=-1) >= p or len(set(scope)) < size:
@@ -230,7 +232,8 @@ def read_uai_evidence(path: PathLike) -> dict[int, int]:
         node, value = tokens.integer("a variable"), tokens.integer("a value")
         if value > 1:
             raise tokens.error(
-                f"variable {node} has the value {value}, and only binary ones are supported"
+                f"variable {node} has the value {value}, and only binary ones are"
+                " supported"
             )
         if evidence.setdefault(node, value) != value:
             raise tokens.error(f"variable {node} is observed as both 0 and 1")

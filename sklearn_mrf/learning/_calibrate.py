@@ -77,8 +77,8 @@ def _by_sampling(
         if error <= _TOLERANCE / 2:
             break
     problem = (
-        f"The calibrated model's means are up to {error:.2g} from the data's, since its "
-        "chains mix slowly. The edges are unaffected. Raise the penalty, or use "
-        "calibrate=False."
+        f"The calibrated model's means are up to {error:.2g} from the data's, since its"
+        " chains mix slowly. The edges are unaffected. Raise the penalty, or use"
+        " calibrate=False."
     )
     return biases, problem if error > _TOLERANCE else None

@@ -83,7 +83,7 @@ class BinaryData:
         return (self.bits.max(axis=1) == 0) | (self._zero_bits.max(axis=1) == 0)
 
     def empty_cells(self, pairs: Ints) -> Bools:
-        """Return which values no row shows, indexed by ``x_i``, ``x_j`` and the pair."""
+        """Return which values no row shows, by ``x_i``, ``x_j`` and the pair."""
         bits, p = np.vstack([self._zero_bits, self.bits]), self.n_nodes
         shifts = [[0, 0], [0, p], [p, 0], [p, p]]
         seen = [counts.pair_counts(bits, pairs + shift, None) for shift in shifts]

@@ -16,15 +16,16 @@ _SUSPECT_WEIGHT = 2.0
 
 def _refuse(cause: str, option: str = "l2") -> NoReturn:
     raise ValueError(
-        f"With {option}=0 there is no finite optimum: {cause}. Use a positive {option}, "
-        "or its default."
+        f"With {option}=0 there is no finite optimum: {cause}. Use a positive {option},"
+        " or its default."
     )
 
 
 def refuse_constant_columns(data: BinaryData) -> None:
     if data.constant.any():
         _refuse(
-            f"column {list_nodes(np.flatnonzero(data.constant), data.names)} is constant"
+            f"column {list_nodes(np.flatnonzero(data.constant), data.names)} is"
+            " constant"
         )
 
 

@@ -69,10 +69,14 @@ def _path(
                 break
         else:
             solution = solution._replace(
-                problem=f"EM stopped after {_EM_STEPS} steps, with a correlation still moving by "
-                f"{change:.2g}. Raise alpha, or drop the columns that are mostly missing."
+                problem=(
+                    f"EM stopped after {_EM_STEPS} steps, with a correlation still"
+                    f" moving by {change:.2g}. Raise alpha, or drop the columns that"
+                    " are mostly missing."
+                )
             )
-        yield GaussianFit(mean, solution, log_likelihood, alpha)
+        alpha = alpha if np.ndim(alpha) else float(alpha)
+        yield GaussianFit(mean, solution, float(log_likelihood), alpha)
 
 
 def penalised_fit(
@@ -174,8 +178,9 @@ def maximum_likelihood_fit(
     p = len(data.first_moments.mean)
     if allowed is None and data.total <= p:
         raise ValueError(
-            f"method='exact' on the complete graph needs more rows than columns, but has "
-            f"{data.total:g} sample(s) of {p}. Use method='glasso', or pass a graph."
+            "method='exact' on the complete graph needs more rows than columns, but"
+            f" has {data.total:g} sample(s) of {p}. Use method='glasso', or pass a"
+            " graph."
         )
     fit = next(_path(data, allowed, [0.0], tol, max_iter))
     if allowed is None:

@@ -45,7 +45,7 @@ class GaussianData:
 
     @cached_property
     def first_moments(self) -> Moments:
-        """The moments, with any missing cells filled in as if columns were independent."""
+        """The moments, with missing cells filled as if columns were independent."""
         seen = ~np.isnan(self.rows)
         counts = self.weights @ seen
         mean = self.weights @ np.where(seen, self.rows, 0) / counts.clip(1e-300)
@@ -80,9 +80,10 @@ class GaussianData:
         covariance = (
             products / self.total - np.outer(centre, centre) + np.diag(self._lift)
         )
-        return Moments(
-            centre, (covariance + covariance.T) / 2
-        ), log_likelihood / self.total
+        return (
+            Moments(centre, (covariance + covariance.T) / 2),
+            log_likelihood / self.total,
+        )
 
 
 class PublishedCovariance:
@@ -99,6 +100,7 @@ class PublishedCovariance:
     ) -> tuple[Moments, float]:
         """Return the moments, and the mean log-likelihood."""
         distance = np.vdot(self.first_moments.covariance, precision)
-        return self.first_moments, (
-            log_det - len(mean) * np.log(2 * np.pi) - distance
-        ) / 2
+        return (
+            self.first_moments,
+            (log_det - len(mean) * np.log(2 * np.pi) - distance) / 2,
+        )

@@ -1,4 +1,4 @@
-"""Driving the graphical-lasso kernel: screening, starting points and the certificate."""
+"""Driving the graphical-lasso kernel: screening, starts and the certificate."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -83,7 +83,7 @@ class GlassoSolver:
         tol: float | None = None,
         max_iter: int | None = None,
     ) -> Solution:
-        """``diagonal`` is the covariance's, which is that of S unless it is penalised."""
+        """``diagonal`` is the covariance's: that of S, plus any penalty on it."""
         p, penalty = len(S), np.atleast_2d(np.asarray(alpha, dtype=np.float64))
         diagonal = S.diagonal().copy() if diagonal is None else diagonal
         tol = default_tol(penalty) if tol is None else tol
@@ -231,6 +231,8 @@ def _iterate(
             inverted[0], W, -inverted[1], dual.violation(inverted[0], W)[0], n_iter
         )
     return best._replace(
-        problem=f"The graphical lasso stopped after {n_iter} sweeps with a KKT residual of "
-        f"{best.violation:.2g}, above tol={tol:.2g}. Raise max_iter, tol or alpha."
+        problem=(
+            f"The graphical lasso stopped after {n_iter} sweeps with a KKT residual of "
+            f"{best.violation:.2g}, above tol={tol:.2g}. Raise max_iter, tol or alpha."
+        )
     )

@@ -171,9 +171,9 @@ def no_solution(S: Floats) -> ValueError:
     least = np.linalg.eigvalsh(S / root / root[:, None])[0]
     if least < -1e-8:
         return ValueError(
-            f"The matrix is indefinite (as a correlation, its least eigenvalue is "
-            f"{least:.3g}), and no positive definite one is within alpha of it, so there "
-            "is no solution. Raise alpha, or check the matrix."
+            "The matrix is indefinite (as a correlation, its least eigenvalue is"
+            f" {least:.3g}), and no positive definite one is within alpha of it, so"
+            " there is no solution. Raise alpha, or check the matrix."
         )
     return ValueError(
         "The covariance is singular, from too few rows or from a column that others "
@@ -186,7 +186,7 @@ def check_size(p: int) -> None:
     """Refuse a problem whose dense matrices would not fit in ordinary memory."""
     if p > MAX_NODES:
         raise ValueError(
-            f"The graphical lasso works on dense p x p matrices and is limited to "
+            "The graphical lasso works on dense p x p matrices and is limited to "
             f"{MAX_NODES} variables; got {p}."
         )
 

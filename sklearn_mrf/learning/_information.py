@@ -49,7 +49,7 @@ def fisher_information(
 def missing_information(
     model: BinaryModel, data: BinaryData, n_jobs: int | None = None
 ) -> Floats:
-    """Return the statistics' mean covariance given the observed cells, by differences."""
+    """Return the statistics' mean covariance given the seen cells, by differences."""
     theta, step = np.concatenate([model.edge_weights, model.biases]), 1e-4
     n_edges, data = len(model.edges), data.collapsed()
 

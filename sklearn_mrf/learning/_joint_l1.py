@@ -1,4 +1,4 @@
-"""Paths of the l1-penalised likelihood and pseudo-likelihood, on working sets of edges."""
+"""Paths of the l1-penalised likelihood and pseudo-likelihood, on working sets."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace

@@ -27,7 +27,7 @@ def learning_tree(
 def expected_statistics(
     model: BinaryModel, data: BinaryData, n_jobs: int | None = None
 ) -> tuple[float, Floats, Floats]:
-    """Return the rows' mean log mass, and their edge and node means given what is seen."""
+    """Return the mean log mass, and the edge and node means given the seen cells."""
 
     def job(solver: RowSolver, part: slice) -> Floats:
         rows, frequencies = data.rows[part], data.frequencies[part]

@@ -108,7 +108,7 @@ def expectation_maximisation(
     n_jobs: int | None = None,
     max_steps: int = MAX_STEPS,
 ) -> tuple[Fit[M], BinaryData]:
-    """Alternate completing and ``learn(rows, previous fit)``; return the last of each."""
+    """Alternate completing and ``learn(rows, last fit)``; return the last of each."""
     if data.complete:
         return learn(data, None), data
     data = data.collapsed()

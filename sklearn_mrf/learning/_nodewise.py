@@ -47,7 +47,7 @@ class _Regressions:
         return Regression(*self._inputs)
 
     def combine(self, nodes: list[_Node], rule: str) -> Fit[BinaryModel]:
-        """Average each pair's coefficients, and keep every node's field at the means."""
+        """Average each pair's coefficients, and keep each field at the means."""
         coefficients = np.array([node.coefficients for node in nodes])
         slopes, centred, means = (
             coefficients[:, :-1],

@@ -63,7 +63,10 @@ def exact_loss(
     """The negative log-likelihood, by enumerating a layer or by junction tree."""
     if enumeration_is_best(start, max_memory):
         return _likelihood(lambda W, a, c: Enumeration(W, a, c).moments())
-    way_out = "Use method='pcd', about 20 units or fewer in one layer, or a sparser connectivity."
+    way_out = (
+        "Use method='pcd', about 20 units or fewer in one layer, or a sparser"
+        " connectivity."
+    )
     tree = learning_tree(start.edges, start.n_nodes, max_memory, way_out)
     return _likelihood(
         _on_edges(start, lambda m: moments(tree, m.edge_weights, m.biases, n_jobs))
@@ -164,8 +167,8 @@ def _train(
     if not np.isin(X[~np.isnan(X)], (0, 1)).all():
         if loss is marginal_pseudo_loss or not rows.complete:
             raise ValueError(
-                "Grey values have no pseudo-likelihood, and cannot be completed exactly. "
-                "Use method='pcd', or pass binarize=0.5."
+                "Grey values have no pseudo-likelihood, and cannot be completed"
+                " exactly. Use method='pcd', or pass binarize=0.5."
             )
         return _minimise(loss, X, rows.weights, start, l2, positive, n_iter, tol)
 
@@ -248,8 +251,9 @@ def train_by_pseudo_likelihood(
     largest = np.maximum(np.abs(model.weights).max(axis=1), fields)
     if l2 == 0 and largest.max() > _SATURATED_FIELD:
         problem = (
-            "The pseudo-likelihood's optimum is at infinity: a parameter of hidden unit "
-            f"{largest.argmax()} has run off to {largest.max():.3g}. Use a positive l2, or method='pcd'."
+            "The pseudo-likelihood's optimum is at infinity: a parameter of hidden"
+            f" unit {largest.argmax()} has run off to {largest.max():.3g}. Use a"
+            " positive l2, or method='pcd'."
         )
         return replace(fit, problem=problem)
     return fit

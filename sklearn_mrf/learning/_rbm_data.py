@@ -47,7 +47,7 @@ class VisibleRows:
 
     @cached_property
     def order(self) -> Ints:
-        """An order that depends only on contents, so that weights equal repeated rows."""
+        """An order by contents alone, so that weights equal repeated rows."""
         return np.argsort(self._scan[0], kind="stable")
 
     @property

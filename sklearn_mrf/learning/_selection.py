@@ -43,7 +43,8 @@ def fold_weights(
     pairs = [(train, test) for train, test in pairs if train.any() and test.any()]
     if len(pairs) < 2:
         raise ValueError(
-            f"Cross-validation needs more than {weights.sum():g} sample(s); use alpha='ebic'."
+            f"Cross-validation needs more than {weights.sum():g} sample(s); use"
+            " alpha='ebic'."
         )
     return pairs
 

@@ -19,7 +19,7 @@ class Standardised:
     constant: Bools
 
     def restore(self, fit: GaussianFit) -> tuple[Floats, Floats, Floats, float]:
-        """Return the mean, precision, covariance and the precision's log-determinant."""
+        """Return the mean, precision, covariance and log det of the precision."""
         varying, shift = ~self.constant, np.zeros(len(self.scale))
         shift[varying] = fit.mean
         precision, covariance = np.eye(len(shift)), np.eye(len(shift))

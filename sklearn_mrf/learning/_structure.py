@@ -1,4 +1,4 @@
-"""What every structure learner needs around it: rare columns, EM, CV and calibration."""
+"""What a structure learner needs around it: rare columns, EM, CV and calibration."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -32,8 +32,8 @@ def parameter_summary(
     pairs, n_edges = with_loops(model.edges, model.n_nodes), len(model.edges)
     if len(pairs) > MAX_PARAMETERS:
         raise ValueError(
-            f"Standard errors need a dense matrix of all parameters, and are limited to "
-            f"{MAX_PARAMETERS}; this model has {len(pairs)}. Use network.bootstrap."
+            "Standard errors need a dense matrix of all parameters, and are limited to"
+            f" {MAX_PARAMETERS}; this model has {len(pairs)}. Use network.bootstrap."
         )
     if len(data.rows) == 0:
         raise ValueError("No row is complete, so these are not the rows of the fit.")
@@ -46,8 +46,8 @@ def parameter_summary(
         bread, meat = sandwich_parts(model, data)
     else:
         raise ValueError(
-            "The sandwich formula does not hold with missing values. Use method='exact', "
-            "missing='drop' or network.bootstrap."
+            "The sandwich formula does not hold with missing values. Use"
+            " method='exact', missing='drop' or network.bootstrap."
         )
     estimates = np.concatenate([model.edge_weights, model.biases])
     is_weight = np.arange(len(pairs)) < n_edges

@@ -1,4 +1,4 @@
-"""The non-parametric bootstrap of a network's edges (Epskamp, Borsboom & Fried 2018)."""
+"""The bootstrap of a network's edges (Epskamp, Borsboom & Fried 2018)."""
 
 from dataclasses import dataclass
 from typing import Any

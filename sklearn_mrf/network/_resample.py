@@ -84,8 +84,8 @@ class Resampler:
     ) -> None:
         if not isinstance(estimator, BoltzmannMachine | GaussianMRF | IsingStructure):
             raise TypeError(
-                "Resampling needs an IsingStructure, GaussianMRF or BoltzmannMachine, got "
-                f"{type(estimator).__name__}."
+                "Resampling needs an IsingStructure, GaussianMRF or BoltzmannMachine,"
+                f" got {type(estimator).__name__}."
             )
         self._seed, self._template, self._X = (
             draw_seed(random_state),
@@ -134,12 +134,14 @@ class Resampler:
             raise ValueError(f"Every resample failed, the first with {errors[0][1]}")
         if errors:
             warn(
-                f"{len(errors)} of {n_resamples} resamples failed, the first with {errors[0][1]}"
+                f"{len(errors)} of {n_resamples} resamples failed, the first with"
+                f" {errors[0][1]}"
             )
         n_unconverged = sum(refit.unconverged for refit in refits)
         if n_unconverged:
             warn(
-                f"{n_unconverged} of {n_resamples} resamples did not converge; they are counted as they are.",
+                f"{n_unconverged} of {n_resamples} resamples did not converge; they are"
+                " counted as they are.",
                 ConvergenceWarning,
             )
         return refits, {

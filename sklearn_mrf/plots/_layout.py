@@ -9,7 +9,7 @@ _MAX_SPREAD_NODES = 400
 
 
 def spring_layout(n_nodes: int, edges: Ints, weights: Floats, seed: int) -> Floats:
-    """Return positions in [-1, 1], with strongly linked nodes near but not on each other."""
+    """Return positions in [-1, 1], with strongly linked nodes near but apart."""
     if n_nodes < 3 or len(edges) == 0:
         return np.array(list(nx.circular_layout(range(n_nodes)).values()))
     graph = nx.empty_graph(n_nodes)

@@ -16,7 +16,8 @@ class PenaltyPathDisplay:
     Parameters
     ----------
     path : DataFrame
-        With ``alpha``, ``score`` and ``n_edges``, and ``node`` if each has its own path.
+        With ``alpha``, ``score`` and ``n_edges``, and ``node`` if each has its own
+        path.
     selected : float or array, optional
         The penalties to mark. By default, that of each path's lowest score.
     score_name : str, default="Score"
@@ -107,7 +108,10 @@ class PenaltyPathDisplay:
             upper.set_ylim(bottom=-1)
             label = "Selected for one node"
         else:
-            label = f"Selected: alpha = {part['alpha'][chosen]:.3g}, {part['n_edges'][chosen]:.0f} edges"
+            label = (
+                f"Selected: alpha = {part['alpha'][chosen]:.3g},"
+                f" {part['n_edges'][chosen]:.0f} edges"
+            )
             for panel in (upper, lower):
                 panel.axvline(
                     part["alpha"][chosen], color=GREY, linewidth=0.7, linestyle=":"

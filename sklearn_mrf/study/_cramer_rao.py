@@ -47,7 +47,7 @@ def _sampled(model: BinaryModel | BipartiteModel, method: str) -> Floats:
 
 
 def cramer_rao(model: AnyModel, method: str) -> float:
-    """Return the mean of ``diag(F^-1)`` for one row; NaN if F is singular or too large."""
+    """Return the mean of ``diag(F^-1)`` for one row; NaN if F is singular or huge."""
     size = len(model.edges) + model.n_nodes
     if size > MAX_PARAMETERS:
         return np.nan

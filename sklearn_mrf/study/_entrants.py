@@ -61,7 +61,8 @@ def resolve(entrants: Entrants, truth: AnyModel) -> dict[str, Any]:
             entrant = entrant(truth)
         if isinstance(entrant, type) or not hasattr(entrant, "fit"):
             raise TypeError(
-                f"The estimator {name!r} must be an instance with a fit method, got {entrant!r}."
+                f"The estimator {name!r} must be an instance with a fit method, got"
+                f" {entrant!r}."
             )
         estimators[str(name)] = entrant
     return estimators

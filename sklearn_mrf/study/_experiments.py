@@ -44,7 +44,8 @@ class Experiment:
     >>> ladder = study.Experiment(
     ...     partial(datasets.make_grid_model, 2, 6), "d", [0.5, 2], ["pl", "pmm"], 2000
     ... )
-    >>> study.run_experiment(ladder, n_datasets=10, random_state=0).summary["d"].tolist()
+    >>> result = study.run_experiment(ladder, n_datasets=10, random_state=0)
+    >>> result.summary["d"].tolist()
     [0.5, 0.5, 2.0, 2.0]
     """
 

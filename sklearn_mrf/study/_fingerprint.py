@@ -126,5 +126,5 @@ def _walk(value: Any, seen: dict[int, Any]) -> Iterator[Any]:
 
 
 def fingerprint(*values: Any) -> str:
-    """Return the hash of these values, this library and the user code that they reach."""
+    """Return a hash of the values, this library and the user code that they reach."""
     return joblib.hash(repr([_own_code(), np.__version__, *_walk(values, {})]))

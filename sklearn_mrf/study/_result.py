@@ -61,7 +61,7 @@ class StudyResult:
         )
 
     def save(self, folder: PathLike) -> None:
-        """Write the result as CSV tables. A failed write leaves earlier ones as they were.
+        """Write the result as CSV tables. A failed write leaves earlier ones whole.
 
         Parameters
         ----------

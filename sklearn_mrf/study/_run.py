@@ -96,13 +96,13 @@ def _run_dataset(
 
 
 def open_memory(memory: Any, random_state: Any) -> tuple[Memory, int]:
-    """Return the cache and the seed. An unseeded run keeps its seed there, to resume."""
+    """Return the cache and the seed. An unseeded run keeps its seed in the cache."""
     memory = (
         memory
         if isinstance(memory, Memory)
         else Memory(None if memory is None else str(memory), verbose=0)
     )
-    # The first call stores the function's source, on which workers would otherwise race.
+    # The first call stores the function's source, before workers can race to do so.
     stored = memory.cache(_remembered, ignore=["work"], verbose=0)
     kept = stored(
         "seed",

@@ -1,4 +1,4 @@
-"""A study's result as a folder of CSV tables, with a small JSON file that describes them."""
+"""A study's result as a folder of CSV tables, and a JSON file that describes them."""
 
 import json
 from contextlib import ExitStack
@@ -86,7 +86,8 @@ def _read_table(path: Path, rows: int, types: dict[str, str]) -> pd.DataFrame:
         )
     except ValueError as error:
         raise ValueError(
-            f"{path} is no longer the comma-separated UTF-8 table that was saved: {error}"
+            f"{path} is no longer the comma-separated UTF-8 table that was saved:"
+            f" {error}"
         ) from error
     if len(table) != rows:
         raise ValueError(f"{path} has {len(table)} rows, but {rows} were saved.")

@@ -144,7 +144,8 @@ def measure(
     next(stream, None)
     if failures:
         warn(
-            f"{len(failures)} fits failed; see result.failures. The first, of {failures[0][0]!r}: {failures[0][-1]}"
+            f"{len(failures)} fits failed; see result.failures. The first, of"
+            f" {failures[0][0]!r}: {failures[0][-1]}"
         )
     failed = pd.DataFrame(failures, columns=["estimator", varied, "dataset", "reason"])
     return StudyResult(
@@ -160,7 +161,7 @@ def measure(
 def _digest(
     setting: Setting, outcomes: Sequence[Outcome]
 ) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]]:
-    """Return one estimator's estimates, their statistics, and its row of the summary."""
+    """Return one estimator's estimates, their statistics and its summary row."""
     truth, fitted = (
         setting.truth,
         {m: o.estimate for m, o in enumerate(outcomes) if o.estimate is not None},

@@ -27,7 +27,8 @@ def perfect_method(model: Any) -> str:
     """Return the ``inference.sample`` method to use, or say why there is none."""
     if not isinstance(model, AnyModel):
         raise TypeError(
-            f"The true model must be a BinaryModel, BipartiteModel or GaussianModel, got {type(model).__name__}."
+            "The true model must be a BinaryModel, BipartiteModel or GaussianModel,"
+            f" got {type(model).__name__}."
         )
     if isinstance(model, GaussianModel):
         inference.sample(model, 1, random_state=0)
@@ -43,9 +44,9 @@ def perfect_method(model: Any) -> str:
     if coalesces(binary, _TRIAL_SWEEPS):
         return "cftp"
     raise ValueError(
-        f"This model cannot be sampled perfectly: its junction tree, of width {tree_of(binary).width}, is too "
-        f"large, and coupling from the past did not coalesce in {_TRIAL_SWEEPS} sweeps. Use "
-        "weaker couplings or a sparser graph."
+        "This model cannot be sampled perfectly: its junction tree, of width"
+        f" {tree_of(binary).width}, is too large, and coupling from the past did not"
+        f" coalesce in {_TRIAL_SWEEPS} sweeps. Use weaker couplings or a sparser graph."
     )
 
 
@@ -81,7 +82,8 @@ def draw_dataset(
         labelled = all(isinstance(name, str) for name in names)
         return pd.DataFrame(X, columns=list(names)) if labelled else X, n_redrawn
     raise ValueError(
-        f"{_MAX_REDRAWS} data sets of {n_samples} rows all had an empty cell. Use more rows, or redraw_empty=False."
+        f"{_MAX_REDRAWS} data sets of {n_samples} rows all had an empty cell. Use more"
+        " rows, or redraw_empty=False."
     )
 
 
@@ -107,7 +109,7 @@ class Estimate(NamedTuple):
 
 
 def read_estimate(model: Any, truth: AnyModel) -> Estimate:
-    """Compare a fitted ``model_`` with the truth. An absent edge is an estimate of 0."""
+    """Compare a ``model_`` with the truth. An absent edge is an estimate of 0."""
     if not isinstance(model, AnyModel) or isinstance(
         model, GaussianModel
     ) != isinstance(truth, GaussianModel):

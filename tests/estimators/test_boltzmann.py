@@ -198,8 +198,7 @@ def test_threads_do_not_change_the_fit(method):
         datasets.make_grid_model(4, 4, 0.5, random_state=0), 9000, random_state=0
     )
     one, two = (
-        BoltzmannMachine(method, max_iter=400, n_jobs=n, random_state=0).fit(X)
-        for n in (1, 2)
+        BoltzmannMachine(method, n_jobs=n, random_state=0).fit(X) for n in (1, 2)
     )
     assert (one.weights_ == two.weights_).all()
 

@@ -56,7 +56,7 @@ def test_log_partition_gives_the_evidences_density(model):
 
 @pytest.mark.parametrize("shape", [(60, 60), (3, 2000)])
 def test_a_laplacian_interpolates_between_two_sides(shape):
-    """The first is solved by conjugate gradients, and the second is too long for them."""
+    """Conjugate gradients solve the first; the second is too long for them."""
     model = GaussianModel(csgraph.laplacian(graphs.grid(*shape).astype(float)))
     evidence = np.full(shape, np.nan)
     evidence[:, 0], evidence[:, -1] = 0, 1

@@ -54,9 +54,10 @@ def test_dask_gives_identical_numbers():
     X = inference.sample(reference_model(), 500, random_state=0)
 
     def both():
-        return run(), network.bootstrap(
-            IsingStructure(), X, 8, random_state=0, verbose=0
-        ).edges
+        return (
+            run(),
+            network.bootstrap(IsingStructure(), X, 8, random_state=0, verbose=0).edges,
+        )
 
     expected = both()
     cluster = distributed.LocalCluster(
@@ -76,7 +77,10 @@ def test_dask_gives_identical_numbers():
 
 def test_a_killed_run_resumes_without_repeating(tmp_path):
     log, cache = tmp_path / "log", tmp_path / "cache"
-    code = f"from tests.study.test_long_runs import *; run({{'a': Logged({str(log)!r})}}, memory={str(cache)!r})"
+    code = (
+        f"from tests.study.test_long_runs import *; run({{'a': Logged({str(log)!r})}},"
+        f" memory={str(cache)!r})"
+    )
     killed = subprocess.run(
         [sys.executable, "-c", code],
         env=os.environ | {"KILL_AT": "7"},
@@ -117,10 +121,8 @@ def test_the_cache_follows_the_model_and_the_options(tmp_path):
 )
 def test_the_cache_follows_the_estimators_code(edit, tmp_path):
     source = (
-        "PRIOR = 1\n"
-        "def prior(): return PRIOR\n"
-        "class Mine:\n"
-        "    def fit(self, X): self.model_ = BoltzmannMachine(l2=prior()).fit(X).model_\n"
+        "PRIOR = 1\ndef prior(): return PRIOR\nclass Mine:\n    def fit(self, X):"
+        " self.model_ = BoltzmannMachine(l2=prior()).fit(X).model_\n"
     )
     for code in (source, source.replace(*edit)):
         exec(

@@ -45,13 +45,16 @@ def test_consistent_learners_reach_the_bound_on_the_papers_grid():
     assert_allclose(result.summary["frac_significant"], 0.05, atol=0.04)
 
 
-def test_pmm_is_biased_where_cd_is_not():
+def test_pmm_is_biased_where_cd_follows_maximum_likelihood():
     truth = datasets.make_grid_model(3, 4, 2, random_state=0)
-    cd, pmm = bias_variance_study(
-        truth, ["cd", "pmm"], 10_000, n_datasets=60, random_state=0
-    ).summary.itertuples()
-    assert cd.frac_significant < 0.15 < 0.4 < pmm.frac_significant
-    assert cd.variance == pytest.approx(cd.cramer_rao, rel=0.15)
+    result = bias_variance_study(
+        truth, ["exact", "cd", "pmm"], 10_000, n_datasets=60, random_state=0
+    )
+    exact, cd, pmm = result.estimates.values()
+    assert ((cd - exact).mean() / exact.std()).abs().max() < 0.08
+    assert ((pmm - exact).mean() / exact.std()).abs().max() > 1
+    assert cd.var().mean() == pytest.approx(exact.var().mean(), rel=0.05)
+    assert result.summary["frac_significant"][2] > 0.4
 
 
 def test_the_bound_equals_the_enumerated_one():

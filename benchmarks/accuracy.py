@@ -15,7 +15,12 @@ from sklearn_mrf import RestrictedBoltzmannMachine, datasets, graphs, inference,
 
 from . import data
 
-SETTINGS = {"n_components": [20, 100], "learning_rate": [0.02, 0.1], "n_iter": [100]}
+SETTINGS = {
+    "n_components": [20, 200],
+    "learning_rate": [0.05, 0.1],
+    "n_iter": [200],
+    "k": [3],
+}
 
 
 def with_error(machine, X):

@@ -260,10 +260,15 @@ def _frame_arcs(
     return _labelled_arcs(nodes, pairs, n_nodes, names)
 
 
+def _any_numbers(labels: Iterable[Hashable]) -> bool:
+    return any(isinstance(label, numbers.Integral) for label in labels)
+
+
 def _labelled_arcs(
     nodes: list[Hashable], pairs: Iterable, n_nodes: int | None, names: Names
 ) -> tuple[Ints, int]:
     positional = all(isinstance(node, numbers.Integral) for node in nodes)
+    positional = positional and not _any_numbers(names or ())
     if names is not None and not positional and set(names) != set(nodes):
         absent = listing(map(repr, sorted(set(names) - set(nodes), key=str)))
         unknown = listing(map(repr, sorted(set(nodes) - set(names), key=str)))
@@ -281,13 +286,17 @@ def _pair_arcs(
     pairs: Sequence | np.ndarray, n_nodes: int | None, names: Names
 ) -> tuple[Ints, int]:
     position = {} if names is None else {name: k for k, name in enumerate(names)}
-    if not (isinstance(pairs, np.ndarray) and pairs.dtype.kind in "iu"):
+    # Where variables are named by numbers, a number is a name and never a position.
+    numbered = _any_numbers(position)
+    if numbered or not (isinstance(pairs, np.ndarray) and pairs.dtype.kind in "iu"):
         if any(
             isinstance(pair, str) or np.isscalar(pair) or len(pair) != 2
             for pair in pairs
         ):
             raise ValueError("A graph must be a square matrix or a list of pairs.")
-        pairs = [[_position(node, position) for node in pair] for pair in pairs]
+        pairs = [
+            [_position(node, position, numbered) for node in pair] for pair in pairs
+        ]
     arcs = np.asarray(pairs, dtype=np.int64).reshape(len(pairs), 2)
     p = int(arcs.max(initial=-1)) + 1 if n_nodes is None else n_nodes
     outside = arcs[(arcs < 0) | (arcs >= p)]
@@ -299,10 +308,10 @@ def _pair_arcs(
     return arcs, p
 
 
-def _position(node: Hashable, position: dict[Hashable, int]) -> int:
+def _position(node: Hashable, position: dict[Hashable, int], numbered: bool) -> int:
     if node in position:
         return position[node]
-    if isinstance(node, int | float | np.number) and node == int(node):
+    if not numbered and isinstance(node, int | float | np.number) and node == int(node):
         return int(node)
     known = (
         f"the variables are {listing(map(repr, position))}"

@@ -20,7 +20,13 @@ from ..learning._pseudo_likelihood import maximum_pseudo_likelihood
 from ..learning._summary import parameter_summary
 from ._coding import read_training_data, weighted_rows
 from ._density import VisibleDensity
-from ._validation import allowed_edges, atomic, check_flags, column_names
+from ._validation import (
+    allowed_edges,
+    atomic,
+    check_flags,
+    column_names,
+    warn_if_normalised,
+)
 
 _METHODS: dict[str, Learner] = {
     "exact": maximum_likelihood,
@@ -66,7 +72,7 @@ class BoltzmannMachine(VisibleDensity):
     coding : "auto" or (off, on), default="auto"
         The two values. ``"auto"`` reads 0/1, -1/1, 1/2 and booleans.
     binarize : float, optional
-        Read any numbers, as on where they exceed this threshold.
+        Read any numbers, as on where they exceed this threshold. Output is then 0/1.
     max_memory : float, default=2**30
         ``"exact"``: the bytes that the junction tree may use.
     n_jobs : int, optional
@@ -167,6 +173,8 @@ class BoltzmannMachine(VisibleDensity):
         """
         self._check_options()
         data = read_training_data(self, X, sample_weight)
+        if self.l2 > 0:
+            warn_if_normalised(data.weights)
         start = getattr(self, "model_", None) if self.warm_start else None
         if start is not None and start.n_nodes != data.n_nodes:
             raise ValueError(

@@ -11,10 +11,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from .. import inference
-from .._utils.messages import list_nodes, warn
+from .._utils.messages import list_nodes, list_pairs, warn
 from .._utils.options import call_with, check_choice, check_number
 from .._utils.random import draw_seed
-from .._utils.types import Bools, Floats, Graph, Seed, Table
+from .._utils.types import Bools, Floats, Graph, Names, Seed, Table
 from ..graphs import as_graph
 from ..inference._gaussian_rows import ConditionedRows, condition_rows, leave_one_out
 from ..learning._gaussian import GaussianFit, maximum_likelihood_fit, penalised_fit
@@ -43,12 +43,46 @@ from ._validation import (
     read_weights,
     refuse_infinite,
     usable_rows,
+    warn_if_normalised,
 )
 
 _METHODS: dict[str, Callable[..., GaussianFit]] = {
     "glasso": penalised_fit,
     "exact": maximum_likelihood_fit,
 }
+
+
+def _report(
+    fit: GaussianFit,
+    table: Standardised,
+    allowed: Bools | None,
+    names: Names,
+    n_free: int,
+) -> None:
+    """Warn about whatever makes a fit less than it seems."""
+    if fit.solution.problem:
+        warn(fit.solution.problem, ConvergenceWarning)
+    if not table.data.complete:
+        unseen = np.triu(
+            np.equal(table.data.coverage, 0) & (True if allowed is None else allowed)
+        )
+        if unseen.any():
+            pairs = list_pairs(
+                np.flatnonzero(~table.constant)[np.argwhere(unseen)], names
+            )
+            warn(f"The pairs {pairs} are never observed together, so they get no edge.")
+    if fit.path is None or n_free == 0:
+        return
+    if fit.n_edges == 0:
+        warn(
+            "The selected graph is empty: these data support no edge. To see weaker ones, "
+            "try gamma=0, alpha='cv' or a fixed alpha; path_ lists the candidates."
+        )
+    elif table.data.total <= len(fit.mean) and fit.alpha == fit.path["alpha"].min():
+        warn(
+            "There are no more rows than columns, so the likelihood grows without bound, and "
+            "the path's smallest penalty was selected. Its edges may be noise; pass a fixed alpha."
+        )
 
 
 class GaussianMRF(OneToOneFeatureMixin, Density):
@@ -74,6 +108,9 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
         The path's last penalty over its first.
     n_folds : int, default=5
         ``alpha="cv"``: the number of folds.
+    split_weights : bool, default=True
+        ``alpha="cv"``: deal the cases of a weighted row into different folds. Turn it
+        off when the weights count copies of one case, as the bootstrap does.
     max_iter : int, default=10000
         The most sweeps at one penalty.
     tol : float, optional
@@ -131,6 +168,7 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
         n_alphas: int = 100,
         min_ratio: float = 0.01,
         n_folds: int = 5,
+        split_weights: bool = True,
         max_iter: int = 10_000,
         tol: float | None = None,
         var_smoothing: float | ArrayLike = 0.01,
@@ -145,6 +183,7 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
         self.n_alphas = n_alphas
         self.min_ratio = min_ratio
         self.n_folds = n_folds
+        self.split_weights = split_weights
         self.max_iter = max_iter
         self.tol = tol
         self.var_smoothing = var_smoothing
@@ -192,6 +231,8 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
         check_size(X.shape[1])
         refuse_infinite(X, column_names(self))
         weights = read_weights(sample_weight, len(X))
+        if isinstance(self.alpha, str) and self.method == "glasso":
+            warn_if_normalised(weights)
         weights = np.ones(len(X)) if weights is None else weights
         kept = usable_rows(self, ~np.isnan(X) & (weights > 0)[:, None])
         floors = self._floors()
@@ -278,19 +319,17 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
             else np.array(aligned_matrix(self.alpha, names), float)
         )
         self.path_, self.deviance_ = fit.path, fit.deviance
-        n_pairs = int(varying.sum() * (varying.sum() - 1) // 2)
-        n_free = n_pairs if allowed is None else int(allowed.sum()) // 2
-        self.degrees_of_freedom_ = None if fit.deviance is None else n_pairs - n_free
+        # A pair that no row shows has no edge, here or in the saturated model.
+        testable = np.triu(
+            np.broadcast_to(table.data.coverage, fit.solution.precision.shape) > 0, 1
+        )
+        n_free = int((testable if allowed is None else testable & allowed).sum())
+        self.degrees_of_freedom_ = (
+            None if fit.deviance is None else int(testable.sum()) - n_free
+        )
         self.kkt_violation_, self.n_iter_ = fit.solution.violation, fit.solution.n_iter
         self.constant_columns_ = np.flatnonzero(table.constant)
-        if fit.solution.problem:
-            warn(fit.solution.problem, ConvergenceWarning)
-        if fit.path is not None and fit.n_edges == 0 and n_free > 0:
-            warn(
-                "The selected graph is empty: these data support no edge. To see weaker"
-                " ones, try gamma=0, alpha='cv' or a fixed alpha; path_ lists the"
-                " candidates."
-            )
+        _report(fit, table, allowed, names, n_free)
         return self
 
     @property

@@ -4,8 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
@@ -16,11 +18,30 @@ from sklearn.utils.validation import (
     column_or_1d,
 )
 
-from .._utils.messages import label
+from .._utils.messages import label, warn
 from .._utils.options import check_choice, check_number
 from .._utils.types import Floats, Labels, Table
 from ..inference._harmonic import HarmonicField
 from ._validation import atomic, column_names, read_table, refuse_infinite
+
+
+def _read_labels(y: Labels) -> tuple[np.ndarray, np.ndarray]:
+    """Return which rows are labelled, and their labels."""
+    # As objects, or NumPy would turn a NaN among text into the label "nan".
+    listed = isinstance(y, list)
+    y = column_or_1d(np.array(y, dtype=object) if listed else y, warn=True)
+    if y.dtype.kind == "f" and not np.isfinite(y).all():
+        raise ValueError(
+            "Input y contains NaN or infinity; mark unlabelled rows with -1."
+        )
+    known = ~(pd.Series(y, dtype=object).isin([-1, "-1"]).to_numpy() | pd.isna(y))
+    if not known.any():
+        raise ValueError("Every row is unlabelled; label at least one of each class.")
+    labels = y[known]
+    if listed or not known.all():
+        labels = np.array(labels.tolist())
+    check_classification_targets(labels)
+    return known, labels
 
 
 class HarmonicClassifier(ClassifierMixin, BaseEstimator):
@@ -118,28 +139,20 @@ class HarmonicClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(
                 "HarmonicClassifier requires y to be passed, but the target y is None."
             )
-        X, y = self._read(X, reset=True), column_or_1d(y, warn=True)
-        check_consistent_length(X, y)
-        known = ~pd.Series(y, dtype=object).isin([-1, "-1"]).to_numpy()
-        if y.dtype.kind != "f":
-            known &= ~pd.isna(y)
-        if not known.any():
-            raise ValueError(
-                "Every row is unlabelled; label at least one of each class."
-            )
-        if y.dtype.kind == "f" and not np.isfinite(y).all():
-            raise ValueError(
-                "Input y contains NaN or infinity; mark unlabelled rows with -1."
-            )
-        check_classification_targets(y[known])
-        self._labels = np.full(len(y), -1)
-        self.classes_, self._labels[known] = np.unique(y[known], return_inverse=True)
+        X, (known, labels) = self._read(X, reset=True), _read_labels(y)
+        check_consistent_length(X, known)
+        self._labels = np.full(len(known), -1)
+        self.classes_, self._labels[known] = np.unique(labels, return_inverse=True)
         self.class_prior_ = np.bincount(self._labels[known]) / known.sum()
+        if len(self.classes_) == 1 and not known.all():
+            warn(
+                "Only one class is labelled, since -1 means unlabelled. If -1 is a class, recode it."
+            )
 
         if self.kernel == "knn":
             search = NearestNeighbors(metric=self.metric, n_jobs=self.n_jobs)
             self._neighbours = search.fit(X)
-            links = self._links(None, len(y) - 1)
+            links = self._links(None, len(known) - 1)
         elif X.shape[0] == X.shape[1]:
             links = sparse.csr_array(X)
         else:
@@ -200,6 +213,30 @@ class HarmonicClassifier(ClassifierMixin, BaseEstimator):
         """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
+
+    def score(
+        self, X: Table, y: Labels, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return the accuracy on the labelled rows.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            As in :meth:`predict_proba`.
+        y : array of shape (n_rows,)
+            The labels, with -1 for rows to leave out.
+        sample_weight : array of shape (n_rows,), optional
+            The rows' frequencies.
+
+        Returns
+        -------
+        float
+        """
+        known, labels = _read_labels(y)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(
+            accuracy_score(labels, self.predict(X)[known], sample_weight=weights)
+        )
 
     def next_query(self) -> int:
         """Return the unlabelled training row that is most worth labelling.

@@ -21,7 +21,13 @@ from ..learning._structure import learn_structure
 from ..models import BinaryModel
 from ._coding import read_training_data
 from ._density import VisibleDensity
-from ._validation import allowed_edges, atomic, check_flags, check_selection
+from ._validation import (
+    allowed_edges,
+    atomic,
+    check_flags,
+    check_selection,
+    warn_if_normalised,
+)
 
 _METHODS: dict[str, Callable[..., Fit[BinaryModel]]] = {
     "l1-logistic": Penalised(nodewise_path, own_ebic=nodewise_ebic),
@@ -60,6 +66,9 @@ class IsingStructure(VisibleDensity):
         ``"l1-logistic"`` with EBIC, and otherwise 0.001.
     n_folds : int, default=5
         ``alpha="cv"``: the number of folds.
+    split_weights : bool, default=True
+        ``alpha="cv"``: deal the cases of a weighted row into different folds. Turn it
+        off when the weights count copies of one case, as the bootstrap does.
     max_iter : int, optional
         ``"pl"`` and ``"exact"``: the most iterations at one penalty.
     tol : float, optional
@@ -69,7 +78,7 @@ class IsingStructure(VisibleDensity):
     coding : "auto" or (off, on), default="auto"
         The two values. ``"auto"`` reads 0/1, -1/1, 1/2 and booleans.
     binarize : float, optional
-        Read any numbers, as on where they exceed this threshold.
+        Read any numbers, as on where they exceed this threshold. Output is then 0/1.
     max_memory : float, default=2**30
         ``"exact"``: the bytes that the junction tree may use.
     n_jobs : int, optional
@@ -86,7 +95,7 @@ class IsingStructure(VisibleDensity):
         intercepts, which IsingFit reports as thresholds.
     alpha_ : float, ndarray of shape (n_features,) or None
         The penalty. ``"l1-logistic"`` with EBIC has one standardised value a node,
-        which is NaN for an isolated one.
+        which is NaN for a column with at most one case of an answer.
     path_ : DataFrame or None
         The ``alpha``, ``score`` and ``n_edges`` of each penalty tried, and its ``node``
         where each has its own.
@@ -122,6 +131,7 @@ class IsingStructure(VisibleDensity):
         n_alphas: int | None = None,
         min_ratio: float | None = None,
         n_folds: int = 5,
+        split_weights: bool = True,
         max_iter: int | None = None,
         tol: float | None = None,
         missing: str = "em",
@@ -140,6 +150,7 @@ class IsingStructure(VisibleDensity):
         self.n_alphas = n_alphas
         self.min_ratio = min_ratio
         self.n_folds = n_folds
+        self.split_weights = split_weights
         self.max_iter = max_iter
         self.tol = tol
         self.missing = missing
@@ -176,6 +187,8 @@ class IsingStructure(VisibleDensity):
         if not isinstance(self.alpha, str):
             check_number("alpha", self.alpha, 0)
         data = read_training_data(self, X, sample_weight)
+        if isinstance(self.alpha, str):
+            warn_if_normalised(data.weights)
         edges, self._seed = allowed_edges(self), draw_seed(self.random_state)
         options = self.get_params(deep=False) | {"random_state": self._seed}
         fit = learn_structure(_METHODS[self.method], data, edges, **options)

@@ -17,7 +17,7 @@ from sklearn.utils.validation import (
     column_or_1d,
 )
 
-from .._utils.messages import collect_warnings, warn
+from .._utils.messages import collect_warnings, label, warn
 from .._utils.parallel import parallel_map
 from .._utils.random import draw_seed
 from .._utils.types import Floats, Labels, Seed, Table
@@ -175,7 +175,7 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         tasks = (
             (
                 clone(template),
-                self._labelled(X[index == c]),
+                self._labelled(self._class_rows(X, index == c, name)),
                 None if weights is None else weights[index == c],
                 name,
             )
@@ -196,6 +196,26 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             for warning in caught:
                 warn(f"In class {name!r}: {warning}", type(warning))
         return self
+
+    def _class_rows(self, X: Any, chosen: np.ndarray, name: object) -> Any:
+        """A column that the class never shows borrows values from the whole table."""
+        rows = X[chosen]
+        if not np.isnan(rows.sum()):
+            return rows
+        rows = rows.toarray() if sparse.issparse(rows) else rows
+        for j in np.flatnonzero(np.isnan(rows).all(axis=0)).tolist():
+            column = X[:, [j]].toarray() if sparse.issparse(X) else X[:, j]
+            pool = np.sort(column[~np.isnan(column)])
+            if len(pool):
+                spaced = pool[
+                    ((np.arange(len(rows)) + 0.5) * len(pool) / len(rows)).astype(int)
+                ]
+                rows[:, j] = np.random.default_rng(j).permutation(spaced)
+                warn(
+                    f"Class {name!r} never shows column {label(j, column_names(self))}, so it "
+                    "gets that column's distribution in the whole table."
+                )
+        return rows
 
     def _priors(self, counts: np.ndarray) -> Floats:
         if self.priors is None:

@@ -25,7 +25,7 @@ from ..learning._rbm_batch import (
     train_exactly,
 )
 from ..learning._rbm_data import VisibleRows, first_model
-from ..learning._rbm_sampling import train_by_sampling, train_on_chunk
+from ..learning._rbm_sampling import default_step, train_by_sampling, train_on_chunk
 from ..models import BipartiteModel
 from ..models._bipartite import read_connectivity
 from ._density import BinaryDensity
@@ -64,8 +64,10 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
         The allowed edges. By default those of ``init``, or else all.
     init : BipartiteModel, optional
         The model to start from.
-    learning_rate : float, default=0.1
-        ``"pcd"`` and ``"cd"``: the first step. It falls linearly to zero in ``fit``.
+    learning_rate : float, optional
+        ``"pcd"`` and ``"cd"``: the first step, which falls linearly to zero in ``fit``.
+        By default it is ``1 / (v * sqrt(n_components))`` and at most 0.1, where v is
+        the variance of the data's principal component.
     batch_size : int, default=10
         ``"pcd"`` and ``"cd"``: the rows of an update, and the number of chains.
     n_iter : int, optional
@@ -89,7 +91,7 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
         The two values. ``"auto"`` reads 0/1, -1/1, 1/2, booleans and grey values in
         [0, 1]. Grey values can be fitted and transformed, but not scored.
     binarize : float, optional
-        Read any numbers, as on where they exceed this threshold.
+        Read any numbers, as on where they exceed this threshold. Output is then 0/1.
     max_memory : float, default=2**30
         ``"exact"``: the bytes that the junction tree may use.
     n_jobs : int, optional
@@ -107,6 +109,8 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
         The mean pseudo-log-likelihood of a sample of ``train`` rows, and of any
         ``validation`` rows, at each epoch from 0. The L-BFGS methods record their own
         objective at each evaluation, and ``partial_fit`` records nothing.
+    learning_rate_ : float
+        The first step that was used.
     h_samples_ : ndarray of shape (batch_size, n_components) or None
         The hidden states of the chains.
     n_iter_ : int
@@ -138,7 +142,7 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
         k: int = 1,
         connectivity: Any = None,
         init: BipartiteModel | None = None,
-        learning_rate: float = 0.1,
+        learning_rate: float | None = None,
         batch_size: int = 10,
         n_iter: int | None = None,
         l2: float = 0.1,
@@ -183,7 +187,7 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
         for name in ("n_components", "k", "batch_size", "n_iter_no_change"):
             check_number(name, getattr(self, name), 1, integer=True)
         check_number("n_iter", self.n_iter, 0, integer=True, optional=True)
-        check_number("learning_rate", self.learning_rate, 1e-300)
+        check_number("learning_rate", self.learning_rate, 1e-300, optional=True)
         check_number("l2", self.l2, 0)
         check_number("validation_fraction", self.validation_fraction, 1e-6, 1 - 1e-6)
         check_number("tol", self.tol, 0, optional=True)
@@ -198,8 +202,16 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
         X = read_grey(self, X, reset=reset)
         weights = read_weights(sample_weight, X.shape[0])
         rows = VisibleRows(X, np.ones(X.shape[0]) if weights is None else weights)
-        if not rows.complete and (whole or self.missing == "drop"):
-            kept = usable_rows(self, ~np.isnan(rows.X) & (rows.weights > 0)[:, None])
+        if not rows.complete:
+            observed = ~np.isnan(rows.X) & (rows.weights > 0)[:, None]
+            if whole:
+                kept = usable_rows(self, observed)
+            else:
+                kept = (
+                    observed.all(axis=1)
+                    if self.missing == "drop"
+                    else observed.any(axis=1)
+                )
             rows = VisibleRows(rows.X[kept], rows.weights[kept])
         if reset:
             self._seed, self._dtype = draw_seed(self.random_state), X.dtype
@@ -244,8 +256,14 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
             names=column_names(self),
         )
 
-    def _options(self) -> dict[str, Any]:
-        return self.get_params(deep=False) | {"random_state": self._seed}
+    def _options(self, rows: VisibleRows | None) -> dict[str, Any]:
+        self.learning_rate_ = self.learning_rate or default_step(
+            self.n_components, self.n_features_in_, rows
+        )
+        return self.get_params(deep=False) | {
+            "random_state": self._seed,
+            "learning_rate": self.learning_rate_,
+        }
 
     def _store(self, fit: Fit) -> None:
         self._progress, self.learning_curve_ = getattr(fit, "progress", None), fit.path
@@ -274,7 +292,9 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
         """
         rows = self._training_rows(X, sample_weight, reset=True, whole=True)
         self._store(
-            call_with(_METHODS[self.method], rows, self._start(rows), **self._options())
+            call_with(
+                _METHODS[self.method], rows, self._start(rows), **self._options(rows)
+            )
         )
         return self
 
@@ -286,7 +306,8 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
         """Pass once over a chunk of rows, in minibatches.
 
         Each row counts the same whatever the chunk's size. After t batches' worth of
-        rows, the step is ``learning_rate / (1 + t / 5000)``.
+        rows, the step is ``learning_rate / (1 + t / 5000)``. The default rate takes v
+        as ``sqrt(n_features) / 2``, so that it does not depend on the chunks.
 
         Parameters
         ----------
@@ -303,6 +324,8 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
         """
         first = not hasattr(self, "model_")
         rows = self._training_rows(X, sample_weight, reset=first, whole=False)
+        if rows.total == 0:
+            return self
         start, progress = (
             (self._start(rows), None) if first else (self.model_, self._progress)
         )
@@ -314,7 +337,7 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
                 start,
                 progress,
                 persistent=persistent,
-                **self._options(),
+                **self._options(None),
             )
         )
         return self

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from .._utils.messages import label, list_nodes
+from .._utils.messages import label, list_nodes, warn
 from .._utils.options import check_choice, check_number
 from .._utils.types import Bools, Floats, Ints, Names, Table
 from ..graphs import edge_list
@@ -43,7 +43,9 @@ def atomic(fit: Fit) -> Fit:
 def column_names(estimator: BaseEstimator) -> Names:
     """Return the names seen at fit, or None for a table without any."""
     names = getattr(estimator, "feature_names_in_", None)
-    return None if names is None else tuple(names)
+    return (
+        getattr(estimator, "_numbered_names", None) if names is None else tuple(names)
+    )
 
 
 def read_table(
@@ -55,6 +57,24 @@ def read_table(
     for :func:`refuse_infinite`, since some callers find them at no cost.
     """
     options.setdefault("dtype", "numeric")
+    # scikit-learn keeps text labels only, but items are often numbered from 1.
+    numbered = None
+    if (
+        isinstance(X, pd.DataFrame)
+        and X.columns.dtype.kind in "iu"
+        and X.columns.is_unique
+    ):
+        numbered = tuple(X.columns.tolist())
+    if reset:
+        estimator._numbered_names = (
+            None
+            if numbered is None or numbered == tuple(range(len(numbered)))
+            else numbered
+        )
+    elif numbered and estimator._numbered_names not in (None, numbered):
+        raise ValueError(
+            "The columns' labels differ from those at fit, or are in another order."
+        )
     return validate_data(
         estimator, _without_text(X), reset=reset, ensure_all_finite=False, **options
     )
@@ -124,6 +144,20 @@ def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats | None:
     return weights
 
 
+def warn_if_normalised(weights: Floats | None) -> None:
+    """Shares make a prior or EBIC treat the whole table as one case."""
+    if (
+        weights is not None
+        and len(weights) > 1
+        and abs(weights.sum() - 1) < 1e-6
+        and weights.max() < 1
+    ):
+        warn(
+            "sample_weight sums to 1, so the table counts as a single case. Pass frequencies: "
+            "multiply the weights by the sample size."
+        )
+
+
 def check_flags(estimator: BaseEstimator, *names: str) -> None:
     """Raise an error unless each named option is True or False."""
     for name in names:
@@ -135,6 +169,7 @@ def check_selection(estimator: BaseEstimator) -> None:
     """Check the options that the two structure learners share."""
     if isinstance(estimator.alpha, str):
         check_choice("alpha", estimator.alpha, ("ebic", "cv"))
+    check_flags(estimator, "split_weights")
     check_number("gamma", estimator.gamma, 0)
     check_number("n_folds", estimator.n_folds, 2, integer=True)
     check_number("n_alphas", estimator.n_alphas, 2, integer=True, optional=True)

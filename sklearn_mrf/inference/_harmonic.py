@@ -3,6 +3,7 @@
 After Zhu, Ghahramani & Lafferty (2003) and Zhu, Lafferty & Ghahramani (2003).
 """
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from ._results import Marginals
 
 # Scoring a query takes a pass over the graph, so large graphs score the least certain.
 _QUERY_CELLS = 2 * 10**7
+_MAX_DENSE_NODES = 10_000
 
 
 class HarmonicField:
@@ -34,20 +36,31 @@ class HarmonicField:
         self._adrift: Bools = ~reached
         self._free = np.flatnonzero(self.unlabelled & reached)
         self.chances = (labels[:, None] == np.arange(len(prior))).astype(np.float64)
+        self._factor: SparseFactor | None = None
         if len(self._free):
             rows = weights[self._free]
-            self._factor = SparseFactor(
-                sparse.diags_array(rows.sum(axis=1)) - rows[:, self._free]
+            found = self._solve(rows[:, self._free], rows @ self.chances)
+            self.chances[self._free] = np.where(
+                found.sum(axis=1, keepdims=True) > 0, found, prior
             )
-            # The chances sum to one, which gives the last class for free.
-            first = (
-                self._factor.solve(rows @ self.chances[:, :-1])
-                if len(prior) > 1
-                else np.empty((len(self._free), 0))
-            )
-            solution = np.column_stack([first, 1 - first.sum(axis=1)])
-            self.chances[self._free] = solution.clip(0, 1)
         self.chances[self._adrift] = prior
+
+    def _solve(self, links: Any, exits: Floats) -> Floats:
+        """Solve by the Laplacian, unless rounding in it has lost the weakest links."""
+        factor = SparseFactor(
+            sparse.diags_array(links.sum(axis=1) + exits.sum(axis=1)) - links
+        )
+        with suppress(ValueError), np.errstate(all="ignore"):
+            found = factor.solve(exits)
+            if np.abs(found.sum(axis=1) - 1).max() < 1e-7:
+                self._factor = factor
+                return found.clip(0) / found.clip(0).sum(axis=1, keepdims=True)
+        if len(exits) > _MAX_DENSE_NODES:
+            raise ValueError(
+                "Some groups of nodes are tied to the labels by weights that vanish in rounding. "
+                "Use a wider kernel or a nearest-neighbour graph, or set those weights to zero."
+            )
+        return _absorb(links.toarray(), exits)
 
     def risk_changes(self) -> Floats:
         """Return the expected change in errors from labelling each node, or inf."""
@@ -58,6 +71,9 @@ class HarmonicField:
         changes[self._adrift] = -totals[self._adrift]
         n = len(self._free)
         if n == 0:
+            return changes
+        if self._factor is None:
+            changes[self._free] = -errors[self._free]
             return changes
         field, before = self.chances[self._free], errors[self._free]
         candidates = np.argsort(-before, kind="stable")[: max(_QUERY_CELLS // n, 20)]
@@ -71,6 +87,21 @@ class HarmonicField:
         if not self.unlabelled.any():
             raise ValueError("Every node is observed, so none is left to query.")
         return int(self.risk_changes().argmin())
+
+
+def _absorb(links: Floats, exits: Floats) -> Floats:
+    """Return where walks leave, by an elimination that never subtracts.
+
+    After Grassmann, Taksar & Heyman (1985). Links from a node to itself do not matter.
+    """
+    if len(links) == 1:
+        return exits / (exits.sum() or 1)
+    h = len(links) // 2
+    first = _absorb(links[:h, :h], np.hstack([links[:h, h:], exits[:h]]))
+    onward = np.hstack([links[h:, h:], exits[h:]]) + links[h:, :h] @ first
+    rest = len(links) - h
+    second = _absorb(onward[:, :rest], onward[:, rest:])
+    return np.vstack([first[:, rest:] + first[:, :rest] @ second, second])
 
 
 def _expected_risk(field: Floats, k: int, influence: Floats) -> float:

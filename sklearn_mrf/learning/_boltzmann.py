@@ -14,7 +14,12 @@ from ..inference._bp import binary_entropy
 from ..models import BinaryModel
 from ._bethe import bethe_likelihood
 from ._data import BinaryData
-from ._finite import refuse_constant_columns, refuse_empty_cells, refuse_runaway
+from ._finite import (
+    identified_edges,
+    refuse_constant_columns,
+    refuse_empty_cells,
+    refuse_runaway,
+)
 from ._fit import Fit
 from ._isolate import fit_around
 from ._likelihood import maximum_likelihood
@@ -48,10 +53,10 @@ def fit_on_graph(
 
         if unpenalised:
             refuse_empty_cells(data, edges, options["positive"])
-        edges = data.informative(edges)
         if learner is maximum_likelihood:
             fit, rows = step(data, None), data
         else:
+            edges = identified_edges(data, edges)
             seed, n_jobs = options["random_state"], options["n_jobs"]
             fit, rows = expectation_maximisation(data, step, seed, n_jobs)
         if learner in (pseudo_moment_matching, bethe_likelihood):

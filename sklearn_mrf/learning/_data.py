@@ -26,11 +26,14 @@ class BinaryData:
         Positive frequencies. None counts each row once.
     names : sequence, optional
         The columns' names, for messages and for the fitted model.
+    coverage : ndarray of shape (n_nodes, n_nodes), optional
+        For completed rows, the share of them that really showed each pair.
     """
 
     rows: Codes
     weights: Floats | None = None
     names: Names = None
+    coverage: Floats | None = None
 
     @property
     def n_nodes(self) -> int:
@@ -75,7 +78,7 @@ class BinaryData:
     @cached_property
     def means(self) -> Floats:
         """The share of ones among each column's observed cells."""
-        return self._totals(self.bits) / self.observed
+        return self._totals(self.bits) / self.observed.clip(1e-300)
 
     @cached_property
     def constant(self) -> Bools:
@@ -90,14 +93,17 @@ class BinaryData:
         return np.reshape(seen, (2, 2, -1)) == 0
 
     def informative(self, pairs: Ints) -> Ints:
-        """Return the pairs whose columns both vary in the rows that show them both.
-
-        Skip logic leaves the others unidentified, and EM would invent their weights.
-        """
+        """Return the pairs whose columns both vary in the rows that show them both."""
         if self.complete:
             return pairs
         seen = ~self.empty_cells(pairs)
         return pairs[seen.any(axis=0).all(axis=0) & seen.any(axis=1).all(axis=0)]
+
+    def inflation(self, pairs: Ints) -> Floats:
+        """Return how many times over completed rows count each pair's evidence."""
+        if self.coverage is None:
+            return np.ones(len(pairs))
+        return 1 / self.coverage[tuple(pairs.T)]
 
     def pair_means(self, pairs: Ints) -> Floats:
         """Return the mean of ``x_i x_j`` for each pair."""

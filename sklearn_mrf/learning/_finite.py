@@ -1,11 +1,12 @@
-"""Finding out when an unpenalised fit has its optimum at infinity."""
+"""Finding the weights that data cannot determine: infinite, or unidentified."""
 
 from collections.abc import Callable
 from typing import NoReturn
 
 import numpy as np
 
-from .._utils.messages import list_nodes, list_pairs
+from .._utils.edges import edge_keys
+from .._utils.messages import list_nodes, list_pairs, warn
 from .._utils.types import Ints
 from ..models import BinaryModel
 from ._data import BinaryData
@@ -19,6 +20,19 @@ def _refuse(cause: str, option: str = "l2") -> NoReturn:
         f"With {option}=0 there is no finite optimum: {cause}. Use a positive {option},"
         " or its default."
     )
+
+
+def identified_edges(data: BinaryData, edges: Ints) -> Ints:
+    """Drop, with a warning, the pairs on which EM would only keep its first guess."""
+    kept = data.informative(edges)
+    if len(kept) < len(edges):
+        lost = ~np.isin(edge_keys(edges, data.n_nodes), edge_keys(kept, data.n_nodes))
+        warn(
+            f"The pairs {list_pairs(edges[lost], data.names)} get no edge: they are never "
+            "observed together, or one column is constant wherever they are, as with skip "
+            "logic. If they are really linked, their neighbours' weights absorb that."
+        )
+    return kept
 
 
 def refuse_constant_columns(data: BinaryData) -> None:

@@ -42,16 +42,21 @@ class GaussianFit:
 
 def _path(
     data: Data,
-    allowed: Bools | None,
     alphas: Iterable[float | Floats],
+    factors: Floats | float,
     tol: float | None,
     max_iter: int | None,
+    em_tol: float = _EM_TOLERANCE,
 ) -> Iterator[GaussianFit]:
-    """Yield the optimum of the observed cells' penalised likelihood at each penalty."""
+    """Yield the optimum of the observed cells' penalised likelihood at each penalty.
+
+    An edge's penalty is alpha times its factor, and an infinite factor forbids it.
+    """
     moments = data.first_moments
     solver, root = GlassoSolver(), np.sqrt(moments.covariance.diagonal())
+    forbidden = np.isinf(factors)
     for alpha in alphas:
-        penalty = alpha if allowed is None else np.where(allowed, alpha, np.inf)
+        penalty = np.where(forbidden, np.inf, alpha * np.where(forbidden, 1, factors))
         for step in range(1, _EM_STEPS + 1):
             mean, S = moments
             solution = solver.solve(S, penalty, tol=tol, max_iter=max_iter)
@@ -65,7 +70,7 @@ def _path(
                 np.abs((moments.covariance - S) / root / root[:, None]).max(),
                 np.abs((moments.mean - mean) / root).max(),
             )
-            if change < min(tol or np.inf, _EM_TOLERANCE) + 1e-8:
+            if change < min(tol or np.inf, em_tol) + 1e-8:
                 break
         else:
             solution = solution._replace(
@@ -79,6 +84,15 @@ def _path(
         yield GaussianFit(mean, solution, float(log_likelihood), alpha)
 
 
+def _factors(data: Data, allowed: Bools | None) -> Floats | float:
+    """Scale each penalty like its pair's sampling noise, which gaps in the data lower.
+
+    One penalty for all would erase the edges of columns that few rows show.
+    """
+    factors = np.where(data.coverage, np.sqrt(data.coverage), np.inf)
+    return factors if allowed is None else np.where(allowed, factors, np.inf)
+
+
 def penalised_fit(
     data: Data,
     allowed: Bools | None,
@@ -88,41 +102,45 @@ def penalised_fit(
     n_alphas: int = 100,
     min_ratio: float = 0.01,
     n_folds: int = 5,
+    split_weights: bool = True,
     tol: float | None = None,
     max_iter: int | None = None,
     random_state: int = 0,
     stop_early: bool = True,
 ) -> GaussianFit:
     """Run the graphical lasso at a penalty, or at the one that EBIC or CV selects."""
+    factors = _factors(data, allowed)
+
+    def at(alpha: float | Floats) -> GaussianFit:
+        return next(_path(data, [alpha], factors, tol, max_iter))
+
     if not isinstance(alpha, str):
-        return next(_path(data, allowed, [alpha], tol, max_iter))
-    sizes = np.triu(np.abs(data.first_moments.covariance), 1)
-    alphas = penalty_grid(
-        sizes.max(initial=0, where=True if allowed is None else allowed),
-        n_alphas,
-        min_ratio,
-    )
-    del sizes
+        return at(alpha)
+    largest = np.triu(np.abs(data.first_moments.covariance) / factors, 1).max(initial=0)
+    alphas = penalty_grid(largest, n_alphas, min_ratio)
+
+    def rough_path(rows: Data) -> Iterator[GaussianFit]:
+        """Choosing needs EM to settle only to a small part of a standard error."""
+        em_tol = max(0.03 / np.sqrt(max(rows.total, 100)), _EM_TOLERANCE)
+        return _path(rows, alphas, factors, tol, max_iter, em_tol)
+
     if alpha == "ebic":
-        return _by_ebic(
-            data, _path(data, allowed, alphas, tol, max_iter), alphas, gamma, stop_early
-        )
+        best = _by_ebic(data, rough_path(data), alphas, gamma, stop_early)
+        return best if data.complete else replace(at(best.alpha), path=best.path)
     if not isinstance(data, GaussianData):
         raise ValueError("alpha='cv' needs the rows; with a covariance, use 'ebic'.")
 
     def held_out(train: Floats, test: Floats) -> Iterator[tuple[float, float]]:
         held = data.reweighted(test)
-        for fit in _path(data.reweighted(train), allowed, alphas, tol, max_iter):
+        for fit in rough_path(data.reweighted(train)):
             _, score = held.expect(
                 fit.mean, fit.solution.precision, fit.solution.log_det
             )
             yield -score * held.total, fit.n_edges
 
-    folds = fold_weights(data.weights, n_folds, random_state)
+    folds = fold_weights(data.weights, n_folds, random_state, split_weights)
     path = cross_validate(alphas, [held_out(*fold) for fold in folds], data.total)
-    return replace(
-        next(_path(data, allowed, [best_alpha(path)], tol, max_iter)), path=path
-    )
+    return replace(at(best_alpha(path)), path=path)
 
 
 def _by_ebic(
@@ -182,12 +200,12 @@ def maximum_likelihood_fit(
             f" has {data.total:g} sample(s) of {p}. Use method='glasso', or pass a"
             " graph."
         )
-    fit = next(_path(data, allowed, [0.0], tol, max_iter))
+    fit = next(_path(data, [0.0], _factors(data, allowed), tol, max_iter))
     if allowed is None:
         return replace(fit, deviance=0.0)
     try:
         saturated = (
-            next(_path(data, None, [0.0], tol, max_iter)).log_likelihood
+            next(_path(data, [0.0], _factors(data, None), tol, max_iter)).log_likelihood
             if data.total > p
             else np.inf
         )

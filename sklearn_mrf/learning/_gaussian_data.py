@@ -38,6 +38,13 @@ class GaussianData:
         return GaussianData(self.rows[weights > 0], weights[weights > 0], self._lift)
 
     @cached_property
+    def coverage(self) -> Floats | float:
+        """The share of the rows that show each pair of columns."""
+        if self.complete:
+            return 1.0
+        return _scatter(~np.isnan(self.rows), self.weights / self.total)
+
+    @cached_property
     def _whole(self) -> tuple[float, Floats, Floats]:
         """The count, sum and sum of products of the complete rows."""
         rows, weights = self.rows[~self._gaps], self.weights[~self._gaps]
@@ -89,7 +96,7 @@ class GaussianData:
 class PublishedCovariance:
     """A covariance matrix and its sample size, in place of rows."""
 
-    complete = True
+    complete, coverage = True, 1.0
 
     def __init__(self, covariance: Floats, n_samples: float) -> None:
         self.first_moments = Moments(np.zeros(len(covariance)), covariance)

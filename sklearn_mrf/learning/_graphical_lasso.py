@@ -127,7 +127,7 @@ def graphical_lasso_path(
     """
     S = read_covariance(S, positive_diagonal=not penalize_diagonal)
     solver, results = GlassoSolver(), []
-    for alpha in alphas:
+    for alpha in alphas if np.iterable(alphas) else [alphas]:
         solution = _solve(solver, S, alpha, tol, penalize_diagonal, max_iter)
         i, j = np.divmod(np.flatnonzero(solution.precision != 0), len(S))
         cells = i[i <= j].astype(np.int32), j[i <= j].astype(np.int32)

@@ -37,17 +37,17 @@ def _path(
     """Fit the edges that matter, then add any whose gradient beats the penalty."""
     p = data.n_nodes
     model = BinaryModel.from_edges([], [], logit(data.means), names=data.names)
-    slopes = np.abs(gradient(model))
+    slopes, factors = np.abs(gradient(model)), np.sqrt(data.inflation(edges))
     for alpha in alphas:
         working = transfer(model.edges, model.edge_weights, edges, p) != 0
         fit = None
         while True:
-            excess = np.where(working, 0, slopes - alpha * (1 + 1e-6))
+            excess = np.where(working, 0, slopes / factors - alpha * (1 + 1e-6))
             worst = np.argsort(-excess)[: min((excess > 0).sum(), p)]
             if fit is not None and len(worst) == 0:
                 break
             working[worst] = True
-            fit = learn(data, edges[working], l1=alpha, start=model)
+            fit = learn(data, edges[working], l1=alpha * factors[working], start=model)
             model = without_zeros(fit.model)
             slopes = np.abs(gradient(model))
         yield replace(fit, model=model)

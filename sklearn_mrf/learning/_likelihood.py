@@ -72,7 +72,7 @@ def maximum_likelihood(
     edges: Ints,
     *,
     l2: float = 0.0,
-    l1: float = 0.0,
+    l1: float | Floats = 0.0,
     positive: bool = False,
     start: BinaryModel | None = None,
     max_iter: int = MAX_ITER,

@@ -18,10 +18,12 @@ def logdet_path(
     """The weights are too small at any n; trust the graph more than the values."""
     p = data.n_nodes
     S = data.covariance() + np.eye(p) / 12
-    allowed = symmetric_matrix(edges, np.ones(len(edges), dtype=bool), p)
+    factors = symmetric_matrix(edges, np.sqrt(data.inflation(edges)), p)
     solver = GlassoSolver()
     for alpha in alphas:
-        solution = solver.solve(S, np.where(allowed, alpha, np.inf), tol=tol)
+        solution = solver.solve(
+            S, np.where(factors > 0, alpha * factors, np.inf), tol=tol
+        )
         K = solution.precision
         kept = edges[K[tuple(edges.T)] != 0]
         biases = K @ data.means - K.diagonal() / 2

@@ -24,8 +24,7 @@ from ._fit import Fit
 M = TypeVar("M", BinaryModel, BipartiteModel)
 
 MAX_STEPS = 200
-# In standard errors of the completed data's statistics.
-_TOLERANCE, _NOISE = 0.005, 0.5
+_NOISE = 0.5  # like the tolerance, in standard errors of the rows' statistics
 _CELL_BUDGET = 4 * 10**6
 _LEAST_DRAWS, _MOST_DRAWS = 4, 64
 _MAX_ENTRIES = 2**16
@@ -106,7 +105,7 @@ def expectation_maximisation(
     learn: Callable[[BinaryData, Fit[M] | None], Fit[M]],
     seed: int,
     n_jobs: int | None = None,
-    max_steps: int = MAX_STEPS,
+    tolerance: float = 0.005,
 ) -> tuple[Fit[M], BinaryData]:
     """Alternate completing and ``learn(rows, last fit)``; return the last of each."""
     if data.complete:
@@ -117,18 +116,18 @@ def expectation_maximisation(
     fit = learn(completed, None)
     watched, changes = fit.model, []
     before = _summary(completed, watched)
-    for step in range(1, max_steps + 1):
+    for step in range(1, MAX_STEPS + 1):
         completed = complete_rows(as_binary(fit.model), data, seed, n_jobs)
         fit, after = learn(completed, fit), _summary(completed, watched)
         changes.append(np.abs(after - before).max())
         before = after
         # Draws, stochastic learners and selection leave noise that never dies out.
         stalled = step > 5 and min(changes[:-4]) <= min(changes[-4:]) < _NOISE
-        if changes[-1] < _TOLERANCE or stalled:
+        if changes[-1] < tolerance or stalled:
             return replace(fit, n_iter=step), completed
     problem = (
-        f"EM had not settled after {max_steps} steps: a statistic still moved by "
+        f"EM had not settled after {MAX_STEPS} steps: a statistic still moved by "
         f"{changes[-1]:.2g} standard errors. Raise the penalty, or drop the columns "
         "that are mostly missing."
     )
-    return replace(fit, n_iter=max_steps, problem=problem), completed
+    return replace(fit, n_iter=MAX_STEPS, problem=problem), completed

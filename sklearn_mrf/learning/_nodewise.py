@@ -39,12 +39,23 @@ class _Regressions:
         self.data, self.edges, p = data, edges, data.n_nodes
         columns = np.ones((p + 1, len(data.rows)), dtype=np.int8)
         columns[:p] = data.rows.T
-        self.allowed = symmetric_matrix(edges, np.ones(len(edges), dtype=np.uint8), p)
-        factors = np.sqrt(data.means * (1 - data.means)) if standardise else np.ones(p)
-        self._inputs = columns, data.frequencies / data.total, data.means, factors, tol
+        #: Zero for a pair that may not be an edge.
+        self.inflation = symmetric_matrix(edges, data.inflation(edges), p)
+        self._factors = (
+            np.sqrt(data.means * (1 - data.means)) if standardise else np.ones(p)
+        )
+        self._inputs, self._tol = (
+            (columns, data.frequencies / data.total, data.means),
+            tol,
+        )
 
-    def solver(self) -> Regression:
-        return Regression(*self._inputs)
+    def start(self, node: int, beta: Floats | None = None) -> tuple[Regression, float]:
+        """Return a node's solver, and the penalty that leaves it no neighbour."""
+        factors = self._factors * np.sqrt(self.inflation[node].clip(1))
+        solver = Regression(*self._inputs, factors, self._tol)
+        return solver, solver.start(
+            node, (self.inflation[node] > 0).view(np.uint8), beta
+        )
 
     def combine(self, nodes: list[_Node], rule: str) -> Fit[BinaryModel]:
         """Average each pair's coefficients, and keep each field at the means."""
@@ -80,8 +91,7 @@ def nodewise_path(
     for alpha in alphas:
 
         def fit_node(i: int, alpha: float = alpha, starts: list = starts) -> _Node:
-            solver = regressions.solver()
-            solver.start(i, regressions.allowed[i], starts[i])
+            solver, _ = regressions.start(i, starts[i])
             solver.solve(alpha)
             return _Node(solver.coefficients, solver.converged, alpha, [])
 
@@ -110,12 +120,14 @@ def nodewise_ebic(
     grid = penalty_grid(1.0, n_alphas, ratio).tolist()
 
     def fit_node(i: int) -> _Node:
-        solver, path = regressions.solver(), []
-        largest = solver.start(i, regressions.allowed[i])
-        least, losses = np.inf, []
+        solver, largest = regressions.start(i)
+        least, losses, path = np.inf, [], []
         for step in grid:
             loss, size = solver.solve(largest * step)
-            ebic = 2 * n * loss + cost * size
+            charged: float = size
+            if data.coverage is not None:
+                charged = regressions.inflation[i] @ (solver.coefficients[:-1] != 0)
+            ebic = 2 * n * loss + cost * charged
             losses.append(loss)
             path.append((largest * step, ebic, size))
             if ebic < least - 1e-9:
@@ -125,7 +137,7 @@ def nodewise_ebic(
             if (
                 stop_early
                 and ebic > least + cost
-                and _hopeless(solver, ebic - least, size, n, cost)
+                and _hopeless(solver, ebic - least, charged, n, cost)
             ):
                 break
         return _Node(best, solver.converged, alpha, path)
@@ -149,7 +161,7 @@ def _saturated(losses: list[float]) -> bool:
 
 
 def _hopeless(
-    solver: Regression, excess: float, size: int, n: float, cost: float
+    solver: Regression, excess: float, size: float, n: float, cost: float
 ) -> bool:
     """Whether no smaller penalty can win back EBIC's ``excess`` over its best value.
 

@@ -65,7 +65,7 @@ def minimise(
     *,
     uses: int = 1,
     l2: float = 0.0,
-    l1: float = 0.0,
+    l1: float | Floats = 0.0,
     positive: bool = False,
     start: BinaryModel | None = None,
     max_iter: int = MAX_ITER,
@@ -81,7 +81,7 @@ def minimise(
     curvature[:n_edges] = uses * curvature[:n_edges] + ridge
     scale = 1 / np.sqrt(curvature)
     # An l1 penalty is smooth in a weight's positive and negative parts.
-    n_split = n_edges if l1 > 0 and not positive else 0
+    n_split = n_edges if np.any(l1) and not positive else 0
     cost = l1 * scale[:n_edges]
 
     def join(x: Floats) -> Floats:

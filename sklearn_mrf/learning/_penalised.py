@@ -7,14 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._utils.edges import neighbourhoods
 from .._utils.options import call_with
 from .._utils.types import Floats, Ints
-from ..inference._exact import MAX_MEMORY, TooWideError, exact_log_partition
+from ..inference._exact import (
+    MAX_MEMORY,
+    TooWideError,
+    compile_tree,
+    exact_log_partition,
+    fits,
+)
 from ..models import BinaryModel
 from ._data import BinaryData
 from ._fit import Fit
 from ._isolate import fit_around
-from ._likelihood import maximum_likelihood
+from ._likelihood import learning_tree, maximum_likelihood
+from ._nodewise import nodewise_ebic, nodewise_path
 from ._pseudo_likelihood import maximum_pseudo_likelihood, pseudo_loss_of
 from ._selection import cross_validate, edge_cost, path_table, penalty_grid
 
@@ -28,6 +36,9 @@ class Penalised:
 
     ``uses`` counts the terms of its loss that hold each weight. ``own_ebic`` replaces
     the joint EBIC, and ``normalised`` says that the loss is a true likelihood.
+
+    Completed rows overstate a seldom observed pair's evidence. Its penalty and its
+    cost in EBIC are raised to match, by the data's ``inflation``.
     """
 
     path: Callable[..., Iterator[Fit[BinaryModel]]]
@@ -45,6 +56,20 @@ class Penalised:
             return call_with(self.own_ebic, data, edges, **options)
         return self._by_ebic(data, edges, self._grid(data, edges, options), options)
 
+    def refuse_too_wide(
+        self, data: BinaryData, edges: Ints, options: dict[str, Any]
+    ) -> None:
+        """Forecast the graph by a quick method, before a slow path grows into it."""
+        if not self.normalised or fits(
+            compile_tree(neighbourhoods(edges, data.n_nodes))
+        ):
+            return
+        if isinstance(alpha := options["alpha"], str):
+            forecast = nodewise_ebic(data, edges, gamma=options["gamma"])
+        else:
+            forecast = next(nodewise_path(data, edges, np.array([max(alpha, 1e-4)])))
+        learning_tree(forecast.model.edges, data.n_nodes, options["max_memory"])
+
     def validate(
         self,
         data: BinaryData,
@@ -59,7 +84,8 @@ class Penalised:
 
     def _largest(self, data: BinaryData, edges: Ints) -> float:
         covariances = data.pair_means(edges) - data.means[edges].prod(axis=1)
-        return self.uses * np.abs(covariances).max(initial=0)
+        sizes = np.abs(covariances) / np.sqrt(data.inflation(edges))
+        return self.uses * sizes.max(initial=0)
 
     def _grid(self, data: BinaryData, edges: Ints, options: dict[str, Any]) -> Floats:
         n_alphas, ratio = options["n_alphas"] or 50, options["min_ratio"] or 1e-3
@@ -90,15 +116,15 @@ class Penalised:
         sizes: list[float] = []
         graph = None
         try:
-            fits = call_with(self.path, data, edges, alphas, **options)
-            for alpha, fit in zip(alphas, fits, strict=True):
+            path = call_with(self.path, data, edges, alphas, **options)
+            for alpha, fit in zip(alphas, path, strict=True):
                 if graph is None or not np.array_equal(graph, fit.model.edges):
                     graph, deviance = (
                         fit.model.edges,
                         self._deviance(fit.model, data, options),
                     )
                 sizes.append(len(graph))
-                scores.append(deviance + cost * len(graph))
+                scores.append(deviance + cost * data.inflation(graph).sum())
                 if scores[-1] <= min(scores):
                     best = replace(fit, alpha=float(alpha))
                 if _well_past(scores, cost) and n * alpha**2 < cost * variance:
@@ -129,12 +155,12 @@ class Penalised:
         options: dict[str, Any],
     ) -> Iterator[tuple[float, float]]:
         """Yield a fold's held-out loss and number of edges at each penalty."""
-        fits: list[Iterator[Fit[BinaryModel]]] = []
+        paths: list[Iterator[Fit[BinaryModel]]] = []
 
         def advance(part: BinaryData, inside: Ints) -> Fit[BinaryModel]:
-            if not fits:
-                fits.append(call_with(self.path, part, inside, alphas, **options))
-            return next(fits[0])
+            if not paths:
+                paths.append(call_with(self.path, part, inside, alphas, **options))
+            return next(paths[0])
 
         for _ in alphas:
             model = fit_around(advance, seen, edges, seen.constant).model

@@ -20,6 +20,7 @@ from ._rbm_data import VisibleRows
 _CHUNK_CELLS = 2**19
 _DEFAULT_UPDATES, _LEAST_EPOCHS, _MOST_EPOCHS = 30_000, 10, 100
 _HALF_LIFE = 5000  # updates of partial_fit
+_MOST_CASES = 100_000
 _MAX_WEIGHT = 1e3
 _PROBE_ROWS, _PROBE_CELLS = 256, 4
 
@@ -141,8 +142,24 @@ class _Probe:
         return float(-(losses * self.seen).mean() * self.X.shape[1])
 
 
+def default_step(n_hidden: int, n_visible: int, rows: VisibleRows | None) -> float:
+    """Return a first step that is stable along the data's principal component.
+
+    All hidden units move along it together, and outrun the chains if the step is large.
+    Without the rows, as in a stream, a typical variance stands in for theirs.
+    """
+    variance = np.sqrt(n_visible) / 2
+    if rows is not None:
+        chosen = epoch_order(rows.weights[rows.order], 512, np.random.default_rng(0))
+        sample = np.nan_to_num(rows.take(rows.order[chosen]) - rows.means)
+        variance = np.linalg.norm(sample, 2) ** 2 / len(sample)
+    return float(f"{1 / max(variance * np.sqrt(n_hidden), 10):.2g}")
+
+
 def _epoch_size(weights: Floats) -> int:
-    return max(round(weights.sum()), int(np.count_nonzero(weights)))
+    """Return the cases that the rows stand for; population-sized weights are sampled."""
+    n_rows = int(np.count_nonzero(weights))
+    return int(np.clip(round(weights.sum()), n_rows, max(n_rows, _MOST_CASES)))
 
 
 def train_by_sampling(

@@ -34,11 +34,16 @@ def path_table(
 
 
 def fold_weights(
-    weights: Floats, n_folds: int, seed: int
+    weights: Floats, n_folds: int, seed: int, split: bool = True
 ) -> list[tuple[Floats, Floats]]:
-    """Return the training and test frequencies of each fold."""
-    shares = np.full(n_folds, 1 / n_folds)
-    folds = split_weights(weights, shares, np.random.default_rng(seed))
+    """Return each fold's training and test frequencies; ``split`` divides a row's."""
+    rng = np.random.default_rng(seed)
+    if split:
+        folds = split_weights(weights, np.full(n_folds, 1 / n_folds), rng)
+    else:
+        folds = weights * (
+            rng.permutation(len(weights)) % n_folds == np.arange(n_folds)[:, None]
+        )
     pairs = [(np.maximum(weights - test, 0), test) for test in folds]
     pairs = [(train, test) for train, test in pairs if train.any() and test.any()]
     if len(pairs) < 2:

@@ -100,9 +100,17 @@ class Resampler:
         self.fitted = clone(self._template).fit(X, sample_weight=sample_weight)
         if not isinstance(estimator, GaussianMRF):
             self._template.coding = tuple(self.fitted.coding_)
+        if not isinstance(estimator, BoltzmannMachine):
+            # A case's copies on both sides of a fold would favour dense graphs.
+            self._template.split_weights = False
         n_rows = np.shape(X)[0]
         weights = read_weights(sample_weight, n_rows)
         self._weights = np.ones(n_rows) if weights is None else weights
+        if self._weights.sum() < 2:
+            raise ValueError(
+                f"A resample has as many cases as sample_weight sums to, which is "
+                f"{self._weights.sum():g}. Pass frequencies, not shares."
+            )
 
     def run(
         self,

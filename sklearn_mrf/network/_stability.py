@@ -60,7 +60,10 @@ class StabilityResult(ResampleCounts):
 
 def _drop_cases(weights: Floats, rng: np.random.Generator) -> tuple[float, Floats]:
     level, whole = rng.choice(LEVELS), np.floor(weights).astype(np.int64)
-    kept = rng.multivariate_hypergeometric(whole, round(whole.sum() * (1 - level)))
+    if whole.sum() < 10**9:
+        kept = rng.multivariate_hypergeometric(whole, round(whole.sum() * (1 - level)))
+    else:
+        kept = rng.binomial(whole, 1 - level)
     return level, kept + (weights - whole) * (rng.random(len(weights)) >= level)
 
 

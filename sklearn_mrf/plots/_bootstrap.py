@@ -5,7 +5,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ._style import GREY, NEGATIVE, POSITIVE, axes, label_ticks, tidy
+from ._style import (
+    GREY,
+    NEGATIVE,
+    POSITIVE,
+    axes,
+    inches_for,
+    label_ticks,
+    shortened,
+    tidy,
+)
 
 _MAX_LABELLED = 80
 
@@ -47,7 +56,9 @@ class BootstrapDisplay:
         shown = ranked[:max_edges].sort_values(["weight", "inclusion"])
         n, y = len(shown), np.arange(len(shown))
         labelled = n <= _MAX_LABELLED
-        size = (7, 1.3 + 0.19 * n if labelled else 8)
+        ends = zip(shortened(shown["source"]), shortened(shown["target"]), strict=True)
+        pairs = [f"{a} \N{EN DASH} {b}" for a, b in ends] if labelled else []
+        size = (5.5 + inches_for(pairs), 1.3 + 0.19 * n if labelled else 8)
         self.figure_, self.ax_ = axes(
             ax, size, (1, 2), sharey=True, width_ratios=[4, 1]
         )
@@ -68,11 +79,7 @@ class BootstrapDisplay:
         right.barh(
             y, shown["inclusion"], height=0.6 if labelled else 1, color="#AAAAAA"
         )
-        pairs = [
-            f"{a} \N{EN DASH} {b}"
-            for a, b in zip(shown["source"], shown["target"], strict=True)
-        ]
-        label_ticks(left.yaxis, pairs if labelled else [], fontsize=8)
+        label_ticks(left.yaxis, pairs, fontsize=8)
         left.set(
             xlabel="Weight, with its bootstrap interval", ylim=(-0.8, max(n, 1) - 0.2)
         )

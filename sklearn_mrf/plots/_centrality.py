@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ._style import POSITIVE, axes, heading, label_ticks, tidy
+from ._style import POSITIVE, axes, heading, inches_for, label_ticks, shortened, tidy
 
 _MAX_LABELLED = 80
 
@@ -46,7 +46,8 @@ class CentralityDisplay:
         if standardize:
             table = ((table - table.mean()) / table.std()).fillna(0)
         n, k = table.shape
-        size = (1.4 + 1.9 * k, 1.2 + 0.22 * min(n, _MAX_LABELLED))
+        names = shortened(table.index) if n <= _MAX_LABELLED else []
+        size = (0.4 + inches_for(names) + 1.9 * k, 1.2 + 0.22 * min(n, _MAX_LABELLED))
         self.figure_, self.ax_ = axes(ax, size, (1, k), sharey=True)
         for place, (panel, name) in enumerate(
             zip(np.ravel(self.ax_), table, strict=True)
@@ -59,9 +60,7 @@ class CentralityDisplay:
                 ylim=(-0.8, n - 0.2),
             )
             panel.locator_params("x", nbins=4)
-            label_ticks(
-                panel.yaxis, list(table.index) if n <= _MAX_LABELLED else [], fontsize=8
-            )
+            label_ticks(panel.yaxis, names, fontsize=8)
             panel.tick_params(left=False, labelleft=place == 0)
             tidy(panel, "x")
             panel.spines["left"].set_visible(False)

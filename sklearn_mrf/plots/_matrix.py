@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._utils.edges import symmetric_matrix
 from ..estimators._edges import weighted_graph
-from ._style import NEGATIVE, POSITIVE, axes, label_ticks
+from ._style import NEGATIVE, POSITIVE, axes, inches_for, label_ticks, shortened
 
 _MAX_LABELLED, _MAX_WRITTEN, _MAX_NODES = 60, 12, 5000
 
@@ -89,13 +89,14 @@ class WeightMatrixDisplay:
 
         n, top = len(self.weights), max_weight or np.abs(self.weights).max() or 1.0
         side = float(np.clip(3.5 + 0.14 * n, 5, 9))
-        self.figure_, self.ax_ = axes(ax, (side + 1, side))
+        labels = shortened(range(n) if self.labels is None else self.labels)
+        room = inches_for(labels) if n <= _MAX_LABELLED else 0
+        self.figure_, self.ax_ = axes(ax, (side + 0.6 + room, side - 0.4 + 0.75 * room))
         colours = LinearSegmentedColormap.from_list(
             "signed", [NEGATIVE, "white", POSITIVE], 255
         )
         self.im_ = self.ax_.imshow(self.weights, cmap=colours, vmin=-top, vmax=top)
         if n <= _MAX_LABELLED:
-            labels = range(n) if self.labels is None else self.labels
             slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
             long = max(len(str(label)) for label in labels) > 2
             label_ticks(self.ax_.xaxis, labels, fontsize=8, **(slanted if long else {}))

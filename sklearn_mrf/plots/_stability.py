@@ -16,7 +16,7 @@ class StabilityDisplay:
     ----------
     correlations : DataFrame
         One row a resample, with the share ``dropped`` and one column a measure.
-        Undefined correlations are drawn as zero.
+        A level at which over 5% are undefined, and so fail, is left blank.
     threshold : float, default=0.7
         The correlation to mark.
 
@@ -42,8 +42,16 @@ class StabilityDisplay:
         self
         """
         self.figure_, self.ax_ = axes(ax, (6, 4.2))
-        levels = self.correlations.fillna(0).groupby("dropped")
-        low, middle, high = (levels.quantile(q) for q in (0.05, 0.5, 0.95))
+        table = self.correlations.set_index("dropped")
+        defined = table.notna().groupby("dropped").mean() >= 0.95
+        low, middle, high = (
+            table.groupby("dropped").quantile(q).where(defined)
+            for q in (0.05, 0.5, 0.95)
+        )
+        names = [
+            heading(name) + ("" if defined[name].all() else " (blank: undefined)")
+            for name in table
+        ]
         lines, x = [], 100 * middle.index
         for k, name in enumerate(middle):
             style = series_style(k)
@@ -55,12 +63,13 @@ class StabilityDisplay:
         self.ax_.set(
             xlabel="Cases dropped, %", ylabel="Correlation with the full sample"
         )
-        self.ax_.set_ylim(min(low.min().min(), 0) - 0.03, 1.03)
+        self.ax_.set_ylim(low.fillna(0).min().min().clip(max=0) - 0.03, 1.03)
+        self.ax_.set_xlim(0, 80)
         tidy(self.ax_)
         add_legend(
             self.ax_,
             lines,
-            map(heading, middle),
+            names,
             loc="lower center",
             bbox_to_anchor=(0.5, 1),
             ncols=2,

@@ -18,6 +18,7 @@ COLOURS = (
 )
 POSITIVE, NEGATIVE = COLOURS[:2]
 GREY = "#777777"
+_MAX_LETTERS = 70
 MARKERS = "os^Dv<>P"
 #: For users' text, in which a dollar sign or an underscore means itself.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -52,6 +53,21 @@ def series_style(k: int) -> dict[str, Any]:
         "marker": MARKERS[k % len(MARKERS)],
         "markersize": 5,
     }
+
+
+def shortened(labels: Iterable[object]) -> list[str]:
+    """Return labels as text. A very long one loses its middle, since ends tell apart."""
+    keep = _MAX_LETTERS // 2
+    texts = map(str, labels)
+    return [
+        t if len(t) <= _MAX_LETTERS else f"{t[:keep]}\N{HORIZONTAL ELLIPSIS}{t[-keep:]}"
+        for t in texts
+    ]
+
+
+def inches_for(texts: Iterable[str]) -> float:
+    """Return the room that the longest of some tick labels takes."""
+    return 0.062 * max(map(len, texts), default=0)
 
 
 def label_ticks(axis: Any, labels: Sequence[object], **options: Any) -> None:

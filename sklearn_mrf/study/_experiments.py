@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from .. import datasets
 from .._utils.options import check_choice
 from .._utils.types import Seed
@@ -157,7 +159,8 @@ def run_experiment(
     experiment, title = (
         (name, None) if isinstance(name, Experiment) else (EXPERIMENTS[name], name)
     )
-    values = list(experiment.values if values is None else values)
+    given = experiment.values if values is None else values
+    values = [v.item() if isinstance(v, np.generic) else v for v in given]
     memory, seed = open_memory(memory, random_state)
     if experiment.varied == "n_samples":
         truth = experiment.model(random_state=seed)

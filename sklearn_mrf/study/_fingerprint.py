@@ -4,10 +4,13 @@ A pickle names a class without its code, so an edited learner would get the cach
 results of its earlier self.
 """
 
+import dis
 import inspect
 import sys
 from collections.abc import Iterator, Mapping
-from functools import cache, partial
+from functools import cache, cached_property, partial
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -42,12 +45,17 @@ def _release(module: str) -> str | None:
     return None
 
 
-def _code(code: CodeType, names: set[str]) -> Iterator[Any]:
+def _code(code: CodeType, names: set[str], module: str) -> Iterator[Any]:
     names.update(code.co_names)
+    steps = list(dis.get_instructions(code))
+    for k, step in enumerate(steps):
+        if step.opname == "IMPORT_NAME":
+            relative = steps[k - 2].argval != 0
+            yield _source(module if relative else step.argval)
     yield code.co_code, code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _code(constant, names)
+            yield from _code(constant, names, module)
         else:
             yield (
                 sorted(map(repr, constant))
@@ -56,21 +64,32 @@ def _code(code: CodeType, names: set[str]) -> Iterator[Any]:
             )
 
 
+def _source(module: str) -> Any:
+    """Return what identifies a module: its release, or all its package's source."""
+    package = module.partition(".")[0]
+    if package in ("", "__main__") or (spec := find_spec(package)) is None:
+        return module
+    if package in sys.stdlib_module_names or package == "sklearn_mrf":
+        return _release(module)
+    if "site-packages" in str(spec):
+        return _release(import_module(package).__name__)
+    folders = spec.submodule_search_locations or ()
+    files = [path for folder in folders for path in sorted(Path(folder).rglob("*.py"))]
+    return joblib.hash(
+        [path.read_bytes() for path in files or [Path(str(spec.origin))]]
+    )
+
+
 def _function(function: FunctionType, seen: dict[int, Any]) -> Iterator[Any]:
-    """Yield a function's code, and everything outside it that it names."""
+    """Yield a function's code, and everything outside it that it names or imports."""
     names: set[str] = set()
-    yield from _code(function.__code__, names)
+    yield from _code(function.__code__, names, function.__module__ or "")
     cells = [cell.cell_contents for cell in function.__closure__ or ()]
     used = [
         function.__globals__[name]
         for name in sorted(names)
         if name in function.__globals__
     ]
-    for module in [value for value in used + cells if isinstance(value, ModuleType)]:
-        if _release(module.__name__) is None:
-            used += [
-                vars(module)[name] for name in sorted(names) if name in vars(module)
-            ]
     yield from _walk(
         [function.__defaults__, function.__kwdefaults__, cells, used], seen
     )
@@ -84,7 +103,11 @@ def _walk(value: Any, seen: dict[int, Any]) -> Iterator[Any]:
         return
     seen[id(value)] = value  # kept alive, so that its id stays its own
     if isinstance(value, ModuleType):
-        yield value.__name__, _release(value.__name__)
+        yield _source(value.__name__)
+    elif isinstance(value, cached_property):
+        yield from _walk(value.func, seen)
+    elif hasattr(value, "__wrapped__") and not isinstance(value, type | FunctionType):
+        yield from _walk(value.__wrapped__, seen)
     elif isinstance(value, FunctionType | type) and (
         release := _release(value.__module__ or "")
     ):

@@ -1,5 +1,6 @@
 """Fitting every estimator to every data set, in parallel and resumably."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -100,7 +101,7 @@ def open_memory(memory: Any, random_state: Any) -> tuple[Memory, int]:
     memory = (
         memory
         if isinstance(memory, Memory)
-        else Memory(None if memory is None else str(memory), verbose=0)
+        else Memory(os.fspath(memory) if memory else None, verbose=0)
     )
     # The first call stores the function's source, before workers can race to do so.
     stored = memory.cache(_remembered, ignore=["work"], verbose=0)

@@ -12,6 +12,7 @@ from .._utils.files import PathLike, check_version, replacing
 
 VERSION = 1
 _HEADER = "study.json"
+_TABLES = ("summary", "parameters", "failures", "estimates")
 _TYPES = {"i": "int64", "f": "float64"}
 # A spreadsheet would run such text as a formula, so it is stored behind an apostrophe.
 _RISKY = r"^(?=['=+\-@\t\r]|$)"
@@ -64,7 +65,9 @@ def write_tables(
                 for column in text
             }
             table.assign(**safe).to_csv(
-                files.enter_context(replacing(Path(folder, f"{name}.csv"))), index=False
+                files.enter_context(replacing(Path(folder, f"{name}.csv"))),
+                index=False,
+                lineterminator="\r\n",
             )
         files.enter_context(replacing(Path(folder, _HEADER))).write(
             json.dumps(header, indent=1).encode()
@@ -91,6 +94,8 @@ def _read_table(path: Path, rows: int, types: dict[str, str]) -> pd.DataFrame:
         ) from error
     if len(table) != rows:
         raise ValueError(f"{path} has {len(table)} rows, but {rows} were saved.")
+    if not path.read_bytes().endswith(b"\n"):
+        raise ValueError(f"{path} is cut off inside its last row.")
     return table
 
 
@@ -99,15 +104,16 @@ def read_tables(folder: PathLike) -> dict[str, Any]:
     path = Path(folder, _HEADER)
     try:
         header = json.loads(path.read_bytes())
-        version = header["version"]
-    except (ValueError, KeyError, TypeError) as error:
-        raise ValueError(f"{path} is damaged: {error}") from error
-    check_version(version, VERSION, path)
+        check_version(header["version"], VERSION, path)
+        layouts = {name: header["tables"][name] for name in _TABLES}
+        varied, title = header["varied"], header["title"]
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
+        raise ValueError(f"{path} is damaged: {error!r}") from error
     tables = {
-        name: _read_table(Path(folder, f"{name}.csv"), **header["tables"][name])
-        for name in ("summary", "parameters", "failures", "estimates")
+        name: _read_table(Path(folder, f"{name}.csv"), **layout)
+        for name, layout in layouts.items()
     }
-    keys = ["estimator", header["varied"]]
+    keys = ["estimator", varied]
     groups, estimates = dict(list(tables["estimates"].groupby(keys))), {}
     for key, size in tables["parameters"].groupby(keys, sort=False).size().items():
         long = groups.get(key, tables["estimates"][:0]).astype(
@@ -117,6 +123,6 @@ def read_tables(folder: PathLike) -> dict[str, Any]:
         estimates[key] = wide.reindex(columns=range(size)).rename_axis(columns=None)
     return tables | {
         "estimates": estimates,
-        "varied": header["varied"],
-        "title": header["title"],
+        "varied": varied,
+        "title": title,
     }

@@ -20,6 +20,31 @@ from ._run import Outcome, Setting, open_memory, run_settings
 from ._statistics import parameter_statistics, summarise
 from ._truth import parameter_pairs, parameters, perfect_method
 
+_COLUMNS = (
+    *(
+        "estimator",
+        "dataset",
+        "reason",
+        "parameter",
+        "estimate",
+        "source",
+        "target",
+        "truth",
+        "mean",
+    ),
+    *(
+        "bias",
+        "variance",
+        "mse",
+        "p_value",
+        "normal",
+        "cramer_rao",
+        "precision",
+        "recall",
+        "fit_time",
+    ),
+)
+
 
 def bias_variance_study(
     model: AnyModel,
@@ -107,6 +132,18 @@ def measure(
     check_number("n_datasets", n_datasets, 2, integer=True)
     if not points or len({value for value, _, _ in points}) < len(points):
         raise ValueError(f"{varied} needs at least one value, and no value twice.")
+    values = [value for value, _, _ in points]
+    if (
+        not all(isinstance(v, str) for v in values)
+        and pd.Series(values).dtype.kind not in "if"
+    ):
+        raise ValueError(
+            f"The values of {varied} must be all numbers or all text, got {values}."
+        )
+    if varied in _COLUMNS:
+        raise ValueError(
+            f"{varied!r} names a column of the results; rename that parameter."
+        )
     for _, _, n in points:
         check_number("n_samples", n, 1, integer=True)
     truths = {id(truth): truth for _, truth, _ in points}

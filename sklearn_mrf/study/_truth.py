@@ -120,6 +120,13 @@ def read_estimate(model: Any, truth: AnyModel) -> Estimate:
         raise ValueError(
             f"model_ has {model.n_nodes} nodes, and the truth {truth.n_nodes}."
         )
+    if (
+        model.names
+        and truth.names
+        and model.names != truth.names
+        and set(model.names) == set(truth.names)
+    ):
+        raise ValueError("model_ has the truth's nodes in another order.")
     found, true = (
         edge_keys(weighted_graph(m).edges, truth.n_nodes) for m in (model, truth)
     )

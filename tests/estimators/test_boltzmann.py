@@ -245,3 +245,42 @@ def test_summary_refuses_what_it_cannot_justify():
         BoltzmannMachine("pmm").fit(X).summary(X)
     with pytest.raises(ValueError, match="missing values"):
         BoltzmannMachine().fit(X).summary(with_gaps(X, 0.1))
+
+
+def test_exact_learns_a_skipped_edge_through_its_neighbours():
+    truth = BinaryModel.from_spins(0.4 * graphs.grid(2, 3), np.zeros(6))
+    X = inference.sample(truth, 30_000, random_state=0)
+    X[X[:, 0] == 0, 1] = np.nan
+    table = BoltzmannMachine("exact").fit(X).summary(X)[:15]
+    true = truth.weights[table["source"].to_numpy(), table["target"].to_numpy()]
+    assert ((table["estimate"] - true).abs() < 3 * table["std_error"]).all()
+    with pytest.warns(UserWarning, match=r"\(0, 1\) get no edge"):
+        BoltzmannMachine("pl").fit(X)
+
+
+def test_a_pair_on_different_forms_has_a_wide_interval():
+    X = inference.sample(reference_model(), 6000, random_state=0)
+    X[:3000, 1] = X[3000:, 2] = np.nan
+    table = BoltzmannMachine("exact").fit(X).summary(X).set_index(["source", "target"])
+    assert table["std_error"][1, 2] > 1
+
+
+def test_numbered_columns_are_names():
+    X = pd.DataFrame(
+        inference.sample(reference_model(), 200, random_state=0), columns=[4, 3, 2, 1]
+    )
+    matrix = pd.DataFrame(0, [1, 2, 3, 4], [1, 2, 3, 4])
+    matrix.loc[3, 4] = 1
+    for graph in (
+        [(4, 3)],
+        np.array([[4, 3]]),
+        matrix,
+        nx.from_pandas_adjacency(matrix),
+    ):
+        machine = BoltzmannMachine(graph=graph).fit(X)
+        assert machine.model_.edges.tolist() == [[0, 1]]
+    assert machine.summary(X).iloc[0, :2].tolist() == [4, 3]
+    with pytest.raises(ValueError, match="another order"):
+        machine.score(X[[1, 2, 3, 4]])
+    with pytest.raises(ValueError, match="node 0"):
+        BoltzmannMachine(graph=[(0, 1)]).fit(X)

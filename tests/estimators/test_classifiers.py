@@ -92,11 +92,21 @@ def test_the_coding_is_decided_on_the_whole_table(density):
     assert (one.predict_proba(X) == two.predict_proba(X)).all()
 
 
-def test_an_error_names_its_class():
+def test_a_class_that_never_shows_a_column_borrows_it():
     X, y = load_iris(return_X_y=True)
     X[y == 1, 2] = np.nan
-    with pytest.raises(ValueError, match="In class 1: Column 2 is NaN"):
-        MRFClassifier(GaussianMRF()).fit(X, y)
+    with pytest.warns(UserWarning, match="Class 1 never shows column 2"):
+        classifier = MRFClassifier(GaussianMRF()).fit(X, y)
+    assert classifier.estimators_[1].location_[2] == pytest.approx(
+        np.nanmean(X[:, 2]), abs=0.05
+    )
+    assert np.isnan(X[y == 1, 2]).all()
+
+
+def test_an_error_names_its_class():
+    X, y = load_iris(return_X_y=True)
+    with pytest.raises(ValueError, match=r"In class 2: .*more rows than columns"):
+        MRFClassifier(GaussianMRF("exact")).fit(X[:103], y[:103])
 
 
 def test_two_labels_split_the_moons():
@@ -136,3 +146,33 @@ def test_a_component_without_labels_gets_the_prior_and_the_next_query():
     assert classifier.next_query() >= 4
     with pytest.raises(ValueError, match="Every row is unlabelled"):
         classifier.fit(graph, np.full(9, -1))
+
+
+@pytest.mark.parametrize("weak", [1e-9, 1e-17, 1e-200])
+def test_weak_links_are_not_lost_to_rounding(weak):
+    """A tight clique tied 1 : 3 to two labels belongs to them in that ratio."""
+    affinities = np.ones((7, 7))
+    affinities[:2] = affinities[:, :2] = 0
+    affinities[0, 2], affinities[1, 6] = weak, 3 * weak
+    classifier = HarmonicClassifier("precomputed").fit(affinities, [0, 1, *[-1] * 5])
+    assert_allclose(
+        classifier.label_distributions_[2:], np.tile([0.25, 0.75], (5, 1)), atol=1e-6
+    )
+    assert classifier.next_query() >= 2
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["a", np.nan, None, "b"], ["a", "b"]),
+        ([0, None, -1, 1], [0, 1]),
+        (np.array(["a", -1, -1, "b"]), ["a", "b"]),
+    ],
+)
+def test_every_mark_of_an_unlabelled_row(labels, classes):
+    X = [[0], [1], [9], [10]]
+    classifier = HarmonicClassifier(n_neighbors=1).fit(X, labels)
+    assert classifier.transduction_.tolist() == np.repeat(classes, 2).tolist()
+    assert classifier.score(X, labels) == 1
+    with pytest.warns(UserWarning, match="Only one class"):
+        classifier.fit(X, [-1, -1, 1, 1])

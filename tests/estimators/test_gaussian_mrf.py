@@ -270,3 +270,28 @@ def test_in_linear_discriminant_analysis():
     assert_allclose(
         ours.coef_, LinearDiscriminantAnalysis("lsqr").fit(X, y).coef_, rtol=1e-6
     )
+
+
+def test_seldom_asked_items_keep_their_edges():
+    truth = datasets.make_gaussian_model(graphs.grid(1, 10), random_state=0)
+    X = inference.sample(truth, 5000, random_state=0)
+    X[150:, 7:] = np.nan
+    em, drop = (GaussianMRF(missing=m).fit(X) for m in ("em", "drop"))
+    assert np.diag(em.adjacency_, 1).all()
+    assert (
+        np.abs(em.precision_ - truth.precision).sum()
+        < np.abs(drop.precision_ - truth.precision).sum()
+    )
+
+
+@pytest.mark.parametrize("method", ["exact", "glasso"])
+def test_a_pair_never_seen_together_gets_no_edge(method):
+    X = np.random.default_rng(0).normal(size=(400, 3)).cumsum(axis=1)
+    X[:200, 0] = X[200:, 1] = np.nan
+    with pytest.warns(UserWarning, match=r"\(0, 1\) are never observed together"):
+        assert GaussianMRF(method).fit(X).adjacency_[0].tolist() == [False, False, True]
+
+
+def test_a_dense_selection_from_a_few_rows_warns():
+    with pytest.warns(UserWarning, match="no more rows than columns"):
+        GaussianMRF().fit(np.random.default_rng(0).normal(size=(3, 5)))

@@ -171,7 +171,8 @@ def test_a_single_case_is_isolated():
 @pytest.mark.parametrize("method", [*PENALISED, "chow-liu"])
 def test_skip_logic(method):
     X, W, _ = hard_cases.skip_logic_missing()
-    fit = IsingStructure(method, random_state=0).fit(X)
+    with pytest.warns(UserWarning, match=r"pairs \(0, 2\).* get no edge"):
+        fit = IsingStructure(method, random_state=0).fit(X)
     assert fit.adjacency_[W != 0].all()
     assert not fit.adjacency_[2:5, 5:8].any()
     assert np.abs(fit.weights_[W == 0]).max() < 0.2
@@ -242,3 +243,39 @@ def test_exact_refuses_a_path_that_grows_too_wide():
         IsingStructure("exact", max_memory=20_000).fit(
             datasets.load_binary_digits(crop=True)[0]
         )
+
+
+@pytest.mark.parametrize("method", PENALISED)
+def test_seldom_asked_items_keep_their_edges(method):
+    truth = BinaryModel.from_spins(0.4 * graphs.grid(3, 4), np.zeros(12))
+    X = inference.sample(truth, 2000, random_state=0)
+    X[300:, 8:] = np.nan
+    true = truth.weights.toarray() != 0
+    em, drop = (
+        IsingStructure(method, missing=m, random_state=0).fit(X) for m in ("em", "drop")
+    )
+    assert em.adjacency_[true].all()
+    assert f1(em.adjacency_, true) > 0.85
+    assert ((em.weights_ - truth.weights) ** 2).sum() < (
+        (drop.weights_ - truth.weights) ** 2
+    ).sum()
+
+
+@pytest.mark.parametrize("method", PENALISED)
+def test_heavy_gaps_neither_erase_nor_invent_edges(method):
+    truth = BinaryModel.from_spins(0.4 * graphs.grid(3, 4), np.zeros(12))
+    X = with_gaps(inference.sample(truth, 1500, random_state=0), 0.5)
+    fit = IsingStructure(method, random_state=0).fit(X)
+    assert f1(fit.adjacency_, truth.weights.toarray() != 0) > 0.8
+    noise = with_gaps(np.random.default_rng(1).random((1500, 12)) < 0.5, 0.5)
+    assert IsingStructure(method, random_state=0).fit(noise).adjacency_.sum() <= 2
+
+
+def test_exact_refuses_a_wide_table_before_its_path():
+    with pytest.raises(ValueError, match="too wide"):
+        IsingStructure("exact").fit(density_split("plants")[0])
+
+
+def test_shares_for_frequencies_get_a_warning():
+    with pytest.warns(UserWarning, match="sums to 1"):
+        IsingStructure().fit(np.eye(4), sample_weight=np.full(4, 0.25))

@@ -273,3 +273,28 @@ def test_transform_marginalises_missing_grey_cells():
         - np.logaddexp(0, a)
     )
     assert machine.transform([[0.3, 1, np.nan]])[0, 0] == pytest.approx(expit(odds))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_default_step_suits_strongly_clustered_rows(seed):
+    rng = np.random.default_rng(0)
+    X = (rng.random((500, 1)) < 0.5) ^ (rng.random((500, 40)) < 0.05)
+    assert RBM(random_state=seed).fit(X).score(X) > 0.6 * 40 * np.log(0.5)
+
+
+def test_population_sized_weights(mixture):
+    machine = RBM(1, n_iter=2, random_state=0).fit(
+        mixture, sample_weight=np.full(1200, 1e12)
+    )
+    assert (
+        machine.score(mixture)
+        > RBM(1, method="exact", random_state=0).fit(mixture).score(mixture) - 0.02
+    )
+
+
+def test_a_chunk_without_usable_rows_changes_nothing(mixture):
+    machine = RBM(2, missing="drop").partial_fit(mixture)
+    before = machine.components_
+    assert (
+        machine.partial_fit([[np.nan, *mixture[0, 1:]]]).components_ == before
+    ).all()

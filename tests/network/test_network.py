@@ -102,6 +102,7 @@ def test_the_coding_is_passed_to_resamples_of_all_ones():
     assert network.bootstrap(IsingStructure(), X, 30, **QUIET).n_failed == 0
 
 
+@pytest.mark.filterwarnings("ignore:The pairs")
 @pytest.mark.parametrize("case", ["perfectly_separated_pair", "skip_logic_missing"])
 def test_hard_cases_bootstrap(case):
     result = network.bootstrap(
@@ -170,3 +171,19 @@ def test_stability_grows_with_the_data():
     assert few.cs_coefficient["strength"] < 0.3
     assert many.cs_coefficient["strength"] == 0.75
     assert many.correlations["dropped"].nunique() == 10
+
+
+@pytest.mark.filterwarnings("ignore:The selected graph is empty")
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        GaussianMRF(alpha="cv", n_alphas=20),
+        IsingStructure(alpha="cv", n_alphas=20, binarize=0),
+    ],
+)
+def test_copies_of_a_case_stay_in_one_fold(estimator):
+    noise = np.random.default_rng(1).normal(size=(100, 15))
+    assert (
+        network.bootstrap(estimator, noise, 20, **QUIET).edges["inclusion"].mean()
+        < 0.15
+    )

@@ -118,3 +118,22 @@ def test_given_axes_are_used(X):
 def test_importing_does_not_load_matplotlib():
     code = "import sys, sklearn_mrf; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_whole_questions_as_names_leave_room_for_the_data(X):
+    X = X.set_axis(
+        [
+            f"How often in the last two weeks have you been bothered by problem {k}"
+            for k in range(4)
+        ],
+        axis=1,
+    )
+    fit = IsingStructure().fit(X)
+    for display in (
+        plots.WeightMatrixDisplay.from_estimator(fit),
+        plots.CentralityDisplay(network.centrality(fit)).plot(),
+        network.bootstrap(fit, X, 5, verbose=0).plot(),
+    ):
+        display.figure_.canvas.draw()
+        assert np.ravel(display.ax_)[0].bbox.width / display.figure_.dpi > 1.5

@@ -18,6 +18,7 @@ from sklearn_mrf import (
     network,
 )
 from sklearn_mrf.study import StudyResult
+from sklearn_mrf.study._fingerprint import fingerprint
 
 from ..helpers import reference_model
 from .entrants import Logged, Picky
@@ -192,3 +193,36 @@ def test_version_1_tables_open():
         loaded.summary["variance"][2]
     )
     assert len(loaded.failures) == loaded.summary["n_failed"].sum() == 10
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "import mylib.core\ndef prior(): return mylib.core.PRIOR",
+        "def prior():\n    from mylib.core import PRIOR\n    return PRIOR",
+        "import functools, mylib.core\n@functools.cache\ndef prior(): return mylib.core.PRIOR",
+    ],
+)
+def test_the_fingerprint_follows_a_users_own_package(body, tmp_path, monkeypatch):
+    (tmp_path / "mylib").mkdir()
+    (tmp_path / "mylib" / "__init__.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    prints = []
+    for prior in (1, 1, 1000):
+        (tmp_path / "mylib" / "core.py").write_text(f"PRIOR = {prior}")
+        for name in ("mylib", "mylib.core"):
+            monkeypatch.delitem(sys.modules, name, raising=False)
+        exec(
+            f"{body}\nclass Mine:\n    def fit(self, X): prior()",
+            script := {"__name__": "__main__"},
+        )
+        prints.append(fingerprint(script["Mine"]()))
+    assert prints[0] == prints[1] != prints[2]
+
+
+def test_a_cut_off_table_is_refused(tmp_path):
+    run().save(tmp_path)
+    path = tmp_path / "estimates.csv"
+    path.write_bytes(path.read_bytes()[:-6])
+    with pytest.raises(ValueError, match="cut off"):
+        StudyResult.load(tmp_path)

@@ -169,3 +169,18 @@ def test_the_surface_tends_to_the_pseudo_likelihood_of_fair_coins():
     surface = study.pseudo_likelihood_surface([-40, 0], random_state=0)
     assert surface.loc[-40, -40] == pytest.approx(-2 * np.log(2))
     assert surface.loc[0, 0] != pytest.approx(-2 * np.log(2))
+
+
+@pytest.mark.parametrize(
+    ("varied", "values", "message"),
+    [
+        ("bias", [1, 2], "names a column"),
+        ("shape", [(2, 3)], "all numbers or all text"),
+    ],
+)
+def test_a_varied_property_must_fit_in_the_tables(varied, values, message):
+    experiment = study.Experiment(
+        lambda **_: reference_model(), varied, values, ["pl"], 100
+    )
+    with pytest.raises(ValueError, match=message):
+        study.run_experiment(experiment)

@@ -75,13 +75,15 @@ def _report(
         return
     if fit.n_edges == 0:
         warn(
-            "The selected graph is empty: these data support no edge. To see weaker ones, "
-            "try gamma=0, alpha='cv' or a fixed alpha; path_ lists the candidates."
+            "The selected graph is empty: these data support no edge. To see weaker"
+            " ones, try gamma=0, alpha='cv' or a fixed alpha; path_ lists the"
+            " candidates."
         )
     elif table.data.total <= len(fit.mean) and fit.alpha == fit.path["alpha"].min():
         warn(
-            "There are no more rows than columns, so the likelihood grows without bound, and "
-            "the path's smallest penalty was selected. Its edges may be noise; pass a fixed alpha."
+            "There are no more rows than columns, so the likelihood grows without"
+            " bound, and the path's smallest penalty was selected. Its edges may be"
+            " noise; pass a fixed alpha."
         )
 
 

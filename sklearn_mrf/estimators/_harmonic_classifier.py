@@ -146,7 +146,8 @@ class HarmonicClassifier(ClassifierMixin, BaseEstimator):
         self.class_prior_ = np.bincount(self._labels[known]) / known.sum()
         if len(self.classes_) == 1 and not known.all():
             warn(
-                "Only one class is labelled, since -1 means unlabelled. If -1 is a class, recode it."
+                "Only one class is labelled, since -1 means unlabelled. If -1 is a"
+                " class, recode it."
             )
 
         if self.kernel == "knn":

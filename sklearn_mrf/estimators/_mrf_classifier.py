@@ -212,8 +212,8 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 ]
                 rows[:, j] = np.random.default_rng(j).permutation(spaced)
                 warn(
-                    f"Class {name!r} never shows column {label(j, column_names(self))}, so it "
-                    "gets that column's distribution in the whole table."
+                    f"Class {name!r} never shows column {label(j, column_names(self))},"
+                    " so it gets that column's distribution in the whole table."
                 )
         return rows
 

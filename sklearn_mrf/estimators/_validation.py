@@ -153,8 +153,8 @@ def warn_if_normalised(weights: Floats | None) -> None:
         and weights.max() < 1
     ):
         warn(
-            "sample_weight sums to 1, so the table counts as a single case. Pass frequencies: "
-            "multiply the weights by the sample size."
+            "sample_weight sums to 1, so the table counts as a single case. Pass"
+            " frequencies: multiply the weights by the sample size."
         )
 
 

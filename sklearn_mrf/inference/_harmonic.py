@@ -57,8 +57,9 @@ class HarmonicField:
                 return found.clip(0) / found.clip(0).sum(axis=1, keepdims=True)
         if len(exits) > _MAX_DENSE_NODES:
             raise ValueError(
-                "Some groups of nodes are tied to the labels by weights that vanish in rounding. "
-                "Use a wider kernel or a nearest-neighbour graph, or set those weights to zero."
+                "Some groups of nodes are tied to the labels by weights that vanish in"
+                " rounding. Use a wider kernel or a nearest-neighbour graph, or set"
+                " those weights to zero."
             )
         return _absorb(links.toarray(), exits)
 

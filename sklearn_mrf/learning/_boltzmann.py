@@ -53,10 +53,10 @@ def fit_on_graph(
 
         if unpenalised:
             refuse_empty_cells(data, edges, options["positive"])
+        edges = identified_edges(data, edges, keep=learner is maximum_likelihood)
         if learner is maximum_likelihood:
             fit, rows = step(data, None), data
         else:
-            edges = identified_edges(data, edges)
             seed, n_jobs = options["random_state"], options["n_jobs"]
             fit, rows = expectation_maximisation(data, step, seed, n_jobs)
         if learner in (pseudo_moment_matching, bethe_likelihood):

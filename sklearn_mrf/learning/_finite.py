@@ -22,17 +22,23 @@ def _refuse(cause: str, option: str = "l2") -> NoReturn:
     )
 
 
-def identified_edges(data: BinaryData, edges: Ints) -> Ints:
-    """Drop, with a warning, the pairs on which EM would only keep its first guess."""
+def identified_edges(data: BinaryData, edges: Ints, *, keep: bool = False) -> Ints:
+    """Warn about the pairs that no row speaks to, and drop them unless ``keep``.
+
+    EM would stay at its first guess for them, while the likelihood's own optimum may
+    still learn them through their neighbours.
+    """
     kept = data.informative(edges)
     if len(kept) < len(edges):
         lost = ~np.isin(edge_keys(edges, data.n_nodes), edge_keys(kept, data.n_nodes))
+        fate = "rest on their neighbours and the prior" if keep else "get no edge"
         warn(
-            f"The pairs {list_pairs(edges[lost], data.names)} get no edge: they are never "
-            "observed together, or one column is constant wherever they are, as with skip "
-            "logic. If they are really linked, their neighbours' weights absorb that."
+            f"The pairs {list_pairs(edges[lost], data.names)} {fate}: they are never"
+            " observed together, or one column is constant wherever they are, as with"
+            " skip logic. If they are really linked, nearby weights and errors can be"
+            " far off."
         )
-    return kept
+    return edges if keep else kept
 
 
 def refuse_constant_columns(data: BinaryData) -> None:

@@ -251,13 +251,15 @@ def test_exact_learns_a_skipped_edge_through_its_neighbours():
     truth = BinaryModel.from_spins(0.4 * graphs.grid(2, 3), np.zeros(6))
     X = inference.sample(truth, 30_000, random_state=0)
     X[X[:, 0] == 0, 1] = np.nan
-    table = BoltzmannMachine("exact").fit(X).summary(X)[:15]
-    true = truth.weights[table["source"].to_numpy(), table["target"].to_numpy()]
-    assert ((table["estimate"] - true).abs() < 3 * table["std_error"]).all()
+    with pytest.warns(UserWarning, match=r"\(0, 1\) rest on their neighbours"):
+        table = BoltzmannMachine("exact", graph=truth.edges).fit(X).summary(X)[:7]
+    assert ((table["estimate"] - 1.6).abs() < 3 * table["std_error"]).all()
+    assert table["std_error"].max() < 0.2
     with pytest.warns(UserWarning, match=r"\(0, 1\) get no edge"):
         BoltzmannMachine("pl").fit(X)
 
 
+@pytest.mark.filterwarnings("ignore:The pairs")
 def test_a_pair_on_different_forms_has_a_wide_interval():
     X = inference.sample(reference_model(), 6000, random_state=0)
     X[:3000, 1] = X[3000:, 2] = np.nan

@@ -274,8 +274,8 @@ def test_in_linear_discriminant_analysis():
 
 def test_seldom_asked_items_keep_their_edges():
     truth = datasets.make_gaussian_model(graphs.grid(1, 10), random_state=0)
-    X = inference.sample(truth, 5000, random_state=0)
-    X[150:, 7:] = np.nan
+    X = inference.sample(truth, 1000, random_state=0)
+    X[100:, 7:] = np.nan
     em, drop = (GaussianMRF(missing=m).fit(X) for m in ("em", "drop"))
     assert np.diag(em.adjacency_, 1).all()
     assert (

@@ -200,7 +200,10 @@ def test_version_1_tables_open():
     [
         "import mylib.core\ndef prior(): return mylib.core.PRIOR",
         "def prior():\n    from mylib.core import PRIOR\n    return PRIOR",
-        "import functools, mylib.core\n@functools.cache\ndef prior(): return mylib.core.PRIOR",
+        (
+            "import functools, mylib.core\n@functools.cache\ndef prior(): return"
+            " mylib.core.PRIOR"
+        ),
     ],
 )
 def test_the_fingerprint_follows_a_users_own_package(body, tmp_path, monkeypatch):

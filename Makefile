@@ -11,7 +11,7 @@ build: $(VENV)/.built
 
 $(VENV)/.tools: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet "setuptools>=77" "Cython>=3.0.10" "scipy>=1.13"
+	$(BIN)/pip install --quiet "setuptools>=77" "Cython>=3.1" "scipy>=1.13"
 	touch $@
 
 $(VENV)/.built: $(VENV)/.tools setup.py $(KERNELS)

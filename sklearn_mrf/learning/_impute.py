@@ -38,7 +38,7 @@ def _pairwise(data: BinaryData) -> tuple[Floats, Floats]:
 def impute(
     data: BinaryData, edges: Ints, seed: int, n_jobs: int | None
 ) -> tuple[BinaryData, Fit[BinaryModel]]:
-    """Return weighted complete rows with their ``coverage``, and the EM fit behind them."""
+    """Return weighted complete rows with their ``coverage``, and the EM fit."""
     data = data.collapsed()
     counts, strengths = _pairwise(data)
     if len(edges) > _MAX_DEGREE * data.n_nodes:

@@ -157,7 +157,7 @@ def default_step(n_hidden: int, n_visible: int, rows: VisibleRows | None) -> flo
 
 
 def _epoch_size(weights: Floats) -> int:
-    """Return the cases that the rows stand for; population-sized weights are sampled."""
+    """Return the cases that the rows stand for, short of a whole population."""
     n_rows = int(np.count_nonzero(weights))
     return int(np.clip(round(weights.sum()), n_rows, max(n_rows, _MOST_CASES)))
 

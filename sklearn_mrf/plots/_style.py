@@ -56,7 +56,7 @@ def series_style(k: int) -> dict[str, Any]:
 
 
 def shortened(labels: Iterable[object]) -> list[str]:
-    """Return labels as text. A very long one loses its middle, since ends tell apart."""
+    """Return labels as text. A very long one keeps only its two ends."""
     keep = _MAX_LETTERS // 2
     texts = map(str, labels)
     return [

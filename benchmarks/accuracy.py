@@ -11,7 +11,14 @@ from sklearn.naive_bayes import BernoulliNB
 from sklearn.neural_network import BernoulliRBM
 
 import sklearn_mrf as mrf
-from sklearn_mrf import RestrictedBoltzmannMachine, datasets, graphs, inference, network
+from sklearn_mrf import (
+    RestrictedBoltzmannMachine,
+    datasets,
+    graphs,
+    inference,
+    network,
+    study,
+)
 
 from . import data
 
@@ -119,6 +126,28 @@ def coverage():
         )
 
 
+def hidden():
+    """How often pseudo-likelihood and BP fail with hidden units, from the truth."""
+    surfaces = (
+        study.pseudo_likelihood_surface(np.linspace(-10, 10, 21), random_state=s)
+        for s in range(200)
+    )
+    share = np.mean(
+        [np.abs(surface.stack().idxmax()).max() == 10 for surface in surfaces]
+    )
+    print(f"2 x 2 surfaces that are highest on the grid's edge: {share:.1%}")
+    truth = datasets.make_checkerboard_model(3, 4, 1, random_state=0)
+    result = mrf.bias_variance_study(
+        truth,
+        ["cd", "exact", "pl", "bp"],
+        5000,
+        n_datasets=20,
+        n_jobs=-1,
+        random_state=0,
+    )
+    print(result.summary[["estimator", "variance", "n_failed", "n_unconverged"]])
+
+
 def missing():
     """The time of 1000 resamples when incomplete rows are kept, on every core."""
     for stem, estimator in (
@@ -137,6 +166,8 @@ def missing():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (density, digits, coverage, missing)}
+    parts = {
+        part.__name__: part for part in (density, digits, coverage, hidden, missing)
+    }
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -39,7 +39,12 @@ def draw(results):
     surface = study.pseudo_likelihood_surface(random_state=SEED)
     save(plots.SurfaceDisplay(surface, meaning="Log pseudo-likelihood").plot(), 1)
     for number, name in FULLY_OBSERVED.items():
-        save(results[name].plot(panels=PANELS), number)
+        # With exact last, each method has one colour in all the figures.
+        summary = results[name].summary.sort_values(
+            "estimator", key=lambda names: names == "exact", kind="stable"
+        )
+        display = plots.StudyDisplay(summary, varied=results[name].varied, title=name)
+        save(display.plot(panels=PANELS), number)
     save(hidden_unit_display(results, "d", "d", "CD-5 with hidden units").plot(), 7)
     save(
         hidden_unit_display(results, "N", "n_samples", "CD-5 with hidden units").plot(),

@@ -2,6 +2,7 @@
 #include "gibbs.h"
 
 #define BLOCKS 16
+#define STRIP 64
 
 /* One bit a chain of the batch. */
 typedef union { uint16_t blocks[BLOCKS]; uint64_t words[BLOCKS / 4]; } Batch;
@@ -13,9 +14,9 @@ CLONED static void contrast_block(const Network *net, const int8_t *rows, const 
     LaneRandom random;
     uint64_t sites = substream(seed, 1);
     seed_lanes(&random, seed);
-    for (ptrdiff_t first = 0; first < net->n; first += AHEAD) {
-        int n = net->n - first < AHEAD ? (int)(net->n - first) : AHEAD;
-        uint16_t bits[AHEAD] = {0};
+    for (ptrdiff_t first = 0; first < net->n; first += STRIP) {
+        int n = net->n - first < STRIP ? (int)(net->n - first) : STRIP;
+        uint16_t bits[STRIP] = {0};
         for (int l = LANES - 1; l >= 0; l--) {
             const int8_t *row = rows + chosen[l] * net->n + first;
             SIMD for (int t = 0; t < n; t++) bits[t] = 2 * bits[t] + row[t];

@@ -1,13 +1,11 @@
 /* Gibbs updates on a block of LANES chains, whose state is [node][lane].
  *
  * A node is on when its field exceeds logistic noise. The noise does not depend on the
- * state, so it is drawn ahead, and its logarithm stays off the path from node to node. */
+ * state, so its logarithm stays off the critical path from one node to the next. */
 #ifndef MRF_GIBBS_H
 #define MRF_GIBBS_H
 
 #include "random.h"
-
-#define AHEAD 64
 
 /* Each node's arcs are padded with zero weights to a multiple of four. That shortens
  * the chain of dependent additions, and spares a lattice's border any branch. */
@@ -17,15 +15,6 @@ typedef struct {
     const int32_t *neighbours;
     const float *weights, *biases;
 } Network;
-
-/* Return how many of the `left` nodes now have noise. */
-INLINE int draw_noise(LaneRandom *random, ptrdiff_t left, float noise[AHEAD][LANES]) {
-    int n = left < AHEAD ? (int)left : AHEAD;
-    LaneRandom local = *random;
-    for (int t = 0; t < n; t++) EACH_LANE(l) noise[t][l] = lane_logistic(&local, l);
-    *random = local;
-    return n;
-}
 
 INLINE void local_field(const Network *net, const float *state, ptrdiff_t i,
                         float *restrict field) {
@@ -44,15 +33,14 @@ INLINE void local_field(const Network *net, const float *state, ptrdiff_t i,
 CLONED static void sweep(const Network *network, float *state, LaneRandom *random,
                          uint64_t *sites) {
     Network net = *network;
-    float noise[AHEAD][LANES], field[LANES];
-    for (ptrdiff_t first = 0; first < net.n; first += AHEAD) {
-        int n = draw_noise(random, net.n - first, noise);
-        for (int t = 0; t < n; t++) {
-            ptrdiff_t i = sites ? next_below(sites, (uint32_t)net.n) : first + t;
-            local_field(&net, state, i, field);
-            EACH_LANE(l) state[i * LANES + l] = field[l] > noise[t][l] ? 1.0f : 0.0f;
-        }
+    LaneRandom local = *random;
+    float field[LANES];
+    for (ptrdiff_t t = 0; t < net.n; t++) {
+        ptrdiff_t i = sites ? next_below(sites, (uint32_t)net.n) : t;
+        local_field(&net, state, i, field);
+        EACH_LANE(l) state[i * LANES + l] = field[l] > lane_logistic(&local, l) ? 1.0f : 0.0f;
     }
+    *random = local;
 }
 
 /* Sweep at base + beta * (model - base), for an independent base model. `gap` tracks
@@ -60,41 +48,40 @@ CLONED static void sweep(const Network *network, float *state, LaneRandom *rando
 CLONED static void tempered_sweep(const Network *network, const float *base, float beta,
                                   float *state, LaneRandom *random, double *restrict gap) {
     Network net = *network;
-    float noise[AHEAD][LANES], field[LANES];
-    for (ptrdiff_t first = 0; first < net.n; first += AHEAD) {
-        int n = draw_noise(random, net.n - first, noise);
-        for (ptrdiff_t i = first; i < first + n; i++) {
-            local_field(&net, state, i, field);
-            EACH_LANE(l) {
-                float extra = field[l] - base[i];
-                float x = base[i] + beta * extra > noise[i - first][l] ? 1.0f : 0.0f;
-                gap[l] += (double)((x - state[i * LANES + l]) * extra);
-                state[i * LANES + l] = x;
-            }
+    LaneRandom local = *random;
+    float field[LANES];
+    for (ptrdiff_t i = 0; i < net.n; i++) {
+        local_field(&net, state, i, field);
+        EACH_LANE(l) {
+            float extra = field[l] - base[i];
+            float x = base[i] + beta * extra > lane_logistic(&local, l) ? 1.0f : 0.0f;
+            gap[l] += (double)((x - state[i * LANES + l]) * extra);
+            state[i * LANES + l] = x;
         }
     }
+    *random = local;
 }
 
 /* Sweep the chains that bound all others; their state is [node][lower, upper][lane]. */
 CLONED static void bounding_sweep(const Network *network, float *state, LaneRandom *random) {
     Network net = *network;
-    float noise[AHEAD][LANES], least[LANES], most[LANES];
-    for (ptrdiff_t first = 0; first < net.n; first += AHEAD) {
-        int n = draw_noise(random, net.n - first, noise);
-        for (ptrdiff_t i = first; i < first + n; i++) {
-            EACH_LANE(l) least[l] = most[l] = net.biases[i];
-            for (int64_t k = net.starts[i]; k < net.starts[i + 1]; k++) {
-                float w = net.weights[k];
-                const float *pair = state + (size_t)net.neighbours[k] * 2 * LANES;
-                const float *low = pair + (w < 0) * LANES, *high = pair + (w >= 0) * LANES;
-                EACH_LANE(l) least[l] += w * low[l], most[l] += w * high[l];
-            }
-            EACH_LANE(l) {
-                state[2 * i * LANES + l] = least[l] > noise[i - first][l] ? 1.0f : 0.0f;
-                state[(2 * i + 1) * LANES + l] = most[l] > noise[i - first][l] ? 1.0f : 0.0f;
-            }
+    LaneRandom local = *random;
+    float least[LANES], most[LANES];
+    for (ptrdiff_t i = 0; i < net.n; i++) {
+        EACH_LANE(l) least[l] = most[l] = net.biases[i];
+        for (int64_t k = net.starts[i]; k < net.starts[i + 1]; k++) {
+            float w = net.weights[k];
+            const float *pair = state + (size_t)net.neighbours[k] * 2 * LANES;
+            const float *low = pair + (w < 0) * LANES, *high = pair + (w >= 0) * LANES;
+            EACH_LANE(l) least[l] += w * low[l], most[l] += w * high[l];
+        }
+        EACH_LANE(l) {
+            float noise = lane_logistic(&local, l);
+            state[2 * i * LANES + l] = least[l] > noise ? 1.0f : 0.0f;
+            state[(2 * i + 1) * LANES + l] = most[l] > noise ? 1.0f : 0.0f;
         }
     }
+    *random = local;
 }
 
 /* One bit a lane for each node, written every `stride` words. */

@@ -20,6 +20,7 @@ from sklearn.utils.validation import (
 
 from .._utils.messages import label, warn
 from .._utils.options import check_choice, check_number
+from .._utils.parallel import short_slices
 from .._utils.types import Floats, Labels, Table
 from ..inference._harmonic import HarmonicField
 from ._validation import atomic, column_names, read_table, refuse_infinite
@@ -153,7 +154,7 @@ class HarmonicClassifier(ClassifierMixin, BaseEstimator):
         if self.kernel == "knn":
             search = NearestNeighbors(metric=self.metric, n_jobs=self.n_jobs)
             self._neighbours = search.fit(X)
-            links = self._links(None, len(known) - 1)
+            links = self._links(X, own=True)
         elif X.shape[0] == X.shape[1]:
             links = sparse.csr_array(X)
         else:
@@ -168,12 +169,23 @@ class HarmonicClassifier(ClassifierMixin, BaseEstimator):
     def _field(self) -> HarmonicField:
         return HarmonicField(self.graph_, self._labels, self.class_prior_)
 
-    def _links(self, X: Any, available: int) -> sparse.csr_array:
-        """Return affinities to the nearest training rows, from X or from themselves."""
-        k, n = min(self.n_neighbors, available), len(self._labels)
+    def _links(self, X: Any, own: bool = False) -> sparse.csr_array:
+        """Return affinities to the nearest training rows; ``own`` says X is those."""
+        n = len(self._labels)
+        k = min(self.n_neighbors, n - own)
         if k == 0:
             return sparse.csr_array((n, n))
-        distances, index = self._neighbours.kneighbors(X, k)
+        parts = short_slices(X.shape[0], n * (5 + X.shape[1] / 5), least=256)
+        found = [self._neighbours.kneighbors(X[part], k + own) for part in parts]
+        distances, index = map(np.vstack, zip(*found, strict=True))
+        if own:
+            # Among many duplicates a row may not find itself; it drops the last then.
+            others = index != np.arange(n)[:, None]
+            others[others.all(axis=1), -1] = False
+            distances, index = (
+                distances[others].reshape(n, k),
+                index[others].reshape(n, k),
+            )
         # The last neighbour weighs exp(-4) whatever the units, so no link vanishes.
         weights = np.exp(-4 * (distances / distances[:, -1:].clip(1e-300)) ** 2)
         starts = k * np.arange(len(index) + 1)
@@ -195,7 +207,7 @@ class HarmonicClassifier(ClassifierMixin, BaseEstimator):
         """
         check_is_fitted(self)
         X = self._read(X, reset=False)
-        links = self._links(X, len(self._labels)) if self.kernel == "knn" else X
+        links = self._links(X) if self.kernel == "knn" else X
         votes = np.asarray(links @ self.label_distributions_)
         votes[~votes.any(axis=1)] = self.class_prior_
         return votes / votes.sum(axis=1, keepdims=True)

@@ -1,17 +1,22 @@
 """Exact inference by junction tree."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from .._kernels.junction_tree import JunctionTree
 from .._utils.edges import Arcs
 from .._utils.messages import gibibytes
-from .._utils.parallel import count_threads
+from .._utils.parallel import count_threads, interruptible
 from .._utils.random import draw_seed
 from .._utils.types import Floats, Seed
 from ..models import BinaryModel
 from ._results import LogPartition, Marginals
 
 MAX_MEMORY = 2.0**30
+# From here, one step of the kernel is too long to wait for after Ctrl-C.
+_LONG_ARCS, _LONG_WIDTH = 200_000, 24
 
 
 class TooWideError(ValueError):
@@ -20,7 +25,8 @@ class TooWideError(ValueError):
 
 def compile_tree(arcs: Arcs, max_memory: float = MAX_MEMORY) -> JunctionTree:
     """Return a graph's schedule. No table is allocated yet."""
-    return JunctionTree(*arcs, max_memory / 8)
+    build = partial(JunctionTree, *arcs, max_memory / 8)
+    return interruptible(build) if len(arcs.neighbours) > _LONG_ARCS else build()
 
 
 def tree_of(model: BinaryModel, max_memory: float = MAX_MEMORY) -> JunctionTree:
@@ -48,13 +54,20 @@ def require_fit(tree: JunctionTree, max_memory: float, way_out: str) -> Junction
     return tree
 
 
+def _run(
+    tree: JunctionTree, *parameters: Floats, **options: Any
+) -> tuple[float, Floats]:
+    run = partial(tree.run, *parameters, **options)
+    return interruptible(run) if tree.width >= _LONG_WIDTH else run()
+
+
 def moments(
     tree: JunctionTree, weights: Floats, biases: Floats, n_jobs: int | None = None
 ) -> tuple[float, Floats, Floats]:
     """Return log Z and the means of the nodes and of the edges."""
     nodes, edges = np.empty(len(biases)), np.empty(len(weights))
-    log_z, _ = tree.run(
-        weights, biases, nodes=nodes, edges=edges, n_threads=count_threads(n_jobs)
+    log_z, _ = _run(
+        tree, weights, biases, nodes=nodes, edges=edges, n_threads=count_threads(n_jobs)
     )
     return log_z, nodes, edges
 
@@ -67,8 +80,11 @@ def _tree(model: BinaryModel, max_memory: float) -> JunctionTree:
 def exact_log_partition(
     model: BinaryModel, max_memory: float = MAX_MEMORY, n_jobs: int | None = None
 ) -> LogPartition:
-    log_z, _ = _tree(model, max_memory).run(
-        model.edge_weights, model.biases, n_threads=count_threads(n_jobs)
+    log_z, _ = _run(
+        _tree(model, max_memory),
+        model.edge_weights,
+        model.biases,
+        n_threads=count_threads(n_jobs),
     )
     return LogPartition(log_z + model.offset, "exact", stderr=0.0)
 
@@ -89,7 +105,7 @@ def exact_sample(
     n_jobs: int | None = None,
 ) -> np.ndarray:
     tree, n_threads = _tree(model, max_memory), count_threads(n_jobs)
-    _, chances = tree.run(model.edge_weights, model.biases, n_threads=n_threads)
+    _, chances = _run(tree, model.edge_weights, model.biases, n_threads=n_threads)
     return tree.sample(chances, n_samples, draw_seed(random_state), n_threads)
 
 
@@ -97,8 +113,8 @@ def exact_map_state(
     model: BinaryModel, max_memory: float = MAX_MEMORY, n_jobs: int | None = None
 ) -> np.ndarray:
     tree, n_threads = _tree(model, max_memory), count_threads(n_jobs)
-    _, choices = tree.run(
-        model.edge_weights, model.biases, maximise=True, n_threads=n_threads
+    _, choices = _run(
+        tree, model.edge_weights, model.biases, maximise=True, n_threads=n_threads
     )
     # The choices are chances of 0 or 1, so any sample backtracks through them.
     return tree.sample(choices, 1, 0, 1)[0]

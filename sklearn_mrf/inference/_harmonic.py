@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
+from .._utils.parallel import interruptible
 from .._utils.types import Bools, Floats, Ints
 from ..models import BinaryModel
 from ._checks import require_attractive
@@ -61,7 +62,7 @@ class HarmonicField:
                 " rounding. Use a wider kernel or a nearest-neighbour graph, or set"
                 " those weights to zero."
             )
-        return _absorb(links.toarray(), exits)
+        return interruptible(lambda: _absorb(links.toarray(), exits))
 
     def risk_changes(self) -> Floats:
         """Return the expected change in errors from labelling each node, or inf."""

@@ -68,7 +68,7 @@ def sandwich_parts(model: BinaryModel, data: BinaryData) -> tuple[Floats, Floats
     (starts, neighbours, edge_of), (i, j) = model._arcs, model.edges.T
     size, data = len(i) + model.n_nodes, data.collapsed()
     bread, meat, mean = np.zeros((size, size)), np.zeros((size, size)), np.zeros(size)
-    for part in short_slices(len(data.rows), 20 * size):
+    for part in short_slices(len(data.rows), size * (20 + size / 50)):
         X, shares = (
             data.rows[part].astype(np.float64),
             data.frequencies[part] / data.total,

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from .._utils.edges import with_loops
+from .._utils.parallel import interruptible
 from ..models import BinaryModel
 from ._data import BinaryData
 from ._information import (
@@ -54,7 +55,9 @@ def parameter_summary(
     free = ~data.constant[pairs].any(axis=1) & ~(
         positive & is_weight & (estimates == 0)
     )
-    errors = standard_errors(bread, meat, data.total, l2 * is_weight, free)
+    errors = interruptible(
+        lambda: standard_errors(bread, meat, data.total, l2 * is_weight, free)
+    )
     reach = ndtri(0.5 + level / 2) * errors
     labels = pd.Index(model.names or range(model.n_nodes))
     with np.errstate(divide="ignore", invalid="ignore"):

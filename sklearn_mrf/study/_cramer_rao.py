@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from .._utils.parallel import short_slices
+from .._utils.parallel import interruptible, short_slices
 from .._utils.types import Floats
 from ..inference._checks import AnyModel
 from ..inference._exact import tree_of
@@ -64,7 +64,7 @@ def cramer_rao(model: AnyModel, method: str) -> float:
     if not (F.diagonal() > 0).all():
         return np.nan
     root = np.sqrt(F.diagonal())
-    values, vectors = np.linalg.eigh(F / np.outer(root, root))
+    values, vectors = interruptible(lambda: np.linalg.eigh(F / np.outer(root, root)))
     if values[0] < 1e-11 * values[-1]:
         return np.nan
     return float(np.mean(vectors**2 @ (1 / values) / root**2))

@@ -91,5 +91,6 @@ def interruptible(function: Callable[[], T]) -> T:
         except BaseException as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    # No daemon: exiting under a running SuperLU or BLAS call crashes the interpreter.
+    threading.Thread(target=run).start()
     return outcome.result()

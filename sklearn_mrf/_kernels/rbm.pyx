@@ -5,7 +5,7 @@ import numpy as np
 from cython cimport floating
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy
-from scipy.linalg.cython_blas cimport dgemm, sgemm
+from scipy.linalg.cython_blas cimport dgemm, dgemv, sgemm, sgemv
 
 from .random cimport LaneRandom, seed_lanes
 from .signals cimport allow_interrupt
@@ -36,6 +36,19 @@ cdef inline void _product(
         sgemm(flips + 1, flips, &n, &m, &k, &one, b, &ldb, a, &lda, &keep, c, &n)
     else:
         dgemm(flips + 1, flips, &n, &m, &k, &one, b, &ldb, a, &lda, &keep, c, &n)
+
+
+cdef inline void _vector_product(
+    bint flip, int n, int k, floating* x, floating* b, floating keep, floating* y
+) noexcept nogil:
+    """``y = keep * y + x @ b``, or ``x @ b.T``, for x of length k and y of length n."""
+    cdef floating one = 1
+    cdef char form = b"T" if flip else b"N"
+    cdef int rows = k if flip else n, columns = n if flip else k, step = 1
+    if floating is float:
+        sgemv(&form, &rows, &columns, &one, b, &rows, x, &step, &keep, y, &step)
+    else:
+        dgemv(&form, &rows, &columns, &one, b, &rows, x, &step, &keep, y, &step)
 
 
 cdef inline void _up(
@@ -84,9 +97,9 @@ cdef void _step_biases(
             V[r * m.p + j] -= visible_centre[j]
         for j in range(m.q):
             H[r * m.q + j] -= hidden_centre[j]
-    _product("NN", 1, m.q, n_data, pull, H, 1, hidden_centre)
-    _product("NN", 1, m.p, n, rates, V, 1, <floating*>m.a)
-    _product("NN", 1, m.q, n, rates, H, 1, <floating*>m.c)
+    _vector_product(False, m.q, n_data, pull, H, 1, hidden_centre)
+    _vector_product(False, m.p, n, rates, V, 1, <floating*>m.a)
+    _vector_product(False, m.q, n, rates, H, 1, <floating*>m.c)
     for r in range(n):
         for j in range(m.q):
             H[r * m.q + j] *= rates[r]
@@ -98,12 +111,12 @@ cdef void _step_weights(
     """Add ``H' V`` to the weights. The biases absorb its product with the centres."""
     cdef int r
     _product("TN", m.q, m.p, n, H, V, 1, <floating*>m.W)
-    _product("NT", 1, n, m.p, <floating*>m.visible_centre, V, 0, work)
-    _product("NT", 1, n, m.q, <floating*>m.hidden_centre, H, 0, work + n)
+    _vector_product(True, n, m.p, <floating*>m.visible_centre, V, 0, work)
+    _vector_product(True, n, m.q, <floating*>m.hidden_centre, H, 0, work + n)
     for r in range(2 * n):
         work[r] = -work[r]
-    _product("NN", 1, m.q, n, work, H, 1, <floating*>m.c)
-    _product("NN", 1, m.p, n, work + n, V, 1, <floating*>m.a)
+    _vector_product(False, m.q, n, work, H, 1, <floating*>m.c)
+    _vector_product(False, m.p, n, work + n, V, 1, <floating*>m.a)
 
 
 cdef void _shift_biases(Machine* m, floating sign) noexcept nogil:
@@ -111,8 +124,8 @@ cdef void _shift_biases(Machine* m, floating sign) noexcept nogil:
     cdef floating* a = <floating*>m.a
     cdef floating* c = <floating*>m.c
     cdef int j
-    _product("NN", 1, m.p, m.q, <floating*>m.hidden_centre, <floating*>m.W, sign, a)
-    _product("NT", 1, m.q, m.p, <floating*>m.visible_centre, <floating*>m.W, sign, c)
+    _vector_product(False, m.p, m.q, <floating*>m.hidden_centre, <floating*>m.W, sign, a)
+    _vector_product(True, m.q, m.p, <floating*>m.visible_centre, <floating*>m.W, sign, c)
     for j in range(m.p):
         a[j] *= sign
     for j in range(m.q):

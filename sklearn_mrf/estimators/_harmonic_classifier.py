@@ -105,7 +105,12 @@ class HarmonicClassifier(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def _read(self, X: Table, reset: bool) -> Any:
-        X = read_table(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
+        options = {"accept_sparse": "csr", "dtype": np.float64}
+        if self.kernel == "precomputed":
+            X = read_table(self, X, reset=reset, ensure_all_finite=True, **options)
+            check_non_negative(X, "HarmonicClassifier's affinities")
+            return X
+        X = read_table(self, X, reset=reset, **options)
         refuse_infinite(X, column_names(self))
         gaps = np.isnan(np.asarray(X.sum(axis=0)).ravel())
         if gaps.any():
@@ -114,8 +119,6 @@ class HarmonicClassifier(ClassifierMixin, BaseEstimator):
                 " distances need every value. Impute it first, for example with"
                 " GaussianMRF."
             )
-        if self.kernel == "precomputed":
-            check_non_negative(X, "HarmonicClassifier's affinities")
         return X
 
     @atomic
@@ -268,4 +271,6 @@ class HarmonicClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.pairwise = tags.input_tags.positive_only = (
             self.kernel == "precomputed"
         )
+        # scikit-learn tries a linear kernel, which says nothing about closeness.
+        tags.classifier_tags.poor_score = tags.input_tags.pairwise
         return tags

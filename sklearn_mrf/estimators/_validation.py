@@ -56,7 +56,7 @@ def read_table(
     The options go to scikit-learn's ``validate_data``. Infinite values are left
     for :func:`refuse_infinite`, since some callers find them at no cost.
     """
-    options.setdefault("dtype", "numeric")
+    options = {"dtype": "numeric", "ensure_all_finite": False} | options
     # scikit-learn keeps text labels only, but items are often numbered from 1.
     numbered = None
     if (
@@ -75,9 +75,7 @@ def read_table(
         raise ValueError(
             "The columns' labels differ from those at fit, or are in another order."
         )
-    return validate_data(
-        estimator, _without_text(X), reset=reset, ensure_all_finite=False, **options
-    )
+    return validate_data(estimator, _without_text(X), reset=reset, **options)
 
 
 def _without_text(X: Table) -> Table:

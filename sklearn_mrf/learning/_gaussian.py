@@ -129,16 +129,17 @@ def penalised_fit(
         return best if data.complete else replace(at(best.alpha), path=best.path)
     if not isinstance(data, GaussianData):
         raise ValueError("alpha='cv' needs the rows; with a covariance, use 'ebic'.")
+    cases = data.collapsed() if split_weights and data.rows.size else data
 
     def held_out(train: Floats, test: Floats) -> Iterator[tuple[float, float]]:
-        held = data.reweighted(test)
-        for fit in rough_path(data.reweighted(train)):
+        held = cases.reweighted(test)
+        for fit in rough_path(cases.reweighted(train)):
             _, score = held.expect(
                 fit.mean, fit.solution.precision, fit.solution.log_det
             )
             yield -score * held.total, fit.n_edges
 
-    folds = fold_weights(data.weights, n_folds, random_state, split_weights)
+    folds = fold_weights(cases.weights, n_folds, random_state, split_weights)
     path = cross_validate(alphas, [held_out(*fold) for fold in folds], data.total)
     return replace(at(best_alpha(path)), path=path)
 

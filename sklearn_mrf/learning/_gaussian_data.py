@@ -37,6 +37,13 @@ class GaussianData:
         """Return the rows of positive weight, with these weights."""
         return GaussianData(self.rows[weights > 0], weights[weights > 0], self._lift)
 
+    def collapsed(self) -> "GaussianData":
+        """Return the sorted distinct rows, so that weights equal repeated rows."""
+        keys = np.nan_to_num(self.rows, nan=np.inf)
+        _, first, inverse = np.unique(keys, True, True, axis=0)
+        weights = np.bincount(inverse.ravel(), self.weights)
+        return GaussianData(self.rows[first], weights, self._lift)
+
     @cached_property
     def coverage(self) -> Floats | float:
         """The share of the rows that show each pair of columns."""

@@ -37,6 +37,7 @@ CHECKED = [
         for m in ("l1-logistic", "pl", "exact", "glasso", "chow-liu")
     ),
     GaussianMRF(n_alphas=10),
+    GaussianMRF(alpha="cv", n_alphas=5),
     # The same check has fewer rows than columns, which the complete graph cannot fit.
     GaussianMRF("exact", graph=[(0, 1)]),
     *(
@@ -46,6 +47,7 @@ CHECKED = [
     MRFClassifier(BoltzmannMachine(binarize=0.5)),
     MRFClassifier(GaussianMRF(alpha=0.1)),
     HarmonicClassifier(),
+    HarmonicClassifier("precomputed"),
 ]
 
 

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse import csgraph
 
 from .types import Floats, Ints
 
@@ -66,3 +68,15 @@ def symmetric_matrix(edges: Ints, values: np.ndarray, n_nodes: int) -> np.ndarra
 def with_loops(edges: Ints, n_nodes: int) -> Ints:
     """Return the edges, then each node paired with itself: one pair a parameter."""
     return np.vstack([edges, np.repeat(np.arange(n_nodes), 2).reshape(-1, 2)])
+
+
+def spanning_forest(edges: Ints, costs: Floats, n_nodes: int) -> Ints:
+    """Return the sorted numbers of the cheapest spanning forest's edges.
+
+    The costs must be positive, since SciPy reads zero as no edge.
+    """
+    cells = tuple(edges.T.astype(np.int32))
+    graph = sparse.csr_array((costs, cells), shape=(n_nodes, n_nodes))
+    ends = np.column_stack(csgraph.minimum_spanning_tree(graph).nonzero())
+    keys = edge_keys(np.sort(ends).astype(np.int64), n_nodes)
+    return np.searchsorted(edge_keys(edges, n_nodes), np.sort(keys))

@@ -20,13 +20,8 @@ from ..learning._pseudo_likelihood import maximum_pseudo_likelihood
 from ..learning._summary import parameter_summary
 from ._coding import read_training_data, weighted_rows
 from ._density import VisibleDensity
-from ._validation import (
-    allowed_edges,
-    atomic,
-    check_flags,
-    column_names,
-    warn_if_normalised,
-)
+from ._options import allowed_edges, check_flags
+from ._validation import atomic, column_names, warn_if_normalised
 
 _METHODS: dict[str, Learner] = {
     "exact": maximum_likelihood,

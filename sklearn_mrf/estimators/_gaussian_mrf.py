@@ -33,11 +33,9 @@ from ..learning._standardise import (
 from ..models import GaussianModel
 from ..models._nodes import finite_array
 from ._density import Density
+from ._options import aligned_matrix, check_flags, check_selection
 from ._validation import (
-    aligned_matrix,
     atomic,
-    check_flags,
-    check_selection,
     column_names,
     read_table,
     read_weights,

@@ -21,13 +21,8 @@ from ..learning._structure import learn_structure
 from ..models import BinaryModel
 from ._coding import read_training_data
 from ._density import VisibleDensity
-from ._validation import (
-    allowed_edges,
-    atomic,
-    check_flags,
-    check_selection,
-    warn_if_normalised,
-)
+from ._options import allowed_edges, check_flags, check_selection
+from ._validation import atomic, warn_if_normalised
 
 _METHODS: dict[str, Callable[..., Fit[BinaryModel]]] = {
     "l1-logistic": Penalised(nodewise_path, own_ebic=nodewise_ebic),

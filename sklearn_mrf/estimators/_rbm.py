@@ -30,7 +30,8 @@ from ..models import BipartiteModel
 from ..models._bipartite import read_connectivity
 from ._density import BinaryDensity
 from ._grey import grey_to_codes, read_grey
-from ._validation import atomic, check_flags, column_names, read_weights, usable_rows
+from ._options import check_flags
+from ._validation import atomic, column_names, read_weights, usable_rows
 
 _METHODS: dict[str, Callable[..., Fit[BipartiteModel]]] = {
     "pcd": partial(train_by_sampling, persistent=True),

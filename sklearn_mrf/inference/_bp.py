@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.special import entr, expit, log_softmax
 from sklearn.exceptions import ConvergenceWarning
 
 from .._kernels import propagation
-from .._utils.edges import edge_keys, node_sums, symmetric_matrix
+from .._utils.edges import node_sums, spanning_forest, symmetric_matrix
 from .._utils.messages import warn
 from .._utils.parallel import count_threads
 from .._utils.types import Floats
@@ -111,15 +110,11 @@ def edge_appearances(model: BinaryModel) -> Floats:
 def _forest_shares(model: BinaryModel) -> Floats:
     """Average over forests that each prefer the edges least used so far."""
     edges, p = model.edges, model.n_nodes
-    keys, uses, n_forests = edge_keys(edges, p), np.zeros(len(edges)), 0
+    uses, n_forests = np.zeros(len(edges)), 0
     rng = np.random.default_rng(0)
     while n_forests < _LEAST_TREES or not uses.all():
         costs = 1 + uses + rng.random(len(edges))
-        graph = sparse.csr_array((costs, tuple(edges.T.astype(np.int32))), shape=(p, p))
-        forest = np.sort(
-            np.column_stack(csgraph.minimum_spanning_tree(graph).nonzero())
-        )
-        uses[np.searchsorted(keys, edge_keys(forest.astype(np.int64), p))] += 1
+        uses[spanning_forest(edges, costs, p)] += 1
         n_forests += 1
     return uses / n_forests
 

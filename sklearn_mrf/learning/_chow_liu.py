@@ -1,11 +1,8 @@
 """The tree of highest likelihood (Chow & Liu 1968)."""
 
-import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
 from scipy.special import entr
 
-from .._utils.edges import edge_keys
+from .._utils.edges import spanning_forest
 from .._utils.types import Ints
 from ..inference._bp import binary_entropy
 from ..models import BinaryModel
@@ -19,11 +16,6 @@ def chow_liu(
 ) -> Fit[BinaryModel]:
     p, joint_entropy = data.n_nodes, entr(data.pair_tables(edges)).sum(axis=(0, 1))
     information = binary_entropy(data.means)[edges].sum(axis=1) - joint_entropy
-    # Costs stay above zero, which SciPy would read as no edge. Rounding settles ties.
-    costs = 1 - information.round(12)
-    graph = sparse.csr_array((costs, tuple(edges.T.astype(np.int32))), shape=(p, p))
-    tree = np.sort(np.column_stack(csgraph.minimum_spanning_tree(graph).nonzero()))
-    tree = tree.astype(np.int64)
-    return pseudo_moment_matching(
-        data, tree[np.argsort(edge_keys(tree, p))], l2=pseudo_count
-    )
+    # The information is below 1, so costs are positive. Rounding settles ties.
+    tree = spanning_forest(edges, 1 - information.round(12), p)
+    return pseudo_moment_matching(data, edges[tree], l2=pseudo_count)

@@ -91,9 +91,9 @@ class Trainer:
             if self.guesses is not None:
                 self.guesses[index] = chunk
         self.n_seen += len(order)
-        largest = (
-            np.abs(self.arrays["W"]).max() + 0 * self.arrays["visible_biases"].sum()
-        )
+        if not np.isfinite(self.arrays["visible_biases"].sum()):
+            raise diverged("a bias is no longer finite")
+        largest = np.abs(self.arrays["W"]).max()
         if not largest <= _MAX_WEIGHT + np.abs(self.start.weights).max():
             raise diverged(f"a weight reached {largest:.3g}")
 

@@ -7,8 +7,8 @@ import numpy as np
 from statsmodels.tsa.stattools import acovf
 
 from sklearn_mrf import BinaryModel, graphs
-from sklearn_mrf.inference._gibbs import LANES, GibbsChains
-from sklearn_mrf.inference._wolff import WolffChains
+from sklearn_mrf.inference._binary._gibbs import LANES, GibbsChains
+from sklearn_mrf.inference._binary._wolff import WolffChains
 
 from .report import Row
 

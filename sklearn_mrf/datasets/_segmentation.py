@@ -7,7 +7,7 @@ from .. import graphs
 from .._utils.edges import node_sums
 from .._utils.options import check_number
 from ..models import BinaryModel
-from ..models._nodes import finite_array
+from ..models._base import finite_array
 
 
 def segmentation_model(scores: ArrayLike, smoothness: float) -> BinaryModel:

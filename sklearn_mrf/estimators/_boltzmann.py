@@ -10,18 +10,18 @@ from .._utils.messages import warn
 from .._utils.options import check_choice, check_number
 from .._utils.random import draw_seed
 from .._utils.types import MISSING, Graph, Seed, Table
-from ..inference._exact import MAX_MEMORY
-from ..learning._bethe import bethe_likelihood
-from ..learning._boltzmann import Learner, fit_on_graph
-from ..learning._contrastive_divergence import contrastive_divergence
-from ..learning._likelihood import maximum_likelihood
-from ..learning._moment_matching import pseudo_moment_matching
-from ..learning._pseudo_likelihood import maximum_pseudo_likelihood
-from ..learning._summary import parameter_summary
+from ..inference._binary._junction_tree import MAX_MEMORY
+from ..learning._binary._bethe import bethe_likelihood
+from ..learning._binary._contrastive_divergence import contrastive_divergence
+from ..learning._binary._known_graph import Learner, fit_on_graph
+from ..learning._binary._likelihood import maximum_likelihood
+from ..learning._binary._moment_matching import pseudo_moment_matching
+from ..learning._binary._pseudo_likelihood import maximum_pseudo_likelihood
+from ..learning._binary._summary import parameter_summary
 from ._coding import read_training_data, weighted_rows
 from ._density import VisibleDensity
 from ._options import allowed_edges, check_flags
-from ._validation import atomic, column_names, warn_if_normalised
+from ._table import atomic, column_names, warn_if_normalised
 
 _METHODS: dict[str, Learner] = {
     "exact": maximum_likelihood,

@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator
 from .._utils.messages import label
 from .._utils.options import check_choice, check_number
 from .._utils.types import MISSING, Codes, Floats, Names, Table
-from ..learning._data import BinaryData
-from ._validation import (
+from ..learning._binary._data import BinaryData
+from ._table import (
     column_names,
     read_table,
     read_weights,

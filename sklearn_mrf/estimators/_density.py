@@ -19,12 +19,12 @@ from .. import inference
 from .._utils.messages import warn
 from .._utils.rows import distinct_rows
 from .._utils.types import MISSING, Codes, Floats, Seed, Table
-from ..inference import _rows
+from ..inference._binary import _rows
 from ..inference._normaliser import normaliser
 from ..learning._fit import Fit
 from ..models import BinaryModel
 from ._coding import Coding, read_binary
-from ._validation import read_weights
+from ._table import read_weights
 
 
 class Density(DensityMixin, TransformerMixin, BaseEstimator):

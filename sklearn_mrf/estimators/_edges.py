@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._utils.types import Floats, Ints
 from ..models import BipartiteModel, GaussianModel
-from ..models._nodes import Model
+from ..models._base import Model
 
 
 class WeightedGraph(NamedTuple):

@@ -16,25 +16,29 @@ from .._utils.options import call_with, check_choice, check_number
 from .._utils.random import draw_seed
 from .._utils.types import Bools, Floats, Graph, Names, Seed, Table
 from ..graphs import as_graph
-from ..inference._gaussian_rows import ConditionedRows, condition_rows, leave_one_out
-from ..learning._gaussian import GaussianFit, maximum_likelihood_fit, penalised_fit
-from ..learning._glasso_solver import NoSolutionError
-from ..learning._graphical_lasso import (
+from ..inference._gaussian._rows import ConditionedRows, condition_rows, leave_one_out
+from ..learning._gaussian._graphical_lasso import (
     check_size,
     no_solution,
     read_covariance,
     read_penalty,
 )
-from ..learning._standardise import (
+from ..learning._gaussian._learners import (
+    GaussianFit,
+    maximum_likelihood_fit,
+    penalised_fit,
+)
+from ..learning._gaussian._solver import NoSolutionError
+from ..learning._gaussian._standardise import (
     Standardised,
     standardise_covariance,
     standardise_rows,
 )
 from ..models import GaussianModel
-from ..models._nodes import finite_array
+from ..models._base import finite_array
 from ._density import Density
 from ._options import aligned_matrix, check_flags, check_selection
-from ._validation import (
+from ._table import (
     atomic,
     column_names,
     read_table,

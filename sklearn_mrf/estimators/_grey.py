@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 
 from .._utils.types import MISSING, Codes, Names, Table
 from ._coding import Coding, NotBinaryError, candidate_codings, encode
-from ._validation import column_names, read_table
+from ._table import column_names, read_table
 
 _ROUNDING = 1e-6
 

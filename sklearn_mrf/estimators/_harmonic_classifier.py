@@ -22,8 +22,8 @@ from .._utils.messages import label, warn
 from .._utils.options import check_choice, check_number
 from .._utils.parallel import short_slices
 from .._utils.types import Floats, Labels, Table
-from ..inference._harmonic import HarmonicField
-from ._validation import atomic, column_names, read_table, refuse_infinite
+from ..inference._binary._harmonic import HarmonicField
+from ._table import atomic, column_names, read_table, refuse_infinite
 
 
 def _read_labels(y: Labels) -> tuple[np.ndarray, np.ndarray]:

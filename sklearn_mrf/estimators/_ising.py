@@ -10,19 +10,19 @@ from sklearn.utils.validation import check_is_fitted
 from .._utils.options import check_choice, check_number
 from .._utils.random import draw_seed
 from .._utils.types import Bools, Graph, Seed, Table
-from ..inference._exact import MAX_MEMORY
-from ..learning._chow_liu import chow_liu
+from ..inference._binary._junction_tree import MAX_MEMORY
+from ..learning._binary._chow_liu import chow_liu
+from ..learning._binary._joint_l1 import likelihood_path, pseudo_likelihood_path
+from ..learning._binary._logdet_relaxation import logdet_path
+from ..learning._binary._nodewise import nodewise_ebic, nodewise_path
+from ..learning._binary._penalised import Penalised
+from ..learning._binary._structure import learn_structure
 from ..learning._fit import Fit
-from ..learning._joint_l1 import likelihood_path, pseudo_likelihood_path
-from ..learning._logdet_relaxation import logdet_path
-from ..learning._nodewise import nodewise_ebic, nodewise_path
-from ..learning._penalised import Penalised
-from ..learning._structure import learn_structure
 from ..models import BinaryModel
 from ._coding import read_training_data
 from ._density import VisibleDensity
 from ._options import allowed_edges, check_flags, check_selection
-from ._validation import atomic, warn_if_normalised
+from ._table import atomic, warn_if_normalised
 
 _METHODS: dict[str, Callable[..., Fit[BinaryModel]]] = {
     "l1-logistic": Penalised(nodewise_path, own_ebic=nodewise_ebic),

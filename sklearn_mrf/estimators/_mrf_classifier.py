@@ -21,13 +21,13 @@ from .._utils.messages import collect_warnings, label, warn
 from .._utils.parallel import parallel_map
 from .._utils.random import draw_seed
 from .._utils.types import Floats, Labels, Seed, Table
-from ..learning._standardise import column_moments
+from ..learning._gaussian._standardise import column_moments
 from ._coding import encode
 from ._density import VisibleDensity
 from ._gaussian_mrf import GaussianMRF
 from ._grey import grey_coding, grey_to_codes
 from ._rbm import RestrictedBoltzmannMachine
-from ._validation import atomic, column_names, read_table, read_weights, refuse_infinite
+from ._table import atomic, column_names, read_table, read_weights, refuse_infinite
 
 
 def _fit_class(

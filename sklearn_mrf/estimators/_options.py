@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from .._utils.options import check_choice, check_number
 from .._utils.types import Ints, Names
 from ..graphs import edge_list
-from ._validation import column_names
+from ._table import column_names
 
 MAX_COMPLETE_NODES = 5000
 

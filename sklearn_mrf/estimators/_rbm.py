@@ -16,22 +16,22 @@ from sklearn.utils.validation import check_is_fitted
 from .._utils.options import call_with, check_choice, check_number
 from .._utils.random import draw_seed
 from .._utils.types import Codes, Seed, Table
-from ..inference import _visible_rows
-from ..inference._exact import MAX_MEMORY
+from ..inference._binary import _visible_rows
+from ..inference._binary._junction_tree import MAX_MEMORY
 from ..learning._fit import Fit
-from ..learning._rbm_batch import (
+from ..learning._rbm._batch import (
     train_by_propagation,
     train_by_pseudo_likelihood,
     train_exactly,
 )
-from ..learning._rbm_data import VisibleRows, first_model
-from ..learning._rbm_sampling import default_step, train_by_sampling, train_on_chunk
+from ..learning._rbm._data import VisibleRows, first_model
+from ..learning._rbm._sampling import default_step, train_by_sampling, train_on_chunk
 from ..models import BipartiteModel
 from ..models._bipartite import read_connectivity
 from ._density import BinaryDensity
 from ._grey import grey_to_codes, read_grey
 from ._options import check_flags
-from ._validation import atomic, column_names, read_weights, usable_rows
+from ._table import atomic, column_names, read_weights, usable_rows
 
 _METHODS: dict[str, Callable[..., Fit[BipartiteModel]]] = {
     "pcd": partial(train_by_sampling, persistent=True),

@@ -7,9 +7,9 @@ from .._utils.messages import label, warn
 from .._utils.random import draw_seed
 from .._utils.types import Floats, Seed
 from ..models import BinaryModel
-from ._gibbs import LANES, GibbsChains
+from ._binary._gibbs import LANES, GibbsChains
+from ._binary._wolff import WolffChains
 from ._results import Marginals
-from ._wolff import WolffChains
 
 Chains = type[GibbsChains] | type[WolffChains]
 

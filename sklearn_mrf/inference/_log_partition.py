@@ -6,16 +6,16 @@ from functools import partial
 from .._utils.options import call_with
 from .._utils.types import Evidence, Seed
 from ..models import GaussianModel
-from ._ais import ais_log_partition
-from ._bp import bp_log_partition
-from ._cardinality import cardinality_log_partition
+from ._binary._ais import ais_log_partition
+from ._binary._cardinality import cardinality_log_partition
+from ._binary._junction_tree import MAX_MEMORY, exact_log_partition
+from ._binary._layers import layer_log_partition
+from ._binary._logdet import logdet_log_partition
+from ._binary._mean_field import mean_field_log_partition
+from ._binary._propagation import bp_log_partition
+from ._binary._query import Query
 from ._checks import AnyModel, check_call
-from ._exact import MAX_MEMORY, exact_log_partition
-from ._gaussian import Conditional
-from ._layers import layer_log_partition
-from ._logdet import logdet_log_partition
-from ._mean_field import mean_field_log_partition
-from ._query import Query
+from ._gaussian._conditional import Conditional
 from ._results import LogPartition
 
 _METHODS: dict[str, Callable[..., LogPartition]] = {

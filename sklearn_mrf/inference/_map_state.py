@@ -8,12 +8,12 @@ from .._utils.messages import warn
 from .._utils.options import call_with
 from .._utils.types import Evidence, Floats, Seed
 from ..models import GaussianModel
-from ._anneal import anneal_map_state
+from ._binary._anneal import anneal_map_state
+from ._binary._graph_cut import graph_cut_map_state
+from ._binary._junction_tree import MAX_MEMORY, exact_map_state
+from ._binary._query import Query
 from ._checks import AnyModel, check_call, is_attractive
-from ._exact import MAX_MEMORY, exact_map_state
-from ._gaussian import Conditional
-from ._graph_cut import graph_cut_map_state
-from ._query import Query
+from ._gaussian._conditional import Conditional
 
 _METHODS: dict[str, Callable[..., np.ndarray]] = {
     "exact": exact_map_state,

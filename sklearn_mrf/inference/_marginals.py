@@ -6,18 +6,18 @@ from functools import partial
 from .._utils.options import call_with
 from .._utils.types import Evidence, Seed
 from ..models import GaussianModel
-from ._bp import bp_marginals
+from ._binary._gibbs import GibbsChains
+from ._binary._harmonic import harmonic_marginals
+from ._binary._junction_tree import MAX_MEMORY, exact_marginals
+from ._binary._layers import layer_marginals
+from ._binary._mean_field import mean_field_marginals
+from ._binary._propagation import bp_marginals
+from ._binary._query import Query, as_binary
+from ._binary._wolff import WolffChains
 from ._chains import chain_marginals
 from ._checks import AnyModel, check_call
-from ._exact import MAX_MEMORY, exact_marginals
-from ._gaussian import Conditional
-from ._gibbs import GibbsChains
-from ._harmonic import harmonic_marginals
-from ._layers import layer_marginals
-from ._mean_field import mean_field_marginals
-from ._query import Query, as_binary
+from ._gaussian._conditional import Conditional
 from ._results import Marginals
-from ._wolff import WolffChains
 
 _METHODS: dict[str, Callable[..., Marginals]] = {
     "exact": exact_marginals,

@@ -6,10 +6,10 @@ from .._utils.options import check_number
 from .._utils.parallel import short_slices
 from .._utils.types import Evidence, Floats, Seed
 from ..models import BinaryModel, BipartiteModel, GaussianModel
+from ._binary._harmonic import binary_field
+from ._binary._junction_tree import MAX_MEMORY
+from ._binary._query import Query, as_binary
 from ._checks import check_call, is_attractive
-from ._exact import MAX_MEMORY
-from ._harmonic import binary_field
-from ._query import Query, as_binary
 from ._sample import sample
 
 _MAX_CANDIDATES = 2000

@@ -1,7 +1,7 @@
 """The log Z behind likelihoods, worked out once for each model."""
 
 from ..models import BinaryModel, BipartiteModel
-from ._ais import warn_if_unreliable
+from ._binary._ais import warn_if_unreliable
 from ._log_partition import log_partition
 from ._results import LogPartition
 

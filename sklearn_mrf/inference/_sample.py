@@ -9,15 +9,15 @@ from numpy.typing import DTypeLike
 from .._utils.options import call_with, check_choice, check_number
 from .._utils.types import Evidence, Seed
 from ..models import BinaryModel, BipartiteModel, GaussianModel
-from ._cftp import cftp_sample, coalesces
+from ._binary._cftp import cftp_sample, coalesces
+from ._binary._gibbs import GibbsChains
+from ._binary._junction_tree import MAX_MEMORY, exact_sample
+from ._binary._layers import layer_sample
+from ._binary._query import Query
+from ._binary._wolff import WolffChains
 from ._chains import Chains, chain_sample, chain_trace
 from ._checks import AnyModel, check_call
-from ._exact import MAX_MEMORY, exact_sample
-from ._gaussian import Conditional
-from ._gibbs import GibbsChains
-from ._layers import layer_sample
-from ._query import Query
-from ._wolff import WolffChains
+from ._gaussian._conditional import Conditional
 
 _METHODS: dict[str, Callable[..., np.ndarray]] = {
     "exact": exact_sample,

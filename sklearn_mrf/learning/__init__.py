@@ -1,7 +1,7 @@
 """From data to a model: plain functions, one file a method."""
 
-from ._cardinality import cardinality_pseudo_ml
-from ._graphical_lasso import (
+from ._binary._cardinality import cardinality_pseudo_ml
+from ._gaussian._graphical_lasso import (
     GraphicalLassoResult,
     graphical_lasso,
     graphical_lasso_path,

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from .._utils.edges import Arcs, neighbourhoods, node_sums
 from .._utils.types import Evidence, Floats, Ints, Names
-from ._nodes import Model, check_names, finite_array, read_evidence, select_names
+from ._base import Model, check_names, finite_array, read_evidence, select_names
 
 
 class BinaryModel(Model):

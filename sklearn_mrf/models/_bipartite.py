@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._utils.types import Bools, Evidence, Floats, Ints, Names
+from ._base import Model, check_names, finite_array, read_evidence, select_names
 from ._binary import BinaryModel
-from ._nodes import Model, check_names, finite_array, read_evidence, select_names
 
 
 class BipartiteModel(Model):

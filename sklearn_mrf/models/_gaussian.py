@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._utils.types import Floats, Ints, Names
-from ._nodes import Model, check_names, finite_array
+from ._base import Model, check_names, finite_array
 
 
 class GaussianModel(Model):

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from .. import inference
 from .._utils.random import draw_seed
 from .._utils.types import Seed
-from ..learning._rbm_batch import marginal_pseudo_loss
+from ..learning._rbm._batch import marginal_pseudo_loss
 from ..models import BipartiteModel
 
 

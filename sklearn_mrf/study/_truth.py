@@ -11,11 +11,11 @@ from .._utils.edges import edge_keys, transfer, with_loops
 from .._utils.random import draw_seed
 from .._utils.types import Floats, Ints
 from ..estimators._edges import weighted_graph
-from ..inference._cftp import coalesces
+from ..inference._binary._cftp import coalesces
+from ..inference._binary._junction_tree import MAX_MEMORY, tree_of
+from ..inference._binary._query import Query, as_binary
 from ..inference._checks import AnyModel
-from ..inference._exact import MAX_MEMORY, tree_of
-from ..inference._query import Query, as_binary
-from ..learning._data import BinaryData
+from ..learning._binary._data import BinaryData
 from ..models import BinaryModel, BipartiteModel, GaussianModel
 
 _TRIAL_SWEEPS = 4096

@@ -7,8 +7,8 @@ from sklearn.datasets import load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from sklearn_mrf import GaussianMRF, datasets, graphs, inference
-from sklearn_mrf.learning import _gaussian
-from sklearn_mrf.learning._standardise import standardise_rows
+from sklearn_mrf.learning._gaussian import _learners
+from sklearn_mrf.learning._gaussian._standardise import standardise_rows
 
 from .. import hard_cases
 from ..helpers import continuous_reference, with_gaps
@@ -56,7 +56,7 @@ def wide_data(kind):
 
 @pytest.mark.parametrize("name", ["marks", "sachs", "wine", "factors", "80", "600"])
 def test_ending_the_path_early_changes_nothing(name, wine, monkeypatch):
-    monkeypatch.setattr(_gaussian, "_ALWAYS_FULL_PATH", 0)
+    monkeypatch.setattr(_learners, "_ALWAYS_FULL_PATH", 0)
     X = (
         continuous_reference(name)[0].to_numpy()
         if name in ("marks", "sachs")
@@ -66,7 +66,7 @@ def test_ending_the_path_early_changes_nothing(name, wine, monkeypatch):
     )
     data = standardise_rows(X, np.ones(len(X)), True, 0.01).data
     early, full = (
-        _gaussian.penalised_fit(data, None, alpha="ebic", stop_early=flag)
+        _learners.penalised_fit(data, None, alpha="ebic", stop_early=flag)
         for flag in (True, False)
     )
     assert early.alpha == full.alpha

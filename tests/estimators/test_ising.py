@@ -6,8 +6,8 @@ from scipy.special import expit, logit
 
 from benchmarks.workloads import elasso_data
 from sklearn_mrf import BinaryModel, IsingStructure, datasets, graphs, inference
-from sklearn_mrf.learning._data import BinaryData
-from sklearn_mrf.learning._nodewise import nodewise_ebic
+from sklearn_mrf.learning._binary._data import BinaryData
+from sklearn_mrf.learning._binary._nodewise import nodewise_ebic
 
 from .. import hard_cases
 from ..helpers import (

@@ -10,8 +10,8 @@ from sklearn.neural_network import BernoulliRBM
 
 from sklearn_mrf import BipartiteModel, IsingStructure, datasets, inference
 from sklearn_mrf import RestrictedBoltzmannMachine as RBM
-from sklearn_mrf.inference._visible_rows import free_scores
-from sklearn_mrf.learning import _rbm_batch
+from sklearn_mrf.inference._binary._visible_rows import free_scores
+from sklearn_mrf.learning._rbm import _batch
 
 from .. import hard_cases
 from ..helpers import brute_force, density_split, with_gaps
@@ -38,12 +38,12 @@ def mixture():
 @pytest.mark.parametrize(
     ("make_loss", "model"),
     [
-        (_rbm_batch.exact_loss, datasets.make_bipartite_model(5, 3, 1, random_state=0)),
-        (_rbm_batch.exact_loss, datasets.make_bipartite_model(3, 5, 1, random_state=0)),
-        (_rbm_batch.exact_loss, datasets.make_checkerboard_model(4, 7, random_state=0)),
-        (_rbm_batch.bethe_loss, datasets.make_bipartite_model(5, 3, 1, random_state=0)),
+        (_batch.exact_loss, datasets.make_bipartite_model(5, 3, 1, random_state=0)),
+        (_batch.exact_loss, datasets.make_bipartite_model(3, 5, 1, random_state=0)),
+        (_batch.exact_loss, datasets.make_checkerboard_model(4, 7, random_state=0)),
+        (_batch.bethe_loss, datasets.make_bipartite_model(5, 3, 1, random_state=0)),
         (
-            lambda _: _rbm_batch.marginal_pseudo_loss,
+            lambda _: _batch.marginal_pseudo_loss,
             datasets.make_bipartite_model(5, 3, 1, random_state=0),
         ),
     ],

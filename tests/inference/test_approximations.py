@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_mrf import BinaryModel, datasets, graphs, inference
-from sklearn_mrf.inference._bp import _forest_shares, edge_appearances
+from sklearn_mrf.inference._binary._propagation import _forest_shares, edge_appearances
 
 from ..helpers import (
     brute_force,

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from sklearn_mrf import BinaryModel, graphs, inference
-from sklearn_mrf.inference._harmonic import binary_field
+from sklearn_mrf.inference._binary._harmonic import binary_field
 
 from ..helpers import brute_marginals, random_model
 

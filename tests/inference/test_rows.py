@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 from sklearn_mrf import BinaryModel, datasets, inference
-from sklearn_mrf.inference import _rows, _visible_rows
+from sklearn_mrf.inference._binary import _rows, _visible_rows
 
 from ..helpers import brute_force, brute_marginals, random_evidence, random_model
 

@@ -13,10 +13,10 @@ from sklearn_mrf._kernels import contrastive, counts, inverse, logistic, rbm
 from sklearn_mrf._kernels.graphical_lasso import Dual
 from sklearn_mrf._kernels.nodewise import Regression
 from sklearn_mrf._utils.edges import padded_to_four, with_loops
-from sklearn_mrf.inference._bp import edge_appearances, propagate
-from sklearn_mrf.inference._exact import tree_of
-from sklearn_mrf.inference._gibbs import GibbsChains
-from sklearn_mrf.inference._wolff import WolffChains
+from sklearn_mrf.inference._binary._gibbs import GibbsChains
+from sklearn_mrf.inference._binary._junction_tree import tree_of
+from sklearn_mrf.inference._binary._propagation import edge_appearances, propagate
+from sklearn_mrf.inference._binary._wolff import WolffChains
 
 from ..helpers import brute_force, random_model, reference_model
 

@@ -9,10 +9,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_mrf import BinaryModel, BoltzmannMachine, graphs, inference, learning
 from sklearn_mrf._utils.edges import neighbourhoods
-from sklearn_mrf.learning import _pseudo_likelihood as pl
-from sklearn_mrf.learning._data import BinaryData
-from sklearn_mrf.learning._likelihood import likelihood_loss
-from sklearn_mrf.learning._missing import expectation_maximisation
+from sklearn_mrf.learning._binary import _pseudo_likelihood as pl
+from sklearn_mrf.learning._binary._data import BinaryData
+from sklearn_mrf.learning._binary._likelihood import likelihood_loss
+from sklearn_mrf.learning._binary._missing import expectation_maximisation
 
 from ..helpers import brute_force, brute_marginals, random_model, reference_model
 
@@ -147,7 +147,9 @@ def test_em_never_lowers_the_likelihood_and_ends_at_the_direct_optimum():
     loss, history = likelihood_loss(data, truth.edges, 2**30, None), []
 
     def learn(rows, _):
-        fit = learning._likelihood.maximum_likelihood(rows, truth.edges, tol=1e-7)
+        fit = learning._binary._likelihood.maximum_likelihood(
+            rows, truth.edges, tol=1e-7
+        )
         history.append(loss(fit.model.edge_weights, fit.model.biases)[0])
         return fit
 

@@ -1,0 +1,1 @@
+"""Inference in binary models, with or without hidden units."""

@@ -1,0 +1,77 @@
+"""Perfect samples by coupling from the past (Propp & Wilson 1996)."""
+
+import numpy as np
+
+from ..._kernels import gibbs
+from ..._utils.parallel import short_slices
+from ..._utils.random import draw_seed
+from ..._utils.types import Ints, Seed
+from ...models import BinaryModel
+from ._gibbs import LANES, sweep_cost, sweeper, unblock
+
+MAX_SWEEPS = 2**14
+_GROUP_CELLS = 2**20
+
+
+def _bounds_at_zero(
+    kernel: gibbs.Sweeper, model: BinaryModel, blocks: Ints, depth: int, seed: int
+) -> np.ndarray:
+    """Run the bounding chains from time ``-2**depth`` to 0.
+
+    Epoch e covers the times from ``-2**e`` to ``-2**(e - 1)``. Its noise depends on
+    e alone, so a deeper start replays the times already visited.
+    """
+    states = gibbs.aligned_zeros((len(blocks), model.n_nodes, 2, LANES))
+    states[:, :, 1] = 1
+    for epoch in range(depth, -1, -1):
+        streams = gibbs.make_streams(seed, blocks, epoch)
+        n_sweeps = 2 ** max(epoch - 1, 0)
+        for part in short_slices(n_sweeps, 2 * len(blocks) * sweep_cost(model)):
+            kernel.bound(states, streams, part.stop - part.start)
+    return states
+
+
+def _draw(
+    model: BinaryModel, n_samples: int, max_sweeps: int, seed: int, n_jobs: int | None
+) -> np.ndarray | None:
+    """Return the samples, or None if any needs more than ``max_sweeps``."""
+    kernel, p, n_blocks = sweeper(model, n_jobs), model.n_nodes, -(-n_samples // LANES)
+    samples = np.empty((n_blocks, LANES, p), dtype=np.uint8)
+    # A deeper start gives the same sample, so the depth may follow earlier blocks.
+    first, size, start = 0, 1, min(2, max_sweeps.bit_length() - 1)
+    while first < n_blocks:
+        pending, depth = np.arange(first, min(first + size, n_blocks)), start
+        while len(pending):
+            if 2**depth > max_sweeps:
+                return None
+            states = _bounds_at_zero(kernel, model, pending, depth, seed)
+            met = (states[:, :, 0] == states[:, :, 1]).all(axis=(1, 2))
+            samples[pending[met]] = unblock(states[met, :, 0], np.uint8).reshape(
+                -1, LANES, p
+            )
+            start = depth + 1 if depth == start and met.mean() < 0.5 else start
+            pending, depth = pending[~met], depth + 1
+        first, size = first + size, min(4 * size, max(_GROUP_CELLS // (LANES * p), 2))
+    return samples.reshape(-1, p)[:n_samples]
+
+
+def coalesces(model: BinaryModel, max_sweeps: int, n_jobs: int | None = None) -> bool:
+    """Return whether trial chains meet in time. Their states are never used."""
+    return _draw(model, LANES, max_sweeps, 2**64 - 1, n_jobs) is not None
+
+
+def cftp_sample(
+    model: BinaryModel,
+    n_samples: int,
+    n_sweeps: int = MAX_SWEEPS,
+    random_state: Seed = None,
+    n_jobs: int | None = None,
+) -> np.ndarray:
+    samples = _draw(model, n_samples, int(n_sweeps), draw_seed(random_state), n_jobs)
+    if samples is None:
+        raise RuntimeError(
+            f"Coupling from the past did not coalesce within {n_sweeps} sweeps: the "
+            "couplings are too strong. Keeping only the quick runs would bias the "
+            "samples. Raise n_sweeps, or use method='exact', 'wolff' or 'gibbs'."
+        )
+    return samples

@@ -1,0 +1,125 @@
+"""The harmonic solution on a graph, and the query that would most lower its risk.
+
+After Zhu, Ghahramani & Lafferty (2003) and Zhu, Lafferty & Ghahramani (2003).
+"""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from ..._utils.parallel import interruptible
+from ..._utils.types import Bools, Floats, Ints
+from ...models import BinaryModel
+from .._checks import require_attractive
+from .._linear import SparseFactor, inverse_columns
+from .._results import Marginals
+
+# Scoring a query takes a pass over the graph, so large graphs score the least certain.
+_QUERY_CELLS = 2 * 10**7
+_MAX_DENSE_NODES = 10_000
+
+
+class HarmonicField:
+    """The chance that a random walk from each node first meets each label.
+
+    ``labels`` holds a class number, or -1. A component without any gets ``prior``.
+    """
+
+    def __init__(self, weights: Any, labels: Ints, prior: Floats) -> None:
+        weights = sparse.csr_array(weights, copy=True)
+        weights.eliminate_zeros()
+        self.unlabelled = labels < 0
+        _, self._component = csgraph.connected_components(weights, directed=False)
+        reached = np.bincount(self._component, ~self.unlabelled)[self._component] > 0
+        self._adrift: Bools = ~reached
+        self._free = np.flatnonzero(self.unlabelled & reached)
+        self.chances = (labels[:, None] == np.arange(len(prior))).astype(np.float64)
+        self._factor: SparseFactor | None = None
+        if len(self._free):
+            rows = weights[self._free]
+            found = self._solve(rows[:, self._free], rows @ self.chances)
+            self.chances[self._free] = np.where(
+                found.sum(axis=1, keepdims=True) > 0, found, prior
+            )
+        self.chances[self._adrift] = prior
+
+    def _solve(self, links: Any, exits: Floats) -> Floats:
+        """Solve by the Laplacian, unless rounding in it has lost the weakest links."""
+        factor = SparseFactor(
+            sparse.diags_array(links.sum(axis=1) + exits.sum(axis=1)) - links
+        )
+        with suppress(ValueError), np.errstate(all="ignore"):
+            found = factor.solve(exits)
+            if np.abs(found.sum(axis=1) - 1).max() < 1e-7:
+                self._factor = factor
+                return found.clip(0) / found.clip(0).sum(axis=1, keepdims=True)
+        if len(exits) > _MAX_DENSE_NODES:
+            raise ValueError(
+                "Some groups of nodes are tied to the labels by weights that vanish in"
+                " rounding. Use a wider kernel or a nearest-neighbour graph, or set"
+                " those weights to zero."
+            )
+        return interruptible(lambda: _absorb(links.toarray(), exits))
+
+    def risk_changes(self) -> Floats:
+        """Return the expected change in errors from labelling each node, or inf."""
+        errors = 1 - self.chances.max(axis=1)
+        changes = np.full(len(errors), np.inf)
+        # One label decides the whole of a component that has none.
+        totals = np.bincount(self._component, errors)[self._component]
+        changes[self._adrift] = -totals[self._adrift]
+        n = len(self._free)
+        if n == 0:
+            return changes
+        if self._factor is None:
+            changes[self._free] = -errors[self._free]
+            return changes
+        field, before = self.chances[self._free], errors[self._free]
+        candidates = np.argsort(-before, kind="stable")[: max(_QUERY_CELLS // n, 20)]
+        for columns, green in inverse_columns(self._factor, n, candidates):
+            for k, column in zip(columns, green.T, strict=True):
+                risk = _expected_risk(field, k, column / column[k])
+                changes[self._free[k]] = risk - before.sum()
+        return changes
+
+    def next_query(self) -> int:
+        if not self.unlabelled.any():
+            raise ValueError("Every node is observed, so none is left to query.")
+        return int(self.risk_changes().argmin())
+
+
+def _absorb(links: Floats, exits: Floats) -> Floats:
+    """Return where walks leave, by an elimination that never subtracts.
+
+    After Grassmann, Taksar & Heyman (1985). Links from a node to itself do not matter.
+    """
+    if len(links) == 1:
+        return exits / (exits.sum() or 1)
+    h = len(links) // 2
+    first = _absorb(links[:h, :h], np.hstack([links[:h, h:], exits[:h]]))
+    onward = np.hstack([links[h:, h:], exits[h:]]) + links[h:, :h] @ first
+    rest = len(links) - h
+    second = _absorb(onward[:, :rest], onward[:, rest:])
+    return np.vstack([first[:, rest:] + first[:, :rest] @ second, second])
+
+
+def _expected_risk(field: Floats, k: int, influence: Floats) -> float:
+    """Labelling node k as y adds ``influence * (e_y - field[k])`` to the field."""
+    rest = np.ascontiguousarray(field.T) - np.outer(field[k], influence)
+    best = np.maximum(rest + influence, rest.max(axis=0))
+    return float(len(field) - field[k] @ best.sum(axis=1))
+
+
+def binary_field(model: BinaryModel, values: Floats) -> HarmonicField:
+    """Return the harmonic field of an attractive model; its biases play no part."""
+    require_attractive(model, "harmonic")
+    labels = np.where(np.isnan(values), -1, values).astype(np.int64)
+    return HarmonicField(model.weights, labels, np.full(2, 0.5))
+
+
+def harmonic_marginals(model: BinaryModel, values: Floats) -> Marginals:
+    nodes = binary_field(model, values).chances[:, 1].copy()
+    return Marginals(nodes, None, "approximation")

@@ -1,0 +1,105 @@
+"""Questions about a two-layer model's visible rows, with hidden units summed out."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..._kernels.logistic import softplus_sums
+from ..._utils.parallel import short_slices
+from ..._utils.random import content_seed
+from ..._utils.types import MISSING, Codes, Floats
+from ...models import BipartiteModel
+from . import _rows
+from ._layers import layer_log_partition, layer_marginals, n_cells
+
+_ROW_CELLS = 2**26
+_BLOCK_CELLS = 2**17
+
+
+def free_scores(model: BipartiteModel, X: Floats) -> Floats:
+    """Return the log potential of complete rows."""
+    fields = X @ model.weights.T + model.hidden_biases
+    return X @ model.visible_biases + softplus_sums(fields) + model.offset
+
+
+def flipped_fields(
+    weights: Floats, fields: Floats, X: Floats
+) -> Iterator[tuple[slice, Floats, Floats]]:
+    """Yield rows, each cell's change if flipped, and the hidden fields after that."""
+    step, by_visible = (
+        max(_BLOCK_CELLS // weights.size, 1),
+        np.ascontiguousarray(weights.T),
+    )
+    for part in map(slice, range(0, len(X), step), range(step, len(X) + step, step)):
+        change = 1 - 2 * X[part]
+        flipped = change[:, :, None] * by_visible
+        flipped += fields[part, None, :]
+        yield part, change, flipped.reshape(-1, len(weights))
+
+
+def _rest(model: BipartiteModel, row: Floats) -> BipartiteModel:
+    """Return the model of the NaN cells and hidden units of a binary or grey row."""
+    unseen, x = np.isnan(row), np.nan_to_num(row)
+    return BipartiteModel(
+        model.weights[:, unseen],
+        model.visible_biases[unseen],
+        model.hidden_biases + model.weights @ x,
+        connectivity=model.connectivity[:, unseen],
+        offset=model.offset + model.visible_biases @ x,
+    )
+
+
+def _nothing_seen(model: BipartiteModel) -> Codes:
+    return np.full((1, model.n_nodes), MISSING, dtype=np.int8)
+
+
+def log_mass(
+    model: BipartiteModel, rows: Codes, seed: int, n_jobs: int | None = None
+) -> Floats:
+    """Return the log sum of the potentials that agree with each row."""
+    result = np.empty(len(rows))
+    for part in short_slices(len(rows), 100 * model.n_nodes):
+        result[part] = free_scores(model, rows[part].astype(np.float64))
+    for r in np.flatnonzero((rows == MISSING).any(axis=1)):
+        rest = _rest(model, np.where(rows[r] == MISSING, np.nan, rows[r]))
+        if n_cells(rest.n_visible, rest.n_hidden) <= _ROW_CELLS:
+            result[r] = layer_log_partition(rest).value
+        else:
+            row_seed = content_seed(seed, rows[r])
+            result[r] = _rows.log_mass(
+                rest.to_binary(), _nothing_seen(rest), row_seed, n_jobs
+            )[0]
+    return result
+
+
+def hidden_chances(
+    model: BipartiteModel, row: Floats, seed: int, n_jobs: int | None = None
+) -> Floats:
+    """Return each hidden unit's chance of being on, given a row with NaN cells."""
+    rest = _rest(model, row)
+    if n_cells(rest.n_visible, rest.n_hidden) <= _ROW_CELLS:
+        return layer_marginals(rest).nodes[rest.n_visible :]
+    row_seed = content_seed(seed, np.nan_to_num(row, nan=MISSING))
+    return _rows.expectations(rest.to_binary(), _nothing_seen(rest), row_seed, n_jobs)[
+        0, rest.n_visible :
+    ]
+
+
+def cavity_log_odds(
+    model: BipartiteModel, rows: Codes, seed: int, n_jobs: int | None = None
+) -> Floats:
+    """Return each cell's log-odds of being on, given the row's other observed cells."""
+    result, complete = np.empty(rows.shape), (rows != MISSING).all(axis=1)
+    index, X = np.flatnonzero(complete), rows[complete].astype(np.float64)
+    fields = X @ model.weights.T + model.hidden_biases
+    before = softplus_sums(fields.copy())
+    for part, change, flipped in flipped_fields(model.weights, fields, X):
+        gain = softplus_sums(flipped).reshape(change.shape) - before[part, None]
+        result[index[part]] = model.visible_biases + change * gain
+    if not complete.all():
+        padded = np.pad(
+            rows[~complete], [(0, 0), (0, model.n_hidden)], constant_values=MISSING
+        )
+        odds = _rows.cavity_log_odds(model.to_binary(), padded, seed, n_jobs)
+        result[~complete] = odds[:, : model.n_visible]
+    return result

@@ -1,0 +1,99 @@
+"""Conditioning a dense Gaussian on each row's observed cells."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._utils.parallel import short_slices
+from ..._utils.types import Bools, Floats, Ints
+
+
+class ConditionedRows(NamedTuple):
+    #: The rows, with conditional means in place of NaN.
+    means: Floats
+    #: Of the observed cells: the squared Mahalanobis distance, and the log density.
+    distances: Floats
+    log_likelihoods: Floats
+    #: The weighted sum of the rows' conditional covariances, if weights were given.
+    covariance: Floats
+
+
+class _Stack(NamedTuple):
+    """Rows with equally many unobserved cells, which are solved together."""
+
+    rows: Ints
+    pattern: Ints  # of each row
+    columns: Ints  # of each pattern
+    covariances: Floats  # of each pattern's unobserved cells
+
+    @property
+    def cells(self) -> tuple[Ints, Ints]:
+        return self.rows[:, None], self.columns[self.pattern]
+
+    def shifts(self, pull: Floats) -> Floats:
+        """Return the unobserved cells' conditional means, less the model's means."""
+        return -np.einsum(
+            "rab,rb->ra", self.covariances[self.pattern], pull[self.cells]
+        )
+
+
+def _stacks(unseen: Bools, precision: Floats, width: int = 0) -> Iterator[_Stack]:
+    """``width`` is the length of any further vector that each cell will need."""
+    counts = unseen.sum(axis=1)
+    for k in np.unique(counts[counts > 0]).tolist():
+        group = np.flatnonzero(counts == k)
+        for part in short_slices(len(group), k * (k + width) * (100 + k / 10)):
+            columns = unseen[group[part]].nonzero()[1].reshape(-1, k)
+            pattern = np.arange(len(columns))
+            if k > 8:
+                # Skipped blocks of questions make many rows share one large system.
+                columns, pattern = np.unique(columns, axis=0, return_inverse=True)
+            blocks = precision[columns[:, :, None], columns[:, None, :]]
+            yield _Stack(group[part], pattern.ravel(), columns, np.linalg.inv(blocks))
+
+
+def condition_rows(
+    rows: Floats,
+    mean: Floats,
+    precision: Floats,
+    log_det: float,
+    weights: Floats | None = None,
+) -> ConditionedRows:
+    """Return what follows from each row's observed cells."""
+    unseen, p = np.isnan(rows), len(mean)
+    pull = np.where(unseen, 0, rows - mean) @ precision
+    means, log_dets = rows.copy(), np.full(len(rows), log_det)
+    covariance = np.zeros((0, 0) if weights is None else (p, p))
+    for stack in _stacks(unseen, precision):
+        means[stack.cells] = mean[stack.cells[1]] + stack.shifts(pull)
+        log_dets[stack.rows] += np.linalg.slogdet(stack.covariances)[1][stack.pattern]
+        if weights is not None:
+            counts = np.bincount(stack.pattern, weights[stack.rows])[:, None, None]
+            block = stack.columns[:, :, None], stack.columns[:, None, :]
+            np.add.at(covariance, block, counts * stack.covariances)
+    distances = np.einsum("ij,ij->i", means - mean, pull).clip(0)
+    constants = (p - unseen.sum(axis=1)) * np.log(2 * np.pi)
+    return ConditionedRows(
+        means, distances, (log_dets - constants - distances) / 2, covariance
+    )
+
+
+def leave_one_out(
+    rows: Floats, mean: Floats, precision: Floats
+) -> tuple[Floats, Floats]:
+    """Return each cell's mean and variance, given the row's other observed cells."""
+    unseen = np.isnan(rows)
+    away = np.where(unseen, 0, rows - mean)
+    pull, variances = away @ precision, np.zeros(rows.shape)
+    # The diagonal of the precision of each row's observed cells.
+    diagonals = np.tile(precision.diagonal(), (len(rows), 1))
+    for stack in _stacks(unseen, precision, len(mean)):
+        links = precision[stack.columns]
+        diagonals[stack.rows] -= (links * (stack.covariances @ links)).sum(axis=1)[
+            stack.pattern
+        ]
+        away[stack.cells] = stack.shifts(pull)
+        variances[stack.cells] = np.einsum("raa->ra", stack.covariances)[stack.pattern]
+    np.divide(1, diagonals, out=variances, where=~unseen)
+    return mean + away - np.where(unseen, 0, (away @ precision) * variances), variances

@@ -1,0 +1,74 @@
+"""Bringing continuous data to the scale of the penalty, and the fit back from it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._utils.types import Bools, Floats
+from ._data import GaussianData, PublishedCovariance
+from ._learners import Data, GaussianFit
+
+
+@dataclass(frozen=True, eq=False)
+class Standardised:
+    """``data`` holds ``(x - centre) / scale`` for the columns that are not constant."""
+
+    data: Data
+    centre: Floats
+    scale: Floats
+    constant: Bools
+
+    def restore(self, fit: GaussianFit) -> tuple[Floats, Floats, Floats, float]:
+        """Return the mean, precision, covariance and log det of the precision."""
+        varying, shift = ~self.constant, np.zeros(len(self.scale))
+        shift[varying] = fit.mean
+        precision, covariance = np.eye(len(shift)), np.eye(len(shift))
+        cells = np.ix_(varying, varying) if self.constant.any() else np.s_[:, :]
+        precision[cells], covariance[cells] = (
+            fit.solution.precision,
+            fit.solution.covariance,
+        )
+        units = np.outer(self.scale, self.scale)
+        precision /= units
+        covariance *= units
+        log_det = fit.solution.log_det - 2 * np.log(self.scale).sum()
+        return self.centre + shift * self.scale, precision, covariance, float(log_det)
+
+
+def column_moments(X: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Return the observed cells' means and variances. A constant's is exactly zero."""
+    seen, low, high = ~np.isnan(X), np.fmin.reduce(X), np.fmax.reduce(X)
+    size = np.fmax(high, -low)
+    # Rounding can make a constant wobble in its last digits.
+    varies = high - low > 4 * np.finfo(float).eps * size
+    if (size > 1e150).any() or ((high - low)[varies] < 1e-150).any():
+        raise ValueError("A column's variance is beyond floating point; rescale it.")
+    counts = np.where(varies, weights @ seen, 1)
+    means = np.where(varies, weights @ np.where(seen, X, 0) / counts, low)
+    squares = np.where(seen, X - means, 0)
+    squares *= squares
+    return means, np.where(varies, weights @ squares / counts, 0)
+
+
+def standardise_rows(
+    X: Floats, weights: Floats, unit_variance: bool, floors: float | Floats
+) -> Standardised:
+    """``floors`` is a share of the largest variance, or each column's least one."""
+    centre, variances = column_moments(X, weights)
+    rows, constant = X - centre, variances == 0
+    if np.ndim(floors) == 0:
+        floors = np.where(constant, floors * (variances.max() or 1.0), 0)
+    spread = np.sqrt(np.maximum(variances, floors))
+    scale = np.where(constant | unit_variance, spread, 1.0)
+    lift = (np.maximum(floors - variances, 0) / scale**2)[~constant]
+    rows /= scale
+    data = GaussianData(rows[:, ~constant] if constant.any() else rows, weights, lift)
+    return Standardised(data, centre, scale, constant)
+
+
+def standardise_covariance(
+    S: Floats, n_samples: float, mean: Floats, unit_variance: bool
+) -> Standardised:
+    scale = np.sqrt(S.diagonal()) if unit_variance else np.ones(len(S))
+    data = PublishedCovariance(S / np.outer(scale, scale), n_samples)
+    return Standardised(data, mean, scale, np.zeros(len(S), dtype=bool))

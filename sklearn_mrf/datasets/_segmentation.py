@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import graphs
+from .._utils.arrays import finite_array
 from .._utils.edges import node_sums
 from .._utils.options import check_number
 from ..models import BinaryModel
-from ..models._base import finite_array
 
 
 def segmentation_model(scores: ArrayLike, smoothness: float) -> BinaryModel:

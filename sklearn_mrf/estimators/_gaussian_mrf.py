@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from .. import inference
+from .._utils.arrays import finite_array
 from .._utils.messages import list_nodes, list_pairs, warn
 from .._utils.options import call_with, check_choice, check_number
 from .._utils.random import draw_seed
@@ -35,7 +36,6 @@ from ..learning._gaussian._standardise import (
     standardise_rows,
 )
 from ..models import GaussianModel
-from ..models._base import finite_array
 from ._density import Density
 from ._options import aligned_matrix, check_flags, check_selection
 from ._table import (

@@ -26,8 +26,7 @@ from ..learning._rbm._batch import (
 )
 from ..learning._rbm._data import VisibleRows, first_model
 from ..learning._rbm._sampling import default_step, train_by_sampling, train_on_chunk
-from ..models import BipartiteModel
-from ..models._bipartite import read_connectivity
+from ..models import BipartiteModel, read_connectivity
 from ._density import BinaryDensity
 from ._grey import grey_to_codes, read_grey
 from ._options import check_flags

@@ -36,7 +36,7 @@ def save(model: Model, path: PathLike) -> None:
         )
     arrays = model.__getstate__()
     header = {"format": FORMAT, "version": VERSION, "type": type(model).__name__}
-    header |= {key: arrays.pop(key) for key in ("names", "offset") if key in arrays}
+    header |= {key: arrays.pop(key) for key in ("names", "offset")}
     if sparse.issparse(arrays.get("precision")):
         matrix = arrays.pop("precision")
         arrays |= {
@@ -128,4 +128,6 @@ def _build(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
         parts = arrays["data"], arrays["indices"], arrays["indptr"]
         arrays["precision"] = sparse.csr_array(parts, shape=2 * arrays["mean"].shape)
         arrays["precision"].check_format(full_check=True)
-    return GaussianModel(arrays["precision"], arrays["mean"], names=names)
+    return GaussianModel(
+        arrays["precision"], arrays["mean"], names=names, offset=header.get("offset", 0)
+    )

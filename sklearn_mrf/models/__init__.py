@@ -1,7 +1,20 @@
 """Immutable model parameters."""
 
+# Names outside __all__ are for the higher layers, and are not public.
+from ._base import Model as Model
+from ._base import Network as Network
+from ._base import check_model as check_model
 from ._binary import BinaryModel
 from ._bipartite import BipartiteModel
+from ._bipartite import read_connectivity as read_connectivity
 from ._gaussian import GaussianModel
+from ._variables import select_names as select_names
 
 __all__ = ["BinaryModel", "BipartiteModel", "GaussianModel"]
+
+#: The classes that a model file can hold, by the name that it stores.
+MODEL_TYPES: dict[str, type[Model]] = {
+    "BinaryModel": BinaryModel,
+    "BipartiteModel": BipartiteModel,
+    "GaussianModel": GaussianModel,
+}

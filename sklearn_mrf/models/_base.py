@@ -1,29 +1,105 @@
-"""What every model shares: read-only parameters, node names and evidence."""
+"""The interface of a model, through which the rest of the library uses any family.
 
-from collections import Counter
-from collections.abc import Hashable, Mapping
+Members with a leading underscore are for the library's own layers.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._utils.messages import label, listing
-from .._utils.types import Evidence, Floats, Names
+from .._utils.messages import label
+from .._utils.types import Bools, Evidence, Floats, Ints
+from ._variables import evidence_vector
+
+if TYPE_CHECKING:
+    from ._binary import BinaryModel
 
 
-class Model:
-    """Base of the immutable models."""
+class Network(NamedTuple):
+    """Node labels, and the non-zero edges with their signed weights."""
+
+    labels: tuple[Hashable, ...]
+    edges: Ints
+    weights: Floats
+    #: What the weights are, for an axis label.
+    meaning: str
+
+
+class Model(ABC):
+    """An immutable pairwise Markov random field."""
 
     #: The attributes that define the model. The others are caches.
-    _fields: tuple[str, ...]
+    _fields: ClassVar[tuple[str, ...]]
+    #: The values that a node can take, for messages. Equal text means equal values.
+    _domain: ClassVar[str]
     names: tuple[Hashable, ...] | None
+    #: Sorted pairs ``(i, j)`` with ``i < j``.
+    edges: Ints
+    #: A constant in the log potential, and so in log Z.
+    offset: float
 
     @property
+    @abstractmethod
     def n_nodes(self) -> int:
         """The number of variables."""
-        raise NotImplementedError
+
+    @abstractmethod
+    def log_potential(self, X: ArrayLike) -> Floats:
+        """Return the unnormalised log-probability of states, ``offset`` included."""
+
+    @abstractmethod
+    def condition(self, evidence: Evidence) -> Self:
+        """Return the model of the unobserved nodes, with the rest in its ``offset``."""
+
+    @abstractmethod
+    def _is_state(self, values: Floats) -> Bools:
+        """Return whether each node can take its value."""
+
+    @abstractmethod
+    def _network(self) -> Network:
+        """Return the weighted graph, as tables and plots show it."""
+
+    @abstractmethod
+    def _parameters(self, edges: Ints) -> Floats:
+        """Return the parameter of each sorted edge, 0 if absent, then of each node."""
+
+    @abstractmethod
+    def _arrays(self) -> dict[str, np.ndarray]:
+        """Return what a model file holds, besides ``names`` and ``offset``."""
+
+    @classmethod
+    @abstractmethod
+    def _from_arrays(cls, arrays: dict[str, Any], names: Any, offset: float) -> Self:
+        """Rebuild a model from `_arrays`, checking them as the constructor does."""
+
+    def _as_binary(self) -> "BinaryModel":
+        """Return the same distribution as a general binary model."""
+        raise TypeError(f"This needs a binary model, not a {type(self).__name__}.")
+
+    @property
+    def _n_visible(self) -> int:
+        """The number of nodes that data show. They come before any hidden ones."""
+        return self.n_nodes
+
+    @property
+    def _labels(self) -> tuple[Hashable, ...]:
+        """The nodes' names, or else their positions."""
+        return self.names or tuple(range(self.n_nodes))
+
+    def _read_evidence(self, evidence: Evidence) -> Floats:
+        """Return evidence as one valid value a node, with NaN for the unobserved."""
+        values = evidence_vector(evidence, self.n_nodes, self.names)
+        wrong = np.flatnonzero(~self._is_state(values) & ~np.isnan(values))
+        if wrong.size:
+            raise ValueError(
+                f"The evidence for node {label(wrong[0], self.names)} is "
+                f"{values[wrong[0]]:g}; it must be {self._domain} or NaN."
+            )
+        return values
 
     @cached_property
     def _memo(self) -> dict[Hashable, Any]:
@@ -46,63 +122,9 @@ class Model:
         self._set(**state)
 
 
-def finite_array(values: ArrayLike, name: str, ndim: int) -> Floats:
-    """Return a private float copy of a parameter."""
-    array = np.array(values, dtype=np.float64, order="C")
-    if array.ndim != ndim:
-        raise ValueError(f"{name} must have {ndim} dimension(s), got {array.shape}.")
-    if not np.isfinite(array).all():
-        raise ValueError(f"{name} must be finite, but holds NaN or infinity.")
-    return array
-
-
-def check_names(names: Names, n_nodes: int) -> tuple[Hashable, ...] | None:
-    """Return one distinct name a node, as a tuple, or None."""
-    if names is None:
-        return None
-    names = tuple(n.item() if isinstance(n, np.generic) else n for n in names)
-    if len(names) != n_nodes:
-        raise ValueError(f"Got {len(names)} names for {n_nodes} nodes.")
-    if len(set(names)) != n_nodes:
-        repeated = listing(repr(n) for n, k in Counter(names).items() if k > 1)
-        raise ValueError(f"Node names must differ, but these repeat: {repeated}.")
-    return names
-
-
-def select_names(names: Names, nodes: ArrayLike) -> Names:
-    """Return the names of some nodes, given by position."""
-    return None if names is None else [names[k] for k in np.asarray(nodes)]
-
-
-def read_evidence(evidence: Evidence, model: Model, *, binary: bool = True) -> Floats:
-    """Return evidence as one value a node, with NaN for the unobserved ones."""
-    p = model.n_nodes
-    values = np.full(p, np.nan)
-    if isinstance(evidence, pd.Series):
-        by_name = model.names is not None or evidence.index.dtype.kind == "i"
-        series = evidence.astype(np.float64)
-        evidence = series.to_dict() if by_name else series.to_numpy()
-    if isinstance(evidence, Mapping):
-        position = {name: k for k, name in enumerate(model.names or ())}
-        for node, value in evidence.items():
-            k = position.get(node, node)
-            if not isinstance(k, int | np.integer) or not 0 <= k < p:
-                raise ValueError(
-                    f"The evidence has a node {node!r}; the model has not."
-                )
-            values[k] = value
-    elif evidence is not None:
-        values = np.array(evidence, dtype=np.float64)
-        if values.shape != (p,):
-            raise ValueError(
-                f"Evidence needs one value for each of the {p} nodes, with NaN for "
-                f"the unobserved ones, or a dict; got shape {values.shape}."
-            )
-    valid = (values == 0) | (values == 1) if binary else np.isfinite(values)
-    wrong = np.flatnonzero(~valid & ~np.isnan(values))
-    if wrong.size:
-        raise ValueError(
-            f"The evidence for node {label(wrong[0], model.names)} is "
-            f"{values[wrong[0]]:g}; it must be {'0, 1' if binary else 'finite'} or NaN."
-        )
-    return values
+def check_model(candidate: object, need: str) -> Model:
+    """Return a model, or raise a TypeError that opens with what was needed."""
+    if not isinstance(candidate, Model):
+        hint = " Pass its model_." if hasattr(candidate, "fit") else ""
+        raise TypeError(f"{need}, got {type(candidate).__name__}.{hint}")
+    return candidate

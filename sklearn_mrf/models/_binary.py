@@ -7,9 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from .._utils.edges import Arcs, neighbourhoods, node_sums
-from .._utils.types import Evidence, Floats, Ints, Names
-from ._base import Model, check_names, finite_array, read_evidence, select_names
+from .._utils.arrays import finite_array
+from .._utils.edges import Arcs, neighbourhoods, node_sums, transfer
+from .._utils.types import Bools, Evidence, Floats, Ints, Names
+from ._base import Model, Network
+from ._variables import check_names, select_names
+
+# A relative difference between W_ij and W_ji up to this is rounding, and is averaged.
+_ROUNDING = 1e-10
 
 
 class BinaryModel(Model):
@@ -45,10 +50,9 @@ class BinaryModel(Model):
     """
 
     _fields = ("edges", "edge_weights", "biases", "names", "offset")
-    edges: Ints
+    _domain = "0, 1"
     edge_weights: Floats
     biases: Floats
-    offset: float
 
     def __init__(
         self,
@@ -59,7 +63,8 @@ class BinaryModel(Model):
         offset: float = 0.0,
     ) -> None:
         biases = finite_array(biases, "biases", 1)
-        self._fill(*_upper_triangle(weights, len(biases)), biases, names, offset)
+        edges, edge_weights = _upper_triangle(weights, len(biases))
+        self._fill(edges, edge_weights, biases, names, offset)
 
     @classmethod
     def from_edges(
@@ -88,16 +93,19 @@ class BinaryModel(Model):
         """
         biases = finite_array(biases, "biases", 1)
         weights = finite_array(edge_weights, "edge_weights", 1)
-        pairs, p = np.array(edges, dtype=np.int64, order="C"), len(biases)
+        pairs = np.array(edges, dtype=np.int64, order="C")
+        p = len(biases)
         if (pairs.size or weights.size) and pairs.shape != (len(weights), 2):
             raise ValueError(
                 f"Got {len(weights)} weights for edges of shape {pairs.shape}."
             )
         pairs = pairs.reshape(-1, 2)
-        low, high = np.minimum(*pairs.T), np.maximum(*pairs.T)
+        low = np.minimum(*pairs.T)
+        high = np.maximum(*pairs.T)
         if ((low < 0) | (high >= p) | (low == high)).any():
             raise ValueError(f"An edge must join two different nodes in 0 to {p - 1}.")
         keys = low * p + high
+        # Learners pass sorted, distinct edges, which need no second sort.
         if (keys[1:] <= keys[:-1]).any():
             keys, inverse = np.unique(keys, return_inverse=True)
             weights = np.bincount(inverse, weights)
@@ -126,6 +134,7 @@ class BinaryModel(Model):
         """
         h = finite_array(h, "h", 1)
         edges, couplings = _upper_triangle(J, len(h))
+        # Expanding s = 2x - 1 gives W = 4J, b = 2h - 2 J1 and a constant.
         biases = 2 * h - 2 * node_sums(edges, couplings, len(h))
         offset = couplings.sum() - h.sum()
         return cls.from_edges(edges, 4 * couplings, biases, names=names, offset=offset)
@@ -196,6 +205,7 @@ class BinaryModel(Model):
             Subtracting log Z gives the log-probability.
         """
         X = np.asarray(X, dtype=np.float64)
+        # x'Wx counts each pair twice.
         return (X * (X @ self.weights / 2 + self.biases)).sum(axis=-1) + self.offset
 
     def condition(self, evidence: Evidence) -> Self:
@@ -212,22 +222,63 @@ class BinaryModel(Model):
             Its ``offset`` holds the observed nodes' terms, so its log Z minus this
             model's is the log-probability of the evidence.
         """
-        values = read_evidence(evidence, self)
+        values = self._read_evidence(evidence)
         free = np.isnan(values)
         if free.all():
             return self
         x = np.where(free, 0.0, values)
         inside = free[self.edges].all(axis=1)
+        new_position = np.cumsum(free) - 1
         return self.from_edges(
-            (np.cumsum(free) - 1)[self.edges[inside]],
+            new_position[self.edges[inside]],
             self.edge_weights[inside],
             (self.biases + self.weights @ x)[free],
             names=select_names(self.names, np.flatnonzero(free)),
             offset=float(self.log_potential(x)),
         )
 
+    def _is_state(self, values: Floats) -> Bools:
+        return (values == 0) | (values == 1)
+
+    def _as_binary(self) -> Self:
+        return self
+
+    def _network(self) -> Network:
+        kept = self.edge_weights != 0
+        edges = self.edges[kept]
+        return Network(self._labels, edges, self.edge_weights[kept], "Weight")
+
+    def _weights_on(self, edges: Ints) -> Floats:
+        """Return the weight of each sorted edge, or 0 where the model lacks it."""
+        return transfer(self.edges, self.edge_weights, edges, self.n_nodes)
+
+    def _parameters(self, edges: Ints) -> Floats:
+        return np.concatenate([self._weights_on(edges), self.biases])
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return {
+            "edges": self.edges,
+            "edge_weights": self.edge_weights,
+            "biases": self.biases,
+        }
+
+    @classmethod
+    def _from_arrays(cls, arrays: dict[str, Any], names: Any, offset: float) -> Self:
+        return cls.from_edges(**arrays, names=names, offset=offset)
+
     def __repr__(self) -> str:
         return f"<BinaryModel: {self.n_nodes} nodes, {len(self.edges)} edges>"
+
+
+def _stored_cells(weights: Any) -> tuple[Ints, Ints, Floats]:
+    """Return the rows, columns and values of a sparse or dense matrix's edges."""
+    if sparse.issparse(weights):
+        cells = weights.tocoo()
+        values = finite_array(cells.data, "weights", 1)
+        return cells.row.astype(np.int64), cells.col.astype(np.int64), values
+    dense = finite_array(weights, "weights", 2)
+    rows, columns = dense.nonzero()
+    return rows, columns, dense[rows, columns]
 
 
 def _upper_triangle(weights: Any, p: int) -> tuple[Ints, Floats]:
@@ -236,32 +287,25 @@ def _upper_triangle(weights: Any, p: int) -> tuple[Ints, Floats]:
         raise ValueError(
             f"The weights must be {p} x {p}, one row a bias, got {np.shape(weights)}."
         )
-    if sparse.issparse(weights):
-        cells = weights.tocoo()
-        i, j = cells.row.astype(np.int64), cells.col.astype(np.int64)
-        values = finite_array(cells.data, "weights", 1)
-    else:
-        dense = finite_array(weights, "weights", 2)
-        i, j = dense.nonzero()
-        values = dense[i, j]
-    off = i != j
-    if values[~off].any():
+    i, j, values = _stored_cells(weights)
+    off_diagonal = i != j
+    if values[~off_diagonal].any():
         raise ValueError(
             "The weights' diagonal must be zero; it belongs in the biases."
         )
-    i, j, values = i[off], j[off], values[off]
+    i = i[off_diagonal]
+    j = j[off_diagonal]
+    values = values[off_diagonal]
     keys, edge = np.unique(np.minimum(i, j) * p + np.maximum(i, j), return_inverse=True)
-    upper, lower = (
-        np.bincount(edge, values * (i < j)),
-        np.bincount(edge, values * (i > j)),
-    )
     edges = np.column_stack(np.divmod(keys, max(p, 1)))
-    uneven = np.flatnonzero(np.abs(upper - lower) > 1e-10 * (1 + np.abs(upper)))
+    upper = np.bincount(edge, values * (i < j))
+    lower = np.bincount(edge, values * (i > j))
+    uneven = np.flatnonzero(np.abs(upper - lower) > _ROUNDING * (1 + np.abs(upper)))
     if uneven.size:
-        e = uneven[0]
-        a, b = edges[e]
+        first = uneven[0]
+        a, b = edges[first]
         raise ValueError(
-            f"The weights must be symmetric, but [{a}, {b}] is {upper[e]:g} and "
-            f"[{b}, {a}] is {lower[e]:g}. For a triangular W, pass W + W.T."
+            f"The weights must be symmetric, but [{a}, {b}] is {upper[first]:g} and "
+            f"[{b}, {a}] is {lower[first]:g}. For a triangular W, pass W + W.T."
         )
     return edges, (upper + lower) / 2

@@ -5,11 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
+from .._utils.arrays import as_dense, finite_array
 from .._utils.types import Bools, Evidence, Floats, Ints, Names
-from ._base import Model, check_names, finite_array, read_evidence, select_names
+from ._base import Model, Network
 from ._binary import BinaryModel
+from ._variables import check_names, select_names
 
 
 class BipartiteModel(Model):
@@ -48,11 +49,11 @@ class BipartiteModel(Model):
         "names",
         "offset",
     )
+    _domain = BinaryModel._domain
     weights: Floats
     visible_biases: Floats
     hidden_biases: Floats
     connectivity: Bools
-    offset: float
 
     def __init__(
         self,
@@ -67,22 +68,19 @@ class BipartiteModel(Model):
         visible = finite_array(visible_biases, "visible_biases", 1)
         hidden = finite_array(hidden_biases, "hidden_biases", 1)
         shape = len(hidden), len(visible)
-        weights = finite_array(_dense(weights), "weights", 2)
+        weights = finite_array(as_dense(weights), "weights", 2)
         if weights.shape != shape:
             raise ValueError(
                 f"The weights must be (n_hidden, n_visible) = {shape}, got "
                 f"{weights.shape}."
             )
-        mask = read_connectivity(
-            weights if connectivity is None else connectivity, shape
-        )
+        if connectivity is None:
+            connectivity = weights
+        mask = read_connectivity(connectivity, shape)
         if weights[~mask].any():
             raise ValueError("A weight is non-zero where connectivity has no edge.")
         if names is not None and len(names) == len(visible):
-            prefix = "hidden "
-            while any(str(name).startswith(prefix) for name in names):
-                prefix = "_" + prefix
-            names = [*names, *(f"{prefix}{j}" for j in range(len(hidden)))]
+            names = _with_hidden_names(names, len(hidden))
         self._set(
             weights=weights,
             visible_biases=visible,
@@ -108,7 +106,7 @@ class BipartiteModel(Model):
         return self.n_visible + self.n_hidden
 
     @property
-    def edges(self) -> Ints:
+    def edges(self) -> Ints:  # type: ignore[override]
         """The sorted pairs of nodes, as in :meth:`to_binary`."""
         return self._binary.edges
 
@@ -133,6 +131,23 @@ class BipartiteModel(Model):
         """
         return self._binary
 
+    def log_potential(self, X: ArrayLike) -> Floats:
+        """Return the unnormalised log-probability of states, ``offset`` included.
+
+        Parameters
+        ----------
+        X : array of 0 and 1, shape (n_rows, n_nodes) or (n_nodes,)
+            The states of the visible units, then of the hidden ones.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,), or float
+            Subtracting log Z gives the log-probability.
+        """
+        x, h = np.split(np.asarray(X, dtype=np.float64), [self.n_visible], axis=-1)
+        hidden_fields = x @ self.weights.T + self.hidden_biases
+        return x @ self.visible_biases + (h * hidden_fields).sum(axis=-1) + self.offset
+
     def condition(self, evidence: Evidence) -> Self:
         """Return the model of the unobserved units, in their order.
 
@@ -146,7 +161,7 @@ class BipartiteModel(Model):
         BipartiteModel
             Its ``offset`` holds the observed units' terms.
         """
-        values = read_evidence(evidence, self)
+        values = self._read_evidence(evidence)
         free = np.isnan(values)
         if free.all():
             return self
@@ -162,17 +177,50 @@ class BipartiteModel(Model):
             offset=self.offset + self.visible_biases @ x + hidden_fields @ h,
         )
 
+    @property
+    def _n_visible(self) -> int:
+        return self.n_visible
+
+    def _is_state(self, values: Floats) -> Bools:
+        return np.isin(values, (0, 1))
+
+    def _as_binary(self) -> BinaryModel:
+        return self._binary
+
+    def _network(self) -> Network:
+        return self._binary._network()
+
+    def _parameters(self, edges: Ints) -> Floats:
+        return self._binary._parameters(edges)
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return {
+            "weights": self.weights,
+            "visible_biases": self.visible_biases,
+            "hidden_biases": self.hidden_biases,
+            "connectivity": self.connectivity,
+        }
+
+    @classmethod
+    def _from_arrays(cls, arrays: dict[str, Any], names: Any, offset: float) -> Self:
+        connectivity = arrays.pop("connectivity")
+        return cls(**arrays, connectivity=connectivity, names=names, offset=offset)
+
     def __repr__(self) -> str:
         return f"<BipartiteModel: {self.n_visible} visible, {self.n_hidden} hidden>"
 
 
-def _dense(matrix: Any) -> Any:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
+def _with_hidden_names(names: Any, n_hidden: int) -> Names:
+    """Extend the visible units' names by ones that cannot clash with them."""
+    prefix = "hidden "
+    while any(str(name).startswith(prefix) for name in names):
+        prefix = "_" + prefix
+    return [*names, *(f"{prefix}{j}" for j in range(n_hidden))]
 
 
 def read_connectivity(connectivity: Any, shape: tuple[int, int]) -> Bools:
     """Return a dense or sparse matrix of allowed edges as a boolean mask."""
-    mask = finite_array(_dense(connectivity), "connectivity", 2) != 0
+    mask = finite_array(as_dense(connectivity), "connectivity", 2) != 0
     if mask.shape != shape:
         raise ValueError(
             f"connectivity must be (n_hidden, n_visible) = {shape}, got {mask.shape}."

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.special import expit
 
+from .._utils.linear import factorise
 from .._utils.parallel import interruptible, short_slices
 from .._utils.types import Floats
 from ..inference._binary._junction_tree import tree_of
 from ..inference._checks import AnyModel
-from ..inference._linear import factorise
 from ..learning._binary._information import fisher_information
 from ..models import BinaryModel, BipartiteModel, GaussianModel
 from ._truth import draw, parameter_pairs

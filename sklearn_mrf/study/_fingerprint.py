@@ -18,7 +18,7 @@ from typing import Any
 import joblib
 import numpy as np
 
-from ..models._base import Model
+from ..models import Model
 
 _PLAIN = (str, bytes, int, float, complex, type(None), np.ndarray, np.generic, Model)
 

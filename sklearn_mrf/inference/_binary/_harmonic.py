@@ -10,11 +10,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
+from ..._utils.linear import SparseFactor, inverse_columns
 from ..._utils.parallel import interruptible
 from ..._utils.types import Bools, Floats, Ints
 from ...models import BinaryModel
 from .._checks import require_attractive
-from .._linear import SparseFactor, inverse_columns
 from .._results import Marginals
 
 # Scoring a query takes a pass over the graph, so large graphs score the least certain.

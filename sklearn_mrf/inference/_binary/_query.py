@@ -6,7 +6,6 @@ import numpy as np
 
 from ..._utils.types import Evidence, Floats
 from ...models import BinaryModel, BipartiteModel
-from ...models._base import read_evidence
 from .._results import Marginals
 from ._junction_tree import fits, tree_of
 from ._layers import enumeration_is_best
@@ -24,7 +23,7 @@ class Query:
         self, model: BinaryModel | BipartiteModel, evidence: Evidence, max_memory: float
     ) -> None:
         self.model, self.max_memory = model, max_memory
-        self.values = read_evidence(evidence, model)
+        self.values = model._read_evidence(evidence)
         self.free = np.isnan(self.values)
 
     @cached_property

@@ -3,12 +3,11 @@
 import numpy as np
 from scipy import sparse
 
+from ..._utils.linear import Factor, factorise, inverse_columns
 from ..._utils.parallel import short_slices
 from ..._utils.random import draw_seed
 from ..._utils.types import Evidence, Floats, Seed
 from ...models import GaussianModel
-from ...models._base import read_evidence
-from .._linear import Factor, factorise, inverse_columns
 from .._results import LogPartition, Marginals
 
 MAX_SPARSE_STD = 50_000
@@ -23,7 +22,7 @@ class Conditional:
                 f"method={method!r} is for binary models. Inference in a GaussianModel "
                 "is exact: use method='auto'."
             )
-        values = read_evidence(evidence, model, binary=False)
+        values = model._read_evidence(evidence)
         self.model, self.free = model, np.flatnonzero(np.isnan(values))
         self.mean = np.where(np.isnan(values), model.mean, values)
         self.factor: Factor | None = None
@@ -40,7 +39,7 @@ class Conditional:
         )
         if self.factor is not None:
             value -= self.factor.log_determinant()
-        return LogPartition(float(value / 2), "exact", stderr=0.0)
+        return LogPartition(float(value / 2) + self.model.offset, "exact", stderr=0.0)
 
     def marginals(self, return_std: bool) -> Marginals:
         if sparse.issparse(self.model.precision) and not return_std:

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from scipy import optimize
 from scipy.special import logit, logsumexp, softmax
 
+from ..._utils.arrays import finite_array
 from ..._utils.edges import symmetric_matrix
 from ..._utils.options import check_number
 from ..._utils.types import Floats
@@ -16,7 +17,6 @@ from ...inference._binary._cardinality import (
     subspace,
 )
 from ...models import BinaryModel
-from ...models._base import finite_array
 
 MAX_NODES = 30
 

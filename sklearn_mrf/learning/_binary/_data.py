@@ -11,7 +11,7 @@ from ..._kernels import counts
 from ..._utils.parallel import short_slices
 from ..._utils.rows import distinct_rows
 from ..._utils.types import MISSING, Bools, Codes, Floats, Ints, Names
-from ...models._base import select_names
+from ...models import select_names
 
 
 @dataclass(frozen=True, eq=False)

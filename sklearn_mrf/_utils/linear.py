@@ -8,8 +8,8 @@ from scipy import linalg, sparse
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import cg, splu
 
-from .._utils.parallel import interruptible, short_slices
-from .._utils.types import Floats, Ints
+from .parallel import interruptible, short_slices
+from .types import Floats, Ints
 
 _DIRECT_NODES = 3000
 _CG_STEPS = 300

@@ -1,0 +1,1 @@
+"""Each public option moves the result as documented through the public API."""

@@ -16,9 +16,9 @@ print(f"Held-out log-likelihood of the digits: {machine.score(test):.2f} nats")
 halves = test.copy()
 halves[:, 32:] = np.nan
 filled = machine.transform(halves)
-right, guessed = (
-    ((p > 0.5) == test)[:, 32:].mean() for p in (filled, train.mean(axis=0))
-)
+true_half = test[:, 32:]
+right = np.mean((filled[:, 32:] > 0.5) == true_half)
+guessed = np.mean((train[:, 32:].mean(axis=0) > 0.5) == true_half)
 print(f"Hidden pixels right: {right:.1%}, against {guessed:.1%} from the mean image\n")
 
 truth = datasets.make_grid_model(4, 4, d=1.5, random_state=0)
@@ -35,9 +35,8 @@ columns = ["bias", "variance", "cramer_rao", "frac_significant", "fit_time", "n_
 table = result.summary.set_index(["n_samples", "estimator"])[columns]
 print(table.to_string(float_format="{:.3g}".format))
 
-top, bottom = plt.figure(figsize=(11, 6.8), layout="constrained").subfigures(
-    2, height_ratios=[1, 1.15]
-)
+figure = plt.figure(figsize=(11, 6.8), layout="constrained")
+top, bottom = figure.subfigures(2, height_ratios=[1, 1.15])
 top.suptitle("A Boltzmann machine fills in the lower half of unseen digits")
 colours = plt.get_cmap("gray_r").with_extremes(bad="#9ecae1")
 rows = {"Given": halves, "Filled": filled, "Truth": test}

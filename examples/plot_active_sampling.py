@@ -11,7 +11,8 @@ import numpy as np
 
 from sklearn_mrf import BinaryModel, graphs, inference
 
-side, n_queries = 16, 30
+side = 16
+n_queries = 30
 model = BinaryModel.from_spins(0.5 * graphs.grid(side, side), np.zeros(side**2))
 row, column = np.indices((side, side)).reshape(2, -1)
 truth = column > 7 + 3 * np.sin(row / 3)
@@ -19,7 +20,9 @@ truth = column > 7 + 3 * np.sin(row / 3)
 
 def explore(way, seed):
     """Return the errors after each query, the last field, and the cells observed."""
-    rng, errors = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    errors = []
+    # Start from one known cell in each region.
     evidence = {int(rng.choice(np.flatnonzero(truth == y))): y for y in (0, 1)}
     for _ in range(n_queries):
         if way == "Active":
@@ -35,9 +38,8 @@ def explore(way, seed):
 figure, (*maps, curve) = plt.subplots(1, 3, figsize=(11, 3.8), layout="constrained")
 for way, ax in zip(("Active", "Random"), maps, strict=True):
     runs = [explore(way, seed) for seed in range(12)]
-    curve.plot(
-        range(1, n_queries + 1), np.mean([run[0] for run in runs], axis=0), label=way
-    )
+    mean_errors = np.mean([errors for errors, _, _ in runs], axis=0)
+    curve.plot(range(1, n_queries + 1), mean_errors, label=way)
     _, field, cells = runs[0]
     ax.imshow(field.reshape(side, side), cmap="RdBu", vmin=-0.2, vmax=1.2)
     ax.contour(truth.reshape(side, side), [0.5], colors="black", linewidths=1)

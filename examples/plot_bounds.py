@@ -23,7 +23,8 @@ for method in ("cardinality", "logdet", "trw", "ais", "bp", "mean-field"):
         inference.log_partition(model, method=method, random_state=0)
         for model in models
     ]
-    errors, kind = [result.value for result in results] - exact, results[0].kind
+    errors = np.array([result.value for result in results]) - exact
+    kind = results[0].kind
     ax.plot(strengths, errors, marker=markers[kind], label=f"{method} ({kind})")
 ax.set_yscale("symlog", linthresh=0.1)
 ticks = [-0.1, 0, 0.1, 1, 5]

@@ -13,7 +13,8 @@ import numpy as np
 from sklearn_mrf import BoltzmannMachine, datasets
 
 X, _ = datasets.load_binary_digits()
-test, train = X[:10], X[10:]
+test = X[:10]
+train = X[10:]
 machine = BoltzmannMachine(l2=3, random_state=0).fit(train)
 
 lower_half = np.where(np.arange(64) >= 32, np.nan, test)

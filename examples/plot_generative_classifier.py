@@ -27,23 +27,18 @@ classifiers = {
 }
 percents = [0, 5, 10, 15, 20, 25]
 chance = 100 * np.random.default_rng(0).random(X_test.shape)
+with_gaps = [np.where(chance < percent, np.nan, X_test) for percent in percents]
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.8), layout="constrained")
 for (name, classifier), marker in zip(classifiers.items(), "os^", strict=True):
     classifier.fit(X, y)
-    answers = [
-        classifier.predict_proba(np.where(chance < k, np.nan, X_test)) for k in percents
-    ]
-    left.plot(
-        percents,
-        [(p.argmax(axis=1) == y_test).mean() for p in answers],
-        marker=marker,
-        label=name,
-    )
-    right.plot(percents, [log_loss(y_test, p) for p in answers], marker=marker)
+    answers = [classifier.predict_proba(table) for table in with_gaps]
+    accuracies = [np.mean(answer.argmax(axis=1) == y_test) for answer in answers]
+    losses = [log_loss(y_test, answer) for answer in answers]
+    left.plot(percents, accuracies, marker=marker, label=name)
+    right.plot(percents, losses, marker=marker)
 left.set(title="Accuracy on held-out digits", xlabel="Pixels missing, %")
-right.set(
-    title="Log loss (lower is better)", xlabel="Pixels missing, %", ylim=(0, None)
-)
+right.set(title="Log loss (lower is better)", xlabel="Pixels missing, %")
+right.set_ylim(bottom=0)
 figure.legend(loc="outside lower center", ncols=3, frameon=False)
 plt.show()

@@ -33,15 +33,13 @@ dag = nx.DiGraph(
     }
 )
 names = list(dag)
-moral = nx.Graph(
-    (names[i], names[j]) for i, j in graphs.edge_list(graphs.moralize(dag))
-)
+moral_edges = graphs.edge_list(graphs.moralize(dag))
+moral = nx.Graph((names[i], names[j]) for i, j in moral_edges)
 married = nx.difference(moral, dag.to_undirected())
 
 _, axes = plt.subplots(1, 2, figsize=(10, 4.4), layout="constrained")
-for ax, graph, title in zip(
-    axes, (dag, moral), ("Directed", "Moral: married parents in orange"), strict=True
-):
+panels = {"Directed": dag, "Moral: married parents in orange": moral}
+for ax, (title, graph) in zip(axes, panels.items(), strict=True):
     nx.draw(
         graph,
         places,

@@ -19,9 +19,11 @@ class MeanFieldInversion:
         self.edges = edges
 
     def fit(self, X):
-        means, precision = X.mean(axis=0), np.linalg.inv(np.cov(X.T))
+        means = X.mean(axis=0)
+        precision = np.linalg.inv(np.cov(X.T))
         weights = -precision[tuple(self.edges.T)]
         W = BinaryModel.from_edges(self.edges, weights, means).weights
+        # The biases solve the mean-field equations, logit(m) = b + W m.
         self.model_ = BinaryModel(W, logit(means) - W @ means)
         return self
 

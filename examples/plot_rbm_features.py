@@ -14,18 +14,17 @@ from sklearn.pipeline import Pipeline
 from sklearn_mrf import RestrictedBoltzmannMachine, datasets
 
 X, y = datasets.load_binary_digits()
-sizes, folds = [4, 8, 16, 32, 64], KFold(3, shuffle=True, random_state=0)
+sizes = [4, 8, 16, 32, 64]
+folds = KFold(3, shuffle=True, random_state=0)
 rbm = RestrictedBoltzmannMachine(n_iter=40, random_state=0)
-pipeline = Pipeline(
-    [("rbm", rbm), ("classify", LogisticRegression(C=10, max_iter=2000))]
-)
+classifier = LogisticRegression(C=10, max_iter=2000)
+pipeline = Pipeline([("rbm", rbm), ("classify", classifier)])
 
 by_accuracy = GridSearchCV(pipeline, {"rbm__n_components": sizes}, cv=folds).fit(X, y)
 by_likelihood = GridSearchCV(rbm, {"n_components": sizes}, cv=folds, refit=False).fit(X)
 
-left, right = plt.figure(figsize=(11, 4), layout="constrained").subfigures(
-    1, 2, width_ratios=[2, 1]
-)
+figure = plt.figure(figsize=(11, 4), layout="constrained")
+left, right = figure.subfigures(1, 2, width_ratios=[2, 1])
 searches = {
     "Held-out accuracy": by_accuracy,
     "Held-out log-likelihood, nats": by_likelihood,

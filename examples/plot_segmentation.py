@@ -19,8 +19,12 @@ from sklearn.datasets import load_sample_image
 from sklearn_mrf import datasets, inference
 
 clean = load_sample_image("china.jpg")[:300:2, ::2].mean(axis=2) / 255
-noisy = clean + np.random.default_rng(0).normal(0, 0.35, clean.shape)
-sky, land, noise = 0.9, 0.3, 0.35
+noise = 0.35
+noisy = clean + np.random.default_rng(0).normal(0, noise, clean.shape)
+
+# A pixel's log-odds of sky, if each class is normal about its typical brightness.
+sky = 0.9
+land = 0.3
 scores = ((noisy - land) ** 2 - (noisy - sky) ** 2) / (2 * noise**2)
 model = datasets.segmentation_model(scores, smoothness=1.0)
 surest = np.where(np.abs(scores) > 3, scores > 0, np.nan).ravel()

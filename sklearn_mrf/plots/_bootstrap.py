@@ -7,6 +7,7 @@ import pandas as pd
 
 from ._style import (
     GREY,
+    MAX_LABELLED_ROWS,
     NEGATIVE,
     POSITIVE,
     axes,
@@ -15,8 +16,6 @@ from ._style import (
     shortened,
     tidy,
 )
-
-_MAX_LABELLED = 80
 
 
 class BootstrapDisplay:
@@ -50,47 +49,52 @@ class BootstrapDisplay:
         -------
         self
         """
-        ranked = self.edges.assign(size=self.edges["weight"].abs()).sort_values(
-            ["size", "inclusion"], ascending=False
-        )
+        sized = self.edges.assign(size=self.edges["weight"].abs())
+        ranked = sized.sort_values(["size", "inclusion"], ascending=False)
         shown = ranked[:max_edges].sort_values(["weight", "inclusion"])
-        n, y = len(shown), np.arange(len(shown))
-        labelled = n <= _MAX_LABELLED
-        ends = zip(shortened(shown["source"]), shortened(shown["target"]), strict=True)
-        pairs = [f"{a} \N{EN DASH} {b}" for a, b in ends] if labelled else []
-        size = (5.5 + inches_for(pairs), 1.3 + 0.19 * n if labelled else 8)
-        self.figure_, self.ax_ = axes(
-            ax, size, (1, 2), sharey=True, width_ratios=[4, 1]
-        )
+        labelled = len(shown) <= MAX_LABELLED_ROWS
+        pairs = _pair_labels(shown) if labelled else []
+
+        # In inches: the panels, with room for the labels and a line for each.
+        width = 5.5 + inches_for(pairs)
+        height = 1.3 + 0.19 * len(shown) if labelled else 8
+        layout = {"sharey": True, "width_ratios": [4, 1]}
+        self.figure_, self.ax_ = axes(ax, (width, height), (1, 2), **layout)
         left, right = np.ravel(self.ax_)
-        colours = np.select(
-            [shown["weight"] > 0, shown["weight"] < 0], [POSITIVE, NEGATIVE], GREY
-        )
-        left.axvline(0, color="black", linewidth=0.7)
-        left.hlines(
-            y,
-            shown["low"],
-            shown["high"],
-            colours,
-            linewidth=2.2 if labelled else 1,
-            alpha=0.5,
-        )
-        left.scatter(shown["weight"], y, s=18 if labelled else 4, c=colours, zorder=3)
-        right.barh(
-            y, shown["inclusion"], height=0.6 if labelled else 1, color="#AAAAAA"
-        )
+        _draw_intervals(left, shown, labelled)
+        _draw_inclusion(right, shown, labelled)
         label_ticks(left.yaxis, pairs, fontsize=8)
-        left.set(
-            xlabel="Weight, with its bootstrap interval", ylim=(-0.8, max(n, 1) - 0.2)
-        )
-        right.set(
-            xlabel="Inclusion", xlim=(0, 1), xticks=[0, 0.5, 1], ylim=left.get_ylim()
-        )
-        right.tick_params(left=False, labelleft=False)
-        if n < len(ranked):
-            left.set_title(
-                f"The {n} strongest of {len(ranked)} pairs", fontsize=10, loc="left"
-            )
-        tidy(left, "x")
-        tidy(right, "x")
+        for panel in (left, right):
+            panel.set_ylim(-0.8, max(len(shown), 1) - 0.2)
+            tidy(panel, "x")
+        if len(shown) < len(ranked):
+            title = f"The {len(shown)} strongest of {len(ranked)} pairs"
+            left.set_title(title, fontsize=10, loc="left")
         return self
+
+
+def _pair_labels(edges: pd.DataFrame) -> list[str]:
+    """Return the two ends of each edge, joined by a dash."""
+    ends = zip(shortened(edges["source"]), shortened(edges["target"]), strict=True)
+    return [f"{source} \N{EN DASH} {target}" for source, target in ends]
+
+
+def _draw_intervals(ax: Any, edges: pd.DataFrame, roomy: bool) -> None:
+    """Draw a dot for each weight on a line for its interval, coloured by sign."""
+    rows = np.arange(len(edges))
+    weights = edges["weight"]
+    colours = np.select([weights > 0, weights < 0], [POSITIVE, NEGATIVE], GREY)
+    thickness = 2.2 if roomy else 1
+    dot_area = 18 if roomy else 4
+    ax.axvline(0, color="black", linewidth=0.7)
+    ax.hlines(rows, edges["low"], edges["high"], colours, lw=thickness, alpha=0.5)
+    ax.scatter(weights, rows, s=dot_area, c=colours, zorder=3)
+    ax.set_xlabel("Weight, with its bootstrap interval")
+
+
+def _draw_inclusion(ax: Any, edges: pd.DataFrame, roomy: bool) -> None:
+    """Draw a bar for the share of resamples that include each edge."""
+    thickness = 0.6 if roomy else 1
+    ax.barh(range(len(edges)), edges["inclusion"], height=thickness, color="#AAAAAA")
+    ax.set(xlabel="Inclusion", xlim=(0, 1), xticks=[0, 0.5, 1])
+    ax.tick_params(left=False, labelleft=False)

@@ -5,9 +5,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ._style import POSITIVE, axes, heading, inches_for, label_ticks, shortened, tidy
-
-_MAX_LABELLED = 80
+from ._style import (
+    MAX_LABELLED_ROWS,
+    POSITIVE,
+    axes,
+    heading,
+    inches_for,
+    label_ticks,
+    shortened,
+    tidy,
+)
 
 
 class CentralityDisplay:
@@ -44,24 +51,33 @@ class CentralityDisplay:
         """
         table = self.centrality.sort_values(self.centrality.columns[0])
         if standardize:
-            table = ((table - table.mean()) / table.std()).fillna(0)
-        n, k = table.shape
-        names = shortened(table.index) if n <= _MAX_LABELLED else []
-        size = (0.4 + inches_for(names) + 1.9 * k, 1.2 + 0.22 * min(n, _MAX_LABELLED))
-        self.figure_, self.ax_ = axes(ax, size, (1, k), sharey=True)
-        for place, (panel, name) in enumerate(
-            zip(np.ravel(self.ax_), table, strict=True)
-        ):
-            panel.axvline(0, color="black", linewidth=0.7)
-            panel.hlines(range(n), 0, table[name], POSITIVE, linewidth=1, alpha=0.4)
-            panel.scatter(table[name], range(n), s=22, color=POSITIVE, zorder=3)
-            panel.set(
-                xlabel=heading(name) + (", z-score" if standardize else ""),
-                ylim=(-0.8, n - 0.2),
-            )
-            panel.locator_params("x", nbins=4)
+            z_scores = (table - table.mean()) / table.std()
+            # A measure on which all nodes agree has no spread to divide by.
+            table = z_scores.fillna(0)
+        n_nodes, n_measures = table.shape
+        names = shortened(table.index) if n_nodes <= MAX_LABELLED_ROWS else []
+        suffix = ", z-score" if standardize else ""
+
+        # In inches: a margin, the labels, a panel a measure and a line a node.
+        width = 0.4 + inches_for(names) + 1.9 * n_measures
+        height = 1.2 + 0.22 * min(n_nodes, MAX_LABELLED_ROWS)
+        self.figure_, self.ax_ = axes(ax, (width, height), (1, n_measures), sharey=True)
+        for place, measure in enumerate(table):
+            panel = np.ravel(self.ax_)[place]
+            _draw_measure(panel, table[measure])
+            panel.set_xlabel(heading(measure) + suffix)
             label_ticks(panel.yaxis, names, fontsize=8)
             panel.tick_params(left=False, labelleft=place == 0)
-            tidy(panel, "x")
-            panel.spines["left"].set_visible(False)
         return self
+
+
+def _draw_measure(ax: Any, values: pd.Series) -> None:
+    """Draw each node's value as a dot, on a stem from zero."""
+    rows = range(len(values))
+    ax.axvline(0, color="black", linewidth=0.7)
+    ax.hlines(rows, 0, values, POSITIVE, linewidth=1, alpha=0.4)
+    ax.scatter(values, rows, s=22, color=POSITIVE, zorder=3)
+    ax.set_ylim(-0.8, len(values) - 0.2)
+    ax.locator_params("x", nbins=4)
+    tidy(ax, "x")
+    ax.spines["left"].set_visible(False)

@@ -10,7 +10,18 @@ from .._utils.edges import symmetric_matrix
 from ..estimators._edges import weighted_graph
 from ._style import NEGATIVE, POSITIVE, axes, inches_for, label_ticks, shortened
 
-_MAX_LABELLED, _MAX_WRITTEN, _MAX_NODES = 60, 12, 5000
+# The most nodes at which the labels, and the numbers in the cells, are legible.
+_MAX_LABELLED = 60
+_MAX_WRITTEN = 12
+# The matrix is dense, and takes 200 MB at this size.
+_MAX_NODES = 5000
+# An odd number of shades puts pure white at zero.
+_N_SHADES = 255
+# Above this share of full colour, a cell is too dark for black text.
+_DARK = 0.7
+# Longer labels would overlap along the bottom, so they are slanted.
+_MAX_LEVEL_LETTERS = 2
+_SLANTED = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 
 
 class WeightMatrixDisplay:
@@ -41,7 +52,8 @@ class WeightMatrixDisplay:
         meaning: str = "Weight",
     ) -> None:
         self.weights = np.asarray(weights, dtype=np.float64)
-        self.labels, self.meaning = labels, meaning
+        self.labels = labels
+        self.meaning = meaning
 
     @classmethod
     def from_estimator(cls, estimator: Any, **options: Any) -> Self:
@@ -49,7 +61,7 @@ class WeightMatrixDisplay:
 
         Parameters
         ----------
-        estimator : fitted estimator or model
+        estimator : fitted estimator, pipeline or search, or model
             Of at most 5000 nodes. Gaussian ones show partial correlations.
         **options
             For :meth:`plot`.
@@ -63,9 +75,8 @@ class WeightMatrixDisplay:
             raise ValueError(
                 f"A heat map is limited to {_MAX_NODES} nodes, got {len(labels)}."
             )
-        return cls(
-            symmetric_matrix(edges, weights, len(labels)), labels, meaning=meaning
-        ).plot(**options)
+        matrix = symmetric_matrix(edges, weights, len(labels))
+        return cls(matrix, labels, meaning=meaning).plot(**options)
 
     def plot(
         self, ax: Any = None, *, max_weight: float | None = None, colorbar: bool = True
@@ -87,33 +98,42 @@ class WeightMatrixDisplay:
         """
         from matplotlib.colors import LinearSegmentedColormap
 
-        n, top = len(self.weights), max_weight or np.abs(self.weights).max() or 1.0
-        side = float(np.clip(3.5 + 0.14 * n, 5, 9))
-        labels = shortened(range(n) if self.labels is None else self.labels)
-        room = inches_for(labels) if n <= _MAX_LABELLED else 0
-        self.figure_, self.ax_ = axes(ax, (side + 0.6 + room, side - 0.4 + 0.75 * room))
-        colours = LinearSegmentedColormap.from_list(
-            "signed", [NEGATIVE, "white", POSITIVE], 255
-        )
+        n_nodes = len(self.weights)
+        top = max_weight or np.abs(self.weights).max() or 1.0
+        labels = shortened(range(n_nodes) if self.labels is None else self.labels)
+        self.figure_, self.ax_ = axes(ax, _figure_size(labels))
+        shades = [NEGATIVE, "white", POSITIVE]
+        colours = LinearSegmentedColormap.from_list("signed", shades, _N_SHADES)
         self.im_ = self.ax_.imshow(self.weights, cmap=colours, vmin=-top, vmax=top)
-        if n <= _MAX_LABELLED:
-            slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-            long = max(len(str(label)) for label in labels) > 2
-            label_ticks(self.ax_.xaxis, labels, fontsize=8, **(slanted if long else {}))
-            label_ticks(self.ax_.yaxis, labels, fontsize=8)
-        for i, j in np.argwhere(self.weights) if n <= _MAX_WRITTEN else ():
-            ink = "white" if abs(self.weights[i, j]) > 0.7 * top else "black"
-            self.ax_.text(
-                j,
-                i,
-                f"{self.weights[i, j]:.2f}",
-                ha="center",
-                va="center",
-                fontsize=7,
-                color=ink,
-            )
+        if n_nodes <= _MAX_LABELLED:
+            self._label_nodes(labels)
+        if n_nodes <= _MAX_WRITTEN:
+            self._write_weights(top)
         if colorbar:
-            self.figure_.colorbar(
-                self.im_, ax=self.ax_, shrink=0.75, label=self.meaning
-            )
+            bar = self.figure_.colorbar(self.im_, ax=self.ax_, shrink=0.75)
+            bar.set_label(self.meaning)
         return self
+
+    def _label_nodes(self, labels: list[str]) -> None:
+        """Name the rows and the columns."""
+        slant = _SLANTED if max(map(len, labels)) > _MAX_LEVEL_LETTERS else {}
+        label_ticks(self.ax_.xaxis, labels, fontsize=8, **slant)
+        label_ticks(self.ax_.yaxis, labels, fontsize=8)
+
+    def _write_weights(self, top: float) -> None:
+        """Write each non-zero weight in its cell."""
+        style = {"ha": "center", "va": "center", "fontsize": 7}
+        for row, column in np.argwhere(self.weights):
+            weight = self.weights[row, column]
+            ink = "white" if abs(weight) > _DARK * top else "black"
+            self.ax_.text(column, row, f"{weight:.2f}", color=ink, **style)
+
+
+def _figure_size(labels: list[str]) -> tuple[float, float]:
+    """Return the inches for a square of cells, its labels and the colour bar."""
+    side = float(np.clip(3.5 + 0.14 * len(labels), 5, 9))
+    room = inches_for(labels) if len(labels) <= _MAX_LABELLED else 0
+    width = side + 0.6 + room
+    # Slanted labels take less height than their length.
+    height = side - 0.4 + 0.75 * room
+    return width, height

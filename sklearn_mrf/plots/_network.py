@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import cycle
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,22 @@ from ..estimators._edges import weighted_graph
 from ._layout import spring_layout
 from ._style import COLOURS, LITERAL, NEGATIVE, POSITIVE, add_legend, axes
 
-_MAX_LABELLED_NODES, _MAX_LABELLED_EDGES, _MAX_INSIDE_LETTERS = 100, 25, 4
+# Beyond these, the labels hide the network.
+_MAX_LABELLED_NODES = 100
+_MAX_LABELLED_EDGES = 25
+# A longer name does not fit in its node. It hangs below, wrapped to short lines.
+_MAX_INSIDE_LETTERS = 4
+_CAPTION_LETTERS = 16
+# Where along its edge a weight may be written, the best place first.
+_LABEL_PLACES = np.array([0.5, 0.42, 0.58, 0.34, 0.66])[:, None]
+# A label this far from all others, as a share of the layout's size, is clear of them.
+_CLEARANCE = 0.08
+_LABEL_BOX = {"boxstyle": "round,pad=0.12", "fc": "white", "ec": "none", "alpha": 0.9}
+_DASHED = (0, (3, 1.2))
+_NODE_FILL = "#F2F2F2"
+_NODE_OUTLINE = "#333333"
+# The palette's first two colours mean an edge's sign, so groups take them last.
+_GROUP_COLOURS = COLOURS[2:] + COLOURS[:2]
 
 
 class NetworkDisplay:
@@ -57,7 +73,8 @@ class NetworkDisplay:
     ) -> None:
         self.edges = np.asarray(edges, dtype=np.int64).reshape(-1, 2)
         self.weights = np.asarray(weights, dtype=np.float64)
-        self.labels, self.meaning = list(labels), meaning
+        self.labels = list(labels)
+        self.meaning = meaning
 
     @classmethod
     def from_estimator(cls, estimator: Any, **options: Any) -> Self:
@@ -65,7 +82,7 @@ class NetworkDisplay:
 
         Parameters
         ----------
-        estimator : fitted estimator or model
+        estimator : fitted estimator, pipeline or search, or model
             Gaussian ones show partial correlations.
         **options
             For :meth:`plot`.
@@ -111,27 +128,26 @@ class NetworkDisplay:
         -------
         self
         """
-        n = len(self.labels)
+        n_nodes = len(self.labels)
         if layout is None:
-            positions = spring_layout(n, self.edges, self.weights, random_state)
+            positions = spring_layout(n_nodes, self.edges, self.weights, random_state)
         else:
             positions = np.array(self._by_node(layout, "layout"), dtype=np.float64)
-        self.layout_ = dict(
-            zip(self.labels, map(tuple, positions.tolist()), strict=True)
-        )
-        side = float(np.clip(4 + np.sqrt(n) / 1.8, 5, 10))
-        self.figure_, self.ax_ = axes(ax, (side + 1.3, side))
+        points = map(tuple, positions.tolist())
+        self.layout_ = dict(zip(self.labels, points, strict=True))
+        if edge_labels is None:
+            edge_labels = len(self.edges) <= _MAX_LABELLED_EDGES
+        node_groups = [] if groups is None else self._by_node(groups, "groups")
+        fills = _group_fills(node_groups)
         top = max_weight or np.abs(self.weights).max(initial=0) or 1.0
+
+        # In inches: a square that grows with the network, and the key beside it.
+        side = float(np.clip(4 + np.sqrt(n_nodes) / 1.8, 5, 10))
+        self.figure_, self.ax_ = axes(ax, (side + 1.3, side))
         self._draw_edges(positions, top)
-        if (
-            len(self.edges) <= _MAX_LABELLED_EDGES
-            if edge_labels is None
-            else edge_labels
-        ):
+        if edge_labels:
             self._label_edges(positions)
-        fills = self._draw_nodes(
-            positions, None if groups is None else self._by_node(groups, "groups")
-        )
+        self._draw_nodes(positions, [fills[group] for group in node_groups])
         if legend:
             self._draw_key(fills, top)
         self.ax_.set_axis_off()
@@ -142,13 +158,14 @@ class NetworkDisplay:
     @property
     def _names_fit_inside(self) -> bool:
         longest = max(len(str(label)) for label in self.labels)
-        return (
-            longest <= _MAX_INSIDE_LETTERS and len(self.labels) <= _MAX_LABELLED_NODES
-        )
+        labelled = len(self.labels) <= _MAX_LABELLED_NODES
+        return labelled and longest <= _MAX_INSIDE_LETTERS
 
     def _by_node(self, values: Any, name: str) -> list[Any]:
+        """Return an option's entry for each node, from a mapping or a sequence."""
         if hasattr(values, "keys"):
-            if absent := [label for label in self.labels if label not in values]:
+            absent = [label for label in self.labels if label not in values]
+            if absent:
                 raise ValueError(f"{name} has nothing for the node {absent[0]!r}.")
             return [values[label] for label in self.labels]
         if len(values) != len(self.labels):
@@ -158,120 +175,130 @@ class NetworkDisplay:
         return list(values)
 
     def _edge_style(self, weight: float, top: float) -> dict[str, Any]:
+        """Return an edge's line. A weight of size ``top`` is the widest and darkest."""
         from matplotlib.colors import to_rgba
 
-        size, widest = (
-            min(abs(weight) / top, 1),
-            min(5.0, 30 / np.sqrt(len(self.labels))),
-        )
+        size = min(abs(weight) / top, 1)
+        # In points. A large network has shorter edges, which must be thinner.
+        widest = min(5.0, 30 / np.sqrt(len(self.labels)))
+        colour = POSITIVE if weight > 0 else NEGATIVE
         return {
-            "color": to_rgba(POSITIVE if weight > 0 else NEGATIVE, 0.25 + 0.7 * size),
+            "color": to_rgba(colour, alpha=0.25 + 0.7 * size),
             "linewidth": 0.4 + widest * size,
-            "linestyle": "solid" if weight > 0 else (0, (3, 1.2)),
+            "linestyle": "solid" if weight > 0 else _DASHED,
         }
 
     def _draw_edges(self, positions: Floats, top: float) -> None:
+        """Draw the edges, with the strongest on top."""
         from matplotlib.collections import LineCollection
 
+        if len(self.edges) == 0:
+            return
         order = np.argsort(np.abs(self.weights))
+        segments = list(positions[self.edges[order]])
         styles = [self._edge_style(weight, top) for weight in self.weights[order]]
-        if styles:
-            columns: dict[str, Any] = {
-                key: [style[key] for style in styles] for key in styles[0]
-            }
-            self.ax_.add_collection(
-                LineCollection(list(positions[self.edges[order]]), **columns)
-            )
+        options: dict[str, Any] = {key: [s[key] for s in styles] for key in styles[0]}
+        self.ax_.add_collection(LineCollection(segments, **options))
 
     def _label_edges(self, positions: Floats) -> None:
         """Slide each label along its edge, to where it is clearest of the others."""
-        box = {"boxstyle": "round,pad=0.12", "fc": "white", "ec": "none", "alpha": 0.9}
-        shares = np.array([0.5, 0.42, 0.58, 0.34, 0.66])[:, None]
-        enough = 0.08 * np.ptp(positions, axis=0).max()
-        # Long names hang below their nodes.
-        captions = [positions + enough * np.array([x, -0.6]) for x in (-0.6, 0, 0.6)]
-        taken = np.vstack([positions, *([] if self._names_fit_inside else captions)])
+        enough = _CLEARANCE * np.ptp(positions, axis=0).max()
+        taken = positions
+        if not self._names_fit_inside:
+            # Three points below each node stand for the name that hangs there.
+            captions = [
+                positions + enough * np.array([x, -0.6]) for x in (-0.6, 0, 0.6)
+            ]
+            taken = np.vstack([positions, *captions])
+        style = {"fontsize": 7.5, "ha": "center", "va": "center", "bbox": _LABEL_BOX}
         for (i, j), weight in zip(self.edges, self.weights, strict=True):
-            spots = (1 - shares) * positions[i] + shares * positions[j]
+            spots = (1 - _LABEL_PLACES) * positions[i] + _LABEL_PLACES * positions[j]
             clearance = np.linalg.norm(spots[:, None] - taken, axis=2).min(axis=1)
+            # Spots that are clear enough tie, and the first of them wins.
             spot = spots[clearance.clip(max=enough).argmax()]
             taken = np.vstack([taken, spot])
-            text = f"{weight:.2f}".replace("-", "\N{MINUS SIGN}")
-            self.ax_.text(*spot, text, fontsize=7.5, ha="center", va="center", bbox=box)
+            self.ax_.text(*spot, _with_minus_sign(f"{weight:.2f}"), **style)
 
-    def _draw_nodes(
-        self, positions: Floats, groups: list[Hashable] | None
-    ) -> dict[Hashable, Any]:
-        """Return the colour of each group."""
-        from matplotlib.colors import to_rgb
-        from matplotlib.patheffects import withStroke
-
-        texts, n = list(map(str, self.labels)), len(self.labels)
+    def _draw_nodes(self, positions: Floats, fills: list[Any]) -> None:
+        """Draw the nodes, as large as the axes leave room for."""
+        n_nodes = len(self.labels)
         inches = self.ax_.bbox.size.min() / self.figure_.dpi
-        inside = self._names_fit_inside
-        diameter = min(27 if inside else 15, 32 * inches / np.sqrt(n))
-        fills = {
-            group: tuple(0.4 + 0.6 * np.array(to_rgb(COLOURS[(k + 2) % len(COLOURS)])))
-            for k, group in enumerate(dict.fromkeys(groups or ()))
-        }
-        colours = "#F2F2F2" if groups is None else [fills[group] for group in groups]
+        # In points. A node that holds its name must be larger.
+        largest = 27 if self._names_fit_inside else 15
+        diameter = min(largest, 32 * inches / np.sqrt(n_nodes))
         self.ax_.scatter(
             *positions.T,
             s=diameter**2,
-            c=colours,
-            edgecolors="#333333",
+            c=fills or _NODE_FILL,
+            edgecolors=_NODE_OUTLINE,
             linewidths=0.9,
             zorder=3,
             clip_on=False,
         )
-        for text, spot in zip(
-            texts if n <= _MAX_LABELLED_NODES else (), positions, strict=False
-        ):
-            self.ax_.annotate(
-                textwrap.fill(text, 16, break_long_words=False),
-                spot,
-                (0, 0 if inside else -diameter / 2 - 2),
-                textcoords="offset points",
-                ha="center",
-                va="center_baseline" if inside else "top",
-                fontsize=min(9, diameter / 2.4)
-                if inside
-                else min(9, 3.5 + diameter / 3),
-                path_effects=[]
-                if inside
-                else [withStroke(linewidth=2.5, foreground="white")],
-                zorder=4,
-                **LITERAL,
-            )
-        return fills
+        if n_nodes <= _MAX_LABELLED_NODES:
+            self._label_nodes(positions, diameter)
+
+    def _label_nodes(self, positions: Floats, diameter: float) -> None:
+        """Write the names inside the nodes or, with a white halo, below them."""
+        from matplotlib.patheffects import withStroke
+
+        style = {"textcoords": "offset points", "ha": "center", "zorder": 4, **LITERAL}
+        if self._names_fit_inside:
+            drop = 0.0
+            style["va"] = "center_baseline"
+            style["fontsize"] = min(9, diameter / 2.4)
+        else:
+            drop = diameter / 2 + 2
+            style["va"] = "top"
+            style["fontsize"] = min(9, 3.5 + diameter / 3)
+            style["path_effects"] = [withStroke(linewidth=2.5, foreground="white")]
+        for label, spot in zip(self.labels, positions, strict=True):
+            text = textwrap.fill(str(label), _CAPTION_LETTERS, break_long_words=False)
+            self.ax_.annotate(text, spot, (0, -drop), **style)
+
+    def _key_weights(self, top: float) -> list[float]:
+        """Return round weights for the key: full, half and, if need be, negative."""
+        if len(self.edges) == 0:
+            return []
+        full = float(f"{top:.2g}")
+        half = float(f"{top / 2:.2g}")
+        return [full, half, -half] if (self.weights < 0).any() else [full, half]
 
     def _draw_key(self, fills: dict[Hashable, Any], top: float) -> None:
+        """Add a legend of sample edges, and of the groups' colours."""
         from matplotlib.lines import Line2D
 
-        sizes = [float(f"{top * share:.2g}") for share in (1, 0.5)]
-        keys = (
-            sizes + ([-sizes[1]] if (self.weights < 0).any() else [])
-            if len(self.edges)
-            else []
-        )
-        handles = [Line2D([], [], **self._edge_style(key, top)) for key in keys]
-        handles += [
-            Line2D([], [], ls="", marker="o", ms=9, mfc=fill, mec="#333333")
-            for fill in fills.values()
-        ]
+        handles = []
+        labels: list[Hashable] = []
+        for weight in self._key_weights(top):
+            handles.append(Line2D([], [], **self._edge_style(weight, top)))
+            labels.append(_with_minus_sign(f"{weight:+g}"))
+        for group, fill in fills.items():
+            dot = Line2D([], [], ls="", marker="o", ms=9, mfc=fill, mec=_NODE_OUTLINE)
+            handles.append(dot)
+            labels.append(group)
         if handles:
-            labels = [
-                *(f"{key:+g}".replace("-", "\N{MINUS SIGN}") for key in keys),
-                *fills,
-            ]
-            title = self.meaning.replace(" ", "\n")
             add_legend(
                 self.ax_,
                 handles,
                 labels,
-                title=title,
+                title=self.meaning.replace(" ", "\n"),
                 loc="center left",
                 bbox_to_anchor=(1, 0.5),
                 fontsize=9,
                 handlelength=2.6,
             )
+
+
+def _group_fills(groups: list[Hashable]) -> dict[Hashable, Any]:
+    """Return each group's colour, mixed with white so that black text shows on it."""
+    from matplotlib.colors import to_rgb
+
+    fills = {}
+    for group, colour in zip(dict.fromkeys(groups), cycle(_GROUP_COLOURS)):
+        fills[group] = tuple(0.4 + 0.6 * np.array(to_rgb(colour)))
+    return fills
+
+
+def _with_minus_sign(number: str) -> str:
+    return number.replace("-", "\N{MINUS SIGN}")

@@ -9,6 +9,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._style import GREY, NEGATIVE, POSITIVE, add_legend, axes, tidy
 
+_LINE = {"color": POSITIVE, "linewidth": 1.8}
+_MARK = {"color": NEGATIVE, "marker": "o", "markersize": 7, "ls": "", "zorder": 3}
+# With a path for each node, lighter lines and smaller marks keep them apart.
+_NODE_LINE = _LINE | {"linewidth": 0.8, "alpha": 0.5}
+_NODE_MARK = _MARK | {"markersize": 4}
+
 
 class PenaltyPathDisplay:
     """The selection score and the number of edges along a path of penalties.
@@ -36,7 +42,9 @@ class PenaltyPathDisplay:
         selected: ArrayLike | None = None,
         score_name: str = "Score",
     ) -> None:
-        self.path, self.selected, self.score_name = path, selected, score_name
+        self.path = path
+        self.selected = selected
+        self.score_name = score_name
 
     @classmethod
     def from_estimator(cls, estimator: Any, **options: Any) -> Self:
@@ -59,9 +67,8 @@ class PenaltyPathDisplay:
                 "This fit has no path. Fit with alpha='ebic' or alpha='cv'."
             )
         name = "EBIC" if estimator.alpha == "ebic" else "Held-out loss a row"
-        return cls(estimator.path_, selected=estimator.alpha_, score_name=name).plot(
-            **options
-        )
+        display = cls(estimator.path_, selected=estimator.alpha_, score_name=name)
+        return display.plot(**options)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the path.
@@ -77,56 +84,53 @@ class PenaltyPathDisplay:
         """
         self.figure_, self.ax_ = axes(ax, (6, 5.2), (2, 1), sharex=True)
         upper, lower = np.ravel(self.ax_)
-        nodewise = "node" in self.path
-        paths = (
-            [part for _, part in self.path.groupby("node", sort=False)]
-            if nodewise
-            else [self.path]
-        )
-        line = {
-            "color": POSITIVE,
-            "linewidth": 0.8 if nodewise else 1.8,
-            "alpha": 0.5 if nodewise else 1,
-        }
-        mark = {
-            "color": NEGATIVE,
-            "marker": "o",
-            "markersize": 4 if nodewise else 7,
-            "linestyle": "",
-            "zorder": 3,
-        }
-        for part in paths:
-            scores = part["score"] - (part["score"].min() if nodewise else 0)
-            chosen = part["score"].idxmin()
-            if self.selected is not None:
-                chosen = part.index[np.isin(part["alpha"], self.selected)].max()
-            for panel, values in ((upper, scores), (lower, part["n_edges"])):
-                panel.plot(part["alpha"], values, **line)
-                (dot,) = panel.plot(part["alpha"][chosen], values[chosen], **mark)
-        if nodewise:
-            upper.set_yscale("symlog", linthresh=10)
-            upper.set_ylim(bottom=-1)
-            label = "Selected for one node"
+        if "node" in self.path:
+            mark, label = self._draw_nodewise(upper, lower)
         else:
-            label = (
-                f"Selected: alpha = {part['alpha'][chosen]:.3g},"
-                f" {part['n_edges'][chosen]:.0f} edges"
-            )
-            for panel in (upper, lower):
-                panel.axvline(
-                    part["alpha"][chosen], color=GREY, linewidth=0.7, linestyle=":"
-                )
-        upper.set(
-            xscale="log",
-            ylabel=self.score_name + (" above a node's best" if nodewise else ""),
-        )
-        lower.set(
-            xscale="log",
-            xlabel="Penalty, alpha",
-            ylabel="Neighbours" if nodewise else "Edges",
-        )
+            mark, label = self._draw_joint(upper, lower)
+        for panel in (upper, lower):
+            panel.set_xscale("log")
+            tidy(panel)
+        lower.set_xlabel("Penalty, alpha")
         lower.yaxis.get_major_locator().set_params(integer=True)
-        tidy(upper)
-        tidy(lower)
-        add_legend(upper, [dot], [label], loc="lower left", bbox_to_anchor=(0, 1))
+        add_legend(upper, [mark], [label], loc="lower left", bbox_to_anchor=(0, 1))
         return self
+
+    def _chosen(self, path: pd.DataFrame) -> Any:
+        """Return the index of a path's selected row."""
+        if self.selected is None:
+            return path["score"].idxmin()
+        return path.index[np.isin(path["alpha"], self.selected)].max()
+
+    def _draw_path(
+        self, path: pd.DataFrame, line: dict[str, Any], mark: dict[str, Any]
+    ) -> Any:
+        """Draw one path in both panels, and return the mark of its selected row."""
+        chosen = self._chosen(path)
+        for panel, column in zip(np.ravel(self.ax_), ("score", "n_edges"), strict=True):
+            panel.plot(path["alpha"], path[column], **line)
+            (dot,) = panel.plot(path["alpha"][chosen], path[column][chosen], **mark)
+        return dot
+
+    def _draw_joint(self, upper: Any, lower: Any) -> tuple[Any, str]:
+        """Draw the whole network's path, and return the legend's entry."""
+        dot = self._draw_path(self.path, _LINE, _MARK)
+        chosen = self.path.loc[self._chosen(self.path)]
+        alpha = chosen["alpha"]
+        for panel in (upper, lower):
+            panel.axvline(alpha, color=GREY, linewidth=0.7, linestyle=":")
+        upper.set_ylabel(self.score_name)
+        lower.set_ylabel("Edges")
+        return dot, f"Selected: alpha = {alpha:.3g}, {chosen['n_edges']:.0f} edges"
+
+    def _draw_nodewise(self, upper: Any, lower: Any) -> tuple[Any, str]:
+        """Draw each node's path, and return the legend's entry."""
+        for _, path in self.path.groupby("node", sort=False):
+            # The nodes' scores differ in level far more than along a path.
+            excess = path["score"] - path["score"].min()
+            dot = self._draw_path(path.assign(score=excess), _NODE_LINE, _NODE_MARK)
+        upper.set_yscale("symlog", linthresh=10)
+        upper.set_ylim(bottom=-1)
+        upper.set_ylabel(f"{self.score_name} above a node's best")
+        lower.set_ylabel("Neighbours")
+        return dot, "Selected for one node"

@@ -6,6 +6,11 @@ import pandas as pd
 
 from ._style import GREY, add_legend, axes, heading, series_style, tidy
 
+# The CS coefficient lets 5% of resamples fail, so the band starts at that quantile.
+_LOW_QUANTILE = 0.05
+_HIGH_QUANTILE = 0.95
+_LEAST_DEFINED = 0.95
+
 
 class StabilityDisplay:
     """Each measure's median correlation with the original, and its 5% to 95% band.
@@ -27,7 +32,8 @@ class StabilityDisplay:
     """
 
     def __init__(self, correlations: pd.DataFrame, *, threshold: float = 0.7) -> None:
-        self.correlations, self.threshold = correlations, threshold
+        self.correlations = correlations
+        self.threshold = threshold
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the correlations.
@@ -43,27 +49,27 @@ class StabilityDisplay:
         """
         self.figure_, self.ax_ = axes(ax, (6, 4.2))
         table = self.correlations.set_index("dropped")
-        defined = table.notna().groupby("dropped").mean() >= 0.95
-        low, middle, high = (
-            table.groupby("dropped").quantile(q).where(defined)
-            for q in (0.05, 0.5, 0.95)
-        )
-        names = [
-            heading(name) + ("" if defined[name].all() else " (blank: undefined)")
-            for name in table
-        ]
-        lines, x = [], 100 * middle.index
-        for k, name in enumerate(middle):
+        defined = table.notna().groupby("dropped").mean() >= _LEAST_DEFINED
+        by_level = table.groupby("dropped")
+        low = by_level.quantile(_LOW_QUANTILE).where(defined)
+        median = by_level.quantile(0.5).where(defined)
+        high = by_level.quantile(_HIGH_QUANTILE).where(defined)
+        percent = 100 * median.index
+
+        lines = []
+        names = []
+        for k, measure in enumerate(table):
             style = series_style(k)
-            self.ax_.fill_between(
-                x, low[name], high[name], color=style["color"], alpha=0.13, linewidth=0
-            )
-            lines += self.ax_.plot(x, middle[name], **style)
+            band = {"color": style["color"], "alpha": 0.13, "linewidth": 0}
+            self.ax_.fill_between(percent, low[measure], high[measure], **band)
+            lines += self.ax_.plot(percent, median[measure], **style)
+            note = "" if defined[measure].all() else " (blank: undefined)"
+            names.append(heading(measure) + note)
         self.ax_.axhline(self.threshold, color=GREY, linewidth=1, linestyle="--")
-        self.ax_.set(
-            xlabel="Cases dropped, %", ylabel="Correlation with the full sample"
-        )
-        self.ax_.set_ylim(low.fillna(0).min().min().clip(max=0) - 0.03, 1.03)
+        self.ax_.set_xlabel("Cases dropped, %")
+        self.ax_.set_ylabel("Correlation with the full sample")
+        lowest = min(low.fillna(0).min().min(), 0)
+        self.ax_.set_ylim(lowest - 0.03, 1.03)
         self.ax_.set_xlim(0, 80)
         tidy(self.ax_)
         add_legend(

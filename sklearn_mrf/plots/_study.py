@@ -1,5 +1,6 @@
 """The results of a bias and variance study."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -25,6 +26,13 @@ _VARIED = {
     "d": "Interaction strength, d",
     "s": "Share of pairs linked, s",
 }
+# Values that span more than this factor get a logarithmic axis.
+_LOG_SPAN = 5
+# More sample sizes than this would overlap on a panel's axis.
+_MAX_TICKS = 6
+# The level of the study's test of bias: the share of unbiased parameters that fail it.
+_CHANCE = 0.05
+_BOUND = {"color": "black", "linestyle": "--", "linewidth": 1, "zorder": 1}
 
 
 class StudyDisplay:
@@ -52,7 +60,9 @@ class StudyDisplay:
         varied: str = "n_samples",
         title: str | None = None,
     ) -> None:
-        self.summary, self.varied, self.title = summary, varied, title
+        self.summary = summary
+        self.varied = varied
+        self.title = title
 
     def plot(
         self,
@@ -76,9 +86,8 @@ class StudyDisplay:
         """
         for name in panels:
             check_choice("panel", name, _PANELS)
-        self.figure_, self.ax_ = axes(
-            ax, (max(3.4 * len(panels), 5), 3.7), (1, len(panels))
-        )
+        width = max(3.4 * len(panels), 5)
+        self.figure_, self.ax_ = axes(ax, (width, 3.7), (1, len(panels)))
         keys: dict[str, Any] = {}
         for panel, name in zip(np.ravel(self.ax_), panels, strict=True):
             keys |= self._draw(panel, name)
@@ -99,54 +108,65 @@ class StudyDisplay:
 
     def _draw(self, panel: Any, name: str) -> dict[str, Any]:
         """Draw one panel, and return its legend's entries."""
-        groups, keys = dict(list(self.summary.groupby("estimator", sort=False))), {}
-        values = self.summary[self.varied].unique()
+        groups = dict(list(self.summary.groupby("estimator", sort=False)))
+        keys: dict[str, Any] = {}
         for k, (estimator, rows) in enumerate(groups.items()):
             rows = rows.sort_values(self.varied)
-            x = rows[self.varied] if len(values) > 1 else [k]
-            # Hollow markers of falling size stay visible where estimators coincide.
-            style = series_style(k) | {
-                "markersize": max(9 - 1.3 * k, 4),
-                "fillstyle": "none",
-                "linewidth": 1.2,
-            }
-            (keys[str(estimator)],) = panel.plot(x, rows[name], **style)
+            x = rows[self.varied] if self._varies else [k]
+            (line,) = panel.plot(x, rows[name], **_estimator_style(k))
+            keys[str(estimator)] = line
             if name == "variance" and rows["cramer_rao"].notna().any():
-                bound = {
-                    "color": "black",
-                    "linestyle": "--",
-                    "linewidth": 1,
-                    "zorder": 1,
-                }
-                line = (
-                    panel.plot(x, rows["cramer_rao"], **bound)[0]
-                    if len(values) > 1
-                    else panel.axhline(rows["cramer_rao"].iloc[0], **bound)
-                )
-                keys = {"Cramér-Rao bound": line} | keys
+                keys = {"Cramér-Rao bound": self._draw_bound(panel, rows)} | keys
         if name == "frac_significant":
-            keys["Chance, 5%"] = panel.axhline(
-                0.05, color=GREY, linestyle=":", linewidth=1.2
-            )
-        shown = self.summary[name].dropna()
-        if name not in _LOGARITHMIC:
-            panel.set_ylim(-0.02, 1.02)
-        elif len(shown) and shown.max() > 5 * shown.min() > 0:
-            panel.set_yscale("log")
-        else:
-            panel.set_ylim(0, 1.15 * panel.get_ylim()[1])
-        if len(values) == 1:
-            label_ticks(panel.xaxis, list(groups))
-            panel.set_xlim(-0.5, len(groups) - 0.5)
-        else:
-            panel.set_xlabel(_VARIED.get(self.varied, self.varied), **LITERAL)
-            if self.varied == "n_samples":
-                panel.set_xscale("log")
-                ticks = np.sort(values)[:: -(-len(values) // 6)]
-                panel.set_xticks(
-                    ticks, [f"{t / 1000:g}k" if t >= 1000 else f"{t:g}" for t in ticks]
-                )
-                panel.set_xticks([], minor=True)
+            chance = panel.axhline(_CHANCE, color=GREY, linestyle=":", linewidth=1.2)
+            keys[f"Chance, {_CHANCE:.0%}"] = chance
+        self._scale_y(panel, name)
+        self._label_x(panel, list(groups))
         panel.set_title(_PANELS[name], fontsize=10)
         tidy(panel)
         return keys
+
+    @property
+    def _varies(self) -> bool:
+        """Whether the varied property has more than one value."""
+        return len(self.summary[self.varied].unique()) > 1
+
+    def _draw_bound(self, panel: Any, rows: pd.DataFrame) -> Any:
+        """Draw the Cramér-Rao bound, and return its line."""
+        if self._varies:
+            return panel.plot(rows[self.varied], rows["cramer_rao"], **_BOUND)[0]
+        return panel.axhline(rows["cramer_rao"].iloc[0], **_BOUND)
+
+    def _scale_y(self, panel: Any, name: str) -> None:
+        """Show shares from 0 to 1, and sizes from 0 or on a logarithmic scale."""
+        shown = self.summary[name].dropna()
+        if name not in _LOGARITHMIC:
+            panel.set_ylim(-0.02, 1.02)
+        elif len(shown) and shown.max() > _LOG_SPAN * shown.min() > 0:
+            panel.set_yscale("log")
+        else:
+            panel.set_ylim(0, 1.15 * panel.get_ylim()[1])
+
+    def _label_x(self, panel: Any, estimators: list[Any]) -> None:
+        """Label the axis with the varied property or, failing that, the estimators."""
+        if not self._varies:
+            label_ticks(panel.xaxis, estimators)
+            panel.set_xlim(-0.5, len(estimators) - 0.5)
+            return
+        panel.set_xlabel(_VARIED.get(self.varied, self.varied), **LITERAL)
+        if self.varied == "n_samples":
+            sizes = np.unique(self.summary[self.varied])
+            ticks = sizes[:: math.ceil(len(sizes) / _MAX_TICKS)]
+            panel.set_xscale("log")
+            panel.set_xticks(ticks, [_in_thousands(size) for size in ticks])
+            panel.set_xticks([], minor=True)
+
+
+def _estimator_style(k: int) -> dict[str, Any]:
+    """Hollow markers of falling size stay visible where estimators coincide."""
+    size = max(9 - 1.3 * k, 4)
+    return series_style(k) | {"markersize": size, "fillstyle": "none", "linewidth": 1.2}
+
+
+def _in_thousands(size: float) -> str:
+    return f"{size / 1000:g}k" if size >= 1000 else f"{size:g}"

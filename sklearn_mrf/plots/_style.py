@@ -16,10 +16,16 @@ COLOURS = (
     "#F0E442",
     "#000000",
 )
-POSITIVE, NEGATIVE = COLOURS[:2]
+POSITIVE = COLOURS[0]
+NEGATIVE = COLOURS[1]
 GREY = "#777777"
-_MAX_LETTERS = 70
 MARKERS = "os^Dv<>P"
+#: More rows than this have no labels, which would overlap on a page.
+MAX_LABELLED_ROWS = 80
+# Enough for a whole survey question, and still leaves room for the data.
+_MAX_LETTERS = 70
+# The mean width of a letter in the tick labels' 8-point type.
+_INCHES_A_LETTER = 0.062
 #: For users' text, in which a dollar sign or an underscore means itself.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
@@ -32,10 +38,9 @@ def axes(
 
     if ax is None:
         _, ax = plt.subplots(*shape, figsize=size, layout="constrained", **options)
-    if np.size(ax) != shape[0] * shape[1]:
-        raise ValueError(
-            f"This figure needs {shape[0] * shape[1]} axes, got {np.size(ax)}."
-        )
+    n_needed = shape[0] * shape[1]
+    if np.size(ax) != n_needed:
+        raise ValueError(f"This figure needs {n_needed} axes, got {np.size(ax)}.")
     return np.ravel(ax)[0].figure, ax
 
 
@@ -57,17 +62,19 @@ def series_style(k: int) -> dict[str, Any]:
 
 def shortened(labels: Iterable[object]) -> list[str]:
     """Return labels as text. A very long one keeps only its two ends."""
+    return [_shorten(str(label)) for label in labels]
+
+
+def _shorten(text: str) -> str:
+    if len(text) <= _MAX_LETTERS:
+        return text
     keep = _MAX_LETTERS // 2
-    texts = map(str, labels)
-    return [
-        t if len(t) <= _MAX_LETTERS else f"{t[:keep]}\N{HORIZONTAL ELLIPSIS}{t[-keep:]}"
-        for t in texts
-    ]
+    return f"{text[:keep]}\N{HORIZONTAL ELLIPSIS}{text[-keep:]}"
 
 
 def inches_for(texts: Iterable[str]) -> float:
     """Return the room that the longest of some tick labels takes."""
-    return 0.062 * max(map(len, texts), default=0)
+    return _INCHES_A_LETTER * max(map(len, texts), default=0)
 
 
 def label_ticks(axis: Any, labels: Sequence[object], **options: Any) -> None:

@@ -26,7 +26,8 @@ class SurfaceDisplay:
     """
 
     def __init__(self, surface: pd.DataFrame, *, meaning: str = "Objective") -> None:
-        self.surface, self.meaning = surface, meaning
+        self.surface = surface
+        self.meaning = meaning
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the surface.
@@ -41,7 +42,9 @@ class SurfaceDisplay:
         self
         """
         self.figure_, self.ax_ = axes(ax, (6, 4.8))
-        x, y, values = self.surface.columns, self.surface.index, self.surface.to_numpy()
+        x = self.surface.columns
+        y = self.surface.index
+        values = self.surface.to_numpy()
         contours = self.ax_.contourf(x, y, values, levels=20, cmap="viridis")
         self.figure_.colorbar(contours, ax=self.ax_, label=self.meaning)
         row, column = np.unravel_index(values.argmax(), values.shape)

@@ -2,6 +2,8 @@
 
 import numbers
 from collections.abc import Hashable, Iterable, Sequence
+from functools import partial
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -75,17 +77,22 @@ def add_random_edges(
     sparse array of bool
     """
     edges, p = _read(graph, None, None)
-    row_start = np.concatenate([[0], np.cumsum(np.arange(p - 1, 0, -1))])
+    # Numbering the pairs row by row avoids listing the absent ones, which is quadratic.
+    # Pair (i, j) has the number row_start[i] + j - i - 1.
+    row_lengths = np.arange(p - 1, 0, -1)
+    row_start = np.concatenate([[0], np.cumsum(row_lengths)])
     n_absent = row_start[-1] - len(edges)
     if not 0 <= n_edges <= n_absent:
         raise ValueError(f"Cannot add {n_edges} edges: {n_absent} pairs are free.")
-    # Numbering the pairs avoids listing the absent ones, which is quadratic.
     taken = row_start[edges[:, 0]] + edges[:, 1] - edges[:, 0] - 1
     rng = np.random.default_rng(draw_seed(random_state))
-    chosen = rng.choice(n_absent, n_edges, replace=False)
-    chosen += np.searchsorted(taken - np.arange(len(taken)), chosen, side="right")
+    ranks = rng.choice(n_absent, n_edges, replace=False)
+    # An absent pair's number is its rank among them, plus the taken pairs before it.
+    absent_before = taken - np.arange(len(taken))
+    chosen = ranks + np.searchsorted(absent_before, ranks, side="right")
     first = np.searchsorted(row_start, chosen, side="right") - 1
-    added = np.column_stack([first, chosen - row_start[first] + first + 1])
+    second = chosen - row_start[first] + first + 1
+    added = np.column_stack([first, second])
     return _adjacency(np.concatenate([edges, added]), p)
 
 
@@ -117,6 +124,7 @@ def moralize(
     """
     arcs, p = _read_arcs(dag, n_nodes, names)
     directed = sparse.csr_array((np.ones(len(arcs)), tuple(arcs.T)), shape=(p, p))
+    # A cycle puts its nodes in one strongly connected component.
     n_strong, _ = sparse.csgraph.connected_components(directed, connection="strong")
     undirected = isinstance(dag, nx.Graph) and not dag.is_directed()
     if undirected or n_strong < p or directed.diagonal().any():
@@ -124,7 +132,8 @@ def moralize(
             "Only a directed acyclic graph can be moralised, and this one is "
             "undirected or has a cycle."
         )
-    return as_graph(directed + directed @ directed.T)
+    share_a_child = directed @ directed.T
+    return as_graph(directed + share_a_child)
 
 
 def as_graph(
@@ -176,13 +185,17 @@ def edge_list(graph: Graph, n_nodes: int | None = None, names: Names = None) -> 
 
 
 def _adjacency(edges: Ints, p: int) -> sparse.csr_array:
+    """Return the symmetric matrix of distinct edges on ``p`` nodes."""
     i, j = np.concatenate([edges, edges[:, ::-1]]).astype(np.int32).T
     return sparse.csr_array((np.ones(len(i), dtype=bool), (i, j)), shape=(p, p))
 
 
 def _read(graph: Graph, n_nodes: int | None, names: Names) -> tuple[Ints, int]:
+    """Return the sorted, distinct edges without loops, and the number of nodes."""
     arcs, p = _read_arcs(graph, n_nodes, names)
-    low, high = np.minimum(*arcs.T), np.maximum(*arcs.T)
+    low = np.minimum(*arcs.T)
+    high = np.maximum(*arcs.T)
+    # One integer an edge lets a plain sort order them and reveal the repeats.
     keys = np.sort((low * p + high)[low != high])
     keys = keys[np.diff(keys, prepend=-1) > 0]
     return np.column_stack(np.divmod(keys, max(p, 1))), p
@@ -218,6 +231,7 @@ def _read_arcs(graph: Graph, n_nodes: int | None, names: Names) -> tuple[Ints, i
 
 
 def _is_matrix(graph: Sequence | np.ndarray, n_nodes: int | None) -> bool:
+    """Return whether rows are those of an adjacency matrix, or else pairs of nodes."""
     if len(graph) == 0 or np.ndim(graph[0]) != 1:
         return False
     if len(graph[0]) != 2:
@@ -230,6 +244,7 @@ def _is_matrix(graph: Sequence | np.ndarray, n_nodes: int | None) -> bool:
 
 
 def _check_size(size: int, n_nodes: int | None) -> None:
+    """Refuse a graph that has not one node a variable."""
     if n_nodes is not None and size != n_nodes:
         raise ValueError(
             f"The graph has {size} nodes, but there are {n_nodes} variables. Give "
@@ -238,11 +253,13 @@ def _check_size(size: int, n_nodes: int | None) -> None:
 
 
 def _matrix_arcs(graph: Graph, n_nodes: int | None) -> tuple[Ints, int]:
+    """Return the positions of a dense or sparse matrix's non-zero cells."""
     matrix = graph.tocoo() if sparse.issparse(graph) else np.asarray(graph, float)
     if matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"An adjacency matrix must be square, got {matrix.shape}.")
     _check_size(matrix.shape[0], n_nodes)
-    if np.isnan(matrix.data if sparse.issparse(matrix) else matrix).any():
+    cells = matrix.data if sparse.issparse(matrix) else matrix
+    if np.isnan(cells).any():
         raise ValueError("The adjacency matrix holds NaN; use 0 for no edge.")
     return np.column_stack(matrix.nonzero()).astype(np.int64), matrix.shape[0]
 
@@ -250,6 +267,7 @@ def _matrix_arcs(graph: Graph, n_nodes: int | None) -> tuple[Ints, int]:
 def _frame_arcs(
     frame: pd.DataFrame, n_nodes: int | None, names: Names
 ) -> tuple[Ints, int]:
+    """Return the arcs of a square table, whose columns name the nodes."""
     nodes = list(frame.columns)
     if set(frame.index) == set(nodes):
         frame = frame.loc[nodes]
@@ -261,14 +279,17 @@ def _frame_arcs(
 
 
 def _any_numbers(labels: Iterable[Hashable]) -> bool:
+    """Return whether a label is an integer, and so looks like a position."""
     return any(isinstance(label, numbers.Integral) for label in labels)
 
 
 def _labelled_arcs(
     nodes: list[Hashable], pairs: Iterable, n_nodes: int | None, names: Names
 ) -> tuple[Ints, int]:
-    positional = all(isinstance(node, numbers.Integral) for node in nodes)
-    positional = positional and not _any_numbers(names or ())
+    """Return the arcs of a graph that lists its nodes, aligned with ``names``."""
+    # Integer nodes are positions, unless the variables are themselves named by numbers.
+    all_integers = all(isinstance(node, numbers.Integral) for node in nodes)
+    positional = all_integers and not _any_numbers(names or ())
     if names is not None and not positional and set(names) != set(nodes):
         absent = listing(map(repr, sorted(set(names) - set(nodes), key=str)))
         unknown = listing(map(repr, sorted(set(nodes) - set(names), key=str)))
@@ -285,18 +306,16 @@ def _labelled_arcs(
 def _pair_arcs(
     pairs: Sequence | np.ndarray, n_nodes: int | None, names: Names
 ) -> tuple[Ints, int]:
+    """Return the arcs of a list of pairs of names or positions."""
     position = {} if names is None else {name: k for k, name in enumerate(names)}
     # Where variables are named by numbers, a number is a name and never a position.
     numbered = _any_numbers(position)
-    if numbered or not (isinstance(pairs, np.ndarray) and pairs.dtype.kind in "iu"):
-        if any(
-            isinstance(pair, str) or np.isscalar(pair) or len(pair) != 2
-            for pair in pairs
-        ):
+    integer_array = isinstance(pairs, np.ndarray) and pairs.dtype.kind in "iu"
+    if numbered or not integer_array:
+        if not all(map(_is_pair, pairs)):
             raise ValueError("A graph must be a square matrix or a list of pairs.")
-        pairs = [
-            [_position(node, position, numbered) for node in pair] for pair in pairs
-        ]
+        locate = partial(_position, position=position, numbered=numbered)
+        pairs = [(locate(first), locate(second)) for first, second in pairs]
     arcs = np.asarray(pairs, dtype=np.int64).reshape(len(pairs), 2)
     p = int(arcs.max(initial=-1)) + 1 if n_nodes is None else n_nodes
     outside = arcs[(arcs < 0) | (arcs >= p)]
@@ -308,14 +327,19 @@ def _pair_arcs(
     return arcs, p
 
 
+def _is_pair(item: Any) -> bool:
+    """Return whether an item holds two nodes. Text of two letters does not."""
+    return not np.isscalar(item) and len(item) == 2
+
+
 def _position(node: Hashable, position: dict[Hashable, int], numbered: bool) -> int:
+    """Return the position of a node that is given by name or by position."""
     if node in position:
         return position[node]
     if not numbered and isinstance(node, int | float | np.number) and node == int(node):
         return int(node)
-    known = (
-        f"the variables are {listing(map(repr, position))}"
-        if position
-        else "the variables have no names; pass a DataFrame, or number nodes from 0"
-    )
+    if position:
+        known = f"the variables are {listing(map(repr, position))}"
+    else:
+        known = "the variables have no names; pass a DataFrame, or number nodes from 0"
     raise ValueError(f"The graph has a node {node!r}, but {known}.")

@@ -13,18 +13,24 @@ from .types import Floats, Ints
 class Arcs(NamedTuple):
     """Both directions of each edge, in CSR form with sorted neighbours."""
 
+    #: Node i owns the arcs from ``starts[i]`` up to ``starts[i + 1]``.
     starts: Ints
+    #: The node at the far end of each arc.
     neighbours: NDArray[np.int32]
+    #: The number of each arc's edge.
     edge_of: Ints
 
 
 def neighbourhoods(edges: Ints, n_nodes: int) -> Arcs:
     """Return the arcs of sorted edges."""
+    # Listing the arcs to lower nodes first lets a stable sort leave neighbours sorted.
     owner = np.concatenate([edges[:, 1], edges[:, 0]])
     order = np.argsort(owner, kind="stable")
-    starts = np.concatenate([[0], np.cumsum(np.bincount(owner, minlength=n_nodes))])
+    degrees = np.bincount(owner, minlength=n_nodes)
+    starts = np.concatenate([[0], np.cumsum(degrees)])
     neighbours = edges.T.ravel()[order].astype(np.int32)
-    return Arcs(starts, neighbours, order % max(len(edges), 1))
+    edge_of = order % max(len(edges), 1)
+    return Arcs(starts, neighbours, edge_of)
 
 
 def padded_to_four(arcs: Arcs) -> Arcs:
@@ -53,21 +59,27 @@ def edge_keys(edges: Ints, n_nodes: int) -> Ints:
 
 def transfer(edges: Ints, values: Floats, wanted: Ints, n_nodes: int) -> Floats:
     """Return the values of the ``wanted`` edges, with 0 for those not in ``edges``."""
-    keys, targets = edge_keys(edges, n_nodes), edge_keys(wanted, n_nodes)
+    keys = edge_keys(edges, n_nodes)
+    targets = edge_keys(wanted, n_nodes)
     at = np.searchsorted(keys, targets)
-    return np.where(np.append(keys, -1)[at] == targets, np.append(values, 0)[at], 0.0)
+    # A target beyond the last key lands on an extra entry, which matches nothing.
+    found = np.append(keys, -1)[at] == targets
+    return np.where(found, np.append(values, 0)[at], 0.0)
 
 
 def symmetric_matrix(edges: Ints, values: np.ndarray, n_nodes: int) -> np.ndarray:
     """Return the dense matrix with each edge's value in both of its cells."""
     matrix = np.zeros((n_nodes, n_nodes), dtype=values.dtype)
-    matrix[edges[:, 0], edges[:, 1]] = matrix[edges[:, 1], edges[:, 0]] = values
+    i, j = edges.T
+    matrix[i, j] = values
+    matrix[j, i] = values
     return matrix
 
 
 def with_loops(edges: Ints, n_nodes: int) -> Ints:
     """Return the edges, then each node paired with itself: one pair a parameter."""
-    return np.vstack([edges, np.repeat(np.arange(n_nodes), 2).reshape(-1, 2)])
+    loops = np.repeat(np.arange(n_nodes), 2).reshape(-1, 2)
+    return np.vstack([edges, loops])
 
 
 def spanning_forest(edges: Ints, costs: Floats, n_nodes: int) -> Ints:

@@ -8,6 +8,9 @@ from sklearn.utils import check_random_state
 
 from .types import Floats, Ints, Seed
 
+# Keeps a systematic draw off the rows' borders, where rounding would pick the row.
+_BORDER = 0.001
+
 
 def draw_seed(random_state: Seed) -> int:
     """Return a non-negative integer; an integer ``random_state`` is its own seed."""
@@ -33,7 +36,9 @@ def epoch_order(weights: Floats, size: int, rng: np.random.Generator) -> Ints:
     The draw is systematic, so whole weights that sum to ``size`` are met exactly.
     """
     ends = np.cumsum(weights)
-    points = (np.arange(size) + rng.uniform(0.001, 0.999)) * (ends[-1] / size)
+    spacing = ends[-1] / size
+    start = rng.uniform(_BORDER, 1 - _BORDER)
+    points = (np.arange(size) + start) * spacing
     return rng.permutation(np.searchsorted(ends, points, side="right"))
 
 
@@ -41,7 +46,10 @@ def split_weights(
     weights: Floats, shares: ArrayLike, rng: np.random.Generator
 ) -> Floats:
     """Deal the cases that the rows stand for into groups; return one row a group."""
-    whole, chances = np.floor(weights), np.asarray(shares)
+    chances = np.asarray(shares)
+    whole = np.floor(weights)
+    fractions = weights - whole
     groups = rng.multinomial(whole.astype(np.int64), chances).astype(np.float64)
-    groups += rng.multinomial(1, chances, len(weights)) * (weights - whole)[:, None]
+    # A fraction of a case goes to one group, as a case does.
+    groups += rng.multinomial(1, chances, len(weights)) * fractions[:, None]
     return np.ascontiguousarray(groups.T)

@@ -7,6 +7,7 @@ from .types import MISSING, Codes, Ints
 
 def distinct_rows(rows: Codes) -> tuple[Ints, Ints]:
     """Return one position for each distinct row, in sorted order, and the inverse."""
+    # A row packed into one string of bits sorts far faster than cell by cell.
     packed = np.packbits(rows == 1, axis=1)
     if rows.min(initial=0) == MISSING:
         packed = np.hstack([np.packbits(rows == MISSING, axis=1), packed])

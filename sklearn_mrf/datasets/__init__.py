@@ -1,5 +1,7 @@
 """Generators of models and data."""
 
+# Names outside __all__ are for the higher layers, and are not public.
+from ._binary import grow_grid as grow_grid
 from ._binary import make_binary_model, make_grid_model, make_random_edges_model
 from ._bipartite import make_bipartite_model, make_checkerboard_model
 from ._digits import load_binary_digits

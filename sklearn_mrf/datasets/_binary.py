@@ -31,14 +31,12 @@ def make_binary_model(
     """
     check_number("d", d, 0)
     adjacency = graphs.as_graph(graph)
-    edges, rng = (
-        graphs.edge_list(adjacency),
-        np.random.default_rng(draw_seed(random_state)),
-    )
-    weights = rng.uniform(0 if attractive else -d, d, len(edges))
-    return BinaryModel.from_edges(
-        edges, weights, rng.uniform(-d / 2, d / 2, adjacency.shape[0])
-    )
+    edges = graphs.edge_list(adjacency)
+    rng = np.random.default_rng(draw_seed(random_state))
+    lowest = 0 if attractive else -d
+    weights = rng.uniform(lowest, d, len(edges))
+    biases = rng.uniform(-d / 2, d / 2, adjacency.shape[0])
+    return BinaryModel.from_edges(edges, weights, biases)
 
 
 def make_grid_model(
@@ -75,8 +73,11 @@ def make_grid_model(
 def grow_grid(rows: int, cols: int, s: float, random_state: Seed) -> Graph:
     """Return a grid with random edges added until a share ``s`` of pairs is joined."""
     check_number("s", s, 0, 1)
-    grid, p = graphs.grid(rows, cols), rows * cols
-    n_added = max(round(s * p * (p - 1) / 2) - grid.nnz // 2, 0)
+    grid = graphs.grid(rows, cols)
+    n_nodes = rows * cols
+    n_wanted = round(s * n_nodes * (n_nodes - 1) / 2)
+    n_present = grid.nnz // 2
+    n_added = max(n_wanted - n_present, 0)
     return graphs.add_random_edges(grid, n_added, random_state=random_state)
 
 

@@ -12,10 +12,14 @@ from ..models import BipartiteModel
 def _draw(
     mask: Bools, d: float, attractive: bool, random_state: Seed
 ) -> BipartiteModel:
+    """Draw uniform parameters on the edges that a hidden-by-visible mask allows."""
     check_number("d", d, 0)
     rng = np.random.default_rng(draw_seed(random_state))
-    weights = rng.uniform(0 if attractive else -d, d, mask.shape) * mask
-    hidden, visible = (rng.uniform(-d / 2, d / 2, n) for n in mask.shape)
+    n_hidden, n_visible = mask.shape
+    lowest = 0 if attractive else -d
+    weights = rng.uniform(lowest, d, mask.shape) * mask
+    hidden = rng.uniform(-d / 2, d / 2, n_hidden)
+    visible = rng.uniform(-d / 2, d / 2, n_visible)
     return BipartiteModel(weights, visible, hidden, connectivity=mask)
 
 
@@ -44,9 +48,8 @@ def make_bipartite_model(
     -------
     BipartiteModel
     """
-    return _draw(
-        np.ones((n_hidden, n_visible), dtype=bool), d, attractive, random_state
-    )
+    mask = np.ones((n_hidden, n_visible), dtype=bool)
+    return _draw(mask, d, attractive, random_state)
 
 
 def make_checkerboard_model(
@@ -80,6 +83,7 @@ def make_checkerboard_model(
     >>> datasets.make_checkerboard_model(7, 10, random_state=0)
     <BipartiteModel: 35 visible, 35 hidden>
     """
-    hidden = np.indices((rows, cols)).sum(axis=0).ravel() % 2 == 1
+    row, column = np.indices((rows, cols))
+    hidden = (row + column).ravel() % 2 == 1
     mask = graphs.grid(rows, cols)[hidden][:, ~hidden].toarray()
     return _draw(mask, d, attractive, random_state)

@@ -5,6 +5,9 @@ from sklearn.datasets import load_digits
 
 from .._utils.types import Floats, Ints
 
+# The middle of the grey levels, which run from 0 to 16.
+_ON_LEVEL = 8
+
 
 def load_binary_digits(*, crop: bool = False) -> tuple[Floats, Ints]:
     """Return scikit-learn's digits, with a pixel on where its grey level is 8 or more.
@@ -26,4 +29,5 @@ def load_binary_digits(*, crop: bool = False) -> tuple[Floats, Ints]:
     """
     digits = load_digits()
     images = digits.images[:, 1:7, 1:7] if crop else digits.images
-    return (images >= 8).reshape(len(images), -1).astype(np.float64), digits.target
+    on = images >= _ON_LEVEL
+    return on.reshape(len(images), -1).astype(np.float64), digits.target

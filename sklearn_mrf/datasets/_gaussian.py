@@ -8,6 +8,9 @@ from .._utils.types import Graph, Seed
 from ..models import GaussianModel
 from ._binary import make_binary_model
 
+# At a strength of 0 the diagonal is infinite, and at 1 the matrix can be singular.
+_MARGIN = 1e-6
+
 
 def make_gaussian_model(
     graph: Graph, strength: float = 0.9, *, random_state: Seed = None
@@ -28,7 +31,8 @@ def make_gaussian_model(
     -------
     GaussianModel
     """
-    check_number("strength", strength, 1e-6, 1 - 1e-6)
+    check_number("strength", strength, _MARGIN, 1 - _MARGIN)
+    # Uniform on [-0.5, 0.5], then moved 0.5 away from zero so that no edge is faint.
     weights = make_binary_model(graph, 0.5, random_state=random_state).weights.copy()
     weights.data += np.copysign(0.5, weights.data)
     totals = abs(weights).sum(axis=1)

@@ -37,6 +37,7 @@ def segmentation_model(scores: ArrayLike, smoothness: float) -> BinaryModel:
     check_number("smoothness", smoothness, 0)
     scores = finite_array(scores, "scores", 2)
     edges = graphs.edge_list(graphs.grid(*scores.shape))
+    # A pair differs by x + y - 2xy, so its cost s is a weight of 2s and biases of -s.
     weights = np.full(len(edges), 2.0 * smoothness)
     biases = scores.ravel() - node_sums(edges, weights / 2, scores.size)
     return BinaryModel.from_edges(edges, weights, biases)

@@ -7,14 +7,15 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from .._utils.files import PathLike, check_version, replacing
-from ..models import BinaryModel, BipartiteModel, GaussianModel
+from ..models import MODEL_TYPES, Model, check_model
 
-FORMAT, VERSION = "sklearn-mrf model", 1
-
-Model = BinaryModel | BipartiteModel | GaussianModel
+FORMAT = "sklearn-mrf model"
+VERSION = 1
+_HEADER = "header.npy"
+# Version 1 requires these types' offset. The others have one only when it is not zero.
+_TYPES_WITH_OFFSET = ("BinaryModel", "BipartiteModel")
 
 
 def save(model: Model, path: PathLike) -> None:
@@ -29,27 +30,25 @@ def save(model: Model, path: PathLike) -> None:
     path : path
         The file. No suffix is added.
     """
-    if not isinstance(model, Model):
-        hint = " Pass its model_." if hasattr(model, "fit") else ""
-        raise TypeError(
-            f"Only models can be saved, not a {type(model).__name__}.{hint}"
-        )
-    arrays = model.__getstate__()
-    header = {"format": FORMAT, "version": VERSION, "type": type(model).__name__}
-    header |= {key: arrays.pop(key) for key in ("names", "offset")}
-    if sparse.issparse(arrays.get("precision")):
-        matrix = arrays.pop("precision")
-        arrays |= {
-            "data": matrix.data,
-            "indices": matrix.indices,
-            "indptr": matrix.indptr,
-        }
-    text = json.dumps(header, default=_plain_name)
+    model = check_model(model, "Only models can be saved")
+    text = json.dumps(_header(model), default=_plain_name)
+    members: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8)}
+    members |= model._arrays()
     with replacing(path) as file:
-        np.savez(file, header=np.frombuffer(text.encode(), np.uint8), **arrays)
+        np.savez(file, **members)
+
+
+def _header(model: Model) -> dict[str, Any]:
+    """Return what a file says about a model, besides its arrays."""
+    kind = type(model).__name__
+    header = {"format": FORMAT, "version": VERSION, "type": kind, "names": model.names}
+    if model.offset != 0 or kind in _TYPES_WITH_OFFSET:
+        header["offset"] = model.offset
+    return header
 
 
 def _plain_name(name: object) -> Any:
+    """Convert a name that JSON cannot write as it is."""
     if isinstance(name, np.generic):
         return name.item()
     raise TypeError(f"The node name {name!r} cannot be saved; use text or numbers.")
@@ -75,19 +74,17 @@ def load(path: PathLike) -> Model:
     with open(path, "rb") as file:
         with _naming_damage(path):
             archive = zipfile.ZipFile(file)
-            header = json.loads(_array(archive, "header.npy").tobytes())
+            header = json.loads(_array(archive, _HEADER).tobytes())
             if header["format"] != FORMAT:
                 raise ValueError(f"its format is {header['format']!r}")
         check_version(header.get("version"), VERSION, path)
         with _naming_damage(path):
-            members = set(archive.namelist()) - {"header.npy"}
-            return _build(
-                header, {name[:-4]: _array(archive, name) for name in members}
-            )
+            return _build(header, archive)
 
 
 @contextmanager
 def _naming_damage(path: PathLike) -> Iterator[None]:
+    """Turn any failure to read into a ValueError that names the file."""
     try:
         yield
     except Exception as error:
@@ -98,6 +95,7 @@ def _naming_damage(path: PathLike) -> Iterator[None]:
 
 
 def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    """Read one member. A compressed one could unpack to any size, so is refused."""
     if archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
         raise ValueError(f"{name} is compressed")
     with archive.open(name) as member:
@@ -113,21 +111,12 @@ def _as_name(name: Any) -> Any:
     return tuple(map(_as_name, name)) if isinstance(name, list) else name
 
 
-def _build(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
-    names = _as_name(header["names"])
-    if header["type"] == "BinaryModel":
-        return BinaryModel.from_edges(**arrays, names=names, offset=header["offset"])
-    if header["type"] == "BipartiteModel":
-        connectivity = arrays.pop("connectivity")
-        return BipartiteModel(
-            **arrays, connectivity=connectivity, names=names, offset=header["offset"]
-        )
-    if header["type"] != "GaussianModel":
+def _build(header: dict[str, Any], archive: zipfile.ZipFile) -> Model:
+    """Return the model that an archive holds, checked as by its constructor."""
+    if header["type"] not in MODEL_TYPES:
         raise ValueError(f"it holds an unknown {header['type']!r}")
-    if "precision" not in arrays:
-        parts = arrays["data"], arrays["indices"], arrays["indptr"]
-        arrays["precision"] = sparse.csr_array(parts, shape=2 * arrays["mean"].shape)
-        arrays["precision"].check_format(full_check=True)
-    return GaussianModel(
-        arrays["precision"], arrays["mean"], names=names, offset=header.get("offset", 0)
-    )
+    members = set(archive.namelist()) - {_HEADER}
+    arrays = {name.removesuffix(".npy"): _array(archive, name) for name in members}
+    names = _as_name(header["names"])
+    offset = header.get("offset", 0.0)
+    return MODEL_TYPES[header["type"]]._from_arrays(arrays, names, offset)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from sklearn_mrf import BinaryModel, BipartiteModel, GaussianModel, io
+from sklearn_mrf import BinaryModel, BipartiteModel, GaussianModel, GaussianMRF, io
 
 FIXTURES = Path(__file__).parent / "fixtures"
 PRECISION = [[2.0, -0.5], [-0.5, 1.0]]
@@ -45,6 +45,42 @@ def test_round_trip(name, tmp_path):
 @pytest.mark.parametrize("name", MODELS)
 def test_version_1_files_open(name):
     assert_same(io.load(FIXTURES / f"{name}-v1.npz"), MODELS[name])
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_new_files_have_the_members_of_version_1(name, tmp_path):
+    io.save(MODELS[name], tmp_path / "new.npz")
+    with (
+        np.load(tmp_path / "new.npz") as new,
+        np.load(FIXTURES / f"{name}-v1.npz") as old,
+    ):
+        assert new.files == old.files
+        for member in old.files:
+            assert np.array_equal(new[member], old[member])
+
+
+@pytest.mark.parametrize(
+    ("model", "stored"),
+    [
+        (BinaryModel([[0]], [1]), 0),
+        (BipartiteModel([[1]], [1], [1]), 0),
+        (GaussianModel([[1]]), None),
+        (GaussianModel([[1]], offset=-2.5), -2.5),
+    ],
+)
+def test_the_offset_in_the_header(model, stored, tmp_path):
+    io.save(model, tmp_path / "m.npz")
+    with np.load(tmp_path / "m.npz") as archive:
+        assert json.loads(archive["header"].tobytes()).get("offset") == stored
+    assert_same(io.load(tmp_path / "m.npz"), model)
+
+
+def test_only_the_right_models_are_written(tmp_path):
+    for write in (io.save, io.write_uai):
+        with pytest.raises(TypeError, match="Pass its model_"):
+            write(GaussianMRF(), tmp_path / "m")
+    with pytest.raises(TypeError, match="binary model, not a GaussianModel"):
+        io.write_uai(GaussianModel([[1]]), tmp_path / "m")
 
 
 def rewritten(tmp_path, header=(), **arrays):

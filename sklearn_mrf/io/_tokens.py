@@ -1,0 +1,128 @@
+"""The words and numbers of a UAI file, with potentials beyond the range of a float."""
+
+import math
+import re
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+
+import numpy as np
+
+from .._utils.files import PathLike
+
+_LOG_10 = math.log(10)
+# Floats lose digits below 1e-308. These keep clear of that, and of overflow.
+_SMALLEST_FLOAT = 1e-300
+_LARGEST_LOG = 690
+# A 64-bit integer holds every number of this many digits.
+_MAX_DIGITS = 18
+# A file that is not UAI at all may be one enormous word.
+_QUOTED_LETTERS = 40
+
+
+def quoted(word: str) -> str:
+    """Return the start of a word, for an error message."""
+    return repr(word[:_QUOTED_LETTERS])
+
+
+def spell_potential(log: float) -> str:
+    """Return ``exp(log)`` as text, even where no float holds it."""
+    if abs(log) < _LARGEST_LOG:
+        return repr(math.exp(log))
+    exponent = math.floor(log / _LOG_10)
+    mantissa = math.exp(log - exponent * _LOG_10)
+    return f"{mantissa!r}e{exponent}"
+
+
+class Tokens:
+    """A file's words, read in order, with errors that say where.
+
+    Each reader takes ``what``, the name that an error gives to the expected word.
+    """
+
+    def __init__(self, path: PathLike) -> None:
+        try:
+            text = Path(path).read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise ValueError(f"{path} is not UTF-8 text; save it as that.") from None
+        self._path = path
+        self._text = re.sub("#.*", "", text)
+        self._words = self._text.split()
+        self._n_read = 0
+
+    @property
+    def left(self) -> int:
+        """The number of words not yet read."""
+        return len(self._words) - self._n_read
+
+    def error(self, problem: str) -> ValueError:
+        """Return an error that names the line of the last word read."""
+        line_ends = np.cumsum([len(line.split()) for line in self._text.split("\n")])
+        line = np.searchsorted(line_ends, self._n_read) + 1
+        return ValueError(f"{self._path}, line {line}: {problem}.")
+
+    def word(self, what: str) -> str:
+        """Read the next word."""
+        if not self.left:
+            raise self.error(f"the file is truncated; {what} is missing")
+        self._n_read += 1
+        return self._words[self._n_read - 1]
+
+    def _number(self, word: str, what: str) -> Decimal:
+        """Read any spelling, Fortran's 1D-3 too, and sizes that no float holds."""
+        with suppress(InvalidOperation):
+            number = Decimal(word.upper().replace("D", "E"))
+            if number.is_finite():
+                return number
+        problem = f"{what} should be a finite number, not {quoted(word)}"
+        if "," in word:
+            problem += "; use a decimal point, and spaces between numbers"
+        raise self.error(problem)
+
+    def integer(self, what: str) -> int:
+        """Read a whole number that is not negative, in any spelling."""
+        word = self.word(what)
+        if word.isdecimal() and len(word) < _MAX_DIGITS:
+            return int(word)
+        number = self._number(word, what)
+        if not 0 <= number < 10**_MAX_DIGITS or number != int(number):
+            raise self.error(
+                f"{what} should be a whole number of sensible size, not {quoted(word)}"
+            )
+        return int(number)
+
+    def count(self, what: str) -> int:
+        """Read a number of items that each take at least one more word."""
+        count = self.integer(what)
+        if count > self.left:
+            raise self.error(
+                f"{what} is {count}, but only {self.left} values follow, so the file is"
+                " truncated or that size is wrong"
+            )
+        return count
+
+    def log_potential(self) -> float:
+        """Read a positive number, and return its logarithm."""
+        word = self.word("a potential")
+        try:
+            value = float(word)
+        except ValueError:
+            value = math.nan
+        if _SMALLEST_FLOAT < value < math.inf:
+            return math.log(value)
+        number = self._number(word, "a potential")
+        if number <= 0:
+            kind = "zero" if number == 0 else "negative"
+            raise self.error(
+                f"a potential is {kind}, and finite weights need positive ones"
+            )
+        # log(m * 10^e) = log m + e log 10, where m, from 1 to 10, fits a float.
+        digits = number.as_tuple().digits
+        mantissa = Decimal((0, digits, 1 - len(digits)))
+        return math.log(mantissa) + number.adjusted() * _LOG_10
+
+    def finish(self) -> None:
+        """Refuse words that remain."""
+        if self.left:
+            extra = quoted(self.word("a value"))
+            raise self.error(f"{extra} follows the last value that is declared")

@@ -7,6 +7,8 @@ from collections.abc import Callable, Collection
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
 
 
@@ -53,3 +55,14 @@ def check_number(
     span = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
     noun = "an integer" if integer else "a number"
     raise ValueError(f"{name} must be {noun} {span}, got {value!r}.")
+
+
+def check_flag(name: str, value: object) -> None:
+    """Raise an error unless ``value`` is True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, got {value!r}.")
+
+
+def or_default(value: T | None, default: T) -> T:
+    """Return a setting, or the method's own default where the user gave none."""
+    return default if value is None else value

@@ -19,8 +19,8 @@ from .. import inference
 from .._utils.messages import warn
 from .._utils.rows import distinct_rows
 from .._utils.types import MISSING, Codes, Floats, Seed, Table
+from ..inference import engine_of
 from ..inference._binary import _rows
-from ..inference._normaliser import normaliser
 from ..learning._fit import Fit
 from ..models import BinaryModel
 from ._coding import Coding, read_binary
@@ -128,7 +128,7 @@ class BinaryDensity(Density):
             sampling. Its ``stderr`` is then also that of ``score`` on complete rows.
         """
         check_is_fitted(self, "model_")
-        return normaliser(self.model_, self._seed, self.n_jobs)
+        return engine_of(self.model_).normaliser(self.model_, self._seed, self.n_jobs)
 
     def score_samples(self, X: Table) -> Floats:
         """Return the normalised log-likelihood of each row's observed cells.

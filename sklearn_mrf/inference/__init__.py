@@ -1,11 +1,14 @@
 """From a model to an answer: log Z, marginals, samples, modes and queries."""
 
+# Names outside __all__ are for the higher layers, and are not public.
+from ._engines import engine_of as engine_of
 from ._log_partition import log_partition
 from ._map_state import map_state
 from ._marginals import marginals
 from ._next_query import next_query
 from ._results import LogPartition, Marginals
 from ._sample import sample, trace
+from ._settings import MAX_MEMORY as MAX_MEMORY
 
 __all__ = [
     "LogPartition",

@@ -1,36 +1,14 @@
 """The log of the normalising constant."""
 
-from collections.abc import Callable
-from functools import partial
-
-from .._utils.options import call_with
 from .._utils.types import Evidence, Seed
-from ..models import GaussianModel
-from ._binary._ais import ais_log_partition
-from ._binary._cardinality import cardinality_log_partition
-from ._binary._junction_tree import MAX_MEMORY, exact_log_partition
-from ._binary._layers import layer_log_partition
-from ._binary._logdet import logdet_log_partition
-from ._binary._mean_field import mean_field_log_partition
-from ._binary._propagation import bp_log_partition
-from ._binary._query import Query
-from ._checks import AnyModel, check_call
-from ._gaussian._conditional import Conditional
+from ..models import Model
+from ._engines import engine_of
 from ._results import LogPartition
-
-_METHODS: dict[str, Callable[..., LogPartition]] = {
-    "exact": exact_log_partition,
-    "ais": ais_log_partition,
-    "bp": partial(bp_log_partition, reweighted=False),
-    "trw": partial(bp_log_partition, reweighted=True),
-    "mean-field": mean_field_log_partition,
-    "logdet": logdet_log_partition,
-    "cardinality": cardinality_log_partition,
-}
+from ._settings import MAX_MEMORY, Settings
 
 
 def log_partition(
-    model: AnyModel,
+    model: Model,
     evidence: Evidence = None,
     *,
     method: str = "auto",
@@ -66,7 +44,8 @@ def log_partition(
     max_iter : int, optional
         Iterative methods: the most iterations.
     tol : float, optional
-        Iterative methods: the change at which to stop. 0 runs every iteration.
+        Iterative methods but ``"cardinality"``: the change at which to stop. 0 runs
+        every iteration.
     damping : float, default=0.5
         ``"bp"`` and ``"trw"``: the share of each old message that is kept.
     random_state : int, RandomState or Generator, optional
@@ -87,20 +66,14 @@ def log_partition(
     >>> round(result.value, 4), result.kind
     (1.7437, 'exact')
     """
-    options = {
-        "max_memory": max_memory,
-        "n_chains": n_chains,
-        "n_sweeps": n_sweeps,
-        "max_iter": max_iter,
-        "tol": tol,
-        "damping": damping,
-        "random_state": random_state,
-        "n_jobs": n_jobs,
-    }
-    check_call(model, method, _METHODS, options)
-    if isinstance(model, GaussianModel):
-        return Conditional(model, evidence, method).log_partition()
-    query = Query(model, evidence, max_memory)
-    if (layers := query.enumerable(method)) is not None:
-        return layer_log_partition(layers)
-    return call_with(_METHODS[query.resolve(method, "ais")], query.rest, **options)
+    settings = Settings(
+        max_memory=max_memory,
+        n_chains=n_chains,
+        n_sweeps=n_sweeps,
+        max_iter=max_iter,
+        tol=tol,
+        damping=damping,
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
+    return engine_of(model).log_partition(model, evidence, method, settings)

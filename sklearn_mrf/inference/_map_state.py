@@ -1,29 +1,13 @@
 """The most probable state."""
 
-from collections.abc import Callable
-
-import numpy as np
-
-from .._utils.messages import warn
-from .._utils.options import call_with
 from .._utils.types import Evidence, Floats, Seed
-from ..models import GaussianModel
-from ._binary._anneal import anneal_map_state
-from ._binary._graph_cut import graph_cut_map_state
-from ._binary._junction_tree import MAX_MEMORY, exact_map_state
-from ._binary._query import Query
-from ._checks import AnyModel, check_call, is_attractive
-from ._gaussian._conditional import Conditional
-
-_METHODS: dict[str, Callable[..., np.ndarray]] = {
-    "exact": exact_map_state,
-    "graph-cut": graph_cut_map_state,
-    "anneal": anneal_map_state,
-}
+from ..models import Model
+from ._engines import engine_of
+from ._settings import MAX_MEMORY, Settings
 
 
 def map_state(
-    model: AnyModel,
+    model: Model,
     evidence: Evidence = None,
     *,
     method: str = "auto",
@@ -67,23 +51,11 @@ def map_state(
     >>> inference.map_state(BinaryModel([[0, 3], [3, 0]], [-1, -1]))
     array([1., 1.])
     """
-    options = {
-        "max_memory": max_memory,
-        "n_chains": n_chains,
-        "n_sweeps": n_sweeps,
-        "random_state": random_state,
-        "n_jobs": n_jobs,
-    }
-    check_call(model, method, _METHODS, options)
-    if isinstance(model, GaussianModel):
-        return Conditional(model, evidence, method).mean
-    query = Query(model, evidence, max_memory)
-    if method == "auto" and is_attractive(query.rest):
-        method = "graph-cut"
-    chosen = query.resolve(method, "anneal")
-    if chosen == "anneal" and method == "auto":
-        warn(
-            "No exact method applies to this model, so the state comes from annealing "
-            "and may not be the mode. Pass method='anneal' to accept that."
-        )
-    return query.fill(call_with(_METHODS[chosen], query.rest, **options).astype(float))
+    settings = Settings(
+        max_memory=max_memory,
+        n_chains=n_chains,
+        n_sweeps=n_sweeps,
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
+    return engine_of(model).map_state(model, evidence, method, settings)

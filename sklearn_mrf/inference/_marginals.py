@@ -1,36 +1,14 @@
 """The means of nodes and edges."""
 
-from collections.abc import Callable
-from functools import partial
-
-from .._utils.options import call_with
 from .._utils.types import Evidence, Seed
-from ..models import GaussianModel
-from ._binary._gibbs import GibbsChains
-from ._binary._harmonic import harmonic_marginals
-from ._binary._junction_tree import MAX_MEMORY, exact_marginals
-from ._binary._layers import layer_marginals
-from ._binary._mean_field import mean_field_marginals
-from ._binary._propagation import bp_marginals
-from ._binary._query import Query, as_binary
-from ._binary._wolff import WolffChains
-from ._chains import chain_marginals
-from ._checks import AnyModel, check_call
-from ._gaussian._conditional import Conditional
+from ..models import Model
+from ._engines import engine_of
 from ._results import Marginals
-
-_METHODS: dict[str, Callable[..., Marginals]] = {
-    "exact": exact_marginals,
-    "gibbs": partial(chain_marginals, GibbsChains),
-    "wolff": partial(chain_marginals, WolffChains),
-    "bp": partial(bp_marginals, reweighted=False),
-    "trw": partial(bp_marginals, reweighted=True),
-    "mean-field": mean_field_marginals,
-}
+from ._settings import MAX_MEMORY, Settings
 
 
 def marginals(
-    model: AnyModel,
+    model: Model,
     evidence: Evidence = None,
     *,
     method: str = "auto",
@@ -95,24 +73,15 @@ def marginals(
     >>> inference.marginals(model, {0: 1}).nodes.round(3)
     array([1.   , 0.731])
     """
-    options = {
-        "max_memory": max_memory,
-        "n_chains": n_chains,
-        "n_sweeps": n_sweeps,
-        "max_iter": max_iter,
-        "tol": tol,
-        "damping": damping,
-        "random_state": random_state,
-        "n_jobs": n_jobs,
-    }
-    check_call(model, method, [*_METHODS, "harmonic"], options)
-    if isinstance(model, GaussianModel):
-        return Conditional(model, evidence, method).marginals(return_std)
-    query = Query(model, evidence, max_memory)
-    if method == "harmonic":
-        # The evidence is its boundary, so it cannot be absorbed into the biases.
-        return harmonic_marginals(as_binary(model), query.values)
-    if (layers := query.enumerable(method)) is not None:
-        return query.fill_marginals(layer_marginals(layers))
-    function = _METHODS[query.resolve(method, "gibbs")]
-    return query.fill_marginals(call_with(function, query.rest, **options))
+    settings = Settings(
+        max_memory=max_memory,
+        n_chains=n_chains,
+        n_sweeps=n_sweeps,
+        max_iter=max_iter,
+        tol=tol,
+        damping=damping,
+        return_std=return_std,
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
+    return engine_of(model).marginals(model, evidence, method, settings)

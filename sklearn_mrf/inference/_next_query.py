@@ -1,22 +1,14 @@
 """Active sampling: the node whose value would prevent the most errors."""
 
-import numpy as np
-
 from .._utils.options import check_number
-from .._utils.parallel import short_slices
-from .._utils.types import Evidence, Floats, Seed
-from ..models import BinaryModel, BipartiteModel, GaussianModel
-from ._binary._harmonic import binary_field
-from ._binary._junction_tree import MAX_MEMORY
-from ._binary._query import Query, as_binary
-from ._checks import check_call, is_attractive
-from ._sample import sample
-
-_MAX_CANDIDATES = 2000
+from .._utils.types import Evidence, Seed
+from ..models import Model
+from ._engines import engine_of
+from ._settings import Settings
 
 
 def next_query(
-    model: BinaryModel | BipartiteModel,
+    model: Model,
     evidence: Evidence,
     *,
     method: str = "auto",
@@ -59,41 +51,6 @@ def next_query(
     >>> inference.next_query(path, {0: 0, 6: 1}, method="harmonic")
     3
     """
-    check_call(model, method, ["harmonic", "samples"], {})
     check_number("n_samples", n_samples, 2, integer=True)
-    if isinstance(model, GaussianModel):
-        raise TypeError("next_query counts wrong labels, so it needs a binary model.")
-    query, binary = Query(model, evidence, MAX_MEMORY), as_binary(model)
-    if not query.free.any():
-        raise ValueError("Every node is observed, so none is left to query.")
-    if (
-        method == "auto"
-        and is_attractive(binary)
-        and np.allclose(binary.to_spins()[1], 0)
-    ):
-        method = query.resolve(method, "harmonic")
-    if method == "harmonic":
-        return binary_field(binary, query.values).next_query()
-    rows = sample(
-        query.rest,
-        n_samples,
-        dtype=np.float32,
-        random_state=random_state,
-        n_jobs=n_jobs,
-    )
-    return int(np.flatnonzero(query.free)[expected_risks(rows).argmin()])
-
-
-def expected_risks(rows: np.ndarray) -> Floats:
-    """Return the risk expected after observing each candidate column, else inf."""
-    n, p = rows.shape
-    on = rows.sum(axis=0)
-    candidates = np.argsort(np.abs(on - n / 2), kind="stable")[:_MAX_CANDIDATES]
-    risks = np.full(p, np.inf)
-    for part in short_slices(len(candidates), n * p / 10):
-        k = candidates[part]
-        both, asked = rows[:, k].T @ rows, on[k, None]
-        errors = np.minimum(both, asked - both)
-        errors += np.minimum(on - both, n - asked - (on - both))
-        risks[k] = errors.sum(axis=1, dtype=np.float64) / n
-    return risks
+    settings = Settings(random_state=random_state, n_jobs=n_jobs)
+    return engine_of(model).next_query(model, n_samples, evidence, method, settings)

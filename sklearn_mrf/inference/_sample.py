@@ -1,36 +1,17 @@
 """Independent samples, and the paths of Markov chains."""
 
-from collections.abc import Callable
-from functools import partial
-
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._utils.options import call_with, check_choice, check_number
+from .._utils.options import check_number
 from .._utils.types import Evidence, Seed
-from ..models import BinaryModel, BipartiteModel, GaussianModel
-from ._binary._cftp import cftp_sample, coalesces
-from ._binary._gibbs import GibbsChains
-from ._binary._junction_tree import MAX_MEMORY, exact_sample
-from ._binary._layers import layer_sample
-from ._binary._query import Query
-from ._binary._wolff import WolffChains
-from ._chains import Chains, chain_sample, chain_trace
-from ._checks import AnyModel, check_call
-from ._gaussian._conditional import Conditional
-
-_METHODS: dict[str, Callable[..., np.ndarray]] = {
-    "exact": exact_sample,
-    "cftp": cftp_sample,
-    "gibbs": partial(chain_sample, GibbsChains),
-    "wolff": partial(chain_sample, WolffChains),
-}
-_CHAINS: dict[str, Chains] = {"gibbs": GibbsChains, "wolff": WolffChains}
-_TRIAL_SWEEPS = 256
+from ..models import Model
+from ._engines import engine_of
+from ._settings import MAX_MEMORY, Settings
 
 
 def sample(
-    model: AnyModel,
+    model: Model,
     n_samples: int,
     evidence: Evidence = None,
     *,
@@ -84,33 +65,18 @@ def sample(
     >>> inference.sample(model, 500, random_state=0).shape
     (500, 12)
     """
-    options = {
-        "max_memory": max_memory,
-        "n_sweeps": n_sweeps,
-        "random_state": random_state,
-        "n_jobs": n_jobs,
-    }
-    check_call(model, method, _METHODS, options)
     check_number("n_samples", n_samples, 0, integer=True)
-    if isinstance(model, GaussianModel):
-        if np.dtype(dtype).kind != "f":
-            raise ValueError(f"Gaussian samples need a float dtype, got {dtype!r}.")
-        rows = Conditional(model, evidence, method).sample(n_samples, random_state)
-        return rows.astype(dtype, copy=False)
-    query = Query(model, evidence, max_memory)
-    if (layers := query.enumerable(method)) is not None:
-        rows = layer_sample(layers, n_samples, random_state)
-    else:
-        method = query.resolve(method, "auto")
-        if method == "auto" and coalesces(query.rest, _TRIAL_SWEEPS, n_jobs):
-            method, options["n_sweeps"] = "cftp", None
-        function = _METHODS["gibbs" if method == "auto" else method]
-        rows = call_with(function, query.rest, n_samples, **options)
-    return query.fill(rows).astype(dtype, copy=False)
+    settings = Settings(
+        max_memory=max_memory,
+        n_sweeps=n_sweeps,
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
+    return engine_of(model).sample(model, n_samples, evidence, method, settings, dtype)
 
 
 def trace(
-    model: BinaryModel | BipartiteModel,
+    model: Model,
     n_sweeps: int,
     evidence: Evidence = None,
     *,
@@ -143,14 +109,11 @@ def trace(
     -------
     ndarray of uint8, shape (n_chains, n_sweeps, n_nodes)
     """
-    check_choice("method", method, _CHAINS)
-    check_call(model, method, _CHAINS, {"n_chains": n_chains, "n_sweeps": n_sweeps})
-    if isinstance(model, GaussianModel):
-        raise TypeError("A GaussianModel needs no chain: use inference.sample.")
-    query = Query(model, evidence, MAX_MEMORY)
-    if not query.free.any():
-        return query.fill(np.empty((n_chains, n_sweeps, 0), dtype=np.uint8))
-    kind = _CHAINS[method]
-    return query.fill(
-        chain_trace(kind, query.rest, n_sweeps, n_chains, random_state, n_jobs)
+    check_number("n_sweeps", n_sweeps, 1, integer=True)
+    settings = Settings(
+        n_chains=n_chains,
+        n_sweeps=n_sweeps,
+        random_state=random_state,
+        n_jobs=n_jobs,
     )
+    return engine_of(model).trace(model, evidence, method, settings)

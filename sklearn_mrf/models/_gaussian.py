@@ -125,24 +125,26 @@ class GaussianModel(Model):
             model's is the log density of the evidence.
         """
         values = self._read_evidence(evidence)
+        return self if np.isnan(values).all() else self._conditioned(values)[0]
+
+    def _conditioned(self, values: Floats) -> tuple[Self, Factor]:
+        """Return the model of the NaN nodes, and the factor of its precision."""
         free = np.flatnonzero(np.isnan(values))
-        if len(free) == self.n_nodes:
-            return self
-        rest = self.__new__(type(self))
-        names = check_names(select_names(self.names, free), len(free))
-        rest._set(precision=_read_only(self.precision[free][:, free]), names=names)
+        precision = _read_only(self.precision[free][:, free])
+        factor = factorise(precision if len(free) else np.empty((0, 0)))
         # With U unobserved and O observed, the mean is m_U - K_UU^-1 K_UO (x_O - m_O).
         mode = np.where(np.isnan(values), self.mean, values)
         if len(free):
             pull = (self.precision @ (mode - self.mean))[free]
-            mode[free] -= rest._factor.solve(pull)
-        rest._set(mean=mode[free], offset=float(self.log_potential(mode)))
-        return rest
-
-    @cached_property
-    def _factor(self) -> Factor:
-        """The factorised precision. One that is not positive definite is an error."""
-        return factorise(self.precision)
+            mode[free] -= factor.solve(pull)
+        rest = self.__new__(type(self))
+        rest._set(
+            precision=precision,
+            mean=mode[free],
+            names=check_names(select_names(self.names, free), len(free)),
+            offset=float(self.log_potential(mode)),
+        )
+        return rest, factor
 
     def _cells(self, pairs: Ints) -> Floats:
         """Return the precision at each pair of nodes."""

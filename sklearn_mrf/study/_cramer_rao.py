@@ -7,9 +7,9 @@ from .._utils.linear import factorise
 from .._utils.parallel import interruptible, short_slices
 from .._utils.types import Floats
 from ..inference._binary._junction_tree import tree_of
-from ..inference._checks import AnyModel
 from ..learning._binary._information import fisher_information
 from ..models import BinaryModel, BipartiteModel, GaussianModel
+from ..models import Model as AnyModel
 from ._truth import draw, parameter_pairs
 
 MAX_PARAMETERS = 3000

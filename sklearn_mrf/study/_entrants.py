@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 from .._utils.options import check_choice
 from ..estimators import BoltzmannMachine, GaussianMRF, RestrictedBoltzmannMachine
 from ..graphs import as_graph
-from ..inference._checks import AnyModel
 from ..models import BipartiteModel, GaussianModel
+from ..models import Model as AnyModel
 
 Entrant: TypeAlias = str | Callable[[Any], Any] | Any
 Entrants: TypeAlias = Sequence[str] | Mapping[str, Entrant]

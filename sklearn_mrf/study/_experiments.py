@@ -12,8 +12,8 @@ from .._utils.options import check_choice
 from .._utils.types import Seed
 from ..datasets._binary import grow_grid
 from ..estimators import BoltzmannMachine
-from ..inference._checks import AnyModel
 from ..models import BinaryModel
+from ..models import Model as AnyModel
 from ._entrants import Entrants
 from ._result import StudyResult
 from ._run import open_memory

@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from .._utils.messages import collect_warnings, describe
 from .._utils.parallel import parallel_map
 from .._utils.random import draw_seed
-from ..inference._checks import AnyModel
+from ..models import Model as AnyModel
 from ._fingerprint import fingerprint
 from ._truth import Estimate, draw_dataset, read_estimate
 

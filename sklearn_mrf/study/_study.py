@@ -12,7 +12,7 @@ from .._utils.messages import warn
 from .._utils.options import check_number
 from .._utils.parallel import blas_threads
 from .._utils.types import Seed
-from ..inference._checks import AnyModel
+from ..models import Model as AnyModel
 from ._cramer_rao import cramer_rao
 from ._entrants import Entrants, resolve
 from ._result import StudyResult

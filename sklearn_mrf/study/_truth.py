@@ -11,12 +11,9 @@ from .._utils.edges import edge_keys, transfer, with_loops
 from .._utils.random import draw_seed
 from .._utils.types import Floats, Ints
 from ..estimators._edges import weighted_graph
-from ..inference._binary._cftp import coalesces
-from ..inference._binary._junction_tree import MAX_MEMORY, tree_of
-from ..inference._binary._query import Query, as_binary
-from ..inference._checks import AnyModel
 from ..learning._binary._data import BinaryData
 from ..models import BinaryModel, BipartiteModel, GaussianModel
+from ..models import Model as AnyModel
 
 _TRIAL_SWEEPS = 4096
 _CHEAP_ENTRIES = 2**20
@@ -30,24 +27,7 @@ def perfect_method(model: Any) -> str:
             "The true model must be a BinaryModel, BipartiteModel or GaussianModel,"
             f" got {type(model).__name__}."
         )
-    if isinstance(model, GaussianModel):
-        inference.sample(model, 1, random_state=0)
-        return "exact"
-    query, binary = Query(model, None, MAX_MEMORY), as_binary(model)
-    if (
-        query.enumerable("auto") is not None
-        or tree_of(binary).entries <= _CHEAP_ENTRIES
-    ):
-        return "exact"
-    if query.resolve("auto", "cftp") == "exact":
-        return "cftp" if coalesces(binary, 64) else "exact"
-    if coalesces(binary, _TRIAL_SWEEPS):
-        return "cftp"
-    raise ValueError(
-        "This model cannot be sampled perfectly: its junction tree, of width"
-        f" {tree_of(binary).width}, is too large, and coupling from the past did not"
-        f" coalesce in {_TRIAL_SWEEPS} sweeps. Use weaker couplings or a sparser graph."
-    )
+    return inference.engine_of(model).perfect_method(model)
 
 
 def draw(
@@ -97,7 +77,7 @@ def parameters(model: AnyModel, truth: AnyModel) -> Floats:
     if isinstance(model, GaussianModel):
         cells = model.precision[tuple(parameter_pairs(truth).T)]
         return np.ravel(cells.toarray() if sparse.issparse(cells) else cells)
-    binary = as_binary(model)
+    binary = model._as_binary()
     weights = transfer(binary.edges, binary.edge_weights, truth.edges, truth.n_nodes)
     return np.concatenate([weights, binary.biases])
 

@@ -1,38 +1,45 @@
 """Inference in binary models, with or without hidden units."""
 
 from ._cardinality import first_multipliers, log_binomials, psi, subspace
+from ._engine import BinaryEngine, BipartiteEngine
 from ._gibbs import LANES, GibbsChains
 from ._harmonic import HarmonicField
+from ._information import clamped_means, fisher_information
 from ._junction_tree import (
-    MAX_MEMORY,
     TooWideError,
     compile_tree,
     fits,
+    log_z_of,
     moments,
     require_fit,
     tree_of,
 )
 from ._layers import Enumeration, enumeration_is_best
 from ._propagation import Beliefs, binary_entropy, propagate
-from ._rows import rest_of, solve_in_parts
+from ._rows import expectations, rest_of, solve_in_parts
 from ._visible_rows import flipped_fields, hidden_chances
 
 __all__ = [
     "LANES",
-    "MAX_MEMORY",
     "Beliefs",
+    "BinaryEngine",
+    "BipartiteEngine",
     "Enumeration",
     "GibbsChains",
     "HarmonicField",
     "TooWideError",
     "binary_entropy",
+    "clamped_means",
     "compile_tree",
     "enumeration_is_best",
+    "expectations",
     "first_multipliers",
+    "fisher_information",
     "fits",
     "flipped_fields",
     "hidden_chances",
     "log_binomials",
+    "log_z_of",
     "moments",
     "propagate",
     "psi",

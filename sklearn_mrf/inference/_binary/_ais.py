@@ -1,22 +1,30 @@
-"""Annealed importance sampling (Neal 2001)."""
+"""Annealed importance sampling of a binary model, from independent nodes."""
+
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logit, logsumexp
-from sklearn.exceptions import ConvergenceWarning
+from scipy.special import logit
 
 from ..._utils.edges import node_sums
-from ..._utils.messages import warn
+from ..._utils.options import or_default
 from ..._utils.random import draw_seed
-from ..._utils.types import Floats, Seed
+from ..._utils.types import Floats
 from ...models import BinaryModel
+from .._annealing import (
+    PILOT_CHAINS,
+    PILOT_SWEEPS,
+    estimate,
+    tuned_estimate,
+    warn_if_unreliable,
+)
 from .._results import LogPartition
+from .._settings import Settings
 from ._gibbs import GibbsChains, sweep_cost
 
-_PILOT_SWEEPS = 100
-_TARGET_VARIANCE = 0.05  # of the log weights
-_MAX_WORK = 2e9  # multiply-adds in each block of chains: about a second
-_MAX_STDERR = 0.2
-_MIN_EFFECTIVE_SHARE = 0.1
+_N_CHAINS = 128
+_MEAN_SWEEPS = 20
+# The base must be able to reach states that the pilot never saw.
+_LEAST_BASE_MEAN = 0.002
 
 
 def _schedule(model: BinaryModel, n_sweeps: int) -> Floats:
@@ -30,110 +38,67 @@ def _schedule(model: BinaryModel, n_sweeps: int) -> Floats:
     return np.expm1(np.linspace(0, np.log1p(strength), n_sweeps + 1)) / strength
 
 
+@dataclass(frozen=True, eq=False)
+class _Path:
+    """From independent nodes with the log-odds ``base``, to the model."""
+
+    model: BinaryModel
+    base: Floats
+    n_jobs: int | None
+
+    @property
+    def base_log_z(self) -> float:
+        return np.logaddexp(0, self.base).sum()
+
+    @property
+    def sweep_cost(self) -> float:
+        return sweep_cost(self.model)
+
+    def log_weights(self, n_chains: int, n_sweeps: int, seed: int) -> Floats:
+        chains = GibbsChains(self.model, n_chains, seed, self.n_jobs, base=self.base)
+        return chains.anneal(_schedule(self.model, n_sweeps))
+
+
 def _fit_base(model: BinaryModel, seed: int, n_jobs: int | None) -> Floats:
     """Return the log-odds of an independent model with about the right means.
 
     The model's own biases are a poor start: they offset weights that are absent there.
     """
-    chains = GibbsChains(model, 32, seed, n_jobs)
-    chains.anneal(_schedule(model, _PILOT_SWEEPS))
-    means = chains.count(20)[0].mean(axis=0)
-    return logit(np.clip(means, 0.002, 0.998))
+    chains = GibbsChains(model, PILOT_CHAINS, seed, n_jobs)
+    chains.anneal(_schedule(model, PILOT_SWEEPS))
+    means = chains.count(_MEAN_SWEEPS)[0].mean(axis=0)
+    return logit(np.clip(means, _LEAST_BASE_MEAN, 1 - _LEAST_BASE_MEAN))
 
 
-def _choose_sweeps(
-    model: BinaryModel, base: Floats, seed: int, n_jobs: int | None
-) -> int:
-    """The variance of the log weights falls as one over the number of sweeps."""
-    pilot = GibbsChains(model, 32, seed, n_jobs, base=base)
-    variance = pilot.anneal(_schedule(model, _PILOT_SWEEPS)).var()
-    return _affordable(model, _PILOT_SWEEPS * variance / _TARGET_VARIANCE)
-
-
-def _affordable(model: BinaryModel, n_sweeps: float) -> int:
-    return int(max(min(n_sweeps, _MAX_WORK / sweep_cost(model), 50_000), 200))
-
-
-def _estimate(
-    model: BinaryModel,
-    base: Floats,
-    n_chains: int,
-    n_sweeps: int,
-    seed: int,
-    n_jobs: int | None,
-) -> LogPartition:
-    chains = GibbsChains(model, n_chains, seed, n_jobs, base=base)
-    log_weights = chains.anneal(_schedule(model, n_sweeps))
-    n, weights = len(log_weights), np.exp(log_weights - log_weights.max())
-    stderr = weights.std(ddof=1) / (weights.mean() * np.sqrt(n))
-    effective = weights.sum() ** 2 / (weights**2).sum()
-    return LogPartition(
-        float(np.logaddexp(0, base).sum() + logsumexp(log_weights) - np.log(n)),
-        "estimate",
-        stderr=float(stderr),
-        effective_size=float(effective),
-        converged=bool(stderr <= _MAX_STDERR and effective >= _MIN_EFFECTIVE_SHARE * n),
-    )
-
-
-def anneal_importance(
-    model: BinaryModel,
-    n_chains: int,
-    n_sweeps: int | None,
-    seed: int,
-    n_jobs: int | None = None,
-) -> LogPartition:
+def anneal_importance(model: BinaryModel, settings: Settings) -> LogPartition:
     """Return the estimate, without a warning.
 
     A fitted base can steer every chain into one of several modes, which no standard
     error shows. So a few chains from the uniform base check it, and may replace it.
     """
-    seeds = np.random.SeedSequence(seed).generate_state(4, np.uint64).tolist()
+    n_chains = or_default(settings.n_chains, _N_CHAINS)
+    sequence = np.random.SeedSequence(draw_seed(settings.random_state))
+    seeds = sequence.generate_state(4, np.uint64).tolist()
+    base_seed, pilot_seed, run_seed, check_seed = seeds
 
-    def run(base: Floats) -> tuple[LogPartition, int]:
-        length = n_sweeps or _choose_sweeps(model, base, seeds[1], n_jobs)
-        result = _estimate(model, base, n_chains, length, seeds[2], n_jobs)
-        # A short trial can miss a phase transition that the full run then meets.
-        assert result.stderr is not None
-        excess = result.stderr**2 * n_chains / _TARGET_VARIANCE
-        if (
-            n_sweeps is None
-            and (longer := _affordable(model, length * excess)) > 3 * length
-        ):
-            return _estimate(model, base, n_chains, longer, seeds[2], n_jobs), longer
-        return result, length
+    def run(path: _Path) -> tuple[LogPartition, int]:
+        if settings.n_sweeps is None:
+            return tuned_estimate(path, n_chains, pilot_seed, run_seed)
+        return estimate(path, n_chains, settings.n_sweeps, run_seed), settings.n_sweeps
 
-    uniform, (fitted, length) = (
-        np.zeros(model.n_nodes),
-        run(_fit_base(model, seeds[0], n_jobs)),
-    )
-    check = _estimate(model, uniform, 32, length, seeds[3], n_jobs)
+    fitted_base = _fit_base(model, base_seed, settings.n_jobs)
+    fitted, n_sweeps = run(_Path(model, fitted_base, settings.n_jobs))
+    from_uniform = _Path(model, np.zeros(model.n_nodes), settings.n_jobs)
+    check = estimate(from_uniform, PILOT_CHAINS, n_sweeps, check_seed)
     assert fitted.stderr is not None and check.stderr is not None
     missed = check.value - fitted.value > 2 * np.hypot(check.stderr, fitted.stderr)
-    return run(uniform)[0] if missed or check.stderr < fitted.stderr else fitted
+    if missed or check.stderr < fitted.stderr:
+        return run(from_uniform)[0]
+    return fitted
 
 
-def warn_if_unreliable(result: LogPartition) -> None:
-    """Warn about an estimate that rests on few of its runs."""
-    if not result.converged:
-        warn(
-            "The AIS estimate of log Z is unreliable: its standard error is"
-            f" {result.stderr:.2g}, from {result.effective_size:.1f} effective runs,"
-            " and it is probably too low. Call inference.log_partition with a larger"
-            " n_sweeps, or use a model with weaker couplings.",
-            ConvergenceWarning,
-        )
-
-
-def ais_log_partition(
-    model: BinaryModel,
-    n_chains: int = 128,
-    n_sweeps: int | None = None,
-    random_state: Seed = None,
-    n_jobs: int | None = None,
-) -> LogPartition:
-    result = anneal_importance(
-        model, n_chains, n_sweeps, draw_seed(random_state), n_jobs
-    )
+def ais_log_partition(model: BinaryModel, settings: Settings) -> LogPartition:
+    """Return the estimate, and warn if it is unreliable."""
+    result = anneal_importance(model, settings)
     warn_if_unreliable(result)
     return result

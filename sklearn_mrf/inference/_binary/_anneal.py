@@ -3,26 +3,27 @@
 import numpy as np
 
 from ..._utils.edges import node_sums
+from ..._utils.options import or_default
 from ..._utils.random import draw_seed
-from ..._utils.types import Seed
 from ...models import BinaryModel
+from .._chains import N_CHAINS, N_SWEEPS
+from .._settings import Settings
 from ._gibbs import GibbsChains
 
-_QUENCH_SWEEPS = 20
+# The last temperature over the first, at which a typical node's couplings are 1.
+_COOLING = 100
+# The final sweeps are so cold that they only climb, to the nearest local optimum.
+_QUENCH = np.full(20, 1e30)
 
 
-def anneal_map_state(
-    model: BinaryModel,
-    n_chains: int = 32,
-    n_sweeps: int = 1000,
-    random_state: Seed = None,
-    n_jobs: int | None = None,
-) -> np.ndarray:
+def anneal_map_state(model: BinaryModel, settings: Settings) -> np.ndarray:
     """Cool from where the couplings are negligible to where every flip is decided."""
+    n_chains = or_default(settings.n_chains, N_CHAINS)
+    n_sweeps = or_default(settings.n_sweeps, N_SWEEPS)
     spread = np.sqrt(node_sums(model.edges, model.edge_weights**2, model.n_nodes))
     scale = np.mean(spread[spread > 0]) if spread.any() else 1.0
-    cooling = np.geomspace(1, 100, n_sweeps) / scale
-    betas = np.concatenate([[0], cooling, np.full(_QUENCH_SWEEPS, 1e30)])
-    chains = GibbsChains(model, n_chains, draw_seed(random_state), n_jobs)
-    chains.anneal(betas)
+    betas = np.geomspace(1, _COOLING, n_sweeps) / scale
+    seed = draw_seed(settings.random_state)
+    chains = GibbsChains(model, n_chains, seed, settings.n_jobs)
+    chains.anneal(np.concatenate([[0], betas, _QUENCH]))
     return max(chains.states, key=lambda state: float(model.log_potential(state)))

@@ -4,16 +4,33 @@ With ``Q = W / 2 + diag(b)``, ``psi_k`` bounds ``x'Qx`` over the states with k o
 It is a largest eigenvalue, valid for any multipliers ``(v, t)``.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import linalg, optimize
 from scipy.special import gammaln, logsumexp
 
+from ..._utils.options import or_default
 from ..._utils.types import Floats
 from ...models import BinaryModel
-from .._checks import require_small
 from .._results import LogPartition
+from .._settings import Settings
+from ._checks import require_small
 
 MAX_NODES = 64
+_MAX_ITER = 60
+# The largest eigenvalue has kinks, so ever sharper smooth versions are minimised.
+_SMOOTHINGS = np.logspace(-1, -6, 6)
+
+
+class Psi(NamedTuple):
+    """The bound on ``x'Qx`` among states with k ones, at some multipliers."""
+
+    exact: float
+    #: With a soft maximum of the eigenvalues; the gradients are of this one.
+    smooth: float
+    d_matrix: Floats
+    d_multipliers: Floats
 
 
 def log_binomials(p: int) -> Floats:
@@ -35,34 +52,41 @@ def first_multipliers(Q: Floats, k: int) -> Floats:
     return np.append(v, common * k**2 + v.mean() * k)
 
 
-def psi(
-    Q: Floats, multipliers: Floats, k: int, basis: Floats, smoothing: float
-) -> tuple[float, float, Floats, Floats]:
-    """Return psi_k, its smoothed value, and that one's gradients in Q and in (v, t)."""
-    v, t = multipliers[:-1], multipliers[-1]
+def psi(Q: Floats, multipliers: Floats, k: int, basis: Floats, smoothing: float) -> Psi:
+    """Return ``t + (k + 1) eigmax(V'MV)``, where V is the ``basis``.
+
+    ``M = [[Q - diag(v), v / 2], [v' / 2, -t]]``.
+    """
+    v = multipliers[:-1]
+    t = multipliers[-1]
     M = np.empty((len(Q) + 1, len(Q) + 1))
-    M[:-1, :-1], M[-1, -1] = Q - np.diag(v), -t
+    M[:-1, :-1] = Q - np.diag(v)
+    M[-1, -1] = -t
     M[:-1, -1] = M[-1, :-1] = v / 2
     values, vectors = np.linalg.eigh(basis.T @ M @ basis)
     shares = np.exp((values - values[-1]) / smoothing)
     exact = t + (k + 1) * values[-1]
     smooth = exact + (k + 1) * smoothing * np.log(shares.sum())
+    # An eigenvalue's gradient in M is its eigenvector's outer product.
     vectors = basis @ vectors
     G = (vectors * ((k + 1) * shares / shares.sum())) @ vectors.T
     gradient = np.append(G[:-1, -1] - G.diagonal()[:-1], 1 - G[-1, -1])
-    return exact, smooth, G[:-1, :-1], gradient
+    return Psi(exact, smooth, G[:-1, :-1], gradient)
 
 
 def _least_psi(Q: Floats, k: int, max_iter: int) -> float:
-    basis, multipliers, best = subspace(len(Q), k), first_multipliers(Q, k), np.inf
+    """Return the lowest psi_k met on the way; every one is a valid bound."""
+    basis = subspace(len(Q), k)
+    multipliers = first_multipliers(Q, k)
+    best = np.inf
 
     def objective(multipliers: Floats, smoothing: float) -> tuple[float, Floats]:
         nonlocal best
-        exact, smooth, _, gradient = psi(Q, multipliers, k, basis, smoothing)
-        best = min(best, exact)
-        return smooth, gradient
+        bound = psi(Q, multipliers, k, basis, smoothing)
+        best = min(best, bound.exact)
+        return bound.smooth, bound.d_multipliers
 
-    for smoothing in (np.abs(Q).max() or 1.0) * np.logspace(-1, -6, 6):
+    for smoothing in (np.abs(Q).max() or 1.0) * _SMOOTHINGS:
         multipliers = optimize.minimize(
             objective,
             multipliers,
@@ -74,10 +98,13 @@ def _least_psi(Q: Floats, k: int, max_iter: int) -> float:
     return best
 
 
-def cardinality_log_partition(model: BinaryModel, max_iter: int = 60) -> LogPartition:
+def cardinality_log_partition(model: BinaryModel, settings: Settings) -> LogPartition:
+    """Return the bound ``log sum_k choose(p, k) exp(psi_k)``."""
     require_small(model, MAX_NODES, "cardinality")
-    p, Q = model.n_nodes, model.weights.toarray() / 2 + np.diag(model.biases)
+    max_iter = or_default(settings.max_iter, _MAX_ITER)
+    p = model.n_nodes
+    Q = model.weights.toarray() / 2 + np.diag(model.biases)
+    # With no ones or all ones there is a single state, whose score is exact.
     bounds = [0.0, *(_least_psi(Q, k, max_iter) for k in range(1, p)), Q.sum()]
-    return LogPartition(
-        float(logsumexp(log_binomials(p) + bounds) + model.offset), "upper"
-    )
+    value = logsumexp(log_binomials(p) + bounds) + model.offset
+    return LogPartition(float(value), "upper")

@@ -1,5 +1,7 @@
 """Gibbs chains, run side by side in blocks of one chain a SIMD lane."""
 
+import math
+
 import numpy as np
 from scipy.special import expit
 
@@ -10,11 +12,16 @@ from ..._utils.types import Floats
 from ...models import BinaryModel
 
 LANES = gibbs.N_LANES
+# Drawing a node's logistic noise costs about this many multiply-adds.
+_NOISE_COST = 20
+# One sweep of a burn-in in this many raises the couplings from zero.
+_COOLING_PERIOD = 10
 
 
 def sweeper(model: BinaryModel, n_jobs: int | None) -> gibbs.Sweeper:
     """Return the kernel's view of a model."""
     starts, neighbours, edge_of = padded_to_four(model._arcs)
+    # The padding has edge number -1, which picks the zero at the end.
     weights = np.append(model.edge_weights, 0)[edge_of]
     return gibbs.Sweeper(
         starts, neighbours, weights, model.biases, count_threads(n_jobs)
@@ -23,14 +30,13 @@ def sweeper(model: BinaryModel, n_jobs: int | None) -> gibbs.Sweeper:
 
 def sweep_cost(model: BinaryModel) -> int:
     """Return roughly the multiply-adds in one sweep of one block."""
-    return 20 * model.n_nodes + 2 * len(model.edges)
+    return _NOISE_COST * model.n_nodes + 2 * len(model.edges)
 
 
 def unblock(blocks: np.ndarray, dtype: type) -> np.ndarray:
     """Turn an array indexed by block, node and lane into one row a chain."""
-    return (
-        blocks.transpose(0, 2, 1).astype(dtype, order="C").reshape(-1, blocks.shape[1])
-    )
+    by_lane: np.ndarray = blocks.transpose(0, 2, 1).astype(dtype, order="C")
+    return by_lane.reshape(-1, blocks.shape[1])
 
 
 class GibbsChains:
@@ -48,7 +54,7 @@ class GibbsChains:
         first: int = 0,
         base: Floats | None = None,
     ) -> None:
-        blocks = first // LANES + np.arange(-(-n_chains // LANES))
+        blocks = first // LANES + np.arange(math.ceil(n_chains / LANES))
         self._n_jobs = n_jobs
         self.switch_to(model)
         self._base = np.zeros(model.n_nodes) if base is None else base
@@ -61,7 +67,8 @@ class GibbsChains:
 
     def switch_to(self, model: BinaryModel) -> None:
         """Continue the chains under other parameters."""
-        self.model, self._sweeper = model, sweeper(model, self._n_jobs)
+        self.model = model
+        self._sweeper = sweeper(model, self._n_jobs)
 
     def restart_at(self, rows: np.ndarray) -> None:
         """Set each chain to one of the rows."""
@@ -79,8 +86,9 @@ class GibbsChains:
 
     def burn_in(self, n_sweeps: int) -> None:
         """Advance every chain, cooling it in at first so that fewer are trapped."""
-        self._cool(np.linspace(0, 1, n_sweeps // 10 + 1), np.zeros(self._lanes))
-        self.run(n_sweeps - n_sweeps // 10)
+        n_cooling = n_sweeps // _COOLING_PERIOD
+        self._cool(np.linspace(0, 1, n_cooling + 1), np.zeros(self._lanes))
+        self.run(n_sweeps - n_cooling)
 
     def count(self, n_sweeps: int) -> tuple[Floats, Floats]:
         """Advance; return each chain's node means, and the edge means of them all."""
@@ -96,6 +104,7 @@ class GibbsChains:
 
     def anneal(self, betas: Floats) -> Floats:
         """Sweep at each of ``betas[1:]``; return each chain's log importance weight."""
+        # Each chain's log potential under the model, less that under the base.
         gaps = np.empty(self._lanes)
         for block, x in enumerate(self._states):
             gaps[block] = self.model.log_potential(x.T) - self._base @ x
@@ -106,7 +115,8 @@ class GibbsChains:
         return len(self._states), LANES
 
     def _cool(self, betas: Floats, gaps: Floats) -> Floats:
-        base, log_weights = self._base.astype(np.float32), np.zeros(self._lanes)
+        base = self._base.astype(np.float32)
+        log_weights = np.zeros(self._lanes)
         for part in short_slices(len(betas) - 1, self._cost):
             steps = betas[part.start : part.stop + 1]
             self._sweeper.anneal(

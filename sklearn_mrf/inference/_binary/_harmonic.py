@@ -14,12 +14,16 @@ from ..._utils.linear import SparseFactor, inverse_columns
 from ..._utils.parallel import interruptible
 from ..._utils.types import Bools, Floats, Ints
 from ...models import BinaryModel
-from .._checks import require_attractive
 from .._results import Marginals
+from ._checks import require_attractive
 
 # Scoring a query takes a pass over the graph, so large graphs score the least certain.
 _QUERY_CELLS = 2 * 10**7
+_LEAST_CANDIDATES = 20
+# The fallback for vanishing links works on a dense matrix.
 _MAX_DENSE_NODES = 10_000
+# A walk meets some label, so chances that miss a sum of 1 by more have lost a link.
+_SUM_TOLERANCE = 1e-7
 
 
 class HarmonicField:
@@ -41,19 +45,17 @@ class HarmonicField:
         if len(self._free):
             rows = weights[self._free]
             found = self._solve(rows[:, self._free], rows @ self.chances)
-            self.chances[self._free] = np.where(
-                found.sum(axis=1, keepdims=True) > 0, found, prior
-            )
+            arrives = found.sum(axis=1, keepdims=True) > 0
+            self.chances[self._free] = np.where(arrives, found, prior)
         self.chances[self._adrift] = prior
 
     def _solve(self, links: Any, exits: Floats) -> Floats:
         """Solve by the Laplacian, unless rounding in it has lost the weakest links."""
-        factor = SparseFactor(
-            sparse.diags_array(links.sum(axis=1) + exits.sum(axis=1)) - links
-        )
+        degrees = links.sum(axis=1) + exits.sum(axis=1)
+        factor = SparseFactor(sparse.diags_array(degrees) - links)
         with suppress(ValueError), np.errstate(all="ignore"):
             found = factor.solve(exits)
-            if np.abs(found.sum(axis=1) - 1).max() < 1e-7:
+            if np.abs(found.sum(axis=1) - 1).max() < _SUM_TOLERANCE:
                 self._factor = factor
                 return found.clip(0) / found.clip(0).sum(axis=1, keepdims=True)
         if len(exits) > _MAX_DENSE_NODES:
@@ -77,8 +79,11 @@ class HarmonicField:
         if self._factor is None:
             changes[self._free] = -errors[self._free]
             return changes
-        field, before = self.chances[self._free], errors[self._free]
-        candidates = np.argsort(-before, kind="stable")[: max(_QUERY_CELLS // n, 20)]
+        field = self.chances[self._free]
+        before = errors[self._free]
+        n_candidates = max(_QUERY_CELLS // n, _LEAST_CANDIDATES)
+        candidates = np.argsort(-before, kind="stable")[:n_candidates]
+        # A column of the inverse Laplacian is how far one node's label spreads.
         for columns, green in inverse_columns(self._factor, n, candidates):
             for k, column in zip(columns, green.T, strict=True):
                 risk = _expected_risk(field, k, column / column[k])
@@ -86,6 +91,7 @@ class HarmonicField:
         return changes
 
     def next_query(self) -> int:
+        """Return the node whose label leaves the fewest expected errors."""
         if not self.unlabelled.any():
             raise ValueError("Every node is observed, so none is left to query.")
         return int(self.risk_changes().argmin())
@@ -98,6 +104,7 @@ def _absorb(links: Floats, exits: Floats) -> Floats:
     """
     if len(links) == 1:
         return exits / (exits.sum() or 1)
+    # Find where walks leave the first half, then short-circuit it in the second.
     h = len(links) // 2
     first = _absorb(links[:h, :h], np.hstack([links[:h, h:], exits[:h]]))
     onward = np.hstack([links[h:, h:], exits[h:]]) + links[h:, :h] @ first
@@ -121,5 +128,6 @@ def binary_field(model: BinaryModel, values: Floats) -> HarmonicField:
 
 
 def harmonic_marginals(model: BinaryModel, values: Floats) -> Marginals:
+    """Return each node's chance that a walk from it meets an observed 1 first."""
     nodes = binary_field(model, values).chances[:, 1].copy()
     return Marginals(nodes, None, "approximation")

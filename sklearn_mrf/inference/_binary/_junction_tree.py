@@ -1,7 +1,6 @@
 """Exact inference by junction tree."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -10,13 +9,17 @@ from ..._utils.edges import Arcs
 from ..._utils.messages import gibibytes
 from ..._utils.parallel import count_threads, interruptible
 from ..._utils.random import draw_seed
-from ..._utils.types import Floats, Seed
+from ..._utils.types import Floats
 from ...models import BinaryModel
 from .._results import LogPartition, Marginals
+from .._settings import MAX_MEMORY, Settings
 
-MAX_MEMORY = 2.0**30
+_ENTRY_BYTES = 8
+# The search for an elimination order gives up past this width.
+_MAX_MEASURED_WIDTH = 63
 # From here, one step of the kernel is too long to wait for after Ctrl-C.
-_LONG_ARCS, _LONG_WIDTH = 200_000, 24
+_LONG_ARCS = 200_000
+_LONG_WIDTH = 24
 
 
 class TooWideError(ValueError):
@@ -25,7 +28,7 @@ class TooWideError(ValueError):
 
 def compile_tree(arcs: Arcs, max_memory: float = MAX_MEMORY) -> JunctionTree:
     """Return a graph's schedule. No table is allocated yet."""
-    build = partial(JunctionTree, *arcs, max_memory / 8)
+    build = partial(JunctionTree, *arcs, max_memory / _ENTRY_BYTES)
     return interruptible(build) if len(arcs.neighbours) > _LONG_ARCS else build()
 
 
@@ -45,7 +48,9 @@ def fits(tree: JunctionTree, max_memory: float = MAX_MEMORY) -> bool:
 def require_fit(tree: JunctionTree, max_memory: float, way_out: str) -> JunctionTree:
     """Return the tree, or raise an error with its width, its size and the way out."""
     if not fits(tree, max_memory):
-        width = f"{'at least ' if tree.width > 63 else ''}{tree.width}"
+        width = str(tree.width)
+        if tree.width > _MAX_MEASURED_WIDTH:
+            width = f"at least {width}"
         raise TooWideError(
             f"The graph is too wide for exact inference: its junction tree has width "
             f"{width} and needs {gibibytes(tree.n_bytes)} or more, but max_memory is "
@@ -55,9 +60,25 @@ def require_fit(tree: JunctionTree, max_memory: float, way_out: str) -> Junction
 
 
 def _run(
-    tree: JunctionTree, *parameters: Floats, **options: Any
+    tree: JunctionTree,
+    weights: Floats,
+    biases: Floats,
+    n_jobs: int | None,
+    *,
+    maximise: bool = False,
+    nodes: Floats | None = None,
+    edges: Floats | None = None,
 ) -> tuple[float, Floats]:
-    run = partial(tree.run, *parameters, **options)
+    """Return log Z and the conditional tables, and fill in any means asked for."""
+    run = partial(
+        tree.run,
+        weights,
+        biases,
+        maximise=maximise,
+        nodes=nodes,
+        edges=edges,
+        n_threads=count_threads(n_jobs),
+    )
     return interruptible(run) if tree.width >= _LONG_WIDTH else run()
 
 
@@ -65,10 +86,9 @@ def moments(
     tree: JunctionTree, weights: Floats, biases: Floats, n_jobs: int | None = None
 ) -> tuple[float, Floats, Floats]:
     """Return log Z and the means of the nodes and of the edges."""
-    nodes, edges = np.empty(len(biases)), np.empty(len(weights))
-    log_z, _ = _run(
-        tree, weights, biases, nodes=nodes, edges=edges, n_threads=count_threads(n_jobs)
-    )
+    nodes = np.empty(len(biases))
+    edges = np.empty(len(weights))
+    log_z, _ = _run(tree, weights, biases, n_jobs, nodes=nodes, edges=edges)
     return log_z, nodes, edges
 
 
@@ -77,44 +97,39 @@ def _tree(model: BinaryModel, max_memory: float) -> JunctionTree:
     return require_fit(tree_of(model, max_memory), max_memory, way_out)
 
 
-def exact_log_partition(
-    model: BinaryModel, max_memory: float = MAX_MEMORY, n_jobs: int | None = None
-) -> LogPartition:
-    log_z, _ = _run(
-        _tree(model, max_memory),
-        model.edge_weights,
-        model.biases,
-        n_threads=count_threads(n_jobs),
-    )
-    return LogPartition(log_z + model.offset, "exact", stderr=0.0)
-
-
-def exact_marginals(
-    model: BinaryModel, max_memory: float = MAX_MEMORY, n_jobs: int | None = None
-) -> Marginals:
+def log_z_of(model: BinaryModel, max_memory: float, n_jobs: int | None = None) -> float:
+    """Return log Z, from the upward pass alone."""
     tree = _tree(model, max_memory)
-    _, nodes, edges = moments(tree, model.edge_weights, model.biases, n_jobs)
+    log_z, _ = _run(tree, model.edge_weights, model.biases, n_jobs)
+    return log_z + model.offset
+
+
+def exact_log_partition(model: BinaryModel, settings: Settings) -> LogPartition:
+    """Return log Z."""
+    log_z = log_z_of(model, settings.max_memory, settings.n_jobs)
+    return LogPartition(log_z, "exact", stderr=0.0)
+
+
+def exact_marginals(model: BinaryModel, settings: Settings) -> Marginals:
+    """Return the means, from a pass up the tree and one down."""
+    tree = _tree(model, settings.max_memory)
+    _, nodes, edges = moments(tree, model.edge_weights, model.biases, settings.n_jobs)
     return Marginals(nodes, edges, "exact")
 
 
-def exact_sample(
-    model: BinaryModel,
-    n_samples: int,
-    max_memory: float = MAX_MEMORY,
-    random_state: Seed = None,
-    n_jobs: int | None = None,
-) -> np.ndarray:
-    tree, n_threads = _tree(model, max_memory), count_threads(n_jobs)
-    _, chances = _run(tree, model.edge_weights, model.biases, n_threads=n_threads)
-    return tree.sample(chances, n_samples, draw_seed(random_state), n_threads)
+def exact_sample(model: BinaryModel, n_samples: int, settings: Settings) -> np.ndarray:
+    """Draw each node given those eliminated after it (Scott 2002)."""
+    tree = _tree(model, settings.max_memory)
+    _, chances = _run(tree, model.edge_weights, model.biases, settings.n_jobs)
+    seed = draw_seed(settings.random_state)
+    return tree.sample(chances, n_samples, seed, count_threads(settings.n_jobs))
 
 
-def exact_map_state(
-    model: BinaryModel, max_memory: float = MAX_MEMORY, n_jobs: int | None = None
-) -> np.ndarray:
-    tree, n_threads = _tree(model, max_memory), count_threads(n_jobs)
+def exact_map_state(model: BinaryModel, settings: Settings) -> np.ndarray:
+    """Return the mode, by a pass with maxima in place of sums."""
+    tree = _tree(model, settings.max_memory)
     _, choices = _run(
-        tree, model.edge_weights, model.biases, maximise=True, n_threads=n_threads
+        tree, model.edge_weights, model.biases, settings.n_jobs, maximise=True
     )
     # The choices are chances of 0 or 1, so any sample backtracks through them.
     return tree.sample(choices, 1, 0, 1)[0]

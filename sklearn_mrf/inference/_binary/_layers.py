@@ -11,11 +11,15 @@ from ..._utils.random import draw_seed
 from ..._utils.types import Floats, Seed
 from ...models import BipartiteModel
 from .._results import LogPartition, Marginals
-from ._junction_tree import MAX_MEMORY, fits, tree_of
+from .._settings import MAX_MEMORY
+from ._junction_tree import fits, tree_of
 
 MAX_CELLS = 2**31
 MAX_UNITS = 25
+# States are enumerated in blocks of this many fields, which stay in the cache.
 _BLOCK_CELLS = 2**17
+# An entry of a junction tree costs about as much as this many enumerated fields.
+_ENTRY_COST = 4
 
 
 def n_cells(n_visible: int, n_hidden: int) -> float:
@@ -31,10 +35,11 @@ def enumeration_is_best(model: BipartiteModel, max_memory: float = MAX_MEMORY) -
     if cells == np.inf or model.connectivity.all():
         return cells < np.inf
     tree = tree_of(model.to_binary(), max_memory)
-    return not fits(tree, max_memory) or cells < 4 * tree.entries
+    return not fits(tree, max_memory) or cells < _ENTRY_COST * tree.entries
 
 
 def _states(numbers: np.ndarray, n_units: int) -> Floats:
+    """Return the binary digits of each number, as a row."""
     return (numbers[:, None] >> np.arange(n_units) & 1).astype(np.float64)
 
 
@@ -44,29 +49,36 @@ class Enumeration:
     def __init__(self, weights: Floats, visible: Floats, hidden: Floats) -> None:
         self._flipped = len(visible) < len(hidden)
         self._weights = weights.T if self._flipped else weights
-        self._small, self._large = (
-            (visible, hidden) if self._flipped else (hidden, visible)
-        )
+        #: The biases of the enumerated layer, and of the one that is summed out.
+        self._small = visible if self._flipped else hidden
+        self._large = hidden if self._flipped else visible
 
     def _blocks(self) -> Iterator[tuple[Floats, Floats, Floats]]:
         """Yield states, their scores with the other layer summed out, and its means."""
         n = len(self._small)
+        # A block runs through the low digits, whose fields are worked out only once.
         low = min(n, (_BLOCK_CELLS // max(len(self._large), 1)).bit_length())
         states = _states(np.arange(2**low), n)
         low_fields = states @ self._weights + self._large
         for high in _states(np.arange(2 ** (n - low)), n - low):
             states[:, low:] = high
             fields = low_fields + high @ self._weights[low:]
+            # softplus_sums also overwrites the fields with the means.
             yield states, states @ self._small + softplus_sums(fields), fields
 
     def log_z(self) -> float:
+        """Return log Z."""
         return float(logsumexp([logsumexp(scores) for _, scores, _ in self._blocks()]))
 
     def moments(self) -> tuple[float, Floats, Floats, Floats]:
         """Return log Z and the means of ``h x'``, of x and of h."""
-        peak, sums = -np.inf, np.zeros((len(self._small) + 1, len(self._large) + 1))
+        # A last row and column, for a unit that is always on, hold the layers' own
+        # sums. All are relative to the highest score so far, to avoid overflow.
+        sums = np.zeros((len(self._small) + 1, len(self._large) + 1))
+        peak = -np.inf
         for states, scores, means in self._blocks():
-            previous, peak = peak, max(peak, scores.max())
+            previous = peak
+            peak = max(peak, scores.max())
             mass = np.exp(scores - peak)
             weighted = np.vstack([states.T * mass, mass])
             sums *= np.exp(previous - peak)
@@ -79,9 +91,8 @@ class Enumeration:
     def sample(self, n_samples: int, rng: np.random.Generator) -> np.ndarray:
         """Return rows of visible, then hidden, states."""
         chances = softmax(np.concatenate([scores for _, scores, _ in self._blocks()]))
-        small = _states(
-            rng.choice(len(chances), n_samples, p=chances), len(self._small)
-        )
+        drawn = rng.choice(len(chances), n_samples, p=chances)
+        small = _states(drawn, len(self._small))
         large = np.empty((n_samples, len(self._large)), dtype=np.uint8)
         for part in short_slices(n_samples, 100 * len(self._large)):
             means = expit(small[part] @ self._weights + self._large)
@@ -95,10 +106,12 @@ def _enumeration(model: BipartiteModel) -> Enumeration:
 
 
 def layer_log_partition(model: BipartiteModel) -> LogPartition:
+    """Return the exact log Z."""
     return LogPartition(_enumeration(model).log_z() + model.offset, "exact", stderr=0.0)
 
 
 def layer_marginals(model: BipartiteModel) -> Marginals:
+    """Return the exact means."""
     _, pairs, visible, hidden = _enumeration(model).moments()
     nodes = np.concatenate([visible, hidden])
     return Marginals(nodes, pairs.T[model.connectivity.T], "exact")
@@ -107,5 +120,6 @@ def layer_marginals(model: BipartiteModel) -> Marginals:
 def layer_sample(
     model: BipartiteModel, n_samples: int, random_state: Seed = None
 ) -> np.ndarray:
+    """Return perfect samples of both layers."""
     rng = np.random.default_rng(draw_seed(random_state))
     return _enumeration(model).sample(n_samples, rng)

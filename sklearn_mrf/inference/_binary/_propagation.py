@@ -10,13 +10,22 @@ from sklearn.exceptions import ConvergenceWarning
 from ..._kernels import propagation
 from ..._utils.edges import node_sums, spanning_forest, symmetric_matrix
 from ..._utils.messages import warn
+from ..._utils.options import or_default
 from ..._utils.parallel import count_threads
 from ..._utils.types import Floats
 from ...models import BinaryModel
-from .._results import LogPartition, Marginals
+from .._results import Kind, LogPartition, Marginals
+from .._settings import Settings
 
+MAX_ITER = 2000
+TOL = 1e-9
+_DAMPING = 0.5
+# The reweighted value is a bound only at a fixed point, whatever the user's tol.
+_FIXED_POINT = 1e-6
+# Effective resistances need a dense inverse; larger graphs average spanning forests.
 _MAX_DENSE_NODES = 1000
-_LEAST_TREES = 8
+_LEAST_FORESTS = 8
+# Below this, products of two odds stay within floating point, and need no logarithm.
 _MAX_LOG_ODDS = 300
 
 
@@ -25,24 +34,30 @@ class Beliefs:
     """Where the messages ended, and what they imply."""
 
     model: BinaryModel
+    #: Each edge's chance of being in a spanning forest; 1 in plain BP.
     rho: Floats
+    #: Log-odds: from each edge's first node to its second, then the other way.
     messages: Floats
+    #: Each node's log-odds.
     fields: Floats
     change: float
     converged: bool
 
     @property
     def nodes(self) -> Floats:
+        """Each node's belief in 1."""
         return expit(self.fields)
 
     def _scores(self) -> Floats:
         """The log-beliefs of 00, 01, 10 and 11 on each edge, up to a constant."""
+        # Each end's field, without what it heard along this edge.
         first, second = self.fields[self.model.edges.T] - self.messages[::-1]
         both = first + second + self.model.edge_weights / self.rho
         return np.array([np.zeros_like(both), second, first, both])
 
     @property
     def edges(self) -> Floats:
+        """Each edge's belief that both ends are 1."""
         scores = self._scores()
         scores -= scores.max(axis=0)
         np.exp(scores, out=scores)
@@ -50,8 +65,11 @@ class Beliefs:
 
     @property
     def log_z(self) -> float:
-        model, log_table = self.model, log_softmax(self._scores(), axis=0)
-        table, entropy = np.exp(log_table), binary_entropy(self.nodes)
+        """Mean potential, plus node entropies, less the edges' mutual information."""
+        model = self.model
+        log_table = log_softmax(self._scores(), axis=0)
+        table = np.exp(log_table)
+        entropy = binary_entropy(self.nodes)
         information = entropy[model.edges].sum(axis=1) + (table * log_table).sum(axis=0)
         energy = model.edge_weights @ table[3] + model.biases @ self.nodes
         return float(energy + entropy.sum() - self.rho @ information + model.offset)
@@ -67,69 +85,71 @@ def propagate(
     *,
     rho: Floats | None = None,
     messages: Floats | None = None,
-    damping: float = 0.5,
-    max_iter: int = 2000,
-    tol: float = 1e-9,
+    damping: float = _DAMPING,
+    max_iter: int = MAX_ITER,
+    tol: float = TOL,
     n_jobs: int | None = None,
 ) -> Beliefs:
     """Pass messages from the given ones, or from uniform; ``rho=None`` is plain BP."""
-    edges, weights, biases = model.edges, model.edge_weights, model.biases
+    edges = model.edges
+    weights = model.edge_weights
+    biases = model.biases
     messages = np.zeros((2, len(edges))) if messages is None else messages.copy()
-    settings = damping, max_iter, tol, count_threads(n_jobs)
+    limits = damping, max_iter, tol, count_threads(n_jobs)
     reach = np.abs(biases) + node_sums(edges, np.abs(weights), model.n_nodes)
     on_odds = rho is None and reach.max(initial=0) < _MAX_LOG_ODDS
     rho = np.ones(len(edges)) if rho is None else rho
     if on_odds:
         odds = np.exp(messages)
         fields, change = propagation.propagate(
-            edges, np.exp(weights), np.exp(biases), None, odds, *settings
+            edges, np.exp(weights), np.exp(biases), None, odds, *limits
         )
-        fields, messages = np.log(fields), np.log(odds)
+        fields = np.log(fields)
+        messages = np.log(odds)
     else:
         fields, change = propagation.propagate(
-            edges, weights / rho, biases, rho, messages, *settings
+            edges, weights / rho, biases, rho, messages, *limits
         )
-    return Beliefs(model, rho, messages, fields, change, change <= (tol or 1e-9))
+    return Beliefs(model, rho, messages, fields, change, change <= (tol or TOL))
 
 
 def edge_appearances(model: BinaryModel) -> Floats:
     """Return each edge's chance of being in a random spanning forest."""
-    edges, p = model.edges, model.n_nodes
-    if p > _MAX_DENSE_NODES:
+    if model.n_nodes > _MAX_DENSE_NODES:
         return _forest_shares(model)
     # In a uniformly drawn forest, that chance is the effective resistance.
-    adjacency = symmetric_matrix(edges, np.ones(len(edges)), p)
+    adjacency = symmetric_matrix(model.edges, np.ones(len(model.edges)), model.n_nodes)
     _, component = csgraph.connected_components(adjacency)
-    inverse = np.linalg.inv(
-        csgraph.laplacian(adjacency) + (component[:, None] == component)
-    )
-    i, j = edges.T
+    # A constant on each component makes the Laplacian regular, and cancels below.
+    same_component = component[:, None] == component
+    inverse = np.linalg.inv(csgraph.laplacian(adjacency) + same_component)
+    i, j = model.edges.T
     return inverse[i, i] + inverse[j, j] - 2 * inverse[i, j]
 
 
 def _forest_shares(model: BinaryModel) -> Floats:
     """Average over forests that each prefer the edges least used so far."""
-    edges, p = model.edges, model.n_nodes
-    uses, n_forests = np.zeros(len(edges)), 0
+    uses = np.zeros(len(model.edges))
+    n_forests = 0
     rng = np.random.default_rng(0)
-    while n_forests < _LEAST_TREES or not uses.all():
-        costs = 1 + uses + rng.random(len(edges))
-        uses[spanning_forest(edges, costs, p)] += 1
+    while n_forests < _LEAST_FORESTS or not uses.all():
+        costs = 1 + uses + rng.random(len(uses))
+        uses[spanning_forest(model.edges, costs, model.n_nodes)] += 1
         n_forests += 1
     return uses / n_forests
 
 
-def _run(
-    model: BinaryModel,
-    reweighted: bool,
-    damping: float,
-    max_iter: int,
-    tol: float,
-    n_jobs: int | None,
-) -> Beliefs:
-    rho = edge_appearances(model) if reweighted else None
+def _run(model: BinaryModel, settings: Settings, reweighted: bool) -> Beliefs:
+    """Propagate, and warn if the messages have not settled."""
+    max_iter = or_default(settings.max_iter, MAX_ITER)
+    tol = or_default(settings.tol, TOL)
     beliefs = propagate(
-        model, rho=rho, damping=damping, max_iter=max_iter, tol=tol, n_jobs=n_jobs
+        model,
+        rho=edge_appearances(model) if reweighted else None,
+        damping=or_default(settings.damping, _DAMPING),
+        max_iter=max_iter,
+        tol=tol,
+        n_jobs=settings.n_jobs,
     )
     if tol > 0 and not beliefs.converged:
         warn(
@@ -140,33 +160,17 @@ def _run(
     return beliefs
 
 
-def bp_marginals(
-    model: BinaryModel,
-    *,
-    reweighted: bool,
-    damping: float = 0.5,
-    max_iter: int = 2000,
-    tol: float = 1e-9,
-    n_jobs: int | None = None,
-) -> Marginals:
-    beliefs = _run(model, reweighted, damping, max_iter, tol, n_jobs)
+def bp_marginals(model: BinaryModel, settings: Settings, reweighted: bool) -> Marginals:
+    """Return the beliefs of plain or tree-reweighted propagation."""
+    beliefs = _run(model, settings, reweighted)
     return Marginals(beliefs.nodes, beliefs.edges, "approximation", beliefs.converged)
 
 
 def bp_log_partition(
-    model: BinaryModel,
-    *,
-    reweighted: bool,
-    damping: float = 0.5,
-    max_iter: int = 2000,
-    tol: float = 1e-9,
-    n_jobs: int | None = None,
+    model: BinaryModel, settings: Settings, reweighted: bool
 ) -> LogPartition:
-    beliefs = _run(model, reweighted, damping, max_iter, tol, n_jobs)
-    # The reweighted value is a bound only at a fixed point.
-    bound = reweighted and beliefs.converged and beliefs.change < 1e-6
-    return LogPartition(
-        beliefs.log_z,
-        "upper" if bound else "approximation",
-        converged=beliefs.converged,
-    )
+    """Return the Bethe value, or the tree-reweighted upper bound."""
+    beliefs = _run(model, settings, reweighted)
+    is_bound = reweighted and beliefs.converged and beliefs.change < _FIXED_POINT
+    kind: Kind = "upper" if is_bound else "approximation"
+    return LogPartition(beliefs.log_z, kind, converged=beliefs.converged)

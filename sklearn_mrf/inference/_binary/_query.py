@@ -1,48 +1,35 @@
 """A binary model with its evidence absorbed, and the way back to all of its nodes."""
 
 from functools import cached_property
+from typing import Generic
 
 import numpy as np
 
 from ..._utils.types import Evidence, Floats
-from ...models import BinaryModel, BipartiteModel
+from ...models import BinaryModel
+from .._engine import M
 from .._results import Marginals
 from ._junction_tree import fits, tree_of
-from ._layers import enumeration_is_best
 
 
-def as_binary(model: BinaryModel | BipartiteModel) -> BinaryModel:
-    """Return either kind of binary model in the general form."""
-    return model.to_binary() if isinstance(model, BipartiteModel) else model
-
-
-class Query:
+class Query(Generic[M]):
     """Methods work on ``rest``, the model of the unobserved nodes."""
 
-    def __init__(
-        self, model: BinaryModel | BipartiteModel, evidence: Evidence, max_memory: float
-    ) -> None:
-        self.model, self.max_memory = model, max_memory
+    def __init__(self, model: M, evidence: Evidence, max_memory: float) -> None:
+        self.model = model
+        self.max_memory = max_memory
         self.values = model._read_evidence(evidence)
         self.free = np.isnan(self.values)
 
     @cached_property
-    def _conditioned(self) -> BinaryModel | BipartiteModel:
+    def conditioned(self) -> M:
+        """The model of the unobserved nodes, in the form of the whole."""
         return self.model if self.free.all() else self.model.condition(self.values)
 
     @property
     def rest(self) -> BinaryModel:
-        return as_binary(self._conditioned)
-
-    def enumerable(self, method: str) -> BipartiteModel | None:
-        """Return the two-layer form of ``rest``, if that is the way to answer."""
-        if method in ("auto", "exact") and isinstance(self.model, BipartiteModel):
-            rest = self._conditioned
-            if isinstance(rest, BipartiteModel) and enumeration_is_best(
-                rest, self.max_memory
-            ):
-                return rest
-        return None
+        """The same, in the general form."""
+        return self.conditioned._as_binary()
 
     def resolve(self, method: str, otherwise: str) -> str:
         """Return the method to run: for ``auto``, exact where the tree fits."""
@@ -60,9 +47,9 @@ class Query:
         if self.free.all():
             return states
         full = np.empty((*states.shape[:-1], len(self.free)), dtype=states.dtype)
-        full[..., ~self.free] = (
-            self.values[~self.free] if observed is None else observed
-        )
+        if observed is None:
+            observed = self.values[~self.free]
+        full[..., ~self.free] = observed
         full[..., self.free] = states
         return full
 
@@ -70,7 +57,9 @@ class Query:
         """Return the marginals of all nodes and edges, given those of ``rest``."""
         if self.free.all():
             return part
-        nodes, pairs = self.fill(part.nodes), self.model.edges
+        nodes = self.fill(part.nodes)
+        pairs = self.model.edges
+        # An observed node is independent of every other.
         edges = nodes[pairs].prod(axis=1)
         edges[self.free[pairs].all(axis=1)] = part.edges
         return Marginals(

@@ -15,17 +15,30 @@ from ..._kernels.hidden_cells import RowSolver
 from ..._utils.messages import warn
 from ..._utils.parallel import WORK_PER_CALL, short_slices, thread_map
 from ..._utils.random import content_seed
-from ..._utils.types import MISSING, Codes, Floats
+from ..._utils.types import MISSING, Bools, Codes, Floats, Ints
 from ...models import BinaryModel
 from .._chains import estimate_marginals
+from .._settings import Settings
 from ._ais import anneal_importance
 from ._gibbs import GibbsChains
 from ._junction_tree import tree_of
 
 T = TypeVar("T")
 
+#: The largest junction tree for one row: past it, Monte Carlo is quicker.
 MAX_ENTRIES = 2**21
+_N_CHAINS = 32
+# An observed cell is flipped by reweighting so many chains, in so many rounds.
+_CAVITY_CHAINS = 64
+_CAVITY_SWEEPS = 500
+_CAVITY_ROUNDS = 64
+_SWEEPS_A_ROUND = 3
+# With fewer effective draws than this, the reweighted odds are over 5% uncertain.
 _MIN_EFFECTIVE_DRAWS = 400
+# A state that no draw showed is rare, not impossible.
+_LEAST_CHANCE = 1e-5
+# Squares of the reweighting ratios must stay within floating point.
+_MAX_LOG_RATIO = 300
 
 
 def solve_in_parts(
@@ -37,13 +50,17 @@ def solve_in_parts(
     passes: int = 1,
     n_jobs: int | None = None,
 ) -> Iterator[T]:
-    """Yield ``job(solver, part)`` over slices of the rows that each finish quickly."""
-    hidden = (rows == MISSING).sum(axis=1)
-    entries = np.minimum(2.0 ** np.minimum(hidden, 62), max_entries)
+    """Yield ``job(solver, part)`` over slices of the rows that each finish quickly.
+
+    The solver answers NaN for a row whose tree has more than ``max_entries``.
+    """
+    n_hidden = (rows == MISSING).sum(axis=1)
+    entries = np.minimum(2.0 ** np.minimum(n_hidden, 62), max_entries)
     entries = np.minimum(entries, tree_of(model).entries)
-    work = passes * (5 * entries + 300 * hidden) + 10 * (
-        len(model.edges) + model.n_nodes
-    )
+    # Rough multiply-adds: a pass visits each entry and orders the hidden cells, and
+    # absorbing the observed ones visits the whole model.
+    pass_work = 5 * entries + 300 * n_hidden
+    work = passes * pass_work + 10 * (len(model.edges) + model.n_nodes)
     cuts = np.flatnonzero(np.diff(np.cumsum(work) // (WORK_PER_CALL / 4))) + 1
     parts = map(slice, [0, *cuts], [*cuts, len(rows)])
 
@@ -57,6 +74,13 @@ def solve_in_parts(
 def rest_of(model: BinaryModel, row: Codes) -> BinaryModel:
     """Return the model of a row's unobserved cells."""
     return model.condition(np.where(row == MISSING, np.nan, row))
+
+
+def _in_slices(model: BinaryModel, chosen: Bools) -> Iterator[Ints]:
+    """Yield the chosen rows' numbers, few enough at a time to copy as floats."""
+    index = np.flatnonzero(chosen)
+    for part in short_slices(len(index), 100 * model.n_nodes + 2 * len(model.edges)):
+        yield index[part]
 
 
 def _warn_unmixed(n_unmixed: int) -> None:
@@ -73,10 +97,10 @@ def log_mass(
     model: BinaryModel, rows: Codes, seed: int, n_jobs: int | None = None
 ) -> Floats:
     """Return the log sum of the potentials that agree with each row."""
-    result, complete = np.empty(len(rows)), (rows != MISSING).all(axis=1)
-    index = np.flatnonzero(complete)
-    for part in short_slices(len(index), 100 * model.n_nodes + 2 * len(model.edges)):
-        result[index[part]] = model.log_potential(rows[index[part]])
+    result = np.empty(len(rows))
+    complete = (rows != MISSING).all(axis=1)
+    for index in _in_slices(model, complete):
+        result[index] = model.log_potential(rows[index])
     if complete.all():
         return result
     rest = rows[~complete]
@@ -85,10 +109,10 @@ def log_mass(
     n_unmixed = 0
     for r in np.flatnonzero(np.isnan(result)):
         row_seed = content_seed(seed, rows[r])
-        estimate = anneal_importance(
-            rest_of(model, rows[r]), 32, None, row_seed, n_jobs
-        )
-        result[r], n_unmixed = estimate.value, n_unmixed + (not estimate.converged)
+        settings = Settings(n_chains=_N_CHAINS, random_state=row_seed, n_jobs=n_jobs)
+        estimate = anneal_importance(rest_of(model, rows[r]), settings)
+        result[r] = estimate.value
+        n_unmixed += not estimate.converged
     _warn_unmixed(n_unmixed)
     return result
 
@@ -96,7 +120,9 @@ def log_mass(
 def _sampled_means(
     model: BinaryModel, row: Codes, seed: int, n_jobs: int | None
 ) -> tuple[Floats, bool]:
-    chains = GibbsChains(rest_of(model, row), 32, content_seed(seed, row), n_jobs)
+    """Return the row with Gibbs means filled in, and whether the chains mixed."""
+    row_seed = content_seed(seed, row)
+    chains = GibbsChains(rest_of(model, row), _N_CHAINS, row_seed, n_jobs)
     estimate = estimate_marginals(chains)
     means = row.astype(np.float64)
     means[row == MISSING] = estimate.nodes
@@ -107,13 +133,12 @@ def expectations(
     model: BinaryModel, rows: Codes, seed: int, n_jobs: int | None = None
 ) -> Floats:
     """Return the rows with each unobserved cell's chance of being on filled in."""
-    result, index = (
-        rows.astype(np.float64),
-        np.flatnonzero((rows == MISSING).any(axis=1)),
-    )
+    result = rows.astype(np.float64)
+    index = np.flatnonzero((rows == MISSING).any(axis=1))
     if len(index) == 0:
         return result
-    rest, means = rows[index], result[index]
+    rest = rows[index]
+    means = result[index]
     parts = solve_in_parts(
         model, rest, lambda s, k: s.expect(rest[k], means[k]), n_jobs=n_jobs
     )
@@ -130,10 +155,10 @@ def cavity_log_odds(
     model: BinaryModel, rows: Codes, seed: int, n_jobs: int | None = None
 ) -> Floats:
     """Return each cell's log-odds of being on, given the row's other observed cells."""
-    result, complete = np.empty(rows.shape), (rows != MISSING).all(axis=1)
-    index = np.flatnonzero(complete)
-    for part in short_slices(len(index), 100 * model.n_nodes + 2 * len(model.edges)):
-        result[index[part]] = rows[index[part]] @ model.weights + model.biases
+    result = np.empty(rows.shape)
+    complete = (rows != MISSING).all(axis=1)
+    for index in _in_slices(model, complete):
+        result[index] = rows[index] @ model.weights + model.biases
     if complete.all():
         return result
     rest = rows[~complete]
@@ -157,34 +182,47 @@ def cavity_log_odds(
 
 
 def _log_odds(shares: Floats) -> Floats:
-    """A state that no draw showed is rare, not impossible."""
-    return logit(np.clip(shares, 1e-5, 1 - 1e-5))
+    return logit(np.clip(shares, _LEAST_CHANCE, 1 - _LEAST_CHANCE))
 
 
 def _sampled_cavity(
     model: BinaryModel, row: Codes, seed: int, n_jobs: int | None
 ) -> tuple[Floats, bool]:
-    """Flip each observed cell by reweighting draws, or resample where too few count."""
-    hidden, observed = row == MISSING, np.flatnonzero(row != MISSING)
-    chains = GibbsChains(rest_of(model, row), 64, content_seed(seed, row), n_jobs)
-    estimate = estimate_marginals(chains, 500)
-    result, mixed = np.empty(len(row)), estimate.converged
+    """Flip each observed cell by reweighting draws, or resample where too few count.
+
+    Flipping cell i multiplies the row's mass by the mean of ``exp(+-field_i)`` over
+    draws of the hidden cells.
+    """
+    hidden = row == MISSING
+    observed = np.flatnonzero(row != MISSING)
+    row_seed = content_seed(seed, row)
+    chains = GibbsChains(rest_of(model, row), _CAVITY_CHAINS, row_seed, n_jobs)
+    estimate = estimate_marginals(chains, _CAVITY_SWEEPS)
+    mixed = estimate.converged
+    result = np.empty(len(row))
     result[hidden] = _log_odds(estimate.nodes)
 
-    weights, sign = model.weights[observed], 1 - 2 * row[observed]
-    fixed = model.biases[observed] + weights @ (row == 1)
+    weights = model.weights[observed]
+    change = 1 - 2 * row[observed]
+    fixed_fields = model.biases[observed] + weights @ (row == 1)
     links = weights[:, np.flatnonzero(hidden)]
     # Centring keeps the exponentials in range.
-    centre, sums = links @ estimate.nodes, np.zeros((2, len(observed)))
-    n_rounds = 64
-    for _ in range(n_rounds):
-        chains.run(3)
-        ratios = np.exp((sign * ((links @ chains.states.T).T - centre)).clip(-300, 300))
-        sums += ratios.sum(axis=0), (ratios**2).sum(axis=0)
-    result[observed] = fixed + centre + sign * np.log(sums[0] / (64 * n_rounds))
-    for i in observed[sums[0] ** 2 < _MIN_EFFECTIVE_DRAWS * sums[1]]:
+    centre = links @ estimate.nodes
+    sums = np.zeros(len(observed))
+    squares = np.zeros(len(observed))
+    for _ in range(_CAVITY_ROUNDS):
+        chains.run(_SWEEPS_A_ROUND)
+        log_ratios = change * ((links @ chains.states.T).T - centre)
+        ratios = np.exp(log_ratios.clip(-_MAX_LOG_RATIO, _MAX_LOG_RATIO))
+        sums += ratios.sum(axis=0)
+        squares += (ratios**2).sum(axis=0)
+    mean_ratios = sums / (_CAVITY_CHAINS * _CAVITY_ROUNDS)
+    result[observed] = fixed_fields + centre + change * np.log(mean_ratios)
+
+    for i in observed[sums**2 < _MIN_EFFECTIVE_DRAWS * squares]:
         freed = row.copy()
         freed[i] = MISSING
         means, also_mixed = _sampled_means(model, freed, seed, n_jobs)
-        result[i], mixed = _log_odds(means[i]), mixed and also_mixed
+        result[i] = _log_odds(means[i])
+        mixed &= also_mixed
     return result, mixed

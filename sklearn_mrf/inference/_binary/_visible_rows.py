@@ -12,12 +12,14 @@ from ...models import BipartiteModel
 from . import _rows
 from ._layers import layer_log_partition, layer_marginals, n_cells
 
+# The largest enumeration for one row: past it, Monte Carlo is quicker.
 _ROW_CELLS = 2**26
+# Flipped fields are built in blocks of this many, which stay in the cache.
 _BLOCK_CELLS = 2**17
 
 
 def free_scores(model: BipartiteModel, X: Floats) -> Floats:
-    """Return the log potential of complete rows."""
+    """Return ``a . x + sum_j softplus(c_j + (Wx)_j)``, for complete rows."""
     fields = X @ model.weights.T + model.hidden_biases
     return X @ model.visible_biases + softplus_sums(fields) + model.offset
 
@@ -26,11 +28,10 @@ def flipped_fields(
     weights: Floats, fields: Floats, X: Floats
 ) -> Iterator[tuple[slice, Floats, Floats]]:
     """Yield rows, each cell's change if flipped, and the hidden fields after that."""
-    step, by_visible = (
-        max(_BLOCK_CELLS // weights.size, 1),
-        np.ascontiguousarray(weights.T),
-    )
-    for part in map(slice, range(0, len(X), step), range(step, len(X) + step, step)):
+    step = max(_BLOCK_CELLS // weights.size, 1)
+    by_visible = np.ascontiguousarray(weights.T)
+    for first in range(0, len(X), step):
+        part = slice(first, first + step)
         change = 1 - 2 * X[part]
         flipped = change[:, :, None] * by_visible
         flipped += fields[part, None, :]
@@ -39,7 +40,8 @@ def flipped_fields(
 
 def _rest(model: BipartiteModel, row: Floats) -> BipartiteModel:
     """Return the model of the NaN cells and hidden units of a binary or grey row."""
-    unseen, x = np.isnan(row), np.nan_to_num(row)
+    unseen = np.isnan(row)
+    x = np.nan_to_num(row)
     return BipartiteModel(
         model.weights[:, unseen],
         model.visible_biases[unseen],
@@ -66,9 +68,8 @@ def log_mass(
             result[r] = layer_log_partition(rest).value
         else:
             row_seed = content_seed(seed, rows[r])
-            result[r] = _rows.log_mass(
-                rest.to_binary(), _nothing_seen(rest), row_seed, n_jobs
-            )[0]
+            blank = _nothing_seen(rest)
+            result[r] = _rows.log_mass(rest.to_binary(), blank, row_seed, n_jobs)[0]
     return result
 
 
@@ -80,26 +81,26 @@ def hidden_chances(
     if n_cells(rest.n_visible, rest.n_hidden) <= _ROW_CELLS:
         return layer_marginals(rest).nodes[rest.n_visible :]
     row_seed = content_seed(seed, np.nan_to_num(row, nan=MISSING))
-    return _rows.expectations(rest.to_binary(), _nothing_seen(rest), row_seed, n_jobs)[
-        0, rest.n_visible :
-    ]
+    means = _rows.expectations(rest.to_binary(), _nothing_seen(rest), row_seed, n_jobs)
+    return means[0, rest.n_visible :]
 
 
 def cavity_log_odds(
     model: BipartiteModel, rows: Codes, seed: int, n_jobs: int | None = None
 ) -> Floats:
     """Return each cell's log-odds of being on, given the row's other observed cells."""
-    result, complete = np.empty(rows.shape), (rows != MISSING).all(axis=1)
-    index, X = np.flatnonzero(complete), rows[complete].astype(np.float64)
+    result = np.empty(rows.shape)
+    complete = (rows != MISSING).all(axis=1)
+    index = np.flatnonzero(complete)
+    X = rows[complete].astype(np.float64)
     fields = X @ model.weights.T + model.hidden_biases
     before = softplus_sums(fields.copy())
     for part, change, flipped in flipped_fields(model.weights, fields, X):
         gain = softplus_sums(flipped).reshape(change.shape) - before[part, None]
         result[index[part]] = model.visible_biases + change * gain
     if not complete.all():
-        padded = np.pad(
-            rows[~complete], [(0, 0), (0, model.n_hidden)], constant_values=MISSING
-        )
+        hidden_columns = [(0, 0), (0, model.n_hidden)]
+        padded = np.pad(rows[~complete], hidden_columns, constant_values=MISSING)
         odds = _rows.cavity_log_odds(model.to_binary(), padded, seed, n_jobs)
         result[~complete] = odds[:, : model.n_visible]
     return result

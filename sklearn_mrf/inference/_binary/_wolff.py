@@ -10,6 +10,7 @@ from ..._utils.parallel import count_threads, short_slices
 from ..._utils.types import Floats
 from ...models import BinaryModel
 
+# Sweeps that measure the size of a cluster, of which the first half is discarded.
 _WARM_UP = 10
 
 
@@ -30,14 +31,16 @@ class WolffChains:
     ) -> None:
         p = model.n_nodes
         _, fields = model.to_spins()
+        # The ghost is node p, and a field is a coupling to it.
         pulled = np.flatnonzero(fields)
-        edges = np.vstack(
-            [model.edges, np.column_stack([pulled, np.full_like(pulled, p)])]
-        )
+        to_ghost = np.column_stack([pulled, np.full_like(pulled, p)])
+        edges = np.vstack([model.edges, to_ghost])
         couplings = np.concatenate([model.edge_weights / 4, fields[pulled]])
         self._starts, self._neighbours, edge_of = neighbourhoods(edges, p + 1)
+        # A satisfied bond joins a cluster with chance 1 - exp(-2 |J|), signed as J.
         self._bonds = (-np.sign(couplings) * np.expm1(-2 * np.abs(couplings)))[edge_of]
-        self.model, self._n_threads = model, count_threads(n_jobs)
+        self.model = model
+        self._n_threads = count_threads(n_jobs)
         self._streams = wolff.make_streams(seed, first + np.arange(n_chains))
         rng = np.random.default_rng([seed, first])
         self._spins = 2 * rng.integers(2, size=(n_chains, p + 1), dtype=np.int8) - 1
@@ -45,6 +48,7 @@ class WolffChains:
         self._n_clusters = math.ceil(p / np.mean(sizes[_WARM_UP // 2 :]))
 
     def _flip(self, n_clusters: int, n_flips: int) -> float:
+        """Flip so many clusters, or spins; return the clusters' typical size."""
         graph = self._starts, self._neighbours, self._bonds
         parts = short_slices(len(self._spins), 20 * len(self._bonds), self._n_threads)
         sizes = np.empty(len(self._spins))
@@ -56,6 +60,7 @@ class WolffChains:
     @property
     def states(self) -> np.ndarray:
         """One row of 0 and 1 a chain."""
+        # A node is on when its spin agrees with the ghost.
         return (self._spins[:, :-1] == self._spins[:, -1:]).view(np.uint8)
 
     def run(self, n_sweeps: int) -> None:
@@ -63,15 +68,15 @@ class WolffChains:
         for _ in range(n_sweeps):
             self._flip(self._n_clusters, 0)
 
-    burn_in = run
+    def burn_in(self, n_sweeps: int) -> None:
+        """Advance every chain; clusters need no help to leave their start."""
+        self.run(n_sweeps)
 
     def count(self, n_sweeps: int) -> tuple[Floats, Floats]:
         """Advance; return each chain's node means, and the edge means of them all."""
         i, j = self.model.edges.T
-        nodes, edges = (
-            np.zeros((len(self._spins), self.model.n_nodes)),
-            np.zeros(len(i)),
-        )
+        nodes = np.zeros((len(self._spins), self.model.n_nodes))
+        edges = np.zeros(len(i))
         for _ in range(n_sweeps):
             self.run(1)
             x = self.states

@@ -1,4 +1,9 @@
-"""Conditioning a dense Gaussian on each row's observed cells."""
+"""Conditioning a dense Gaussian on each row's observed cells.
+
+With U unobserved and O observed, ``x_U`` has the covariance ``K_UU^-1`` and the mean
+``m_U - K_UU^-1 K_UO (x_O - m_O)``. The ``pull`` of a row is ``K (x - m)`` with zeros
+in the unobserved cells.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,8 +13,13 @@ import numpy as np
 from ..._utils.parallel import short_slices
 from ..._utils.types import Bools, Floats, Ints
 
+# Systems larger than this are worth sorting, so that equal ones are solved once.
+_SMALL_SYSTEM = 8
+
 
 class ConditionedRows(NamedTuple):
+    """What follows from each row's observed cells."""
+
     #: The rows, with conditional means in place of NaN.
     means: Floats
     #: Of the observed cells: the squared Mahalanobis distance, and the log density.
@@ -33,9 +43,8 @@ class _Stack(NamedTuple):
 
     def shifts(self, pull: Floats) -> Floats:
         """Return the unobserved cells' conditional means, less the model's means."""
-        return -np.einsum(
-            "rab,rb->ra", self.covariances[self.pattern], pull[self.cells]
-        )
+        covariances = self.covariances[self.pattern]
+        return -np.einsum("rab,rb->ra", covariances, pull[self.cells])
 
 
 def _stacks(unseen: Bools, precision: Floats, width: int = 0) -> Iterator[_Stack]:
@@ -46,7 +55,7 @@ def _stacks(unseen: Bools, precision: Floats, width: int = 0) -> Iterator[_Stack
         for part in short_slices(len(group), k * (k + width) * (100 + k / 10)):
             columns = unseen[group[part]].nonzero()[1].reshape(-1, k)
             pattern = np.arange(len(columns))
-            if k > 8:
+            if k > _SMALL_SYSTEM:
                 # Skipped blocks of questions make many rows share one large system.
                 columns, pattern = np.unique(columns, axis=0, return_inverse=True)
             blocks = precision[columns[:, :, None], columns[:, None, :]]
@@ -61,9 +70,12 @@ def condition_rows(
     weights: Floats | None = None,
 ) -> ConditionedRows:
     """Return what follows from each row's observed cells."""
-    unseen, p = np.isnan(rows), len(mean)
+    unseen = np.isnan(rows)
+    p = len(mean)
     pull = np.where(unseen, 0, rows - mean) @ precision
-    means, log_dets = rows.copy(), np.full(len(rows), log_det)
+    means = rows.copy()
+    # The observed cells' precision has the determinant det K / det K_UU.
+    log_dets = np.full(len(rows), log_det)
     covariance = np.zeros((0, 0) if weights is None else (p, p))
     for stack in _stacks(unseen, precision):
         means[stack.cells] = mean[stack.cells[1]] + stack.shifts(pull)
@@ -74,9 +86,8 @@ def condition_rows(
             np.add.at(covariance, block, counts * stack.covariances)
     distances = np.einsum("ij,ij->i", means - mean, pull).clip(0)
     constants = (p - unseen.sum(axis=1)) * np.log(2 * np.pi)
-    return ConditionedRows(
-        means, distances, (log_dets - constants - distances) / 2, covariance
-    )
+    log_likelihoods = (log_dets - constants - distances) / 2
+    return ConditionedRows(means, distances, log_likelihoods, covariance)
 
 
 def leave_one_out(
@@ -85,15 +96,16 @@ def leave_one_out(
     """Return each cell's mean and variance, given the row's other observed cells."""
     unseen = np.isnan(rows)
     away = np.where(unseen, 0, rows - mean)
-    pull, variances = away @ precision, np.zeros(rows.shape)
-    # The diagonal of the precision of each row's observed cells.
+    pull = away @ precision
+    variances = np.zeros(rows.shape)
+    # The diagonal of the precision of each row's observed cells: a Schur complement.
     diagonals = np.tile(precision.diagonal(), (len(rows), 1))
     for stack in _stacks(unseen, precision, len(mean)):
         links = precision[stack.columns]
-        diagonals[stack.rows] -= (links * (stack.covariances @ links)).sum(axis=1)[
-            stack.pattern
-        ]
+        explained = (links * (stack.covariances @ links)).sum(axis=1)
+        diagonals[stack.rows] -= explained[stack.pattern]
         away[stack.cells] = stack.shifts(pull)
         variances[stack.cells] = np.einsum("raa->ra", stack.covariances)[stack.pattern]
     np.divide(1, diagonals, out=variances, where=~unseen)
-    return mean + away - np.where(unseen, 0, (away @ precision) * variances), variances
+    residuals = np.where(unseen, 0, (away @ precision) * variances)
+    return mean + away - residuals, variances

@@ -1,1 +1,5 @@
 """Learners of fully visible binary models."""
+
+from ._data import BinaryData
+
+__all__ = ["BinaryData"]

@@ -15,7 +15,6 @@ from ..._utils.parallel import short_slices
 from ..._utils.random import content_seed
 from ..._utils.types import MISSING, Codes, Floats
 from ...inference._binary._gibbs import LANES, GibbsChains
-from ...inference._binary._query import as_binary
 from ...inference._binary._rows import rest_of, solve_in_parts
 from ...models import BinaryModel, BipartiteModel
 from .._fit import Fit
@@ -117,7 +116,7 @@ def expectation_maximisation(
     watched, changes = fit.model, []
     before = _summary(completed, watched)
     for step in range(1, MAX_STEPS + 1):
-        completed = complete_rows(as_binary(fit.model), data, seed, n_jobs)
+        completed = complete_rows(fit.model._as_binary(), data, seed, n_jobs)
         fit, after = learn(completed, fit), _summary(completed, watched)
         changes.append(np.abs(after - before).max())
         before = after

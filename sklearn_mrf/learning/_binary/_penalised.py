@@ -14,8 +14,8 @@ from ...inference._binary._junction_tree import (
     MAX_MEMORY,
     TooWideError,
     compile_tree,
-    exact_log_partition,
     fits,
+    log_z_of,
 )
 from ...models import BinaryModel
 from .._fit import Fit
@@ -165,9 +165,7 @@ class Penalised:
         for _ in alphas:
             model = fit_around(advance, seen, edges, seen.constant).model
             if self.normalised:
-                log_z = exact_log_partition(
-                    model, options["max_memory"] or MAX_MEMORY
-                ).value
+                log_z = log_z_of(model, options["max_memory"] or MAX_MEMORY)
                 mass = model.edge_weights @ held.pair_means(model.edges)
                 loss = log_z - mass - model.biases @ held.means
             else:

@@ -1,0 +1,20 @@
+"""The one table from a model's type to the code that answers questions about it."""
+
+from typing import Any
+
+from ..models import BinaryModel, BipartiteModel, GaussianModel, Model, check_model
+from ._binary import BinaryEngine, BipartiteEngine
+from ._engine import Engine
+from ._gaussian import GaussianEngine
+
+_ENGINES: dict[type[Model], Engine[Any]] = {
+    BinaryModel: BinaryEngine(),
+    BipartiteModel: BipartiteEngine(),
+    GaussianModel: GaussianEngine(),
+}
+
+
+def engine_of(model: object) -> Engine[Any]:
+    """Return the engine of a model's family, or a TypeError for anything else."""
+    check_model(model, "Inference needs a BinaryModel, BipartiteModel or GaussianModel")
+    return next(_ENGINES[kind] for kind in type(model).__mro__ if kind in _ENGINES)

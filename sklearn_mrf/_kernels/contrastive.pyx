@@ -4,16 +4,16 @@ import numpy as np
 
 from .gibbs import aligned_zeros
 
-from cython.parallel cimport prange, threadid
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
 
 from .random cimport LANES, substream
 from .signals cimport allow_interrupt
+from .team cimport Team, team_of
 
 
 cdef extern from "contrastive.h" nogil:
-    enum: BLOCKS
+    enum: BLOCKS, UPDATE_WORK
 
     ctypedef struct Network:
         ptrdiff_t n
@@ -26,12 +26,41 @@ cdef extern from "contrastive.h" nogil:
         pass
 
     void contrast_block(
-        const Network*, const int8_t*, const int64_t*, int, uint64_t, int, float*,
-        Batch*, Batch*,
+        const Network* net, const int8_t* rows, const int64_t* chosen, int k,
+        uint64_t seed, int block, float* state, Batch* before, Batch* after,
     )
-    void contrast_pairs(const Batch*, const Batch*, const int64_t*, ptrdiff_t, double*)
+    void contrast_pairs(
+        const Batch* before, const Batch* after, const int64_t* pairs, ptrdiff_t n_pairs,
+        double* change,
+    )
 
 BATCH_SIZE = BLOCKS * LANES
+
+
+cdef struct Chains:
+    # One batch of chains, each started at a row of the data.
+    const Network* net
+    const int8_t* rows
+    const int64_t* chosen  # the batch's row numbers
+    int k
+    uint64_t seed
+    ptrdiff_t step
+    float* states  # [part][node][lane]: work space
+    Batch* before  # [node]
+    Batch* after   # [node]
+
+
+cdef void _run_blocks(void* data, ptrdiff_t first, ptrdiff_t last, int part) noexcept nogil:
+    cdef const Chains* job = <Chains*>data
+    cdef float* state = job.states + part * job.net.n * LANES
+    cdef uint64_t seed
+    cdef ptrdiff_t block
+    for block in range(first, last):
+        seed = substream(job.seed, job.step * BLOCKS + block)
+        contrast_block(
+            job.net, job.rows, job.chosen + block * LANES, job.k, seed, block, state,
+            job.before, job.after,
+        )
 
 
 def ascend(
@@ -61,19 +90,35 @@ def ascend(
     lists the edges, at least one, then each node paired with itself. The arcs are
     padded to four.
     """
-    cdef Py_ssize_t p = rows.shape[1], size = theta.shape[0], n_edges = size - p
-    cdef Py_ssize_t t, a, i, j, block
+    cdef Py_ssize_t p = rows.shape[1]
+    cdef Py_ssize_t size = theta.shape[0]
+    cdef Py_ssize_t n_edges = size - p
     cdef float[::1] weights = np.zeros(edge_of.shape[0], dtype=np.float32)
     cdef float[::1] biases = np.empty(p, dtype=np.float32)
     cdef float[:, ::1] states = aligned_zeros((n_threads, p * LANES))
-    cdef uint64_t[:, ::1] ends = np.empty((2, p * BLOCKS // 4), dtype=np.uint64)
-    cdef Batch* before = <Batch*>&ends[0, 0]
-    cdef Batch* after = <Batch*>&ends[1, 0]
+    n_words = p * sizeof(Batch) // sizeof(uint64_t)
+    cdef uint64_t[:, ::1] ends = np.empty((2, n_words), dtype=np.uint64)
     cdef double[::1] gradient = np.empty(size)
     cdef Network net = Network(p, &starts[0], &neighbours[0], &weights[0], &biases[0])
-    cdef double bias, work = 0
+    cdef Chains chains = Chains(
+        net=&net,
+        rows=&rows[0, 0],
+        chosen=NULL,
+        k=k,
+        seed=seed,
+        step=0,
+        states=&states[0, 0],
+        before=<Batch*>&ends[0, 0],
+        after=<Batch*>&ends[1, 0],
+    )
+    cdef Team team = team_of(n_threads)
+    cdef double batch_work = <double>BLOCKS * k * (UPDATE_WORK * p + edge_of.shape[0])
+    cdef double work = 0
+    cdef double bias
+    cdef Py_ssize_t t, a, i, j
     with nogil:
         for t in range(batches.shape[0]):
+            # The sampler's model has the plain biases, b = centred - W @ centre.
             for i in range(p):
                 bias = theta[n_edges + i]
                 for a in range(starts[i], starts[i + 1]):
@@ -81,25 +126,27 @@ def ascend(
                         weights[a] = theta[edge_of[a]]
                         bias -= theta[edge_of[a]] * centre[neighbours[a]]
                 biases[i] = bias
-            for block in prange(BLOCKS, num_threads=n_threads):
-                contrast_block(
-                    &net, &rows[0, 0], &batches[t, block * LANES], k,
-                    substream(seed, t * BLOCKS + block), block,
-                    &states[threadid(), 0], before, after,
-                )
-            contrast_pairs(before, after, &pairs[0, 0], size, &gradient[0])
+
+            chains.step = t
+            chains.chosen = &batches[t, 0]
+            team.share(_run_blocks, &chains, BLOCKS, batch_work)
+            contrast_pairs(chains.before, chains.after, &pairs[0, 0], size, &gradient[0])
+
+            # A centred weight's statistic is (x_i - c_i)(x_j - c_j), not x_i x_j.
             for a in range(n_edges):
-                i, j = pairs[a, 0], pairs[a, 1]
+                i = pairs[a, 0]
+                j = pairs[a, 1]
                 gradient[a] -= (
                     centre[i] * gradient[n_edges + j]
                     + centre[j] * gradient[n_edges + i]
                     + ridge * theta[a]
                 )
+
             for a in range(size):
                 velocity[a] = momentum * velocity[a] + (1 - momentum) * gradient[a]
                 theta[a] += steps[t] * scale[a] * velocity[a]
                 if positive and a < n_edges and theta[a] < 0:
                     theta[a] = 0
                 theta_sum[a] += theta[a]
-            work += 4.0 * BLOCKS * k * size
+            work += batch_work
             allow_interrupt(&work)

@@ -7,23 +7,30 @@
 
 #include "random.h"
 
+/* Drawing one node's noise, in all lanes, takes as long as this many multiply-adds. */
+#define UPDATE_WORK 20
+
 /* Each node's arcs are padded with zero weights to a multiple of four. That shortens
  * the chain of dependent additions, and spares a lattice's border any branch. */
 typedef struct {
     ptrdiff_t n;
     const int64_t *starts;
     const int32_t *neighbours;
-    const float *weights, *biases;
+    const float *weights;
+    const float *biases;
 } Network;
 
+/* Node i's log-odds given the rest, b_i + sum_j w_ij x_j, in each lane. */
 INLINE void local_field(const Network *net, const float *state, ptrdiff_t i,
                         float *restrict field) {
     const float *w = net->weights;
     const int32_t *j = net->neighbours;
     EACH_LANE(l) field[l] = net->biases[i];
     for (int64_t k = net->starts[i]; k < net->starts[i + 1]; k += 4) {
-        const float *a = state + (size_t)j[k] * LANES, *b = state + (size_t)j[k + 1] * LANES;
-        const float *c = state + (size_t)j[k + 2] * LANES, *d = state + (size_t)j[k + 3] * LANES;
+        const float *a = state + (size_t)j[k] * LANES;
+        const float *b = state + (size_t)j[k + 1] * LANES;
+        const float *c = state + (size_t)j[k + 2] * LANES;
+        const float *d = state + (size_t)j[k + 3] * LANES;
         EACH_LANE(l)
             field[l] += (w[k] * a[l] + w[k + 1] * b[l]) + (w[k + 2] * c[l] + w[k + 3] * d[l]);
     }
@@ -32,6 +39,7 @@ INLINE void local_field(const Network *net, const float *state, ptrdiff_t i,
 /* One update a node in order or, given a scalar stream, as many at random sites. */
 CLONED static void sweep(const Network *network, float *state, LaneRandom *random,
                          uint64_t *sites) {
+    /* Local copies can stay in registers, since no write to `state` can change them. */
     Network net = *network;
     LaneRandom local = *random;
     float field[LANES];
@@ -55,6 +63,7 @@ CLONED static void tempered_sweep(const Network *network, const float *base, flo
         EACH_LANE(l) {
             float extra = field[l] - base[i];
             float x = base[i] + beta * extra > lane_logistic(&local, l) ? 1.0f : 0.0f;
+            /* Both scores are linear in one node, and their slopes differ by `extra`. */
             gap[l] += (double)((x - state[i * LANES + l]) * extra);
             state[i * LANES + l] = x;
         }
@@ -71,9 +80,14 @@ CLONED static void bounding_sweep(const Network *network, float *state, LaneRand
         EACH_LANE(l) least[l] = most[l] = net.biases[i];
         for (int64_t k = net.starts[i]; k < net.starts[i + 1]; k++) {
             float w = net.weights[k];
-            const float *pair = state + (size_t)net.neighbours[k] * 2 * LANES;
-            const float *low = pair + (w < 0) * LANES, *high = pair + (w >= 0) * LANES;
-            EACH_LANE(l) least[l] += w * low[l], most[l] += w * high[l];
+            const float *bounds = state + (size_t)net.neighbours[k] * 2 * LANES;
+            /* Across a negative weight, the upper bound gives the least field. */
+            const float *low = bounds + (w < 0) * LANES;
+            const float *high = bounds + (w >= 0) * LANES;
+            EACH_LANE(l) {
+                least[l] += w * low[l];
+                most[l] += w * high[l];
+            }
         }
         EACH_LANE(l) {
             float noise = lane_logistic(&local, l);

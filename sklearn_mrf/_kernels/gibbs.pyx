@@ -1,19 +1,21 @@
 """Gibbs sweeps on blocks of chains: plain, tempered and bounding.
 
 States are float32 arrays indexed by block, node and lane. Each block has one row of
-``streams``, which every call advances.
+``streams``, which every call advances. Threads share out the blocks.
 """
 
 import numpy as np
 
-from cython.parallel cimport prange
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 
 from .random cimport LANES, LaneRandom, seed_lanes, substream
+from .team cimport Task, Team, team_of
 
 
 cdef extern from "gibbs.h" nogil:
+    enum: UPDATE_WORK
+
     ctypedef struct Network:
         ptrdiff_t n
         const int64_t* starts
@@ -21,11 +23,15 @@ cdef extern from "gibbs.h" nogil:
         const float* weights
         const float* biases
 
-    void sweep(const Network*, float*, LaneRandom*, uint64_t*)
-    void tempered_sweep(const Network*, const float*, float, float*, LaneRandom*, double*)
-    void bounding_sweep(const Network*, float*, LaneRandom*)
+    void sweep(const Network* network, float* state, LaneRandom* random, uint64_t* sites)
+    void tempered_sweep(
+        const Network* network, const float* base, float beta, float* state,
+        LaneRandom* random, double* gap,
+    )
+    void bounding_sweep(const Network* network, float* state, LaneRandom* random)
     void tally(
-        const float*, ptrdiff_t, const int64_t*, ptrdiff_t, uint16_t*, int32_t*, int64_t*
+        const float* state, ptrdiff_t n, const int64_t* edges, ptrdiff_t n_edges,
+        uint16_t* bits, int32_t* node_counts, int64_t* edge_counts,
     )
 
 N_LANES = LANES
@@ -35,20 +41,41 @@ def aligned_zeros(shape):
     """Return states whose lanes never straddle a cache line, which stalls each update."""
     size = np.prod(shape)
     space = np.zeros(size + LANES, dtype=np.float32)
-    skip = -space.ctypes.data // 4 % LANES
+    # The number of floats from the start of the array to the next multiple of LANES.
+    skip = -space.ctypes.data // space.itemsize % LANES
     return space[skip : skip + size].reshape(shape)
 
 
 def make_streams(uint64_t seed, const int64_t[::1] blocks, uint64_t epoch=0):
     """Return the random streams of the numbered blocks."""
-    result = np.empty((blocks.shape[0], 4 * LANES), dtype=np.uint32)
+    n_words = sizeof(LaneRandom) // sizeof(uint32_t)
+    result = np.empty((blocks.shape[0], n_words), dtype=np.uint32)
     cdef uint32_t[:, ::1] streams = result
+    cdef uint64_t block_seed
     cdef Py_ssize_t k
     for k in range(blocks.shape[0]):
-        seed_lanes(
-            <LaneRandom*>&streams[k, 0], substream(substream(seed, blocks[k]), epoch)
-        )
+        block_seed = substream(seed, blocks[k])
+        seed_lanes(<LaneRandom*>&streams[k, 0], substream(block_seed, epoch))
     return result
+
+
+cdef struct Sweeps:
+    # One call's work. Every array that is written has one stretch a block.
+    const Network* net
+    float* states
+    LaneRandom* streams
+    ptrdiff_t n_sweeps
+    # Only for counting:
+    const int64_t* edges
+    ptrdiff_t n_edges
+    uint16_t* bits
+    int32_t* node_counts
+    int64_t* edge_counts
+    # Only for annealing:
+    const float* base
+    const double* betas
+    double* gaps
+    double* log_weights
 
 
 cdef class Sweeper:
@@ -61,8 +88,11 @@ cdef class Sweeper:
     cdef const float[::1] weights, biases
 
     def __init__(self, starts, neighbours, weights, biases, int n_threads):
-        self.starts, self.neighbours, self.n_threads = starts, neighbours, n_threads
-        self.weights, self.biases = weights.astype(np.float32), biases.astype(np.float32)
+        self.n_threads = n_threads
+        self.starts = starts
+        self.neighbours = neighbours
+        self.weights = weights.astype(np.float32)
+        self.biases = biases.astype(np.float32)
         self.net = Network(len(biases), &self.starts[0], NULL, NULL, &self.biases[0])
         if len(neighbours):
             self.net.neighbours = &self.neighbours[0]
@@ -70,10 +100,9 @@ cdef class Sweeper:
 
     def run(self, float[:, :, ::1] states, uint32_t[:, ::1] streams, int n_sweeps):
         """Sweep every chain."""
-        cdef Py_ssize_t b, t
-        for b in prange(states.shape[0], nogil=True, num_threads=self.n_threads):
-            for t in range(n_sweeps):
-                sweep(&self.net, &states[b, 0, 0], <LaneRandom*>&streams[b, 0], NULL)
+        cdef Sweeps job
+        job.states = &states[0, 0, 0]
+        self._share(_run_blocks, &job, streams, n_sweeps)
 
     def count(
         self,
@@ -86,19 +115,14 @@ cdef class Sweeper:
     ):
         """Sweep, and after each sweep add to the counts of each chain and block."""
         cdef uint16_t[:, ::1] bits = np.empty((states.shape[0], self.net.n), np.uint16)
-        cdef Py_ssize_t b, t, n_edges = edges.shape[0]
-        cdef const int64_t* pairs = NULL
-        cdef int64_t* counts = NULL
-        if n_edges:
-            pairs = &edges[0, 0]
-            counts = &edge_counts[0, 0]
-        for b in prange(states.shape[0], nogil=True, num_threads=self.n_threads):
-            for t in range(n_sweeps):
-                sweep(&self.net, &states[b, 0, 0], <LaneRandom*>&streams[b, 0], NULL)
-                tally(
-                    &states[b, 0, 0], self.net.n, pairs, n_edges, &bits[b, 0],
-                    &node_counts[b, 0, 0], counts + b * n_edges,
-                )
+        cdef Sweeps job
+        job.states = &states[0, 0, 0]
+        job.bits = &bits[0, 0]
+        job.node_counts = &node_counts[0, 0, 0]
+        job.n_edges = edges.shape[0]
+        job.edges = &edges[0, 0] if job.n_edges else NULL
+        job.edge_counts = &edge_counts[0, 0] if job.n_edges else NULL
+        self._share(_count_blocks, &job, streams, n_sweeps)
 
     def anneal(
         self,
@@ -113,19 +137,92 @@ cdef class Sweeper:
 
         ``gaps`` holds each chain's score under the model minus that under ``base``.
         """
-        cdef Py_ssize_t b, t, lane
-        for b in prange(states.shape[0], nogil=True, num_threads=self.n_threads):
-            for t in range(1, betas.shape[0]):
-                for lane in range(LANES):
-                    log_weights[b, lane] += (betas[t] - betas[t - 1]) * gaps[b, lane]
-                tempered_sweep(
-                    &self.net, &base[0], betas[t], &states[b, 0, 0],
-                    <LaneRandom*>&streams[b, 0], &gaps[b, 0],
-                )
+        cdef Sweeps job
+        job.states = &states[0, 0, 0]
+        job.base = &base[0]
+        job.betas = &betas[0]
+        job.gaps = &gaps[0, 0]
+        job.log_weights = &log_weights[0, 0]
+        self._share(_anneal_blocks, &job, streams, betas.shape[0] - 1)
 
     def bound(self, float[:, :, :, ::1] states, uint32_t[:, ::1] streams, int n_sweeps):
         """Sweep pairs of bounding chains, indexed by block, node, bound and lane."""
-        cdef Py_ssize_t b, t
-        for b in prange(states.shape[0], nogil=True, num_threads=self.n_threads):
-            for t in range(n_sweeps):
-                bounding_sweep(&self.net, &states[b, 0, 0, 0], <LaneRandom*>&streams[b, 0])
+        cdef Sweeps job
+        job.states = &states[0, 0, 0, 0]
+        self._share(_bound_blocks, &job, streams, n_sweeps)
+
+    cdef int _share(
+        self, Task task, Sweeps* job, uint32_t[:, ::1] streams, ptrdiff_t n_sweeps
+    ) except -1:
+        """Fill in what all jobs have in common, and run the task on every block."""
+        cdef Team team = team_of(self.n_threads)
+        cdef ptrdiff_t n_blocks = streams.shape[0]
+        cdef double sweep_work = UPDATE_WORK * self.net.n + self.neighbours.shape[0]
+        job.net = &self.net
+        job.streams = <LaneRandom*>&streams[0, 0]
+        job.n_sweeps = n_sweeps
+        with nogil:
+            team.share(task, job, n_blocks, sweep_work * n_sweeps * n_blocks)
+        return 0
+
+
+cdef void _run_blocks(void* data, ptrdiff_t first, ptrdiff_t last, int part) noexcept nogil:
+    cdef const Sweeps* job = <Sweeps*>data
+    cdef float* state
+    cdef ptrdiff_t block, _
+    for block in range(first, last):
+        state = job.states + block * job.net.n * LANES
+        for _ in range(job.n_sweeps):
+            sweep(job.net, state, &job.streams[block], NULL)
+
+
+cdef void _count_blocks(
+    void* data, ptrdiff_t first, ptrdiff_t last, int part
+) noexcept nogil:
+    cdef const Sweeps* job = <Sweeps*>data
+    cdef ptrdiff_t n = job.net.n
+    cdef float* state
+    cdef uint16_t* bits
+    cdef int32_t* node_counts
+    cdef int64_t* edge_counts
+    cdef ptrdiff_t block, _
+    for block in range(first, last):
+        state = job.states + block * n * LANES
+        bits = job.bits + block * n
+        node_counts = job.node_counts + block * n * LANES
+        edge_counts = job.edge_counts + block * job.n_edges
+        for _ in range(job.n_sweeps):
+            sweep(job.net, state, &job.streams[block], NULL)
+            tally(state, n, job.edges, job.n_edges, bits, node_counts, edge_counts)
+
+
+cdef void _anneal_blocks(
+    void* data, ptrdiff_t first, ptrdiff_t last, int part
+) noexcept nogil:
+    cdef const Sweeps* job = <Sweeps*>data
+    cdef const double* betas = job.betas
+    cdef float* state
+    cdef double* gaps
+    cdef double* log_weights
+    cdef ptrdiff_t block, t, lane
+    for block in range(first, last):
+        state = job.states + block * job.net.n * LANES
+        gaps = job.gaps + block * LANES
+        log_weights = job.log_weights + block * LANES
+        for t in range(1, job.n_sweeps + 1):
+            # The weight gains p_t(x) / p_(t-1)(x), before x moves (Neal 2001).
+            for lane in range(LANES):
+                log_weights[lane] += (betas[t] - betas[t - 1]) * gaps[lane]
+            tempered_sweep(job.net, job.base, betas[t], state, &job.streams[block], gaps)
+
+
+cdef void _bound_blocks(
+    void* data, ptrdiff_t first, ptrdiff_t last, int part
+) noexcept nogil:
+    cdef const Sweeps* job = <Sweeps*>data
+    cdef float* bounds
+    cdef ptrdiff_t block, _
+    for block in range(first, last):
+        bounds = job.states + block * job.net.n * 2 * LANES
+        for _ in range(job.n_sweeps):
+            bounding_sweep(job.net, bounds, &job.streams[block])

@@ -11,6 +11,7 @@ from .schedule cimport (
     DRAWS, Pass, Schedule, close_pass, compile_schedule, draw_states, free_schedule,
     open_pass, step_down, step_up,
 )
+from .team cimport Team, team_of
 
 
 cdef class RowSolver:
@@ -27,6 +28,7 @@ cdef class RowSolver:
     cdef int n_hidden
     cdef Schedule schedule
     cdef double* chances
+    cdef Team alone  # threads share out the rows, not one row's tables
     # The hidden cells' own graph, and its parameters and marginals.
     cdef int64_t[::1] sub_starts, sub_edge_of
     cdef int32_t[::1] sub_neighbours, hidden, place
@@ -38,6 +40,7 @@ cdef class RowSolver:
         # One spare cell keeps the first address valid on a graph without edges.
         self.weights, self.biases = np.append(weights, 0.0), biases
         self.max_entries = max_entries
+        self.alone = team_of(1)
         self.sub_starts = np.zeros(p + 1, dtype=np.int64)
         self.sub_edge_of = np.empty(len(neighbours) + 1, dtype=np.int64)
         self.sub_neighbours = np.empty(len(neighbours) + 1, dtype=np.int32)
@@ -94,20 +97,21 @@ cdef class RowSolver:
 
     cdef double _sum_out(self, bint marginals) except? -1 nogil:
         """Return the hidden cells' log Z under ``sub_biases``."""
-        cdef Pass run = Pass(
-            &self.schedule, &self.weights[0], &self.sub_biases[0], self.chances,
-            NULL, NULL, 0, 0, 1,
-        )
-        cdef int t, status = open_pass(&run, False)
-        for t in range(self.n_hidden):
-            if status == 0:
-                status = step_up(&run, t)
-        for t in range(self.n_hidden - 1 if marginals else -1, -1, -1):
-            if status == 0:
-                status = step_down(&run, t, &self.sub_means[0], &self.pair_means[0])
-        close_pass(&run)
-        if status < 0:
-            raise MemoryError
+        cdef Pass run
+        cdef int t
+        run.schedule = &self.schedule
+        run.weights = &self.weights[0]
+        run.biases = &self.sub_biases[0]
+        run.chances = self.chances
+        try:
+            open_pass(&run, False)
+            for t in range(self.n_hidden):
+                step_up(&run, t, self.alone)
+            if marginals:
+                for t in reversed(range(self.n_hidden)):
+                    step_down(&run, t, &self.sub_means[0], &self.pair_means[0], self.alone)
+        finally:
+            close_pass(&run)
         return run.log_z
 
     def expect(

@@ -2,17 +2,33 @@
 
 import numpy as np
 
-from cython.parallel cimport prange, threadid
 from libc.math cimport ldexp
+from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from .elimination cimport Graph
 from .random cimport substream
 from .schedule cimport (
-    DRAWS, Pass, Schedule, close_pass, compile_schedule, draw_states, free_schedule,
-    open_pass, step_down, step_up,
+    DRAWS, ENTRY_WORK, Pass, Schedule, close_pass, compile_schedule, draw_states,
+    free_schedule, open_pass, step_down, step_up,
 )
 from .signals cimport allow_interrupt
+from .team cimport Team, team_of
+
+cdef enum:
+    # Blocks times nodes drawn between two chances for Ctrl-C: about 10 ms.
+    NODES_PER_BATCH = 100000
+    DRAW_WORK = 4  # multiply-adds to draw one node of one sample
+
+
+cdef struct Draws:
+    # A batch of samples, in blocks of DRAWS. Each block has its own random stream.
+    const Schedule* schedule
+    const double* chances
+    uint64_t seed
+    ptrdiff_t first_block, n_samples
+    uint8_t* states   # [part][step][draw]: work space
+    uint8_t* samples  # [sample][node]
 
 
 cdef class JunctionTree:
@@ -43,20 +59,23 @@ cdef class JunctionTree:
 
     @property
     def compiled(self):
+        """Whether the tree was small enough to be run."""
         return self.schedule.steps != NULL
 
     @property
     def width(self):
+        """The number of nodes in the largest separator."""
         return self.schedule.width
 
     @property
     def entries(self):
+        """The number of entries in all the separators' tables."""
         return self.schedule.entries
 
     @property
     def n_bytes(self):
         """The peak memory of a pass; a lower bound for a tree that is not compiled."""
-        return 8 * (self.schedule.entries + self.schedule.transient)
+        return sizeof(double) * (self.schedule.entries + self.schedule.transient)
 
     def run(
         self,
@@ -78,71 +97,80 @@ cdef class JunctionTree:
         if self.schedule.n == 0:
             return 0.0, tables
         cdef double[::1] chances = tables
-        cdef Pass run = Pass(
-            &self.schedule, NULL, &biases[0], &chances[0], NULL, NULL, 0, 0, n_threads
-        )
-        cdef double* edge_means = NULL
+        cdef Pass run
+        run.schedule = &self.schedule
+        run.weights = &weights[0] if weights.shape[0] else NULL
+        run.biases = &biases[0]
+        run.chances = &chances[0]
         cdef bint downward = nodes is not None
-        cdef int t, n = self.schedule.n, status
+        cdef double* edge_means = &edges[0] if downward and weights.shape[0] else NULL
+        cdef Team team = team_of(n_threads)
         cdef double work = 0
-        if weights.shape[0]:
-            run.weights = &weights[0]
-            if downward:
-                edge_means = &edges[0]
+        cdef int t
         try:
             with nogil:
-                status = open_pass(&run, maximise)
-                for t in range(n):
-                    if status == 0:
-                        status = step_up(&run, t)
-                    work += ldexp(4, self.schedule.steps[t].size)
+                open_pass(&run, maximise)
+                for t in range(self.schedule.n):
+                    step_up(&run, t, team)
+                    work += ldexp(ENTRY_WORK, self.schedule.steps[t].size)
                     allow_interrupt(&work)
-                for t in range(n - 1 if downward else -1, -1, -1):
-                    if status == 0:
-                        status = step_down(&run, t, &nodes[0], edge_means)
-                    work += ldexp(4, self.schedule.steps[t].size)
-                    allow_interrupt(&work)
+                if downward:
+                    for t in reversed(range(self.schedule.n)):
+                        step_down(&run, t, &nodes[0], edge_means, team)
+                        work += ldexp(ENTRY_WORK, self.schedule.steps[t].size)
+                        allow_interrupt(&work)
         finally:
             close_pass(&run)
-        if status < 0:
-            raise MemoryError
         return run.log_z, tables
 
     def sample(
         self, const double[::1] chances, Py_ssize_t n_samples, uint64_t seed, int n_threads
     ):
         """Return samples drawn backwards through the tables that `run` gave."""
-        cdef Py_ssize_t n = self.schedule.n, n_blocks = (n_samples + DRAWS - 1) // DRAWS
+        cdef Py_ssize_t n = self.schedule.n
         result = np.empty((n_samples, n), dtype=np.uint8)
         if result.size == 0:
             return result
         cdef uint8_t[:, ::1] samples = result
         cdef uint8_t[:, ::1] states = np.empty((n_threads, n * DRAWS), dtype=np.uint8)
-        cdef Py_ssize_t batch = max(100000 // n, n_threads), first = 0, last, block
+        cdef Draws job = Draws(
+            schedule=&self.schedule,
+            chances=&chances[0],
+            seed=seed,
+            first_block=0,
+            n_samples=n_samples,
+            states=&states[0, 0],
+            samples=&samples[0, 0],
+        )
+        cdef Team team = team_of(n_threads)
+        cdef Py_ssize_t n_blocks = (n_samples + DRAWS - 1) // DRAWS
+        cdef Py_ssize_t batch = max(NODES_PER_BATCH // n, n_threads)
+        cdef double block_work = <double>DRAW_WORK * n * DRAWS
         cdef double work = 0
         with nogil:
-            while first < n_blocks:
-                last = min(first + batch, n_blocks)
-                for block in prange(first, last, num_threads=n_threads):
-                    _draw_rows(
-                        &self.schedule, &chances[0], substream(seed, block),
-                        &states[threadid(), 0], &samples[block * DRAWS, 0],
-                        min(<Py_ssize_t>DRAWS, n_samples - block * DRAWS),
-                    )
-                first = last
-                work += 4.0 * batch * n * DRAWS
+            while job.first_block < n_blocks:
+                batch = min(batch, n_blocks - job.first_block)
+                team.share(_draw_blocks, &job, batch, batch * block_work)
+                job.first_block += batch
+                work += batch * block_work
                 allow_interrupt(&work)
         return result
 
 
-cdef void _draw_rows(
-    const Schedule* schedule, const double* chances, uint64_t seed, uint8_t* states,
-    uint8_t* rows, Py_ssize_t n_rows,
-) noexcept nogil:
-    cdef Py_ssize_t t, row, n = schedule.n
+cdef void _draw_blocks(void* data, ptrdiff_t first, ptrdiff_t last, int part) noexcept nogil:
+    cdef const Draws* job = <Draws*>data
+    cdef const Schedule* schedule = job.schedule
+    cdef ptrdiff_t n = schedule.n
+    cdef uint8_t* states = job.states + part * n * DRAWS
+    cdef uint8_t* rows
     cdef uint8_t* column
-    draw_states(schedule, chances, seed, states)
-    for t in range(n):
-        column = rows + schedule.steps[t].node
-        for row in range(n_rows):
-            column[row * n] = states[t * DRAWS + row]
+    cdef ptrdiff_t block, n_rows, t, row
+    for block in range(job.first_block + first, job.first_block + last):
+        draw_states(schedule, job.chances, substream(job.seed, block), states)
+        # Transpose, and put the nodes back from elimination order into their own.
+        rows = job.samples + block * DRAWS * n
+        n_rows = min(<ptrdiff_t>DRAWS, job.n_samples - block * DRAWS)
+        for t in range(n):
+            column = rows + schedule.steps[t].node
+            for row in range(n_rows):
+                column[row * n] = states[t * DRAWS + row]

@@ -1,15 +1,18 @@
 """The junction tree as a compiled list of elimination steps, and the steps themselves.
 
-Functions that allocate return -1 when memory runs out.
+Step t sums out one node, which leaves a message on its separator: the later nodes that
+it is joined to, directly or through earlier steps. A pass goes up the steps for log Z,
+and back down them for the marginals.
 """
 
-from cython.parallel cimport prange
 from libc.math cimport exp, fabs, fmax, ldexp, log, log1p, log2
+from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
 
 from .elimination cimport Cost, Graph, choose_order
 from .random cimport LaneRandom, seed_lanes
+from .team cimport Team
 
 
 cdef extern from "clique.h" nogil:
@@ -24,35 +27,57 @@ cdef extern from "clique.h" nogil:
         Child* children
         double* table
         double* chance
-        double factor[31]
+        double factor[MAX_SEPARATOR]
         double bias, scale
 
-    size_t half_size(const Child*)
-    void index_children(Clique*)
-    void expand_potential(Clique*)
-    void send_up(const Clique*, uint32_t, uint32_t)
-    void send_down(const Clique*, uint32_t, uint32_t, double*)
+    size_t half_size(const Child* child)
+    void index_children(Clique* clique)
+    void expand_potential(Clique* clique)
+    void send_up(const Clique* clique, uint32_t begin, uint32_t end)
+    void send_down(const Clique* clique, uint32_t split, uint32_t part, double* sums)
     void draw_node(
-        const double*, const int32_t*, int, const uint8_t*, LaneRandom*, uint8_t*
+        const double* chance, const int32_t* separator, int size, const uint8_t* states,
+        LaneRandom* random, uint8_t* out,
     )
 
 cdef enum:
-    SPLIT_SIZE = 14  # tables of this many bits are worked in parts, for the threads
-    PARTS = 8
+    SPLIT_SIZE = 14  # a table of this many bits takes long enough to share among threads
+    # Going down, such a table is summed in up to this many slices. It does not depend
+    # on the threads, so neither does the rounding.
+    MAX_SLICES = 8
+    N_SUMS = 32  # one for each of MAX_SEPARATOR members, and one for the node
+    # Orders are followed this far past the width that fits, to report what is needed.
+    SPARE_WIDTH = 8
+    MAX_EXPONENT = 700  # exp overflows a double at 709.8
+
+
+cdef struct Slices:
+    # A clique's blocks, sliced by the values of some bits of the block's number.
+    const Clique* clique
+    int n
+    uint32_t bits
+    uint32_t values[MAX_SLICES]
+    double sums[MAX_SLICES][N_SUMS]
 
 
 cdef int compile_schedule(
     const Graph* graph, const int64_t* edge_of, double max_entries, Schedule* schedule
 ) noexcept nogil:
-    """Choose an order, and compile it if its tables stay within ``max_entries``."""
+    """Choose an order, and compile it if its tables stay within ``max_entries``.
+
+    Return -1 if memory runs out.
+    """
     cdef size_t n = graph.n
+    # The order, then two arrays of work space. A spare cell avoids malloc(0).
     cdef int32_t* order = <int32_t*>malloc((3 * n + 1) * sizeof(int32_t))
     cdef int status = 0
     schedule[0] = Schedule(n, 0, 0, 0, 0, NULL, NULL, NULL)
     if order == NULL:
         return -1
-    cdef Cost cost = choose_order(graph, <int>log2(max_entries + 1) + 8, order)
-    schedule.entries, schedule.width = cost.entries, cost.width
+    cdef int max_width = <int>log2(max_entries + 1) + SPARE_WIDTH
+    cdef Cost cost = choose_order(graph, max_width, order)
+    schedule.entries = cost.entries
+    schedule.width = cost.width
     if cost.entries < 0:
         status = -1
     elif cost.entries <= max_entries and cost.width <= MAX_SEPARATOR:
@@ -69,7 +94,8 @@ cdef int compile_schedule(
 
 cdef inline void _insert(int32_t* members, int32_t* size, int32_t member) noexcept nogil:
     """Add a member to a descending list, unless it is there."""
-    cdef int at = 0, k
+    cdef int at = 0
+    cdef int k
     while at < size[0] and members[at] > member:
         at += 1
     if at == size[0] or members[at] != member:
@@ -79,48 +105,77 @@ cdef inline void _insert(int32_t* members, int32_t* size, int32_t member) noexce
         size[0] += 1
 
 
+cdef inline void _find_separator(
+    const Graph* graph, const int32_t* position, Schedule* schedule, int t
+) noexcept nogil:
+    """List step t's later neighbours, and what its children's separators pass on."""
+    cdef Step* steps = schedule.steps
+    cdef Step* step = &steps[t]
+    cdef int32_t* members = schedule.members + step.start
+    cdef int c = step.first_child
+    cdef int64_t k
+    while c >= 0:
+        # A child's last member is step t itself.
+        for k in range(steps[c].size - 1):
+            _insert(members, &step.size, schedule.members[steps[c].start + k])
+        c = steps[c].sibling
+    for k in range(graph.starts[step.node], graph.starts[step.node + 1]):
+        if position[graph.neighbours[k]] > t:
+            _insert(members, &step.size, position[graph.neighbours[k]])
+
+
 cdef void _link_steps(
     const Graph* graph, const int64_t* edge_of, int32_t* order, Schedule* schedule
 ) noexcept nogil:
-    cdef int32_t* position = order + graph.n
-    cdef int32_t* bit = position + graph.n
+    """Fill in the steps of an order, which is followed by two arrays of work space."""
+    cdef int32_t* position = order + graph.n  # each node's step
+    cdef int32_t* bit = position + graph.n    # each step's place in the current separator
     cdef int32_t* members
     cdef Step* steps = schedule.steps
     cdef Step* step
-    cdef int t, c, n_children
-    cdef int64_t k, start = 0, offset = 0
-    cdef double alive = 0
+    cdef Step* parent
+    cdef int t, c, n_children, later
+    cdef int64_t k
+    cdef int64_t start = 0
+    cdef int64_t offset = 0
+    cdef double alive = 0  # entries of the messages sent and not yet consumed
     for t in range(graph.n):
         position[order[t]] = t
-        steps[t] = Step(order[t], 0, -1, -1, 0, 0, 0)
+        steps[t] = Step(
+            node=order[t], size=0, first_child=-1, sibling=-1, mask=0, start=0, offset=0
+        )
     for t in range(graph.n):
-        step, members = &steps[t], schedule.members + start
-        step.start, step.offset = start, offset
-        c = step.first_child
-        while c >= 0:
-            for k in range(steps[c].size - 1):
-                _insert(members, &step.size, schedule.members[steps[c].start + k])
-            c = steps[c].sibling
-        for k in range(graph.starts[step.node], graph.starts[step.node + 1]):
-            if position[graph.neighbours[k]] > t:
-                _insert(members, &step.size, position[graph.neighbours[k]])
+        step = &steps[t]
+        step.start = start
+        step.offset = offset
+        members = schedule.members + start
+        _find_separator(graph, position, schedule, t)
+
+        # Members that are there only through fill-in keep the edge -1.
         for k in range(step.size):
-            bit[members[k]], schedule.edges[start + k] = k, -1
+            bit[members[k]] = k
+            schedule.edges[start + k] = -1
         for k in range(graph.starts[step.node], graph.starts[step.node + 1]):
-            if position[graph.neighbours[k]] > t:
-                schedule.edges[start + bit[position[graph.neighbours[k]]]] = edge_of[k]
+            later = position[graph.neighbours[k]]
+            if later > t:
+                schedule.edges[start + bit[later]] = edge_of[k]
+
         alive += ldexp(1, step.size)
         schedule.transient = max(schedule.transient, alive)
-        c, n_children = step.first_child, 0
+        n_children = 0
+        c = step.first_child
         while c >= 0:
             for k in range(steps[c].size - 1):
                 steps[c].mask |= 1u << bit[schedule.members[steps[c].start + k]]
             alive -= ldexp(1, steps[c].size)
-            c, n_children = steps[c].sibling, n_children + 1
+            n_children += 1
+            c = steps[c].sibling
         schedule.max_children = max(schedule.max_children, n_children)
+
         if step.size:
-            step.sibling = steps[members[step.size - 1]].first_child
-            steps[members[step.size - 1]].first_child = t
+            parent = &steps[members[step.size - 1]]
+            step.sibling = parent.first_child
+            parent.first_child = t
         start += step.size
         offset += <int64_t>1 << step.size
 
@@ -129,7 +184,9 @@ cdef void free_schedule(Schedule* schedule) noexcept nogil:
     free(schedule.steps)
     free(schedule.members)
     free(schedule.edges)
-    schedule.steps, schedule.members, schedule.edges = NULL, NULL, NULL
+    schedule.steps = NULL
+    schedule.members = NULL
+    schedule.edges = NULL
 
 
 cdef bint _products_are_safe(const Pass* run, double* reach) noexcept nogil:
@@ -141,7 +198,7 @@ cdef bint _products_are_safe(const Pass* run, double* reach) noexcept nogil:
     cdef const Schedule* schedule = run.schedule
     cdef const Step* step
     cdef double* arriving = reach + schedule.n
-    cdef int t
+    cdef int t, parent
     cdef int64_t k
     for t in range(schedule.n):
         step = &schedule.steps[t]
@@ -149,42 +206,60 @@ cdef bint _products_are_safe(const Pass* run, double* reach) noexcept nogil:
             if schedule.edges[k] >= 0:
                 reach[t] += fabs(run.weights[schedule.edges[k]])
                 arriving[schedule.members[k]] += fabs(run.weights[schedule.edges[k]])
-        if not reach[t] + fabs(run.biases[step.node]) < 700:
+        if not reach[t] + fabs(run.biases[step.node]) < <double>MAX_EXPONENT:
             return False
         if step.size:
-            reach[schedule.members[step.start + step.size - 1]] += reach[t] - arriving[t]
+            # The edges that end at this node do not leave the parent's subtree.
+            parent = schedule.members[step.start + step.size - 1]
+            reach[parent] += reach[t] - arriving[t]
     return True
 
 
-cdef int open_pass(Pass* run, bint maximise) noexcept nogil:
-    """Prepare a pass whose schedule, parameters, chances and threads are set."""
+cdef int _out_of_memory() except -1 with gil:
+    raise MemoryError
+
+
+cdef int open_pass(Pass* run, bint maximise) except -1 nogil:
+    """Prepare a pass and choose its arithmetic. Close it even if this fails."""
     cdef size_t n = run.schedule.n
     cdef double* reach = <double*>calloc(2 * n + 1, sizeof(double))
     run.tables = <double**>calloc(n + 1, sizeof(double*))
     run.children = malloc((run.schedule.max_children + 1) * sizeof(Child))
-    run.log_z, run.mode = 0, LOG_MAXIMA
-    cdef bint ready = reach != NULL and run.tables != NULL and run.children != NULL
-    if ready and not maximise:
-        run.mode = PRODUCTS if _products_are_safe(run, reach) else LOG_SUMS
+    run.log_z = 0
+    if reach == NULL or run.tables == NULL or run.children == NULL:
+        free(reach)
+        return _out_of_memory()
+    if maximise:
+        run.mode = LOG_MAXIMA
+    elif _products_are_safe(run, reach):
+        run.mode = PRODUCTS
+    else:
+        run.mode = LOG_SUMS
     free(reach)
-    return 0 if ready else -1
+    return 0
 
 
 cdef void close_pass(Pass* run) noexcept nogil:
     cdef int t
-    for t in range(run.schedule.n if run.tables != NULL else 0):
-        free(run.tables[t])
+    if run.tables != NULL:
+        for t in range(run.schedule.n):
+            free(run.tables[t])
     free(run.tables)
     free(run.children)
-    run.tables, run.children = NULL, NULL
+    run.tables = NULL
+    run.children = NULL
 
 
 cdef void _gather(const Pass* run, int t, Clique* clique) noexcept nogil:
+    """Point a clique at step t's tables and at its children's."""
     cdef const Step* steps = run.schedule.steps
     cdef int c = steps[t].first_child
-    clique.size, clique.mode, clique.n_children = steps[t].size, run.mode, 0
-    clique.table, clique.chance = run.tables[t], run.chances + steps[t].offset
+    clique.size = steps[t].size
+    clique.mode = run.mode
+    clique.table = run.tables[t]
+    clique.chance = run.chances + steps[t].offset
     clique.children = <Child*>run.children
+    clique.n_children = 0
     while c >= 0:
         clique.children[clique.n_children].table = run.tables[c]
         clique.children[clique.n_children].mask = steps[c].mask
@@ -193,47 +268,65 @@ cdef void _gather(const Pass* run, int t, Clique* clique) noexcept nogil:
     index_children(clique)
 
 
-cdef int step_up(Pass* run, int t) noexcept nogil:
-    """Eliminate step t's node, and consume its children's messages."""
+cdef inline void _set_potential(const Pass* run, int t, Clique* clique) noexcept nogil:
+    """Give a clique its node's bias and edge weights, or their exponentials."""
     cdef const Step* step = &run.schedule.steps[t]
     cdef const int64_t* edges = run.schedule.edges + step.start
     cdef bint products = run.mode == PRODUCTS
-    cdef Clique clique
-    cdef int k, c, part
-    cdef uint32_t n_blocks = 1u << max(step.size - <int>LOW_BITS, 0)
-    cdef double first, message
-    run.tables[t] = <double*>malloc(sizeof(double) << step.size)
-    if run.tables[t] == NULL:
-        return -1
-    _gather(run, t, &clique)
+    cdef double bias = run.biases[step.node]
+    cdef int k
     for k in range(step.size):
-        clique.factor[k] = products
-        if edges[k] >= 0:
+        if edges[k] < 0:
+            clique.factor[k] = 1 if products else 0
+        elif products:
+            clique.factor[k] = exp(run.weights[edges[k]])
+        else:
             clique.factor[k] = run.weights[edges[k]]
-            if products:
-                clique.factor[k] = exp(clique.factor[k])
-    clique.bias = exp(run.biases[step.node]) if products else run.biases[step.node]
-    expand_potential(&clique)
+    clique.bias = exp(bias) if products else bias
+    expand_potential(clique)
 
-    first = clique.bias
+
+cdef inline double _set_scale(Clique* clique) noexcept nogil:
+    """Scale the message to start with 1 (0 in logs); return the log of what is removed."""
+    cdef bint products = clique.mode == PRODUCTS
+    # The node's odds (or log-odds) when its whole separator is off.
+    cdef double odds = clique.bias
+    cdef double message
+    cdef int c
     for c in range(clique.n_children):
         message = clique.children[c].table[half_size(&clique.children[c])]
-        first = first * message if products else first + message
+        odds = odds * message if products else odds + message
     if products:
-        clique.scale = 1 / (1 + first)
-        run.log_z += log1p(first)
-    else:
-        clique.scale = -fmax(first, 0)
-        if run.mode == LOG_SUMS:
-            clique.scale -= log1p(exp(-fabs(first)))
-        run.log_z -= clique.scale
+        clique.scale = 1 / (1 + odds)
+        return log1p(odds)
+    clique.scale = -fmax(odds, 0)
+    if clique.mode == LOG_SUMS:
+        clique.scale -= log1p(exp(-fabs(odds)))
+    return -clique.scale
 
-    if step.size < SPLIT_SIZE or run.n_threads == 1:
+
+cdef void _send_blocks_up(
+    void* clique, ptrdiff_t first, ptrdiff_t last, int part
+) noexcept nogil:
+    send_up(<Clique*>clique, first, last)
+
+
+cdef int step_up(Pass* run, int t, Team team) except -1 nogil:
+    """Eliminate step t's node, and consume its children's messages."""
+    cdef const Step* step = &run.schedule.steps[t]
+    cdef uint32_t n_blocks = 1u << max(step.size - <int>LOW_BITS, 0)
+    cdef Clique clique
+    run.tables[t] = <double*>malloc(sizeof(double) << step.size)
+    if run.tables[t] == NULL:
+        return _out_of_memory()
+    _gather(run, t, &clique)
+    _set_potential(run, t, &clique)
+    run.log_z += _set_scale(&clique)
+    if step.size < SPLIT_SIZE:
         send_up(&clique, 0, n_blocks)
     else:
-        for part in prange(PARTS, num_threads=run.n_threads):
-            send_up(&clique, part * (n_blocks // PARTS), (part + 1) * (n_blocks // PARTS))
-    c = step.first_child
+        team.share(_send_blocks_up, &clique, n_blocks, ldexp(ENTRY_WORK, step.size))
+    cdef int c = step.first_child
     while c >= 0:
         free(run.tables[c])
         run.tables[c] = NULL
@@ -241,47 +334,76 @@ cdef int step_up(Pass* run, int t) noexcept nogil:
     return 0
 
 
-cdef int step_down(Pass* run, int t, double* nodes, double* edges) noexcept nogil:
+cdef inline void _choose_slices(const Clique* clique, Slices* slices) noexcept nogil:
+    """Slice a large clique on the highest bits that every child has.
+
+    Slices that differ in such a bit write to different cells of each child.
+    """
+    slices.clique = clique
+    slices.n = 1
+    slices.bits = 0
+    slices.values[0] = 0
+    if clique.size < SPLIT_SIZE:
+        return
+    cdef int n_bits = clique.size - LOW_BITS
+    cdef uint32_t shared = (1u << n_bits) - 1
+    cdef uint32_t bit
+    cdef int c, k, s
+    for c in range(clique.n_children):
+        shared &= clique.children[c].mask >> LOW_BITS
+    for k in reversed(range(n_bits)):
+        bit = 1u << k
+        if shared & bit and slices.n < MAX_SLICES:
+            for s in range(slices.n):
+                slices.values[slices.n + s] = slices.values[s] | bit
+            slices.bits |= bit
+            slices.n *= 2
+
+
+cdef void _send_slices_down(
+    void* data, ptrdiff_t first, ptrdiff_t last, int part
+) noexcept nogil:
+    cdef Slices* slices = <Slices*>data
+    cdef ptrdiff_t s
+    for s in range(first, last):
+        send_down(slices.clique, slices.bits, slices.values[s], slices.sums[s])
+
+
+cdef int step_down(
+    Pass* run, int t, double* nodes, double* edges, Team team
+) except -1 nogil:
     """Write the marginals of step t's node and edges; run from the last step back."""
     cdef const Step* steps = run.schedule.steps
     cdef const int64_t* edge = run.schedule.edges + steps[t].start
+    cdef int size = steps[t].size
+    cdef int c = steps[t].first_child
     cdef Clique clique
-    cdef double sums[8][32]
-    cdef uint32_t parts[8]
-    cdef uint32_t shared = 0, split = 0, bit
-    cdef int size = steps[t].size, c = steps[t].first_child, n_parts = 1, part, k
+    cdef Slices slices
+    cdef int s, k
     if size == 0:
-        run.tables[t][0] = 1
-    elif size >= SPLIT_SIZE:
-        shared = (1u << (size - LOW_BITS)) - 1
+        run.tables[t][0] = 1  # a root's empty separator has one state
     while c >= 0:
         run.tables[c] = <double*>calloc(<size_t>1 << steps[c].size, sizeof(double))
         if run.tables[c] == NULL:
-            return -1
-        shared &= steps[c].mask >> LOW_BITS
+            return _out_of_memory()
         c = steps[c].sibling
     _gather(run, t, &clique)
 
-    # Parts that differ in a bit which every child has write to different cells.
-    parts[0] = 0
-    for k in range(size - LOW_BITS - 1, -1, -1):
-        bit = 1u << k
-        if shared & bit and n_parts < PARTS:
-            for part in range(n_parts):
-                parts[n_parts + part] = parts[part] | bit
-            split, n_parts = split | bit, 2 * n_parts
-    if n_parts == 1:
-        send_down(&clique, 0, 0, sums[0])
+    _choose_slices(&clique, &slices)
+    cdef double* sums = slices.sums[0]
+    if slices.n == 1:
+        send_down(&clique, 0, 0, sums)
     else:
-        for part in prange(n_parts, num_threads=run.n_threads):
-            send_down(&clique, split, parts[part], sums[part])
-    for part in range(1, n_parts):
+        team.share(_send_slices_down, &slices, slices.n, ldexp(ENTRY_WORK, size))
+    for s in range(1, slices.n):
         for k in range(size + 1):
-            sums[0][k] += sums[part][k]
-    nodes[steps[t].node] = min(sums[0][size], 1.0)
+            sums[k] += slices.sums[s][k]
+
+    # Rounding can carry a probability just past 1.
+    nodes[steps[t].node] = min(sums[size], 1.0)
     for k in range(size):
         if edge[k] >= 0:
-            edges[edge[k]] = min(sums[0][k], 1.0)
+            edges[edge[k]] = min(sums[k], 1.0)
     free(run.tables[t])
     run.tables[t] = NULL
     return 0
@@ -295,7 +417,7 @@ cdef void draw_states(
     cdef const Step* step
     cdef int t
     seed_lanes(&random, seed)
-    for t in range(schedule.n - 1, -1, -1):
+    for t in reversed(range(schedule.n)):
         step = &schedule.steps[t]
         draw_node(
             chances + step.offset, schedule.members + step.start, step.size, states,

@@ -10,14 +10,19 @@
 #include <string.h>
 
 /* CLONED compiles a function once an instruction set; the loader picks one. */
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
-#define CLONED \
-    __attribute__((unused, target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
-#elif defined(__x86_64__) && defined(__GLIBC__) && (__GNUC__ >= 6 || __clang_major__ >= 14)
-#define CLONED __attribute__((unused, target_clones("avx512f", "avx2", "default")))
+#if !defined(__x86_64__) || !defined(__GLIBC__)
+#define CLONED
+#elif !defined(__clang__) && __GNUC__ >= 12
+#define CLONED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#elif __GNUC__ >= 6 || __clang_major__ >= 14
+#define CLONED __attribute__((target_clones("avx512f", "avx2", "default")))
 #else
-#define CLONED __attribute__((unused))
+#define CLONED
 #endif
+
+/* A module need not call every function of a header that it includes. Clang refuses
+ * the attribute `unused` on a cloned function, so the warning is turned off instead. */
+#pragma GCC diagnostic ignored "-Wunused-function"
 
 /* Helpers must be inlined to be compiled for their caller's instruction set. */
 #define INLINE static inline __attribute__((always_inline))

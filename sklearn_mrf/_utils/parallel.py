@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import cache
 from typing import Any, TypeVar
 
@@ -10,6 +10,8 @@ from joblib import cpu_count, effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
+
+from .._kernels.pool import map_in_order
 
 T = TypeVar("T")
 
@@ -70,15 +72,12 @@ def thread_map(
     function: Callable[[Any], T], items: Iterable[Any], n_jobs: int | None
 ) -> Iterator[T]:
     """Yield ``function(item)`` in order, for brief calls that release the GIL."""
-    if count_threads(n_jobs) == 1:
+    n_threads = count_threads(n_jobs)
+    if n_threads == 1:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(count_threads(n_jobs))
-    try:
-        with blas_threads(1):
-            yield from pool.map(function, items)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with blas_threads(1):
+        yield from map_in_order(function, items, n_threads)
 
 
 def interruptible(function: Callable[[], T]) -> T:

@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 KERNELS := $(wildcard $(addprefix sklearn_mrf/_kernels/*.,pyx pxd h))
 
-.PHONY: build demo test lint doc bench scale accuracy reproduce wheel sanitize clean
+.PHONY: build demo test lint doc bench scale accuracy reproduce wheel sanitize clang clean
 
 build: $(VENV)/.built
 
@@ -56,6 +56,9 @@ wheel: $(VENV)/.tools
 
 sanitize: build $(VENV)/.extra-test
 	bash .ci/sanitize $(abspath $(BIN))/python
+
+clang: build $(VENV)/.extra-test
+	bash .ci/clang $(abspath $(BIN))/python
 
 clean:
 	rm -rf $(VENV) build dist output *.egg-info sklearn_mrf/_kernels/*.so

@@ -8,7 +8,9 @@ from contextvars import ContextVar
 
 from .types import Names
 
+# More items than this would bury the rest of a message.
 _SHOWN = 6
+# A warning points at the first line outside these.
 _LIBRARIES = ("sklearn_mrf.", "sklearn.")
 
 
@@ -47,9 +49,11 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     if (collected := _collected.get()) is not None:
         collected.append(category(message))
         return
-    level, frame = 1, inspect.currentframe()
+    level = 1
+    frame = inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
-        level, frame = level + 1, frame.f_back
+        level += 1
+        frame = frame.f_back
     warnings.warn(message, category, stacklevel=level)
 
 

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 from .._utils.options import check_choice
 from ..estimators import BoltzmannMachine, GaussianMRF, RestrictedBoltzmannMachine
 from ..graphs import as_graph
-from ..models import BipartiteModel, GaussianModel
-from ..models import Model as AnyModel
+from ..models import BinaryModel, BipartiteModel, GaussianModel, Model
 
+#: A method's name, a function from the truth to an estimator, or an estimator.
 Entrant: TypeAlias = str | Callable[[Any], Any] | Any
 Entrants: TypeAlias = Sequence[str] | Mapping[str, Entrant]
 
@@ -21,48 +21,73 @@ STOPPING_RULE: dict[str, Any] = {
 }
 
 
-def _named(method: str, truth: AnyModel) -> Any:
-    if isinstance(truth, GaussianModel):
-        check_choice("method", method, ("exact", "glasso"))
-        return GaussianMRF(method, graph=truth.precision)
-    if isinstance(truth, BipartiteModel):
-        check_choice("method", method, ("cd", "pcd", "exact", "bp", "pl"))
-        rule = STOPPING_RULE if method in ("cd", "pcd") else {}
-        return RestrictedBoltzmannMachine(
-            truth.n_hidden, method=method, init=truth, l2=0, **rule
-        )
+def _binary_entrant(method: str, truth: BinaryModel) -> BoltzmannMachine:
     check_choice("method", method, ("exact", "pl", "cd", "bp", "pmm"))
-    return BoltzmannMachine(
-        method,
-        graph=as_graph(list(map(tuple, truth.edges.tolist())), truth.n_nodes),
-        l2=0,
+    pairs = [tuple(edge) for edge in truth.edges.tolist()]
+    return BoltzmannMachine(method, graph=as_graph(pairs, truth.n_nodes), l2=0)
+
+
+def _bipartite_entrant(
+    method: str, truth: BipartiteModel
+) -> RestrictedBoltzmannMachine:
+    check_choice("method", method, ("cd", "pcd", "exact", "bp", "pl"))
+    rule = STOPPING_RULE if method in ("cd", "pcd") else {}
+    return RestrictedBoltzmannMachine(
+        truth.n_hidden, method=method, init=truth, l2=0, **rule
     )
 
 
-def resolve(entrants: Entrants, truth: AnyModel) -> dict[str, Any]:
+def _gaussian_entrant(method: str, truth: GaussianModel) -> GaussianMRF:
+    check_choice("method", method, ("exact", "glasso"))
+    return GaussianMRF(method, graph=truth.precision)
+
+
+#: What a method's name means in each family: a fit on the true graph, with no prior.
+_NAMED_ENTRANTS: dict[type, Callable[[str, Any], Any]] = {
+    BinaryModel: _binary_entrant,
+    BipartiteModel: _bipartite_entrant,
+    GaussianModel: _gaussian_entrant,
+}
+
+
+def _named_entrant(method: str, truth: Model) -> Any:
+    for family in type(truth).__mro__:
+        if family in _NAMED_ENTRANTS:
+            return _NAMED_ENTRANTS[family](method, truth)
+    raise TypeError(f"A {type(truth).__name__} has no named methods; pass estimators.")
+
+
+def _by_name(entrants: Entrants) -> Mapping[str, Entrant]:
+    """Return the entrants as a mapping, in which a listed method names itself."""
+    if isinstance(entrants, Mapping):
+        return entrants
+    methods = [entrants] if isinstance(entrants, str) else entrants
+    if isinstance(methods, Sequence) and all(isinstance(m, str) for m in methods):
+        return {method: method for method in methods}
+    raise TypeError(
+        "estimators is a list of method names, or a {name: estimator} dict."
+    )
+
+
+def _as_estimator(name: str, entrant: Entrant, truth: Model) -> Any:
+    if isinstance(entrant, str):
+        return _named_entrant(entrant, truth)
+    if callable(entrant) and not hasattr(entrant, "fit"):
+        entrant = entrant(truth)
+    if isinstance(entrant, type) or not hasattr(entrant, "fit"):
+        raise TypeError(
+            f"The estimator {name!r} must be an instance with a fit method, got"
+            f" {entrant!r}."
+        )
+    return entrant
+
+
+def resolve(entrants: Entrants, truth: Model) -> dict[str, Any]:
     """Return one unfitted estimator a name."""
-    if isinstance(entrants, str):
-        entrants = [entrants]
-    if not isinstance(entrants, Mapping):
-        if not isinstance(entrants, Sequence) or not all(
-            isinstance(name, str) for name in entrants
-        ):
-            raise TypeError(
-                "estimators is a list of method names, or a {name: estimator} dict."
-            )
-        entrants = dict(zip(entrants, entrants, strict=True))
-    if not entrants:
+    named = _by_name(entrants)
+    if not named:
         raise ValueError("A study needs at least one estimator.")
-    estimators = {}
-    for name, entrant in entrants.items():
-        if isinstance(entrant, str):
-            entrant = _named(entrant, truth)
-        elif callable(entrant) and not hasattr(entrant, "fit"):
-            entrant = entrant(truth)
-        if isinstance(entrant, type) or not hasattr(entrant, "fit"):
-            raise TypeError(
-                f"The estimator {name!r} must be an instance with a fit method, got"
-                f" {entrant!r}."
-            )
-        estimators[str(name)] = entrant
-    return estimators
+    return {
+        str(name): _as_estimator(name, entrant, truth)
+        for name, entrant in named.items()
+    }

@@ -10,14 +10,14 @@ import numpy as np
 from .. import datasets
 from .._utils.options import check_choice
 from .._utils.types import Seed
-from ..datasets._binary import grow_grid
 from ..estimators import BoltzmannMachine
-from ..models import BinaryModel
-from ..models import Model as AnyModel
+from ..models import BinaryModel, Model
+from ._cache import Cache
+from ._design import Design, Point
 from ._entrants import Entrants
+from ._measure import measure
 from ._result import StudyResult
-from ._run import open_memory
-from ._study import measure
+from ._run import Plan
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Experiment:
     [0.5, 0.5, 2.0, 2.0]
     """
 
-    model: Callable[..., AnyModel]
+    model: Callable[..., Model]
     varied: str
     values: Sequence[Any]
     estimators: Entrants
@@ -61,64 +61,106 @@ class Experiment:
 def _learned_from_digits(
     ridge: float, s: float = 0.0, random_state: Seed = None
 ) -> BinaryModel:
-    """The digits have empty cells, so the truth needs a ridge; ``ridge`` is a row's."""
+    """Fit a 6 x 6 grid, grown to the share ``s`` of all pairs, to the digits.
+
+    The digits have empty cells, so the fit needs a penalty: ``ridge`` for each row.
+    """
     X, _ = datasets.load_binary_digits(crop=True)
-    graph = grow_grid(6, 6, s, random_state)
-    return (
-        BoltzmannMachine("pl", graph=graph, l2=ridge * len(X), positive=True)
-        .fit(X)
-        .model_
-    )
+    graph = datasets.grow_grid(6, 6, s, random_state)
+    learner = BoltzmannMachine("pl", graph=graph, l2=ridge * len(X), positive=True)
+    return learner.fit(X).model_
 
 
-def _ten_a_parameter(truth: BinaryModel) -> int:
+def _ten_rows_a_parameter(truth: BinaryModel) -> int:
     return 10 * (len(truth.edges) + truth.n_nodes)
 
 
 _grid = partial(datasets.make_grid_model, 7, 10)
 _layers = partial(datasets.make_bipartite_model, 10, 10)
 _checkerboard = partial(datasets.make_checkerboard_model, 7, 10)
-_ON_GRIDS, _ON_DENSE = ("exact", "pl", "cd", "pmm"), ("pl", "cd", "pmm")
+_ON_GRIDS = ("exact", "pl", "cd", "pmm")
+# A dense graph's junction tree is too large for the exact learner.
+_ON_DENSE = ("pl", "cd", "pmm")
+# Shares of all pairs that are edges. Each experiment starts from its bare grid's.
 _SHARES = (0.2, 0.4, 0.6, 0.8, 1.0)
 
 #: The named experiments. FO is fully observed, PO partly, and FC freely connected.
 EXPERIMENTS: dict[str, Experiment] = {
     "FO-grid-N": Experiment(
-        partial(_grid, 0.1),
-        "n_samples",
-        (500, 1000, 2000, 5000, 10000, 20000),
-        _ON_GRIDS,
+        model=partial(_grid, 0.1),
+        varied="n_samples",
+        values=(500, 1000, 2000, 5000, 10000, 20000),
+        estimators=_ON_GRIDS,
     ),
-    "FO-grid-d": Experiment(_grid, "d", (0.1, 0.5, 1.0, 1.5, 2.0), _ON_GRIDS, 20000),
+    "FO-grid-d": Experiment(
+        model=_grid,
+        varied="d",
+        values=(0.1, 0.5, 1.0, 1.5, 2.0),
+        estimators=_ON_GRIDS,
+        n_samples=20000,
+    ),
     "FO-FC-s": Experiment(
-        partial(datasets.make_random_edges_model, 7, 7),
-        "s",
-        (0.071, *_SHARES),
-        _ON_DENSE,
-        _ten_a_parameter,
+        model=partial(datasets.make_random_edges_model, 7, 7),
+        varied="s",
+        values=(0.071, *_SHARES),
+        estimators=_ON_DENSE,
+        n_samples=_ten_rows_a_parameter,
     ),
     "FO-grid-N-real": Experiment(
-        partial(_learned_from_digits, 0.001),
-        "n_samples",
-        (2000, 5000, 10000, 20000),
-        _ON_GRIDS,
+        model=partial(_learned_from_digits, 0.001),
+        varied="n_samples",
+        values=(2000, 5000, 10000, 20000),
+        estimators=_ON_GRIDS,
     ),
     "FO-FC-s-real": Experiment(
-        partial(_learned_from_digits, 0.01),
-        "s",
-        (0.095, *_SHARES),
-        _ON_DENSE,
-        _ten_a_parameter,
+        model=partial(_learned_from_digits, 0.01),
+        varied="s",
+        values=(0.095, *_SHARES),
+        estimators=_ON_DENSE,
+        n_samples=_ten_rows_a_parameter,
     ),
-    "PO-FC-d": Experiment(_layers, "d", (0.1, 0.2, 0.3, 0.5), ("cd",), 12000),
-    "PO-grid-d": Experiment(_checkerboard, "d", (0.1, 0.5, 1.0, 2.0), ("cd",), 20000),
+    "PO-FC-d": Experiment(
+        model=_layers,
+        varied="d",
+        values=(0.1, 0.2, 0.3, 0.5),
+        estimators=("cd",),
+        n_samples=12000,
+    ),
+    "PO-grid-d": Experiment(
+        model=_checkerboard,
+        varied="d",
+        values=(0.1, 0.5, 1.0, 2.0),
+        estimators=("cd",),
+        n_samples=20000,
+    ),
     "PO-FC-N": Experiment(
-        partial(_layers, 0.1), "n_samples", (1000, 3000, 6000, 12000), ("cd",)
+        model=partial(_layers, 0.1),
+        varied="n_samples",
+        values=(1000, 3000, 6000, 12000),
+        estimators=("cd",),
     ),
     "PO-grid-N": Experiment(
-        partial(_checkerboard, 0.1), "n_samples", (1000, 5000, 10000, 20000), ("cd",)
+        model=partial(_checkerboard, 0.1),
+        varied="n_samples",
+        values=(1000, 5000, 10000, 20000),
+        estimators=("cd",),
     ),
 }
+
+
+def _points(experiment: Experiment, values: Sequence[Any], seed: int) -> list[Point]:
+    """Return the truth and the sample size at each value of the varied property."""
+    values = [v.item() if isinstance(v, np.generic) else v for v in values]
+    if experiment.varied == "n_samples":
+        truth = experiment.model(random_state=seed)
+        return [Point(value=size, truth=truth, n_samples=size) for size in values]
+    size = experiment.n_samples
+    points = []
+    for value in values:
+        truth = experiment.model(**{experiment.varied: value}, random_state=seed)
+        n_samples = size(truth) if callable(size) else size
+        points.append(Point(value, truth, n_samples))
+    return points
 
 
 def run_experiment(
@@ -154,37 +196,25 @@ def run_experiment(
     StudyResult
         Its summary has a column for the varied property.
     """
-    if not isinstance(name, Experiment):
-        check_choice("experiment", name, EXPERIMENTS)
-    experiment, title = (
-        (name, None) if isinstance(name, Experiment) else (EXPERIMENTS[name], name)
-    )
-    given = experiment.values if values is None else values
-    values = [v.item() if isinstance(v, np.generic) else v for v in given]
-    memory, seed = open_memory(memory, random_state)
-    if experiment.varied == "n_samples":
-        truth = experiment.model(random_state=seed)
-        points = [(n, truth, n) for n in values]
+    if isinstance(name, Experiment):
+        experiment = name
+        title = None
     else:
-        size = experiment.n_samples
-        truths = [
-            experiment.model(**{experiment.varied: value}, random_state=seed)
-            for value in values
-        ]
-        points = [
-            (value, t, size(t) if callable(size) else size)
-            for value, t in zip(values, truths, strict=True)
-        ]
-    entrants = experiment.estimators if estimators is None else estimators
-    return measure(
-        experiment.varied,
-        points,
-        entrants,
-        n_datasets,
-        True,
-        seed,
-        memory,
-        n_jobs,
-        verbose,
-        title,
+        check_choice("experiment", name, EXPERIMENTS)
+        experiment = EXPERIMENTS[name]
+        title = name
+    if values is None:
+        values = experiment.values
+    if estimators is None:
+        estimators = experiment.estimators
+    cache = Cache(memory)
+    plan = Plan(
+        n_datasets=n_datasets,
+        redraw_empty=True,
+        seed=cache.seed(random_state),
+        cache=cache,
+        n_jobs=n_jobs,
+        verbose=verbose,
     )
+    points = _points(experiment, values, plan.seed)
+    return measure(Design(experiment.varied, points, estimators, title), plan)

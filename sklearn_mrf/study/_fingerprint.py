@@ -1,153 +1,143 @@
 """A hash that changes whenever an estimator's options or its code do.
 
-A pickle names a class without its code, so an edited learner would get the cached
-results of its earlier self.
+It is the hash of a pickle that is never loaded. A pickle holds all that is needed to
+rebuild its values, so different values cannot share one. This one also holds a user's
+own code as it is in memory, and leaves out what differs from one process to the next.
 """
 
 import dis
-import inspect
+import hashlib
+import io
+import pickle
 import sys
-from collections.abc import Iterator, Mapping
-from functools import cache, cached_property, partial
+import threading
+from contextlib import suppress
+from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
-from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
-import joblib
-import numpy as np
+import cloudpickle
 
-from ..models import Model
+from ._sources import identify_packages, is_installed
 
-_PLAIN = (str, bytes, int, float, complex, type(None), np.ndarray, np.generic, Model)
+# Every fit rests on these, whether or not the estimator's own code names them.
+_NUMERICAL_PACKAGES = ("numpy", "pandas", "scipy", "sklearn")
+# Code that calls these can reach anything, so no hash can vouch for it.
+_DYNAMIC_BUILTINS = {"eval", "exec", "globals", "__import__"}
+# What Python itself notes in a class or a module, some of it only after first use.
+_BOOKKEEPING = {
+    "__annotations__",
+    "__builtins__",
+    "__cached__",
+    "__dict__",
+    "__firstlineno__",
+    "__loader__",
+    "__path__",
+    "__slotnames__",
+    "__spec__",
+    "__warningregistry__",
+    "__weakref__",
+    "_abc_impl",
+}
+_LOCKS = (type(threading.Lock()), type(threading.RLock()))
+_CACHED_FUNCTION = type(cache(len))
+# From protocol 5 on, an array's pickle depends on whether it is writeable.
+_PROTOCOL = 4
 
 
-@cache
-def _own_code() -> str:
-    folder = Path(__file__).parents[1]
-    files = sorted(
-        path for path in folder.rglob("*") if path.suffix in (".py", ".so", ".pyd")
+def _described_by(*parts: Any) -> tuple[Any, ...]:
+    """Return a reduction that writes the parts as state, so that they may be cyclic."""
+    return object, (), parts
+
+
+def _members(namespace: type | ModuleType) -> dict[str, Any]:
+    members = sorted(vars(namespace).items())
+    return {name: value for name, value in members if name not in _BOOKKEEPING}
+
+
+def _unimportable_copy(function: FunctionType) -> FunctionType:
+    """Return a copy, which cloudpickle writes with its code and the globals it uses."""
+    copy = FunctionType(
+        function.__code__,
+        function.__globals__,
+        argdefs=function.__defaults__,
+        closure=function.__closure__,
     )
-    return joblib.hash([path.read_bytes() for path in files])
+    copy.__kwdefaults__ = function.__kwdefaults__
+    vars(copy).update(vars(function))
+    return copy
 
 
-def _release(module: str) -> str | None:
-    """Return what identifies an installed package's code; None for a user's own."""
-    package = module.partition(".")[0]
-    if package == "sklearn_mrf":
-        return _own_code()
-    if package in sys.stdlib_module_names and package != "__main__":
-        return sys.version
-    top = sys.modules.get(package)
-    if "site-packages" in (getattr(top, "__file__", None) or ""):
-        return getattr(top, "__version__", None)
-    return None
+class _Fingerprinter(cloudpickle.Pickler):
+    """Pickles a user's code by value, and notes every module that it meets."""
+
+    def __init__(self, file: io.BytesIO, modules: set[str]) -> None:
+        super().__init__(file, _PROTOCOL)
+        self.modules = modules
+
+    def persistent_id(self, value: Any) -> Any:
+        """Return a form that is the same in every process; None if the value is."""
+        if type(value) is str:
+            # A pickle shows which equal strings are one object. Now all of them are.
+            return sys.intern(value)
+        if type(value) in (set, frozenset):
+            # A set's order depends on PYTHONHASHSEED.
+            return type(value), sorted(_digest(item, self.modules) for item in value)
+        if isinstance(value, (*_LOCKS, TypeVar)):
+            return (type(value).__name__,)  # Neither holds a setting.
+        return None
+
+    def reducer_override(self, value: Any) -> Any:
+        """Write a user's modules, classes and functions whole, and not by name."""
+        if isinstance(value, CodeType):
+            return self._reduce_code(value)
+        is_module = isinstance(value, ModuleType)
+        module = str(value.__name__ if is_module else getattr(value, "__module__", ""))
+        self.modules.add(module)
+        if is_module and is_installed(module):
+            return _described_by(module)
+        if is_module:
+            return _described_by(module, _members(value))
+        if isinstance(value, _CACHED_FUNCTION):
+            return _described_by(value.__wrapped__)
+        if isinstance(value, FunctionType) and not is_installed(module):
+            return super().reducer_override(_unimportable_copy(value))
+        if isinstance(value, type) and not is_installed(module):
+            ancestry = (type(value), value.__bases__)
+            return _described_by(value.__qualname__, ancestry, _members(value))
+        return super().reducer_override(value)
+
+    def _reduce_code(self, code: CodeType) -> tuple[Any, ...]:
+        """Write code with the modules that it imports, and without its position."""
+        if "import_module" in code.co_names:
+            raise pickle.PicklingError(f"{code.co_name} calls import_module")
+        imported = []
+        for step in dis.get_instructions(code):
+            if step.opname == "LOAD_GLOBAL" and step.argval in _DYNAMIC_BUILTINS:
+                raise pickle.PicklingError(f"{code.co_name} calls {step.argval}")
+            if step.opname == "IMPORT_NAME":
+                self.modules.add(step.argval)
+                if step.argval and not is_installed(step.argval):
+                    # An optional or a relative import is covered by the files alone.
+                    with suppress(ImportError):
+                        imported.append(import_module(step.argval))
+        # A notebook gives each run of a cell a new file name.
+        placeless = code.replace(co_filename="", co_firstlineno=1, co_linetable=b"")
+        _, fields = self.dispatch_table[CodeType](placeless)
+        return _described_by(fields, imported)
 
 
-def _code(code: CodeType, names: set[str], module: str) -> Iterator[Any]:
-    names.update(code.co_names)
-    steps = list(dis.get_instructions(code))
-    for k, step in enumerate(steps):
-        if step.opname == "IMPORT_NAME":
-            relative = steps[k - 2].argval != 0
-            yield _source(module if relative else step.argval)
-    yield code.co_code, code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _code(constant, names, module)
-        else:
-            yield (
-                sorted(map(repr, constant))
-                if isinstance(constant, frozenset)
-                else repr(constant)
-            )
-
-
-def _source(module: str) -> Any:
-    """Return what identifies a module: its release, or all its package's source."""
-    package = module.partition(".")[0]
-    if package in ("", "__main__") or (spec := find_spec(package)) is None:
-        return module
-    if package in sys.stdlib_module_names or package == "sklearn_mrf":
-        return _release(module)
-    if "site-packages" in str(spec):
-        return _release(import_module(package).__name__)
-    folders = spec.submodule_search_locations or ()
-    files = [path for folder in folders for path in sorted(Path(folder).rglob("*.py"))]
-    return joblib.hash(
-        [path.read_bytes() for path in files or [Path(str(spec.origin))]]
-    )
-
-
-def _function(function: FunctionType, seen: dict[int, Any]) -> Iterator[Any]:
-    """Yield a function's code, and everything outside it that it names or imports."""
-    names: set[str] = set()
-    yield from _code(function.__code__, names, function.__module__ or "")
-    cells = [cell.cell_contents for cell in function.__closure__ or ()]
-    used = [
-        function.__globals__[name]
-        for name in sorted(names)
-        if name in function.__globals__
-    ]
-    yield from _walk(
-        [function.__defaults__, function.__kwdefaults__, cells, used], seen
-    )
-
-
-def _walk(value: Any, seen: dict[int, Any]) -> Iterator[Any]:
-    if isinstance(value, _PLAIN):
-        yield joblib.hash(value)
-        return
-    if id(value) in seen:
-        return
-    seen[id(value)] = value  # kept alive, so that its id stays its own
-    if isinstance(value, ModuleType):
-        yield _source(value.__name__)
-    elif isinstance(value, cached_property):
-        yield from _walk(value.func, seen)
-    elif hasattr(value, "__wrapped__") and not isinstance(value, type | FunctionType):
-        yield from _walk(value.__wrapped__, seen)
-    elif isinstance(value, FunctionType | type) and (
-        release := _release(value.__module__ or "")
-    ):
-        yield value.__module__, value.__qualname__, release
-    elif isinstance(value, FunctionType):
-        yield from _function(value, seen)
-    elif isinstance(value, type):
-        members = {
-            k: v
-            for k, v in vars(value).items()
-            if not k.startswith(("__", "_abc")) or isinstance(v, FunctionType)
-        }
-        yield from _walk([value.__bases__, members], seen)
-    elif isinstance(value, property | staticmethod | classmethod) or inspect.ismethod(
-        value
-    ):
-        yield from _walk(
-            [getattr(value, name, None) for name in ("fget", "__func__", "__self__")],
-            seen,
-        )
-    elif isinstance(value, partial):
-        yield from _walk([value.func, value.args, value.keywords], seen)
-    elif isinstance(value, Mapping):
-        yield from _walk(sorted(value.items(), key=lambda item: str(item[0])), seen)
-    elif isinstance(value, list | tuple):
-        yield len(value)
-        for item in value:
-            yield from _walk(item, seen)
-    elif hasattr(value, "get_params"):
-        yield from _walk([type(value), value.get_params(deep=False)], seen)
-    elif hasattr(value, "__dict__") and _release(type(value).__module__) is None:
-        yield from _walk([type(value), vars(value)], seen)
-    else:
-        try:
-            yield joblib.hash(value)
-        except Exception:
-            # A lock, a logger or an open file holds no setting.
-            yield type(value).__qualname__
+def _digest(value: Any, modules: set[str]) -> str:
+    """Return the hash of a value's pickle, and add to ``modules`` those it needs."""
+    file = io.BytesIO()
+    _Fingerprinter(file, modules).dump(value)
+    return hashlib.sha256(file.getbuffer()).hexdigest()
 
 
 def fingerprint(*values: Any) -> str:
-    """Return a hash of the values, this library and the user code that they reach."""
-    return joblib.hash(repr([_own_code(), np.__version__, *_walk(values, {})]))
+    """Return a hash of the values and the code that they reach, or raise an error."""
+    modules = set(_NUMERICAL_PACKAGES)
+    digest = _digest(values, modules)
+    everything = repr((digest, sys.version, identify_packages(modules)))
+    return hashlib.sha256(everything.encode()).hexdigest()

@@ -7,7 +7,7 @@ import pandas as pd
 
 from .._utils.files import PathLike
 from ..plots import StudyDisplay
-from ._storage import read_tables, write_tables
+from ._storage import Tables, read_tables, write_tables
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,9 +56,8 @@ class StudyResult:
         -------
         StudyDisplay
         """
-        return StudyDisplay(self.summary, varied=self.varied, title=self.title).plot(
-            ax, **options
-        )
+        display = StudyDisplay(self.summary, varied=self.varied, title=self.title)
+        return display.plot(ax, **options)
 
     def save(self, folder: PathLike) -> None:
         """Write the result as CSV tables. A failed write leaves earlier ones whole.
@@ -68,7 +67,7 @@ class StudyResult:
         folder : path
             It is made if need be.
         """
-        write_tables(folder, **vars(self))
+        write_tables(folder, Tables(**vars(self)))
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
@@ -83,7 +82,7 @@ class StudyResult:
         -------
         StudyResult
         """
-        return cls(**read_tables(folder))
+        return cls(**read_tables(folder)._asdict())
 
     def __repr__(self) -> str:
         return self.summary.to_string(index=False, float_format="{:.3g}".format)

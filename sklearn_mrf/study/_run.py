@@ -1,153 +1,155 @@
 """Fitting every estimator to every data set, in parallel and resumably."""
 
-import os
 import time
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import Memory
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from .._utils.messages import collect_warnings, describe
 from .._utils.parallel import parallel_map
 from .._utils.random import draw_seed
-from ..models import Model as AnyModel
-from ._fingerprint import fingerprint
-from ._truth import Estimate, draw_dataset, read_estimate
+from ..models import Model
+from ._cache import Cache
+from ._truth import Dataset, Estimate, Population, read_estimate
+from ._warnings import Heard, Shown, listening
+
+# A scikit-learn estimator takes no seed beyond 32 bits.
+_N_FIT_SEEDS = 2**32
 
 
 @dataclass(frozen=True, eq=False)
 class Setting:
-    """One point of a study. Only this travels to a worker, which draws its own data."""
+    """One point of a study. A worker draws its own data from the population."""
 
+    #: The value of the varied property.
     value: Any
-    truth: AnyModel
-    sampler: str
-    n_samples: int
+    population: Population
     estimators: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a study is run, at every one of its points."""
+
+    n_datasets: int
     redraw_empty: bool
+    seed: int
+    cache: Cache
+    n_jobs: int | None
+    verbose: int
 
 
 class Outcome(NamedTuple):
+    """One estimator's fit to one data set. A failure has an error and no estimate."""
+
     estimate: Estimate | None
     seconds: float
     n_redrawn: int
     converged: bool = True
     error: str | None = None
+    #: The first of this library's warnings that was not about convergence.
+    caution: str | None = None
+
+
+class _Report(NamedTuple):
+    """What a worker sends back about one data set."""
+
+    outcomes: dict[str, Outcome]
+    warnings: list[Shown]
 
 
 class _FitError(Exception):
     """Raised through the cache, so that a failure is tried again on the next run."""
 
 
-def _remembered(key: str, number: int, work: Callable[[], Any]) -> Any:
-    return work()
-
-
 def _fit(
-    estimator: Any, setting: Setting, X: Any, n_redrawn: int, seed: int
+    estimator: Any, truth: Model, data: Dataset, seed: int, heard: Heard
 ) -> Outcome:
+    """Fit a fresh copy of an estimator, and compare it with the truth."""
     start = time.perf_counter()
     try:
-        with collect_warnings() as caught:
+        with collect_warnings() as ours, listening(heard):
             estimator = clone(estimator, safe=False)
             if getattr(estimator, "random_state", 0) is None:
                 estimator.random_state = seed
             # Its own copy, so that one estimator cannot change what the next one sees.
-            estimator.fit(X.copy())
+            estimator.fit(data.X.copy())
         seconds = time.perf_counter() - start
-        estimate = read_estimate(estimator.model_, setting.truth)
+        estimate = read_estimate(estimator.model_, truth)
     except Exception as error:
         raise _FitError(describe(error)) from error
+    cautions = [str(w) for w in ours if not isinstance(w, ConvergenceWarning)]
+    unconverged = heard.unconverged or len(cautions) < len(ours)
     return Outcome(
         estimate,
         seconds,
-        n_redrawn,
-        not any(isinstance(w, ConvergenceWarning) for w in caught),
+        data.n_redrawn,
+        converged=not unconverged,
+        caution=cautions[0] if cautions else None,
     )
 
 
 def _run_dataset(
-    setting: Setting, keys: list[str], seed: int, number: int, memory: Memory
-) -> list[Outcome]:
-    rng = np.random.default_rng([seed, setting.n_samples, number])
-    fit_seed = draw_seed(rng) % 2**32
+    setting: Setting, keys: dict[str, str | None], plan: Plan, number: int
+) -> _Report:
+    """Fit every estimator to the data set with this number."""
+    population = setting.population
+    rng = np.random.default_rng([plan.seed, population.n_samples, number])
+    fit_seed = draw_seed(rng) % _N_FIT_SEEDS
+    # Drawn at most once, and not at all if every fit is in the cache.
+    data = cache(partial(population.draw, rng))
 
-    @cache
-    def data() -> tuple[Any, int]:
-        return draw_dataset(
-            setting.truth, setting.sampler, setting.n_samples, rng, setting.redraw_empty
-        )
+    def fit(estimator: Any, heard: Heard) -> Outcome:
+        return _fit(estimator, population.truth, data(), fit_seed, heard)
 
-    remembered, outcomes = memory.cache(_remembered, ignore=["work"], verbose=0), []
-    for key, estimator in zip(keys, setting.estimators.values(), strict=True):
+    report = _Report({}, [])
+    for name, estimator in setting.estimators.items():
+        heard = Heard()
+        work = partial(fit, estimator, heard)
         try:
-            outcomes.append(
-                remembered(
-                    key, number, lambda e=estimator: _fit(e, setting, *data(), fit_seed)
-                )
-            )
+            outcome = plan.cache.remember(keys[name], number, work)
         except _FitError as failure:
-            outcomes.append(Outcome(None, np.nan, data()[1], error=str(failure)))
-    return outcomes
+            outcome = Outcome(None, np.nan, data().n_redrawn, error=str(failure))
+        report.outcomes[name] = outcome
+        report.warnings.extend(heard.others)
+    return report
 
 
-def open_memory(memory: Any, random_state: Any) -> tuple[Memory, int]:
-    """Return the cache and the seed. An unseeded run keeps its seed in the cache."""
-    memory = (
-        memory
-        if isinstance(memory, Memory)
-        else Memory(os.fspath(memory) if memory else None, verbose=0)
-    )
-    # The first call stores the function's source, before workers can race to do so.
-    stored = memory.cache(_remembered, ignore=["work"], verbose=0)
-    kept = stored(
-        "seed",
-        0,
-        lambda: draw_seed(
-            random_state if random_state is None else np.random.default_rng()
-        ),
-    )
-    return memory, kept if random_state is None else draw_seed(random_state)
+def _cache_keys(setting: Setting, plan: Plan) -> dict[str, str | None]:
+    data_recipe = (setting.population, plan.seed)
+    return {
+        name: plan.cache.key(name, estimator, data_recipe)
+        for name, estimator in setting.estimators.items()
+    }
 
 
-def run_settings(
-    settings: list[Setting],
-    n_datasets: int,
-    seed: int,
-    memory: Memory,
-    n_jobs: int | None,
-    verbose: int,
-) -> Iterator[list[Outcome]]:
+def run_settings(settings: list[Setting], plan: Plan) -> Iterator[dict[str, Outcome]]:
     """Yield the estimators' outcomes on each data set of each setting, in order."""
-
-    def keys(setting: Setting) -> list[str]:
-        data = (
-            setting.truth,
-            setting.sampler,
-            setting.n_samples,
-            setting.redraw_empty,
-            seed,
-        )
-        return [
-            fingerprint(data, e) if memory.location else ""
-            for e in setting.estimators.values()
-        ]
-
-    keyed = [(setting, keys(setting)) for setting in settings]
+    # All keys come before any fit, which might change what an estimator's code sees.
+    all_keys = [_cache_keys(setting, plan) for setting in settings]
     tasks = (
-        (*pair, seed, number, memory) for pair in keyed for number in range(n_datasets)
+        (setting, keys, plan, number)
+        for setting, keys in zip(settings, all_keys, strict=True)
+        for number in range(plan.n_datasets)
     )
-    total = len(settings) * n_datasets
-    return parallel_map(
+    reports = parallel_map(
         _run_dataset,
         tasks,
-        total=total,
-        n_jobs=n_jobs,
-        verbose=verbose,
+        total=len(settings) * plan.n_datasets,
+        n_jobs=plan.n_jobs,
+        verbose=plan.verbose,
         description="Data sets",
     )
+    already_shown = set()
+    for report in reports:
+        for warning in report.warnings:
+            if warning not in already_shown:
+                already_shown.add(warning)
+                warnings.showwarning(*warning)
+        yield report.outcomes

@@ -1,53 +1,22 @@
 """The bias and variance study."""
 
 from collections.abc import Sequence
-from itertools import islice
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from joblib import Memory
 
-from .._utils.messages import warn
-from .._utils.options import check_number
-from .._utils.parallel import blas_threads
 from .._utils.types import Seed
-from ..models import Model as AnyModel
-from ._cramer_rao import cramer_rao
-from ._entrants import Entrants, resolve
+from ..models import Model
+from ._cache import Cache
+from ._design import Design, Point
+from ._entrants import Entrants
+from ._measure import measure
 from ._result import StudyResult
-from ._run import Outcome, Setting, open_memory, run_settings
-from ._statistics import parameter_statistics, summarise
-from ._truth import parameter_pairs, parameters, perfect_method
-
-_COLUMNS = (
-    *(
-        "estimator",
-        "dataset",
-        "reason",
-        "parameter",
-        "estimate",
-        "source",
-        "target",
-        "truth",
-        "mean",
-    ),
-    *(
-        "bias",
-        "variance",
-        "mse",
-        "p_value",
-        "normal",
-        "cramer_rao",
-        "precision",
-        "recall",
-        "fit_time",
-    ),
-)
+from ._run import Plan
 
 
 def bias_variance_study(
-    model: AnyModel,
+    model: Model,
     estimators: Entrants,
     n_samples: int | Sequence[int],
     *,
@@ -101,137 +70,14 @@ def bias_variance_study(
     [1.0, 1.0]
     """
     sizes = list(n_samples) if np.iterable(n_samples) else [n_samples]
-    memory, seed = open_memory(memory, random_state)
-    points = [(n, model, n) for n in sizes]
-    return measure(
-        "n_samples",
-        points,
-        estimators,
-        n_datasets,
-        redraw_empty,
-        seed,
-        memory,
-        n_jobs,
-        verbose,
+    points = [Point(value=size, truth=model, n_samples=size) for size in sizes]
+    cache = Cache(memory)
+    plan = Plan(
+        n_datasets=n_datasets,
+        redraw_empty=redraw_empty,
+        seed=cache.seed(random_state),
+        cache=cache,
+        n_jobs=n_jobs,
+        verbose=verbose,
     )
-
-
-def measure(
-    varied: str,
-    points: list[tuple[Any, AnyModel, Any]],
-    entrants: Entrants,
-    n_datasets: int,
-    redraw_empty: bool,
-    seed: int,
-    memory: Memory,
-    n_jobs: int | None,
-    verbose: int,
-    title: str | None = None,
-) -> StudyResult:
-    """Run a study at each ``(value of the varied property, truth, n_samples)``."""
-    check_number("n_datasets", n_datasets, 2, integer=True)
-    if not points or len({value for value, _, _ in points}) < len(points):
-        raise ValueError(f"{varied} needs at least one value, and no value twice.")
-    values = [value for value, _, _ in points]
-    if (
-        not all(isinstance(v, str) for v in values)
-        and pd.Series(values).dtype.kind not in "if"
-    ):
-        raise ValueError(
-            f"The values of {varied} must be all numbers or all text, got {values}."
-        )
-    if varied in _COLUMNS:
-        raise ValueError(
-            f"{varied!r} names a column of the results; rename that parameter."
-        )
-    for _, _, n in points:
-        check_number("n_samples", n, 1, integer=True)
-    truths = {id(truth): truth for _, truth, _ in points}
-    samplers = {key: perfect_method(truth) for key, truth in truths.items()}
-    settings = [
-        Setting(
-            value,
-            truth,
-            samplers[id(truth)],
-            int(n),
-            resolve(entrants, truth),
-            redraw_empty,
-        )
-        for value, truth, n in points
-    ]
-    with blas_threads(1):
-        bounds = {
-            key: cramer_rao(truth, samplers[key]) for key, truth in truths.items()
-        }
-
-    stream = run_settings(settings, n_datasets, seed, memory, n_jobs, verbose)
-    rows, estimates, tables, failures = [], {}, [], []
-    for setting in settings:
-        by_estimator = zip(*islice(stream, n_datasets), strict=True)
-        for name, outcomes in zip(setting.estimators, by_estimator, strict=True):
-            key = {"estimator": name, varied: setting.value}
-            frame, table, row = _digest(setting, outcomes)
-            row["cramer_rao"] = bounds[id(setting.truth)] / setting.n_samples
-            rows.append(key | row)
-            estimates[name, setting.value] = frame
-            tables.append(table.assign(**key)[[*key, *table]])
-            failures += [
-                (*key.values(), m, o.error) for m, o in enumerate(outcomes) if o.error
-            ]
-    next(stream, None)
-    if failures:
-        warn(
-            f"{len(failures)} fits failed; see result.failures. The first, of"
-            f" {failures[0][0]!r}: {failures[0][-1]}"
-        )
-    failed = pd.DataFrame(failures, columns=["estimator", varied, "dataset", "reason"])
-    return StudyResult(
-        pd.DataFrame(rows),
-        estimates,
-        pd.concat(tables, ignore_index=True),
-        failed,
-        varied,
-        title,
-    )
-
-
-def _digest(
-    setting: Setting, outcomes: Sequence[Outcome]
-) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]]:
-    """Return one estimator's estimates, their statistics and its summary row."""
-    truth, fitted = (
-        setting.truth,
-        {m: o.estimate for m, o in enumerate(outcomes) if o.estimate is not None},
-    )
-    true = parameters(truth, truth)
-    values = np.reshape(
-        [estimate.values for estimate in fitted.values()], (len(fitted), len(true))
-    )
-    table = parameter_statistics(values, true)
-    labels = (
-        np.array(list(map(str, truth.names)), dtype=object)
-        if truth.names
-        else np.arange(truth.n_nodes)
-    )
-    table.insert(0, "target", labels[parameter_pairs(truth)[:, 1]])
-    table.insert(0, "source", labels[parameter_pairs(truth)[:, 0]])
-
-    def mean(numbers: list[float]) -> float:
-        return float(np.mean(numbers)) if numbers else np.nan
-
-    row = {
-        "n_samples": setting.n_samples,
-        **summarise(table),
-        "cramer_rao": np.nan,
-        "precision": mean([estimate.precision for estimate in fitted.values()]),
-        "recall": mean([estimate.recall for estimate in fitted.values()]),
-        "fit_time": mean([outcomes[m].seconds for m in fitted]),
-        "n_failed": len(outcomes) - len(fitted),
-        "n_unconverged": sum(not outcome.converged for outcome in outcomes),
-        "n_redrawn": sum(outcome.n_redrawn for outcome in outcomes),
-    }
-    return (
-        pd.DataFrame(values, pd.Index(list(fitted), dtype=np.int64, name="dataset")),
-        table,
-        row,
-    )
+    return measure(Design("n_samples", points, estimators), plan)

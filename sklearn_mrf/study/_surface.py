@@ -7,8 +7,13 @@ from numpy.typing import ArrayLike
 from .. import inference
 from .._utils.random import draw_seed
 from .._utils.types import Seed
-from ..learning._rbm._batch import marginal_pseudo_loss
+from ..learning._rbm import marginal_pseudo_loss
 from ..models import BipartiteModel
+
+# At these ends a hidden unit is all but always off or on, so the surface is flat.
+_DEFAULT_BIASES = np.linspace(-10, 10, 41)
+# The standard deviation of the true weights.
+_WEIGHT_SCALE = 0.5
 
 
 def pseudo_likelihood_surface(
@@ -34,27 +39,22 @@ def pseudo_likelihood_surface(
         The mean log pseudo-likelihood, with the first bias across and the second down,
         for :class:`sklearn_mrf.plots.SurfaceDisplay`.
     """
-    grid = (
-        np.linspace(-10, 10, 41) if biases is None else np.asarray(biases, dtype=float)
-    )
-    rng, zero = np.random.default_rng(draw_seed(random_state)), np.zeros(2)
-    truth = BipartiteModel(rng.normal(0, 0.5, (2, 2)), zero, zero)
-    X, counts = np.unique(
-        inference.sample(truth, n_samples, random_state=rng)[:, :2],
-        axis=0,
-        return_counts=True,
-    )
-    values = [
-        [
-            -marginal_pseudo_loss(
-                X, counts / n_samples, truth.weights, zero, np.array([first, second])
-            )[0]
-            for first in grid
-        ]
-        for second in grid
-    ]
+    grid = np.array(_DEFAULT_BIASES if biases is None else biases, dtype=float)
+    rng = np.random.default_rng(draw_seed(random_state))
+    weights = rng.normal(0, _WEIGHT_SCALE, (2, 2))
+    zeros = np.zeros(2)
+    truth = BipartiteModel(weights, zeros, zeros)
+    states = inference.sample(truth, n_samples, random_state=rng)
+    rows, counts = np.unique(states[:, : truth.n_visible], axis=0, return_counts=True)
+    shares = counts / n_samples
+
+    def height(first: float, second: float) -> float:
+        hidden_biases = np.array([first, second])
+        loss, *_ = marginal_pseudo_loss(rows, shares, weights, zeros, hidden_biases)
+        return -loss
+
     return pd.DataFrame(
-        values,
-        pd.Index(grid, name="Second hidden bias"),
-        pd.Index(grid, name="First hidden bias"),
+        [[height(first, second) for first in grid] for second in grid],
+        index=pd.Index(grid, name="Second hidden bias"),
+        columns=pd.Index(grid, name="First hidden bias"),
     )

@@ -1,115 +1,108 @@
-"""A true model: how to sample it perfectly, and how to read estimates of it."""
+"""A true model: how to draw data sets from it, and how to read estimates of it."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from .. import inference
-from .._utils.edges import edge_keys, transfer, with_loops
+from .._utils.edges import edge_keys
 from .._utils.random import draw_seed
-from .._utils.types import Floats, Ints
-from ..estimators._edges import weighted_graph
-from ..learning._binary._data import BinaryData
-from ..models import BinaryModel, BipartiteModel, GaussianModel
-from ..models import Model as AnyModel
+from .._utils.types import Floats
+from ..learning._binary import BinaryData
+from ..models import BinaryModel, Model, check_model
 
-_TRIAL_SWEEPS = 4096
-_CHEAP_ENTRIES = 2**20
+# Coupling from the past was seen to coalesce, so this limit is only a safeguard.
+_MAX_SWEEPS = 2**20
+# Beyond this, the data sets that are kept are too rare to represent the truth.
 _MAX_REDRAWS = 1000
 
 
-def perfect_method(model: Any) -> str:
-    """Return the ``inference.sample`` method to use, or say why there is none."""
-    if not isinstance(model, AnyModel):
-        raise TypeError(
-            "The true model must be a BinaryModel, BipartiteModel or GaussianModel,"
-            f" got {type(model).__name__}."
+class Dataset(NamedTuple):
+    """Rows, and how many data sets were discarded before them for an empty cell."""
+
+    X: np.ndarray | pd.DataFrame
+    n_redrawn: int
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """A true model, and how its data sets are drawn."""
+
+    truth: Model
+    #: A method of ``inference.sample`` that is perfect for the truth.
+    sampler: str
+    n_samples: int
+    redraw_empty: bool
+
+    def draw(self, rng: np.random.Generator) -> Dataset:
+        """Return perfect samples of the visible nodes."""
+        for n_redrawn in range(_MAX_REDRAWS):
+            states = inference.sample(
+                self.truth,
+                self.n_samples,
+                method=self.sampler,
+                dtype=float,
+                n_sweeps=_MAX_SWEEPS,
+                random_state=draw_seed(rng),
+            )
+            X = np.ascontiguousarray(states[:, : self.truth._n_visible])
+            if not (self.redraw_empty and _has_empty_cell(X, self.truth)):
+                return Dataset(_labelled(X, self.truth), n_redrawn)
+        raise ValueError(
+            f"{_MAX_REDRAWS} data sets of {self.n_samples} rows all had an empty cell."
+            " Use more rows, or redraw_empty=False."
         )
-    return inference.engine_of(model).perfect_method(model)
 
 
-def draw(
-    model: AnyModel, method: str, n_samples: int, seed: int, dtype: type = float
-) -> np.ndarray:
-    """Return perfect samples of the visible nodes."""
-    rows = inference.sample(
-        model, n_samples, method=method, dtype=dtype, n_sweeps=2**20, random_state=seed
-    )
-    return (
-        np.ascontiguousarray(rows[:, : model.n_visible])
-        if isinstance(model, BipartiteModel)
-        else rows
-    )
+def _has_empty_cell(X: Floats, truth: Model) -> bool:
+    """Return whether fully observed 0/1 data leave a node's or an edge's cell empty."""
+    if truth._domain != BinaryModel._domain or truth._n_visible < truth.n_nodes:
+        return False
+    data = BinaryData(X.astype(np.int8))
+    return bool(data.constant.any() or data.empty_cells(truth.edges).any())
 
 
-def draw_dataset(
-    model: AnyModel,
-    method: str,
-    n_samples: int,
-    rng: np.random.Generator,
-    redraw_empty: bool,
-) -> tuple[Any, int]:
-    """Return a data set, and how many were discarded before it for an empty cell."""
-    for n_redrawn in range(_MAX_REDRAWS):
-        X = draw(model, method, n_samples, draw_seed(rng))
-        if redraw_empty and isinstance(model, BinaryModel):
-            data = BinaryData(X.astype(np.int8))
-            if data.constant.any() or data.empty_cells(model.edges).any():
-                continue
-        names = (model.names or (0,))[: X.shape[1]]
-        labelled = all(isinstance(name, str) for name in names)
-        return pd.DataFrame(X, columns=list(names)) if labelled else X, n_redrawn
-    raise ValueError(
-        f"{_MAX_REDRAWS} data sets of {n_samples} rows all had an empty cell. Use more"
-        " rows, or redraw_empty=False."
-    )
-
-
-def parameter_pairs(truth: AnyModel) -> Ints:
-    """Return the true edges, then each node paired with itself."""
-    return with_loops(truth.edges, truth.n_nodes)
-
-
-def parameters(model: AnyModel, truth: AnyModel) -> Floats:
-    """Return a model's weights and biases, or precisions, at the truth's pairs."""
-    if isinstance(model, GaussianModel):
-        cells = model.precision[tuple(parameter_pairs(truth).T)]
-        return np.ravel(cells.toarray() if sparse.issparse(cells) else cells)
-    binary = model._as_binary()
-    weights = transfer(binary.edges, binary.edge_weights, truth.edges, truth.n_nodes)
-    return np.concatenate([weights, binary.biases])
+def _labelled(X: Floats, truth: Model) -> np.ndarray | pd.DataFrame:
+    """Name the columns if the names are text, the only kind that scikit-learn keeps."""
+    labels = list(truth._labels[: truth._n_visible])
+    if all(isinstance(label, str) for label in labels):
+        return pd.DataFrame(X, columns=labels)
+    return X
 
 
 class Estimate(NamedTuple):
+    """A fit's values of the true parameters, and how well it found the true edges."""
+
     values: Floats
     precision: float
     recall: float
 
 
-def read_estimate(model: Any, truth: AnyModel) -> Estimate:
-    """Compare a ``model_`` with the truth. An absent edge is an estimate of 0."""
-    if not isinstance(model, AnyModel) or isinstance(
-        model, GaussianModel
-    ) != isinstance(truth, GaussianModel):
-        raise TypeError(
-            f"model_ must be a {type(truth).__name__}, got {type(model).__name__}."
-        )
+def _check_comparable(fitted: object, truth: Model) -> Model:
+    """Return a ``model_`` if it is a model of the truth's variables."""
+    need = f"model_ must be a {type(truth).__name__}"
+    model = check_model(fitted, need)
+    if model._domain != truth._domain:
+        raise TypeError(f"{need}, got {type(model).__name__}.")
     if model.n_nodes != truth.n_nodes:
         raise ValueError(
             f"model_ has {model.n_nodes} nodes, and the truth {truth.n_nodes}."
         )
-    if (
-        model.names
-        and truth.names
-        and model.names != truth.names
-        and set(model.names) == set(truth.names)
-    ):
+    same_names = set(model.names or ()) == set(truth.names or ())
+    if same_names and model.names != truth.names:
         raise ValueError("model_ has the truth's nodes in another order.")
-    found, true = (
-        edge_keys(weighted_graph(m).edges, truth.n_nodes) for m in (model, truth)
-    )
-    hits = len(np.intersect1d(found, true, assume_unique=True))
-    shares = (hits / len(edges) if len(edges) else 1.0 for edges in (found, true))
-    return Estimate(parameters(model, truth), *shares)
+    return model
+
+
+def read_estimate(fitted: Any, truth: Model) -> Estimate:
+    """Compare a ``model_`` with the truth. An absent edge is an estimate of 0."""
+    model = _check_comparable(fitted, truth)
+    found_edges = edge_keys(model._network().edges, truth.n_nodes)
+    true_edges = edge_keys(truth._network().edges, truth.n_nodes)
+    n_hits = len(np.intersect1d(found_edges, true_edges, assume_unique=True))
+    # With no edge to be wrong about, the share that is right is 1.
+    precision = n_hits / len(found_edges) if len(found_edges) else 1.0
+    recall = n_hits / len(true_edges) if len(true_edges) else 1.0
+    return Estimate(model._parameters(truth.edges), precision, recall)

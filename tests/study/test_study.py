@@ -90,6 +90,17 @@ def test_hidden_units_start_at_the_truth():
     assert 0 < result.summary["mse"][0] < 0.05
 
 
+def test_a_subclass_of_a_model_takes_its_familys_named_methods():
+    class Mine(BinaryModel):
+        pass
+
+    plain = reference_model()
+    options = {"n_datasets": 2, "random_state": 0}
+    found = bias_variance_study(Mine(plain.weights, plain.biases), "pl", 500, **options)
+    expected = bias_variance_study(plain, "pl", 500, **options)
+    assert_allclose(found.estimates["pl", 500], expected.estimates["pl", 500])
+
+
 def test_a_failing_estimator_is_reported_and_harms_no_other():
     with pytest.warns(UserWarning, match="fits failed"):
         result = bias_variance_study(

@@ -1,6 +1,10 @@
 /* Counting on 0/1 tables stored as one bit string a column. */
 #include "simd.h"
 
+#define WORD_BITS 64
+/* Patterns are 32-bit numbers, so SIMD builds them from half a word of rows at a time. */
+#define HALF_WORD 32
+/* Columns packed at a time: few enough for their bytes to stay in the L1 cache. */
 #define PACK_WIDTH 512
 
 /* Pack up to 64 rows of `width` columns into one word a column. */
@@ -8,6 +12,7 @@ CLONED static void pack_word(const int8_t *rows, int n_rows, ptrdiff_t row_strid
                              uint64_t *out, ptrdiff_t out_stride) {
     uint8_t bytes[8][PACK_WIDTH];
     for (int k = 0; k < 8; k++) memset(bytes[k], 0, width);
+    /* Each byte takes eight rows, last first: doubling it makes room for the next bit. */
     for (int r = n_rows - 1; r >= 0; r--) {
         const int8_t *row = rows + r * row_stride;
         uint8_t *byte = bytes[r >> 3];
@@ -29,23 +34,25 @@ CLONED static double count_both(const uint64_t *a, const uint64_t *b, ptrdiff_t 
         return (double)count;
     }
     double total = 0;
+    /* Visit the set bits alone: both & (both - 1) clears the lowest. */
     for (ptrdiff_t w = 0; w < n_words; w++)
         for (uint64_t both = a[w] & b[w]; both; both &= both - 1)
-            total += weights[64 * w + __builtin_ctzll(both)];
+            total += weights[WORD_BITS * w + __builtin_ctzll(both)];
     return total;
 }
 
 /* Add each row's weight to the cell of its pattern on `nodes`; the first is bit 0. */
 CLONED static void count_patterns(const uint64_t *bits, ptrdiff_t n_rows, const int32_t *nodes,
                                   int n_nodes, const double *weights, double *table) {
-    ptrdiff_t n_words = (n_rows + 63) / 64;
-    for (ptrdiff_t start = 0; start < n_rows; start += 32) {
-        uint32_t pattern[32] = {0};
+    ptrdiff_t n_words = (n_rows + WORD_BITS - 1) / WORD_BITS;
+    for (ptrdiff_t start = 0; start < n_rows; start += HALF_WORD) {
+        uint32_t pattern[HALF_WORD] = {0};
         for (int k = 0; k < n_nodes; k++) {
-            uint32_t half = (uint32_t)(bits[nodes[k] * n_words + start / 64] >> (start & 32));
-            SIMD for (int r = 0; r < 32; r++) pattern[r] |= ((half >> r) & 1) << k;
+            uint64_t word = bits[nodes[k] * n_words + start / WORD_BITS];
+            uint32_t half = (uint32_t)(word >> (start & HALF_WORD));
+            SIMD for (int r = 0; r < HALF_WORD; r++) pattern[r] |= ((half >> r) & 1) << k;
         }
-        int n = n_rows - start < 32 ? (int)(n_rows - start) : 32;
+        int n = n_rows - start < HALF_WORD ? (int)(n_rows - start) : HALF_WORD;
         for (int r = 0; r < n; r++) table[pattern[r]] += weights ? weights[start + r] : 1.0;
     }
 }

@@ -7,15 +7,22 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
 
 
 cdef extern from "counts.h" nogil:
-    enum: PACK_WIDTH
-    void pack_word(const int8_t*, int, ptrdiff_t, int, uint64_t*, ptrdiff_t)
-    double count_both(const uint64_t*, const uint64_t*, ptrdiff_t, const double*)
+    enum: PACK_WIDTH, WORD_BITS
+    void pack_word(
+        const int8_t* rows, int n_rows, ptrdiff_t row_stride, int width, uint64_t* out,
+        ptrdiff_t out_stride,
+    )
+    double count_both(
+        const uint64_t* a, const uint64_t* b, ptrdiff_t n_words, const double* weights
+    )
     void count_patterns(
-        const uint64_t*, ptrdiff_t, const int32_t*, int, const double*, double*
+        const uint64_t* bits, ptrdiff_t n_rows, const int32_t* nodes, int n_nodes,
+        const double* weights, double* table,
     )
 
 
 cdef const double* _first(const double[::1] values) noexcept:
+    """Return the address of the values, or NULL for None."""
     if values is None:
         return NULL
     return &values[0]
@@ -23,18 +30,20 @@ cdef const double* _first(const double[::1] values) noexcept:
 
 def pack_columns(const int8_t[:, ::1] rows):
     """Return one bit string a column, with a bit set where the cell is 1."""
-    cdef Py_ssize_t n = rows.shape[0], p = rows.shape[1], n_words = (n + 63) // 64
-    cdef Py_ssize_t word, strip, first
+    cdef Py_ssize_t n = rows.shape[0]
+    cdef Py_ssize_t p = rows.shape[1]
+    cdef Py_ssize_t n_words = (n + WORD_BITS - 1) // WORD_BITS
+    cdef Py_ssize_t word, strip, first, width, row, n_rows
     packed = np.empty((p, n_words), dtype=np.uint64)
     cdef uint64_t[:, ::1] bits = packed
     with nogil:
         for strip in range((p + PACK_WIDTH - 1) // PACK_WIDTH):
             first = strip * PACK_WIDTH
+            width = min(<Py_ssize_t>PACK_WIDTH, p - first)
             for word in range(n_words):
-                pack_word(
-                    &rows[64 * word, first], min(64, n - 64 * word), p,
-                    min(<Py_ssize_t>PACK_WIDTH, p - first), &bits[first, word], n_words,
-                )
+                row = word * WORD_BITS
+                n_rows = min(<Py_ssize_t>WORD_BITS, n - row)
+                pack_word(&rows[row, first], n_rows, p, width, &bits[first, word], n_words)
     return packed
 
 
@@ -66,14 +75,15 @@ def pattern_counts(
     The tables are concatenated. A group's first node is the lowest bit.
     """
     cdef const double* weight = _first(weights)
-    cdef Py_ssize_t g, offset = 0
+    cdef Py_ssize_t offset = 0
+    cdef Py_ssize_t g, size
     result = np.zeros((1 << np.diff(starts)).sum())
     cdef double[::1] tables = result
     with nogil:
         for g in range(starts.shape[0] - 1):
+            size = starts[g + 1] - starts[g]
             count_patterns(
-                &bits[0, 0], n_rows, &nodes[starts[g]], starts[g + 1] - starts[g],
-                weight, &tables[offset],
+                &bits[0, 0], n_rows, &nodes[starts[g]], size, weight, &tables[offset]
             )
-            offset += 1 << (starts[g + 1] - starts[g])
+            offset += 1 << size
     return result

@@ -6,55 +6,84 @@ from libc.stdlib cimport calloc, free, malloc, realloc
 from libc.string cimport memcpy
 
 cdef enum:
-    MAX_GREEDY_WIDTH = 63
-    MAX_MIN_FILL_NODES = 20000
+    # The four orders, from the quickest to find.
+    AS_GIVEN, BREADTH_FIRST, MIN_DEGREE, MIN_FILL, N_ORDERS
+
+cdef enum:
+    MAX_GREEDY_WIDTH = 63  # twice what any table can have, so it only cuts off the hopeless
     TOO_WIDE = 4096  # above any fill-in count of a node within MAX_GREEDY_WIDTH
+    MAX_MIN_FILL_NODES = 20000  # past this, counting fill-in takes too long
+    # Roughly what a search costs a node, in table entries: a quick one, and min-fill.
+    QUICK_SEARCH_COST = 8
+    MIN_FILL_COST = 4096
+    MAX_HOPELESS_STEPS = 10000000  # spent on measuring an order that is already too wide
+    MAX_COUNTED_WIDTH = 900  # keeps a sum of 2^width finite
+    LEAST_NEIGHBOURS = 8  # a list's first capacity, enough for most sparse graphs
+    LEAST_PAIRS = 256  # the edge set's first capacity, which must be a power of two
 
 
 cdef Cost choose_order(const Graph* graph, int max_width, int32_t* order) noexcept nogil:
     """Write the cheapest order found. Greedy searches give up past ``max_width``."""
-    cdef int n = graph.n, attempt, v
-    cdef Cost best = Cost(INFINITY, n), cost
+    cdef int n = graph.n
+    cdef Cost best = Cost(INFINITY, n)
+    cdef Cost cost
+    cdef int attempt, v
+    # An order, then four arrays of work space.
     cdef int32_t* trial = <int32_t*>malloc((5 * <size_t>n + 1) * sizeof(int32_t))
     if trial == NULL:
         return Cost(-1, 0)
-    for attempt in range(4):
-        if attempt == 0:
+    for attempt in range(<int>N_ORDERS):
+        if attempt == AS_GIVEN:
             for v in range(n):
                 trial[v] = v
-        elif attempt == 1:
+            cost = _cost_of(graph, trial, trial + n)
+        elif attempt == BREADTH_FIRST:
             _reverse_breadth_first(graph, trial, trial + n)
-        if attempt < 2:
             cost = _cost_of(graph, trial, trial + n)
         else:
-            cost = _greedy(graph, attempt == 3, max_width, best.entries, trial)
-        if attempt == 0 or cost.entries < best.entries:
+            cost = _greedy(graph, attempt == MIN_FILL, max_width, best.entries, trial)
+        if attempt == AS_GIVEN or cost.entries < best.entries:
             best = cost
             memcpy(order, trial, n * sizeof(int32_t))
-        # Stop once searching would take longer than the tables that it could save.
-        if (
-            best.entries <= (4096 if attempt == 2 else 8) * <double>n
-            or graph.starts[n] == <int64_t>n * (n - 1)
-            or (attempt == 2 and n > MAX_MIN_FILL_NODES)
-        ):
+        if not _worth_trying(graph, attempt + 1, best.entries):
             break
     free(trial)
     return best
 
 
+cdef inline bint _worth_trying(const Graph* graph, int attempt, double entries) noexcept nogil:
+    """Whether a search would take less time than the tables that it could save."""
+    cdef int n = graph.n
+    if graph.starts[n] == <int64_t>n * (n - 1):
+        return False  # all the orders of a complete graph are alike
+    if attempt == MIN_FILL:
+        return n <= MAX_MIN_FILL_NODES and entries > <double>MIN_FILL_COST * n
+    return entries > <double>QUICK_SEARCH_COST * n
+
+
+cdef inline double _table_entries(int width) noexcept nogil:
+    return ldexp(1, min(width, <int>MAX_COUNTED_WIDTH))
+
+
 cdef Cost _cost_of(const Graph* graph, const int32_t* order, int32_t* work) noexcept nogil:
     """Count each separator by climbing the elimination tree (Liu 1990)."""
-    cdef int n = graph.n, t, s
+    cdef int n = graph.n
+    cdef int t, s
     cdef int32_t* position = work
     cdef int32_t* parent = work + n
     cdef int32_t* visited = work + 2 * <size_t>n
     cdef int32_t* size = work + 3 * <size_t>n
-    cdef int64_t k, steps = 0
+    cdef int64_t steps = 0
+    cdef int64_t k
     cdef Cost cost = Cost(0, 0)
     for t in range(n):
-        position[order[t]], parent[t], visited[t], size[t] = t, -1, t, 0
+        position[order[t]] = t
+        parent[t] = -1
+        visited[t] = t
+        size[t] = 0
     for t in range(n):
         for k in range(graph.starts[order[t]], graph.starts[order[t] + 1]):
+            # Step t is in the separator of every step between this neighbour and t.
             s = position[graph.neighbours[k]]
             while s < t and visited[s] != t:
                 visited[s] = t
@@ -64,10 +93,10 @@ cdef Cost _cost_of(const Graph* graph, const int32_t* order, int32_t* work) noex
                 if parent[s] < 0:
                     parent[s] = t
                 s = parent[s]
-        if cost.width > MAX_GREEDY_WIDTH and steps > 10000000:
+        if cost.width > MAX_GREEDY_WIDTH and steps > MAX_HOPELESS_STEPS:
             break  # hopeless already; the width is then a lower bound
     for t in range(n):
-        cost.entries += ldexp(1, min(size[t], 900))
+        cost.entries += _table_entries(size[t])
     return cost
 
 
@@ -75,7 +104,10 @@ cdef void _reverse_breadth_first(
     const Graph* graph, int32_t* order, int32_t* seen
 ) noexcept nogil:
     """Reverse Cuthill-McKee: sweep each component from a far end of it."""
-    cdef int n = graph.n, done = 0, root, start, sweep, head, tail = 0, v
+    cdef int n = graph.n
+    cdef int done = 0
+    cdef int tail = 0
+    cdef int root, start, sweep, head, v
     cdef int64_t k
     for v in range(n):
         seen[v] = 0
@@ -83,8 +115,12 @@ cdef void _reverse_breadth_first(
         if seen[root]:
             continue
         start = root
+        # The first sweep only finds the far end, where the second starts.
         for sweep in range(1, 3):
-            order[done], seen[start], head, tail = start, sweep, done, done + 1
+            order[done] = start
+            seen[start] = sweep
+            head = done
+            tail = done + 1
             while head < tail:
                 v = order[head]
                 head += 1
@@ -101,22 +137,28 @@ cdef void _reverse_breadth_first(
 
 cdef struct Node:
     int32_t* neighbours  # may still list eliminated nodes
-    int listed, capacity, degree, score, slot  # slot: place in the heap, -1 once gone
+    int listed, capacity
+    int degree           # counts only the neighbours that are left
+    int score            # its degree or its fill-in; the least is eliminated next
+    int slot             # its place in the heap, or -1 once eliminated
 
 
 cdef struct Search:
     Node* nodes
-    int32_t* heap
+    int32_t* heap    # the nodes that are left, as a binary heap by score
     int heap_size
     uint64_t* pairs  # an open-addressing set of the filled graph's edges
     uint64_t capacity, n_pairs
 
 
 cdef inline uint64_t _key(uint64_t a, uint64_t b) noexcept nogil:
+    """Return an edge as one number. It is never 0, which marks an empty cell."""
     return (min(a, b) << 32) | max(a, b)
 
 
 cdef inline uint64_t* _cell(const Search* search, uint64_t key) noexcept nogil:
+    """Return the cell that holds the key, or the empty one where it belongs."""
+    # Fibonacci hashing: multiply by 2^64 / golden ratio, and drop the ill-mixed low bits.
     cdef uint64_t at = (key * 0x9e3779b97f4a7c15ULL) >> 29
     while search.pairs[at & (search.capacity - 1)] not in (0, key):
         at += 1
@@ -128,37 +170,51 @@ cdef inline bint _joined(const Search* search, int a, int b) noexcept nogil:
 
 
 cdef bint _append(Node* node, int neighbour) noexcept nogil:
+    """List a new neighbour; return False if memory runs out."""
     cdef void* grown
+    cdef int capacity
     if node.listed == node.capacity:
-        grown = realloc(node.neighbours, (2 * node.capacity + 8) * sizeof(int32_t))
+        capacity = 2 * node.capacity + LEAST_NEIGHBOURS
+        grown = realloc(node.neighbours, capacity * sizeof(int32_t))
         if grown == NULL:
             return False
-        node.neighbours, node.capacity = <int32_t*>grown, 2 * node.capacity + 8
+        node.neighbours = <int32_t*>grown
+        node.capacity = capacity
     node.neighbours[node.listed] = neighbour
     node.listed += 1
     node.degree += 1
     return True
 
 
-cdef bint _join(Search* search, int a, int b) noexcept nogil:
+cdef bint _grow_pairs(Search* search) noexcept nogil:
+    """Double the edge set's capacity; return False if memory runs out."""
     cdef uint64_t* old = search.pairs
-    cdef uint64_t k, old_capacity = search.capacity
-    if 2 * search.n_pairs >= old_capacity:
-        search.capacity = max(2 * old_capacity, <uint64_t>256)
-        search.pairs = <uint64_t*>calloc(search.capacity, sizeof(uint64_t))
-        for k in range(old_capacity if search.pairs != NULL else 0):
+    cdef uint64_t old_capacity = search.capacity
+    cdef uint64_t k
+    search.capacity = max(2 * old_capacity, <uint64_t>LEAST_PAIRS)
+    search.pairs = <uint64_t*>calloc(search.capacity, sizeof(uint64_t))
+    if search.pairs != NULL:
+        for k in range(old_capacity):
             if old[k]:
                 _cell(search, old[k])[0] = old[k]
-        free(old)
-        if search.pairs == NULL:
-            return False
+    free(old)
+    return search.pairs != NULL
+
+
+cdef bint _join(Search* search, int a, int b) noexcept nogil:
+    """Add a new edge; return False if memory runs out."""
+    # A set that is at most half full keeps its searches short.
+    if 2 * search.n_pairs >= search.capacity and not _grow_pairs(search):
+        return False
     _cell(search, _key(a, b))[0] = _key(a, b)
     search.n_pairs += 1
     return _append(&search.nodes[a], b) and _append(&search.nodes[b], a)
 
 
 cdef void _forget_eliminated(Search* search, Node* node) noexcept nogil:
-    cdef int k, kept = 0
+    """Drop the eliminated nodes from a node's list."""
+    cdef int kept = 0
+    cdef int k
     for k in range(node.listed):
         if search.nodes[node.neighbours[k]].slot >= 0:
             node.neighbours[kept] = node.neighbours[k]
@@ -167,30 +223,36 @@ cdef void _forget_eliminated(Search* search, Node* node) noexcept nogil:
 
 
 cdef inline bint _before(const Search* search, int a, int b) noexcept nogil:
+    """Whether a is eliminated before b. Ties go to the lower number."""
     cdef int gap = search.nodes[a].score - search.nodes[b].score
     return gap < 0 or (gap == 0 and a < b)
 
 
 cdef void _settle(Search* search, int v) noexcept nogil:
     """Move a node up or down the heap to the place that its score earns."""
-    cdef int at = search.nodes[v].slot, to
+    cdef int32_t* heap = search.heap
+    cdef int at = search.nodes[v].slot
+    cdef int parent, child, to
     while True:
-        to = 2 * at + 1
-        if to + 1 < search.heap_size and _before(
-            search, search.heap[to + 1], search.heap[to]
-        ):
-            to += 1
-        if at > 0 and _before(search, v, search.heap[(at - 1) // 2]):
-            to = (at - 1) // 2
-        elif to >= search.heap_size or not _before(search, search.heap[to], v):
+        parent = (at - 1) // 2
+        child = 2 * at + 1
+        if child + 1 < search.heap_size and _before(search, heap[child + 1], heap[child]):
+            child += 1
+        if at > 0 and _before(search, v, heap[parent]):
+            to = parent
+        elif child < search.heap_size and _before(search, heap[child], v):
+            to = child
+        else:
             break
-        search.heap[at] = search.heap[to]
-        search.nodes[search.heap[at]].slot = at
+        heap[at] = heap[to]
+        search.nodes[heap[at]].slot = at
         at = to
-    search.heap[at], search.nodes[v].slot = v, at
+    heap[at] = v
+    search.nodes[v].slot = at
 
 
 cdef void _rescore(Search* search, int v, bint by_fill, int max_width) noexcept nogil:
+    """Score a node by its degree, or by its fill-in: its neighbours' unjoined pairs."""
     cdef Node* node = &search.nodes[v]
     cdef int a, b
     if node.degree > max_width:
@@ -210,7 +272,7 @@ cdef void _credit_shared(Search* search, int a, int b) noexcept nogil:
     """Joining a and b saves one fill-in edge for each neighbour that they share."""
     cdef int k, v
     if search.nodes[a].listed > search.nodes[b].listed:
-        a, b = b, a
+        a, b = b, a  # walk the shorter list
     for k in range(search.nodes[a].listed):
         v = search.nodes[a].neighbours[k]
         if (
@@ -240,45 +302,62 @@ cdef Cost _greedy(
     return cost
 
 
+cdef inline void _drop_first(Search* search) noexcept nogil:
+    """Take the first node off the heap, and let the last one sink from its place."""
+    cdef int first = search.heap[0]
+    cdef int last = search.heap[search.heap_size - 1]
+    search.heap_size -= 1
+    if search.heap_size:
+        search.nodes[last].slot = 0
+        _settle(search, last)
+    search.nodes[first].slot = -1
+
+
+cdef inline bint _fill_in(Search* search, Node* node, bint by_fill) noexcept nogil:
+    """Join all of an eliminated node's neighbours; return False if memory runs out."""
+    cdef int i, j, a, b
+    for i in range(node.degree):
+        a = node.neighbours[i]
+        search.nodes[a].degree -= 1
+        for j in range(i):
+            b = node.neighbours[j]
+            if _joined(search, a, b):
+                continue
+            if by_fill:
+                _credit_shared(search, a, b)
+            if not _join(search, a, b):
+                return False
+    return True
+
+
 cdef Cost _eliminate(
     Search* search, const Graph* graph, bint by_fill, int max_width, double to_beat,
     int32_t* order,
 ) noexcept nogil:
+    """Run a greedy search. Its cost is infinite once it is too wide, or cannot win."""
     cdef Cost cost = Cost(0, 0)
     cdef Node* node
-    cdef int t, v, i, j, a, b
+    cdef int t, v, i
     cdef int64_t k
     for v in range(graph.n):
         for k in range(graph.starts[v], graph.starts[v + 1]):
             if graph.neighbours[k] < v and not _join(search, v, graph.neighbours[k]):
                 return Cost(-1, 0)
     for v in range(graph.n):
-        search.nodes[v].slot, search.heap_size = v, v + 1
+        search.nodes[v].slot = v
+        search.heap_size = v + 1
         _rescore(search, v, by_fill, max_width)
     for t in range(graph.n):
         order[t] = search.heap[0]
         node = &search.nodes[order[t]]
-        cost.entries += ldexp(1, min(node.degree, 900))
+        cost.entries += _table_entries(node.degree)
         cost.width = max(cost.width, node.degree)
         if node.degree > max_width or cost.entries >= to_beat:
             return Cost(INFINITY, cost.width)
-        search.heap_size -= 1
-        if search.heap_size:
-            search.nodes[search.heap[search.heap_size]].slot = 0
-            _settle(search, search.heap[search.heap_size])
-        node.slot = -1
+        _drop_first(search)
         _forget_eliminated(search, node)
-        for i in range(node.degree):
-            a = node.neighbours[i]
-            search.nodes[a].degree -= 1
-            for j in range(i):
-                b = node.neighbours[j]
-                if _joined(search, a, b):
-                    continue
-                if by_fill:
-                    _credit_shared(search, a, b)
-                if not _join(search, a, b):
-                    return Cost(-1, 0)
+        if not _fill_in(search, node, by_fill):
+            return Cost(-1, 0)
         for i in range(node.degree):
             _rescore(search, node.neighbours[i], by_fill, max_width)
     return cost

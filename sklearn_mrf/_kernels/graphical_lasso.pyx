@@ -1,10 +1,15 @@
 """The graphical lasso by block coordinate ascent on its dual (Friedman et al. 2008).
 
+The dual maximises ``log det W`` subject to ``|W - S| <= penalty``. With the rest fixed,
+the best column j is ``W x``, for the x that solves a lasso:
+``min x'Wx / 2 - S_j'x + sum(penalty_j |x|)``, with ``x_j = 0``.
+
 ``penalty`` is a matrix, or a single number in a 1 x 1 array.
 """
 
 import numpy as np
 
+cimport cython
 from libc.math cimport INFINITY, copysign, fabs
 from libc.stdint cimport int32_t
 from libc.stdlib cimport calloc, free, malloc, realloc
@@ -14,7 +19,20 @@ from .lasso cimport add_scaled, excesses, overwrite, solve_lasso, support_of
 from .signals cimport allow_interrupt
 
 cdef enum:
-    BATCH = 16  # new rows are copied into their columns this many at a time
+    # Writing a column touches a cache line a row, so new rows are copied into their
+    # columns this many at a time.
+    BATCH = 16
+    SPARE_TERMS = 8  # room for a regression to grow without moving
+    # An active set may double at once, and gain this many more. Most of the other
+    # cells that break their bound stop doing so once the worst are in.
+    LEAST_ADMITTED = 10
+
+# A lowered diagonal keeps this share of its residual variance, so W stays definite.
+cdef double KEPT_VARIANCE = 0.3
+# When too many cells break their bound, the bar rises by this share of its distance to
+# the worst, until it is this close and the rest count as tied.
+cdef double BAR_STEP = 0.25
+cdef double TIED = 1e-3
 
 
 cdef struct Term:
@@ -27,6 +45,7 @@ cdef struct Regression:
     int size, capacity
 
 
+@cython.final
 cdef class Dual:
     """The dual iterate ``W`` and each column's regression, improved in place.
 
@@ -38,38 +57,62 @@ cdef class Dual:
     cdef const double[::1] diagonal
     cdef double[:, ::1] W
     cdef Regression* regressions
-    cdef double[::1] unit, column, excess, x, slope, limits
+    cdef int p
+    cdef int stride          # 1 for a matrix of penalties, and 0 for a single number
+    cdef int first           # the first row that has not been copied into its column
+    cdef double[::1] unit    # 1 / standard deviation, to put cells on one scale
+    cdef double[::1] column  # the column being updated
+    cdef double[::1] excess  # how far each of its cells breaks its bound
+    # Its lasso, on the active set: coefficients, slopes, penalties and block of W.
     cdef int32_t[::1] active
+    cdef int size
+    cdef double[::1] x, slope, limits
     cdef double* block
-    cdef int p, size, capacity, stride, first
+    cdef int capacity        # the largest active set that the block has room for
     cdef double work
+    # The least share of a variance that its regression left, in the last sweep.
     cdef readonly double least_variance
 
     def __init__(self, S, penalty, diagonal, W, const double[:, ::1] K):
-        cdef int j, a, k
-        self.S, self.penalty, self.diagonal, self.W = S, penalty, diagonal, W
-        self.p, self.stride = len(S), penalty.size > 1
+        self.S = S
+        self.penalty = penalty
+        self.diagonal = diagonal
+        self.W = W
+        self.p = len(S)
+        self.stride = penalty.size > 1
         self.unit = 1 / np.sqrt(diagonal)
         self.column, self.excess, self.x, self.slope, self.limits = np.empty((5, len(S)))
         self.active = np.empty(len(S), dtype=np.int32)
         self.regressions = <Regression*>calloc(self.p, sizeof(Regression))
         if self.regressions == NULL:
             raise MemoryError
-        for j in range(0 if K is None else self.p):
+        if K is not None:
+            self._start_from(K)
+
+    def __dealloc__(self):
+        cdef int j
+        if self.regressions != NULL:
+            for j in range(self.p):
+                free(self.regressions[j].terms)
+        free(self.regressions)
+        free(self.block)
+
+    cdef inline double _limit(self, int j, int k) noexcept nogil:
+        """The penalty on cell (j, k), which is infinite for a forbidden edge."""
+        return self.penalty[j * self.stride, k * self.stride]
+
+    cdef int _start_from(self, const double[:, ::1] K) except -1:
+        """Set each column's regression to the one that K implies: ``-K_jk / K_jj``."""
+        cdef int j, a, k
+        for j in range(self.p):
             self.size = support_of(&K[j, 0], self.p, &self.active[0])
             for a in range(self.size):
                 k = self.active[a]
                 self.x[a] = -K[j, k] / K[j, j]
-                if k == j or self.penalty[j * self.stride, k * self.stride] == INFINITY:
+                if k == j or self._limit(j, k) == INFINITY:
                     self.x[a] = 0
             self._keep(j)
-
-    def __dealloc__(self):
-        cdef int j
-        for j in range(self.p if self.regressions != NULL else 0):
-            free(self.regressions[j].terms)
-        free(self.regressions)
-        free(self.block)
+        return 0
 
     cdef int _keep(self, int j) except -1 nogil:
         """Store the active set's non-zero coefficients as column j's regression."""
@@ -77,10 +120,11 @@ cdef class Dual:
         cdef void* grown
         cdef int a
         if self.size > regression.capacity:
-            grown = realloc(regression.terms, (self.size + 8) * sizeof(Term))
+            grown = realloc(regression.terms, (self.size + SPARE_TERMS) * sizeof(Term))
             if grown == NULL:
                 raise MemoryError
-            regression.terms, regression.capacity = <Term*>grown, self.size + 8
+            regression.terms = <Term*>grown
+            regression.capacity = self.size + SPARE_TERMS
         regression.size = 0
         for a in range(self.size):
             if self.x[a] != 0:
@@ -95,7 +139,8 @@ cdef class Dual:
         """
         cdef double change = 0
         cdef int j, k
-        self.least_variance, self.first = INFINITY, 0
+        self.least_variance = INFINITY
+        self.first = 0
         with nogil:
             for j in range(self.p):
                 change = max(change, self._update(j, tol))
@@ -115,7 +160,9 @@ cdef class Dual:
             self.W[k, i] = self.W[i, k]
 
     cdef double _update(self, int j, double tol) except -1 nogil:
-        cdef double explained = 0, variance
+        """Replace row j of W; return its largest change, or infinity on failure."""
+        cdef double explained = 0
+        cdef double residual, variance
         cdef int k, a
         self.size = self.regressions[j].size
         for a in range(self.size):
@@ -127,13 +174,18 @@ cdef class Dual:
             if not self._admit(j, tol):
                 break
         self._keep(j)
+
+        # W stays definite as long as its diagonal exceeds the explained variance, x'Wx.
         for a in range(self.size):
             explained += self.x[a] * self.column[self.active[a]]
         if not explained < self.W[j, j]:
             return INFINITY
-        variance = max(self.diagonal[j], explained + 0.3 * (self.W[j, j] - explained))
-        self.column[j] = variance = min(variance, self.W[j, j])
+        residual = self.W[j, j] - explained
+        variance = max(self.diagonal[j], explained + KEPT_VARIANCE * residual)
+        variance = min(variance, self.W[j, j])
+        self.column[j] = variance
         self.least_variance = min(self.least_variance, 1 - explained / variance)
+
         self._refresh(j, j)
         for k in range(self.first, j):
             self.W[k, j] = self.column[k]
@@ -141,26 +193,36 @@ cdef class Dual:
             &self.column[0], &self.unit[0], &self.W[j, 0], &self.excess[0], self.p
         )
 
+    cdef int _make_room(self) except -1 nogil:
+        """Allocate a block of W, followed by the lasso's work space."""
+        self.capacity = min(2 * self.size, self.p)
+        cdef size_t n_cells = <size_t>self.capacity * (2 * self.capacity + 2)
+        free(self.block)
+        self.block = <double*>malloc(n_cells * sizeof(double))
+        if self.block == NULL:
+            self.capacity = 0
+            raise MemoryError
+        return 0
+
     cdef int _regress(self, int j, double tol) except -2 nogil:
-        """Solve column j's lasso on the active set, and predict the whole column."""
-        cdef int size = self.size, a, b, k, passes
+        """Solve column j's lasso on the active set, and predict the whole column.
+
+        Return the number of passes, or -1 if W is indefinite.
+        """
+        cdef int size = self.size
+        cdef int a, b, k, passes
         cdef const double* row
         cdef double total
         if size > self.capacity:
-            self.capacity = min(2 * size, self.p)
-            free(self.block)
-            self.block = <double*>malloc(
-                <size_t>self.capacity * (2 * self.capacity + 2) * sizeof(double)
-            )
-            if self.block == NULL:
-                self.capacity = 0
-                raise MemoryError
+            self._make_room()
         for a in range(size):
             k = self.active[a]
             self._refresh(k, j)
-            self.limits[a] = self.penalty[j * self.stride, k * self.stride]
+            self.limits[a] = self._limit(j, k)
+        # Gather the block, and the slope W x - S_j.
         for a in range(size):
-            row, total = &self.W[self.active[a], 0], -self.S[j, self.active[a]]
+            row = &self.W[self.active[a], 0]
+            total = -self.S[j, self.active[a]]
             for b in range(size):
                 self.block[<size_t>a * size + b] = row[self.active[b]]
                 total += row[self.active[b]] * self.x[b]
@@ -178,32 +240,44 @@ cdef class Dual:
 
     cdef bint _admit(self, int j, double tol) noexcept nogil:
         """Activate the worst of the cells that break their bound; return whether any do."""
-        cdef double least = tol / self.unit[j], worst = 0
-        cdef int room = 10 + self.size, a, k, count
-        self.column[j] = self.S[j, j]
-        if least >= excesses(
+        cdef double bar = tol / self.unit[j]
+        cdef int before = self.size
+        cdef int a, k, count
+        self.column[j] = self.S[j, j]  # the diagonal has no bound to break
+        cdef double worst = excesses(
             &self.column[0], &self.S[j, 0], &self.penalty[j * self.stride, 0], self.stride,
             &self.unit[0], &self.excess[0], self.p,
-        ):
+        )
+        if worst <= bar:
             return False
-        for a in range(self.size):
+
+        # List the candidates after the active cells, and find the worst of them alone.
+        for a in range(before):
             self.excess[self.active[a]] = 0
-        count = self.size
+        count = before
+        worst = 0
         for k in range(self.p):
-            if self.excess[k] > least:
-                self.active[count], worst = k, max(worst, self.excess[k])
+            if self.excess[k] > bar:
+                self.active[count] = k
                 count += 1
-        while count - self.size > room and worst - least > 1e-3 * worst:
-            least, k = least + (worst - least) / 4, self.size
-            for a in range(self.size, count):
-                if self.excess[self.active[a]] > least:
-                    self.active[k] = self.active[a]
-                    k += 1
-            count = k
-        for a in range(self.size, count):
+                worst = max(worst, self.excess[k])
+        while count - before > before + LEAST_ADMITTED and worst - bar > TIED * worst:
+            bar += (worst - bar) * BAR_STEP
+            count = self._drop_candidates(count, bar)
+        for a in range(before, count):
             self.x[a] = 0
-        self.size, count = count, self.size
-        return self.size > count
+        self.size = count
+        return count > before
+
+    cdef inline int _drop_candidates(self, int count, double bar) noexcept nogil:
+        """Keep those of ``active[size:count]`` above the bar; return the new count."""
+        cdef int kept = self.size
+        cdef int a
+        for a in range(self.size, count):
+            if self.excess[self.active[a]] > bar:
+                self.active[kept] = self.active[a]
+                kept += 1
+        return kept
 
     def precision(self):
         """Return the symmetric matrix that the regressions imply, with exact zeros."""
@@ -213,13 +287,16 @@ cdef class Dual:
         cdef double explained
         cdef int j, k, a
         with nogil:
+            # K_jj is 1 / residual variance, and K_jk = -x_k K_jj.
             for j in range(self.p):
-                terms, explained = self.regressions[j].terms, 0
+                terms = self.regressions[j].terms
+                explained = 0
                 for a in range(self.regressions[j].size):
                     explained += terms[a].value * self.W[j, terms[a].column]
                 K[j, j] = 1 / (self.W[j, j] - explained)
                 for a in range(self.regressions[j].size):
                     K[j, terms[a].column] = -terms[a].value * K[j, j]
+            # An edge needs both of its regressions, and gets their mean.
             for j in range(self.p):
                 for a in range(self.regressions[j].size):
                     k = self.regressions[j].terms[a].column
@@ -231,14 +308,20 @@ cdef class Dual:
         return result
 
     def violation(self, const double[:, ::1] K, const double[:, ::1] C):
-        """Return K's KKT residual, in S's units and as a correlation; C is inv(K)."""
-        cdef double worst = 0, relative = 0, gap, limit
+        """Return K's KKT residual, in S's units and as a correlation; C is inv(K).
+
+        At the optimum, ``C - S`` is ``penalty sign(K)`` on the edges, and within the
+        penalty elsewhere.
+        """
+        cdef double worst = 0
+        cdef double relative = 0
+        cdef double gap, limit
         cdef int j, k
         with nogil:
             for j in range(self.p):
                 for k in range(j + 1):
                     gap = C[j, k] - self.S[j, k]
-                    limit = self.penalty[j * self.stride, k * self.stride]
+                    limit = self._limit(j, k)
                     if k == j:
                         gap = fabs(C[j, j] - self.diagonal[j])
                     elif K[j, k] == 0:

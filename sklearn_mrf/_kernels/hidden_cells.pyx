@@ -2,6 +2,7 @@
 
 import numpy as np
 
+cimport cython
 from libc.math cimport NAN, log
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free, malloc
@@ -14,6 +15,7 @@ from .schedule cimport (
 from .team cimport Team, team_of
 
 
+@cython.final
 cdef class RowSolver:
     """A model in CSR form, and the work space to condition it on one row at a time.
 
@@ -24,21 +26,29 @@ cdef class RowSolver:
     cdef const int64_t[::1] starts, edge_of
     cdef const int32_t[::1] neighbours
     cdef const double[::1] weights, biases
-    cdef double max_entries, observed_score
+    cdef double max_entries
+    cdef double observed_score  # the row's log potential with its hidden cells off
     cdef int n_hidden
     cdef Schedule schedule
     cdef double* chances
     cdef Team alone  # threads share out the rows, not one row's tables
+    cdef double[::1] fields  # each node's bias, plus its weights to the observed ones
+    cdef int32_t[::1] hidden  # the hidden cells' nodes
+    cdef int32_t[::1] place  # each hidden node's place among them
     # The hidden cells' own graph, and its parameters and marginals.
     cdef int64_t[::1] sub_starts, sub_edge_of
-    cdef int32_t[::1] sub_neighbours, hidden, place
-    cdef double[::1] fields, sub_biases, sub_means, pair_means
+    cdef int32_t[::1] sub_neighbours
+    cdef double[::1] sub_biases, sub_means
+    cdef double[::1] pair_means  # by edge of the whole model
 
     def __init__(self, starts, neighbours, edge_of, weights, biases, max_entries):
         p = len(biases)
-        self.starts, self.neighbours, self.edge_of = starts, neighbours, edge_of
+        self.starts = starts
+        self.neighbours = neighbours
+        self.edge_of = edge_of
         # One spare cell keeps the first address valid on a graph without edges.
-        self.weights, self.biases = np.append(weights, 0.0), biases
+        self.weights = np.append(weights, 0.0)
+        self.biases = biases
         self.max_entries = max_entries
         self.alone = team_of(1)
         self.sub_starts = np.zeros(p + 1, dtype=np.int64)
@@ -56,17 +66,20 @@ cdef class RowSolver:
         free(self.chances)
         self.chances = NULL
 
-    cdef int _condition(self, const int8_t* row) except -1 nogil:
-        """Compile the row's hidden cells; return whether their tree is small enough."""
-        cdef int i, j, n = 0
-        cdef int64_t k, n_arcs = 0
+    cdef void _set_subgraph(self, const int8_t* row) noexcept nogil:
+        """Set the model of the hidden cells given the others, and the others' score."""
+        cdef int n = 0
+        cdef int64_t n_arcs = 0
+        cdef int i, j
+        cdef int64_t k
         cdef double field
-        self._release()
-        self.observed_score = 0
         for i in range(self.biases.shape[0]):
             if row[i] < 0:
-                self.hidden[n], self.place[i] = i, n
+                self.hidden[n] = i
+                self.place[i] = n
                 n += 1
+        self.n_hidden = n
+        self.observed_score = 0
         for i in range(self.biases.shape[0]):
             field = self.biases[i]
             for k in range(self.starts[i], self.starts[i + 1]):
@@ -81,12 +94,18 @@ cdef class RowSolver:
                 self.sub_biases[self.place[i]] = field
                 self.sub_starts[self.place[i] + 1] = n_arcs
             elif row[i] == 1:
+                # The bias, and half of each weight: the other end adds the other half.
                 self.observed_score += (field + self.biases[i]) / 2
-        self.n_hidden = n
-        cdef Graph graph = Graph(n, &self.sub_starts[0], &self.sub_neighbours[0])
-        if compile_schedule(
+
+    cdef int _condition(self, const int8_t* row) except -1 nogil:
+        """Compile the row's hidden cells; return whether their tree is small enough."""
+        self._release()
+        self._set_subgraph(row)
+        cdef Graph graph = Graph(self.n_hidden, &self.sub_starts[0], &self.sub_neighbours[0])
+        cdef int status = compile_schedule(
             &graph, &self.sub_edge_of[0], self.max_entries, &self.schedule
-        ) < 0:
+        )
+        if status < 0:
             raise MemoryError
         if self.schedule.steps == NULL:
             return False
@@ -128,7 +147,8 @@ cdef class RowSolver:
         """
         result = np.full(rows.shape[0], NAN)
         cdef double[::1] log_mass = result
-        cdef bint want_means = means is not None, want_edges = edge_sums is not None
+        cdef bint want_means = means is not None
+        cdef bint want_edges = edge_sums is not None and edge_sums.shape[0] > 0
         cdef Py_ssize_t r
         cdef int i
         with nogil:
@@ -136,11 +156,12 @@ cdef class RowSolver:
                 if not self._condition(&rows[r, 0]):
                     continue
                 log_mass[r] = self.observed_score + self._sum_out(want_means)
-                for i in range(rows.shape[1] if want_means else 0):
-                    means[r, i] = rows[r, i]
-                    if rows[r, i] < 0:
-                        means[r, i] = self.sub_means[self.place[i]]
-                if want_edges and edge_sums.shape[0]:
+                if want_means:
+                    for i in range(rows.shape[1]):
+                        means[r, i] = rows[r, i]
+                        if rows[r, i] < 0:
+                            means[r, i] = self.sub_means[self.place[i]]
+                if want_edges:
                     self._add_edges(
                         &rows[r, 0], &means[r, 0], frequencies[r], &edge_sums[0]
                     )
@@ -149,13 +170,17 @@ cdef class RowSolver:
     cdef void _add_edges(
         self, const int8_t* row, const double* means, double frequency, double* sums
     ) noexcept nogil:
+        """Add ``frequency * E[x_i x_j]`` to each edge's sum."""
         cdef int i, j
         cdef int64_t k, e
         for i in range(self.biases.shape[0]):
-            for k in range(self.starts[i], self.starts[i + 1] if row[i] else 0):
-                j, e = self.neighbours[k], self.edge_of[k]
+            if row[i] == 0:
+                continue
+            for k in range(self.starts[i], self.starts[i + 1]):
+                j = self.neighbours[k]
+                e = self.edge_of[k]
                 if j > i:
-                    break
+                    break  # neighbours are sorted, and an edge counts at its later end
                 if row[i] < 0 and row[j] < 0:
                     sums[e] += frequency * self.pair_means[e]
                 else:
@@ -166,8 +191,8 @@ cdef class RowSolver:
         result = np.full((rows.shape[0], rows.shape[1]), NAN)
         cdef double[:, ::1] log_odds = result
         cdef Py_ssize_t r
-        cdef int i, sign
-        cdef double log_z, odds
+        cdef int i
+        cdef double log_z, mean
         with nogil:
             for r in range(rows.shape[0]):
                 if not self._condition(&rows[r, 0]):
@@ -175,15 +200,22 @@ cdef class RowSolver:
                 log_z = self._sum_out(True)
                 for i in range(rows.shape[1]):
                     if rows[r, i] < 0:
-                        odds = self.sub_means[self.place[i]]
-                        log_odds[r, i] = log(odds) - log(1 - odds)
-                        continue
-                    odds, sign = self.fields[i], 1 - 2 * rows[r, i]
-                    if self._shift_neighbours(&rows[r, 0], i, sign):
-                        odds += sign * (self._sum_out(False) - log_z)
-                        self._shift_neighbours(&rows[r, 0], i, 0)
-                    log_odds[r, i] = odds
+                        mean = self.sub_means[self.place[i]]
+                        log_odds[r, i] = log(mean) - log(1 - mean)
+                    else:
+                        log_odds[r, i] = self._observed_log_odds(&rows[r, 0], i, log_z)
         return result
+
+    cdef inline double _observed_log_odds(
+        self, const int8_t* row, int i, double log_z
+    ) except? -1 nogil:
+        """Return cell i's field, plus the hidden cells' log Z with i on minus off."""
+        cdef int flip = 1 - 2 * row[i]
+        cdef double log_odds = self.fields[i]
+        if self._shift_neighbours(row, i, flip):
+            log_odds += flip * (self._sum_out(False) - log_z)
+            self._shift_neighbours(row, i, 0)
+        return log_odds
 
     cdef bint _shift_neighbours(self, const int8_t* row, int i, int change) noexcept nogil:
         """Set the biases for cell i changed by this much; return whether any moved."""
@@ -206,7 +238,7 @@ cdef class RowSolver:
         result = np.full(rows.shape[0], NAN)
         cdef double[::1] log_mass = result
         cdef uint8_t[::1] states = np.empty(rows.shape[1] * DRAWS, dtype=np.uint8)
-        cdef Py_ssize_t r, t, d
+        cdef Py_ssize_t r, t, d, node
         if draws.shape[1] > DRAWS:
             raise ValueError(f"At most {DRAWS} completions are drawn at a time.")
         with nogil:
@@ -216,8 +248,7 @@ cdef class RowSolver:
                 log_mass[r] = self.observed_score + self._sum_out(False)
                 draw_states(&self.schedule, self.chances, seeds[r], &states[0])
                 for t in range(self.n_hidden):
+                    node = self.hidden[self.schedule.steps[t].node]
                     for d in range(draws.shape[1]):
-                        draws[r, d, self.hidden[self.schedule.steps[t].node]] = (
-                            states[t * DRAWS + d]
-                        )
+                        draws[r, d, node] = states[t * DRAWS + d]
         return result

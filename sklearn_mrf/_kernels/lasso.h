@@ -4,6 +4,10 @@
 
 #include "simd.h"
 
+/* Entries tested for zero at once: two cache lines. */
+#define ZERO_RUN 16
+
+/* y += factor * x */
 CLONED static void add_scaled(const double *restrict x, double factor, double *restrict y,
                               ptrdiff_t n) {
     SIMD for (ptrdiff_t k = 0; k < n; k++) y[k] += factor * x[k];
@@ -16,7 +20,9 @@ CLONED static double descend(const double *restrict H, int n, const double *rest
     double largest = 0;
     for (int a = 0; a < n; a++) {
         const double *row = H + (size_t)a * n;
-        double pull = row[a] * x[a] - slope[a], excess = fabs(pull) - penalty[a];
+        /* Soft thresholding: x_a = sign(pull) max(|pull| - penalty, 0) / H_aa. */
+        double pull = row[a] * x[a] - slope[a];
+        double excess = fabs(pull) - penalty[a];
         double step = (excess > 0 ? copysign(excess, pull) / row[a] : 0) - x[a];
         if (step == 0) continue;
         x[a] += step;
@@ -53,13 +59,15 @@ CLONED static double overwrite(const double *restrict fresh, const double *restr
 /* Write the positions of the non-zero entries, which are usually few; return how many. */
 CLONED static int support_of(const double *x, int n, int32_t *positions) {
     int count = 0;
-    for (int first = 0; first < n; first += 16) {
-        int last = first + 16 < n ? first + 16 : n;
-        uint64_t words[16] = {0}, any = last - first < 16;
+    for (int first = 0; first < n; first += ZERO_RUN) {
+        int last = first + ZERO_RUN < n ? first + ZERO_RUN : n;
+        /* Skip a run whose bits are all zero. A short last run is always looked through. */
+        uint64_t words[ZERO_RUN] = {0};
+        uint64_t any = last - first < ZERO_RUN;
         if (!any) memcpy(words, x + first, sizeof(words));
-        for (int l = 0; l < 16; l++) any |= words[l];
+        for (int l = 0; l < ZERO_RUN; l++) any |= words[l];
         for (int k = first; any && k < last; k++) {
-            positions[count] = k;
+            positions[count] = k; /* kept only if the count moves on, which needs no branch */
             count += x[k] != 0;
         }
     }

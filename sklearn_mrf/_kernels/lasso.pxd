@@ -3,13 +3,16 @@ from libc.stdint cimport int32_t
 
 
 cdef extern from "lasso.h" nogil:
-    void add_scaled(const double*, double, double*, ptrdiff_t)
-    double descend(const double*, int, const double*, double*, double*)
+    void add_scaled(const double* x, double factor, double* y, ptrdiff_t n)
+    double descend(const double* H, int n, const double* penalty, double* x, double* slope)
     double excesses(
-        const double*, const double*, const double*, int, const double*, double*, int
+        const double* w, const double* s, const double* penalty, int stride,
+        const double* scale, double* out, int n,
     )
-    double overwrite(const double*, const double*, double*, double*, int)
-    int support_of(const double*, int, int32_t*)
+    double overwrite(
+        const double* fresh, const double* scale, double* old, double* work, int n
+    )
+    int support_of(const double* x, int n, int32_t* positions)
 
 
 cdef int solve_lasso(

@@ -7,6 +7,7 @@
 /* Return the sum of softplus(z) over a strip, and replace z by sigmoid(z). */
 INLINE double softplus_strip(double *restrict z, int n) {
     double factor[STRIP], linear[STRIP];
+    /* softplus(z) = max(z, 0) + log(1 + exp(-|z|)) */
     SIMD for (int j = 0; j < n; j++) factor[j] = exp_f64(-fabs(z[j]));
     SIMD for (int j = 0; j < n; j++) {
         linear[j] = z[j] > 0 ? z[j] : 0;
@@ -27,6 +28,7 @@ CLONED static double softplus_row(double *z, ptrdiff_t n) {
 /* Return the log-loss of y at log-odds z + bias, and replace z by its weighted slope. */
 CLONED static double logistic_row(double *restrict z, const double *restrict bias,
                                   const double *restrict y, double weight, ptrdiff_t n) {
+    /* The loss is softplus of the log-odds of the wrong answer. */
     SIMD for (ptrdiff_t j = 0; j < n; j++) z[j] = (1 - 2 * y[j]) * (z[j] + bias[j]);
     double loss = softplus_row(z, n);
     SIMD for (ptrdiff_t j = 0; j < n; j++) z[j] *= weight * (1 - 2 * y[j]);

@@ -6,8 +6,10 @@ from libc.stddef cimport ptrdiff_t
 
 
 cdef extern from "logistic.h" nogil:
-    double logistic_row(double*, const double*, const double*, double, ptrdiff_t)
-    double softplus_row(double*, ptrdiff_t)
+    double logistic_row(
+        double* z, const double* bias, const double* y, double weight, ptrdiff_t n
+    )
+    double softplus_row(double* z, ptrdiff_t n)
 
 
 def residuals(
@@ -16,7 +18,11 @@ def residuals(
     const double[:, ::1] rows,
     const double[::1] weights,
 ):
-    """Return the weighted log-loss, and turn ``fields`` into its derivative."""
+    """Return the weighted log-loss, and turn ``fields`` into its derivative.
+
+    A cell y at log-odds ``z = field + bias`` loses ``softplus(z) - y z``, whose
+    derivative is ``sigmoid(z) - y``.
+    """
     cdef double loss = 0
     cdef Py_ssize_t r
     with nogil:
@@ -32,7 +38,9 @@ def softplus_sums(double[:, ::1] fields):
     result = np.zeros(fields.shape[0])
     cdef double[::1] sums = result
     cdef Py_ssize_t r
+    if fields.shape[1] == 0:
+        return result
     with nogil:
-        for r in range(fields.shape[0] if fields.shape[1] else 0):
+        for r in range(fields.shape[0]):
             sums[r] = softplus_row(&fields[r, 0], fields.shape[1])
     return result

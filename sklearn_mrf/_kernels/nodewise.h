@@ -1,40 +1,54 @@
 /* The row loops of l1-penalised logistic regression on 0/1 columns. */
 #include "simd.h"
 
+/* Separate sums in a dot product: one for each byte in a cache line of a column. */
+#define DOT_LANES 64
+/* Rows worked at a time: few enough for the work arrays to stay in the L1 cache. */
+#define STRIP 512
+
+/* x . values. Here and below, a byte goes to a double by way of int32, which vectorises. */
 CLONED static double column_dot(const int8_t *restrict x, const double *restrict values,
                                 ptrdiff_t n) {
-    double lanes[64] = {0}, total = 0;
+    double lanes[DOT_LANES] = {0};
+    double total = 0;
     ptrdiff_t r = 0;
-    for (; r + 64 <= n; r += 64)
-        SIMD for (int l = 0; l < 64; l++) lanes[l] += (double)(int32_t)x[r + l] * values[r + l];
+    for (; r + DOT_LANES <= n; r += DOT_LANES)
+        SIMD for (int l = 0; l < DOT_LANES; l++)
+            lanes[l] += (double)(int32_t)x[r + l] * values[r + l];
     for (; r < n; r++) total += x[r] * values[r];
-    return total + sum_of(lanes, 64);
+    return total + sum_of(lanes, DOT_LANES);
 }
 
+/* sums += factor * x */
 CLONED static void add_column(const int8_t *restrict x, double factor, double *restrict sums,
                               ptrdiff_t n) {
     SIMD for (ptrdiff_t r = 0; r < n; r++) sums[r] += (double)(int32_t)x[r] * factor;
 }
 
+/* out = (x - centre) * factors */
 CLONED static void scale_column(const int8_t *restrict x, double centre,
                                 const double *restrict factors, double *restrict out,
                                 ptrdiff_t n) {
     SIMD for (ptrdiff_t r = 0; r < n; r++) out[r] = ((double)(int32_t)x[r] - centre) * factors[r];
 }
 
-/* Return the weighted log-loss at log-odds z, and write its two derivatives. */
+/* Return the weighted log-loss at log-odds z, and write its two derivatives:
+ * weight * (p - y) and weight * p (1 - p), for p = sigmoid(z). */
 CLONED static double logistic_terms(const double *restrict z, const int8_t *restrict y,
                                     const double *restrict weights, double *restrict slope,
                                     double *restrict curvature, ptrdiff_t n) {
-    double loss = 0, small[512], terms[512];
-    for (ptrdiff_t first = 0; first < n; first += 512) {
-        int size = n - first < 512 ? (int)(n - first) : 512;
+    double loss = 0;
+    double small[STRIP]; /* the odds of the less likely answer */
+    double terms[STRIP];
+    for (ptrdiff_t first = 0; first < n; first += STRIP) {
+        int size = n - first < STRIP ? (int)(n - first) : STRIP;
         SIMD for (int k = 0; k < size; k++) small[k] = exp_f64(-fabs(z[first + k]));
         SIMD for (int k = 0; k < size; k++) terms[k] = log_ratio_f64(1 + small[k], 1);
         SIMD for (int k = 0; k < size; k++) {
             ptrdiff_t r = first + k;
-            double sign = 1 - 2 * (double)(int32_t)y[r], wrong = sign * z[r];
-            double large = 1 / (1 + small[k]);
+            double sign = 1 - 2 * (double)(int32_t)y[r];
+            double wrong = sign * z[r]; /* the log-odds of the answer not seen */
+            double large = 1 / (1 + small[k]); /* the chance of the likelier answer */
             terms[k] = weights[r] * (terms[k] + (wrong > 0 ? wrong : 0));
             slope[r] = weights[r] * sign * (wrong > 0 ? 1 : small[k]) * large;
             curvature[r] = weights[r] * small[k] * large * large;

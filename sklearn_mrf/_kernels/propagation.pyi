@@ -1,3 +1,5 @@
+"""Types of ``propagation.pyx``, which documents each function."""
+
 import numpy as np
 from numpy.typing import NDArray
 

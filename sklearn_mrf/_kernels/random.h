@@ -5,9 +5,11 @@
 
 #include "simd.h"
 
-/* SplitMix64 (Steele, Lea & Flood 2014): the scalar generator, and the seeder. */
+/* SplitMix64 (Steele, Lea & Flood 2014): the scalar generator, and the seeder. Its
+ * constants are part of the generator's definition. */
 INLINE uint64_t next_u64(uint64_t *state) {
-    uint64_t z = (*state += 0x9e3779b97f4a7c15);
+    *state += 0x9e3779b97f4a7c15;
+    uint64_t z = *state;
     z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
     z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
     return z ^ (z >> 31);
@@ -19,8 +21,10 @@ INLINE uint64_t substream(uint64_t seed, uint64_t number) {
     return next_u64(&state);
 }
 
+/* Uniform on [0, 1), from the top 53 bits: all that a double holds. */
 INLINE double next_uniform(uint64_t *state) { return (double)(next_u64(state) >> 11) * 0x1p-53; }
 
+/* Uniform on 0, ..., n - 1. */
 INLINE uint32_t next_below(uint64_t *state, uint32_t n) {
     return (uint32_t)(next_uniform(state) * n);
 }
@@ -30,18 +34,22 @@ typedef struct { uint32_t a[LANES], b[LANES], c[LANES], d[LANES]; } LaneRandom;
 
 INLINE void seed_lanes(LaneRandom *random, uint64_t seed) {
     for (int l = 0; l < LANES; l++) {
-        uint64_t first = next_u64(&seed), second = next_u64(&seed);
+        uint64_t first = next_u64(&seed);
+        uint64_t second = next_u64(&seed);
         random->a[l] = (uint32_t)first;
         random->b[l] = (uint32_t)(first >> 32);
         random->c[l] = (uint32_t)second;
-        random->d[l] = (uint32_t)(second >> 32) | 1;
+        random->d[l] = (uint32_t)(second >> 32) | 1; /* the state must not be all zero */
     }
 }
 
 /* The next 32 bits of lane l. The high bits are the best. */
 INLINE uint32_t lane_u32(LaneRandom *random, int l) {
-    uint32_t a = random->a[l], b = random->b[l];
-    uint32_t c = random->c[l] ^ a, d = random->d[l] ^ b, result = a + random->d[l];
+    uint32_t a = random->a[l];
+    uint32_t b = random->b[l];
+    uint32_t c = random->c[l] ^ a;
+    uint32_t d = random->d[l] ^ b;
+    uint32_t result = a + random->d[l];
     random->a[l] = a ^ d;
     random->b[l] = b ^ c;
     random->c[l] = c ^ (b << 9);
@@ -49,7 +57,7 @@ INLINE uint32_t lane_u32(LaneRandom *random, int l) {
     return result;
 }
 
-/* Uniform on (0, 1), with 23 bits. */
+/* Uniform on (0, 1), with 23 bits. SIMD converts signed integers faster than unsigned. */
 INLINE float lane_uniform(LaneRandom *random, int l) {
     return ((float)(int32_t)(lane_u32(random, l) >> 9) + 0.5f) * 0x1p-23f;
 }
@@ -57,10 +65,12 @@ INLINE float lane_uniform(LaneRandom *random, int l) {
 /* Standard logistic noise t, so that [t < z] is on with probability sigmoid(z).
  * Mirroring one half gives both tails a resolution of 2^-32. */
 INLINE float lane_logistic(LaneRandom *random, int l) {
+    const uint32_t sign_bit = 0x80000000;
     uint32_t bits = lane_u32(random, l);
-    float u = ((float)(int32_t)(bits & 0x7fffffff) + 0.5f) * 0x1p-32f;
+    /* The low 31 bits give u in (0, 1/2], and so |t| = log((1 - u) / u). */
+    float u = ((float)(int32_t)(bits & ~sign_bit) + 0.5f) * 0x1p-32f;
     float_bits t = {log_ratio_f32(1 - u, u)};
-    t.bits ^= (int32_t)(bits & 0x80000000);
+    t.bits ^= (int32_t)(bits & sign_bit);
     return t.value;
 }
 

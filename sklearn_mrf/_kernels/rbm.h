@@ -1,8 +1,11 @@
 /* Turning a layer's inputs into chances and samples. */
 #include "random.h"
 
+/* Noise is made this much at a time, in whole lanes, and stays in the L1 cache. */
+#define STRIP (32 * LANES)
+
 /* Row by row, chances = sigmoid(chances + bias), and draws are sampled from them.
- * `draws` may be `chances` itself. */
+ * `draws` may be `chances` itself, or NULL for no samples. */
 #define DEFINE_ACTIVATE(real, sigmoid)                                                       \
     CLONED static void activate_##real(real *chances, const real *restrict bias, int n_rows, \
                                        int width, real *draws, LaneRandom *random) {         \
@@ -12,9 +15,9 @@
         SIMD for (ptrdiff_t k = 0; k < n; k++) chances[k] = sigmoid(chances[k]);             \
         if (!draws) return;                                                                  \
         LaneRandom local = *random;                                                          \
-        float noise[32 * LANES];                                                             \
-        for (ptrdiff_t first = 0; first < n; first += 32 * LANES) {                          \
-            int size = n - first < 32 * LANES ? (int)(n - first) : 32 * LANES;               \
+        float noise[STRIP];                                                                  \
+        for (ptrdiff_t first = 0; first < n; first += STRIP) {                               \
+            int size = n - first < STRIP ? (int)(n - first) : STRIP;                         \
             for (int k = 0; k < size; k += LANES)                                            \
                 EACH_LANE(l) noise[k + l] = lane_uniform(&local, l);                         \
             SIMD for (int k = 0; k < size; k++)                                              \

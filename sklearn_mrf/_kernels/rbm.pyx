@@ -12,15 +12,32 @@ from .signals cimport allow_interrupt
 
 
 cdef extern from "rbm.h" nogil:
-    void activate_float(float*, const float*, int, int, float*, LaneRandom*)
-    void activate_double(double*, const double*, int, int, double*, LaneRandom*)
+    void activate_float(
+        float* chances, const float* bias, int n_rows, int width, float* draws,
+        LaneRandom* random,
+    )
+    void activate_double(
+        double* chances, const double* bias, int n_rows, int width, double* draws,
+        LaneRandom* random,
+    )
+
+cdef enum:
+    IMPUTATION_STEPS = 2  # few are enough, since each starts from the last guess
+    CALL_WORK = 1000  # multiply-adds' worth of time that a step's BLAS calls take at least
+
+# The hidden centre is a running mean of the data's chances, over about 100 batches.
+cdef double CENTRE_RATE = 0.01
+# Shrinking W takes extra passes over it, so a weak prior is saved up to this factor.
+cdef double SHRINK_DUE = 0.999
 
 
 cdef struct Machine:
-    int p, q  # visible and hidden units; the arrays are all float or all double
-    void* W
-    void* a
-    void* c
+    # The arrays are all float or all double.
+    int p  # visible units
+    int q  # hidden units
+    void* W  # [hidden][visible]
+    void* visible_biases
+    void* hidden_biases
     void* visible_centre
     void* hidden_centre
     LaneRandom random
@@ -31,7 +48,9 @@ cdef inline void _product(
 ) noexcept nogil:
     """``c = keep * c + a @ b`` for C-ordered matrices; a "T" transposes an operand."""
     cdef floating one = 1
-    cdef int lda = m if flips[0] == b"T" else k, ldb = k if flips[1] == b"T" else n
+    cdef int lda = m if flips[0] == b"T" else k
+    cdef int ldb = k if flips[1] == b"T" else n
+    # BLAS reads by columns, so it is asked for the transpose, b' a'.
     if floating is float:
         sgemm(flips + 1, flips, &n, &m, &k, &one, b, &ldb, a, &lda, &keep, c, &n)
     else:
@@ -44,7 +63,9 @@ cdef inline void _vector_product(
     """``y = keep * y + x @ b``, or ``x @ b.T``, for x of length k and y of length n."""
     cdef floating one = 1
     cdef char form = b"T" if flip else b"N"
-    cdef int rows = k if flip else n, columns = n if flip else k, step = 1
+    cdef int rows = k if flip else n
+    cdef int columns = n if flip else k
+    cdef int step = 1
     if floating is float:
         sgemv(&form, &rows, &columns, &one, b, &rows, x, &step, &keep, y, &step)
     else:
@@ -57,27 +78,27 @@ cdef inline void _up(
     """Find the hidden units' chances in n rows, and sample them."""
     _product("NT", n, m.q, m.p, visible, <floating*>m.W, 0, chances)
     if floating is float:
-        activate_float(chances, <float*>m.c, n, m.q, draws, &m.random)
+        activate_float(chances, <float*>m.hidden_biases, n, m.q, draws, &m.random)
     else:
-        activate_double(chances, <double*>m.c, n, m.q, draws, &m.random)
+        activate_double(chances, <double*>m.hidden_biases, n, m.q, draws, &m.random)
 
 
 cdef inline void _down(Machine* m, floating* hidden, int n, floating* draws) noexcept nogil:
     """Sample the visible units in n rows."""
     _product("NN", n, m.p, m.q, hidden, <floating*>m.W, 0, draws)
     if floating is float:
-        activate_float(draws, <float*>m.a, n, m.p, draws, &m.random)
+        activate_float(draws, <float*>m.visible_biases, n, m.p, draws, &m.random)
     else:
-        activate_double(draws, <double*>m.a, n, m.p, draws, &m.random)
+        activate_double(draws, <double*>m.visible_biases, n, m.p, draws, &m.random)
 
 
 cdef void _impute(
     Machine* m, floating* rows, const uint8_t* unobserved, int n, floating* V, floating* H
 ) noexcept nogil:
-    """Take two Gibbs steps on the unobserved cells."""
+    """Take Gibbs steps on the unobserved cells; V and H are work space."""
     cdef Py_ssize_t k
     cdef int _
-    for _ in range(2):
+    for _ in range(IMPUTATION_STEPS):
         _up(m, rows, n, H, H)
         _down(m, H, n, V)
         for k in range(<Py_ssize_t>n * m.p):
@@ -88,7 +109,10 @@ cdef void _impute(
 cdef void _step_biases(
     Machine* m, floating* V, floating* H, int n_data, int n, floating* rates, floating* pull
 ) noexcept nogil:
-    """Centre the rows, step the centred biases, and scale H by each row's rate."""
+    """Centre the rows, step the centred biases, and scale H by each row's rate.
+
+    The first ``n_data`` of the n rows are the data's. They alone move the hidden centre.
+    """
     cdef floating* visible_centre = <floating*>m.visible_centre
     cdef floating* hidden_centre = <floating*>m.hidden_centre
     cdef Py_ssize_t r, j
@@ -98,8 +122,8 @@ cdef void _step_biases(
         for j in range(m.q):
             H[r * m.q + j] -= hidden_centre[j]
     _vector_product(False, m.q, n_data, pull, H, 1, hidden_centre)
-    _vector_product(False, m.p, n, rates, V, 1, <floating*>m.a)
-    _vector_product(False, m.q, n, rates, H, 1, <floating*>m.c)
+    _vector_product(False, m.p, n, rates, V, 1, <floating*>m.visible_biases)
+    _vector_product(False, m.q, n, rates, H, 1, <floating*>m.hidden_biases)
     for r in range(n):
         for j in range(m.q):
             H[r * m.q + j] *= rates[r]
@@ -111,19 +135,21 @@ cdef void _step_weights(
     """Add ``H' V`` to the weights. The biases absorb its product with the centres."""
     cdef int r
     _product("TN", m.q, m.p, n, H, V, 1, <floating*>m.W)
+    # (H'V) centre = H'(V centre), which needs no second pass over W.
     _vector_product(True, n, m.p, <floating*>m.visible_centre, V, 0, work)
     _vector_product(True, n, m.q, <floating*>m.hidden_centre, H, 0, work + n)
     for r in range(2 * n):
         work[r] = -work[r]
-    _vector_product(False, m.q, n, work, H, 1, <floating*>m.c)
-    _vector_product(False, m.p, n, work + n, V, 1, <floating*>m.a)
+    _vector_product(False, m.q, n, work, H, 1, <floating*>m.hidden_biases)
+    _vector_product(False, m.p, n, work + n, V, 1, <floating*>m.visible_biases)
 
 
 cdef void _shift_biases(Machine* m, floating sign) noexcept nogil:
     """Add ``sign * W @ centre`` to the biases of both layers."""
-    cdef floating* a = <floating*>m.a
-    cdef floating* c = <floating*>m.c
+    cdef floating* a = <floating*>m.visible_biases
+    cdef floating* c = <floating*>m.hidden_biases
     cdef int j
+    # BLAS gives sign * biases + W @ centre, which is then multiplied by the sign.
     _vector_product(False, m.p, m.q, <floating*>m.hidden_centre, <floating*>m.W, sign, a)
     _vector_product(True, m.q, m.p, <floating*>m.visible_centre, <floating*>m.W, sign, c)
     for j in range(m.p):
@@ -138,13 +164,17 @@ cdef void _step_and_project(
 ) noexcept nogil:
     """The same with the prior and the constraints, for two more passes over W."""
     cdef floating* W = <floating*>m.W
-    cdef Py_ssize_t k, size = <Py_ssize_t>m.p * m.q
+    cdef Py_ssize_t size = <Py_ssize_t>m.p * m.q
+    cdef Py_ssize_t k
+    # The centred biases stay fixed while W changes.
     _shift_biases(m, <floating>1)
     _product("TN", m.q, m.p, n, H, V, shrink, W)
-    for k in range(size if mask != NULL else 0):
-        W[k] *= mask[k]
-    for k in range(size if positive else 0):
-        W[k] = max(W[k], 0)
+    if mask != NULL:
+        for k in range(size):
+            W[k] *= mask[k]
+    if positive:
+        for k in range(size):
+            W[k] = max(W[k], 0)
     _shift_biases(m, <floating>-1)
 
 
@@ -174,22 +204,32 @@ def train(
     weights from acting as biases.
     """
     cdef Machine m
-    cdef int size = chains.shape[0], n, n_model, r, step
-    m.q, m.p, m.W = W.shape[0], W.shape[1], &W[0, 0]
-    m.a, m.visible_centre = &visible_biases[0], &visible_centre[0]
-    m.c, m.hidden_centre = &hidden_biases[0], &hidden_centre[0]
+    m.q = W.shape[0]
+    m.p = W.shape[1]
+    m.W = &W[0, 0]
+    m.visible_biases = &visible_biases[0]
+    m.hidden_biases = &hidden_biases[0]
+    m.visible_centre = &visible_centre[0]
+    m.hidden_centre = &hidden_centre[0]
     seed_lanes(&m.random, seed)
+
+    cdef int size = chains.shape[0]
     dtype = np.float32 if floating is float else np.float64
     # The data's rows come first and the model's after them, so one product serves both.
     cdef floating[:, ::1] V = np.empty((2 * size, m.p), dtype)
-    cdef floating[:, ::1] H = np.empty((2 * size, m.q), dtype), draws = np.empty_like(H)
+    cdef floating[:, ::1] H = np.empty((2 * size, m.q), dtype)
+    cdef floating[:, ::1] draws = np.empty_like(H)
     cdef floating[::1] rates = np.empty(2 * size, dtype)
     cdef floating[::1] scratch = np.empty(4 * size, dtype)
-    cdef floating[::1] pull = np.full(size, 0.01 / size, dtype)
+    cdef floating[::1] pull = np.full(size, CENTRE_RATE / size, dtype)
     cdef floating* allowed = NULL
     cdef bint impute = unobserved is not None
-    cdef double shrink = 1, work = 0
-    cdef Py_ssize_t t, first, last = steps.shape[0] - 1
+    cdef double shrink = 1  # the prior's factor on W that is still to be applied
+    cdef double work = 0
+    cdef double rate
+    cdef Py_ssize_t last = steps.shape[0] - 1
+    cdef Py_ssize_t t, first
+    cdef int n, n_model, r, step
     if mask is not None:
         allowed = &mask[0, 0]
     with nogil:
@@ -200,24 +240,31 @@ def train(
             if impute:
                 _impute(&m, &rows[first, 0], &unobserved[first, 0], n, &V[0, 0], &H[0, 0])
             memcpy(&V[0, 0], &rows[first, 0], <size_t>n * m.p * sizeof(floating))
+
+            # `chains` holds hidden states. Unless they persist, they start at the data.
             if not persistent:
                 _up(&m, &V[0, 0], n, &H[0, 0], &chains[0, 0])
             for step in range(k):
                 _down(&m, &chains[0, 0], n_model, &V[n, 0])
                 if persistent and step == k - 1:
+                    # The data's hidden chances come from the same product.
                     _up(&m, &V[0, 0], n + size, &H[0, 0], &draws[0, 0])
                     memcpy(&chains[0, 0], &draws[n, 0], sizeof(floating) * size * m.q)
                 else:
                     _up(&m, &V[n, 0], n_model, &H[n, 0], &chains[0, 0])
-                work += <double>m.p * m.q * size / 2 + 1000
+                work += <double>m.p * m.q * size / 2 + <double>CALL_WORK
                 allow_interrupt(&work)
 
-            for r in range(n + n_model):
-                rates[r] = steps[t] / size * (1 if r < n else -<double>n / n_model)
+            # The gradient is the data's statistics minus the model's, in equal weight.
+            rate = steps[t] / size
+            for r in range(n):
+                rates[r] = rate
+            for r in range(n, n + n_model):
+                rates[r] = rate * (-<double>n / n_model)
             _step_biases(&m, &V[0, 0], &H[0, 0], n, n + n_model, &rates[0], &pull[0])
-            # A weak prior is saved up, and applied once it amounts to something.
+            # The prior's step is implicit, so that it cannot overshoot zero.
             shrink /= 1 + steps[t] * ridge * n / size
-            if allowed != NULL or positive or shrink < 0.999 or t == last:
+            if allowed != NULL or positive or shrink < SHRINK_DUE or t == last:
                 _step_and_project(
                     &m, &V[0, 0], &H[0, 0], n + n_model, <floating>shrink, allowed, positive
                 )

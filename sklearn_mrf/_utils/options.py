@@ -1,11 +1,9 @@
-"""Checking options, and handing them to the method that uses them."""
+"""Checking options."""
 
-import inspect
 import math
 import numbers
-from collections.abc import Callable, Collection
-from functools import cache
-from typing import Any, TypeVar
+from collections.abc import Collection
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,22 +15,6 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         listed = ", ".join(map(repr, choices))
         raise ValueError(f"Unknown {name} {value!r}; choose from {listed}.")
-
-
-@cache
-def _parameters(function: Callable[..., Any]) -> frozenset[str]:
-    return frozenset(inspect.signature(function).parameters)
-
-
-def call_with(function: Callable[..., T], /, *arguments: Any, **options: Any) -> T:
-    """Call ``function`` with the options that it names; None leaves its default.
-
-    A function that takes ``**options`` gets them all, as they are.
-    """
-    known = _parameters(function)
-    if "options" not in known:
-        options = {k: v for k, v in options.items() if k in known and v is not None}
-    return function(*arguments, **options)
 
 
 def check_number(

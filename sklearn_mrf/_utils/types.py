@@ -23,3 +23,5 @@ Labels: TypeAlias = Any
 Graph: TypeAlias = Any
 
 MISSING = -1
+#: Stands in for a zero divisor, so that 0 / 0 gives 0.
+TINY = 1e-300

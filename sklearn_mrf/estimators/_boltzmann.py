@@ -1,38 +1,32 @@
 """The fully visible Boltzmann machine on a known graph."""
 
+from dataclasses import replace
 from typing import Self
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._utils.messages import warn
-from .._utils.options import check_choice, check_number
-from .._utils.random import draw_seed
+from .._utils.options import check_flag, check_number
 from .._utils.types import MISSING, Graph, Seed, Table
-from ..inference._binary._junction_tree import MAX_MEMORY
-from ..learning._binary._bethe import bethe_likelihood
-from ..learning._binary._contrastive_divergence import contrastive_divergence
-from ..learning._binary._known_graph import Learner, fit_on_graph
-from ..learning._binary._likelihood import maximum_likelihood
-from ..learning._binary._moment_matching import pseudo_moment_matching
-from ..learning._binary._pseudo_likelihood import maximum_pseudo_likelihood
-from ..learning._binary._summary import parameter_summary
-from ._coding import read_training_data, weighted_rows
-from ._density import VisibleDensity
-from ._options import allowed_edges, check_flags
-from ._table import atomic, column_names, warn_if_normalised
+from ..inference import MAX_MEMORY
+from ..learning import Settings
+from ..learning._binary import (
+    GRAPH_LEARNERS,
+    GraphLearner,
+    fit_on_graph,
+    parameter_summary,
+)
+from ..models import BinaryModel
+from ._base import atomic
+from ._binary_density import VisibleDensity
+from ._table import warn_if_normalised
 
-_METHODS: dict[str, Learner] = {
-    "exact": maximum_likelihood,
-    "pl": maximum_pseudo_likelihood,
-    "cd": contrastive_divergence,
-    "bp": bethe_likelihood,
-    "pmm": pseudo_moment_matching,
-}
+# The normal quantile of a level outside these is zero or infinite, to rounding.
+_LEAST_LEVEL = 1e-6
+_MOST_LEVEL = 1 - 1e-12
 
 
-class BoltzmannMachine(VisibleDensity):
+class BoltzmannMachine(VisibleDensity[GraphLearner]):
     """A pairwise model of binary data, with weights on a given graph.
 
     ``log p(x) = sum_{i<j} W_ij x_i x_j + b . x - log Z``, for x in {0, 1}.
@@ -100,6 +94,8 @@ class BoltzmannMachine(VisibleDensity):
     True
     """
 
+    _learners = GRAPH_LEARNERS
+
     def __init__(
         self,
         method: str = "pl",
@@ -133,19 +129,27 @@ class BoltzmannMachine(VisibleDensity):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _check_options(self) -> None:
-        check_choice("method", self.method, _METHODS)
-        check_number("l2", self.l2, 0)
-        check_number("k", self.k, 1, integer=True)
-        check_number("max_iter", self.max_iter, 1, integer=True, optional=True)
-        check_number("tol", self.tol, 0, optional=True)
-        check_number("max_memory", self.max_memory, 1)
-        check_flags(self, "positive", "warm_start")
-        if self.positive and self.method == "pmm":
+    def _settings(self) -> Settings:
+        check_flag("warm_start", self.warm_start)
+        return Settings(
+            l2=self.l2,
+            positive=self.positive,
+            k=self.k,
+            max_iter=self.max_iter,
+            tol=self.tol,
+            max_memory=self.max_memory,
+            n_jobs=self.n_jobs,
+        )
+
+    def _start(self) -> BinaryModel | None:
+        """Return the previous fit's model, if it is to be used."""
+        start = getattr(self, "model_", None) if self.warm_start else None
+        if start is not None and start.n_nodes != self.n_features_in_:
             raise ValueError(
-                "method='pmm' is a closed form and cannot honour positive=True. Use"
-                " method='pl'."
+                f"warm_start needs the {start.n_nodes} columns of the previous fit, but"
+                f" X has {self.n_features_in_}."
             )
+        return start
 
     @atomic
     def fit(
@@ -166,27 +170,15 @@ class BoltzmannMachine(VisibleDensity):
         -------
         self
         """
-        self._check_options()
-        data = read_training_data(self, X, sample_weight)
+        settings = self._settings()
+        learner = self._learner(settings)
+        data, edges = self._training_data(X, sample_weight)
         if self.l2 > 0:
             warn_if_normalised(data.weights)
-        start = getattr(self, "model_", None) if self.warm_start else None
-        if start is not None and start.n_nodes != data.n_nodes:
-            raise ValueError(
-                f"warm_start needs the {start.n_nodes} columns of the previous fit, but"
-                f" X has {data.n_nodes}."
-            )
-        edges, self._seed = allowed_edges(self), draw_seed(self.random_state)
-        options = self.get_params(deep=False) | {"random_state": self._seed}
-        fit, worse = fit_on_graph(_METHODS[self.method], data, edges, start, **options)
-        self.constant_columns_ = np.flatnonzero(data.constant)
-        self._fitted_with = self.method, self.l2, self.positive
-        self._store(fit)
-        if worse:
-            warn(
-                f"method={self.method!r} is far off on this graph: its fit has a lower "
-                "pseudo-likelihood than independent columns. Use method='pl'."
-            )
+        fit = fit_on_graph(learner, data, edges, self._seeded(settings), self._start())
+        # summary describes this fit, even after set_params.
+        self._fitted_with = self.method, settings
+        self._store(fit.model, fit)
         return self
 
     def summary(
@@ -214,23 +206,17 @@ class BoltzmannMachine(VisibleDensity):
             With ``source``, ``target``, ``estimate``, ``std_error``, ``p_value``,
             ``low`` and ``high``. A bias has ``source == target``.
         """
-        check_number("level", level, 1e-6, 1 - 1e-12)
-        data = weighted_rows(self._read(X), sample_weight, column_names(self))
-        method, l2, positive = self._fitted_with
-        if method not in ("exact", "pl"):
+        check_number("level", level, _LEAST_LEVEL, _MOST_LEVEL)
+        data = self._weighted(self._read(X), sample_weight)
+        method, settings = self._fitted_with
+        measure = self._learners[method].information
+        if measure is None:
+            able = [name for name, kind in self._learners.items() if kind.information]
             raise ValueError(
-                f"Standard errors exist for method='exact' and 'pl', not {method!r}. "
-                "network.bootstrap gives intervals for any method."
+                f"Standard errors exist for method={' and '.join(map(repr, able))}, not"
+                f" {method!r}. network.bootstrap gives intervals for any method."
             )
         if self.missing == "drop":
             data = data.take((data.rows != MISSING).all(axis=1))
-        return parameter_summary(
-            self.model_,
-            data,
-            exact=method == "exact",
-            l2=l2,
-            positive=positive,
-            level=level,
-            max_memory=self.max_memory,
-            n_jobs=self.n_jobs,
-        )
+        settings = replace(settings, max_memory=self.max_memory, n_jobs=self.n_jobs)
+        return parameter_summary(self.model_, data, measure, settings, level)

@@ -1,26 +1,21 @@
 """Translating between a user's two answer codes and 0/1."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import BaseEstimator
 
 from .._utils.messages import label
-from .._utils.options import check_choice, check_number
-from .._utils.types import MISSING, Codes, Floats, Names, Table
-from ..learning._binary._data import BinaryData
-from ._table import (
-    column_names,
-    read_table,
-    read_weights,
-    refuse_infinite,
-    usable_rows,
-)
+from .._utils.options import check_number
+from .._utils.types import MISSING, Codes, Floats, Names
+from ._table import refuse_infinite
 
+# What coding="auto" tries, in order; so a table of only ones reads as 0/1.
 _KNOWN = ((0, 1), (-1, 1), (1, 2))
+# The code of a cell that is neither off, on nor missing.
 _OTHER = -2
 
 
@@ -50,42 +45,6 @@ class Coding:
         return (1 - probabilities) * self.off + probabilities * self.on
 
 
-def read_binary(estimator: BaseEstimator, X: Table, *, reset: bool) -> Codes:
-    """Return a table as 0/1 codes, by the estimator's ``coding`` and ``binarize``.
-
-    With ``reset``, this decides and stores ``coding_``.
-    """
-    X = read_table(estimator, X, reset=reset, accept_sparse="csr")
-    coding = estimator.coding if reset else estimator.coding_
-    codes, coding = encode(X, coding, estimator.binarize, column_names(estimator))
-    if reset:
-        estimator.coding_ = coding
-    return codes
-
-
-def read_training_data(
-    estimator: BaseEstimator, X: Table, sample_weight: ArrayLike | None
-) -> BinaryData:
-    """Return the weighted rows to learn from, by the estimator's ``missing``."""
-    check_choice("missing", estimator.missing, ("em", "drop"))
-    codes, names = read_binary(estimator, X, reset=True), column_names(estimator)
-    data = weighted_rows(codes, sample_weight, names)
-    return (
-        data
-        if data.complete
-        else data.take(usable_rows(estimator, data.rows != MISSING))
-    )
-
-
-def weighted_rows(
-    codes: Codes, sample_weight: ArrayLike | None, names: Names
-) -> BinaryData:
-    """Return the rows of positive weight."""
-    weights = read_weights(sample_weight, len(codes))
-    data = BinaryData(codes, names=names)
-    return data if weights is None else data.reweighted(weights)
-
-
 def encode(
     X: Any, coding: Any, binarize: float | None, names: Names
 ) -> tuple[Codes, Coding]:
@@ -93,10 +52,10 @@ def encode(
     if binarize is not None:
         check_number("binarize", binarize, -np.inf)
         refuse_infinite(X, names)
-        return _cellwise(X, _threshold, binarize), Coding(0, 1)
+        return _cellwise(X, partial(_threshold, binarize)), Coding(0, 1)
     candidates = candidate_codings(coding, X.dtype)
     for candidate in candidates:
-        codes = _cellwise(X, _match, candidate)
+        codes = _cellwise(X, partial(_match, candidate))
         if codes.min(initial=0) != _OTHER:
             return codes, candidate
     _refuse(X, candidates, names)
@@ -105,39 +64,36 @@ def encode(
 def candidate_codings(coding: Any, dtype: np.dtype) -> list[Coding]:
     """Return the codings that the option allows, the likeliest first."""
     if isinstance(coding, str) and coding == "auto":
-        return [
-            Coding(*pair) for pair in ([(False, True)] if dtype.kind == "b" else _KNOWN)
-        ]
+        pairs = [(False, True)] if dtype.kind == "b" else _KNOWN
+        return [Coding(*pair) for pair in pairs]
     pair = np.array(list(coding) if np.iterable(coding) else [])
-    if (
-        pair.shape != (2,)
-        or pair.dtype.kind not in "biuf"
-        or not abs(np.ptp(pair + 0.0)) > 0
-    ):
+    two_numbers = pair.shape == (2,) and pair.dtype.kind in "biuf"
+    # Written so that NaN fails too.
+    if not (two_numbers and np.ptp(pair.astype(float)) > 0):
         raise ValueError(
             f"coding must be 'auto' or two different numbers (off, on), got {coding!r}."
         )
     return [Coding(*pair.tolist())]
 
 
-def _cellwise(X: Any, convert: Any, setting: Any) -> Codes:
+def _cellwise(X: Any, convert: Callable[[np.ndarray], Codes]) -> Codes:
     """Convert each cell, without making a dense float copy of a sparse table."""
     if not sparse.issparse(X):
-        return np.ascontiguousarray(convert(X, setting))
+        return np.ascontiguousarray(convert(X))
     cells = X.tocoo(copy=True)
     cells.sum_duplicates()
-    codes = np.full(X.shape, convert(np.zeros(1), setting)[0], dtype=np.int8)
-    codes[cells.row, cells.col] = convert(cells.data, setting)
+    codes = np.full(X.shape, convert(np.zeros(1))[0], dtype=np.int8)
+    codes[cells.row, cells.col] = convert(cells.data)
     return codes
 
 
-def _threshold(values: np.ndarray, threshold: float) -> Codes:
+def _threshold(threshold: float, values: np.ndarray) -> Codes:
     codes = (values > threshold).view(np.int8)
     codes[np.isnan(values)] = MISSING
     return codes
 
 
-def _match(values: np.ndarray, coding: Coding) -> Codes:
+def _match(coding: Coding, values: np.ndarray) -> Codes:
     on = values == coding.on
     known = values == coding.off
     known |= on
@@ -150,8 +106,12 @@ def _match(values: np.ndarray, coding: Coding) -> Codes:
 def _refuse(X: Any, candidates: list[Coding], names: Names) -> NoReturn:
     """Name a cell that breaks the coding which fits most of the table."""
     refuse_infinite(X, names)
-    coding = min(candidates, key=lambda c: (_cellwise(X, _match, c) == _OTHER).sum())
-    wrong = _cellwise(X, _match, coding) == _OTHER
+
+    def misfits(coding: Coding) -> np.ndarray:
+        return _cellwise(X, partial(_match, coding)) == _OTHER
+
+    coding = min(candidates, key=lambda candidate: misfits(candidate).sum())
+    wrong = misfits(coding)
     column = int(wrong.any(axis=0).argmax())
     value = X[int(wrong[:, column].argmax()), column]
     cell = f"Column {label(column, names)} holds the value {value:.15g}"

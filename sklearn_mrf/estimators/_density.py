@@ -1,37 +1,102 @@
-"""What the density estimators share."""
+"""What the density estimators of every family share."""
 
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit
-from sklearn.base import (
-    BaseEstimator,
-    DensityMixin,
-    OneToOneFeatureMixin,
-    TransformerMixin,
-)
+from sklearn.base import DensityMixin, OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .. import inference
+from .._utils.edges import symmetric_matrix
 from .._utils.messages import warn
-from .._utils.rows import distinct_rows
-from .._utils.types import MISSING, Codes, Floats, Seed, Table
-from ..inference import engine_of
-from ..inference._binary import _rows
-from ..learning._fit import Fit
-from ..models import BinaryModel
-from ._coding import Coding, read_binary
+from .._utils.options import check_choice
+from .._utils.random import draw_seed
+from .._utils.types import Bools, Floats, Seed, Table
+from ..learning import Fit, Learner, Settings
+from ..models import Model
+from ._base import Estimator
 from ._table import read_weights
 
+L = TypeVar("L", bound=Learner)
+S = TypeVar("S", bound=Settings)
 
-class Density(DensityMixin, TransformerMixin, BaseEstimator):
-    """An estimator whose ``score`` is a normalised log-likelihood."""
+# Options that a refit on resampled rows turns off, where an estimator has them. Only
+# the edges are read, and a case's copies on both sides of a fold favour dense graphs.
+_OFF_IN_RESAMPLES = ("calibrate", "split_weights")
 
+
+class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
+    """An estimator that learns ``model_``, and whose ``score`` is a log-likelihood."""
+
+    #: The learners, by the names that ``method`` takes.
+    _learners: ClassVar[Mapping[str, Any]]
+    method: str
+    missing: str
+    n_jobs: int | None
+    random_state: Seed
+    #: Drawn at ``fit``, so that predictions are repeatable and change nothing.
+    _seed: int
+
+    def _learner(self, settings: Settings) -> L:
+        """Return the learner of ``method``, which must honour the settings."""
+        check_choice("method", self.method, self._learners)
+        check_choice("missing", self.missing, ("em", "drop"))
+        learner = self._learners[self.method]
+        if settings.positive and not learner.honours_positive:
+            raise ValueError(
+                f"method={self.method!r} is a closed form and cannot honour"
+                " positive=True. Use method='pl'."
+            )
+        return learner
+
+    def _seeded(self, settings: S) -> S:
+        """Draw the seed of a new fit, and return the settings with it."""
+        self._seed = draw_seed(self.random_state)
+        return replace(settings, seed=self._seed)
+
+    def _store(self, model: Model, fit: Fit) -> None:
+        """Keep a fit's model, and say what its learner found wrong."""
+        self.model_: Any = model
+        self.n_iter_ = fit.n_iter
+        if fit.problem:
+            warn(fit.problem, ConvergenceWarning)
+        if fit.flaw:
+            warn(f"method={self.method!r} {fit.flaw}")
+
+    def _for_parts(
+        self, X: Table, sample_weight: ArrayLike | None, *, resampling: bool = False
+    ) -> Self:
+        """Return an unfitted copy for parts of X: its classes, or resamples of it.
+
+        This is the one hook of meta-estimators. Whatever a part might decide
+        differently, such as a coding, is decided on the whole table and fixed.
+        """
+        template = clone(self)
+        decided = clone(self)._decide(X, sample_weight, resampling)
+        if resampling:
+            decided |= {
+                name: False for name in _OFF_IN_RESAMPLES if hasattr(self, name)
+            }
+        return template.set_params(**decided)
+
+    @abstractmethod
+    def _decide(
+        self, X: Table, sample_weight: ArrayLike | None, resampling: bool
+    ) -> dict[str, Any]:
+        """Read the whole table, and return the options that `_for_parts` fixes."""
+
+    @abstractmethod
+    def _draw(self, n_samples: int, random_state: Seed) -> np.ndarray:
+        """Return rows of the fitted model, in the table's own terms."""
+
+    @abstractmethod
     def score_samples(self, X: Table) -> Floats:
-        raise NotImplementedError
+        """Return the log-likelihood of each row's observed cells."""
 
     def score(
         self, X: Table, y: None = None, sample_weight: ArrayLike | None = None
@@ -53,123 +118,8 @@ class Density(DensityMixin, TransformerMixin, BaseEstimator):
             In nats. Higher is better, and any two models compare.
         """
         scores = self.score_samples(X)
-        return float(
-            np.average(scores, weights=read_weights(sample_weight, len(scores)))
-        )
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
-
-class BinaryDensity(Density):
-    """A density on binary rows, held in ``model_``."""
-
-    #: The module that answers questions about rows of this kind of model.
-    _row_inference: Any = _rows
-    model_: Any
-    coding_: Coding
-    n_jobs: int | None
-    random_state: Seed
-    _seed: int
-
-    def _store(self, fit: Fit) -> None:
-        self.model_, self.n_iter_ = fit.model, fit.n_iter
-        if fit.problem:
-            warn(fit.problem, ConvergenceWarning)
-
-    def _read(self, X: Table) -> Codes:
-        check_is_fitted(self, "model_")
-        return read_binary(self, X, reset=False)
-
-    def _ask(self, question: Any, rows: Codes) -> Floats:
-        """Answer once for each distinct row."""
-        first, inverse = distinct_rows(rows)
-        return question(self.model_, rows[first], self._seed, self.n_jobs)[inverse]
-
-    def predict_proba(self, X: Table) -> Floats:
-        """Return each cell's chance of being on, given the row's other observed cells.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            Binary rows, with NaN for unobserved cells.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_features)
-        """
-        return expit(self._ask(self._row_inference.cavity_log_odds, self._read(X)))
-
-    def predict(self, X: Table) -> np.ndarray:
-        """Return each cell's likelier value, given the row's other observed cells.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            Binary rows, with NaN for unobserved cells.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_features)
-            In the coding seen at ``fit``.
-        """
-        likelier = self.predict_proba(X) > 0.5
-        return self.coding_.decode(likelier)
-
-    def log_partition(self) -> inference.LogPartition:
-        """Return the log Z that ``score`` uses.
-
-        Returns
-        -------
-        LogPartition
-            Exact where that is possible, and otherwise by annealed importance
-            sampling. Its ``stderr`` is then also that of ``score`` on complete rows.
-        """
-        check_is_fitted(self, "model_")
-        return engine_of(self.model_).normaliser(self.model_, self._seed, self.n_jobs)
-
-    def score_samples(self, X: Table) -> Floats:
-        """Return the normalised log-likelihood of each row's observed cells.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            Binary rows, with NaN for unobserved cells.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            Exact where that is possible; see :meth:`log_partition`.
-        """
-        rows = self._read(X)
-        seen = (rows != MISSING).any(axis=1)
-        scores = np.zeros(len(rows))
-        if seen.any():
-            mass = self._ask(self._row_inference.log_mass, rows[seen])
-            scores[seen] = mass - self.log_partition().value
-        return scores
-
-    def pseudo_log_likelihood(self, X: Table) -> Floats:
-        """Return each row's sum of log P(cell given the other observed cells).
-
-        It needs no log Z, but compares models less well than ``score_samples``.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            Binary rows, with NaN for unobserved cells.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-        """
-        rows = self._read(X)
-        odds = self._ask(self._row_inference.cavity_log_odds, rows)
-        return -np.logaddexp(0, np.where(rows == 1, -odds, odds)).sum(
-            axis=1, where=rows != MISSING
-        )
+        weights = read_weights(sample_weight, len(scores))
+        return float(np.average(scores, weights=weights))
 
     def sample(self, n_samples: int = 1, random_state: Seed = None) -> np.ndarray:
         """Draw rows from the fitted model, exactly where that is possible.
@@ -184,54 +134,27 @@ class BinaryDensity(Density):
         Returns
         -------
         ndarray of shape (n_samples, n_features)
-            In the coding seen at ``fit``.
+            Binary rows are in the coding seen at ``fit``.
         """
         check_is_fitted(self, "model_")
-        seed = self.random_state if random_state is None else random_state
-        states = inference.sample(
-            self.model_,
-            n_samples,
-            dtype=np.uint8,
-            random_state=seed,
-            n_jobs=self.n_jobs,
-        )
-        return self.coding_.decode(states[:, : self.n_features_in_])
+        if random_state is None:
+            random_state = self.random_state
+        return self._draw(n_samples, random_state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
         return tags
 
 
-class VisibleDensity(OneToOneFeatureMixin, BinaryDensity):
-    """A binary density without hidden units, which also imputes."""
+class VisibleMixin(OneToOneFeatureMixin):
+    """For a density whose nodes are the table's columns, so that it has a network."""
 
-    model_: BinaryModel
-
-    @property
-    def weights_(self) -> Floats:
-        """The symmetric weight matrix on the 0/1 scale, built dense at each access."""
-        check_is_fitted(self, "model_")
-        return self.model_.weights.toarray()
+    model_: Any
 
     @property
-    def biases_(self) -> Floats:
-        """The biases on the 0/1 scale."""
+    def adjacency_(self) -> Bools:
+        """Which pairs have a non-zero weight, built dense at each access."""
         check_is_fitted(self, "model_")
-        return self.model_.biases.copy()
-
-    def transform(self, X: Table) -> Floats:
-        """Fill each NaN with its expectation, given the row's observed cells.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            Binary rows, with NaN for unobserved cells.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_features)
-            In the coding seen at ``fit``.
-        """
-        chances = self._ask(_rows.expectations, self._read(X))
-        return self.coding_.expectation(chances)
+        edges = self.model_._network().edges
+        return symmetric_matrix(edges, np.ones(len(edges), bool), self.model_.n_nodes)

@@ -1,46 +1,40 @@
 """The Gaussian Markov random field."""
 
-from collections.abc import Callable
-from typing import Self
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import OneToOneFeatureMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from .. import inference
 from .._utils.arrays import finite_array
-from .._utils.messages import list_nodes, list_pairs, warn
-from .._utils.options import call_with, check_choice, check_number
-from .._utils.random import draw_seed
-from .._utils.types import Bools, Floats, Graph, Names, Seed, Table
+from .._utils.messages import list_nodes, warn
+from .._utils.options import check_flag, check_number, or_default
+from .._utils.types import Floats, Graph, Seed, Table
 from ..graphs import as_graph
-from ..inference._gaussian._rows import ConditionedRows, condition_rows, leave_one_out
-from ..learning._gaussian._graphical_lasso import (
+from ..inference._gaussian import ConditionedRows, condition_rows, leave_one_out
+from ..learning import PathSettings
+from ..learning._gaussian import (
+    GAUSSIAN_LEARNERS,
+    GaussianLearner,
+    NoSolutionError,
+    Standardised,
     check_size,
+    column_moments,
     no_solution,
     read_covariance,
     read_penalty,
-)
-from ..learning._gaussian._learners import (
-    GaussianFit,
-    maximum_likelihood_fit,
-    penalised_fit,
-)
-from ..learning._gaussian._solver import NoSolutionError
-from ..learning._gaussian._standardise import (
-    Standardised,
     standardise_covariance,
     standardise_rows,
 )
 from ..models import GaussianModel
-from ._density import Density
-from ._options import aligned_matrix, check_flags, check_selection
+from ._base import atomic
+from ._density import Density, VisibleMixin
+from ._diagnostics import warn_about_selection, warn_about_unseen_pairs
+from ._options import aligned_matrix
 from ._table import (
-    atomic,
-    column_names,
     read_table,
     read_weights,
     refuse_infinite,
@@ -48,48 +42,8 @@ from ._table import (
     warn_if_normalised,
 )
 
-_METHODS: dict[str, Callable[..., GaussianFit]] = {
-    "glasso": penalised_fit,
-    "exact": maximum_likelihood_fit,
-}
 
-
-def _report(
-    fit: GaussianFit,
-    table: Standardised,
-    allowed: Bools | None,
-    names: Names,
-    n_free: int,
-) -> None:
-    """Warn about whatever makes a fit less than it seems."""
-    if fit.solution.problem:
-        warn(fit.solution.problem, ConvergenceWarning)
-    if not table.data.complete:
-        unseen = np.triu(
-            np.equal(table.data.coverage, 0) & (True if allowed is None else allowed)
-        )
-        if unseen.any():
-            pairs = list_pairs(
-                np.flatnonzero(~table.constant)[np.argwhere(unseen)], names
-            )
-            warn(f"The pairs {pairs} are never observed together, so they get no edge.")
-    if fit.path is None or n_free == 0:
-        return
-    if fit.n_edges == 0:
-        warn(
-            "The selected graph is empty: these data support no edge. To see weaker"
-            " ones, try gamma=0, alpha='cv' or a fixed alpha; path_ lists the"
-            " candidates."
-        )
-    elif table.data.total <= len(fit.mean) and fit.alpha == fit.path["alpha"].min():
-        warn(
-            "There are no more rows than columns, so the likelihood grows without"
-            " bound, and the path's smallest penalty was selected. Its edges may be"
-            " noise; pass a fixed alpha."
-        )
-
-
-class GaussianMRF(OneToOneFeatureMixin, Density):
+class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
     """A multivariate normal with a sparse precision. The defaults follow R's qgraph.
 
     Parameters
@@ -124,6 +78,8 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
         each column's least variance, in its own units.
     missing : {"em", "drop"}, default="em"
         Learn from incomplete rows by EM, or use the complete ones only.
+    n_jobs : int, optional
+        Threads, over the folds and over rows with gaps. They do not change the result.
     random_state : int, RandomState or Generator, optional
         Seeds the folds and ``sample``.
 
@@ -161,6 +117,9 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
     ((13, 13), True)
     """
 
+    _learners = GAUSSIAN_LEARNERS
+    model_: GaussianModel
+
     def __init__(
         self,
         method: str = "glasso",
@@ -177,6 +136,7 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
         tol: float | None = None,
         var_smoothing: float | ArrayLike = 0.01,
         missing: str = "em",
+        n_jobs: int | None = None,
         random_state: Seed = None,
     ) -> None:
         self.method = method
@@ -192,24 +152,50 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
         self.tol = tol
         self.var_smoothing = var_smoothing
         self.missing = missing
+        self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _check_options(self) -> None:
-        check_choice("method", self.method, _METHODS)
-        check_flags(self, "standardize")
-        check_selection(self)
+    def _settings(self) -> PathSettings:
+        """Return the settings. A given ``alpha`` is read once the columns are known."""
+        check_flag("standardize", self.standardize)
+        return PathSettings(
+            alpha=self.alpha if isinstance(self.alpha, str) else 0.0,
+            gamma=self.gamma,
+            n_alphas=self.n_alphas,
+            min_ratio=self.min_ratio,
+            n_folds=self.n_folds,
+            split_weights=self.split_weights,
+            max_iter=self.max_iter,
+            tol=self.tol,
+            n_jobs=self.n_jobs,
+        )
 
     def _floors(self) -> float | Floats:
         floors = np.asarray(self.var_smoothing, dtype=np.float64)
-        if (
-            floors.shape not in ((), (self.n_features_in_,))
-            or not (np.isfinite(floors) & (floors > 0)).all()
-        ):
+        positive = (np.isfinite(floors) & (floors > 0)).all()
+        if floors.shape not in ((), (self.n_features_in_,)) or not positive:
             raise ValueError(
                 "var_smoothing must be a positive number, or one a column; got"
                 f" {self.var_smoothing!r}."
             )
         return floors if floors.ndim else float(floors)
+
+    def _read_numbers(self, X: Table, reset: bool) -> Floats:
+        X = read_table(self, X, reset=reset, dtype=np.float64)
+        refuse_infinite(X, self._names)
+        return X
+
+    def _decide(
+        self, X: Table, sample_weight: ArrayLike | None, resampling: bool
+    ) -> dict[str, Any]:
+        """Give classes one floor a column. In a resample it would shrink the edges."""
+        if resampling or np.ndim(self.var_smoothing) > 0:
+            return {}
+        X = self._read_numbers(X, reset=True)
+        weights = or_default(read_weights(sample_weight, len(X)), np.ones(len(X)))
+        _, variances = column_moments(X, weights)
+        pooled = np.where(variances > 0, variances, variances.max() or 1.0)
+        return {"var_smoothing": self._floors() * pooled}
 
     @atomic
     def fit(
@@ -230,26 +216,26 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
         -------
         self
         """
-        self._check_options()
-        X = read_table(self, X, reset=True, dtype=np.float64)
+        settings = self._settings()
+        learner = self._learner(settings)
+        X = self._read_numbers(X, reset=True)
         check_size(X.shape[1])
-        refuse_infinite(X, column_names(self))
-        weights = read_weights(sample_weight, len(X))
-        if isinstance(self.alpha, str) and self.method == "glasso":
+        weights = or_default(read_weights(sample_weight, len(X)), np.ones(len(X)))
+        if learner.penalised and settings.criterion:
             warn_if_normalised(weights)
-        weights = np.ones(len(X)) if weights is None else weights
-        kept = usable_rows(self, ~np.isnan(X) & (weights > 0)[:, None])
+        observed = ~np.isnan(X) & (weights > 0)[:, None]
+        kept = usable_rows(observed, self.missing, self._names)
         floors = self._floors()
         if kept.sum() == 1 and np.ndim(floors) == 0:
             raise ValueError("A variance cannot be estimated from 1 sample.")
         table = standardise_rows(X[kept], weights[kept], self.standardize, floors)
         if table.constant.any() and np.ndim(floors) == 0:
-            columns = list_nodes(np.flatnonzero(table.constant), column_names(self))
+            columns = list_nodes(np.flatnonzero(table.constant), self._names)
             warn(
                 f"Column {columns} is constant, so it is isolated, with a variance set"
                 " by var_smoothing."
             )
-        return self._learn(table)
+        return self._learn(learner, table, settings)
 
     @atomic
     def fit_covariance(
@@ -271,69 +257,77 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
         -------
         self
         """
-        self._check_options()
+        settings = self._settings()
+        learner = self._learner(settings)
         check_number("n_samples", n_samples, 2)
-        if isinstance(covariance, pd.DataFrame) and set(covariance.index) == set(
-            covariance.columns
+        S = self._read_matrix(covariance)
+        mean = self._read_location(location)
+        table = standardise_covariance(S, n_samples, mean, self.standardize)
+        return self._learn(learner, table, settings)
+
+    def _read_matrix(self, matrix: Table) -> Floats:
+        """Put labelled rows in the columns' order, and mirror a lone triangle."""
+        if isinstance(matrix, pd.DataFrame) and set(matrix.index) == set(
+            matrix.columns
         ):
-            covariance = covariance.loc[covariance.columns]
-        S = read_table(self, covariance, reset=True, dtype=np.float64)
-        names, p = column_names(self), S.shape[1]
-        S = read_covariance(np.where(np.isnan(S), S.T, S) if len(S) == p else S, names)
+            matrix = matrix.loc[matrix.columns]
+        S = read_table(self, matrix, reset=True, dtype=np.float64)
+        if S.shape[0] == S.shape[1]:
+            S = np.where(np.isnan(S), S.T, S)
+        return read_covariance(S, self._names)
+
+    def _read_location(self, location: ArrayLike | None) -> Floats:
+        p = self.n_features_in_
+        if location is None:
+            return np.zeros(p)
+        names = list(self._names or ())
         if (
-            isinstance(location, pd.Series)
-            and names is not None
+            names
+            and isinstance(location, pd.Series)
             and set(location.index) == set(names)
         ):
-            location = location[list(names)]
-        mean = (
-            np.zeros(p) if location is None else finite_array(location, "location", 1)
-        )
+            location = location[names]
+        mean = finite_array(location, "location", 1)
         if mean.shape != (p,):
             raise ValueError(f"location needs one mean for each of the {p} variables.")
-        return self._learn(standardise_covariance(S, n_samples, mean, self.standardize))
+        return mean
 
-    def _learn(self, table: Standardised) -> Self:
-        names, p, varying = column_names(self), self.n_features_in_, ~table.constant
-        cells = np.ix_(varying, varying)
-        allowed = (
-            None
-            if self.graph is None
-            else as_graph(self.graph, p, names).toarray()[cells]
-        )
-        alpha = self.alpha
-        if not isinstance(alpha, str):
-            alpha = read_penalty(aligned_matrix(alpha, names), p)
-            alpha = alpha[cells] if alpha.ndim else float(alpha)
-        self._seed = draw_seed(self.random_state)
-        options = self.get_params(deep=False) | {
-            "alpha": alpha,
-            "random_state": self._seed,
-        }
+    def _learn(
+        self, learner: GaussianLearner, table: Standardised, settings: PathSettings
+    ) -> Self:
+        p = self.n_features_in_
+        varying = np.ix_(~table.constant, ~table.constant)
+        allowed = None
+        if self.graph is not None:
+            allowed = as_graph(self.graph, p, self._names).toarray()[varying]
+        if not settings.criterion:
+            given = read_penalty(aligned_matrix(self.alpha, self._names), p)
+            settings = replace(
+                settings, alpha=given[varying] if given.ndim else float(given)
+            )
         try:
-            fit = call_with(_METHODS[self.method], table.data, allowed, **options)
+            fit = learner.fit(table.data, allowed, self._seeded(settings))
         except NoSolutionError:
             raise no_solution(table.data.first_moments.covariance) from None
 
-        mean, precision, self.covariance_, self._log_det = table.restore(fit)
-        self.model_ = GaussianModel(precision, mean, names=names)
-        self.alpha_ = (
-            fit.alpha
-            if np.ndim(fit.alpha) == 0
-            else np.array(aligned_matrix(self.alpha, names), float)
-        )
-        self.path_, self.deviance_ = fit.path, fit.deviance
-        # A pair that no row shows has no edge, here or in the saturated model.
-        testable = np.triu(
-            np.broadcast_to(table.data.coverage, fit.solution.precision.shape) > 0, 1
-        )
-        n_free = int((testable if allowed is None else testable & allowed).sum())
-        self.degrees_of_freedom_ = (
-            None if fit.deviance is None else int(testable.sum()) - n_free
-        )
-        self.kkt_violation_, self.n_iter_ = fit.solution.violation, fit.solution.n_iter
+        mean, precision, self.covariance_, self._log_det = table.restore(fit.model)
+        self.alpha_ = given.copy() if isinstance(fit.alpha, np.ndarray) else fit.alpha
+        self.path_ = fit.path
+        self.kkt_violation_ = fit.model.solution.violation
         self.constant_columns_ = np.flatnonzero(table.constant)
-        _report(fit, table, allowed, names, n_free)
+        self._store(GaussianModel(precision, mean, names=self._names), fit)
+
+        # A pair that no row shows has no edge, here or in the saturated model.
+        pairs = np.triu(np.ones(fit.model.solution.precision.shape, dtype=bool), 1)
+        seen = pairs & np.greater(table.data.coverage, 0)
+        wanted = pairs if allowed is None else pairs & allowed
+        self.deviance_ = fit.deviance
+        self.degrees_of_freedom_ = None
+        if fit.deviance is not None:
+            self.degrees_of_freedom_ = int((seen & ~wanted).sum())
+        warn_about_unseen_pairs(wanted & ~seen, table, self._names)
+        if (wanted & seen).any():
+            warn_about_selection(fit, table)
         return self
 
     @property
@@ -352,25 +346,29 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
     def partial_correlation_(self) -> Floats:
         """Each pair's correlation given all other columns, with a zero diagonal."""
         root = np.sqrt(self.precision_.diagonal())
+        # Subtracting from 0 gives an absent edge 0, where negating would print -0.
         partial = 0 - self.precision_ / np.outer(root, root)
         np.fill_diagonal(partial, 0)
         return partial
 
-    @property
-    def adjacency_(self) -> Bools:
-        """Which pairs are linked."""
-        return (self.precision_ != 0) & ~np.eye(self.n_features_in_, dtype=bool)
-
     def _read(self, X: Table) -> Floats:
         check_is_fitted(self, "model_")
-        X = read_table(self, X, reset=False, dtype=np.float64)
-        refuse_infinite(X, column_names(self))
-        return X
+        return self._read_numbers(X, reset=False)
 
     def _condition(self, X: Table) -> ConditionedRows:
         return condition_rows(
-            self._read(X), self.location_, self.precision_, self._log_det
+            self._read(X),
+            self.location_,
+            self.precision_,
+            self._log_det,
+            n_jobs=self.n_jobs,
         )
+
+    def _leave_one_out(self, rows: Floats) -> tuple[Floats, Floats]:
+        return leave_one_out(rows, self.location_, self.precision_, self.n_jobs)
+
+    def _draw(self, n_samples: int, random_state: Seed) -> Floats:
+        return inference.sample(self.model_, n_samples, random_state=random_state)
 
     def predict(
         self, X: Table, return_std: bool = False
@@ -390,7 +388,7 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
         std : ndarray of shape (n_samples, n_features)
             Only with ``return_std``.
         """
-        means, variances = leave_one_out(self._read(X), self.location_, self.precision_)
+        means, variances = self._leave_one_out(self._read(X))
         return (means, np.sqrt(variances)) if return_std else means
 
     def transform(self, X: Table) -> Floats:
@@ -434,13 +432,9 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
         ndarray of shape (n_samples,)
         """
         X = self._read(X)
-        means, variances = leave_one_out(X, self.location_, self.precision_)
-        return (
-            -np.nansum(
-                (X - means) ** 2 / variances + np.log(2 * np.pi * variances), axis=1
-            )
-            / 2
-        )
+        means, variances = self._leave_one_out(X)
+        deviances = (X - means) ** 2 / variances + np.log(2 * np.pi * variances)
+        return -np.nansum(deviances, axis=1) / 2
 
     def mahalanobis(self, X: Table) -> Floats:
         """Return the squared Mahalanobis distance of each row's observed cells.
@@ -455,21 +449,3 @@ class GaussianMRF(OneToOneFeatureMixin, Density):
         ndarray of shape (n_samples,)
         """
         return self._condition(X).distances
-
-    def sample(self, n_samples: int = 1, random_state: Seed = None) -> Floats:
-        """Draw rows from the fitted model.
-
-        Parameters
-        ----------
-        n_samples : int, default=1
-            The number of rows.
-        random_state : int, RandomState or Generator, optional
-            Seeds the draws. By default, the estimator's ``random_state`` does.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_features)
-        """
-        check_is_fitted(self, "model_")
-        seed = self.random_state if random_state is None else random_state
-        return inference.sample(self.model_, n_samples, random_state=seed)

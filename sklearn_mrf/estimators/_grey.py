@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
 
 from .._utils.types import MISSING, Codes, Names, Table
 from ._coding import Coding, NotBinaryError, candidate_codings, encode
-from ._table import column_names, read_table
 
+# A scaler can leave values this far outside [0, 1].
 _ROUNDING = 1e-6
 
 
 def _is_grey(X: Any) -> bool:
     """Whether every value is NaN or in [0, 1], up to the rounding of a scaler."""
     values = X.data if sparse.issparse(X) else X
-    low, high = (f.reduce(values, axis=None, initial=0) for f in (np.fmin, np.fmax))
+    low = np.fmin.reduce(values, axis=None, initial=0)
+    high = np.fmax.reduce(values, axis=None, initial=0)
     return bool(low >= -_ROUNDING and high <= 1 + _ROUNDING)
 
 
@@ -37,19 +37,19 @@ def grey_coding(
         ) from None
 
 
-def read_grey(estimator: BaseEstimator, X: Table, *, reset: bool) -> Any:
-    """Return a dense or sparse float table in [0, 1], with NaN for missing cells."""
-    # Judged before conversion, which makes float32 of small nullable integers too.
-    given = getattr(X, "dtypes", [getattr(X, "dtype", None)])
-    dtype = np.float32 if {str(t).lower() for t in given} == {"float32"} else np.float64
-    X = read_table(estimator, X, reset=reset, accept_sparse="csr")
-    coding = estimator.coding if reset else estimator.coding_
-    codes, coding = grey_coding(X, coding, estimator.binarize, column_names(estimator))
-    if reset:
-        estimator.coding_ = coding
-    if codes is None:
-        return X.astype(dtype, copy=False)
-    values = codes.astype(dtype)
+def working_dtype(X: Table) -> type:
+    """Return float32 for a table that is wholly so, and otherwise float64.
+
+    Judge it before conversion, which makes float32 of small nullable integers too.
+    """
+    dtypes = getattr(X, "dtypes", [getattr(X, "dtype", None)])
+    single = {str(dtype).lower() for dtype in dtypes} == {"float32"}
+    return np.float32 if single else np.float64
+
+
+def codes_to_grey(codes: Codes, dtype: type) -> np.ndarray:
+    """Return codes as floats, with NaN for missing cells."""
+    values: np.ndarray = codes.astype(dtype)
     values[codes == MISSING] = np.nan
     return values
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import Tags
@@ -21,9 +21,15 @@ from sklearn.utils.validation import (
 from .._utils.messages import label, warn
 from .._utils.options import check_choice, check_number
 from .._utils.parallel import short_slices
-from .._utils.types import Floats, Labels, Table
-from ..inference._binary._harmonic import HarmonicField
-from ._table import atomic, column_names, read_table, refuse_infinite
+from .._utils.types import TINY, Floats, Labels, Table
+from ..inference._binary import HarmonicField
+from ._base import Estimator, atomic
+from ._table import read_table, refuse_infinite
+
+# The last neighbour weighs exp(-4) whatever the units, so no link vanishes.
+_DECAY = 4
+# A search for fewer rows than this wastes its set-up.
+_LEAST_QUERIES = 256
 
 
 def _read_labels(y: Labels) -> tuple[np.ndarray, np.ndarray]:
@@ -40,12 +46,13 @@ def _read_labels(y: Labels) -> tuple[np.ndarray, np.ndarray]:
         raise ValueError("Every row is unlabelled; label at least one of each class.")
     labels = y[known]
     if listed or not known.all():
+        # Without the markers, the labels may have a plainer type than object.
         labels = np.array(labels.tolist())
     check_classification_targets(labels)
     return known, labels
 
 
-class HarmonicClassifier(ClassifierMixin, BaseEstimator):
+class HarmonicClassifier(ClassifierMixin, Estimator):
     """Spread a few labels over a graph of the rows (Zhu, Ghahramani & Lafferty 2003).
 
     A row's chance of a class is that of a random walk from it meeting that label
@@ -105,17 +112,23 @@ class HarmonicClassifier(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def _read(self, X: Table, reset: bool) -> Any:
-        options = {"accept_sparse": "csr", "dtype": np.float64}
-        if self.kernel == "precomputed":
-            X = read_table(self, X, reset=reset, ensure_all_finite=True, **options)
+        precomputed = self.kernel == "precomputed"
+        X = read_table(
+            self,
+            X,
+            reset=reset,
+            dtype=np.float64,
+            accept_sparse=True,
+            finite=precomputed,
+        )
+        if precomputed:
             check_non_negative(X, "HarmonicClassifier's affinities")
             return X
-        X = read_table(self, X, reset=reset, **options)
-        refuse_infinite(X, column_names(self))
+        refuse_infinite(X, self._names)
         gaps = np.isnan(np.asarray(X.sum(axis=0)).ravel())
         if gaps.any():
             raise ValueError(
-                f"Column {label(gaps.argmax(), column_names(self))} contains NaN, and"
+                f"Column {label(gaps.argmax(), self._names)} contains NaN, and"
                 " distances need every value. Impute it first, for example with"
                 " GaussianMRF."
             )
@@ -143,7 +156,8 @@ class HarmonicClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(
                 "HarmonicClassifier requires y to be passed, but the target y is None."
             )
-        X, (known, labels) = self._read(X, reset=True), _read_labels(y)
+        X = self._read(X, reset=True)
+        known, labels = _read_labels(y)
         check_consistent_length(X, known)
         self._labels = np.full(len(known), -1)
         self.classes_, self._labels[known] = np.unique(labels, return_inverse=True)
@@ -178,19 +192,18 @@ class HarmonicClassifier(ClassifierMixin, BaseEstimator):
         k = min(self.n_neighbors, n - own)
         if k == 0:
             return sparse.csr_array((n, n))
-        parts = short_slices(X.shape[0], n * (5 + X.shape[1] / 5), least=256)
+        work = n * (5 + X.shape[1] / 5)
+        parts = short_slices(X.shape[0], work, least=_LEAST_QUERIES)
         found = [self._neighbours.kneighbors(X[part], k + own) for part in parts]
         distances, index = map(np.vstack, zip(*found, strict=True))
         if own:
             # Among many duplicates a row may not find itself; it drops the last then.
             others = index != np.arange(n)[:, None]
             others[others.all(axis=1), -1] = False
-            distances, index = (
-                distances[others].reshape(n, k),
-                index[others].reshape(n, k),
-            )
-        # The last neighbour weighs exp(-4) whatever the units, so no link vanishes.
-        weights = np.exp(-4 * (distances / distances[:, -1:].clip(1e-300)) ** 2)
+            distances = distances[others].reshape(n, k)
+            index = index[others].reshape(n, k)
+        radius = distances[:, -1:].clip(TINY)
+        weights = np.exp(-_DECAY * (distances / radius) ** 2)
         starts = k * np.arange(len(index) + 1)
         return sparse.csr_array(
             (weights.ravel(), index.ravel(), starts), shape=(len(index), n)
@@ -250,9 +263,8 @@ class HarmonicClassifier(ClassifierMixin, BaseEstimator):
         """
         known, labels = _read_labels(y)
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
-        return float(
-            accuracy_score(labels, self.predict(X)[known], sample_weight=weights)
-        )
+        predicted = self.predict(X)[known]
+        return float(accuracy_score(labels, predicted, sample_weight=weights))
 
     def next_query(self) -> int:
         """Return the unlabelled training row that is most worth labelling.
@@ -268,9 +280,8 @@ class HarmonicClassifier(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.input_tags.pairwise = tags.input_tags.positive_only = (
-            self.kernel == "precomputed"
-        )
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.positive_only = tags.input_tags.pairwise
         # scikit-learn tries a linear kernel, which says nothing about closeness.
         tags.classifier_tags.poor_score = tags.input_tags.pairwise
         return tags

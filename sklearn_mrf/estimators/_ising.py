@@ -1,39 +1,20 @@
 """Learning which binary variables are linked."""
 
-from collections.abc import Callable
 from typing import Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
-from .._utils.options import check_choice, check_number
-from .._utils.random import draw_seed
-from .._utils.types import Bools, Graph, Seed, Table
-from ..inference._binary._junction_tree import MAX_MEMORY
-from ..learning._binary._chow_liu import chow_liu
-from ..learning._binary._joint_l1 import likelihood_path, pseudo_likelihood_path
-from ..learning._binary._logdet_relaxation import logdet_path
-from ..learning._binary._nodewise import nodewise_ebic, nodewise_path
-from ..learning._binary._penalised import Penalised
-from ..learning._binary._structure import learn_structure
-from ..learning._fit import Fit
-from ..models import BinaryModel
-from ._coding import read_training_data
-from ._density import VisibleDensity
-from ._options import allowed_edges, check_flags, check_selection
-from ._table import atomic, warn_if_normalised
-
-_METHODS: dict[str, Callable[..., Fit[BinaryModel]]] = {
-    "l1-logistic": Penalised(nodewise_path, own_ebic=nodewise_ebic),
-    "pl": Penalised(pseudo_likelihood_path, uses=2),
-    "exact": Penalised(likelihood_path, normalised=True),
-    "glasso": Penalised(logdet_path),
-    "chow-liu": chow_liu,
-}
+from .._utils.options import check_number, or_default
+from .._utils.types import Graph, Seed, Table
+from ..inference import MAX_MEMORY
+from ..learning import PathSettings
+from ..learning._binary import STRUCTURE_LEARNERS, StructureLearner, learn_structure
+from ._base import atomic
+from ._binary_density import VisibleDensity
+from ._table import warn_if_normalised
 
 
-class IsingStructure(VisibleDensity):
+class IsingStructure(VisibleDensity[StructureLearner]):
     """A sparse Ising network of binary data. The defaults follow R's IsingFit.
 
     Parameters
@@ -114,6 +95,8 @@ class IsingStructure(VisibleDensity):
     [[0, 1], [1, 2], [2, 3]]
     """
 
+    _learners = STRUCTURE_LEARNERS
+
     def __init__(
         self,
         method: str = "l1-logistic",
@@ -155,6 +138,24 @@ class IsingStructure(VisibleDensity):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    def _settings(self) -> PathSettings:
+        if not isinstance(self.alpha, str):
+            check_number("alpha", self.alpha, 0)
+        return PathSettings(
+            alpha=self.alpha,
+            gamma=self.gamma,
+            n_alphas=self.n_alphas,
+            min_ratio=self.min_ratio,
+            n_folds=self.n_folds,
+            split_weights=self.split_weights,
+            max_iter=self.max_iter,
+            tol=self.tol,
+            n_jobs=self.n_jobs,
+            rule=self.rule,
+            calibrate=self.calibrate,
+            max_memory=self.max_memory,
+        )
+
     @atomic
     def fit(
         self, X: Table, y: None = None, sample_weight: ArrayLike | None = None
@@ -174,29 +175,14 @@ class IsingStructure(VisibleDensity):
         -------
         self
         """
-        check_choice("method", self.method, _METHODS)
-        check_choice("rule", self.rule, ("and", "or"))
-        check_number("max_memory", self.max_memory, 1)
-        check_flags(self, "calibrate")
-        check_selection(self)
-        if not isinstance(self.alpha, str):
-            check_number("alpha", self.alpha, 0)
-        data = read_training_data(self, X, sample_weight)
-        if isinstance(self.alpha, str):
+        settings = self._settings()
+        learner = self._learner(settings)
+        data, edges = self._training_data(X, sample_weight)
+        if settings.criterion:
             warn_if_normalised(data.weights)
-        edges, self._seed = allowed_edges(self), draw_seed(self.random_state)
-        options = self.get_params(deep=False) | {"random_state": self._seed}
-        fit = learn_structure(_METHODS[self.method], data, edges, **options)
-        self.intercepts_ = (
-            fit.model.biases.copy() if fit.intercepts is None else fit.intercepts
-        )
-        self.alpha_, self.path_ = fit.alpha, fit.path
-        self.constant_columns_ = np.flatnonzero(data.constant)
-        self._store(fit)
+        fit = learn_structure(learner, data, edges, self._seeded(settings))
+        self.intercepts_ = or_default(fit.intercepts, fit.model.biases.copy())
+        self.alpha_ = fit.alpha
+        self.path_ = fit.path
+        self._store(fit.model, fit)
         return self
-
-    @property
-    def adjacency_(self) -> Bools:
-        """Which pairs are linked, built dense at each access."""
-        check_is_fitted(self, "model_")
-        return (self.model_.weights != 0).toarray()

@@ -5,9 +5,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse
 from scipy.special import log_softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
@@ -17,31 +16,29 @@ from sklearn.utils.validation import (
     column_or_1d,
 )
 
+from .._utils.arrays import as_dense
 from .._utils.messages import collect_warnings, label, warn
 from .._utils.parallel import parallel_map
 from .._utils.random import draw_seed
-from .._utils.types import Floats, Labels, Seed, Table
-from ..learning._gaussian._standardise import column_moments
-from ._coding import encode
-from ._density import VisibleDensity
-from ._gaussian_mrf import GaussianMRF
-from ._grey import grey_coding, grey_to_codes
-from ._rbm import RestrictedBoltzmannMachine
-from ._table import atomic, column_names, read_table, read_weights, refuse_infinite
+from .._utils.types import Floats, Ints, Labels, Seed, Table
+from ._base import Estimator, atomic
+from ._table import read_table, read_weights
 
 
 def _fit_class(
     density: Any, X: Table, weights: Floats | None, name: object
 ) -> tuple[Any, list[Warning]]:
-    options = {} if weights is None else {"sample_weight": weights}
+    """Return the fitted density with its warnings, which a worker would swallow."""
     with collect_warnings() as caught:
         try:
-            return density.fit(X, **options), caught
+            if weights is None:
+                return density.fit(X), caught
+            return density.fit(X, sample_weight=weights), caught
         except ValueError as error:
             raise ValueError(f"In class {name!r}: {error}") from error
 
 
-class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
     """Fit one density a class, and classify by Bayes' rule.
 
     It is naive Bayes without the naivety: features may depend on each other within a
@@ -98,41 +95,22 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _read(self, X: Table, reset: bool) -> Any:
         takes_sparse = get_tags(self.estimator).input_tags.sparse
-        return read_table(
-            self, X, reset=reset, accept_sparse="csr" if takes_sparse else False
-        )
+        return read_table(self, X, reset=reset, accept_sparse=takes_sparse)
 
     def _labelled(self, X: Any) -> Table:
         """Give the densities the columns' names, for their graphs and messages."""
-        names = column_names(self)
-        return (
-            X
-            if names is None
-            else pd.DataFrame(
-                X.toarray() if sparse.issparse(X) else X, columns=list(names)
-            )
-        )
+        if self._names is None:
+            return X
+        return pd.DataFrame(as_dense(X), columns=list(self._names))
 
     def _template(self, X: Any, weights: Floats | None) -> Any:
         """Decide, on the whole table, what must be the same in every class."""
-        density, names = clone(self.estimator), column_names(self)
+        density = clone(self.estimator)
         if getattr(density, "random_state", 0) is None:
+            # scikit-learn's own densities take seeds of 32 bits.
             density.random_state = draw_seed(self.random_state) % 2**32
-        if isinstance(density, VisibleDensity):
-            density.coding = tuple(
-                encode(X, density.coding, density.binarize, names)[1]
-            )
-        elif isinstance(density, RestrictedBoltzmannMachine):
-            codes, coding = grey_coding(X, density.coding, density.binarize, names)
-            if codes is None:
-                grey_to_codes(X, names)
-            density.coding = tuple(coding)
-        elif isinstance(density, GaussianMRF) and np.ndim(density.var_smoothing) == 0:
-            refuse_infinite(X, names)
-            shares = np.ones(len(X)) if weights is None else weights
-            _, variances = column_moments(X.astype(np.float64), shares)
-            pooled = np.where(variances > 0, variances, variances.max() or 1.0)
-            density.var_smoothing = density.var_smoothing * pooled
+        if hasattr(density, "_for_parts"):
+            return density._for_parts(self._labelled(X), weights)
         return density
 
     @atomic
@@ -161,58 +139,63 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             raise ValueError(
                 "MRFClassifier requires y to be passed, but the target y is None."
             )
-        X, y = self._read(X, reset=True), column_or_1d(y, warn=True)
+        X = self._read(X, reset=True)
+        y = column_or_1d(y, warn=True)
         check_consistent_length(X, y)
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
         weights = read_weights(sample_weight, len(y))
         if weights is not None:
-            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+            kept = weights > 0
+            X = X[kept]
+            y = y[kept]
+            weights = weights[kept]
         self.classes_, index = np.unique(y, return_inverse=True)
         self.class_prior_ = self._priors(np.bincount(index, weights))
+        self.estimators_ = self._fit_classes(X, index, weights)
+        return self
 
+    def _fit_classes(self, X: Any, index: Ints, weights: Floats | None) -> list[Any]:
         template = self._template(X, weights)
-        tasks = (
-            (
-                clone(template),
-                self._labelled(self._class_rows(X, index == c, name)),
-                None if weights is None else weights[index == c],
-                name,
-            )
-            for c, name in enumerate(self.classes_.tolist())
+        names = self.classes_.tolist()
+
+        def task(number: int) -> tuple[Any, ...]:
+            chosen = index == number
+            rows = self._labelled(self._class_rows(X, chosen, names[number]))
+            own_weights = None if weights is None else weights[chosen]
+            return clone(template), rows, own_weights, names[number]
+
+        results = parallel_map(
+            _fit_class,
+            map(task, range(len(names))),
+            total=len(names),
+            n_jobs=self.n_jobs,
+            verbose=0,
+            description="Classes",
         )
-        fits = list(
-            parallel_map(
-                _fit_class,
-                tasks,
-                total=len(self.classes_),
-                n_jobs=self.n_jobs,
-                verbose=0,
-                description="Classes",
-            )
-        )
-        self.estimators_ = [density for density, _ in fits]
-        for name, (_, caught) in zip(self.classes_.tolist(), fits, strict=True):
+        densities = []
+        for name, (density, caught) in zip(names, results, strict=True):
+            densities.append(density)
             for warning in caught:
                 warn(f"In class {name!r}: {warning}", type(warning))
-        return self
+        return densities
 
     def _class_rows(self, X: Any, chosen: np.ndarray, name: object) -> Any:
         """A column that the class never shows borrows values from the whole table."""
         rows = X[chosen]
         if not np.isnan(rows.sum()):
             return rows
-        rows = rows.toarray() if sparse.issparse(rows) else rows
+        rows = as_dense(rows)
         for j in np.flatnonzero(np.isnan(rows).all(axis=0)).tolist():
-            column = X[:, [j]].toarray() if sparse.issparse(X) else X[:, j]
+            column = as_dense(X[:, [j]])
             pool = np.sort(column[~np.isnan(column)])
             if len(pool):
-                spaced = pool[
-                    ((np.arange(len(rows)) + 0.5) * len(pool) / len(rows)).astype(int)
-                ]
-                rows[:, j] = np.random.default_rng(j).permutation(spaced)
+                # Even quantiles, shuffled so that they are unrelated to other columns.
+                places = (np.arange(len(rows)) + 0.5) * len(pool) / len(rows)
+                quantiles = pool[places.astype(int)]
+                rows[:, j] = np.random.default_rng(j).permutation(quantiles)
                 warn(
-                    f"Class {name!r} never shows column {label(j, column_names(self))},"
+                    f"Class {name!r} never shows column {label(j, self._names)},"
                     " so it gets that column's distribution in the whole table."
                 )
         return rows
@@ -221,11 +204,8 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if self.priors is None:
             return counts / counts.sum()
         priors = np.array(self.priors, dtype=np.float64)
-        if (
-            priors.shape != counts.shape
-            or not (priors >= 0).all()
-            or not np.isclose(priors.sum(), 1)
-        ):
+        are_chances = (priors >= 0).all() and np.isclose(priors.sum(), 1)
+        if priors.shape != counts.shape or not are_chances:
             raise ValueError(
                 f"priors must be {len(counts)} probabilities that sum to 1, got"
                 f" {self.priors!r}."
@@ -296,13 +276,11 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return self.classes_[best]
 
     def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator).input_tags
-        tags.input_tags.allow_nan, tags.input_tags.sparse = (
-            inner.allow_nan,
-            inner.sparse,
-        )
+        tags = super().__sklearn_tags__()
+        inner = get_tags(self.estimator).input_tags
+        tags.input_tags.allow_nan = inner.allow_nan
+        tags.input_tags.sparse = inner.sparse
         # Thresholding continuous data throws most of its information away.
-        tags.classifier_tags.poor_score = (
-            getattr(self.estimator, "binarize", None) is not None
-        )
+        thresholds = getattr(self.estimator, "binarize", None) is not None
+        tags.classifier_tags.poor_score = thresholds
         return tags

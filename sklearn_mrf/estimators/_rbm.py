@@ -1,53 +1,47 @@
 """The restricted Boltzmann machine."""
 
-from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from scipy.special import expit
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils.options import call_with, check_choice, check_number
-from .._utils.random import draw_seed
+from .._utils.arrays import as_dense
+from .._utils.options import check_number
 from .._utils.types import Codes, Seed, Table
-from ..inference._binary import _visible_rows
-from ..inference._binary._junction_tree import MAX_MEMORY
-from ..learning._fit import Fit
-from ..learning._rbm._batch import (
-    train_by_propagation,
-    train_by_pseudo_likelihood,
-    train_exactly,
+from ..inference import MAX_MEMORY
+from ..inference._binary import BipartiteEngine, hidden_chances
+from ..learning import TrainingSettings
+from ..learning._rbm import (
+    RBM_LEARNERS,
+    RBMFit,
+    RBMLearner,
+    VisibleRows,
+    default_step,
+    first_model,
 )
-from ..learning._rbm._data import VisibleRows, first_model
-from ..learning._rbm._sampling import default_step, train_by_sampling, train_on_chunk
-from ..models import BipartiteModel, read_connectivity
-from ._density import BinaryDensity
-from ._grey import grey_to_codes, read_grey
-from ._options import check_flags
-from ._table import atomic, column_names, read_weights, usable_rows
-
-_METHODS: dict[str, Callable[..., Fit[BipartiteModel]]] = {
-    "pcd": partial(train_by_sampling, persistent=True),
-    "cd": partial(train_by_sampling, persistent=False),
-    "exact": train_exactly,
-    "bp": train_by_propagation,
-    "pl": train_by_pseudo_likelihood,
-}
+from ..models import BipartiteModel, read_connectivity, read_start
+from ._base import atomic
+from ._binary_density import BinaryDensity
+from ._grey import codes_to_grey, grey_coding, grey_to_codes, working_dtype
+from ._table import informative_rows, read_table, read_weights, usable_rows
 
 
-def _samples(machine: "RestrictedBoltzmannMachine") -> bool:
-    if machine.method in ("exact", "bp", "pl"):
+def _can_resume(machine: "RestrictedBoltzmannMachine") -> bool:
+    learner = RBM_LEARNERS.get(machine.method)
+    if learner is not None and learner.resume is None:
         raise AttributeError("partial_fit needs method='pcd' or 'cd'.")
     return True
 
 
-class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity):
+class RestrictedBoltzmannMachine(
+    ClassNamePrefixFeaturesOutMixin, BinaryDensity[RBMLearner]
+):
     """Binary hidden features with a true likelihood; it replaces ``BernoulliRBM``.
 
     Parameters
@@ -131,7 +125,8 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
     ((1797, 12), 'exact')
     """
 
-    _row_inference = _visible_rows
+    _learners = RBM_LEARNERS
+    _engine = BipartiteEngine()
     model_: BipartiteModel
 
     def __init__(
@@ -181,95 +176,105 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
         self.verbose = verbose
         self.random_state = random_state
 
-    def _check_options(self) -> None:
-        check_choice("method", self.method, _METHODS)
-        check_choice("missing", self.missing, ("em", "drop"))
-        for name in ("n_components", "k", "batch_size", "n_iter_no_change"):
-            check_number(name, getattr(self, name), 1, integer=True)
-        check_number("n_iter", self.n_iter, 0, integer=True, optional=True)
-        check_number("learning_rate", self.learning_rate, 1e-300, optional=True)
-        check_number("l2", self.l2, 0)
-        check_number("validation_fraction", self.validation_fraction, 1e-6, 1 - 1e-6)
-        check_number("tol", self.tol, 0, optional=True)
-        check_number("max_memory", self.max_memory, 1)
-        check_flags(self, "positive", "early_stopping")
+    def _settings(self) -> TrainingSettings:
+        check_number("n_components", self.n_components, 1, integer=True)
+        return TrainingSettings(
+            k=self.k,
+            learning_rate=self.learning_rate,
+            batch_size=self.batch_size,
+            n_iter=self.n_iter,
+            l2=self.l2,
+            positive=self.positive,
+            early_stopping=self.early_stopping,
+            validation_fraction=self.validation_fraction,
+            n_iter_no_change=self.n_iter_no_change,
+            tol=self.tol,
+            max_memory=self.max_memory,
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+        )
+
+    def _read_grey(self, X: Table, reset: bool) -> Any:
+        """Return a dense or sparse table in [0, 1], with NaN for missing cells."""
+        dtype = working_dtype(X)
+        X = read_table(self, X, reset=reset, accept_sparse=True)
+        wanted = self.coding if reset else self.coding_
+        codes, coding = grey_coding(X, wanted, self.binarize, self._names)
+        if reset:
+            self.coding_ = coding
+        if codes is None:
+            return X.astype(dtype, copy=False)
+        return codes_to_grey(codes, dtype)
+
+    def _encode(self, X: Table, reset: bool) -> Codes:
+        return grey_to_codes(self._read_grey(X, reset), self._names)
+
+    def _decide(
+        self, X: Table, sample_weight: ArrayLike | None, resampling: bool
+    ) -> dict[str, Any]:
+        if resampling:
+            raise TypeError(
+                "Resampling needs an IsingStructure, GaussianMRF or BoltzmannMachine,"
+                f" got {type(self).__name__}, whose hidden units have no fixed order."
+            )
+        return super()._decide(X, sample_weight, resampling)
 
     def _training_rows(
         self, X: Table, sample_weight: ArrayLike | None, reset: bool, whole: bool
     ) -> VisibleRows:
         """``whole`` says that no chunk will follow, so each column needs a value."""
-        self._check_options()
-        X = read_grey(self, X, reset=reset)
-        weights = read_weights(sample_weight, X.shape[0])
-        rows = VisibleRows(X, np.ones(X.shape[0]) if weights is None else weights)
-        if not rows.complete:
-            observed = ~np.isnan(rows.X) & (rows.weights > 0)[:, None]
-            if whole:
-                kept = usable_rows(self, observed)
-            else:
-                kept = (
-                    observed.all(axis=1)
-                    if self.missing == "drop"
-                    else observed.any(axis=1)
-                )
-            rows = VisibleRows(rows.X[kept], rows.weights[kept])
-        if reset:
-            self._seed, self._dtype = draw_seed(self.random_state), X.dtype
-            self.random_state_ = np.random.RandomState(self._seed % 2**32)
-        return rows
+        X = self._read_grey(X, reset)
+        data = VisibleRows(X, read_weights(sample_weight, X.shape[0]))
+        if data.complete:
+            return data
+        data = replace(data, rows=as_dense(X))
+        observed = ~np.isnan(data.rows) & (data.frequencies > 0)[:, None]
+        if whole:
+            return data.take(usable_rows(observed, self.missing, self._names))
+        return data.take(informative_rows(observed, self.missing))
 
-    def _start(self, rows: VisibleRows) -> BipartiteModel:
-        shape, start = (self.n_components, self.n_features_in_), self.init
-        if start is not None and not isinstance(start, BipartiteModel):
-            raise TypeError(
-                f"init must be a BipartiteModel, got {type(start).__name__}."
-            )
-        if start is not None and start.weights.shape != shape:
-            raise ValueError(
-                f"init has {start.n_hidden} hidden and {start.n_visible} visible units,"
-                f" but n_components is {shape[0]} and X has {shape[1]} columns."
-            )
+    def _begin(self, data: VisibleRows, settings: TrainingSettings) -> TrainingSettings:
+        """Set what lasts from a first fit through any further chunks."""
+        settings = self._seeded(settings)
+        self._dtype = data.rows.dtype
+        self.random_state_ = np.random.RandomState(self._seed % 2**32)
+        return settings
+
+    def _start(
+        self, learner: RBMLearner, data: VisibleRows, settings: TrainingSettings
+    ) -> BipartiteModel:
+        """Return ``init`` or a random model, within the constraints."""
+        shape = self.n_components, self.n_features_in_
+        start = None if self.init is None else read_start(self.init, shape)
+        mask = np.ones(shape, dtype=bool) if start is None else start.connectivity
         if self.connectivity is not None:
             mask = read_connectivity(self.connectivity, shape)
-        else:
-            mask = np.ones(shape, dtype=bool) if start is None else start.connectivity
         if start is None:
-            # L-BFGS has no noise to carry it off the saddle point at zero.
-            spread = (
-                0.01
-                if self.method in ("pcd", "cd")
-                else 0.3 / np.sqrt(max(shape) / 10 + 1)
-            )
-            start = first_model(
-                rows,
-                mask,
-                spread,
-                self.positive,
-                np.random.default_rng([self._seed, 1]),
-            )
-        weights = (start.weights.clip(0) if self.positive else start.weights) * mask
+            start = first_model(learner, data, mask, settings)
+        weights = start.weights.clip(0) if self.positive else start.weights
         return BipartiteModel(
-            weights,
+            weights * mask,
             start.visible_biases,
             start.hidden_biases,
             connectivity=mask,
-            names=column_names(self),
+            names=self._names,
         )
 
-    def _options(self, rows: VisibleRows | None) -> dict[str, Any]:
+    def _with_step(
+        self, settings: TrainingSettings, data: VisibleRows | None
+    ) -> TrainingSettings:
         self.learning_rate_ = self.learning_rate or default_step(
-            self.n_components, self.n_features_in_, rows
+            self.n_components, self.n_features_in_, data
         )
-        return self.get_params(deep=False) | {
-            "random_state": self._seed,
-            "learning_rate": self.learning_rate_,
-        }
+        return replace(settings, learning_rate=self.learning_rate_)
 
-    def _store(self, fit: Fit) -> None:
-        self._progress, self.learning_curve_ = getattr(fit, "progress", None), fit.path
-        self.h_samples_ = None if self._progress is None else self._progress.chains
+    def _keep(self, fit: RBMFit) -> Self:
+        self._progress = fit.progress
+        self.h_samples_ = None if fit.progress is None else fit.progress.chains
+        self.learning_curve_ = fit.curve
         self._n_features_out = fit.model.n_hidden
-        super()._store(fit)
+        self._store(fit.model, fit)
+        return self
 
     @atomic
     def fit(
@@ -290,15 +295,14 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
         -------
         self
         """
-        rows = self._training_rows(X, sample_weight, reset=True, whole=True)
-        self._store(
-            call_with(
-                _METHODS[self.method], rows, self._start(rows), **self._options(rows)
-            )
-        )
-        return self
+        settings = self._settings()
+        learner = self._learner(settings)
+        data = self._training_rows(X, sample_weight, reset=True, whole=True)
+        settings = self._with_step(self._begin(data, settings), data)
+        start = self._start(learner, data, settings)
+        return self._keep(learner.fit(data, start, settings))
 
-    @available_if(_samples)
+    @available_if(_can_resume)
     @atomic
     def partial_fit(
         self, X: Table, y: None = None, sample_weight: ArrayLike | None = None
@@ -322,25 +326,19 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
         -------
         self
         """
+        settings = self._settings()
+        learner = self._learner(settings)
         first = not hasattr(self, "model_")
-        rows = self._training_rows(X, sample_weight, reset=first, whole=False)
-        if rows.total == 0:
+        data = self._training_rows(X, sample_weight, reset=first, whole=False)
+        if data.total == 0:
             return self
-        start, progress = (
-            (self._start(rows), None) if first else (self.model_, self._progress)
-        )
-        persistent = self.method == "pcd"
-        self._store(
-            call_with(
-                train_on_chunk,
-                rows,
-                start,
-                progress,
-                persistent=persistent,
-                **self._options(None),
-            )
-        )
-        return self
+        if first:
+            settings = self._begin(data, settings)
+        settings = self._with_step(replace(settings, seed=self._seed), None)
+        start = self._start(learner, data, settings) if first else self.model_
+        progress = None if first else self._progress
+        assert learner.resume is not None
+        return self._keep(learner.resume(data, start, progress, settings))
 
     @property
     def components_(self) -> np.ndarray:
@@ -360,21 +358,16 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
         check_is_fitted(self, "model_")
         return self.model_.hidden_biases.astype(self._dtype)
 
-    def _read(self, X: Table) -> Codes:
-        check_is_fitted(self, "model_")
-        return grey_to_codes(read_grey(self, X, reset=False), column_names(self))
-
     def _hidden_chances(self, X: Table) -> np.ndarray:
         check_is_fitted(self, "model_")
-        X, model = read_grey(self, X, reset=False), self.model_
-        chances = X @ model.weights.T.astype(X.dtype)
-        chances += model.hidden_biases.astype(X.dtype)
+        X = self._read_grey(X, reset=False)
+        chances = X @ self.model_.weights.T.astype(X.dtype)
+        chances += self.model_.hidden_biases.astype(X.dtype)
         expit(chances, out=chances)
-        for r in np.flatnonzero(np.isnan(np.asarray(X.sum(axis=1)).ravel())):
-            row = X[[r]].toarray()[0] if sparse.issparse(X) else X[r]
-            chances[r] = _visible_rows.hidden_chances(
-                model, row.astype(np.float64), self._seed, self.n_jobs
-            )
+        has_gaps = np.isnan(np.asarray(X.sum(axis=1)).ravel())
+        for r in np.flatnonzero(has_gaps):
+            row = as_dense(X[[r]])[0].astype(np.float64)
+            chances[r] = hidden_chances(self.model_, row, self._seed, self.n_jobs)
         return chances
 
     def transform(self, X: Table) -> np.ndarray:
@@ -407,16 +400,13 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, BinaryDensity)
             Booleans, or the two values of a coding other than 0/1.
         """
         one_row = np.ndim(v) == 1
-        chances, rng = (
-            self._hidden_chances(np.atleast_2d(v) if one_row else v),
-            self.random_state_,
-        )
+        chances = self._hidden_chances(np.atleast_2d(v) if one_row else v)
+        rng = self.random_state_
         hidden = rng.uniform(size=chances.shape) < chances
         chances = expit(hidden @ self.model_.weights + self.model_.visible_biases)
         states = rng.uniform(size=chances.shape) < chances
-        states = (
-            states if tuple(self.coding_) == (0, 1) else self.coding_.decode(states)
-        )
+        if tuple(self.coding_) != (0, 1):
+            states = self.coding_.decode(states)
         return states[0] if one_row else states
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,11 +1,13 @@
-"""From data to a model: plain functions, one file a method."""
+"""From data to a model: shared machinery, and a folder of learners for each family."""
 
-from ._binary._cardinality import cardinality_pseudo_ml
-from ._gaussian._graphical_lasso import (
-    GraphicalLassoResult,
-    graphical_lasso,
-    graphical_lasso_path,
-)
+# Names outside __all__ are for the higher layers, and are not public.
+from ._binary import cardinality_pseudo_ml
+from ._gaussian import GraphicalLassoResult, graphical_lasso, graphical_lasso_path
+from ._learner import Fit as Fit
+from ._learner import Learner as Learner
+from ._settings import PathSettings as PathSettings
+from ._settings import Settings as Settings
+from ._settings import TrainingSettings as TrainingSettings
 
 __all__ = [
     "GraphicalLassoResult",

@@ -10,6 +10,8 @@ from .._utils.types import Bools, Floats
 
 
 class Minimum(NamedTuple):
+    """Where the search ended, and why that is short of the minimum if it is."""
+
     x: Floats
     value: float
     n_iter: int
@@ -39,6 +41,7 @@ def lbfgs(
             "ftol": 0,
         },
     )
+    # At its bound, a parameter whose gradient points outwards is at rest.
     residual = np.abs(np.minimum(result.jac, result.x - lower)).max(initial=0)
     # A line search cannot see a gain that is below the objective's rounding error.
     floor = 4 * np.sqrt(np.finfo(float).eps * max(abs(result.fun), 1))

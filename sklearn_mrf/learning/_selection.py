@@ -1,27 +1,92 @@
-"""Choosing a penalty along a path, by EBIC or by cross-validation."""
+"""Choosing an l1 penalty along a path: a given number, EBIC or cross-validation."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from .._utils.parallel import thread_map
 from .._utils.random import split_weights
 from .._utils.types import Floats
+from ._learner import Fit, M
+from ._settings import PathSettings
 
 T = TypeVar("T")
 
+# A path ends once the held-out loss has risen this many times in a row.
 _CV_PATIENCE = 8
+# Columns without any association still need a path of positive penalties.
+_LEAST_PENALTY = 1e-12
+# Scores this close are a tie.
+_TIE = 1e-9
+
+
+class Candidate(NamedTuple, Generic[T]):
+    """One point of a path, as EBIC sees it."""
+
+    fit: T
+    #: Minus twice the log-likelihood.
+    deviance: float
+    n_edges: int
+    #: The edges that it pays for: a seldom observed pair counts as more than one.
+    n_charged: float
+
+
+class Choice(NamedTuple, Generic[T]):
+    """The best fit on a path, its place there, and the part that was run."""
+
+    fit: T
+    place: int
+    scores: list[float]
+    n_edges: list[int]
+
+
+class PenaltyPath(ABC, Generic[M]):
+    """What a family supplies, for one table, to have its penalty chosen."""
+
+    #: Threads over the folds, for a family whose fits do not use threads themselves.
+    fold_jobs: int | None = None
+
+    @abstractmethod
+    def grid(self) -> Floats:
+        """Return the penalties to try, from the largest."""
+
+    @abstractmethod
+    def fit_at(self, alpha: float | Floats) -> Fit[M]:
+        """Return the fit at one penalty."""
+
+    @abstractmethod
+    def by_ebic(self) -> Fit[M]:
+        """Return the fit that `least_ebic` picks, by this family's deviance."""
+
+    @abstractmethod
+    def cases(self) -> Floats:
+        """Return the frequencies of the rows that are dealt into folds."""
+
+    @abstractmethod
+    def held_out(
+        self, train: Floats, test: Floats, alphas: Floats
+    ) -> Iterator[tuple[float, int]]:
+        """Yield the test cases' total loss and the number of edges, at each penalty."""
+
+
+def select_penalty(path: PenaltyPath[M], settings: PathSettings) -> Fit[M]:
+    """Return the fit at the given penalty, or at the one that the criterion picks."""
+    if not isinstance(settings.alpha, str):
+        return path.fit_at(settings.alpha)
+    if settings.alpha == "ebic":
+        return path.by_ebic()
+    table = _cross_validate(path, settings)
+    best = float(table["alpha"][table["score"].idxmin()])
+    return replace(path.fit_at(best), path=table)
 
 
 def penalty_grid(largest: float, n_alphas: int, min_ratio: float) -> Floats:
     """Return log-spaced penalties, down from the one that empties the graph."""
-    return max(largest, 1e-12) * np.geomspace(1, min_ratio, n_alphas)
-
-
-def edge_cost(n: float, p: int, gamma: float) -> float:
-    """Return what EBIC charges a joint model for one edge."""
-    return float(np.log(max(n, 1)) + 4 * gamma * np.log(max(p, 1)))
+    return max(largest, _LEAST_PENALTY) * np.geomspace(1, min_ratio, n_alphas)
 
 
 def path_table(
@@ -33,46 +98,80 @@ def path_table(
     )
 
 
-def fold_weights(
-    weights: Floats, n_folds: int, seed: int, split: bool = True
-) -> list[tuple[Floats, Floats]]:
-    """Return each fold's training and test frequencies; ``split`` divides a row's."""
-    rng = np.random.default_rng(seed)
-    if split:
-        folds = split_weights(weights, np.full(n_folds, 1 / n_folds), rng)
+def has_risen(scores: Sequence[float], n_times: int) -> bool:
+    """Return whether each of the last ``n_times`` scores exceeds the one before."""
+    return len(scores) > n_times and bool((np.diff(scores[-n_times - 1 :]) > 0).all())
+
+
+def edge_cost(n: float, n_choices: int, gamma: float) -> float:
+    """Return EBIC's charge for an edge: ``log n + 2 gamma log(n_choices)``.
+
+    A node chooses among ``p - 1`` neighbours, and a joint model among ``p^2`` pairs.
+    """
+    return float(np.log(max(n, 1)) + 2 * gamma * np.log(max(n_choices, 1)))
+
+
+def least_ebic(
+    candidates: Iterable[Candidate[T]],
+    cost: float,
+    is_past_best: Callable[[list[float], Candidate[T]], bool],
+    *,
+    first_of_ties: bool = False,
+    may_end_on: Callable[[ValueError, list[float]], bool] | None = None,
+) -> Choice[T]:
+    """Return the candidate of least ``deviance + cost * edges`` (Foygel & Drton 2010).
+
+    The walk ends when ``is_past_best(scores so far, latest candidate)``. A path may
+    also run into an error, which ``may_end_on(error, scores so far)`` can excuse.
+    """
+    scores: list[float] = []
+    sizes: list[int] = []
+    least = np.inf
+    margin = _TIE if first_of_ties else 0.0
+    try:
+        for index, candidate in enumerate(candidates):
+            score = candidate.deviance + cost * candidate.n_charged
+            scores.append(score)
+            sizes.append(candidate.n_edges)
+            if score <= least - margin:
+                least = score
+                best = Choice(candidate.fit, index, scores, sizes)
+            if is_past_best(scores, candidate):
+                break
+    except ValueError as error:
+        if may_end_on is None or not may_end_on(error, scores):
+            raise
+    return best
+
+
+def _folds(weights: Floats, settings: PathSettings) -> list[tuple[Floats, Floats]]:
+    """Return each fold's training and test frequencies."""
+    rng = np.random.default_rng(settings.seed)
+    n_folds = settings.n_folds
+    if settings.split_weights:
+        tests = split_weights(weights, np.full(n_folds, 1 / n_folds), rng)
     else:
-        folds = weights * (
-            rng.permutation(len(weights)) % n_folds == np.arange(n_folds)[:, None]
-        )
-    pairs = [(np.maximum(weights - test, 0), test) for test in folds]
-    pairs = [(train, test) for train, test in pairs if train.any() and test.any()]
-    if len(pairs) < 2:
+        fold_of_row = rng.permutation(len(weights)) % n_folds
+        tests = weights * (fold_of_row == np.arange(n_folds)[:, None])
+    folds = [(np.maximum(weights - test, 0), test) for test in tests]
+    folds = [(train, test) for train, test in folds if train.any() and test.any()]
+    if len(folds) < 2:
         raise ValueError(
             f"Cross-validation needs more than {weights.sum():g} sample(s); use"
             " alpha='ebic'."
         )
-    return pairs
+    return folds
 
 
-def cross_validate(
-    alphas: Floats, folds: Iterable[Iterator[tuple[float, float]]], total: float
-) -> pd.DataFrame:
-    """Walk the folds' paths together until the held-out loss has long been rising.
-
-    Each yields its held-out rows' total loss, and its number of edges.
-    """
+def _cross_validate(path: PenaltyPath[M], settings: PathSettings) -> pd.DataFrame:
+    """Walk the folds' paths together until the held-out loss has long been rising."""
+    weights = path.cases()
+    alphas = path.grid()
+    walks = [path.held_out(*fold, alphas) for fold in _folds(weights, settings)]
     scores: list[float] = []
     n_edges: list[float] = []
-    for step in zip(*folds, strict=False):
-        losses, sizes = zip(*step, strict=True)
-        scores.append(sum(losses) / total)
+    while len(scores) < len(alphas) and not has_risen(scores, _CV_PATIENCE):
+        losses, sizes = zip(*thread_map(next, walks, path.fold_jobs), strict=True)
+        scores.append(sum(losses) / weights.sum())
         n_edges.append(float(np.mean(sizes)))
-        recent = np.diff(scores[-_CV_PATIENCE - 1 :])
-        if len(recent) == _CV_PATIENCE and (recent > 0).all():
-            break
     return path_table(alphas, scores, n_edges)
-
-
-def best_alpha(path: pd.DataFrame) -> float:
-    """Return the penalty of the lowest score."""
-    return float(path["alpha"][path["score"].idxmin()])

@@ -7,6 +7,7 @@ from ._base import check_model as check_model
 from ._binary import BinaryModel
 from ._bipartite import BipartiteModel
 from ._bipartite import read_connectivity as read_connectivity
+from ._bipartite import read_start as read_start
 from ._gaussian import GaussianModel
 from ._variables import select_names as select_names
 

@@ -226,3 +226,15 @@ def read_connectivity(connectivity: Any, shape: tuple[int, int]) -> Bools:
             f"connectivity must be (n_hidden, n_visible) = {shape}, got {mask.shape}."
         )
     return mask
+
+
+def read_start(init: object, shape: tuple[int, int]) -> BipartiteModel:
+    """Return a model to start training at, which must have these layers."""
+    if not isinstance(init, BipartiteModel):
+        raise TypeError(f"init must be a BipartiteModel, got {type(init).__name__}.")
+    if init.weights.shape != shape:
+        raise ValueError(
+            f"init has {init.n_hidden} hidden and {init.n_visible} visible units,"
+            f" but n_components is {shape[0]} and X has {shape[1]} columns."
+        )
+    return init

@@ -12,8 +12,7 @@ from .._utils.edges import edge_keys, transfer
 from .._utils.options import check_number
 from .._utils.parallel import short_slices
 from .._utils.types import Floats, Ints, Seed, Table
-from ..estimators._edges import weighted_graph
-from ..estimators._table import column_names
+from ..estimators import column_names, weighted_graph
 from ..graphs import edge_list
 from ..plots import BootstrapDisplay
 from ._resample import ResampleCounts, Resampler

@@ -14,8 +14,7 @@ from .._utils.messages import collect_warnings, describe, warn
 from .._utils.parallel import parallel_map
 from .._utils.random import draw_seed
 from .._utils.types import Floats, Seed, Table
-from ..estimators import BoltzmannMachine, GaussianMRF, IsingStructure
-from ..estimators._table import read_weights
+from ..estimators import BoltzmannMachine, GaussianMRF, IsingStructure, read_weights
 
 #: From the rows' frequencies and a generator to a label and the resample's frequencies.
 Draw = Callable[[Floats, np.random.Generator], tuple[float, Floats]]

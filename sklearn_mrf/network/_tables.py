@@ -7,7 +7,7 @@ import networkx as nx
 import pandas as pd
 
 from .._utils.types import Floats, Ints
-from ..estimators._edges import weighted_graph
+from ..estimators import weighted_graph
 
 
 def pair_table(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._utils.edges import symmetric_matrix
-from ..estimators._edges import weighted_graph
+from ..estimators import weighted_graph
 from ._style import NEGATIVE, POSITIVE, axes, inches_for, label_ticks, shortened
 
 # The most nodes at which the labels, and the numbers in the cells, are legible.

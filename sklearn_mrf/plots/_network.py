@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._utils.types import Floats
-from ..estimators._edges import weighted_graph
+from ..estimators import weighted_graph
 from ._layout import spring_layout
 from ._style import COLOURS, LITERAL, NEGATIVE, POSITIVE, add_legend, axes
 

@@ -7,8 +7,7 @@ from sklearn.datasets import load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from sklearn_mrf import GaussianMRF, datasets, graphs, inference
-from sklearn_mrf.learning._gaussian import _learners
-from sklearn_mrf.learning._gaussian._standardise import standardise_rows
+from sklearn_mrf.learning._gaussian import _path
 
 from .. import hard_cases
 from ..helpers import continuous_reference, with_gaps
@@ -55,8 +54,8 @@ def wide_data(kind):
 
 
 @pytest.mark.parametrize("name", ["marks", "sachs", "wine", "factors", "80", "600"])
+@pytest.mark.filterwarnings("ignore:The selected graph is empty")
 def test_ending_the_path_early_changes_nothing(name, wine, monkeypatch):
-    monkeypatch.setattr(_learners, "_ALWAYS_FULL_PATH", 0)
     X = (
         continuous_reference(name)[0].to_numpy()
         if name in ("marks", "sachs")
@@ -64,14 +63,13 @@ def test_ending_the_path_early_changes_nothing(name, wine, monkeypatch):
         if name == "wine"
         else wide_data(name)
     )
-    data = standardise_rows(X, np.ones(len(X)), True, 0.01).data
-    early, full = (
-        _learners.penalised_fit(data, None, alpha="ebic", stop_early=flag)
-        for flag in (True, False)
-    )
-    assert early.alpha == full.alpha
-    assert len(full.path) == 100
-    assert len(early.path) < 100 or not name.isdigit()
+    monkeypatch.setattr(_path, "_ALWAYS_FULL_PATH", 0)
+    early = GaussianMRF("glasso").fit(X)
+    monkeypatch.setattr(_path, "_ALWAYS_FULL_PATH", np.inf)
+    full = GaussianMRF("glasso").fit(X)
+    assert early.alpha_ == full.alpha_
+    assert len(full.path_) == 100
+    assert len(early.path_) < 100 or not name.isdigit()
 
 
 @pytest.mark.parametrize(

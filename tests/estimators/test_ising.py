@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit, logit
+from sklearn.base import clone
 
 from benchmarks.workloads import elasso_data
 from sklearn_mrf import BinaryModel, IsingStructure, datasets, graphs, inference
-from sklearn_mrf.learning._binary._data import BinaryData
-from sklearn_mrf.learning._binary._nodewise import nodewise_ebic
+from sklearn_mrf.learning._binary import _nodewise
 
 from .. import hard_cases
 from ..helpers import (
@@ -43,7 +43,7 @@ def test_isingfit_reference(name):
 
 
 @pytest.mark.parametrize("name", ["digits", "house_votes", "ability", "nltcs"])
-def test_ending_the_paths_early_changes_nothing(name):
+def test_ending_the_paths_early_changes_nothing(name, monkeypatch):
     if name == "digits":
         X = datasets.load_binary_digits(crop=True)[0]
     else:
@@ -52,15 +52,12 @@ def test_ending_the_paths_early_changes_nothing(name):
             if name == "nltcs"
             else binary_reference(name)[0].to_numpy()
         )
-    data, edges = (
-        BinaryData(X.astype(np.int8, order="C")).collapsed(),
-        graphs.edge_list(None, X.shape[1]),
-    )
-    early, full = (
-        nodewise_ebic(data, edges, stop_early=flag) for flag in (True, False)
-    )
-    assert (early.alpha == full.alpha).all()
-    assert len(early.path) < len(full.path)
+    learner = IsingStructure("l1-logistic", calibrate=False)
+    early = clone(learner).fit(X)
+    monkeypatch.setattr(_nodewise, "_hopeless", lambda *_: False)
+    full = clone(learner).fit(X)
+    assert (early.alpha_ == full.alpha_).all()
+    assert len(early.path_) < len(full.path_)
 
 
 def test_elasso_workload():

@@ -11,7 +11,8 @@ from sklearn.neural_network import BernoulliRBM
 from sklearn_mrf import BipartiteModel, IsingStructure, datasets, inference
 from sklearn_mrf import RestrictedBoltzmannMachine as RBM
 from sklearn_mrf.inference._binary._visible_rows import free_scores
-from sklearn_mrf.learning._rbm import _batch
+from sklearn_mrf.learning import Settings
+from sklearn_mrf.learning._rbm import _losses
 
 from .. import hard_cases
 from ..helpers import brute_force, density_split, with_gaps
@@ -38,18 +39,22 @@ def mixture():
 @pytest.mark.parametrize(
     ("make_loss", "model"),
     [
-        (_batch.exact_loss, datasets.make_bipartite_model(5, 3, 1, random_state=0)),
-        (_batch.exact_loss, datasets.make_bipartite_model(3, 5, 1, random_state=0)),
-        (_batch.exact_loss, datasets.make_checkerboard_model(4, 7, random_state=0)),
-        (_batch.bethe_loss, datasets.make_bipartite_model(5, 3, 1, random_state=0)),
+        (_losses.exact_loss, datasets.make_bipartite_model(5, 3, 1, random_state=0)),
+        (_losses.exact_loss, datasets.make_bipartite_model(3, 5, 1, random_state=0)),
+        (_losses.exact_loss, datasets.make_checkerboard_model(4, 7, random_state=0)),
+        (_losses.bethe_loss, datasets.make_bipartite_model(5, 3, 1, random_state=0)),
         (
-            lambda _: _batch.marginal_pseudo_loss,
+            lambda *_: _losses.marginal_pseudo_loss,
             datasets.make_bipartite_model(5, 3, 1, random_state=0),
         ),
     ],
 )
 def test_gradients_equal_finite_differences(make_loss, model):
-    loss, mask, rng = make_loss(model), model.connectivity, np.random.default_rng(0)
+    loss, mask, rng = (
+        make_loss(model, Settings()),
+        model.connectivity,
+        np.random.default_rng(0),
+    )
     X, shares = (
         rng.integers(2, size=(9, model.n_visible)).astype(float),
         rng.dirichlet(np.ones(9)),

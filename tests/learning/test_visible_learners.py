@@ -9,10 +9,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_mrf import BinaryModel, BoltzmannMachine, graphs, inference, learning
 from sklearn_mrf._utils.edges import neighbourhoods
+from sklearn_mrf.learning import Settings
 from sklearn_mrf.learning._binary import _pseudo_likelihood as pl
 from sklearn_mrf.learning._binary._data import BinaryData
-from sklearn_mrf.learning._binary._likelihood import likelihood_loss
-from sklearn_mrf.learning._binary._missing import expectation_maximisation
+from sklearn_mrf.learning._binary._likelihood import likelihood_loss, maximum_likelihood
+from sklearn_mrf.learning._binary._missing import fit_with_gaps
 
 from ..helpers import brute_force, brute_marginals, random_model, reference_model
 
@@ -144,16 +145,14 @@ def test_em_never_lowers_the_likelihood_and_ends_at_the_direct_optimum():
         inference.sample(truth, 800, random_state=0),
     )
     data = BinaryData(np.nan_to_num(X, nan=-1).astype(np.int8))
-    loss, history = likelihood_loss(data, truth.edges, 2**30, None), []
+    loss, history = likelihood_loss(data, truth.edges, Settings()), []
 
     def learn(rows, _):
-        fit = learning._binary._likelihood.maximum_likelihood(
-            rows, truth.edges, tol=1e-7
-        )
+        fit = maximum_likelihood(rows, truth.edges, Settings(tol=1e-7))
         history.append(loss(fit.model.edge_weights, fit.model.biases)[0])
         return fit
 
-    fit, _ = expectation_maximisation(data, learn, 0)
+    fit, _ = fit_with_gaps(data, learn, Settings())
     assert len(history) > 4
     assert (np.diff(history) < 1e-12).all()
     assert_same(

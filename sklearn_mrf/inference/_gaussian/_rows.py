@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._utils.parallel import short_slices
+from ..._utils.parallel import count_threads, short_slices, thread_map
 from ..._utils.types import Bools, Floats, Ints
 
 # Systems larger than this are worth sorting, so that equal ones are solved once.
 _SMALL_SYSTEM = 8
+_STACKS_A_THREAD = 4
 
 
 class ConditionedRows(NamedTuple):
@@ -47,19 +48,30 @@ class _Stack(NamedTuple):
         return -np.einsum("rab,rb->ra", covariances, pull[self.cells])
 
 
-def _stacks(unseen: Bools, precision: Floats, width: int = 0) -> Iterator[_Stack]:
+def _stacks(
+    unseen: Bools, precision: Floats, n_jobs: int | None, width: int = 0
+) -> Iterator[_Stack]:
     """``width`` is the length of any further vector that each cell will need."""
     counts = unseen.sum(axis=1)
+    parts = []
     for k in np.unique(counts[counts > 0]).tolist():
         group = np.flatnonzero(counts == k)
-        for part in short_slices(len(group), k * (k + width) * (100 + k / 10)):
-            columns = unseen[group[part]].nonzero()[1].reshape(-1, k)
-            pattern = np.arange(len(columns))
-            if k > _SMALL_SYSTEM:
-                # Skipped blocks of questions make many rows share one large system.
-                columns, pattern = np.unique(columns, axis=0, return_inverse=True)
-            blocks = precision[columns[:, :, None], columns[:, None, :]]
-            yield _Stack(group[part], pattern.ravel(), columns, np.linalg.inv(blocks))
+        work = k * (k + width) * (100 + k / 10)
+        parts += [group[part] for part in short_slices(len(group), work)]
+
+    def solve(rows: Ints) -> _Stack:
+        columns = unseen[rows].nonzero()[1].reshape(len(rows), -1)
+        pattern = np.arange(len(rows))
+        if columns.shape[1] > _SMALL_SYSTEM:
+            # Skipped blocks of questions make many rows share one large system.
+            columns, pattern = np.unique(columns, axis=0, return_inverse=True)
+        blocks = precision[columns[:, :, None], columns[:, None, :]]
+        return _Stack(rows, pattern.ravel(), columns, np.linalg.inv(blocks))
+
+    # A few stacks a thread at a time, since all the inverses may not fit in memory.
+    step = _STACKS_A_THREAD * count_threads(n_jobs)
+    for first in range(0, len(parts), step):
+        yield from thread_map(solve, parts[first : first + step], n_jobs)
 
 
 def condition_rows(
@@ -68,6 +80,7 @@ def condition_rows(
     precision: Floats,
     log_det: float,
     weights: Floats | None = None,
+    n_jobs: int | None = None,
 ) -> ConditionedRows:
     """Return what follows from each row's observed cells."""
     unseen = np.isnan(rows)
@@ -77,7 +90,7 @@ def condition_rows(
     # The observed cells' precision has the determinant det K / det K_UU.
     log_dets = np.full(len(rows), log_det)
     covariance = np.zeros((0, 0) if weights is None else (p, p))
-    for stack in _stacks(unseen, precision):
+    for stack in _stacks(unseen, precision, n_jobs):
         means[stack.cells] = mean[stack.cells[1]] + stack.shifts(pull)
         log_dets[stack.rows] += np.linalg.slogdet(stack.covariances)[1][stack.pattern]
         if weights is not None:
@@ -91,7 +104,7 @@ def condition_rows(
 
 
 def leave_one_out(
-    rows: Floats, mean: Floats, precision: Floats
+    rows: Floats, mean: Floats, precision: Floats, n_jobs: int | None = None
 ) -> tuple[Floats, Floats]:
     """Return each cell's mean and variance, given the row's other observed cells."""
     unseen = np.isnan(rows)
@@ -100,7 +113,7 @@ def leave_one_out(
     variances = np.zeros(rows.shape)
     # The diagonal of the precision of each row's observed cells: a Schur complement.
     diagonals = np.tile(precision.diagonal(), (len(rows), 1))
-    for stack in _stacks(unseen, precision, len(mean)):
+    for stack in _stacks(unseen, precision, n_jobs, len(mean)):
         links = precision[stack.columns]
         explained = (links * (stack.covariances @ links)).sum(axis=1)
         diagonals[stack.rows] -= explained[stack.pattern]

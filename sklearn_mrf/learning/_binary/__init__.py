@@ -1,5 +1,27 @@
 """Learners of fully visible binary models."""
 
+from ._bethe import UNSTABLE, fresh_beliefs
+from ._cardinality import cardinality_pseudo_ml
 from ._data import BinaryData
+from ._known_graph import GraphLearner, fit_on_graph
+from ._likelihood import learning_tree
+from ._methods import GRAPH_LEARNERS, STRUCTURE_LEARNERS
+from ._missing import fit_with_gaps
+from ._structure import StructureLearner, learn_structure
+from ._summary import parameter_summary
 
-__all__ = ["BinaryData"]
+__all__ = [
+    "GRAPH_LEARNERS",
+    "STRUCTURE_LEARNERS",
+    "UNSTABLE",
+    "BinaryData",
+    "GraphLearner",
+    "StructureLearner",
+    "cardinality_pseudo_ml",
+    "fit_on_graph",
+    "fit_with_gaps",
+    "fresh_beliefs",
+    "learn_structure",
+    "learning_tree",
+    "parameter_summary",
+]

@@ -8,27 +8,40 @@ from scipy import linalg
 from ..._kernels.junction_tree import JunctionTree
 from ..._utils.random import epoch_order
 from ..._utils.types import Floats
-from ...inference._binary._gibbs import GibbsChains
-from ...inference._binary._junction_tree import fits, moments, tree_of
+from ...inference._binary import GibbsChains, fits, moments, tree_of
 from ...models import BinaryModel
-from .._fit import Fit
 from .._lbfgs import lbfgs
+from .._learner import Fit
+from .._settings import Settings
 from ._data import BinaryData
 
+# A pass over a junction tree of this size takes about as long as a sampled step.
 _CHEAP_ENTRIES = 2**22
-_CHAINS, _SWEEPS, _STEPS = 256, 10, 60
+_MAX_ITER = 1000
+_TOL = 1e-5
+
+_N_CHAINS = 256
+_SWEEPS_A_STEP = 10
+_STEPS_A_ROUND = 60
+# Each round takes this many times the steps, at as many times smaller a size.
+_EFFORTS = (1, 4, 16)
+# The share of a Newton step that is taken, and the most that a bias may move in one.
+_DAMPING = 0.3
+_MAX_MOVE = 0.5
+_CHECK_SWEEPS = 200
+# The largest error in a mean that sampling accepts without a warning.
 _TOLERANCE = 0.02
 
 
 def calibrate(
-    fit: Fit[BinaryModel], data: BinaryData, seed: int, n_jobs: int | None
+    fit: Fit[BinaryModel], data: BinaryData, settings: Settings
 ) -> Fit[BinaryModel]:
     """Return the fit with the biases of highest likelihood."""
     tree = tree_of(fit.model)
     if fits(tree) and tree.entries <= _CHEAP_ENTRIES:
-        biases, problem = _exactly(tree, fit.model, data.means, n_jobs)
+        biases, problem = _exactly(tree, fit.model, data.means, settings.n_jobs)
     else:
-        biases, problem = _by_sampling(fit.model, data, seed, n_jobs)
+        biases, problem = _by_sampling(fit.model, data, settings)
     model = fit.model._with(fit.model.edge_weights, biases)
     return replace(fit, model=model, problem=fit.problem or problem)
 
@@ -36,44 +49,50 @@ def calibrate(
 def _exactly(
     tree: JunctionTree, model: BinaryModel, means: Floats, n_jobs: int | None
 ) -> tuple[Floats, str | None]:
+    """Minimise ``log Z - b . means``, over biases scaled to unit curvature."""
     scale = 1 / np.sqrt(means * (1 - means))
 
     def objective(x: Floats) -> tuple[float, Floats]:
         log_z, nodes, _ = moments(tree, model.edge_weights, x * scale, n_jobs)
         return log_z - (x * scale) @ means, (nodes - means) * scale
 
-    free = np.zeros(len(means), dtype=bool)
-    best = lbfgs(
-        objective, model.biases / scale, free, 1000, 1e-5, "Use calibrate=False."
-    )
+    bounded = np.zeros(len(means), dtype=bool)
+    start = model.biases / scale
+    best = lbfgs(objective, start, bounded, _MAX_ITER, _TOL, "Use calibrate=False.")
     return best.x * scale, best.problem
 
 
+def _hessian_factor(data: BinaryData) -> tuple[Floats, bool]:
+    """Factorise the data's covariance, which stands in for the model's."""
+    covariance = data.covariance()
+    # Few rows leave directions of almost no variance, along which steps would be huge.
+    inflation = 1 + min(1, 0.05 + data.n_nodes / data.total)
+    covariance[np.diag_indices_from(covariance)] *= inflation
+    return linalg.cho_factor(covariance + 1e-3 * np.eye(data.n_nodes))
+
+
 def _by_sampling(
-    model: BinaryModel, data: BinaryData, seed: int, n_jobs: int | None
+    model: BinaryModel, data: BinaryData, settings: Settings
 ) -> tuple[Floats, str | None]:
     """Take Newton steps with the data's covariance, in rounds of growing length."""
-    rng, biases = np.random.default_rng(seed), model.biases.copy()
-    covariance = data.covariance()
-    covariance[np.diag_indices_from(covariance)] *= 1 + min(
-        1, 0.05 + data.n_nodes / data.total
-    )
-    factor = linalg.cho_factor(covariance + 1e-3 * np.eye(data.n_nodes))
-    chains = GibbsChains(model, _CHAINS, seed, n_jobs)
-    chains.restart_at(data.rows[epoch_order(data.frequencies, _CHAINS, rng)])
+    rng = np.random.default_rng(settings.seed)
+    factor = _hessian_factor(data)
+    chains = GibbsChains(model, _N_CHAINS, settings.seed, settings.n_jobs)
+    chains.restart_at(data.rows[epoch_order(data.frequencies, _N_CHAINS, rng)])
 
     def gap(biases: Floats, n_sweeps: int) -> Floats:
         chains.switch_to(model._with(model.edge_weights, biases))
         return data.means - chains.count(n_sweeps)[0].mean(axis=0)
 
-    for effort in (1, 4, 16):
+    biases = model.biases
+    for effort in _EFFORTS:
         iterates = []
-        for _ in range(_STEPS * effort):
-            step = linalg.cho_solve(factor, gap(biases, _SWEEPS))
-            biases = biases + (0.3 / effort * step).clip(-0.5, 0.5)
+        for _ in range(_STEPS_A_ROUND * effort):
+            step = linalg.cho_solve(factor, gap(biases, _SWEEPS_A_STEP))
+            biases = biases + (_DAMPING / effort * step).clip(-_MAX_MOVE, _MAX_MOVE)
             iterates.append(biases)
         biases = np.mean(iterates[len(iterates) // 2 :], axis=0)
-        error = np.abs(gap(biases, 20 * _SWEEPS * effort)).max()
+        error = np.abs(gap(biases, _CHECK_SWEEPS * effort)).max()
         if error <= _TOLERANCE / 2:
             break
     problem = (

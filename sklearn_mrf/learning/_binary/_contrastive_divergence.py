@@ -7,24 +7,39 @@ the first half of the updates, and the iterates of the second half are averaged.
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import logit
 
 from ..._kernels import contrastive
 from ..._utils.edges import neighbourhoods, padded_to_four, with_loops
+from ..._utils.options import or_default
 from ..._utils.parallel import count_threads
 from ..._utils.random import draw_seed, epoch_order
-from ..._utils.types import Floats, Ints, Seed
+from ..._utils.types import Floats, Ints
 from ...models import BinaryModel
-from .._fit import Fit
+from .._learner import Fit
+from .._settings import Settings
 from ._data import BinaryData
 from ._optimise import Centred
 
 BATCH_SIZE = contrastive.BATCH_SIZE
 _MOMENTUM = 0.9
-_FIRST_STEP, _LAST_STEP = 0.5, 0.005
+_FIRST_STEP = 0.5
+_LAST_STEP = 0.005
+# A node's field sums the jitter of its edges, so steps are at most these over the
+# edges a node. The last is the smaller, since that jitter biases the iterates' mean.
+_FIRST_JITTER = 2.5
+_LAST_JITTER = 0.1
 # Averaging over e passes adds about 1/e to the estimator's variance.
 _EPOCHS = 100
-_LEAST_UPDATES, _MOST_UPDATES = 4000, 100_000
+_LEAST_UPDATES = 4000
+_MOST_UPDATES = 100_000
 _CALL_UPDATES = 500
+_TOL = 0.02
+# The stiffness is measured on about this many cells, within these numbers of rows.
+_PROBE_CELLS = 2e7
+_LEAST_PROBE_ROWS = 64
+_MOST_PROBE_ROWS = 1024
+_POWER_STEPS = 20
 
 
 def _stiffness(
@@ -32,15 +47,14 @@ def _stiffness(
 ) -> float:
     """Estimate the top eigenvalue of the scaled statistics' covariance in the data."""
     i, j = space.edges.T
-    n = int(np.clip(2e7 // len(scale), 64, 1024))
-    nodes = (data.rows[epoch_order(data.frequencies, n, rng)] - data.means).T.astype(
-        np.float32, order="C"
-    )
+    n = int(np.clip(_PROBE_CELLS // len(scale), _LEAST_PROBE_ROWS, _MOST_PROBE_ROWS))
+    rows = data.rows[epoch_order(data.frequencies, n, rng)]
+    nodes = (rows - data.means).T.astype(np.float32, order="C")
     T = np.vstack([nodes[i] * nodes[j], nodes])
     T -= T.mean(axis=1, keepdims=True)
     T *= np.sqrt(scale / n, dtype=np.float32)[:, None]
     vector = rng.standard_normal(n).astype(np.float32)
-    for _ in range(20):
+    for _ in range(_POWER_STEPS):
         vector = (T @ (vector / (np.linalg.norm(vector) + 1e-30))) @ T
     # Few rows of many statistics look correlated by chance, by about this much.
     chance = np.einsum("ij,ij", T, T) / n
@@ -56,71 +70,89 @@ def _batches(
         yield epoch_order(data.frequencies, n * BATCH_SIZE, rng).reshape(n, BATCH_SIZE)
 
 
-def contrastive_divergence(
-    data: BinaryData,
-    edges: Ints,
-    *,
-    l2: float = 0.0,
-    positive: bool = False,
-    k: int = 5,
-    start: BinaryModel | None = None,
-    max_iter: int | None = None,
-    tol: float = 0.02,
-    random_state: Seed = None,
-    n_jobs: int | None = None,
-) -> Fit[BinaryModel]:
-    data = data.collapsed()
-    space, n_edges, p = Centred(data, edges), len(edges), data.n_nodes
-    if n_edges == 0:
-        return Fit(space.model(space.pack(None)))
-    rng, ridge = np.random.default_rng(draw_seed(random_state)), l2 / data.total
-    if max_iter is None:
-        wanted = _EPOCHS * data.total / BATCH_SIZE
-        max_iter = int(np.clip(wanted, _LEAST_UPDATES, _MOST_UPDATES))
-    # The floor keeps one rare event in a batch from making a long jump.
-    scale = 1 / np.maximum(
-        space.variances + ridge * (np.arange(n_edges + p) < n_edges), 1 / BATCH_SIZE
-    )
-    stable = 1 / ((1 - _MOMENTUM) * _stiffness(data, space, scale, rng))
-    first_step = min(_FIRST_STEP, stable, 2.5 * p / n_edges)
-    # The iterates' jitter biases their mean, and a node's field sums that of its edges.
-    last_step = min(first_step, _LAST_STEP, 0.1 * p / n_edges)
+class _Ascent:
+    """The parameters on their way up, in centred coordinates."""
 
-    theta, velocity = space.pack(start), np.zeros(n_edges + p)
-    pairs = with_loops(edges, p)
-    arcs = padded_to_four(neighbourhoods(edges, p))._asdict()
+    def __init__(
+        self,
+        data: BinaryData,
+        edges: Ints,
+        settings: Settings,
+        start: BinaryModel | None,
+    ) -> None:
+        self.data = data
+        self.settings = settings
+        self.space = Centred(data, edges)
+        self.rng = np.random.default_rng(settings.seed)
+        self.theta = self.space.pack(start)
+        self.velocity = np.zeros_like(self.theta)
+        self.ridge = settings.l2 / data.total
+        is_weight = np.arange(len(self.theta)) < len(edges)
+        curvature = self.space.variances + self.ridge * is_weight
+        # The floor keeps one rare event in a batch from making a long jump.
+        self.scale = 1 / np.maximum(curvature, 1 / BATCH_SIZE)
+        self._pairs = with_loops(edges, data.n_nodes)
+        self._arcs = padded_to_four(neighbourhoods(edges, data.n_nodes))
 
-    def run(steps: Floats) -> Floats:
+    def step_sizes(self) -> tuple[float, float]:
+        """Return the first step and the last."""
+        stiffness = _stiffness(self.data, self.space, self.scale, self.rng)
+        stable = 1 / ((1 - _MOMENTUM) * stiffness)
+        p = self.data.n_nodes
+        n_edges = len(self.space.edges)
+        first = min(_FIRST_STEP, stable, _FIRST_JITTER * p / n_edges)
+        return first, min(first, _LAST_STEP, _LAST_JITTER * p / n_edges)
+
+    def run(self, steps: Floats) -> Floats:
         """Take the steps, and return the mean of their iterates."""
-        total, done = np.zeros_like(theta), 0
-        for batches in _batches(data, len(steps), rng):
+        total = np.zeros_like(self.theta)
+        done = 0
+        for batches in _batches(self.data, len(steps), self.rng):
             contrastive.ascend(
-                data.rows,
+                self.data.rows,
                 batches,
                 steps[done:],
-                **arcs,
-                pairs=pairs,
-                centre=data.means,
-                scale=scale,
-                theta=theta,
-                velocity=velocity,
+                starts=self._arcs.starts,
+                neighbours=self._arcs.neighbours,
+                edge_of=self._arcs.edge_of,
+                pairs=self._pairs,
+                centre=self.data.means,
+                scale=self.scale,
+                theta=self.theta,
+                velocity=self.velocity,
                 theta_sum=total,
                 momentum=_MOMENTUM,
-                ridge=ridge,
-                positive=positive,
-                k=k,
-                seed=draw_seed(rng),
-                n_threads=count_threads(n_jobs),
+                ridge=self.ridge,
+                positive=self.settings.positive,
+                k=self.settings.k,
+                seed=draw_seed(self.rng),
+                n_threads=count_threads(self.settings.n_jobs),
             )
             done += len(batches)
         return total / len(steps)
 
-    quarter = max(max_iter // 4, 1)
-    run(np.full(quarter, first_step))
-    run(np.geomspace(first_step, last_step, quarter))
-    early, late = run(np.full(quarter, last_step)), run(np.full(quarter, last_step))
+
+def contrastive_divergence(
+    data: BinaryData, edges: Ints, settings: Settings, start: BinaryModel | None = None
+) -> Fit[BinaryModel]:
+    """Match the data's moments to those after k Gibbs steps from the data."""
+    data = data.collapsed()
+    if len(edges) == 0:
+        return Fit(BinaryModel.from_edges([], [], logit(data.means), names=data.names))
+    wanted = np.clip(_EPOCHS * data.total / BATCH_SIZE, _LEAST_UPDATES, _MOST_UPDATES)
+    quarter = max(or_default(settings.max_iter, int(wanted)) // 4, 1)
+
+    ascent = _Ascent(data, edges, settings, start)
+    first_step, last_step = ascent.step_sizes()
+    ascent.run(np.full(quarter, first_step))
+    ascent.run(np.geomspace(first_step, last_step, quarter))
+    early = ascent.run(np.full(quarter, last_step))
+    late = ascent.run(np.full(quarter, last_step))
+
     # The drift between the two averages is the mean gradient times the path's length.
-    gradient = np.abs((late - early) / np.sqrt(scale)).max() / (quarter * last_step)
+    drift = np.abs((late - early) / np.sqrt(ascent.scale)).max()
+    gradient = drift / (quarter * last_step)
+    tol = or_default(settings.tol, _TOL)
     problem = None
     if not gradient <= tol:
         problem = (
@@ -128,4 +160,4 @@ def contrastive_divergence(
             f"with a mean gradient of {gradient:.2g}, above tol={tol:g}. Raise "
             "max_iter, or use method='pl'."
         )
-    return Fit(space.model((early + late) / 2), 4 * quarter, problem)
+    return Fit(ascent.space.model((early + late) / 2), 4 * quarter, problem)

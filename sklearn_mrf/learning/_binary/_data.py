@@ -10,45 +10,24 @@ from numpy.typing import NDArray
 from ..._kernels import counts
 from ..._utils.parallel import short_slices
 from ..._utils.rows import distinct_rows
-from ..._utils.types import MISSING, Bools, Codes, Floats, Ints, Names
+from ..._utils.types import MISSING, TINY, Bools, Floats, Ints
 from ...models import select_names
+from .._rows import WeightedRows
 
 
 @dataclass(frozen=True, eq=False)
-class BinaryData:
+class BinaryData(WeightedRows):
     """Weighted 0/1 rows, and the counts that learners need of them.
 
-    Parameters
-    ----------
-    rows : C-ordered int8 array of shape (n_rows, n_nodes)
-        0 or 1, or -1 for an unobserved cell. Counts need complete rows.
-    weights : ndarray of shape (n_rows,), optional
-        Positive frequencies. None counts each row once.
-    names : sequence, optional
-        The columns' names, for messages and for the fitted model.
-    coverage : ndarray of shape (n_nodes, n_nodes), optional
-        For completed rows, the share of them that really showed each pair.
+    The rows are a C-ordered int8 array, with -1 for an unobserved cell, and their
+    weights are positive. The counts of pairs need complete rows.
     """
 
-    rows: Codes
-    weights: Floats | None = None
-    names: Names = None
+    #: For completed rows, the share of them that really showed each pair.
     coverage: Floats | None = None
 
-    @property
-    def n_nodes(self) -> int:
-        """The number of columns."""
-        return self.rows.shape[1]
-
-    @cached_property
-    def frequencies(self) -> Floats:
-        """The weight of each row."""
-        return np.ones(len(self.rows)) if self.weights is None else self.weights
-
-    @cached_property
-    def total(self) -> float:
-        """The sample size: the sum of the weights."""
-        return float(len(self.rows) if self.weights is None else self.weights.sum())
+    def _distinct(self) -> tuple[Ints, Ints]:
+        return distinct_rows(self.rows)
 
     @cached_property
     def complete(self) -> bool:
@@ -65,6 +44,7 @@ class BinaryData:
         return counts.pack_columns((self.rows == 0).view(np.int8))
 
     def _totals(self, bits: NDArray[np.uint64]) -> Floats:
+        """Return the weight of each string's ones: its overlap with itself."""
         pairs = np.repeat(np.arange(self.n_nodes), 2).reshape(-1, 2)
         return counts.pair_counts(bits, pairs, self.weights)
 
@@ -78,7 +58,7 @@ class BinaryData:
     @cached_property
     def means(self) -> Floats:
         """The share of ones among each column's observed cells."""
-        return self._totals(self.bits) / self.observed.clip(1e-300)
+        return self._totals(self.bits) / self.observed.clip(TINY)
 
     @cached_property
     def constant(self) -> Bools:
@@ -87,7 +67,9 @@ class BinaryData:
 
     def empty_cells(self, pairs: Ints) -> Bools:
         """Return which values no row shows, by ``x_i``, ``x_j`` and the pair."""
-        bits, p = np.vstack([self._zero_bits, self.bits]), self.n_nodes
+        # Column i's zeros are string i, and its ones are string p + i.
+        bits = np.vstack([self._zero_bits, self.bits])
+        p = self.n_nodes
         shifts = [[0, 0], [0, p], [p, 0], [p, p]]
         seen = [counts.pair_counts(bits, pairs + shift, None) for shift in shifts]
         return np.reshape(seen, (2, 2, -1)) == 0
@@ -97,10 +79,12 @@ class BinaryData:
         if self.complete:
             return pairs
         seen = ~self.empty_cells(pairs)
-        return pairs[seen.any(axis=0).all(axis=0) & seen.any(axis=1).all(axis=0)]
+        first_varies = seen.any(axis=1).all(axis=0)
+        second_varies = seen.any(axis=0).all(axis=0)
+        return pairs[first_varies & second_varies]
 
-    def inflation(self, pairs: Ints) -> Floats:
-        """Return how many times over completed rows count each pair's evidence."""
+    def inverse_coverage(self, pairs: Ints) -> Floats:
+        """Return 1 / (share of the rows that observed both columns), for each pair."""
         if self.coverage is None:
             return np.ones(len(pairs))
         return 1 / self.coverage[tuple(pairs.T)]
@@ -115,17 +99,10 @@ class BinaryData:
 
     def pair_tables(self, pairs: Ints) -> Floats:
         """Return frequencies indexed by ``x_i``, ``x_j`` and the pair."""
-        both, (first, second) = self.pair_means(pairs), self.means[pairs.T]
-        tables = np.array(
-            [[1 - first - second + both, second - both], [first - both, both]]
-        )
-        return tables.clip(0)
-
-    def collapsed(self) -> Self:
-        """Return the sorted distinct rows, each with its total weight."""
-        first, inverse = distinct_rows(self.rows)
-        weights = np.bincount(inverse, self.frequencies)
-        return replace(self, rows=self.rows[first], weights=weights)
+        both = self.pair_means(pairs)
+        first, second = self.means[pairs.T]
+        neither = 1 - first - second + both
+        return np.array([[neither, second - both], [first - both, both]]).clip(0)
 
     def select(self, columns: Bools) -> Self:
         """Return the chosen columns. Unnamed ones keep their numbers as names."""
@@ -140,12 +117,3 @@ class BinaryData:
             scaled = self.rows[part] * np.sqrt(self.frequencies[part, None])
             second += scaled.T @ scaled
         return second / self.total - np.outer(self.means, self.means)
-
-    def reweighted(self, weights: Floats) -> Self:
-        """Return the rows of positive weight, with these weights."""
-        return replace(self, rows=self.rows[weights > 0], weights=weights[weights > 0])
-
-    def take(self, index: np.ndarray) -> Self:
-        """Return the rows chosen by a mask or by position."""
-        weights = None if self.weights is None else self.weights[index]
-        return replace(self, rows=self.rows[index], weights=weights)

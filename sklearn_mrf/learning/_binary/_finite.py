@@ -1,6 +1,6 @@
 """Finding the weights that data cannot determine: infinite, or unidentified."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from typing import NoReturn
 
 import numpy as np
@@ -9,10 +9,15 @@ from ..._utils.edges import edge_keys
 from ..._utils.messages import list_nodes, list_pairs, warn
 from ..._utils.types import Ints
 from ...models import BinaryModel
-from .._fit import Fit
+from .._settings import Settings
 from ._data import BinaryData
+from ._optimise import GraphFit
 
+# A fit that is running off has passed this weight by the time that it stops.
 _SUSPECT_WEIGHT = 2.0
+# At this tolerance such a weight grows by several units, and a finite one hardly moves.
+_TIGHT_TOL = 1e-9
+_RUNAWAY_GROWTH = 1.0
 
 
 def _refuse(cause: str, option: str = "l2") -> NoReturn:
@@ -42,11 +47,10 @@ def identified_edges(data: BinaryData, edges: Ints, *, keep: bool = False) -> In
 
 
 def refuse_constant_columns(data: BinaryData) -> None:
+    """Raise an error for a column whose bias would be infinite."""
     if data.constant.any():
-        _refuse(
-            f"column {list_nodes(np.flatnonzero(data.constant), data.names)} is"
-            " constant"
-        )
+        columns = list_nodes(np.flatnonzero(data.constant), data.names)
+        _refuse(f"column {columns} is constant")
 
 
 def refuse_empty_cells(
@@ -54,6 +58,7 @@ def refuse_empty_cells(
 ) -> None:
     """Raise an error for an edge whose 2 x 2 table drives its weight to infinity."""
     empty = data.empty_cells(edges)
+    # An empty 01 or 10 pulls the weight up; an empty 00 or 11 pulls it down.
     unbounded = empty[0, 1] | empty[1, 0] if positive else empty.any(axis=(0, 1))
     if unbounded.any():
         pairs = list_pairs(edges[unbounded], data.names)
@@ -65,7 +70,8 @@ def refuse_empty_cells(
 def refuse_runaway(
     model: BinaryModel,
     data: BinaryData,
-    learn: Callable[..., Fit[BinaryModel]],
+    learn: GraphFit,
+    settings: Settings,
     option: str = "l2",
 ) -> None:
     """Raise an error for weights that keep growing as the tolerance is tightened.
@@ -74,15 +80,16 @@ def refuse_runaway(
     """
     if np.abs(model.edge_weights).max(initial=0) < _SUSPECT_WEIGHT:
         return
-    loose = learn(data, model.edges, start=model).model
-    tight = learn(data, model.edges, start=loose, tol=1e-9).model
+    loose = learn(data, model.edges, settings, model).model
+    tight = learn(data, model.edges, replace(settings, tol=_TIGHT_TOL), loose).model
     growth = np.abs(tight.edge_weights) - np.abs(loose.edge_weights)
     # Once the loss has reached zero to rounding, the weights are huge and stand still.
+    # No finite odds ratio of n cases comes near n cubed.
     absurd = 5 + 3 * np.log(data.total / min(data.frequencies.min(), 1))
-    growth[np.abs(loose.edge_weights) > absurd] += 2
-    if growth.max() > 1:
-        order = np.argsort(-growth)[: (growth > growth.max() / 2).sum()]
-        pairs = list_pairs(model.edges[order], model.names)
+    growth[np.abs(loose.edge_weights) > absurd] += 2 * _RUNAWAY_GROWTH
+    if growth.max() > _RUNAWAY_GROWTH:
+        n_fastest = (growth > growth.max() / 2).sum()
+        pairs = list_pairs(model.edges[np.argsort(-growth)[:n_fastest]], model.names)
         _refuse(
             f"the data are separated, and the weights of {pairs} grow without bound",
             option,

@@ -2,102 +2,129 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from scipy.special import logit
 
-from ..._utils.edges import transfer
+from ..._utils.edges import neighbourhoods
 from ..._utils.types import Floats, Ints
-from ...inference._binary._junction_tree import MAX_MEMORY, moments
+from ...inference._binary import clamped_means, compile_tree, fits, log_z_of, moments
 from ...models import BinaryModel
-from .._fit import Fit
+from .._learner import Fit
+from .._settings import PathSettings, Settings
 from ._data import BinaryData
-from ._information import clamped_means
+from ._impute import Imputed
 from ._likelihood import learning_tree, maximum_likelihood
-from ._optimise import MAX_ITER, TOL
+from ._nodewise import nodewise_ebic, nodewise_fits
+from ._penalised import IsingPath
 from ._pseudo_likelihood import maximum_pseudo_likelihood, pseudo_likelihood_loss
 
+# A gradient must beat the penalty by more than the optimiser's own error.
+_SLACK = 1 + 1e-6
+# The regressions that forecast a graph need some penalty to converge.
+_LEAST_FORECAST_PENALTY = 1e-4
 
-def without_zeros(model: BinaryModel) -> BinaryModel:
-    """Return the model with only its non-zero edges."""
+
+def _without_zeros(model: BinaryModel) -> BinaryModel:
     kept = model.edge_weights != 0
     return BinaryModel.from_edges(
         model.edges[kept], model.edge_weights[kept], model.biases, names=model.names
     )
 
 
-def _path(
-    learn: Callable[..., Fit[BinaryModel]],
+def _working_set_path(
+    learn: Callable[[Ints, BinaryModel, Floats], Fit[BinaryModel]],
     gradient: Callable[[BinaryModel], Floats],
     data: BinaryData,
     edges: Ints,
     alphas: Floats,
 ) -> Iterator[Fit[BinaryModel]]:
-    """Fit the edges that matter, then add any whose gradient beats the penalty."""
-    p = data.n_nodes
+    """Fit the edges that matter, then add any whose gradient beats the penalty.
+
+    ``learn`` takes the working edges, a start and each edge's penalty.
+    """
     model = BinaryModel.from_edges([], [], logit(data.means), names=data.names)
-    slopes, factors = np.abs(gradient(model)), np.sqrt(data.inflation(edges))
+    slopes = np.abs(gradient(model))
+    factors = np.sqrt(data.inverse_coverage(edges))
     for alpha in alphas:
-        working = transfer(model.edges, model.edge_weights, edges, p) != 0
+        working = model._weights_on(edges) != 0
         fit = None
         while True:
-            excess = np.where(working, 0, slopes / factors - alpha * (1 + 1e-6))
-            worst = np.argsort(-excess)[: min((excess > 0).sum(), p)]
-            if fit is not None and len(worst) == 0:
+            excess = np.where(working, 0, slopes / factors - alpha * _SLACK)
+            # Correlated pairs violate together, so only the worst few are let in.
+            n_entering = min((excess > 0).sum(), data.n_nodes)
+            if fit is not None and n_entering == 0:
                 break
-            working[worst] = True
-            fit = learn(data, edges[working], l1=alpha * factors[working], start=model)
-            model = without_zeros(fit.model)
+            working[np.argsort(-excess)[:n_entering]] = True
+            fit = learn(edges[working], model, alpha * factors[working])
+            model = _without_zeros(fit.model)
             slopes = np.abs(gradient(model))
         yield replace(fit, model=model)
 
 
-def pseudo_likelihood_path(
-    data: BinaryData,
-    edges: Ints,
-    alphas: Floats,
-    *,
-    max_iter: int = MAX_ITER,
-    tol: float = TOL,
-    n_jobs: int | None = None,
-) -> Iterator[Fit[BinaryModel]]:
-    loss = pseudo_likelihood_loss(data, edges, n_jobs)
+class PseudoLikelihoodPath(IsingPath):
+    """The joint pseudo-likelihood, in which each weight enters two conditionals."""
 
-    def gradient(model: BinaryModel) -> Floats:
-        weights = transfer(model.edges, model.edge_weights, edges, data.n_nodes)
-        return loss(weights, model.biases)[1]
+    uses = 2
 
-    learn = partial(
-        maximum_pseudo_likelihood, max_iter=max_iter, tol=tol, n_jobs=n_jobs
-    )
-    return _path(learn, gradient, data, edges, alphas)
+    def fits(
+        self, data: BinaryData, edges: Ints, alphas: Floats
+    ) -> Iterator[Fit[BinaryModel]]:
+        loss = pseudo_likelihood_loss(data, edges, self.settings.n_jobs)
+
+        def gradient(model: BinaryModel) -> Floats:
+            return loss(model._weights_on(edges), model.biases)[1]
+
+        def learn(working: Ints, start: BinaryModel, l1: Floats) -> Fit[BinaryModel]:
+            return maximum_pseudo_likelihood(data, working, self.settings, start, l1)
+
+        return _working_set_path(learn, gradient, data, edges, alphas)
 
 
-def likelihood_path(
-    data: BinaryData,
-    edges: Ints,
-    alphas: Floats,
-    *,
-    max_iter: int = MAX_ITER,
-    tol: float = TOL,
-    max_memory: float = MAX_MEMORY,
-    n_jobs: int | None = None,
-) -> Iterator[Fit[BinaryModel]]:
-    observed, p = data.pair_means(edges), data.n_nodes
+class LikelihoodPath(IsingPath):
+    """The likelihood itself, for as long as the graph's junction tree fits."""
 
-    def gradient(model: BinaryModel) -> Floats:
-        """Pairs that are not edges need moments too, which clamping gives."""
-        tree = learning_tree(model.edges, p, max_memory)
-        _, means, _ = moments(tree, model.edge_weights, model.biases, n_jobs)
-        given = np.array([clamped_means(tree, model, [i], n_jobs)[0] for i in range(p)])
-        return means[edges[:, 0]] * given[tuple(edges.T)] - observed
+    def __init__(self, table: Imputed, edges: Ints, settings: PathSettings) -> None:
+        super().__init__(table, edges, settings)
+        n_nodes = self.data.n_nodes
+        if not fits(compile_tree(neighbourhoods(edges, n_nodes))):
+            # Refuse at once a graph that the slow path would only grow into.
+            learning_tree(self._forecast().edges, n_nodes, settings.max_memory)
 
-    learn = partial(
-        maximum_likelihood,
-        max_iter=max_iter,
-        tol=tol,
-        max_memory=max_memory,
-        n_jobs=n_jobs,
-    )
-    return _path(learn, gradient, data, edges, alphas)
+    def _forecast(self) -> BinaryModel:
+        """Return the graph of the quick nodewise regressions."""
+        quick = PathSettings(gamma=self.settings.gamma)
+        if isinstance(self.settings.alpha, str):
+            return nodewise_ebic(self.data, self.edges, quick).model
+        alphas = np.full(1, self.settings.alpha).clip(_LEAST_FORECAST_PENALTY)
+        return next(nodewise_fits(self.data, self.edges, alphas, quick)).model
+
+    def fits(
+        self, data: BinaryData, edges: Ints, alphas: Floats
+    ) -> Iterator[Fit[BinaryModel]]:
+        observed = data.pair_means(edges)
+        nodes = range(data.n_nodes)
+        n_jobs = self.settings.n_jobs
+
+        def gradient(model: BinaryModel) -> Floats:
+            # Absent edges need moments too: E[x_i x_j] = E[x_i] E[x_j | x_i = 1].
+            tree = learning_tree(model.edges, data.n_nodes, self.settings.max_memory)
+            _, means, _ = moments(tree, model.edge_weights, model.biases, n_jobs)
+            given = np.array(
+                [clamped_means(tree, model, [i], n_jobs)[0] for i in nodes]
+            )
+            return means[edges[:, 0]] * given[tuple(edges.T)] - observed
+
+        def learn(working: Ints, start: BinaryModel, l1: Floats) -> Fit[BinaryModel]:
+            return maximum_likelihood(data, working, self.settings, start, l1)
+
+        return _working_set_path(learn, gradient, data, edges, alphas)
+
+    def refit_deviance(self, model: BinaryModel, settings: Settings) -> float:
+        refit = maximum_likelihood(self.data, model.edges, settings, model)
+        return 2 * self.data.total * refit.loss
+
+    def loss(self, model: BinaryModel, data: BinaryData) -> float:
+        log_z = log_z_of(model, self.settings.max_memory)
+        pair_terms = model.edge_weights @ data.pair_means(model.edges)
+        return log_z - pair_terms - model.biases @ data.means

@@ -1,19 +1,16 @@
 """What every learner on a known graph needs around it: EM, constants and checks."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._utils.edges import transfer
-from ..._utils.options import call_with
 from ..._utils.types import Ints
-from ...inference._binary._propagation import binary_entropy
+from ...inference._binary import binary_entropy
 from ...models import BinaryModel
-from .._fit import Fit
-from ._bethe import bethe_likelihood
+from .._learner import Fit, Learner
+from .._settings import Settings
+from .._uncertainty import Information
 from ._data import BinaryData
 from ._finite import (
     identified_edges,
@@ -22,65 +19,82 @@ from ._finite import (
     refuse_runaway,
 )
 from ._isolate import fit_around
-from ._likelihood import maximum_likelihood
-from ._missing import expectation_maximisation
-from ._moment_matching import pseudo_moment_matching
-from ._pseudo_likelihood import maximum_pseudo_likelihood, pseudo_loss_of
+from ._missing import fit_with_gaps
+from ._optimise import GraphFit
+from ._pseudo_likelihood import pseudo_loss_of
 
-Learner = Callable[..., Fit[BinaryModel]]
+# A fit without edges has the loss of independent columns, up to this factor.
+_ROUNDING = 1.001
+
+
+@dataclass(frozen=True)
+class GraphLearner(Learner[GraphFit]):
+    """A learner of the weights on given edges."""
+
+    #: An optimiser whose weights grow without bound on the same data as this one's.
+    objective: GraphFit | None = None
+    #: It finds the true weights as n grows. Other fits can be worse than no edges.
+    consistent: bool = True
+    #: What its standard errors come from, if it has any.
+    information: Callable[[BinaryModel, BinaryData, Settings], Information] | None = (
+        None
+    )
 
 
 def fit_on_graph(
-    learner: Learner,
+    learner: GraphLearner,
     data: BinaryData,
     edges: Ints,
+    settings: Settings,
     start: BinaryModel | None,
-    **options: Any,
-) -> tuple[Fit[BinaryModel], bool]:
-    """Return the fit, with every edge, and whether it is worse than having no edges."""
-    worse, unpenalised = False, options["l2"] == 0
-    if unpenalised:
+) -> Fit[BinaryModel]:
+    """Return the fit, with a weight for every edge."""
+    if settings.l2 == 0:
         refuse_constant_columns(data)
     if start is not None and data.constant.any():
         start = start.condition(np.where(data.constant, data.means.round(), np.nan))
 
-    def learn(data: BinaryData, edges: Ints) -> Fit[BinaryModel]:
-        nonlocal worse
-
-        def step(rows: BinaryData, previous: Fit | None) -> Fit[BinaryModel]:
-            begin = start if previous is None else previous.model
-            return call_with(learner, rows, edges, start=begin, **options)
-
-        if unpenalised:
-            refuse_empty_cells(data, edges, options["positive"])
-        edges = identified_edges(data, edges, keep=learner is maximum_likelihood)
-        if learner is maximum_likelihood:
-            fit, rows = step(data, None), data
-        else:
-            seed, n_jobs = options["random_state"], options["n_jobs"]
-            fit, rows = expectation_maximisation(data, step, seed, n_jobs)
-        if learner in (pseudo_moment_matching, bethe_likelihood):
-            worse = (
-                pseudo_loss_of(fit.model, rows)
-                > 1.001 * binary_entropy(rows.means).sum()
-            )
-        elif unpenalised:
-            # Contrastive divergence has no objective; it runs off with this one.
-            judge = (
-                learner if learner is maximum_likelihood else maximum_pseudo_likelihood
-            )
-            kept = {key: options[key] for key in ("positive", "max_memory", "n_jobs")}
-            refuse_runaway(fit.model, rows, partial(call_with, judge, **kept))
-        return fit
+    def learn(varying: BinaryData, inside: Ints) -> Fit[BinaryModel]:
+        return _fit_varying(learner, varying, inside, settings, start)
 
     fit = fit_around(learn, data, edges, data.constant)
-    if len(fit.model.edges) < len(edges):
-        model = fit.model
-        weights = transfer(model.edges, model.edge_weights, edges, model.n_nodes)
-        fit = replace(
-            fit,
-            model=BinaryModel.from_edges(
-                edges, weights, model.biases, names=model.names
-            ),
+    if len(fit.model.edges) == len(edges):
+        return fit
+    weights = fit.model._weights_on(edges)
+    model = BinaryModel.from_edges(edges, weights, fit.model.biases, names=data.names)
+    return replace(fit, model=model)
+
+
+def _fit_varying(
+    learner: GraphLearner,
+    data: BinaryData,
+    edges: Ints,
+    settings: Settings,
+    start: BinaryModel | None,
+) -> Fit[BinaryModel]:
+    """Fit columns that all show both values."""
+    if settings.l2 == 0:
+        refuse_empty_cells(data, edges, settings.positive)
+    edges = identified_edges(data, edges, keep=learner.handles_missing)
+
+    def maximise(rows: BinaryData, last: Fit[BinaryModel] | None) -> Fit[BinaryModel]:
+        return learner.fit(rows, edges, settings, start if last is None else last.model)
+
+    if learner.handles_missing:
+        fit = maximise(data, None)
+    else:
+        fit, data = fit_with_gaps(data, maximise, settings)
+    if settings.l2 == 0 and learner.objective is not None:
+        unpenalised = replace(settings.resources(), positive=settings.positive)
+        refuse_runaway(fit.model, data, learner.objective, unpenalised)
+    if not learner.consistent and _is_worse_than_no_edges(fit.model, data):
+        flaw = (
+            "is far off on this graph: its fit has a lower pseudo-likelihood than"
+            " independent columns. Use method='pl'."
         )
-    return fit, worse
+        return replace(fit, flaw=flaw)
+    return fit
+
+
+def _is_worse_than_no_edges(model: BinaryModel, data: BinaryData) -> bool:
+    return pseudo_loss_of(model, data) > _ROUNDING * binary_entropy(data.means).sum()

@@ -6,19 +6,21 @@ from ..._kernels.hidden_cells import RowSolver
 from ..._kernels.junction_tree import JunctionTree
 from ..._utils.edges import neighbourhoods
 from ..._utils.types import Floats, Ints
-from ...inference._binary._junction_tree import (
-    MAX_MEMORY,
+from ...inference._binary import (
     compile_tree,
     moments,
     require_fit,
+    solve_in_parts,
 )
-from ...inference._binary._rows import solve_in_parts
 from ...models import BinaryModel
-from .._fit import Fit
+from .._learner import Fit
+from .._settings import Settings
 from ._data import BinaryData
-from ._optimise import MAX_ITER, TOL, Loss, minimise
+from ._optimise import Loss, blank_model, minimise
 
 _WAY_OUT = "Use method='pl', pass a sparser graph, or raise max_memory."
+# No row's gaps are wider than the whole graph, which is known to fit.
+_ANY_SIZE = 2.0**31
 
 
 def learning_tree(
@@ -35,39 +37,43 @@ def expected_statistics(
     """Return the mean log mass, and the edge and node means given the seen cells."""
 
     def job(solver: RowSolver, part: slice) -> Floats:
-        rows, frequencies = data.rows[part], data.frequencies[part]
-        means, pairs = np.empty(rows.shape), np.zeros(len(model.edges))
+        rows = data.rows[part]
+        frequencies = data.frequencies[part]
+        means = np.empty(rows.shape)
+        pairs = np.zeros(len(model.edges))
         log_mass = solver.expect(rows, means, frequencies, pairs)
         return np.concatenate([[frequencies @ log_mass], pairs, frequencies @ means])
 
-    parts = solve_in_parts(model, data.rows, job, max_entries=2.0**31, n_jobs=n_jobs)
+    parts = solve_in_parts(model, data.rows, job, max_entries=_ANY_SIZE, n_jobs=n_jobs)
     sums = np.sum(list(parts), axis=0) / data.total
-    return float(sums[0]), sums[1 : 1 + len(model.edges)], sums[1 + len(model.edges) :]
+    log_mass, pairs, nodes = np.split(sums, [1, 1 + len(model.edges)])
+    return log_mass.item(), pairs, nodes
 
 
-def likelihood_loss(
-    data: BinaryData, edges: Ints, max_memory: float, n_jobs: int | None
-) -> Loss:
-    """Return the mean negative log-likelihood of the observed cells."""
-    tree = learning_tree(edges, data.n_nodes, max_memory)
+def likelihood_loss(data: BinaryData, edges: Ints, settings: Settings) -> Loss:
+    """Return the mean negative log-likelihood of the observed cells.
+
+    Its gradient is the model's moments less the data's, or their expectations.
+    """
+    tree = learning_tree(edges, data.n_nodes, settings.max_memory)
     if data.complete:
         pair_means = data.pair_means(edges)
     else:
         data = data.collapsed()
-        blank = BinaryModel.from_edges(
-            edges, np.zeros(len(edges)), np.zeros(data.n_nodes)
-        )
+        blank = blank_model(edges, data.n_nodes)
+
+    def statistics(weights: Floats, biases: Floats) -> tuple[float, Floats, Floats]:
+        if not data.complete:
+            model = blank._with(weights, biases)
+            return expected_statistics(model, data, settings.n_jobs)
+        return float(weights @ pair_means + biases @ data.means), pair_means, data.means
 
     def loss(weights: Floats, biases: Floats) -> tuple[float, Floats, Floats]:
-        log_z, model_nodes, model_pairs = moments(tree, weights, biases, n_jobs)
-        if data.complete:
-            pairs, nodes = pair_means, data.means
-            mass = float(weights @ pairs + biases @ nodes)
-        else:
-            mass, pairs, nodes = expected_statistics(
-                blank._with(weights, biases), data, n_jobs
-            )
-        return log_z - mass, model_pairs - pairs, model_nodes - nodes
+        log_z, model_nodes, model_pairs = moments(
+            tree, weights, biases, settings.n_jobs
+        )
+        log_mass, pairs, nodes = statistics(weights, biases)
+        return log_z - log_mass, model_pairs - pairs, model_nodes - nodes
 
     return loss
 
@@ -75,26 +81,10 @@ def likelihood_loss(
 def maximum_likelihood(
     data: BinaryData,
     edges: Ints,
-    *,
-    l2: float = 0.0,
-    l1: float | Floats = 0.0,
-    positive: bool = False,
+    settings: Settings,
     start: BinaryModel | None = None,
-    max_iter: int = MAX_ITER,
-    tol: float = TOL,
-    max_memory: float = MAX_MEMORY,
-    n_jobs: int | None = None,
+    l1: float | Floats = 0.0,
 ) -> Fit[BinaryModel]:
     """With missing cells, this climbs straight to the point that EM converges to."""
-    loss = likelihood_loss(data, edges, max_memory, n_jobs)
-    return minimise(
-        loss,
-        data,
-        edges,
-        l2=l2,
-        l1=l1,
-        positive=positive,
-        start=start,
-        max_iter=max_iter,
-        tol=tol,
-    )
+    loss = likelihood_loss(data, edges, settings)
+    return minimise(loss, data, edges, settings, start, l1)

@@ -7,27 +7,32 @@ import numpy as np
 from ..._utils.edges import symmetric_matrix
 from ..._utils.types import Floats, Ints
 from ...models import BinaryModel
-from .._fit import Fit
-from .._gaussian._solver import GlassoSolver
+from .._gaussian import GlassoSolver
+from .._learner import Fit
 from ._data import BinaryData
+from ._penalised import IsingPath
+
+# Uniform noise of unit width makes a 0/1 variable continuous, with the same entropy.
+_NOISE_VARIANCE = 1 / 12
 
 
-def logdet_path(
-    data: BinaryData, edges: Ints, alphas: Floats, *, tol: float | None = None
-) -> Iterator[Fit[BinaryModel]]:
+class LogdetPath(IsingPath):
     """The weights are too small at any n; trust the graph more than the values."""
-    p = data.n_nodes
-    S = data.covariance() + np.eye(p) / 12
-    factors = symmetric_matrix(edges, np.sqrt(data.inflation(edges)), p)
-    solver = GlassoSolver()
-    for alpha in alphas:
-        solution = solver.solve(
-            S, np.where(factors > 0, alpha * factors, np.inf), tol=tol
-        )
-        K = solution.precision
-        kept = edges[K[tuple(edges.T)] != 0]
-        biases = K @ data.means - K.diagonal() / 2
-        model = BinaryModel.from_edges(
-            kept, -K[tuple(kept.T)], biases, names=data.names
-        )
-        yield Fit(model, solution.n_iter, solution.problem)
+
+    def fits(
+        self, data: BinaryData, edges: Ints, alphas: Floats
+    ) -> Iterator[Fit[BinaryModel]]:
+        p = data.n_nodes
+        S = data.covariance() + _NOISE_VARIANCE * np.eye(p)
+        factors = symmetric_matrix(edges, np.sqrt(data.inverse_coverage(edges)), p)
+        solver = GlassoSolver()
+        for alpha in alphas:
+            penalties = np.where(factors > 0, alpha * factors, np.inf)
+            solution = solver.solve(S, penalties, tol=self.settings.tol)
+            # Expand -(x - m)'K(x - m) / 2, in which x_i^2 = x_i.
+            K = solution.precision
+            kept = edges[K[tuple(edges.T)] != 0]
+            weights = -K[tuple(kept.T)]
+            biases = K @ data.means - K.diagonal() / 2
+            model = BinaryModel.from_edges(kept, weights, biases, names=data.names)
+            yield Fit(model, solution.n_iter, solution.problem)

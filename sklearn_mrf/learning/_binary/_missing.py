@@ -1,12 +1,11 @@
-"""Expectation-maximisation around any learner of complete binary rows.
+"""The E-step of binary rows, which lets any learner of complete ones take gaps.
 
-The E-step replaces each incomplete row by weighted completions: all of them where they
-are few, and otherwise draws whose random numbers are the same in every iteration.
+It replaces each incomplete row by weighted completions: all of them where they are
+few, and otherwise draws whose random numbers are the same in every iteration.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy.special import logit, softmax
@@ -14,20 +13,34 @@ from scipy.special import logit, softmax
 from ..._utils.parallel import short_slices
 from ..._utils.random import content_seed
 from ..._utils.types import MISSING, Codes, Floats
-from ...inference._binary._gibbs import LANES, GibbsChains
-from ...inference._binary._rows import rest_of, solve_in_parts
-from ...models import BinaryModel, BipartiteModel
-from .._fit import Fit
+from ...inference._binary import LANES, GibbsChains, rest_of, solve_in_parts
+from ...models import BinaryModel, Model
+from .._em import Settled, Settling, expectation_maximisation
+from .._learner import Fit
+from .._settings import Settings
 from ._data import BinaryData
 
-M = TypeVar("M", BinaryModel, BipartiteModel)
+M = TypeVar("M", bound=Model)
 
-MAX_STEPS = 200
-_NOISE = 0.5  # like the tolerance, in standard errors of the rows' statistics
+_MAX_STEPS = 200
+# Both are in standard errors of the rows' statistics.
+_TOLERANCE = 0.005
+_NOISE = 0.5
+_UNSETTLED = (
+    "EM had not settled after {steps} steps: a statistic still moved by {change:.2g}"
+    " standard errors. Raise the penalty, or drop the columns that are mostly missing."
+)
+# The completed table aims at this many cells, within these completions a row.
 _CELL_BUDGET = 4 * 10**6
-_LEAST_DRAWS, _MOST_DRAWS = 4, 64
+_LEAST_DRAWS = 4
+_MOST_DRAWS = 64
+# A row whose junction tree is larger is completed by so many Gibbs sweeps.
 _MAX_ENTRIES = 2**16
 _SWEEPS = 100
+# With more columns, the whole covariance is too costly to watch at every step.
+_MAX_WATCHED_COLUMNS = 1000
+# A column that is constant in one fold still needs finite log-odds.
+_LEAST_MEAN = 1e-6
 
 
 def _enumerate(model: BinaryModel, rows: Codes, k: int) -> tuple[Codes, Floats]:
@@ -42,91 +55,111 @@ def _enumerate(model: BinaryModel, rows: Codes, k: int) -> tuple[Codes, Floats]:
 
 
 def _draw(
-    model: BinaryModel, rows: Codes, n_draws: int, seed: int, n_jobs: int | None
+    model: BinaryModel, rows: Codes, n_draws: int, settings: Settings
 ) -> tuple[Codes, Floats]:
     """Return sampled completions, and their equal chances."""
     filled = np.repeat(rows[:, None, :], n_draws, axis=1)
-    seeds = np.array([content_seed(seed, row) for row in rows], dtype=np.uint64)
+    seeds = np.array([content_seed(settings.seed, row) for row in rows], np.uint64)
     parts = solve_in_parts(
         model,
         rows,
         lambda solver, part: solver.complete(rows[part], seeds[part], filled[part]),
         max_entries=_MAX_ENTRIES,
-        n_jobs=n_jobs,
+        n_jobs=settings.n_jobs,
     )
-    for r in np.flatnonzero(np.isnan(np.concatenate(list(parts)))):
-        chains = GibbsChains(
-            rest_of(model, rows[r]), max(n_draws, LANES), int(seeds[r])
-        )
+    too_wide = np.isnan(np.concatenate(list(parts)))
+    for r in np.flatnonzero(too_wide):
+        rest = rest_of(model, rows[r])
+        chains = GibbsChains(rest, max(n_draws, LANES), int(seeds[r]))
         chains.burn_in(_SWEEPS)
         filled[r][:, rows[r] == MISSING] = chains.states[:n_draws]
     return filled, np.full(filled.shape[:2], 1 / n_draws)
 
 
 def complete_rows(
-    model: BinaryModel, data: BinaryData, seed: int, n_jobs: int | None = None
+    model: BinaryModel, data: BinaryData, settings: Settings
 ) -> BinaryData:
     """Return weighted complete rows. Nodes past the data's columns are hidden units."""
-    p, incomplete = data.n_nodes, (data.rows == MISSING).any(axis=1)
-    n_draws = int(
-        np.clip(
-            _CELL_BUDGET // (p * max(incomplete.sum(), 1)), _LEAST_DRAWS, _MOST_DRAWS
-        )
-    )
-    rows, weights = [data.rows[~incomplete]], [data.frequencies[~incomplete]]
-    padded = np.pad(
-        data.rows, [(0, 0), (0, model.n_nodes - p)], constant_values=MISSING
-    )
+    p = data.n_nodes
+    incomplete = (data.rows == MISSING).any(axis=1)
+    affordable = _CELL_BUDGET // (p * max(incomplete.sum(), 1))
+    n_draws = int(np.clip(affordable, _LEAST_DRAWS, _MOST_DRAWS))
+    hidden_columns = [(0, 0), (0, model.n_nodes - p)]
+    padded = np.pad(data.rows, hidden_columns, constant_values=MISSING)
+    # All the rows that have too many gaps to enumerate fall into one group.
     n_missing = np.minimum((padded == MISSING).sum(axis=1), n_draws.bit_length())
+
+    rows = [data.rows[~incomplete]]
+    weights = [data.frequencies[~incomplete]]
     for k in np.unique(n_missing[incomplete]):
         group = incomplete & (n_missing == k)
         if 2**k <= n_draws:
             filled, chances = _enumerate(model, padded[group], k)
         else:
-            filled, chances = _draw(model, padded[group], n_draws, seed, n_jobs)
+            filled, chances = _draw(model, padded[group], n_draws, settings)
         rows.append(filled[:, :, :p].reshape(-1, p))
         weights.append((chances * data.frequencies[group, None]).ravel())
-    completed = BinaryData(np.concatenate(rows), np.concatenate(weights), data.names)
-    return completed.take(completed.frequencies > 0).collapsed()
+    completed = BinaryData(np.concatenate(rows), names=data.names)
+    return completed.reweighted(np.concatenate(weights)).collapsed()
 
 
-def _summary(data: BinaryData, model: BinaryModel | BipartiteModel) -> Floats:
-    """Return the statistics to watch, in units of their largest standard error."""
-    if isinstance(model, BinaryModel) and data.n_nodes > 1000:
-        statistics = data.pair_means(model.edges[model.edges[:, 1] < data.n_nodes])
+class _Completion(NamedTuple):
+    """Completed rows, and the model under which they were drawn."""
+
+    rows: BinaryData
+    model: Model
+
+
+class _EStep:
+    """Completes one table, and measures how far its moments move."""
+
+    def __init__(self, data: BinaryData, settings: Settings) -> None:
+        self._data = data
+        self._settings = settings
+        self._last: Floats | None = None
+
+    def expect(self, model: Model) -> _Completion:
+        rows = complete_rows(model._as_binary(), self._data, self._settings)
+        return _Completion(rows, model)
+
+    def change(self, before: _Completion, after: _Completion) -> float:
+        if self._last is None:
+            self._last = _watched(before.rows, after.model)
+        previous = self._last
+        self._last = _watched(after.rows, after.model)
+        return np.abs(self._last - previous).max()
+
+
+def _watched(data: BinaryData, model: Model) -> Floats:
+    """Return the moments, in units of their largest standard error, 1 / (2 sqrt n)."""
+    if data.n_nodes > _MAX_WATCHED_COLUMNS and model.n_nodes == data.n_nodes:
+        pairs = data.pair_means(model.edges)
     else:
-        statistics = data.covariance().ravel()
-    return np.concatenate([statistics, data.means]) * 2 * np.sqrt(data.total)
+        pairs = data.covariance().ravel()
+    return np.concatenate([pairs, data.means]) * 2 * np.sqrt(data.total)
 
 
-def expectation_maximisation(
+def fit_with_gaps(
     data: BinaryData,
     learn: Callable[[BinaryData, Fit[M] | None], Fit[M]],
-    seed: int,
-    n_jobs: int | None = None,
-    tolerance: float = 0.005,
+    settings: Settings,
+    tolerance: float = _TOLERANCE,
 ) -> tuple[Fit[M], BinaryData]:
-    """Alternate completing and ``learn(rows, last fit)``; return the last of each."""
+    """Run EM around ``learn(complete rows, last fit)``; return the last of each."""
     if data.complete:
         return learn(data, None), data
     data = data.collapsed()
-    independent = BinaryModel.from_edges([], [], logit(data.means.clip(1e-6, 1 - 1e-6)))
-    completed = complete_rows(independent, data, seed, n_jobs)
-    fit = learn(completed, None)
-    watched, changes = fit.model, []
-    before = _summary(completed, watched)
-    for step in range(1, MAX_STEPS + 1):
-        completed = complete_rows(fit.model._as_binary(), data, seed, n_jobs)
-        fit, after = learn(completed, fit), _summary(completed, watched)
-        changes.append(np.abs(after - before).max())
-        before = after
-        # Draws, stochastic learners and selection leave noise that never dies out.
-        stalled = step > 5 and min(changes[:-4]) <= min(changes[-4:]) < _NOISE
-        if changes[-1] < tolerance or stalled:
-            return replace(fit, n_iter=step), completed
-    problem = (
-        f"EM had not settled after {MAX_STEPS} steps: a statistic still moved by "
-        f"{changes[-1]:.2g} standard errors. Raise the penalty, or drop the columns "
-        "that are mostly missing."
+    e_step = _EStep(data, settings)
+    log_odds = logit(data.means.clip(_LEAST_MEAN, 1 - _LEAST_MEAN))
+    independent = BinaryModel.from_edges([], [], log_odds)
+    settling = Settling(
+        tolerance=tolerance, max_steps=_MAX_STEPS, complaint=_UNSETTLED, noise=_NOISE
     )
-    return replace(fit, n_iter=MAX_STEPS, problem=problem), completed
+    settled: Settled[M, _Completion] = expectation_maximisation(
+        e_step.expect(independent),
+        lambda completion, last: learn(completion.rows, last),
+        e_step,
+        settling,
+    )
+    completed = settled.statistics.rows
+    return settled.annotate(learn(completed, settled.fit)), completed

@@ -3,7 +3,7 @@
 After Ravikumar, Wainwright & Lafferty (2010) and van Borkulo et al. (2014).
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,21 +12,44 @@ import pandas as pd
 
 from ..._kernels.nodewise import Regression
 from ..._utils.edges import symmetric_matrix
+from ..._utils.options import or_default
 from ..._utils.parallel import blas_threads, thread_map
 from ..._utils.types import Floats, Ints
 from ...models import BinaryModel
-from .._fit import Fit
-from .._selection import penalty_grid
+from .._learner import Fit
+from .._selection import Candidate, edge_cost, least_ebic, penalty_grid
+from .._settings import PathSettings
 from ._data import BinaryData
+from ._penalised import IsingPath
 
-TOL = 1e-6
+_TOL = 1e-6
 _STALLED = "A node's regression did not converge. Raise alpha or tol."
+
+# glmnet's path: its length, its end with more rows than predictors, and with fewer.
+_N_ALPHAS = 100
+_MIN_RATIO = 1e-4
+_WIDE_MIN_RATIO = 0.01
+# glmnet ends a path of at least this length once the share of deviance explained
+_LEAST_STEPS = 5
+# grows by less than this,
+_STALLED_GAIN = 1e-5
+# or leaves less than this.
+_SATURATED_SHARE = 1e-3
+
+# The Newton estimate is only second-order, so leave room for its error.
+_NEWTON_MARGIN = 1.5
+# Variables that gain under this share of their cost leave none worth entering.
+_UNPROFITABLE_SHARE = 0.8
 
 
 class _Node(NamedTuple):
+    """One node's regression."""
+
+    #: The slopes, then the intercept of the centred columns.
     coefficients: Floats
     converged: bool
     alpha: float
+    #: The penalty, EBIC and number of neighbours at each point that was tried.
     path: list[tuple[float, float, int]]
 
 
@@ -34,139 +57,154 @@ class _Regressions:
     """The shared inputs of every node's regression."""
 
     def __init__(
-        self, data: BinaryData, edges: Ints, standardise: bool, tol: float
+        self, data: BinaryData, edges: Ints, settings: PathSettings, standardise: bool
     ) -> None:
-        self.data, self.edges, p = data, edges, data.n_nodes
-        columns = np.ones((p + 1, len(data.rows)), dtype=np.int8)
-        columns[:p] = data.rows.T
+        p = data.n_nodes
+        self.data = data
+        self.edges = edges
+        self.settings = settings
         #: Zero for a pair that may not be an edge.
-        self.inflation = symmetric_matrix(edges, data.inflation(edges), p)
-        self._factors = (
-            np.sqrt(data.means * (1 - data.means)) if standardise else np.ones(p)
-        )
-        self._inputs, self._tol = (
-            (columns, data.frequencies / data.total, data.means),
-            tol,
-        )
+        self.inverse_coverage = symmetric_matrix(edges, data.inverse_coverage(edges), p)
+        # A last column of ones carries the intercept.
+        self._columns = np.ones((p + 1, len(data.rows)), dtype=np.int8)
+        self._columns[:p] = data.rows.T
+        self._shares = data.frequencies / data.total
+        # A standardised slope is the raw one times its column's spread.
+        spreads = np.sqrt(data.means * (1 - data.means))
+        self._factors = spreads if standardise else np.ones(p)
 
     def start(self, node: int, beta: Floats | None = None) -> tuple[Regression, float]:
         """Return a node's solver, and the penalty that leaves it no neighbour."""
-        factors = self._factors * np.sqrt(self.inflation[node].clip(1))
-        solver = Regression(*self._inputs, factors, self._tol)
-        return solver, solver.start(
-            node, (self.inflation[node] > 0).view(np.uint8), beta
-        )
+        factors = self._factors * np.sqrt(self.inverse_coverage[node].clip(1))
+        tol = or_default(self.settings.tol, _TOL)
+        solver = Regression(self._columns, self._shares, self.data.means, factors, tol)
+        allowed = (self.inverse_coverage[node] > 0).view(np.uint8)
+        return solver, solver.start(node, allowed, beta)
 
-    def combine(self, nodes: list[_Node], rule: str) -> Fit[BinaryModel]:
+    def each(self, regress: Callable[[int], _Node]) -> list[_Node]:
+        """Return every node's regression."""
+        nodes = range(self.data.n_nodes)
+        with blas_threads(1):
+            return list(thread_map(regress, nodes, self.settings.n_jobs))
+
+    def combine(self, nodes: list[_Node]) -> Fit[BinaryModel]:
         """Average each pair's coefficients, and keep each field at the means."""
         coefficients = np.array([node.coefficients for node in nodes])
-        slopes, centred, means = (
-            coefficients[:, :-1],
-            coefficients[:, -1],
-            self.data.means,
-        )
-        ends = np.array([slopes[tuple(self.edges.T)], slopes.T[tuple(self.edges.T)]])
-        kept = ends.all(axis=0) if rule == "and" else ends.any(axis=0)
-        edges, weights = self.edges[kept], ends.mean(axis=0)[kept]
-        model = BinaryModel.from_edges(edges, weights, centred, names=self.data.names)
+        slopes = coefficients[:, :-1]
+        centred = coefficients[:, -1]
+        i, j = self.edges.T
+        ends = np.array([slopes[i, j], slopes[j, i]])
+        kept = ends.all(axis=0) if self.settings.rule == "and" else ends.any(axis=0)
+        weights = ends.mean(axis=0)[kept]
+        names = self.data.names
+        model = BinaryModel.from_edges(self.edges[kept], weights, centred, names=names)
         return Fit(
-            model._with(weights, centred - model.weights @ means),
+            model._with(weights, centred - model.weights @ self.data.means),
             problem=None if all(node.converged for node in nodes) else _STALLED,
-            intercepts=centred - slopes @ means,
+            intercepts=centred - slopes @ self.data.means,
         )
 
 
-def nodewise_path(
-    data: BinaryData,
-    edges: Ints,
-    alphas: Floats,
-    *,
-    rule: str = "and",
-    tol: float = TOL,
-    n_jobs: int | None = None,
+def nodewise_fits(
+    data: BinaryData, edges: Ints, alphas: Floats, settings: PathSettings
 ) -> Iterator[Fit[BinaryModel]]:
     """Yield the fit at each unstandardised penalty, shared by all nodes."""
-    regressions = _Regressions(data, edges, False, tol)
+    regressions = _Regressions(data, edges, settings, standardise=False)
     starts: list[Floats | None] = [None] * data.n_nodes
     for alpha in alphas:
 
-        def fit_node(i: int, alpha: float = alpha, starts: list = starts) -> _Node:
-            solver, _ = regressions.start(i, starts[i])
+        def regress(node: int, alpha: float = alpha) -> _Node:
+            solver, _ = regressions.start(node, starts[node])
             solver.solve(alpha)
+            starts[node] = solver.coefficients
             return _Node(solver.coefficients, solver.converged, alpha, [])
 
-        with blas_threads(1):
-            nodes = list(thread_map(fit_node, range(data.n_nodes), n_jobs))
-        starts = [node.coefficients for node in nodes]
-        yield regressions.combine(nodes, rule)
+        yield regressions.combine(regressions.each(regress))
 
 
 def nodewise_ebic(
-    data: BinaryData,
-    edges: Ints,
-    *,
-    gamma: float = 0.25,
-    rule: str = "and",
-    n_alphas: int = 100,
-    min_ratio: float | None = None,
-    tol: float = TOL,
-    n_jobs: int | None = None,
-    stop_early: bool = True,
+    data: BinaryData, edges: Ints, settings: PathSettings
 ) -> Fit[BinaryModel]:
     """Give each node the standardised penalty of its own least EBIC."""
-    regressions, n, p = _Regressions(data, edges, True, tol), data.total, data.n_nodes
-    cost = np.log(max(n, 1)) + 2 * gamma * np.log(max(p - 1, 1))
-    ratio = min_ratio or (0.01 if n < p - 1 else 1e-4)
-    grid = penalty_grid(1.0, n_alphas, ratio).tolist()
+    regressions = _Regressions(data, edges, settings, standardise=True)
+    n_predictors = data.n_nodes - 1
+    cost = edge_cost(data.total, n_predictors, settings.gamma)
+    min_ratio = _WIDE_MIN_RATIO if data.total < n_predictors else _MIN_RATIO
+    n_alphas = or_default(settings.n_alphas, _N_ALPHAS)
+    ratios = penalty_grid(1.0, n_alphas, or_default(settings.min_ratio, min_ratio))
 
-    def fit_node(i: int) -> _Node:
-        solver, largest = regressions.start(i)
-        least, losses, path = np.inf, [], []
-        for step in grid:
-            loss, size = solver.solve(largest * step)
-            charged: float = size
-            if data.coverage is not None:
-                charged = regressions.inflation[i] @ (solver.coefficients[:-1] != 0)
-            ebic = 2 * n * loss + cost * charged
-            losses.append(loss)
-            path.append((largest * step, ebic, size))
-            if ebic < least - 1e-9:
-                least, best, alpha = ebic, solver.coefficients, largest * step
-            if _saturated(losses):
-                break
-            if (
-                stop_early
-                and ebic > least + cost
-                and _hopeless(solver, ebic - least, charged, n, cost)
-            ):
-                break
-        return _Node(best, solver.converged, alpha, path)
-
-    with blas_threads(1):
-        nodes = list(thread_map(fit_node, range(p), n_jobs))
-    labels = data.names or range(p)
+    nodes = regressions.each(lambda node: _best_of(regressions, node, ratios, cost))
+    labels = data.names or range(data.n_nodes)
     rows = [(labels[i], *point) for i, node in enumerate(nodes) for point in node.path]
     return replace(
-        regressions.combine(nodes, rule),
+        regressions.combine(nodes),
         alpha=np.array([node.alpha for node in nodes]),
         path=pd.DataFrame(rows, columns=["node", "alpha", "score", "n_edges"]),
     )
 
 
+def _best_of(
+    regressions: _Regressions, node: int, ratios: Floats, cost: float
+) -> _Node:
+    """Walk one node's path. Ties go to the larger penalty, as in IsingFit."""
+    solver, largest = regressions.start(node)
+    alphas = (largest * ratios).tolist()
+    n = regressions.data.total
+    losses: list[float] = []
+
+    def candidates() -> Iterator[Candidate[Floats]]:
+        for alpha in alphas:
+            loss, n_neighbours = solver.solve(alpha)
+            losses.append(loss)
+            coefficients = solver.coefficients
+            n_charged: float = n_neighbours
+            if regressions.data.coverage is not None:
+                n_charged = regressions.inverse_coverage[node] @ (
+                    coefficients[:-1] != 0
+                )
+            yield Candidate(coefficients, 2 * n * loss, n_neighbours, n_charged)
+
+    def is_past_best(scores: list[float], latest: Candidate[Floats]) -> bool:
+        excess = scores[-1] - min(scores)
+        return _saturated(losses) or _hopeless(
+            solver, excess, latest.n_charged, n, cost
+        )
+
+    best = least_ebic(candidates(), cost, is_past_best, first_of_ties=True)
+    path = list(zip(alphas, best.scores, best.n_edges, strict=False))
+    return _Node(best.fit, solver.converged, alphas[best.place], path)
+
+
 def _saturated(losses: list[float]) -> bool:
     """glmnet's rule: the share of deviance explained has stalled, or is nearly 1."""
-    if len(losses) < 5:
+    if len(losses) < _LEAST_STEPS:
         return False
-    return losses[-2] - losses[-1] < 1e-5 * losses[0] or losses[-1] < 1e-3 * losses[0]
+    stalled = losses[-2] - losses[-1] < _STALLED_GAIN * losses[0]
+    return stalled or losses[-1] < _SATURATED_SHARE * losses[0]
 
 
 def _hopeless(
-    solver: Regression, excess: float, size: float, n: float, cost: float
+    solver: Regression, excess: float, n_charged: float, n: float, cost: float
 ) -> bool:
     """Whether no smaller penalty can win back EBIC's ``excess`` over its best value.
 
     Removing all shrinkage must not do so, even with a variable dropped, and it must
     gain well under ``cost`` a variable, so that those still to enter cannot pay either.
     """
-    gain = 1.5 * 2 * n * solver.shrinkage()
-    return bool(excess > gain + cost and gain < 0.8 * cost * size)
+    if excess <= cost:
+        return False
+    recoverable_deviance = _NEWTON_MARGIN * 2 * n * solver.shrinkage()
+    unprofitable = recoverable_deviance < _UNPROFITABLE_SHARE * cost * n_charged
+    return bool(excess > recoverable_deviance + cost and unprofitable)
+
+
+class NodewisePath(IsingPath):
+    """The regressions, with one penalty for all or, under EBIC, one a node."""
+
+    def fits(
+        self, data: BinaryData, edges: Ints, alphas: Floats
+    ) -> Iterator[Fit[BinaryModel]]:
+        return nodewise_fits(data, edges, alphas, self.settings)
+
+    def by_ebic(self) -> Fit[BinaryModel]:
+        return nodewise_ebic(self.data, self.edges, self.settings)

@@ -5,18 +5,27 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import logit
 
-from ..._utils.edges import node_sums, transfer
+from ..._utils.edges import node_sums
+from ..._utils.options import or_default
 from ..._utils.types import Floats, Ints
 from ...models import BinaryModel
-from .._fit import Fit
 from .._lbfgs import lbfgs
+from .._learner import Fit
+from .._settings import Settings
 from ._data import BinaryData
 
 #: From edge weights and biases to a mean loss and its two gradients.
 Loss = Callable[[Floats, Floats], tuple[float, Floats, Floats]]
+#: From rows, edges, settings and a model to start at, to the fit on those edges.
+GraphFit = Callable[[BinaryData, Ints, Settings, BinaryModel | None], Fit[BinaryModel]]
 
-MAX_ITER = 5000
-TOL = 1e-5
+_MAX_ITER = 5000
+_TOL = 1e-5
+
+
+def blank_model(edges: Ints, n_nodes: int) -> BinaryModel:
+    """Return a graph with zero parameters, whose ``_with`` makes trials cheaply."""
+    return BinaryModel.from_edges(edges, np.zeros(len(edges)), np.zeros(n_nodes))
 
 
 class Centred:
@@ -26,22 +35,25 @@ class Centred:
     """
 
     def __init__(self, data: BinaryData, edges: Ints) -> None:
-        self.edges, self.means, self.names = edges, data.means, data.names
+        self.edges = edges
+        self.means = data.means
+        self.names = data.names
+        # For each end of an edge, the mean of the node at its other end.
         self._far_means = self.means[edges[:, ::-1]]
         nodes = self.means * (1 - self.means)
         #: Of each parameter's statistic, were the nodes independent.
         self.variances = np.concatenate([nodes[edges].prod(axis=1), nodes])
 
     def _shift(self, weights: Floats) -> Floats:
-        return node_sums(
-            self.edges, weights[:, None] * self._far_means, len(self.means)
-        )
+        """Return ``W @ means``."""
+        pulls = weights[:, None] * self._far_means
+        return node_sums(self.edges, pulls, len(self.means))
 
     def pack(self, model: BinaryModel | None) -> Floats:
         """Return a model's vector, or that of the best model without weights."""
         if model is None:
             return np.concatenate([np.zeros(len(self.edges)), logit(self.means)])
-        weights = transfer(model.edges, model.edge_weights, self.edges, model.n_nodes)
+        weights = model._weights_on(self.edges)
         return np.concatenate([weights, model.biases + model.weights @ self.means])
 
     def unpack(self, theta: Floats) -> tuple[Floats, Floats]:
@@ -55,6 +67,7 @@ class Centred:
         return np.concatenate([d_weights - through[:, 0] - through[:, 1], d_biases])
 
     def model(self, theta: Floats) -> BinaryModel:
+        """Return the model of a vector."""
         return BinaryModel.from_edges(self.edges, *self.unpack(theta), names=self.names)
 
 
@@ -62,26 +75,26 @@ def minimise(
     loss: Loss,
     data: BinaryData,
     edges: Ints,
-    *,
-    uses: int = 1,
-    l2: float = 0.0,
+    settings: Settings,
+    start: BinaryModel | None,
     l1: float | Floats = 0.0,
-    positive: bool = False,
-    start: BinaryModel | None = None,
-    max_iter: int = MAX_ITER,
-    tol: float = TOL,
+    uses: int = 1,
 ) -> Fit[BinaryModel]:
     """Minimise ``loss + l2 |W|^2 / (2 n) + l1 |W|_1``.
 
     ``uses`` counts the terms of the loss that hold each weight. ``tol`` bounds the
     gradient in units of each statistic's standard deviation.
     """
-    space, n_edges, ridge = Centred(data, edges), len(edges), l2 / data.total
+    space = Centred(data, edges)
+    n_edges = len(edges)
+    ridge = settings.l2 / data.total
+    # Scaled by the curvature under independence, the Hessian is near the identity.
     curvature = space.variances.copy()
     curvature[:n_edges] = uses * curvature[:n_edges] + ridge
     scale = 1 / np.sqrt(curvature)
-    # An l1 penalty is smooth in a weight's positive and negative parts.
-    n_split = n_edges if np.any(l1) and not positive else 0
+    # An l1 penalty is smooth in a weight's positive and negative parts. The vector x
+    # holds any negative parts, then the (positive parts of the) weights, then biases.
+    n_split = n_edges if np.any(l1) and not settings.positive else 0
     cost = l1 * scale[:n_edges]
 
     def join(x: Floats) -> Floats:
@@ -103,8 +116,10 @@ def minimise(
 
     x = space.pack(start) / scale
     x = np.concatenate([-x[:n_split], x])
-    bounded = np.arange(len(x)) < (n_split + n_edges if positive or n_split else 0)
-    best = lbfgs(objective, x, bounded, max_iter, tol)
+    n_bounded = n_split + n_edges if settings.positive or n_split else 0
+    bounded = np.arange(len(x)) < n_bounded
+    max_iter = or_default(settings.max_iter, _MAX_ITER)
+    best = lbfgs(objective, x, bounded, max_iter, or_default(settings.tol, _TOL))
     model = space.model(join(best.x))
     value = best.value - penalty(best.x, model.edge_weights)
-    return Fit(model, best.n_iter, best.problem, value)
+    return Fit(model, best.n_iter, best.problem, loss=value)

@@ -1,178 +1,184 @@
-"""Running a penalised Ising learner at a given penalty, or at one that it selects."""
+"""What the l1-penalised Ising learners share: their path, its scores and its biases."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from abc import abstractmethod
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
-import pandas as pd
 
-from ..._utils.edges import neighbourhoods
-from ..._utils.options import call_with
+from ..._utils.options import or_default
 from ..._utils.types import Floats, Ints
-from ...inference._binary._junction_tree import (
-    MAX_MEMORY,
-    TooWideError,
-    compile_tree,
-    fits,
-    log_z_of,
-)
+from ...inference._binary import TooWideError
 from ...models import BinaryModel
-from .._fit import Fit
-from .._selection import cross_validate, edge_cost, path_table, penalty_grid
+from .._learner import Fit
+from .._selection import (
+    Candidate,
+    PenaltyPath,
+    edge_cost,
+    least_ebic,
+    path_table,
+    penalty_grid,
+    select_penalty,
+)
+from .._settings import PathSettings, Settings
+from ._calibrate import calibrate
 from ._data import BinaryData
-from ._isolate import fit_around
-from ._likelihood import learning_tree, maximum_likelihood
-from ._nodewise import nodewise_ebic, nodewise_path
+from ._finite import refuse_empty_cells, refuse_runaway
+from ._impute import Imputed, impute
+from ._isolate import Isolation
 from ._pseudo_likelihood import maximum_pseudo_likelihood, pseudo_loss_of
 
-_REFIT_PRIOR = 0.01  # keeps the refit of separated data finite
-_APPROACH_STEP = 0.6
+_N_ALPHAS = 50
+_MIN_RATIO = 1e-3
+# Just enough of a prior to keep the refit of separated data finite.
+_REFIT_PRIOR = 0.01
+# A deviance needs no more than this to rank graphs.
+_REFIT_TOL = 1e-4
+# A given penalty is approached by these shares of the largest one.
+_APPROACH = 0.6 ** np.arange(1, 15)
+# A path has left its best behind once it has lost the cost of this many edges.
+_EDGES_PAST_BEST = 5
 
 
-@dataclass(frozen=True)
-class Penalised:
-    """A learner built on a function that yields one fit for each of some penalties.
+class IsingPath(PenaltyPath[BinaryModel]):
+    """The fits of one table along a path. A method supplies `fits`.
 
-    ``uses`` counts the terms of its loss that hold each weight. ``own_ebic`` replaces
-    the joint EBIC, and ``normalised`` says that the loss is a true likelihood.
-
-    Completed rows overstate a seldom observed pair's evidence. Its penalty and its
-    cost in EBIC are raised to match, by the data's ``inflation``.
+    Completed rows overstate a seldom observed pair's evidence. Under EBIC, its penalty
+    and its cost are raised to match, by the data's ``inverse_coverage``.
     """
 
-    path: Callable[..., Iterator[Fit[BinaryModel]]]
-    uses: int = 1
-    own_ebic: Callable[..., Fit[BinaryModel]] | None = None
-    normalised: bool = False
+    #: The terms of the method's loss that hold each weight.
+    uses: ClassVar[int] = 1
 
-    def __call__(
-        self, data: BinaryData, edges: Ints, *, alpha: float | str, **options: Any
-    ) -> Fit[BinaryModel]:
-        """Fit complete rows at a number or at ``"ebic"``."""
-        if not isinstance(alpha, str):
-            return self._at(data, edges, alpha, options)
-        if self.own_ebic is not None:
-            return call_with(self.own_ebic, data, edges, **options)
-        return self._by_ebic(data, edges, self._grid(data, edges, options), options)
+    def __init__(self, table: Imputed, edges: Ints, settings: PathSettings) -> None:
+        self.observed = table.observed
+        self.data = table.completed
+        if settings.criterion != "ebic":
+            self.data = replace(self.data, coverage=None)
+        self.edges = edges
+        self.settings = settings
 
-    def refuse_too_wide(
-        self, data: BinaryData, edges: Ints, options: dict[str, Any]
-    ) -> None:
-        """Forecast the graph by a quick method, before a slow path grows into it."""
-        if not self.normalised or fits(
-            compile_tree(neighbourhoods(edges, data.n_nodes))
-        ):
-            return
-        if isinstance(alpha := options["alpha"], str):
-            forecast = nodewise_ebic(data, edges, gamma=options["gamma"])
-        else:
-            forecast = next(nodewise_path(data, edges, np.array([max(alpha, 1e-4)])))
-        learning_tree(forecast.model.edges, data.n_nodes, options["max_memory"])
+    @abstractmethod
+    def fits(
+        self, data: BinaryData, edges: Ints, alphas: Floats
+    ) -> Iterator[Fit[BinaryModel]]:
+        """Yield the fit of complete rows at each of some falling penalties."""
 
-    def validate(
-        self,
-        data: BinaryData,
-        folds: list[tuple[BinaryData, BinaryData]],
-        edges: Ints,
-        options: dict[str, Any],
-    ) -> pd.DataFrame:
-        """Return the held-out loss along the path, for training and test pairs."""
-        alphas = self._grid(data, edges, options)
-        losses = [self._held_out(*fold, edges, alphas, options) for fold in folds]
-        return cross_validate(alphas, losses, data.total)
+    def refit_deviance(self, model: BinaryModel, settings: Settings) -> float:
+        """Return minus twice the log-likelihood of the best model on a graph."""
+        refit = maximum_pseudo_likelihood(self.data, model.edges, settings, model)
+        # Half of the pseudo-likelihood, which counts each edge's evidence twice.
+        return self.data.total * refit.loss
 
-    def _largest(self, data: BinaryData, edges: Ints) -> float:
-        covariances = data.pair_means(edges) - data.means[edges].prod(axis=1)
-        sizes = np.abs(covariances) / np.sqrt(data.inflation(edges))
+    def loss(self, model: BinaryModel, data: BinaryData) -> float:
+        """Return a model's mean loss on complete rows."""
+        return pseudo_loss_of(model, data)
+
+    @cached_property
+    def _largest(self) -> float:
+        """The least penalty that leaves no edge."""
+        data = self.data
+        covariances = data.pair_means(self.edges) - data.means[self.edges].prod(axis=1)
+        sizes = np.abs(covariances) / np.sqrt(data.inverse_coverage(self.edges))
         return self.uses * sizes.max(initial=0)
 
-    def _grid(self, data: BinaryData, edges: Ints, options: dict[str, Any]) -> Floats:
-        n_alphas, ratio = options["n_alphas"] or 50, options["min_ratio"] or 1e-3
-        return penalty_grid(self._largest(data, edges), n_alphas, ratio)
+    def grid(self) -> Floats:
+        n_alphas = or_default(self.settings.n_alphas, _N_ALPHAS)
+        min_ratio = or_default(self.settings.min_ratio, _MIN_RATIO)
+        return penalty_grid(self._largest, n_alphas, min_ratio)
 
-    def _at(
-        self, data: BinaryData, edges: Ints, alpha: float, options: dict[str, Any]
-    ) -> Fit[BinaryModel]:
+    def fit_at(self, alpha: float | Floats) -> Fit[BinaryModel]:
         """Approach the penalty from above, which keeps the working sets small."""
-        approach = self._largest(data, edges) * _APPROACH_STEP ** np.arange(1, 15)
+        approach = self._largest * _APPROACH
         alphas = np.append(approach[approach > alpha], alpha)
-        for fit in call_with(self.path, data, edges, alphas, **options):
-            last = fit
+        last = deque(self.fits(self.data, self.edges, alphas), maxlen=1).pop()
         return replace(last, alpha=float(alpha))
 
-    def _by_ebic(
-        self, data: BinaryData, edges: Ints, alphas: Floats, options: dict[str, Any]
-    ) -> Fit[BinaryModel]:
+    def by_ebic(self) -> Fit[BinaryModel]:
         """Score each graph on the path by its refit, and keep its smallest penalty.
 
         Scoring the shrunken fit itself would buy less shrinkage with false edges, and
         ever more of them as n grows.
         """
-        n, cost = data.total, edge_cost(data.total, data.n_nodes, options["gamma"])
+        n = self.data.total
+        alphas = self.grid()
+        cost = edge_cost(n, self.data.n_nodes**2, self.settings.gamma)
         # An edge that enters at alpha gains about n alpha^2 over this variance.
-        variance = (self.uses * np.median(data.means * (1 - data.means))) ** 2
-        scores: list[float] = []
-        sizes: list[float] = []
+        variance = (self.uses * np.median(self.data.means * (1 - self.data.means))) ** 2
+
+        def has_lost_much(scores: list[float]) -> bool:
+            margin = _EDGES_PAST_BEST * cost
+            return len(scores) > 1 and min(scores[-2:]) > min(scores) + margin
+
+        def is_past_best(scores: list[float], _: Candidate) -> bool:
+            next_gain = n * alphas[len(scores) - 1] ** 2
+            return has_lost_much(scores) and next_gain < cost * variance
+
+        def may_end_on(error: ValueError, scores: list[float]) -> bool:
+            return isinstance(error, TooWideError) and has_lost_much(scores)
+
+        candidates = self._candidates(alphas)
+        best = least_ebic(candidates, cost, is_past_best, may_end_on=may_end_on)
+        table = path_table(alphas, best.scores, best.n_edges)
+        return replace(best.fit, alpha=float(alphas[best.place]), path=table)
+
+    def _candidates(self, alphas: Floats) -> Iterator[Candidate[Fit[BinaryModel]]]:
+        refitting = replace(self.settings.resources(), l2=_REFIT_PRIOR, tol=_REFIT_TOL)
         graph = None
-        try:
-            path = call_with(self.path, data, edges, alphas, **options)
-            for alpha, fit in zip(alphas, path, strict=True):
-                if graph is None or not np.array_equal(graph, fit.model.edges):
-                    graph, deviance = (
-                        fit.model.edges,
-                        self._deviance(fit.model, data, options),
-                    )
-                sizes.append(len(graph))
-                scores.append(deviance + cost * data.inflation(graph).sum())
-                if scores[-1] <= min(scores):
-                    best = replace(fit, alpha=float(alpha))
-                if _well_past(scores, cost) and n * alpha**2 < cost * variance:
-                    break
-        except TooWideError:
-            if not _well_past(scores, cost):
-                raise
-        return replace(best, path=path_table(alphas, scores, sizes))
+        for fit in self.fits(self.data, self.edges, alphas):
+            if graph is None or not np.array_equal(graph, fit.model.edges):
+                graph = fit.model.edges
+                deviance = self.refit_deviance(fit.model, refitting)
+            n_charged = self.data.inverse_coverage(graph).sum()
+            yield Candidate(fit, deviance, len(graph), n_charged)
 
-    def _deviance(
-        self, model: BinaryModel, data: BinaryData, options: dict[str, Any]
-    ) -> float:
-        """Return minus twice the log-likelihood of the best model on a graph."""
-        learn = maximum_likelihood if self.normalised else maximum_pseudo_likelihood
-        limits = {key: options[key] for key in ("max_memory", "n_jobs")}
-        refit = call_with(
-            learn, data, model.edges, start=model, l2=_REFIT_PRIOR, tol=1e-4, **limits
+    @cached_property
+    def _cases(self) -> BinaryData:
+        return (
+            self.observed.collapsed() if self.settings.split_weights else self.observed
         )
-        # The pseudo-likelihood counts each edge's evidence twice.
-        return (2 if self.normalised else 1) * data.total * refit.loss
 
-    def _held_out(
-        self,
-        seen: BinaryData,
-        held: BinaryData,
-        edges: Ints,
-        alphas: Floats,
-        options: dict[str, Any],
-    ) -> Iterator[tuple[float, float]]:
-        """Yield a fold's held-out loss and number of edges at each penalty."""
-        paths: list[Iterator[Fit[BinaryModel]]] = []
+    def cases(self) -> Floats:
+        return self._cases.frequencies
 
-        def advance(part: BinaryData, inside: Ints) -> Fit[BinaryModel]:
-            if not paths:
-                paths.append(call_with(self.path, part, inside, alphas, **options))
-            return next(paths[0])
+    def held_out(
+        self, train: Floats, test: Floats, alphas: Floats
+    ) -> Iterator[tuple[float, int]]:
+        seen = self._side(train)
+        held = self._side(test)
+        # A column that varies in the whole table may be constant in one fold.
+        isolation = Isolation(seen, self.edges, seen.constant)
+        if seen.constant.all():
+            fits = (isolation.lone_fit() for _ in alphas)
+        else:
+            path = self.fits(isolation.rest, isolation.edges, alphas)
+            fits = (isolation.widen(fit) for fit in path)
+        for fit in fits:
+            yield self.loss(fit.model, held) * held.total, len(fit.model.edges)
 
-        for _ in alphas:
-            model = fit_around(advance, seen, edges, seen.constant).model
-            if self.normalised:
-                log_z = log_z_of(model, options["max_memory"] or MAX_MEMORY)
-                mass = model.edge_weights @ held.pair_means(model.edges)
-                loss = log_z - mass - model.biases @ held.means
-            else:
-                loss = pseudo_loss_of(model, held)
-            yield loss * held.total, len(model.edges)
+    def _side(self, weights: Floats) -> BinaryData:
+        """Complete one side of a fold alone, so that neither learns from the other."""
+        table = impute(self._cases.reweighted(weights), self.edges, self.settings)
+        return replace(table.completed, coverage=None)
 
 
-def _well_past(scores: list[float], cost: float) -> bool:
-    """Whether the path has left its best score far behind."""
-    return len(scores) > 1 and min(scores[-2:]) > min(scores) + 5 * cost
+def fit_penalised(
+    method: type[IsingPath], table: Imputed, edges: Ints, settings: PathSettings
+) -> Fit[BinaryModel]:
+    """Return the selected fit, with its own intercepts or with calibrated biases."""
+    unpenalised = settings.alpha == 0
+    if unpenalised:
+        refuse_empty_cells(table.observed, edges, option="alpha")
+    path = method(table, edges, settings)
+    fit = select_penalty(path, settings)
+    if unpenalised:
+        judge = maximum_pseudo_likelihood
+        refuse_runaway(fit.model, path.data, judge, settings.resources(), "alpha")
+    intercepts = or_default(fit.intercepts, fit.model.biases.copy())
+    fit = replace(fit, intercepts=intercepts)
+    if settings.calibrate:
+        return calibrate(fit, path.data, settings)
+    return replace(fit, model=fit.model._with(fit.model.edge_weights, intercepts))

@@ -1,4 +1,7 @@
-"""Maximum pseudo-likelihood (Besag 1977)."""
+"""Maximum pseudo-likelihood (Besag 1977).
+
+The loss is the mean of ``sum_i softplus(z_i) - x_i z_i``, with fields ``z = b + Wx``.
+"""
 
 import numpy as np
 from scipy import sparse
@@ -9,12 +12,20 @@ from ..._utils.edges import Arcs, neighbourhoods, symmetric_matrix
 from ..._utils.parallel import short_slices, thread_map
 from ..._utils.types import Floats, Ints
 from ...models import BinaryModel
-from .._fit import Fit
+from .._learner import Fit
+from .._settings import Settings
 from ._data import BinaryData
-from ._optimise import MAX_ITER, TOL, Loss, minimise
+from ._optimise import Loss, minimise
 
+# A node with d neighbours has 2^d patterns, each costing about d + 10 operations.
 _MAX_PATTERN_DEGREE = 12
+_PATTERN_OVERHEAD = 10
+_MAX_PATTERN_WORK = 2e7
+# Rows are taken in blocks of this many cells, which stay in the cache,
 _BLOCK_CELLS = 2**16
+# but of enough rows to keep a dense or a sparse product efficient.
+_LEAST_DENSE_ROWS = 256
+_LEAST_SPARSE_ROWS = 16
 # BLAS is about this many times faster a term than indexing is.
 _DENSE_SPEED = 40
 
@@ -26,16 +37,20 @@ def pseudo_likelihood_loss(
     arcs = neighbourhoods(edges, data.n_nodes)
     degrees = np.diff(arcs.starts)
     if degrees.max() <= _MAX_PATTERN_DEGREE:
-        cells = (2.0**degrees * (degrees + 10)).sum()
-        if cells < min(max(data.total, len(data.rows)) * data.n_nodes, 2e7):
+        pattern_work = (2.0**degrees * (degrees + _PATTERN_OVERHEAD)).sum()
+        row_work = max(data.total, len(data.rows)) * data.n_nodes
+        if pattern_work < min(row_work, _MAX_PATTERN_WORK):
             return _pattern_loss(data, arcs)
     return _row_loss(data.collapsed(), edges, arcs, n_jobs)
 
 
 def _pattern_loss(data: BinaryData, arcs: Arcs) -> Loss:
     """A node's term needs only the counts of its neighbourhood's patterns."""
-    (starts, neighbours, edge_of), p = arcs, data.n_nodes
-    degrees, n_edges = np.diff(starts), len(neighbours) // 2
+    starts, neighbours, edge_of = arcs
+    p = data.n_nodes
+    degrees = np.diff(starts)
+    n_edges = len(neighbours) // 2
+    # Each node leads its own neighbours, so its value is a pattern's lowest bit.
     groups = np.insert(neighbours, starts[:-1], np.arange(p))
     bounds = starts + np.arange(p + 1)
     tables = [
@@ -49,14 +64,17 @@ def _pattern_loss(data: BinaryData, arcs: Arcs) -> Loss:
         for part in short_slices(p, 5 * len(data.rows))
     ]
     off, on = np.concatenate(tables).reshape(-1, 2).T / data.total
-    node = np.repeat(np.arange(p), 1 << degrees)
-    pattern = np.arange(len(node)) - (np.cumsum(1 << degrees) - (1 << degrees))[node]
+    # The design has a row for each node and pattern, with a 1 at each edge that is on.
+    n_patterns = 1 << degrees
+    node = np.repeat(np.arange(p), n_patterns)
+    pattern = np.arange(len(node)) - (np.cumsum(n_patterns) - n_patterns)[node]
     row, bit = np.nonzero(pattern[:, None] >> np.arange(degrees.max()) & 1)
     edge = edge_of[starts[node[row]] + bit]
     design = sparse.csr_array(
         (np.ones(len(row)), (row, edge)), shape=(len(node), n_edges)
     )
-    transposed, seen = design.T, off + on
+    transposed = design.T
+    seen = off + on
 
     def loss(weights: Floats, biases: Floats) -> tuple[float, Floats, Floats]:
         fields = design @ weights + biases[node]
@@ -68,13 +86,14 @@ def _pattern_loss(data: BinaryData, arcs: Arcs) -> Loss:
 
 
 def _row_loss(data: BinaryData, edges: Ints, arcs: Arcs, n_jobs: int | None) -> Loss:
-    (starts, neighbours, edge_of), p, (i, j) = arcs, data.n_nodes, edges.T
+    """With residuals R, the weights' gradient is ``X'R + R'X`` on the edges."""
+    starts, neighbours, edge_of = arcs
+    i, j = edges.T
+    p = data.n_nodes
     dense = p * p < _DENSE_SPEED * (len(neighbours) + p)
-    size, shares = (
-        max(_BLOCK_CELLS // p, 256 if dense else 16),
-        data.frequencies / data.total,
-    )
+    size = max(_BLOCK_CELLS // p, _LEAST_DENSE_ROWS if dense else _LEAST_SPARSE_ROWS)
     blocks = [slice(k, k + size) for k in range(0, len(data.rows), size)]
+    shares = data.frequencies / data.total
 
     def loss(weights: Floats, biases: Floats) -> tuple[float, Floats, Floats]:
         if dense:
@@ -84,56 +103,44 @@ def _row_loss(data: BinaryData, edges: Ints, arcs: Arcs, n_jobs: int | None) -> 
 
         def terms(block: slice) -> tuple[float, Floats, Floats]:
             X = data.rows[block].astype(np.float64)
+            # The kernel overwrites the fields with the weighted residuals.
             R = np.ascontiguousarray(X @ W)
             value = logistic.residuals(R, biases, X, shares[block])
-            if dense:
-                return value, X.T @ R, R.sum(axis=0)
-            x, r = X.T.copy(), R.T.copy()
-            pairs = np.einsum("er,er->e", x[i], r[j]) + np.einsum(
-                "er,er->e", x[j], r[i]
-            )
-            return value, pairs, R.sum(axis=0)
+            return value, X.T @ R if dense else _on_edges(X, R, i, j), R.sum(axis=0)
 
         parts = thread_map(terms, blocks, n_jobs)
         value, cross, d_biases = next(parts)
-        for more in parts:
-            value += more[0]
-            cross += more[1]
-            d_biases += more[2]
-        return value, cross[i, j] + cross[j, i] if dense else cross, d_biases
+        for more_value, more_cross, more_d_biases in parts:
+            value += more_value
+            cross += more_cross
+            d_biases += more_d_biases
+        d_weights = cross[i, j] + cross[j, i] if dense else cross
+        return value, d_weights, d_biases
 
     return loss
 
 
+def _on_edges(X: Floats, R: Floats, i: Ints, j: Ints) -> Floats:
+    """Return the cells (i, j) of ``X'R + R'X``, without forming the rest."""
+    columns = X.T.copy()
+    residuals = R.T.copy()
+    forward = np.einsum("er,er->e", columns[i], residuals[j])
+    return forward + np.einsum("er,er->e", columns[j], residuals[i])
+
+
 def pseudo_loss_of(model: BinaryModel, data: BinaryData) -> float:
     """Return a model's mean negative log pseudo-likelihood."""
-    return pseudo_likelihood_loss(data, model.edges)(model.edge_weights, model.biases)[
-        0
-    ]
+    loss = pseudo_likelihood_loss(data, model.edges)
+    return loss(model.edge_weights, model.biases)[0]
 
 
 def maximum_pseudo_likelihood(
     data: BinaryData,
     edges: Ints,
-    *,
-    l2: float = 0.0,
-    l1: float | Floats = 0.0,
-    positive: bool = False,
+    settings: Settings,
     start: BinaryModel | None = None,
-    max_iter: int = MAX_ITER,
-    tol: float = TOL,
-    n_jobs: int | None = None,
+    l1: float | Floats = 0.0,
 ) -> Fit[BinaryModel]:
-    loss = pseudo_likelihood_loss(data, edges, n_jobs)
-    return minimise(
-        loss,
-        data,
-        edges,
-        uses=2,
-        l2=l2,
-        l1=l1,
-        positive=positive,
-        start=start,
-        max_iter=max_iter,
-        tol=tol,
-    )
+    """Fit all the nodes' conditionals at once, with one weight an edge."""
+    loss = pseudo_likelihood_loss(data, edges, settings.n_jobs)
+    return minimise(loss, data, edges, settings, start, l1, uses=2)

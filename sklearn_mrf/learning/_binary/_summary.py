@@ -1,75 +1,37 @@
 """The table of a fitted binary model's parameters and their standard errors."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
 
 from ..._utils.edges import with_loops
 from ..._utils.parallel import interruptible
 from ...models import BinaryModel
+from .._settings import Settings
+from .._uncertainty import Information, check_size, standard_errors, wald_table
 from ._data import BinaryData
-from ._information import (
-    MAX_PARAMETERS,
-    fisher_information,
-    missing_information,
-    sandwich_parts,
-    standard_errors,
-)
-from ._likelihood import learning_tree
 
 
 def parameter_summary(
     model: BinaryModel,
     data: BinaryData,
-    *,
-    exact: bool,
-    l2: float,
-    positive: bool,
+    measure: Callable[[BinaryModel, BinaryData, Settings], Information],
+    settings: Settings,
     level: float,
-    max_memory: float,
-    n_jobs: int | None,
 ) -> pd.DataFrame:
-    """Return Wald tests and intervals, from the Fisher information or the sandwich."""
-    pairs, n_edges = with_loops(model.edges, model.n_nodes), len(model.edges)
-    if len(pairs) > MAX_PARAMETERS:
-        raise ValueError(
-            "Standard errors need a dense matrix of all parameters, and are limited to"
-            f" {MAX_PARAMETERS}; this model has {len(pairs)}. Use network.bootstrap."
-        )
+    """Return Wald tests and intervals, from the information that a learner declares."""
+    pairs = with_loops(model.edges, model.n_nodes)
+    check_size(len(pairs))
     if len(data.rows) == 0:
         raise ValueError("No row is complete, so these are not the rows of the fit.")
-    if exact:
-        tree = learning_tree(model.edges, model.n_nodes, max_memory)
-        bread, meat = fisher_information(tree, model, n_jobs), None
-        if not data.complete:
-            bread -= missing_information(model, data, n_jobs)
-    elif data.complete:
-        bread, meat = sandwich_parts(model, data)
-    else:
-        raise ValueError(
-            "The sandwich formula does not hold with missing values. Use"
-            " method='exact', missing='drop' or network.bootstrap."
-        )
+    information = measure(model, data, settings)
     estimates = np.concatenate([model.edge_weights, model.biases])
-    is_weight = np.arange(len(pairs)) < n_edges
-    free = ~data.constant[pairs].any(axis=1) & ~(
-        positive & is_weight & (estimates == 0)
-    )
+    is_weight = np.arange(len(pairs)) < len(model.edges)
+    held_at_zero = settings.positive & is_weight & (estimates == 0)
+    free = ~data.constant[pairs].any(axis=1) & ~held_at_zero
+    prior = settings.l2 * is_weight
     errors = interruptible(
-        lambda: standard_errors(bread, meat, data.total, l2 * is_weight, free)
+        lambda: standard_errors(information, data.total, prior, free)
     )
-    reach = ndtri(0.5 + level / 2) * errors
-    labels = pd.Index(model.names or range(model.n_nodes))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        p_values = 2 * ndtr(-np.abs(estimates) / errors)
-    return pd.DataFrame(
-        {
-            "source": labels[pairs[:, 0]],
-            "target": labels[pairs[:, 1]],
-            "estimate": estimates,
-            "std_error": errors,
-            "p_value": p_values,
-            "low": estimates - reach,
-            "high": estimates + reach,
-        }
-    )
+    return wald_table(model._labels, pairs, estimates, errors, level)

@@ -1,1 +1,37 @@
 """Learners of Gaussian models."""
+
+from ._data import GaussianData
+from ._graphical_lasso import (
+    GraphicalLassoResult,
+    graphical_lasso,
+    graphical_lasso_path,
+)
+from ._learners import GAUSSIAN_LEARNERS, GaussianFit, GaussianLearner
+from ._matrices import check_size, no_solution, read_covariance, read_penalty
+from ._solver import GlassoSolver, NoSolutionError
+from ._standardise import (
+    Standardised,
+    column_moments,
+    standardise_covariance,
+    standardise_rows,
+)
+
+__all__ = [
+    "GAUSSIAN_LEARNERS",
+    "GaussianData",
+    "GaussianFit",
+    "GaussianLearner",
+    "GlassoSolver",
+    "GraphicalLassoResult",
+    "NoSolutionError",
+    "Standardised",
+    "check_size",
+    "column_moments",
+    "graphical_lasso",
+    "graphical_lasso_path",
+    "no_solution",
+    "read_covariance",
+    "read_penalty",
+    "standardise_covariance",
+    "standardise_rows",
+]

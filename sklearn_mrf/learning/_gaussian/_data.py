@@ -1,12 +1,30 @@
-"""The form in which Gaussian learners take their data."""
+"""The form in which Gaussian learners take their data, and its E-step."""
 
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn, Self
 
 import numpy as np
 
-from ..._utils.types import Floats
-from ...inference._gaussian._rows import condition_rows
+from ..._utils.types import TINY, Bools, Floats, Ints
+from ...inference._gaussian import condition_rows
+from .._rows import WeightedRows
+from ._solver import Solution
+
+# A variance below this share of the mean square is the rounding error of a constant.
+_ROUNDING = 1e-24
+
+
+class Normal(NamedTuple):
+    """A fitted mean, with the solver's precision and its certificate."""
+
+    mean: Floats
+    solution: Solution
+
+    @property
+    def n_edges(self) -> int:
+        """The pairs with a non-zero precision."""
+        return (int(np.count_nonzero(self.solution.precision)) - len(self.mean)) // 2
 
 
 class Moments(NamedTuple):
@@ -14,107 +32,122 @@ class Moments(NamedTuple):
 
     mean: Floats
     covariance: Floats
+    #: Of the observed cells, a row, under the model that completed the moments.
+    log_likelihood: float = np.nan
 
 
 def _scatter(rows: Floats, weights: Floats) -> Floats:
+    """Return the weighted sum of ``x x'``, by a symmetric product."""
     scaled = rows * np.sqrt(weights)[:, None]
     return scaled.T @ scaled
 
 
-class GaussianData:
-    """Weighted rows, centred and of moderate scale, with NaN for unobserved cells.
+def _log_normaliser(normal: Normal) -> float:
+    """Return twice the log density at the mean."""
+    return normal.solution.log_det - len(normal.mean) * np.log(2 * np.pi)
 
-    ``lift`` is added to the variances, to bring them up to a floor.
-    """
 
-    def __init__(self, rows: Floats, weights: Floats, lift: Floats) -> None:
-        self.rows, self.weights, self.total = rows, weights, float(weights.sum())
-        self._lift = lift
-        self._gaps = np.isnan(rows).any(axis=1)
-        self.complete = not self._gaps.any()
+@dataclass(frozen=True, eq=False)
+class GaussianData(WeightedRows):
+    """Weighted rows, centred and of moderate scale, with NaN for unobserved cells."""
 
-    def reweighted(self, weights: Floats) -> "GaussianData":
-        """Return the rows of positive weight, with these weights."""
-        return GaussianData(self.rows[weights > 0], weights[weights > 0], self._lift)
+    #: Added to the variances, to bring them up to a floor.
+    lift: Floats | float = 0.0
 
-    def collapsed(self) -> "GaussianData":
-        """Return the sorted distinct rows, so that weights equal repeated rows."""
+    @cached_property
+    def _gaps(self) -> Bools:
+        return np.isnan(self.rows).any(axis=1)
+
+    @cached_property
+    def complete(self) -> bool:
+        """Whether every cell is observed."""
+        return not self._gaps.any()
+
+    def _distinct(self) -> tuple[Ints, Ints]:
+        # NaN equals nothing, so it is keyed as infinity, which no cell holds.
         keys = np.nan_to_num(self.rows, nan=np.inf)
         _, first, inverse = np.unique(keys, True, True, axis=0)
-        weights = np.bincount(inverse.ravel(), self.weights)
-        return GaussianData(self.rows[first], weights, self._lift)
+        return first, inverse.ravel()
+
+    def cases(self, split_weights: bool) -> Self:
+        """Return the rows to deal into folds."""
+        return self.collapsed() if split_weights and self.rows.size else self
 
     @cached_property
     def coverage(self) -> Floats | float:
         """The share of the rows that show each pair of columns."""
         if self.complete:
             return 1.0
-        return _scatter(~np.isnan(self.rows), self.weights / self.total)
+        return _scatter(~np.isnan(self.rows), self.frequencies / self.total)
 
     @cached_property
-    def _whole(self) -> tuple[float, Floats, Floats]:
+    def _complete_sums(self) -> tuple[float, Floats, Floats]:
         """The count, sum and sum of products of the complete rows."""
-        rows, weights = self.rows[~self._gaps], self.weights[~self._gaps]
+        rows = self.rows[~self._gaps]
+        weights = self.frequencies[~self._gaps]
         return weights.sum(), weights @ rows, _scatter(rows, weights)
 
     @cached_property
     def first_moments(self) -> Moments:
         """The moments, with missing cells filled as if columns were independent."""
         seen = ~np.isnan(self.rows)
-        counts = self.weights @ seen
-        mean = self.weights @ np.where(seen, self.rows, 0) / counts.clip(1e-300)
-        covariance = _scatter(
-            np.where(seen, self.rows - mean, 0), self.weights / self.total
-        )
-        variances = (
-            covariance.diagonal() * self.total / counts.clip(1e-300) + self._lift
-        )
-        sizes = variances + mean**2
+        counts = (self.frequencies @ seen).clip(TINY)
+        mean = self.frequencies @ np.where(seen, self.rows, 0) / counts
+        deviations = np.where(seen, self.rows - mean, 0)
+        covariance = _scatter(deviations, self.frequencies / self.total)
+        variances = covariance.diagonal() * self.total / counts + self.lift
         # A column that varies in the whole table may be constant in one fold of it.
-        np.fill_diagonal(covariance, np.where(variances > 1e-24 * sizes, variances, 1))
+        varies = variances > _ROUNDING * (variances + mean**2)
+        np.fill_diagonal(covariance, np.where(varies, variances, 1))
         return Moments(mean, covariance)
 
-    def expect(
-        self, mean: Floats, precision: Floats, log_det: float
-    ) -> tuple[Moments, float]:
-        """Return the expected moments, and the observed cells' mean log-likelihood."""
-        count, total, products = self._whole
-        pull = precision @ mean
-        distance = np.vdot(products, precision) - 2 * total @ pull + count * mean @ pull
-        log_likelihood = (
-            count * (log_det - len(mean) * np.log(2 * np.pi)) - distance
-        ) / 2
+    def expect(self, normal: Normal, n_jobs: int | None = None) -> Moments:
+        """Return the moments expected under a model, given the observed cells."""
+        mean = normal.mean
+        K = normal.solution.precision
+        count, sums, products = self._complete_sums
+        # The complete rows' sum of (x - m)'K(x - m) follows from their sums alone.
+        pull = K @ mean
+        distance = np.vdot(products, K) - 2 * sums @ pull + count * mean @ pull
+        log_likelihood = (count * _log_normaliser(normal) - distance) / 2
         if self.complete:
-            return self.first_moments, log_likelihood / self.total
-        rows, weights = self.rows[self._gaps], self.weights[self._gaps]
-        filled = condition_rows(rows, mean, precision, log_det, weights)
+            return self.first_moments._replace(
+                log_likelihood=log_likelihood / self.total
+            )
+
+        rows = self.rows[self._gaps]
+        weights = self.frequencies[self._gaps]
+        filled = condition_rows(rows, mean, K, normal.solution.log_det, weights, n_jobs)
         log_likelihood += weights @ filled.log_likelihoods
-        centre = (total + weights @ filled.means) / self.total
+        centre = (sums + weights @ filled.means) / self.total
+        # E[x x'] is the filled rows' product, plus the filled cells' own covariance.
         products = products + _scatter(filled.means, weights) + filled.covariance
-        covariance = (
-            products / self.total - np.outer(centre, centre) + np.diag(self._lift)
-        )
-        return (
-            Moments(centre, (covariance + covariance.T) / 2),
-            log_likelihood / self.total,
-        )
+        covariance = products / self.total - np.outer(centre, centre)
+        covariance[np.diag_indices_from(covariance)] += self.lift
+        symmetric = (covariance + covariance.T) / 2
+        return Moments(centre, symmetric, log_likelihood / self.total)
 
 
 class PublishedCovariance:
     """A covariance matrix and its sample size, in place of rows."""
 
-    complete, coverage = True, 1.0
+    complete = True
+    coverage = 1.0
 
     def __init__(self, covariance: Floats, n_samples: float) -> None:
-        self.first_moments = Moments(np.zeros(len(covariance)), covariance)
+        self.n_nodes = len(covariance)
+        self.first_moments = Moments(np.zeros(self.n_nodes), covariance)
         self.total = float(n_samples)
 
-    def expect(
-        self, mean: Floats, precision: Floats, log_det: float
-    ) -> tuple[Moments, float]:
-        """Return the moments, and the mean log-likelihood."""
-        distance = np.vdot(self.first_moments.covariance, precision)
-        return (
-            self.first_moments,
-            (log_det - len(mean) * np.log(2 * np.pi) - distance) / 2,
-        )
+    def cases(self, split_weights: bool) -> NoReturn:
+        """Refuse to be dealt into folds."""
+        raise ValueError("alpha='cv' needs the rows; with a covariance, use 'ebic'.")
+
+    def expect(self, normal: Normal, n_jobs: int | None = None) -> Moments:
+        """Return the moments, with their mean log-likelihood under a model."""
+        distance = np.vdot(self.first_moments.covariance, normal.solution.precision)
+        log_likelihood = (_log_normaliser(normal) - distance) / 2
+        return self.first_moments._replace(log_likelihood=log_likelihood)
+
+
+Data = GaussianData | PublishedCovariance

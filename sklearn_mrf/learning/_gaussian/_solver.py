@@ -1,4 +1,8 @@
-"""Driving the graphical-lasso kernel: screening, starts and the certificate."""
+"""Driving the graphical-lasso kernel: screening, starts and the certificate.
+
+The kernel climbs the dual problem: the covariance W of greatest determinant that is
+within the penalties of S (Friedman, Hastie & Tibshirani 2008).
+"""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -12,10 +16,27 @@ from ..._kernels.inverse import invert
 from ..._utils.parallel import interruptible
 from ..._utils.types import Floats, Ints
 
-MAX_ITER = 10_000
+_MAX_ITER = 10_000
+_TOL = 1e-4
+# A residual must also be small next to the penalty, or the zeros are not settled.
+_PENALTY_OVER_TOL = 100
+# Components are joined up to this size, below which a call costs more than its work.
 _GROUP_SIZE = 64
-# On the correlation scale: rounding noise, and a node that the others determine.
-_NOISE, _SINGULAR = 1e-12, 1e-11
+# Cutting out a component of more than this share costs more in copies than it saves.
+_DOMINANT_SHARE = 0.7
+# From this size, an inverse is too long to wait for after Ctrl-C.
+_LONG_INVERSE = 1500
+
+# On the correlation scale: rounding noise,
+_NOISE = 1e-12
+# the conditional variance of a node that the others determine,
+_SINGULAR = 1e-11
+# the largest residual that any tol may accept,
+_LOOSEST = 1e-3
+# the least shrinkage that makes a singular matrix definite beyond rounding,
+_LEAST_SHRINKAGE = 1e-8
+# and the least eigenvalue that a raised diagonal gives.
+_SAFE_EIGENVALUE = 0.1
 
 
 class NoSolutionError(ValueError):
@@ -23,9 +44,13 @@ class NoSolutionError(ValueError):
 
 
 class Solution(NamedTuple):
+    """A precision matrix, and its certificate."""
+
     precision: Floats
     covariance: Floats
+    #: Of the precision.
     log_det: float
+    #: The largest breach of the optimality conditions.
     violation: float
     n_iter: int
     problem: str | None = None
@@ -33,46 +58,45 @@ class Solution(NamedTuple):
 
 def inverse(matrix: Floats) -> tuple[Floats, float] | None:
     """Return a matrix's inverse and log-determinant, or None if it is not definite."""
-    return (
-        interruptible(lambda: invert(matrix)) if len(matrix) > 1500 else invert(matrix)
-    )
+    if len(matrix) > _LONG_INVERSE:
+        return interruptible(lambda: invert(matrix))
+    return invert(matrix)
 
 
-def default_tol(penalty: Floats) -> float:
-    """Return 1e-4, or a hundredth of the least positive penalty if that is smaller."""
-    return min(1e-4, float(penalty.min(initial=np.inf, where=penalty > 0)) / 100)
+def _default_tol(penalty: Floats) -> float:
+    least_penalty = float(penalty.min(initial=np.inf, where=penalty > 0))
+    return min(_TOL, least_penalty / _PENALTY_OVER_TOL)
 
 
 def _groups(S: Floats, penalty: Floats) -> Iterator[Ints]:
     """Yield the solution's connected components, with small ones joined in one call.
 
-    Isolated nodes are left out.
+    They are those of the graph ``|S_ij| > penalty``. Isolated nodes are left out.
     """
     p = len(S)
     if p <= _GROUP_SIZE and penalty.any():
         yield np.arange(p)
         return
     rows, columns = np.divmod(np.flatnonzero((penalty < S) | (-penalty > S)), p)
-    off = rows != columns
-    starts = np.searchsorted(rows[off], np.arange(p + 1))
-    graph = sparse.csr_array(
-        (np.ones(off.sum(), bool), columns[off], starts), shape=(p, p)
-    )
-    _, label = csgraph.connected_components(graph, directed=False)
-    sizes = np.bincount(label)
-    small = np.where(sizes < _GROUP_SIZE, sizes, 0) * (sizes > 1)
-    group = np.where(
-        small > 0, -1 - np.cumsum(small) // _GROUP_SIZE, np.arange(len(sizes))
-    )
+    off_diagonal = rows != columns
+    starts = np.searchsorted(rows[off_diagonal], np.arange(p + 1))
+    links = np.ones(off_diagonal.sum(), bool)
+    graph = sparse.csr_array((links, columns[off_diagonal], starts), shape=(p, p))
+    _, component = csgraph.connected_components(graph, directed=False)
+    sizes = np.bincount(component)
+    # A large component keeps its number, and runs of small ones share negative ones.
+    small_sizes = np.where((sizes > 1) & (sizes < _GROUP_SIZE), sizes, 0)
+    shared = -1 - np.cumsum(small_sizes) // _GROUP_SIZE
+    group = np.where(small_sizes > 0, shared, np.arange(len(sizes)))
     for chosen in np.unique(group[sizes > 1]):
-        yield np.flatnonzero(((group == chosen) & (sizes > 1))[label])
+        yield np.flatnonzero(((group == chosen) & (sizes > 1))[component])
 
 
 class GlassoSolver:
     """Solves a sequence of problems of one size, each from the last one's solution."""
 
     def __init__(self) -> None:
-        self._previous: tuple[Floats, Floats] | None = None
+        self._previous: Solution | None = None
 
     def solve(
         self,
@@ -84,43 +108,50 @@ class GlassoSolver:
         max_iter: int | None = None,
     ) -> Solution:
         """``diagonal`` is the covariance's: that of S, plus any penalty on it."""
-        p, penalty = len(S), np.atleast_2d(np.asarray(alpha, dtype=np.float64))
+        p = len(S)
+        penalty = np.atleast_2d(np.asarray(alpha, dtype=np.float64))
         diagonal = S.diagonal().copy() if diagonal is None else diagonal
-        tol = default_tol(penalty) if tol is None else tol
+        tol = _default_tol(penalty) if tol is None else tol
         groups = list(_groups(S, penalty)) if p > 1 else []
 
         def solve_block(cells: Any, variances: Floats) -> Solution:
-            warm = self._previous and (
-                self._previous[0][cells],
-                self._previous[1][cells],
-            )
-            limits = (
-                penalty if penalty.size == 1 else np.ascontiguousarray(penalty[cells])
-            )
+            warm = None
+            if self._previous is not None:
+                warm = self._previous.precision[cells], self._previous.covariance[cells]
+            own = penalty if penalty.size == 1 else np.ascontiguousarray(penalty[cells])
             return _solve_block(
-                S[cells], limits, variances, warm, tol, max_iter or MAX_ITER
+                S[cells], own, variances, warm, tol, max_iter or _MAX_ITER
             )
 
-        # Cutting out one large component would cost more in copies than it saves.
-        if max(map(len, groups), default=0) > 0.7 * p:
+        if max(map(len, groups), default=0) > _DOMINANT_SHARE * p:
             solution = solve_block(np.s_[:, :], diagonal)
         else:
-            K, C = np.diag(1 / diagonal), np.diag(diagonal)
-            solution = Solution(K, C, -float(np.log(diagonal).sum()), 0.0, 1)
+            solution = _independent(diagonal)
             for nodes in groups:
-                cells = np.ix_(nodes, nodes)
-                part = solve_block(cells, diagonal[nodes])
-                K[cells], C[cells] = part.precision, part.covariance
-                solution = solution._replace(
-                    log_det=solution.log_det
-                    + part.log_det
-                    + np.log(diagonal[nodes]).sum(),
-                    violation=max(solution.violation, part.violation),
-                    n_iter=max(solution.n_iter, part.n_iter),
-                    problem=solution.problem or part.problem,
-                )
-        self._previous = solution.precision, solution.covariance
+                block = solve_block(np.ix_(nodes, nodes), diagonal[nodes])
+                solution = _with_block(solution, nodes, block, diagonal[nodes])
+        self._previous = solution
         return solution
+
+
+def _independent(variances: Floats) -> Solution:
+    log_det = -float(np.log(variances).sum())
+    return Solution(np.diag(1 / variances), np.diag(variances), log_det, 0.0, 1)
+
+
+def _with_block(
+    whole: Solution, nodes: Ints, block: Solution, variances: Floats
+) -> Solution:
+    """Put a component's solution, in place, where its nodes were independent."""
+    cells = np.ix_(nodes, nodes)
+    whole.precision[cells] = block.precision
+    whole.covariance[cells] = block.covariance
+    return whole._replace(
+        log_det=whole.log_det + block.log_det + np.log(variances).sum(),
+        violation=max(whole.violation, block.violation),
+        n_iter=max(whole.n_iter, block.n_iter),
+        problem=whole.problem or block.problem,
+    )
 
 
 def _starts(
@@ -128,25 +159,28 @@ def _starts(
 ) -> Iterator[tuple[Floats, Floats | None]]:
     """Yield a dual start and any precision, from the quickest to the safest."""
     if warm is not None:
+        precision, covariance = warm
         # Rescaling keeps it definite and gives it the right diagonal.
-        scale = np.sqrt(diagonal / warm[1].diagonal())
-        W = warm[1] * scale
+        scale = np.sqrt(diagonal / covariance.diagonal())
+        W = covariance * scale
         W *= scale[:, None]
-        yield _with_diagonal(W, diagonal), warm[0]
-    W = _with_diagonal(np.abs(S), 0)
+        yield _with_diagonal(W, diagonal), precision
     # Shrinking towards the diagonal stays within the penalties, and adds definiteness.
+    # W is reused throughout, since p x p matrices are what limits the size.
+    W = _with_diagonal(np.abs(S), 0)
     if penalty.size == 1:
-        shrink = min(penalty.item(), W.max()) / (W.max() or 1)
+        shrinkage = min(penalty.item(), W.max()) / (W.max() or 1)
     else:
-        shrink = np.divide(penalty, W, out=W, where=(used := W > 0)).min(
-            initial=1, where=used
-        )
-    if shrink > 1e-8:
-        yield _with_diagonal(np.multiply(S, 1 - shrink, out=W), diagonal), None
+        linked = W > 0
+        room = np.divide(penalty, W, out=W, where=linked)
+        shrinkage = room.min(initial=1, where=linked)
+    if shrinkage > _LEAST_SHRINKAGE:
+        yield _with_diagonal(np.multiply(S, 1 - shrinkage, out=W), diagonal), None
     # A singular or indefinite S needs a raised diagonal, which the sweeps lower again.
-    W, root = _with_diagonal(S * (1 - shrink), diagonal), np.sqrt(diagonal)
+    W = _with_diagonal(S * (1 - shrinkage), diagonal)
+    root = np.sqrt(diagonal)
     least = interruptible(lambda: np.linalg.eigvalsh(W / root / root[:, None])[0])
-    yield _with_diagonal(W, diagonal * (1 + max(0.1 - least, 0))), None
+    yield _with_diagonal(W, diagonal * (1 + max(_SAFE_EIGENVALUE - least, 0))), None
 
 
 def _with_diagonal(matrix: Floats, diagonal: Floats | float) -> Floats:
@@ -175,64 +209,82 @@ def _solve_block(
 
 def _unpenalised(S: Floats) -> Solution:
     inverted = inverse(S)
-    if (
-        inverted is None
-        or (inverted[0].diagonal() * S.diagonal()).max() > 1 / _SINGULAR
-    ):
+    if inverted is None:
         raise NoSolutionError
     K, log_det = inverted
-    checked = inverse(K)
+    variance_inflation = K.diagonal() * S.diagonal()
+    checked = inverse(K) if variance_inflation.max() <= 1 / _SINGULAR else None
     if checked is None:
         raise NoSolutionError
-    return Solution(K, checked[0], -log_det, float(np.abs(checked[0] - S).max()), 1)
+    C = checked[0]
+    return Solution(K, C, -log_det, float(np.abs(C - S).max()), 1)
+
+
+def _lasso_tol(change: float, aim: float, threshold: float, dual: Dual) -> float:
+    """Return how precisely the next sweep solves each column's lasso.
+
+    It must be well inside the sweeps' own progress, and inside the least conditional
+    variance or definiteness is lost, but need not be far inside the stopping threshold.
+    """
+    progress = min(change, 100 * aim, 1e-2 * dual.least_variance or 1)
+    return max(progress / 30, threshold / 10)
+
+
+def _certify(dual: Dual, n_iter: int) -> tuple[Solution | None, float]:
+    """Return the iterate's sparse precision if definite, and its relative residual."""
+    K = dual.precision()
+    inverted = inverse(K)
+    if inverted is None:
+        return None, np.inf
+    C, log_det = inverted
+    violation, relative = dual.violation(K, C)
+    return Solution(K, C, log_det, violation, n_iter), relative
 
 
 def _iterate(
     dual: Dual, W: Floats, diagonal: Floats, tol: float, max_iter: int
 ) -> Solution | None:
     """Sweep until the certificate holds; return None if definiteness is lost."""
-    aim = max(min(tol / diagonal.max(), 1e-3), _NOISE)
-    threshold, change, best = aim, 1e3 * aim, None
+    aim = max(min(tol / diagonal.max(), _LOOSEST), _NOISE)
+    # A certificate costs an inverse, so it waits until this little change is left.
+    threshold = aim
+    change = 1e3 * aim
+    best = None
     for n_iter in range(1, max_iter + 1):
         previous = change
-        change = dual.sweep(
-            max(
-                min(change, 100 * aim, 1e-2 * dual.least_variance or 1) / 30,
-                threshold / 10,
-            )
-        )
+        change = dual.sweep(_lasso_tol(change, aim, threshold, dual))
         if change == np.inf or dual.least_variance < _SINGULAR:
             return None
         # The sweeps converge linearly, so the last two predict what is left to go.
         left = change * min(2 * change / previous, 1) if previous else 0
         if (left > threshold or (W.diagonal() > diagonal).any()) and n_iter < max_iter:
             continue
-        best = inverted = None  # frees the last attempt's matrices
-        K = dual.precision()
-        inverted = inverse(K)
-        violation, relative = (
-            (np.inf, np.inf) if inverted is None else dual.violation(K, inverted[0])
-        )
-        if inverted is not None:
-            best = Solution(K, *inverted, violation, n_iter)
-            if (violation <= tol and relative <= 1e-3) or relative <= _NOISE:
-                return best
+        del best  # frees the last attempt's matrices
+        best, relative = _certify(dual, n_iter)
+        within_tol = best is not None and best.violation <= tol
+        if (within_tol and relative <= _LOOSEST) or relative <= _NOISE:
+            return best
         if threshold < 1e-16:
             break
-        threshold = min(threshold, left) * float(
-            np.clip(0.5 * aim / relative, 0.01, 0.5)
-        )
+        # Tighten in proportion to the miss: at least twofold, at most a hundredfold.
+        tightening = float(np.clip(0.5 * aim / relative, 0.01, 0.5))
+        threshold = min(threshold, left) * tightening
+    best = best or _dense_solution(dual, W, diagonal, n_iter)
     if best is None:
-        # The dual iterate's own inverse is definite, though not sparse.
-        inverted = inverse(W)
-        if inverted is None or (W.diagonal() > diagonal).any():
-            return None
-        best = Solution(
-            inverted[0], W, -inverted[1], dual.violation(inverted[0], W)[0], n_iter
-        )
-    return best._replace(
-        problem=(
-            f"The graphical lasso stopped after {n_iter} sweeps with a KKT residual of "
-            f"{best.violation:.2g}, above tol={tol:.2g}. Raise max_iter, tol or alpha."
-        )
+        return None
+    problem = (
+        f"The graphical lasso stopped after {n_iter} sweeps with a KKT residual of "
+        f"{best.violation:.2g}, above tol={tol:.2g}. Raise max_iter, tol or alpha."
     )
+    return best._replace(problem=problem)
+
+
+def _dense_solution(
+    dual: Dual, W: Floats, diagonal: Floats, n_iter: int
+) -> Solution | None:
+    """Return the dual iterate's own inverse, which is definite, though not sparse."""
+    inverted = inverse(W)
+    if inverted is None or (W.diagonal() > diagonal).any():
+        return None
+    K, log_det = inverted
+    return Solution(K, W, -log_det, dual.violation(K, W)[0], n_iter)

@@ -5,8 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._utils.types import Bools, Floats
-from ._data import GaussianData, PublishedCovariance
-from ._learners import Data, GaussianFit
+from ._data import Data, GaussianData, Normal, PublishedCovariance
+
+# Squares of values outside this range overflow or vanish.
+_LARGEST = 1e150
+_SMALLEST = 1e-150
+# Rounding can make a constant wobble in its last digits.
+_WOBBLE = 4 * np.finfo(float).eps
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,30 +23,33 @@ class Standardised:
     scale: Floats
     constant: Bools
 
-    def restore(self, fit: GaussianFit) -> tuple[Floats, Floats, Floats, float]:
+    def restore(self, normal: Normal) -> tuple[Floats, Floats, Floats, float]:
         """Return the mean, precision, covariance and log det of the precision."""
-        varying, shift = ~self.constant, np.zeros(len(self.scale))
-        shift[varying] = fit.mean
-        precision, covariance = np.eye(len(shift)), np.eye(len(shift))
+        p = len(self.scale)
+        varying = ~self.constant
+        shift = np.zeros(p)
+        shift[varying] = normal.mean
+        # A constant column is independent, with the variance that its scale holds.
+        precision = np.eye(p)
+        covariance = np.eye(p)
         cells = np.ix_(varying, varying) if self.constant.any() else np.s_[:, :]
-        precision[cells], covariance[cells] = (
-            fit.solution.precision,
-            fit.solution.covariance,
-        )
+        precision[cells] = normal.solution.precision
+        covariance[cells] = normal.solution.covariance
         units = np.outer(self.scale, self.scale)
         precision /= units
         covariance *= units
-        log_det = fit.solution.log_det - 2 * np.log(self.scale).sum()
+        log_det = normal.solution.log_det - 2 * np.log(self.scale).sum()
         return self.centre + shift * self.scale, precision, covariance, float(log_det)
 
 
 def column_moments(X: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Return the observed cells' means and variances. A constant's is exactly zero."""
-    seen, low, high = ~np.isnan(X), np.fmin.reduce(X), np.fmax.reduce(X)
+    seen = ~np.isnan(X)
+    low = np.fmin.reduce(X)
+    high = np.fmax.reduce(X)
     size = np.fmax(high, -low)
-    # Rounding can make a constant wobble in its last digits.
-    varies = high - low > 4 * np.finfo(float).eps * size
-    if (size > 1e150).any() or ((high - low)[varies] < 1e-150).any():
+    varies = high - low > _WOBBLE * size
+    if (size > _LARGEST).any() or ((high - low)[varies] < _SMALLEST).any():
         raise ValueError("A column's variance is beyond floating point; rescale it.")
     counts = np.where(varies, weights @ seen, 1)
     means = np.where(varies, weights @ np.where(seen, X, 0) / counts, low)
@@ -55,20 +63,24 @@ def standardise_rows(
 ) -> Standardised:
     """``floors`` is a share of the largest variance, or each column's least one."""
     centre, variances = column_moments(X, weights)
-    rows, constant = X - centre, variances == 0
+    constant = variances == 0
     if np.ndim(floors) == 0:
         floors = np.where(constant, floors * (variances.max() or 1.0), 0)
     spread = np.sqrt(np.maximum(variances, floors))
     scale = np.where(constant | unit_variance, spread, 1.0)
-    lift = (np.maximum(floors - variances, 0) / scale**2)[~constant]
+    lift = np.maximum(floors - variances, 0) / scale**2
+    rows = X - centre
     rows /= scale
-    data = GaussianData(rows[:, ~constant] if constant.any() else rows, weights, lift)
+    if constant.any():
+        rows = rows[:, ~constant]
+    data = GaussianData(rows, weights, lift=lift[~constant])
     return Standardised(data, centre, scale, constant)
 
 
 def standardise_covariance(
     S: Floats, n_samples: float, mean: Floats, unit_variance: bool
 ) -> Standardised:
+    """Return a published matrix, as correlations if ``unit_variance``."""
     scale = np.sqrt(S.diagonal()) if unit_variance else np.ones(len(S))
     data = PublishedCovariance(S / np.outer(scale, scale), n_samples)
     return Standardised(data, mean, scale, np.zeros(len(S), dtype=bool))

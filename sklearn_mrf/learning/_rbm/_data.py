@@ -1,71 +1,80 @@
 """The rows that a restricted Boltzmann machine learns from."""
 
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import logit
 
 from ..._utils.parallel import short_slices
+from ..._utils.random import epoch_order
 from ..._utils.types import Floats, Ints
-from ...models import BipartiteModel
+from .._rows import WeightedRows
+
+# Whole numbers up to this are exact in double precision.
+_EXACT_INTEGERS = 2**53
 
 
-class VisibleRows:
-    """Weighted rows in [0, 1], dense or CSR, with NaN for unobserved cells."""
+class _Scan(NamedTuple):
+    #: One number a row, which depends on its contents alone.
+    keys: Floats
+    #: The weighted sum, and the weight, of each column's observed cells.
+    sums: Floats
+    counts: Floats
 
-    def __init__(self, X: Any, weights: Floats) -> None:
-        self.complete = not np.isnan(X.sum())
-        self.X = X.toarray() if sparse.issparse(X) and not self.complete else X
-        self.weights, self.total = weights, float(weights.sum())
 
-    def take(self, index: Ints | slice) -> np.ndarray:
-        """Return a dense copy of some rows."""
-        rows = self.X[index]
-        if isinstance(index, slice):
-            rows = rows.copy()
-        return rows.toarray() if sparse.issparse(rows) else np.ascontiguousarray(rows)
+@dataclass(frozen=True, eq=False)
+class VisibleRows(WeightedRows):
+    """Weighted rows in [0, 1], with NaN for unobserved cells; CSR ones have none."""
 
     @cached_property
-    def _scan(self) -> tuple[Floats, Floats, Floats]:
-        n, p = self.X.shape
-        probe = (
-            np.random.default_rng(0).integers(2**53 // (2 * p), size=p).astype(float)
-        )
-        keys, sums, counts = np.empty(n), np.zeros(p), np.full(p, self.total)
+    def complete(self) -> bool:
+        """Whether every cell is observed."""
+        return not np.isnan(self.rows.sum())
+
+    def _distinct(self) -> tuple[Ints, Ints]:
+        _, first, inverse = np.unique(self._scan.keys, True, True)
+        return first, inverse
+
+    def dense(self, index: Ints | slice) -> np.ndarray:
+        """Return a dense copy of some rows."""
+        rows = self.rows[index]
+        if sparse.issparse(rows):
+            return rows.toarray()
+        return rows.copy() if isinstance(index, slice) else np.ascontiguousarray(rows)
+
+    @cached_property
+    def _scan(self) -> _Scan:
+        n, p = self.rows.shape
+        # A key is a random projection. On whole numbers it is exact, and so it does not
+        # depend on the order in which BLAS adds.
+        limit = _EXACT_INTEGERS // (2 * p)
+        probe = np.random.default_rng(0).integers(limit, size=p).astype(float)
+        keys = np.zeros(n)
+        sums = np.zeros(p)
+        counts = np.full(p, self.total)
         for part in short_slices(n, 2000 * p):
-            rows = self.take(part).astype(np.float64, copy=False)
-            keys[part] = 0
+            rows = self.dense(part).astype(np.float64, copy=False)
             if not self.complete:
                 unseen = np.isnan(rows)
-                rows[unseen], keys[part] = 0, 2 * (unseen @ probe)
-                counts -= self.weights[part] @ unseen
+                rows[unseen] = 0
+                keys[part] = 2 * (unseen @ probe)
+                counts -= self.frequencies[part] @ unseen
             keys[part] += rows @ probe
-            sums += self.weights[part] @ rows
-        return keys, sums, counts
+            sums += self.frequencies[part] @ rows
+        return _Scan(keys, sums, counts)
 
     @cached_property
     def order(self) -> Ints:
         """An order by contents alone, so that weights equal repeated rows."""
-        return np.argsort(self._scan[0], kind="stable")
+        return np.argsort(self._scan.keys, kind="stable")
+
+    def draw(self, weights: Floats, size: int, rng: np.random.Generator) -> Ints:
+        """Return shuffled row numbers, in proportion to the weights."""
+        return self.order[epoch_order(weights[self.order], size, rng)]
 
     @property
     def means(self) -> Floats:
         """Each column's mean, with half a row added each way."""
-        _, sums, counts = self._scan
-        return (sums + 0.5) / (counts + 1)
-
-
-def first_model(
-    rows: VisibleRows,
-    mask: np.ndarray,
-    spread: float,
-    positive: bool,
-    rng: np.random.Generator,
-) -> BipartiteModel:
-    """Return small random weights, and biases that give each column its mean."""
-    weights = rng.normal(0, spread, mask.shape) * mask
-    weights = np.abs(weights) if positive else weights
-    visible = logit(rows.means) - weights.sum(axis=0) / 2
-    return BipartiteModel(weights, visible, -weights @ rows.means, connectivity=mask)
+        return (self._scan.sums + 0.5) / (self._scan.counts + 1)

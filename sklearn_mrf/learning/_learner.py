@@ -1,4 +1,4 @@
-"""What a learner returns."""
+"""What a learner declares, and what it returns."""
 
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -8,6 +8,18 @@ import pandas as pd
 from .._utils.types import Floats
 
 M = TypeVar("M")
+F = TypeVar("F")
+
+
+@dataclass(frozen=True)
+class Learner(Generic[F]):
+    """A function that fits, and what the code around it may rely on."""
+
+    fit: F
+    #: It takes rows with gaps as they are. Any other learner gets completed ones.
+    handles_missing: bool = False
+    #: It keeps the weights at or above zero when asked to.
+    honours_positive: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +33,11 @@ class Fit(Generic[M]):
     model: M
     n_iter: int = 1
     problem: str | None = None
+    #: What is wrong with a fit that did converge, as words to follow the method's name.
+    flaw: str | None = None
     #: The mean negative log-likelihood or pseudo-likelihood, without penalties.
     loss: float = float("nan")
     alpha: float | Floats | None = None
     path: pd.DataFrame | None = None
-    #: Nodewise regressions only: their own intercepts.
+    #: Penalised binary learners only: the biases before any calibration.
     intercepts: Floats | None = None

@@ -1,0 +1,210 @@
+"""What the densities of binary rows share."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .. import inference
+from .._utils.rows import distinct_rows
+from .._utils.types import MISSING, Codes, Floats, Graph, Ints, Seed, Table
+from ..inference._binary import BinaryEngine, expectations
+from ..learning._binary import BinaryData
+from ..models import BinaryModel
+from ._coding import Coding, encode
+from ._density import Density, L, VisibleMixin
+from ._options import allowed_edges
+from ._table import read_table, read_weights, usable_rows
+
+#: From a model, rows, a seed and n_jobs to one answer a row.
+Question = Callable[[Any, Codes, int, int | None], Floats]
+
+
+class BinaryDensity(Density[L]):
+    """A density on binary rows."""
+
+    #: What answers questions about the rows of this estimator's kind of model.
+    _engine: ClassVar[BinaryEngine[Any]]
+    coding: Any
+    binarize: float | None
+    coding_: Coding
+
+    def _encode(self, X: Table, reset: bool) -> Codes:
+        """Return a table as 0/1 codes. With ``reset``, decide and store ``coding_``."""
+        X = read_table(self, X, reset=reset, accept_sparse=True)
+        wanted = self.coding if reset else self.coding_
+        codes, coding = encode(X, wanted, self.binarize, self._names)
+        if reset:
+            self.coding_ = coding
+        return codes
+
+    def _read(self, X: Table) -> Codes:
+        check_is_fitted(self, "model_")
+        return self._encode(X, reset=False)
+
+    def _decide(
+        self, X: Table, sample_weight: ArrayLike | None, resampling: bool
+    ) -> dict[str, Any]:
+        self._encode(X, reset=True)
+        return {"coding": tuple(self.coding_)}
+
+    def _ask(self, question: Question, rows: Codes) -> Floats:
+        """Answer once for each distinct row."""
+        first, inverse = distinct_rows(rows)
+        return question(self.model_, rows[first], self._seed, self.n_jobs)[inverse]
+
+    def _draw(self, n_samples: int, random_state: Seed) -> np.ndarray:
+        states = inference.sample(
+            self.model_,
+            n_samples,
+            dtype=np.uint8,
+            random_state=random_state,
+            n_jobs=self.n_jobs,
+        )
+        return self.coding_.decode(states[:, : self.n_features_in_])
+
+    def predict_proba(self, X: Table) -> Floats:
+        """Return each cell's chance of being on, given the row's other observed cells.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Binary rows, with NaN for unobserved cells.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+        """
+        return expit(self._ask(self._engine.cavity_log_odds, self._read(X)))
+
+    def predict(self, X: Table) -> np.ndarray:
+        """Return each cell's likelier value, given the row's other observed cells.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Binary rows, with NaN for unobserved cells.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            In the coding seen at ``fit``.
+        """
+        likelier = self.predict_proba(X) > 0.5
+        return self.coding_.decode(likelier)
+
+    def log_partition(self) -> inference.LogPartition:
+        """Return the log Z that ``score`` uses.
+
+        Returns
+        -------
+        LogPartition
+            Exact where that is possible, and otherwise by annealed importance
+            sampling. Its ``stderr`` is then also that of ``score`` on complete rows.
+        """
+        check_is_fitted(self, "model_")
+        return self._engine.normaliser(self.model_, self._seed, self.n_jobs)
+
+    def score_samples(self, X: Table) -> Floats:
+        """Return the normalised log-likelihood of each row's observed cells.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Binary rows, with NaN for unobserved cells.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Exact where that is possible; see :meth:`log_partition`.
+        """
+        rows = self._read(X)
+        # A row with no observed cell has likelihood 1, whatever log Z is.
+        seen = (rows != MISSING).any(axis=1)
+        scores = np.zeros(len(rows))
+        if seen.any():
+            mass = self._ask(self._engine.log_mass, rows[seen])
+            scores[seen] = mass - self.log_partition().value
+        return scores
+
+    def pseudo_log_likelihood(self, X: Table) -> Floats:
+        """Return each row's sum of log P(cell given the other observed cells).
+
+        It needs no log Z, but compares models less well than ``score_samples``.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Binary rows, with NaN for unobserved cells.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        rows = self._read(X)
+        odds = self._ask(self._engine.cavity_log_odds, rows)
+        losses = np.logaddexp(0, np.where(rows == 1, -odds, odds))
+        return -losses.sum(axis=1, where=rows != MISSING)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class VisibleDensity(VisibleMixin, BinaryDensity[L]):
+    """A binary density without hidden units, which also imputes."""
+
+    _engine = BinaryEngine()
+    graph: Graph
+    model_: BinaryModel
+
+    def _weighted(self, codes: Codes, sample_weight: ArrayLike | None) -> BinaryData:
+        """Return the rows of positive weight."""
+        weights = read_weights(sample_weight, len(codes))
+        data = BinaryData(codes, names=self._names)
+        return data if weights is None else data.reweighted(weights)
+
+    def _training_data(
+        self, X: Table, sample_weight: ArrayLike | None
+    ) -> tuple[BinaryData, Ints]:
+        """Return the rows to learn from, and the allowed edges."""
+        data = self._weighted(self._encode(X, reset=True), sample_weight)
+        if not data.complete:
+            data = data.take(
+                usable_rows(data.rows != MISSING, self.missing, data.names)
+            )
+        self.constant_columns_ = np.flatnonzero(data.constant)
+        return data, allowed_edges(self.graph, data.n_nodes, data.names)
+
+    @property
+    def weights_(self) -> Floats:
+        """The symmetric weight matrix on the 0/1 scale, built dense at each access."""
+        check_is_fitted(self, "model_")
+        return self.model_.weights.toarray()
+
+    @property
+    def biases_(self) -> Floats:
+        """The biases on the 0/1 scale."""
+        check_is_fitted(self, "model_")
+        return self.model_.biases.copy()
+
+    def transform(self, X: Table) -> Floats:
+        """Fill each NaN with its expectation, given the row's observed cells.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Binary rows, with NaN for unobserved cells.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            In the coding seen at ``fit``.
+        """
+        chances = self._ask(expectations, self._read(X))
+        return self.coding_.expectation(chances)

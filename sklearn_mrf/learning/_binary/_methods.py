@@ -1,0 +1,47 @@
+"""The learners of binary models, by the names that ``method=`` takes."""
+
+from functools import partial
+
+from ._bethe import bethe_likelihood
+from ._chow_liu import chow_liu
+from ._contrastive_divergence import contrastive_divergence
+from ._information import likelihood_information, pseudo_likelihood_information
+from ._joint_l1 import LikelihoodPath, PseudoLikelihoodPath
+from ._known_graph import GraphLearner
+from ._likelihood import maximum_likelihood
+from ._logdet_relaxation import LogdetPath
+from ._moment_matching import pseudo_moment_matching
+from ._nodewise import NodewisePath
+from ._penalised import fit_penalised
+from ._pseudo_likelihood import maximum_pseudo_likelihood
+from ._structure import StructureLearner
+
+GRAPH_LEARNERS = {
+    "exact": GraphLearner(
+        maximum_likelihood,
+        handles_missing=True,
+        objective=maximum_likelihood,
+        information=likelihood_information,
+    ),
+    "pl": GraphLearner(
+        maximum_pseudo_likelihood,
+        objective=maximum_pseudo_likelihood,
+        information=pseudo_likelihood_information,
+    ),
+    # Contrastive divergence has no objective; it runs off with the pseudo-likelihood.
+    "cd": GraphLearner(contrastive_divergence, objective=maximum_pseudo_likelihood),
+    "bp": GraphLearner(bethe_likelihood, consistent=False),
+    "pmm": GraphLearner(
+        pseudo_moment_matching, honours_positive=False, consistent=False
+    ),
+}
+
+STRUCTURE_LEARNERS = {
+    "l1-logistic": StructureLearner(
+        partial(fit_penalised, NodewisePath), ebic_standardises=True
+    ),
+    "pl": StructureLearner(partial(fit_penalised, PseudoLikelihoodPath)),
+    "exact": StructureLearner(partial(fit_penalised, LikelihoodPath)),
+    "glasso": StructureLearner(partial(fit_penalised, LogdetPath)),
+    "chow-liu": StructureLearner(chow_liu),
+}

@@ -1,0 +1,96 @@
+"""The options of a fit: frozen, typed, and checked when they are made.
+
+The estimators' docstrings describe each one. None stands for the learner's own default.
+"""
+
+from dataclasses import dataclass
+
+from .._utils.options import check_choice, check_flag, check_number
+from .._utils.types import TINY, Floats
+from ..inference import MAX_MEMORY
+
+# Below this, the end of a path is lost in the rounding of its start.
+_LEAST_RATIO = 1e-12
+# A share must lie strictly between 0 and 1.
+_LEAST_SHARE = 1e-6
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """What any learner may be told."""
+
+    l2: float = 0.0
+    positive: bool = False
+    k: int = 1
+    max_iter: int | None = None
+    tol: float | None = None
+    max_memory: float = MAX_MEMORY
+    n_jobs: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_number("l2", self.l2, 0)
+        check_flag("positive", self.positive)
+        check_number("k", self.k, 1, integer=True)
+        check_number("max_iter", self.max_iter, 1, integer=True, optional=True)
+        check_number("tol", self.tol, 0, optional=True)
+        check_number("max_memory", self.max_memory, 1)
+
+    def resources(self) -> "Settings":
+        """Return default settings with these limits, for a fit in aid of this one."""
+        return Settings(max_memory=self.max_memory, n_jobs=self.n_jobs, seed=self.seed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PathSettings(Settings):
+    """Also an l1 penalty, or how to choose one along a path."""
+
+    #: A number, a matrix that the family has checked, ``"ebic"`` or ``"cv"``.
+    alpha: float | Floats | str = "ebic"
+    gamma: float = 0.0
+    n_alphas: int | None = None
+    min_ratio: float | None = None
+    n_folds: int = 5
+    split_weights: bool = True
+    rule: str = "and"
+    calibrate: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.criterion is not None:
+            check_choice("alpha", self.criterion, ("ebic", "cv"))
+        check_number("gamma", self.gamma, 0)
+        check_number("n_alphas", self.n_alphas, 2, integer=True, optional=True)
+        check_number("min_ratio", self.min_ratio, _LEAST_RATIO, 1, optional=True)
+        check_number("n_folds", self.n_folds, 2, integer=True)
+        check_flag("split_weights", self.split_weights)
+        check_choice("rule", self.rule, ("and", "or"))
+        check_flag("calibrate", self.calibrate)
+
+    @property
+    def criterion(self) -> str | None:
+        """What chooses the penalty, or None where it is given."""
+        return self.alpha if isinstance(self.alpha, str) else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSettings(Settings):
+    """Also the schedule of training in epochs."""
+
+    learning_rate: float | None = None
+    batch_size: int = 10
+    n_iter: int | None = None
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    n_iter_no_change: int = 5
+    verbose: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("learning_rate", self.learning_rate, TINY, optional=True)
+        check_number("batch_size", self.batch_size, 1, integer=True)
+        check_number("n_iter", self.n_iter, 0, integer=True, optional=True)
+        check_flag("early_stopping", self.early_stopping)
+        share = self.validation_fraction
+        check_number("validation_fraction", share, _LEAST_SHARE, 1 - _LEAST_SHARE)
+        check_number("n_iter_no_change", self.n_iter_no_change, 1, integer=True)

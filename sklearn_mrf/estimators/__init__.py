@@ -10,6 +10,12 @@ from ._ising import IsingStructure
 from ._mrf_classifier import MRFClassifier
 from ._rbm import RestrictedBoltzmannMachine
 from ._table import read_weights as read_weights
+from ._wrappers import Unwrapped as Unwrapped
+from ._wrappers import check_refits as check_refits
+from ._wrappers import is_pipeline as is_pipeline
+from ._wrappers import is_search as is_search
+from ._wrappers import is_skipped as is_skipped
+from ._wrappers import unwrap as unwrap
 
 __all__ = [
     "BoltzmannMachine",

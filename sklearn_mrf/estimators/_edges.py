@@ -5,16 +5,30 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from ..models import Network
+from ._wrappers import unwrap
 
 
 def weighted_graph(fitted: Any) -> Network:
-    """Return the edges of a fit or model. Gaussian ones are partial correlations."""
-    if hasattr(fitted, "fit"):
-        check_is_fitted(fitted)
-    model = getattr(fitted, "model_", fitted)
+    """Return the edges of a model, a fit, or a pipeline or search that ends in one.
+
+    Gaussian edges are partial correlations.
+    """
+    unwrapped = unwrap(fitted)
+    final = unwrapped.final
+    if hasattr(final, "fit"):
+        check_is_fitted(final)
+    model = getattr(final, "model_", final)
     if not hasattr(model, "_network"):
         raise TypeError(
             "A network needs a model, or an estimator with model_; got"
-            f" {type(fitted).__name__}."
+            f" {type(final).__name__}."
         )
-    return model._network()
+    network = model._network()
+    labels = unwrapped.nodes().labels
+    if labels is None:
+        return network
+    if len(set(labels)) < len(labels):
+        raise ValueError("The pipeline gives two columns one name; nodes' must differ.")
+    # Hidden nodes come after the columns, and no step has named them.
+    hidden = [f"hidden {k}" for k in range(len(network.labels) - len(labels))]
+    return network._replace(labels=(*labels, *hidden))

@@ -1,6 +1,8 @@
 """The bootstrap of a network's edges (Epskamp, Borsboom & Fried 2018)."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,17 @@ from .._utils.edges import edge_keys, transfer
 from .._utils.options import check_number
 from .._utils.parallel import short_slices
 from .._utils.types import Floats, Ints, Seed, Table
-from ..estimators import column_names, weighted_graph
+from ..estimators import column_names, unwrap
 from ..graphs import edge_list
+from ..models import Network
 from ..plots import BootstrapDisplay
 from ._resample import ResampleCounts, Resampler
 from ._tables import pair_table
+
+# A level of zero has no interval.
+_LEAST_LEVEL = 1e-6
+# The rough number of operations a value in finding quantiles.
+_QUANTILE_WORK = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +36,8 @@ class BootstrapResult(ResampleCounts):
     edges : DataFrame
         For every allowed pair: ``source``, ``target``, the full data's ``weight``, the
         interval from ``low`` to ``high``, and ``inclusion``, the share of resamples in
-        which it is not zero.
+        which it is not zero. If ``graph`` is searched, the pairs are those that the
+        chosen one allows, and any other that a resample includes.
     samples : sparse array of shape (n_resamples - n_failed, n_pairs)
         The weights in each resample, in the order of ``edges``.
     n_resamples : int
@@ -62,14 +71,51 @@ class BootstrapResult(ResampleCounts):
 def _with_replacement(
     weights: Floats, rng: np.random.Generator
 ) -> tuple[float, Floats]:
-    return 0.0, rng.multinomial(round(weights.sum()), weights / weights.sum()).astype(
-        float
-    )
+    """Draw as many cases as the table has, and return how often each row came."""
+    total = weights.sum()
+    counts = rng.multinomial(round(total), weights / total)
+    return 0.0, counts.astype(float)
 
 
-def _edges(estimator: Any) -> tuple[Ints, Floats]:
-    _, edges, weights, _ = weighted_graph(estimator)
-    return edge_keys(edges, estimator.n_features_in_), weights
+def _edges(position: dict[Hashable, int], network: Network) -> tuple[Ints, Floats]:
+    """Return the keys and weights of a resample's edges, matching nodes by label."""
+    places = np.array([position.get(label, -1) for label in network.labels])
+    ends = np.sort(places[network.edges], axis=1)
+    shared = ends[:, 0] >= 0
+    return edge_keys(ends[shared], len(position)), network.weights[shared]
+
+
+def _allowed_keys(fitted: Any) -> Ints:
+    """Return the keys of the pairs that a fit's ``graph`` allows."""
+    final = unwrap(fitted).final
+    n_nodes = final.n_features_in_
+    return edge_keys(edge_list(final.graph, n_nodes, column_names(final)), n_nodes)
+
+
+def _stack(
+    resampled: list[tuple[Ints, Floats]], allowed: Ints
+) -> tuple[Ints, sparse.csc_array]:
+    """Return the keys of the pairs to show, and their weights in each resample."""
+    keys, weights = zip(*resampled, strict=True)
+    found = np.concatenate(keys)
+    shown = np.union1d(allowed, found)
+    columns = np.searchsorted(shown, found)
+    row_starts = np.cumsum([0, *map(len, keys)])
+    cells = (np.concatenate(weights), columns, row_starts)
+    return shown, sparse.csr_array(cells, shape=(len(keys), len(shown))).tocsc()
+
+
+def _intervals(samples: sparse.csc_array, level: float) -> Floats:
+    """Return each column's lower and upper quantile, of type 6 as in R's bootnet."""
+    n_resamples, n_pairs = samples.shape
+    tails = [0.5 - level / 2, 0.5 + level / 2]
+    bounds = np.zeros((2, n_pairs))
+    # Only the pairs that were ever included are made dense, a few at a time.
+    included = np.flatnonzero(np.diff(samples.indptr))
+    for part in short_slices(len(included), _QUANTILE_WORK * n_resamples):
+        block = samples[:, included[part]].toarray()
+        bounds[:, included[part]] = np.quantile(block, tails, axis=0, method="weibull")
+    return bounds
 
 
 def bootstrap(
@@ -92,7 +138,8 @@ def bootstrap(
     Parameters
     ----------
     estimator : IsingStructure, GaussianMRF or BoltzmannMachine
-        Fitted or not; it is cloned, and left as it is.
+        Or a pipeline or search that ends in one, all of which each resample refits.
+        Fitted to ``X`` or not fitted; it is cloned, and left as it is.
     X : table of shape (n_samples, n_features)
         The rows, with NaN for unobserved cells.
     n_resamples : int, default=1000
@@ -122,33 +169,18 @@ def bootstrap(
     ['source', 'target', 'weight', 'low', 'high', 'inclusion']
     """
     check_number("n_resamples", n_resamples, 1, integer=True)
-    check_number("level", level, 1e-6, 1)
+    check_number("level", level, _LEAST_LEVEL, 1)
     resampler = Resampler(estimator, X, sample_weight, random_state)
+    labels, edges, weights, _ = resampler.network
+    measure = partial(_edges, {label: k for k, label in enumerate(labels)})
     refits, counts = resampler.run(
-        _with_replacement, _edges, n_resamples, n_jobs, verbose
+        _with_replacement, measure, n_resamples, n_jobs, verbose
     )
 
-    graph = weighted_graph(resampler.fitted)
-    p = len(graph.labels)
-    pairs = edge_list(estimator.graph, p, column_names(resampler.fitted))
-    keys, weights = zip(
-        *(refit.value for refit in refits if not refit.error), strict=True
-    )
-    columns = np.searchsorted(edge_keys(pairs, p), np.concatenate(keys))
-    starts = np.cumsum([0, *map(len, keys)])
-    samples = sparse.csr_array(
-        (np.concatenate(weights), columns, starts), shape=(len(keys), len(pairs))
-    ).tocsc()
-
-    included, bounds = np.diff(samples.indptr), np.zeros((2, len(pairs)))
-    ever = np.flatnonzero(included)
-    for part in short_slices(len(ever), 100 * len(keys)):
-        block = samples[:, ever[part]].toarray()
-        bounds[:, ever[part]] = np.quantile(
-            block, [0.5 - level / 2, 0.5 + level / 2], axis=0, method="weibull"
-        )
-    table = pair_table(
-        graph.labels, pairs, transfer(graph.edges, graph.weights, pairs, p)
-    )
-    table = table.assign(low=bounds[0], high=bounds[1], inclusion=included / len(keys))
+    resampled = [refit.value for refit in refits if not refit.error]
+    keys, samples = _stack(resampled, _allowed_keys(resampler.fitted))
+    pairs = np.column_stack(np.divmod(keys, len(labels)))
+    table = pair_table(labels, pairs, transfer(edges, weights, pairs, len(labels)))
+    table["low"], table["high"] = _intervals(samples, level)
+    table["inclusion"] = np.diff(samples.indptr) / len(resampled)
     return BootstrapResult(**counts, edges=table, samples=samples)

@@ -1,32 +1,44 @@
 """Refitting an estimator on reweighted rows, in parallel."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import copy
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.validation import check_is_fitted
 
 from .._utils.messages import collect_warnings, describe, warn
 from .._utils.parallel import parallel_map
 from .._utils.random import draw_seed
 from .._utils.types import Floats, Seed, Table
-from ..estimators import BoltzmannMachine, GaussianMRF, IsingStructure, read_weights
+from ..estimators import is_pipeline, is_search, read_weights, unwrap, weighted_graph
+from ..models import Network
+from ._weighted_fit import WeightedFit
 
 #: From the rows' frequencies and a generator to a label and the resample's frequencies.
 Draw = Callable[[Floats, np.random.Generator], tuple[float, Floats]]
+#: From a resample's network to what is kept of it.
+Measure = Callable[[Network], Any]
 
 
 class Refit(NamedTuple):
+    """The outcome of one resample."""
+
+    #: What its `Draw` called it, such as the share of cases dropped.
     label: float
     #: What was measured on the refit, or None if ``error`` says why it failed.
     value: Any
     error: str | None = None
     had_constant: bool = False
     unconverged: bool = False
+    other_nodes: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,31 +56,53 @@ class ResampleCounts:
         return len(self.failures)
 
 
-def _refit(
-    template: Any,
-    X: Table,
-    weights: Floats,
-    draw: Draw,
-    measure: Callable[[Any], Any],
-    seed: int,
-    number: int,
-) -> Refit:
-    rng = np.random.default_rng([seed, number])
-    label, resampled = draw(weights, rng)
-    estimator = clone(template).set_params(random_state=draw_seed(rng))
-    with collect_warnings() as caught:
-        try:
-            estimator.fit(X, sample_weight=resampled)
-        except (ValueError, ArithmeticError) as error:
-            return Refit(label, None, describe(error))
-    unconverged = any(isinstance(warning, ConvergenceWarning) for warning in caught)
-    return Refit(
-        label,
-        measure(estimator),
-        None,
-        len(estimator.constant_columns_) > 0,
-        unconverged,
-    )
+@dataclass(frozen=True)
+class _Job:
+    """What a worker needs to run any one resample."""
+
+    template: Any
+    X: Table
+    weights: Floats
+    fit: WeightedFit
+    #: The whole table's nodes, and the ``untraced`` steps behind them.
+    labels: frozenset[Any]
+    untraced: list[Any]
+
+    def refit(self, draw: Draw, measure: Measure, number: int) -> Refit:
+        """Draw, fit and measure a resample, from random numbers of its own."""
+        rng = np.random.default_rng([self.fit.seed, number])
+        label, counts = draw(self.weights, rng)
+        with collect_warnings() as caught:
+            try:
+                fitted = self._fit(counts, draw_seed(rng))
+                network = self._comparable_network(fitted)
+            except (ValueError, ArithmeticError) as error:
+                return Refit(label, None, describe(error))
+        return Refit(
+            label,
+            measure(network),
+            had_constant=len(unwrap(fitted).final.constant_columns_) > 0,
+            unconverged=any(isinstance(one, ConvergenceWarning) for one in caught),
+            other_nodes=self.labels != set(network.labels),
+        )
+
+    def _fit(self, counts: Floats, seed: int) -> Any:
+        if _is_wrapped(self.template):
+            return replace(self.fit, seed=seed)(self.template, self.X, counts)
+        estimator = clone(self.template).set_params(random_state=seed)
+        return estimator.fit(self.X, sample_weight=counts)
+
+    def _comparable_network(self, fitted: Any) -> Network:
+        """Return a refit's network, if its nodes can be matched with the table's."""
+        if unwrap(fitted).nodes().untraced != self.untraced:
+            raise ValueError(
+                "The columns differ from the whole table's, and cannot be matched by"
+                " name, since a step of the pipeline has no get_feature_names_out."
+            )
+        network = weighted_graph(fitted)
+        if self.labels.isdisjoint(network.labels):
+            raise ValueError("The network shares no node with the whole table's.")
+        return network
 
 
 class Resampler:
@@ -81,79 +115,98 @@ class Resampler:
         sample_weight: ArrayLike | None,
         random_state: Seed,
     ) -> None:
-        if not isinstance(estimator, BoltzmannMachine | GaussianMRF | IsingStructure):
-            raise TypeError(
-                "Resampling needs an IsingStructure, GaussianMRF or BoltzmannMachine,"
-                f" got {type(estimator).__name__}."
-            )
-        self._seed, self._template, self._X = (
-            draw_seed(random_state),
-            clone(estimator),
-            X,
-        )
-        if isinstance(estimator, IsingStructure):
-            self._template.calibrate = False
-        # A fitted estimator's own seed reproduces the network that the user has seen.
-        if estimator.random_state is None:
-            self._template.random_state = getattr(estimator, "_seed", self._seed)
-        self.fitted = clone(self._template).fit(X, sample_weight=sample_weight)
-        if not isinstance(estimator, GaussianMRF):
-            self._template.coding = tuple(self.fitted.coding_)
-        if not isinstance(estimator, BoltzmannMachine):
-            # A case's copies on both sides of a fold would favour dense graphs.
-            self._template.split_weights = False
-        n_rows = np.shape(X)[0]
-        weights = read_weights(sample_weight, n_rows)
-        self._weights = np.ones(n_rows) if weights is None else weights
-        if self._weights.sum() < 2:
+        # Anything but a table is left for the estimator to refuse.
+        n_rows = (np.shape(X) or (0,))[0]
+        given = read_weights(sample_weight, n_rows)
+        fit_whole = WeightedFit(given, draw_seed(random_state), copies=False)
+        self.fitted = _fit_whole_table(estimator, X, fit_whole)
+        self.network = weighted_graph(self.fitted)
+
+        weights = np.ones(n_rows) if given is None else given
+        if weights.sum() < 2:
             raise ValueError(
                 f"A resample has as many cases as sample_weight sums to, which is "
-                f"{self._weights.sum():g}. Pass frequencies, not shares."
+                f"{weights.sum():g}. Pass frequencies, not shares."
             )
+        fit_part = replace(fit_whole, copies=True)
+        # A bare estimator sees the same table in every resample, so is prepared once.
+        if _is_wrapped(estimator):
+            template = clone(estimator)
+        else:
+            template = fit_part.prepare(estimator, X)
+        labels = frozenset(self.network.labels)
+        untraced = unwrap(self.fitted).nodes().untraced
+        self._job = _Job(template, X, weights, fit_part, labels, untraced)
 
     def run(
         self,
         draw: Draw,
-        measure: Callable[[Any], Any],
+        measure: Measure,
         n_resamples: int,
         n_jobs: int | None,
         verbose: int,
     ) -> tuple[list[Refit], dict[str, Any]]:
         """Return the refits, and the fields of `ResampleCounts`."""
-        shared = self._template, self._X, self._weights, draw, measure, self._seed
-        tasks: Iterator[tuple[Any, ...]] = (
-            (*shared, number) for number in range(n_resamples)
+        tasks = ((self._job, draw, measure, number) for number in range(n_resamples))
+        outcomes = parallel_map(
+            _Job.refit,
+            tasks,
+            total=n_resamples,
+            n_jobs=n_jobs,
+            verbose=verbose,
+            description="Resamples",
         )
-        refits = list(
-            parallel_map(
-                _refit,
-                tasks,
-                total=n_resamples,
-                n_jobs=n_jobs,
-                verbose=verbose,
-                description="Resamples",
-            )
+        refits = list(outcomes)
+        return refits, _report(refits)
+
+
+def _is_wrapped(estimator: Any) -> bool:
+    return is_pipeline(estimator) or is_search(estimator)
+
+
+def _fit_whole_table(estimator: Any, X: Table, fit: WeightedFit) -> Any:
+    """Return a fit to all the rows: for a fitted estimator, the one the user has seen.
+
+    Fitted preprocessing and a search's choice are kept, since they may have come from
+    random numbers that cannot be drawn again.
+    """
+    if _is_wrapped(estimator):
+        with suppress(NotFittedError):
+            # Even transforming can advance a step's generator.
+            seen = copy.deepcopy(unwrap(estimator))
+            if hasattr(seen.final, "_for_parts"):
+                check_is_fitted(seen.final)
+                final = fit(seen.final, seen.transform(X), fit.sample_weight)
+                return make_pipeline(*seen.transformers, final)
+    return fit(estimator, X, fit.sample_weight)
+
+
+def _report(refits: list[Refit]) -> dict[str, Any]:
+    """Warn of what went wrong, and return the fields of `ResampleCounts`."""
+    total = len(refits)
+    errors = [(k, refit.error) for k, refit in enumerate(refits) if refit.error]
+    n_unconverged = sum(refit.unconverged for refit in refits)
+    n_other_nodes = sum(refit.other_nodes for refit in refits)
+    if errors:
+        _, first = errors[0]
+        if len(errors) == total:
+            raise ValueError(f"Every resample failed, the first with {first}")
+        warn(f"{len(errors)} of {total} resamples failed, the first with {first}")
+    if n_unconverged:
+        warn(
+            f"{n_unconverged} of {total} resamples did not converge; they are counted"
+            " as they are.",
+            ConvergenceWarning,
         )
-        errors = [
-            (number, refit.error) for number, refit in enumerate(refits) if refit.error
-        ]
-        if len(errors) == n_resamples:
-            raise ValueError(f"Every resample failed, the first with {errors[0][1]}")
-        if errors:
-            warn(
-                f"{len(errors)} of {n_resamples} resamples failed, the first with"
-                f" {errors[0][1]}"
-            )
-        n_unconverged = sum(refit.unconverged for refit in refits)
-        if n_unconverged:
-            warn(
-                f"{n_unconverged} of {n_resamples} resamples did not converge; they are"
-                " counted as they are.",
-                ConvergenceWarning,
-            )
-        return refits, {
-            "n_resamples": n_resamples,
-            "n_constant": sum(refit.had_constant for refit in refits),
-            "n_unconverged": n_unconverged,
-            "failures": pd.DataFrame(errors, columns=["resample", "reason"]),
-        }
+    if n_other_nodes:
+        warn(
+            f"In {n_other_nodes} of {total} resamples the pipeline kept other columns."
+            " A node that it dropped counts as isolated, and one that it added is not"
+            " shown."
+        )
+    return {
+        "n_resamples": total,
+        "n_constant": sum(refit.had_constant for refit in refits),
+        "n_unconverged": n_unconverged,
+        "failures": pd.DataFrame(errors, columns=["resample", "reason"]),
+    }

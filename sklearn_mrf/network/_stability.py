@@ -10,12 +10,21 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._utils.options import check_number
-from .._utils.types import Floats, Seed, Table
+from .._utils.types import Bools, Floats, Seed, Table
+from ..models import Network
 from ..plots import StabilityDisplay
-from ._centrality import centrality, read_measures
+from ._centrality import centrality_table, read_measures
 from ._resample import ResampleCounts, Resampler
 
+#: The shares of cases to drop, as in R's bootnet.
 LEVELS = np.linspace(0.05, 0.75, 10)
+# The CS coefficient's definition: more than this share of resamples must hold up.
+_CERTAINTY = 0.95
+# NumPy's hypergeometric draw takes fewer cases than this. With more, dropping each on
+# its own gives all but the same distribution.
+_HYPERGEOMETRIC_LIMIT = 10**9
+# A spread below this share of a measure's size is rounding, and has no correlation.
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,37 +62,47 @@ class StabilityResult(ResampleCounts):
         -------
         StabilityDisplay
         """
-        return StabilityDisplay(self.correlations, threshold=self.threshold).plot(
-            **options
-        )
+        display = StabilityDisplay(self.correlations, threshold=self.threshold)
+        return display.plot(**options)
 
 
 def _drop_cases(weights: Floats, rng: np.random.Generator) -> tuple[float, Floats]:
-    level, whole = rng.choice(LEVELS), np.floor(weights).astype(np.int64)
-    if whole.sum() < 10**9:
+    """Return a random level, and each row's cases after that share is dropped."""
+    level = rng.choice(LEVELS)
+    whole = np.floor(weights).astype(np.int64)
+    if whole.sum() < _HYPERGEOMETRIC_LIMIT:
         kept = rng.multivariate_hypergeometric(whole, round(whole.sum() * (1 - level)))
     else:
         kept = rng.binomial(whole, 1 - level)
-    return level, kept + (weights - whole) * (rng.random(len(weights)) >= level)
+    # A fraction of a case stays or goes in one piece.
+    fraction_stays = rng.random(len(weights)) >= level
+    return level, kept + (weights - whole) * fraction_stays
 
 
-def _correlations(original: pd.DataFrame, estimator: Any) -> Floats:
-    tables = [
-        table.to_numpy() for table in (original, centrality(estimator, list(original)))
-    ]
-    a, b = (table - table.mean(axis=0) for table in tables)
-    varies = np.all(
-        [np.ptp(t, axis=0) > 1e-12 * np.abs(t).max(axis=0) for t in tables], axis=0
-    )
+def _varies(columns: Floats) -> Bools:
+    """Return which columns are not constant."""
+    return np.ptp(columns, axis=0) > _ROUNDING * np.abs(columns).max(axis=0)
+
+
+def _correlations(original: pd.DataFrame, network: Network) -> Floats:
+    """Return each measure's Pearson correlation with the original, over the nodes."""
+    resampled = centrality_table(network, list(original))
+    before = original.to_numpy()
+    # A node that a pipeline dropped is isolated, and so has no centrality.
+    after = resampled.reindex(original.index, fill_value=0.0).to_numpy()
+    defined = _varies(before) & _varies(after)
+    a = before - before.mean(axis=0)
+    b = after - after.mean(axis=0)
     sizes = np.sqrt((a * a).sum(axis=0) * (b * b).sum(axis=0))
-    return (a * b).sum(axis=0) / np.where(varies, sizes, np.nan)
+    return (a * b).sum(axis=0) / np.where(defined, sizes, np.nan)
 
 
 def cs_coefficients(correlations: pd.DataFrame, threshold: float) -> pd.Series:
     """Return each measure's largest level at which over 95% exceed the threshold."""
     passed = correlations.set_index("dropped") > threshold
-    stable = passed.groupby("dropped").mean() > 0.95
-    return stable.mul(stable.index, axis=0).max().rename("cs_coefficient")
+    stable = passed.groupby("dropped").mean() > _CERTAINTY
+    levels_if_stable = stable.mul(stable.index, axis=0)
+    return levels_if_stable.max().rename("cs_coefficient")
 
 
 def stability(
@@ -105,7 +124,8 @@ def stability(
     Parameters
     ----------
     estimator : IsingStructure, GaussianMRF or BoltzmannMachine
-        Fitted or not; it is cloned, and left as it is.
+        Or a pipeline or search that ends in one, all of which each resample refits.
+        Fitted to ``X`` or not fitted; it is cloned, and left as it is.
     X : table of shape (n_samples, n_features)
         The rows, with NaN for unobserved cells.
     n_resamples : int, default=1000
@@ -131,13 +151,12 @@ def stability(
     check_number("threshold", threshold, -1, 1)
     measures = read_measures(measures)
     resampler = Resampler(estimator, X, sample_weight, random_state)
-    compare = partial(_correlations, centrality(resampler.fitted, measures))
+    compare = partial(_correlations, centrality_table(resampler.network, measures))
     refits, counts = resampler.run(_drop_cases, compare, n_resamples, n_jobs, verbose)
     failed = [np.nan] * len(measures)
-    rows = [
-        [refit.label, *(failed if refit.error else refit.value)] for refit in refits
-    ]
-    table = pd.DataFrame(rows, columns=["dropped", *measures])
+    values = [failed if refit.error else refit.value for refit in refits]
+    table = pd.DataFrame(np.array(values), columns=measures)
+    table.insert(0, "dropped", [refit.label for refit in refits])
     return StabilityResult(
         **counts,
         cs_coefficient=cs_coefficients(table, threshold),

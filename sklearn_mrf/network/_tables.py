@@ -8,6 +8,7 @@ import pandas as pd
 
 from .._utils.types import Floats, Ints
 from ..estimators import weighted_graph
+from ..models import Network
 
 
 def pair_table(
@@ -15,9 +16,9 @@ def pair_table(
 ) -> pd.DataFrame:
     """Return ``source``, ``target`` and ``weight`` columns."""
     index = pd.Index(list(labels), tupleize_cols=False)
-    return pd.DataFrame(
-        {"source": index[pairs[:, 0]], "target": index[pairs[:, 1]], "weight": weights}
-    )
+    source = index[pairs[:, 0]]
+    target = index[pairs[:, 1]]
+    return pd.DataFrame({"source": source, "target": target, "weight": weights})
 
 
 def edge_table(estimator: Any) -> pd.DataFrame:
@@ -25,7 +26,7 @@ def edge_table(estimator: Any) -> pd.DataFrame:
 
     Parameters
     ----------
-    estimator : fitted estimator or model
+    estimator : fitted estimator, pipeline or search, or model
         Binary models give their weights, and Gaussian ones partial correlations.
 
     Returns
@@ -49,7 +50,7 @@ def to_networkx(estimator: Any) -> nx.Graph:
 
     Parameters
     ----------
-    estimator : fitted estimator or model
+    estimator : fitted estimator, pipeline or search, or model
         As in :func:`edge_table`.
 
     Returns
@@ -57,7 +58,12 @@ def to_networkx(estimator: Any) -> nx.Graph:
     networkx.Graph
         Each edge has a signed ``weight``, and a ``distance`` of ``1 / |weight|``.
     """
-    labels, edges, weights, _ = weighted_graph(estimator)
+    return networkx_graph(weighted_graph(estimator))
+
+
+def networkx_graph(network: Network) -> nx.Graph:
+    """Return the graph that :func:`to_networkx` describes."""
+    labels, edges, weights, _ = network
     graph = nx.Graph()
     graph.add_nodes_from(labels)
     for (i, j), weight in zip(edges.tolist(), weights.tolist(), strict=True):

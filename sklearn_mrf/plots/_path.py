@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from ..estimators import unwrap
 from ._style import GREY, NEGATIVE, POSITIVE, add_legend, axes, tidy
 
 _LINE = {"color": POSITIVE, "linewidth": 1.8}
@@ -53,7 +54,7 @@ class PenaltyPathDisplay:
         Parameters
         ----------
         estimator : IsingStructure or GaussianMRF
-            Fitted with ``alpha="ebic"`` or ``"cv"``.
+            Fitted with ``alpha="ebic"`` or ``"cv"``. It may end a pipeline or search.
         **options
             For :meth:`plot`.
 
@@ -61,6 +62,7 @@ class PenaltyPathDisplay:
         -------
         PenaltyPathDisplay
         """
+        estimator = unwrap(estimator).final
         check_is_fitted(estimator)
         if getattr(estimator, "path_", None) is None:
             raise ValueError(

@@ -1,0 +1,37 @@
+"""A table beside rows drawn from a fitted density, in the terms of its model."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._utils.options import check_number
+from .._utils.types import MISSING, Floats, Seed, Table
+from ._wrappers import unwrap
+
+
+class Replicates(NamedTuple):
+    """Real and drawn rows. Binary cells are 0 or 1, whatever their coding."""
+
+    #: With NaN for unobserved cells.
+    data: Floats
+    samples: Floats
+    labels: tuple[Hashable, ...] | None
+
+
+def replicate(fitted: Any, X: Table, n_samples: int, random_state: Seed) -> Replicates:
+    """Read X as a density, or a pipeline or search that ends in one, does; and draw."""
+    check_number("n_samples", n_samples, 2, integer=True)
+    unwrapped = unwrap(fitted)
+    density = unwrapped.final
+    if not hasattr(density, "_draw"):
+        raise TypeError(
+            "This needs a fitted BoltzmannMachine, IsingStructure, GaussianMRF or"
+            f" RestrictedBoltzmannMachine, got {type(density).__name__}."
+        )
+    data = density._read(unwrapped.transform(X))
+    samples = density.sample(n_samples, random_state)
+    if hasattr(density, "coding_"):
+        data = np.where(data == MISSING, np.nan, data)
+        samples = (samples == density.coding_.on).astype(np.float64)
+    return Replicates(data, samples, unwrapped.nodes().labels or density._names)

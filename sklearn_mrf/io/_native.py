@@ -12,9 +12,10 @@ from .._utils.files import PathLike, check_version, replacing
 from ..models import MODEL_TYPES, Model, check_model
 
 FORMAT = "sklearn-mrf model"
-VERSION = 1
+#: The newest format version that this release reads.
+VERSION = 2
 _HEADER = "header.npy"
-# Version 1 requires these types' offset. The others have one only when it is not zero.
+# Version 1 holds an offset for these types alone. Version 2 adds the Gaussian model's.
 _TYPES_WITH_OFFSET = ("BinaryModel", "BipartiteModel")
 
 
@@ -41,8 +42,11 @@ def save(model: Model, path: PathLike) -> None:
 def _header(model: Model) -> dict[str, Any]:
     """Return what a file says about a model, besides its arrays."""
     kind = type(model).__name__
-    header = {"format": FORMAT, "version": VERSION, "type": kind, "names": model.names}
-    if model.offset != 0 or kind in _TYPES_WITH_OFFSET:
+    # The lowest version that holds the model, so that earlier releases can open it.
+    needs_version_2 = model.offset != 0 and kind not in _TYPES_WITH_OFFSET
+    version = 2 if needs_version_2 else 1
+    header = {"format": FORMAT, "version": version, "type": kind, "names": model.names}
+    if needs_version_2 or kind in _TYPES_WITH_OFFSET:
         header["offset"] = model.offset
     return header
 

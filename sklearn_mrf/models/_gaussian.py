@@ -137,14 +137,23 @@ class GaussianModel(Model):
         if len(free):
             pull = (self.precision @ (mode - self.mean))[free]
             mode[free] -= factor.solve(pull)
-        rest = self.__new__(type(self))
-        rest._set(
+        names = select_names(self.names, free)
+        offset = self.log_potential(mode)
+        return self._unchecked(precision, mode[free], names, offset), factor
+
+    @classmethod
+    def _unchecked(
+        cls, precision: Any, mean: Floats, names: Names, offset: Any
+    ) -> Self:
+        """Return the model of a precision known to be valid, which may have no node."""
+        model = cls.__new__(cls)
+        model._set(
             precision=precision,
-            mean=mode[free],
-            names=check_names(select_names(self.names, free), len(free)),
-            offset=float(self.log_potential(mode)),
+            mean=mean,
+            names=check_names(names, len(mean)),
+            offset=float(offset),
         )
-        return rest, factor
+        return model
 
     def _cells(self, pairs: Ints) -> Floats:
         """Return the precision at each pair of nodes."""
@@ -179,6 +188,10 @@ class GaussianModel(Model):
             parts = arrays["data"], arrays["indices"], arrays["indptr"]
             precision = sparse.csr_array(parts, shape=(len(mean), len(mean)))
             precision.check_format(full_check=True)
+        if mean.shape == (0,) and precision.shape == (0, 0):
+            # Conditioning on every node leaves this, which the constructor refuses.
+            checked_offset = finite_array(offset, "offset", 0)
+            return cls._unchecked(_read_only(precision), mean, names, checked_offset)
         return cls(precision, mean, names=names, offset=offset)
 
     def __repr__(self) -> str:

@@ -21,6 +21,7 @@ MODELS = {
     "gaussian-dense": GaussianModel(PRECISION, [3, 4], names=["1", 1]),
     "gaussian-sparse": GaussianModel(sparse.csr_array(PRECISION)),
 }
+WITH_OFFSET = GaussianModel(PRECISION, [3, 4], names="ab", offset=-2.5)
 
 
 def assert_same(found, expected):
@@ -59,20 +60,36 @@ def test_new_files_have_the_members_of_version_1(name, tmp_path):
             assert np.array_equal(new[member], old[member])
 
 
+def test_a_version_2_file_opens():
+    assert_same(io.load(FIXTURES / "gaussian-offset-v2.npz"), WITH_OFFSET)
+
+
 @pytest.mark.parametrize(
-    ("model", "stored"),
+    ("model", "offset", "version"),
     [
-        (BinaryModel([[0]], [1]), 0),
-        (BipartiteModel([[1]], [1], [1]), 0),
-        (GaussianModel([[1]]), None),
-        (GaussianModel([[1]], offset=-2.5), -2.5),
+        (BinaryModel([[0]], [1]), 0, 1),
+        (BinaryModel([[0]], [1], offset=3), 3, 1),
+        (BipartiteModel([[1]], [1], [1]), 0, 1),
+        (GaussianModel([[1]]), None, 1),
+        (WITH_OFFSET, -2.5, 2),
+        (GaussianModel(sparse.eye_array(2)).condition({0: 2.0}), -2, 2),
     ],
 )
-def test_the_offset_in_the_header(model, stored, tmp_path):
+def test_the_lowest_version_that_holds_the_offset(model, offset, version, tmp_path):
     io.save(model, tmp_path / "m.npz")
     with np.load(tmp_path / "m.npz") as archive:
-        assert json.loads(archive["header"].tobytes()).get("offset") == stored
+        header = json.loads(archive["header"].tobytes())
+    assert header.get("offset") == offset
+    assert header["version"] == version
     assert_same(io.load(tmp_path / "m.npz"), model)
+
+
+@pytest.mark.parametrize("name", ["binary", "gaussian-dense", "gaussian-sparse"])
+@pytest.mark.parametrize("value", [0.0, 1.0])
+def test_a_model_conditioned_on_every_node(name, value, tmp_path):
+    empty = MODELS[name].condition(np.full(MODELS[name].n_nodes, value))
+    io.save(empty, tmp_path / "m")
+    assert_same(io.load(tmp_path / "m"), empty)
 
 
 def test_only_the_right_models_are_written(tmp_path):
@@ -94,8 +111,8 @@ def rewritten(tmp_path, header=(), **arrays):
 
 
 def test_a_newer_version_is_refused_by_number(tmp_path):
-    with pytest.raises(ValueError, match=r"version 2.*up to version 1"):
-        io.load(rewritten(tmp_path, {"version": 2}))
+    with pytest.raises(ValueError, match=r"version 3.*up to version 2"):
+        io.load(rewritten(tmp_path, {"version": 3}))
 
 
 def test_a_pickle_is_never_run(tmp_path):

@@ -176,9 +176,38 @@ def _fit_whole_table(estimator: Any, X: Table, fit: WeightedFit) -> Any:
             seen = copy.deepcopy(unwrap(estimator))
             if hasattr(seen.final, "_for_parts"):
                 check_is_fitted(seen.final)
-                final = fit(seen.final, seen.transform(X), fit.sample_weight)
-                return make_pipeline(*seen.transformers, final)
+                steps, transformed = _preprocess(seen.transformers, X, fit)
+                final = fit(seen.final, transformed, fit.sample_weight)
+                return make_pipeline(*steps, final)
     return fit(estimator, X, fit.sample_weight)
+
+
+def _preprocess(seen: list[Any], X: Table, fit: WeightedFit) -> tuple[list[Any], Table]:
+    """Return fitted steps that label the columns as a resample's do, and their output.
+
+    A step that was fitted to a frame and now gets an array, or the reverse, would keep
+    its old labels. It is fitted again, and so are the steps that depend on it.
+    """
+    steps = []
+    refitting = False
+    for step in seen:
+        refitting = refitting or _differs_in_naming(step, X)
+        if refitting:
+            step = clone(step)
+            fit.fit_transformer(step, X, fit.sample_weight)
+        steps.append(step)
+        X = step.transform(X)
+    return steps, X
+
+
+def _differs_in_naming(step: Any, X: Table) -> bool:
+    """Return whether just one of X and a step's training table has column names."""
+    if not hasattr(step, "n_features_in_"):
+        # It keeps no record of its training table.
+        return False
+    # scikit-learn takes only text for a name.
+    is_named = any(isinstance(name, str) for name in getattr(X, "columns", ()))
+    return is_named != hasattr(step, "feature_names_in_")
 
 
 def _report(refits: list[Refit]) -> dict[str, Any]:

@@ -75,12 +75,12 @@ class WeightedFit:
         *leading, (last_name, last) = fitted.steps
         for _, step in leading:
             if not is_skipped(step):
-                self._fit_transformer(step, X, counts)
+                self.fit_transformer(step, X, counts)
                 X = step.transform(X)
         fitted.steps = [*leading, (last_name, self(last, X, counts))]
         return fitted
 
-    def _fit_transformer(self, step: Any, X: Table, counts: Floats | None) -> None:
+    def fit_transformer(self, step: Any, X: Table, counts: Floats | None) -> None:
         """Fit a step in place, to repeated rows wherever that is exact."""
         options = step.get_params(deep=True) if hasattr(step, "get_params") else {}
         for name, value in options.items():

@@ -330,3 +330,19 @@ def test_a_search_without_scores_does_not_pick_blindly():
     search = GridSearchCV(FIELD, {"alpha": [0.1, 0.2]}, scoring=lambda *_: np.nan)
     with pytest.raises(ValueError, match="No candidate"):
         network.bootstrap(search, X, 2, **QUIET)
+
+
+@pytest.mark.filterwarnings("error:X .* feature names")
+@pytest.mark.parametrize(("fitted_to", "given"), [(X, WALK), (WALK, X)])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda e: make_pipeline(SimpleImputer(), e),
+        lambda e: no_op(make_pipeline(SimpleImputer(), StandardScaler(), e)),
+        lambda e: one_candidate(make_pipeline(SimpleImputer(), e)),
+        one_candidate,
+    ],
+)
+def test_fitted_to_a_frame_and_given_its_array_or_the_reverse(wrap, fitted_to, given):
+    wrapped = wrap(clone(FIELD)).fit(fitted_to)
+    assert_same_resamples(wrapped, clone(FIELD).fit(fitted_to), given)

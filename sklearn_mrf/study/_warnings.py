@@ -6,7 +6,9 @@ the wrong fit. Instead, ``warnings.warn`` and ``warnings.showwarning`` are wrapp
 any fit runs. On a thread that is not listening, the wrappers only pass the call on.
 """
 
+import inspect
 import threading
+import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -74,6 +76,19 @@ def _estimator_filters(category: type[Warning]) -> bool:
     return issubclass(category, tuple(set_during_fit))
 
 
+def _source_file(filename: str, lineno: int) -> str:
+    """Return the file of the running line that a warning points at.
+
+    A script's code reaches a worker process with a placeholder in angle brackets for
+    its file name, but its globals still hold the real one.
+    """
+    if filename.startswith("<"):
+        for frame, line in traceback.walk_stack(inspect.currentframe()):
+            if frame.f_code.co_filename == filename and line == lineno:
+                return frame.f_globals.get("__file__", filename)
+    return filename
+
+
 class _Wrappers:
     """Wraps the ``warnings`` module from the first fit's start to the last's end."""
 
@@ -111,7 +126,8 @@ class _Wrappers:
         if heard is None:
             self._show(message, category, filename, lineno, file, line)
         else:
-            heard.others.append(Shown(str(message), category, filename, lineno))
+            source = _source_file(filename, lineno)
+            heard.others.append(Shown(str(message), category, source, lineno))
 
     def __enter__(self) -> None:
         with self._lock:

@@ -97,6 +97,20 @@ def test_other_warnings_reach_the_caller(backend):
     assert shown.pop(FutureWarning).filename == __file__
 
 
+def test_a_warning_from_code_that_workers_cannot_import_names_its_line(backend):
+    def local(X):
+        warnings.warn("mind the step", FutureWarning, stacklevel=1)
+
+    with (
+        joblib.parallel_config(backend, n_jobs=2),
+        pytest.warns(FutureWarning, match="mind the step") as shown,
+    ):
+        run(local)
+    warning = shown.pop(FutureWarning)
+    assert warning.filename == __file__
+    assert warning.lineno == local.__code__.co_firstlineno + 1
+
+
 def test_a_warn_imported_by_name_is_counted_and_nothing_is_left_changed():
     def by_name(X):
         warn("not there yet", ConvergenceWarning, stacklevel=1)

@@ -1,6 +1,9 @@
 """Brute force, small models and outside data, shared by the tests."""
 
+import gc
 import json
+import signal
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -101,3 +104,24 @@ def density_split(name):
 
 def with_gaps(X, share, seed=0):
     return np.where(np.random.default_rng(seed).random(np.shape(X)) < share, np.nan, X)
+
+
+def assert_ctrl_c_ends(call, after):
+    """Press Ctrl-C once, ``after`` seconds into a call, and expect it to end the call.
+
+    The pressing thread only runs if the call releases the GIL.
+    """
+    press = threading.Timer(after, signal.raise_signal, [signal.SIGINT])
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Python discards an exception raised in a callback of the garbage collector, and
+    # hypothesis installs one.
+    gc.disable()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            press.start()
+            call()
+    finally:
+        # A call that ended some other way must not leave the press to a later test.
+        press.cancel()
+        gc.enable()
+        signal.signal(signal.SIGINT, previous)

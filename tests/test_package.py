@@ -1,11 +1,8 @@
 """The package as a whole: an unbuilt folder, and Ctrl-C."""
 
 import shutil
-import signal
 import subprocess
 import sys
-import threading
-import time
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +19,8 @@ from sklearn_mrf import (
     inference,
     learning,
 )
+
+from .helpers import assert_ctrl_c_ends
 
 
 def test_an_unbuilt_folder_says_what_to_run(tmp_path):
@@ -65,16 +64,4 @@ ENDLESS = {
 
 @pytest.mark.parametrize("name", ENDLESS)
 def test_ctrl_c_ends_a_call_that_would_not_end(name):
-    """The second thread can only send the signal if the call releases the GIL."""
-
-    def press():
-        time.sleep(0.4)
-        signal.raise_signal(signal.SIGINT)
-
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            threading.Thread(target=press).start()
-            ENDLESS[name]()
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    assert_ctrl_c_ends(ENDLESS[name], after=0.4)

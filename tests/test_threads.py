@@ -1,7 +1,6 @@
 """The one pool of threads: equal answers, forks, nesting, errors and Ctrl-C."""
 
 import multiprocessing
-import signal
 import subprocess
 import sys
 import threading
@@ -12,9 +11,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from sklearn_mrf import BoltzmannMachine, datasets, inference
+from sklearn_mrf import BoltzmannMachine, datasets, inference, network
 from sklearn_mrf._kernels import pool
-from sklearn_mrf._utils.parallel import thread_map
+from sklearn_mrf._utils.parallel import count_threads, thread_map
+
+from .helpers import assert_ctrl_c_ends
 
 # Seconds after which a test counts as hung.
 TIMEOUT = 60
@@ -221,14 +222,7 @@ ENDLESS = {
 
 @pytest.mark.parametrize("name", ENDLESS)
 def test_ctrl_c_ends_two_jobs_and_their_threads_come_to_rest(name):
-    press = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            press.start()
-            ENDLESS[name]()
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    assert_ctrl_c_ends(ENDLESS[name], after=0.3)
     assert_array_equal(gibbs(2), gibbs(1))
 
     # BLAS's own threads also spin for a moment, so give the process a few chances.
@@ -257,3 +251,16 @@ threading.Thread(target=work).start()
     command = [sys.executable, "-c", code]
     child = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
     assert child.stdout.strip() == "(64, 225)", child.stderr
+
+
+@pytest.mark.parametrize("n_jobs", ["a", 1.5, 1.0, np.nan, 0, True, [2]])
+def test_n_jobs_is_none_or_a_non_zero_integer(n_jobs):
+    message = "n_jobs must be None or a non-zero integer"
+    with pytest.raises(ValueError, match=message):
+        gibbs(n_jobs)
+    with pytest.raises(ValueError, match=message):
+        network.bootstrap(BoltzmannMachine(), BITS[:, :3], 2, n_jobs=n_jobs)
+
+
+def test_the_number_of_threads():
+    assert [count_threads(n) for n in (None, 1, np.int64(3), -(10**6))] == [1, 1, 3, 1]

@@ -1,5 +1,6 @@
 """Threads inside kernels, workers across fits, and calls short enough for Ctrl-C."""
 
+import numbers
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
@@ -19,13 +20,22 @@ T = TypeVar("T")
 WORK_PER_CALL = 2 * 10**8
 
 
+def _check_n_jobs(n_jobs: object) -> None:
+    """Raise an error unless ``n_jobs`` is None or a non-zero integer."""
+    is_integer = isinstance(n_jobs, numbers.Integral) and not isinstance(n_jobs, bool)
+    if n_jobs is not None and (not is_integer or n_jobs == 0):
+        raise ValueError(
+            f"n_jobs must be None or a non-zero integer, got {n_jobs!r}. Use 1, or -1"
+            " for every core."
+        )
+
+
 def count_threads(n_jobs: int | None) -> int:
     """Return the number of kernel threads: None is 1 and -1 is every core."""
-    if n_jobs is None or n_jobs == 1:
+    _check_n_jobs(n_jobs)
+    if n_jobs is None:
         return 1
-    if n_jobs == 0:
-        raise ValueError("n_jobs=0 has no meaning; use 1, or -1 for every core.")
-    return n_jobs if n_jobs > 0 else max(cpu_count() + 1 + n_jobs, 1)
+    return int(n_jobs if n_jobs > 0 else max(cpu_count() + 1 + n_jobs, 1))
 
 
 def short_slices(n_items: int, work_per_item: float, least: int = 1) -> Iterator[slice]:
@@ -61,6 +71,7 @@ def parallel_map(
     description: str,
 ) -> Iterator[T]:
     """Yield ``function(*task)`` in order, from joblib workers, with a progress bar."""
+    _check_n_jobs(n_jobs)
     run = Parallel(effective_n_jobs(n_jobs), return_as="generator")
     # Thread-based workers share one BLAS, so the limit must outlast each of them.
     with blas_threads(1):

@@ -51,20 +51,23 @@ CLONED static void sweep(const Network *network, float *state, LaneRandom *rando
     *random = local;
 }
 
-/* Sweep at base + beta * (model - base), for an independent base model. `gap` tracks
- * each chain's score under the model minus its score under the base. */
-CLONED static void tempered_sweep(const Network *network, const float *base, float beta,
-                                  float *state, LaneRandom *random, double *restrict gap) {
+/* Sweep at pull + beta * (model - pull), and track each chain's log potential under the
+ * model. `pull` holds each lane's own independent log-odds; NULL is zeros. */
+CLONED static void tempered_sweep(const Network *network, const float *pull, float beta,
+                                  float *state, LaneRandom *random,
+                                  double *restrict potential) {
+    static const float no_pull[LANES] = {0};
     Network net = *network;
     LaneRandom local = *random;
     float field[LANES];
     for (ptrdiff_t i = 0; i < net.n; i++) {
+        const float *base = pull ? pull + i * LANES : no_pull;
         local_field(&net, state, i, field);
         EACH_LANE(l) {
-            float extra = field[l] - base[i];
-            float x = base[i] + beta * extra > lane_logistic(&local, l) ? 1.0f : 0.0f;
-            /* Both scores are linear in one node, and their slopes differ by `extra`. */
-            gap[l] += (double)((x - state[i * LANES + l]) * extra);
+            float tempered = base[l] + beta * (field[l] - base[l]);
+            float x = tempered > lane_logistic(&local, l) ? 1.0f : 0.0f;
+            /* The potential is linear in one node, with the field as its slope. */
+            potential[l] += (double)((x - state[i * LANES + l]) * field[l]);
             state[i * LANES + l] = x;
         }
     }

@@ -31,13 +31,20 @@ class Sweeper:
         node_counts: NDArray[np.int32],
         edge_counts: NDArray[np.int64],
     ) -> None: ...
+    def cool(
+        self,
+        states: NDArray[np.float32],
+        streams: NDArray[np.uint32],
+        betas: NDArray[np.float64],
+    ) -> None: ...
     def anneal(
         self,
         states: NDArray[np.float32],
         streams: NDArray[np.uint32],
-        base: NDArray[np.float32],
+        log_odds: NDArray[np.float32],
+        constants: NDArray[np.float64],
         betas: NDArray[np.float64],
-        gaps: NDArray[np.float64],
+        potentials: NDArray[np.float64],
         log_weights: NDArray[np.float64],
     ) -> None: ...
     def bound(

@@ -8,6 +8,7 @@ import numpy as np
 
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memset
 
 from .random cimport LANES, LaneRandom, seed_lanes, substream
 from .team cimport Task, Team, team_of
@@ -25,13 +26,31 @@ cdef extern from "gibbs.h" nogil:
 
     void sweep(const Network* network, float* state, LaneRandom* random, uint64_t* sites)
     void tempered_sweep(
-        const Network* network, const float* base, float beta, float* state,
-        LaneRandom* random, double* gap,
+        const Network* network, const float* pull, float beta, float* state,
+        LaneRandom* random, double* potential,
     )
     void bounding_sweep(const Network* network, float* state, LaneRandom* random)
     void tally(
         const float* state, ptrdiff_t n, const int64_t* edges, ptrdiff_t n_edges,
         uint16_t* bits, int32_t* node_counts, int64_t* edge_counts,
+    )
+
+cdef extern from "mixture.h" nogil:
+    ctypedef struct Mixture:
+        ptrdiff_t n_components
+        const float* log_odds
+        const double* constants
+
+    void score_components(
+        const Mixture* mixture, const float* state, ptrdiff_t n, double* scores
+    )
+    void add_log_sum(
+        const double* scores, ptrdiff_t n_components, double power, double sign,
+        double* running, double* total,
+    )
+    void draw_components(
+        const Mixture* mixture, const double* running, ptrdiff_t n, LaneRandom* random,
+        int64_t* chosen, float* pull,
     )
 
 N_LANES = LANES
@@ -71,11 +90,14 @@ cdef struct Sweeps:
     uint16_t* bits
     int32_t* node_counts
     int64_t* edge_counts
-    # Only for annealing:
-    const float* base
+    # Only for cooling and annealing:
     const double* betas
-    double* gaps
+    # Only for annealing:
+    Mixture mixture
+    double* potentials
     double* log_weights
+    float* pulls  # [part][node][lane]: work space
+    double* scores  # [part][2][component][lane]: work space
 
 
 cdef class Sweeper:
@@ -124,25 +146,43 @@ cdef class Sweeper:
         job.edge_counts = &edge_counts[0, 0] if job.n_edges else NULL
         self._share(_count_blocks, &job, streams, n_sweeps)
 
+    def cool(
+        self, float[:, :, ::1] states, uint32_t[:, ::1] streams, const double[::1] betas
+    ):
+        """Sweep once at each of these multiples of the model."""
+        cdef Sweeps job
+        job.states = &states[0, 0, 0]
+        job.betas = &betas[0]
+        self._share(_cool_blocks, &job, streams, betas.shape[0])
+
     def anneal(
         self,
         float[:, :, ::1] states,
         uint32_t[:, ::1] streams,
-        const float[::1] base,
+        const float[:, ::1] log_odds,
+        const double[::1] constants,
         const double[::1] betas,
-        double[:, ::1] gaps,
+        double[:, ::1] potentials,
         double[:, ::1] log_weights,
     ):
         """Step from ``betas[0]`` through the rest, adding to the importance weights.
 
-        ``gaps`` holds each chain's score under the model minus that under ``base``.
+        The distribution at beta is ``p(x)^beta sum_k exp((1 - beta) score_k(x))``, where
+        ``score_k(x) = constants[k] + log_odds[k] @ x``. ``potentials`` holds each chain's
+        ``log p(x)``, and is kept up to date.
         """
+        cdef ptrdiff_t n_components = log_odds.shape[0]
+        cdef ptrdiff_t n_parts = min(<ptrdiff_t>self.n_threads, states.shape[0])
+        cdef float[:, ::1] pulls = aligned_zeros((n_parts, self.net.n * LANES))
+        cdef double[:, ::1] scores = np.empty((n_parts, 2 * n_components * LANES))
         cdef Sweeps job
         job.states = &states[0, 0, 0]
-        job.base = &base[0]
         job.betas = &betas[0]
-        job.gaps = &gaps[0, 0]
+        job.mixture = Mixture(n_components, &log_odds[0, 0], &constants[0])
+        job.potentials = &potentials[0, 0]
         job.log_weights = &log_weights[0, 0]
+        job.pulls = &pulls[0, 0]
+        job.scores = &scores[0, 0]
         self._share(_anneal_blocks, &job, streams, betas.shape[0] - 1)
 
     def bound(self, float[:, :, :, ::1] states, uint32_t[:, ::1] streams, int n_sweeps):
@@ -196,24 +236,51 @@ cdef void _count_blocks(
             tally(state, n, job.edges, job.n_edges, bits, node_counts, edge_counts)
 
 
+cdef void _cool_blocks(void* data, ptrdiff_t first, ptrdiff_t last, int part) noexcept nogil:
+    cdef const Sweeps* job = <Sweeps*>data
+    cdef double unused[LANES]
+    cdef float* state
+    cdef ptrdiff_t block, t
+    memset(unused, 0, sizeof(unused))
+    for block in range(first, last):
+        state = job.states + block * job.net.n * LANES
+        for t in range(job.n_sweeps):
+            tempered_sweep(job.net, NULL, job.betas[t], state, &job.streams[block], unused)
+
+
 cdef void _anneal_blocks(
     void* data, ptrdiff_t first, ptrdiff_t last, int part
 ) noexcept nogil:
     cdef const Sweeps* job = <Sweeps*>data
     cdef const double* betas = job.betas
+    cdef ptrdiff_t n = job.net.n
+    cdef ptrdiff_t n_components = job.mixture.n_components
+    cdef float* pull = job.pulls + part * n * LANES
+    cdef double* scores = job.scores + part * 2 * n_components * LANES
+    cdef double* running = scores + n_components * LANES
+    cdef int64_t chosen[LANES]
     cdef float* state
-    cdef double* gaps
+    cdef double* potentials
     cdef double* log_weights
+    cdef LaneRandom* random
     cdef ptrdiff_t block, t, lane
+    for lane in range(LANES):
+        chosen[lane] = -1
     for block in range(first, last):
-        state = job.states + block * job.net.n * LANES
-        gaps = job.gaps + block * LANES
+        state = job.states + block * n * LANES
+        potentials = job.potentials + block * LANES
         log_weights = job.log_weights + block * LANES
+        random = &job.streams[block]
         for t in range(1, job.n_sweeps + 1):
             # The weight gains p_t(x) / p_(t-1)(x), before x moves (Neal 2001).
+            score_components(&job.mixture, state, n, scores)
             for lane in range(LANES):
-                log_weights[lane] += (betas[t] - betas[t - 1]) * gaps[lane]
-            tempered_sweep(job.net, job.base, betas[t], state, &job.streams[block], gaps)
+                log_weights[lane] += (betas[t] - betas[t - 1]) * potentials[lane]
+            add_log_sum(scores, n_components, 1 - betas[t - 1], -1, running, log_weights)
+            add_log_sum(scores, n_components, 1 - betas[t], 1, running, log_weights)
+            # Given its component, a chain's distribution is pairwise again.
+            draw_components(&job.mixture, running, n, random, chosen, pull)
+            tempered_sweep(job.net, pull, betas[t], state, random, potentials)
 
 
 cdef void _bound_blocks(

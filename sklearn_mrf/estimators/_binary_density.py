@@ -10,10 +10,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .. import inference
+from .._utils.messages import warn
 from .._utils.rows import distinct_rows
 from .._utils.types import MISSING, Codes, Floats, Graph, Ints, Seed, Table
-from ..inference._binary import BinaryEngine, expectations
-from ..learning._binary import BinaryData
+from ..inference._binary import BinaryEngine, expectations, is_weakly_coupled
+from ..learning import Fit, Settings, WeightedRows, landmarks
+from ..learning._binary import FAR, BinaryData, Profile, mismatch
 from ..models import BinaryModel
 from ._coding import Coding, encode
 from ._density import Density, L, VisibleMixin
@@ -22,6 +24,9 @@ from ._table import read_table, read_weights, usable_rows
 
 #: From a model, rows, a seed and n_jobs to one answer a row.
 Question = Callable[[Any, Codes, int, int | None], Floats]
+
+# The junction tree of any graph on this many nodes is small, so no mode can be missed.
+_ALWAYS_EXACT = 20
 
 
 class BinaryDensity(Density[L]):
@@ -52,12 +57,29 @@ class BinaryDensity(Density[L]):
         self._encode(X, reset=True)
         return {"coding": tuple(self.coding_)}
 
+    def _with_modes(self, model: Any, data: WeightedRows) -> Any:
+        """Return a fitted model with a few states near its data, for inference."""
+        if model.n_nodes <= _ALWAYS_EXACT:
+            return model
+        rows = landmarks(data, np.random.default_rng(self._seed))
+        return model._with_modes(self._engine.states_near(model, rows, self._seed))
+
+    def _warn_if_far(self) -> None:
+        """Say so if the joint distribution is far from the data of the fit."""
+
     def _ask(self, question: Question, rows: Codes) -> Floats:
         """Answer once for each distinct row."""
         first, inverse = distinct_rows(rows)
         return question(self.model_, rows[first], self._seed, self.n_jobs)[inverse]
 
+    def _cavity_log_odds(self, rows: Codes) -> Floats:
+        # Complete rows need only the conditionals, which even a poor joint gets right.
+        if (rows == MISSING).any():
+            self._warn_if_far()
+        return self._ask(self._engine.cavity_log_odds, rows)
+
     def _draw(self, n_samples: int, random_state: Seed) -> np.ndarray:
+        self._warn_if_far()
         states = inference.sample(
             self.model_,
             n_samples,
@@ -79,7 +101,7 @@ class BinaryDensity(Density[L]):
         -------
         ndarray of shape (n_samples, n_features)
         """
-        return expit(self._ask(self._engine.cavity_log_odds, self._read(X)))
+        return expit(self._cavity_log_odds(self._read(X)))
 
     def predict(self, X: Table) -> np.ndarray:
         """Return each cell's likelier value, given the row's other observed cells.
@@ -127,6 +149,7 @@ class BinaryDensity(Density[L]):
         seen = (rows != MISSING).any(axis=1)
         scores = np.zeros(len(rows))
         if seen.any():
+            self._warn_if_far()
             mass = self._ask(self._engine.log_mass, rows[seen])
             scores[seen] = mass - self.log_partition().value
         return scores
@@ -146,7 +169,7 @@ class BinaryDensity(Density[L]):
         ndarray of shape (n_samples,)
         """
         rows = self._read(X)
-        odds = self._ask(self._engine.cavity_log_odds, rows)
+        odds = self._cavity_log_odds(rows)
         losses = np.logaddexp(0, np.where(rows == 1, -odds, odds))
         return -losses.sum(axis=1, where=rows != MISSING)
 
@@ -160,6 +183,8 @@ class VisibleDensity(VisibleMixin, BinaryDensity[L]):
     """A binary density without hidden units, which also imputes."""
 
     _engine = BinaryEngine()
+    #: How to get a joint distribution that is near the data.
+    _remedy = "Use method='mcmc', which fits the joint distribution."
     graph: Graph
     model_: BinaryModel
 
@@ -180,6 +205,28 @@ class VisibleDensity(VisibleMixin, BinaryDensity[L]):
             )
         self.constant_columns_ = np.flatnonzero(data.constant)
         return data, allowed_edges(self.graph, data.n_nodes, data.names)
+
+    def _keep(self, fit: Fit[BinaryModel], data: BinaryData) -> None:
+        """Store a fit, with what later calls need to know of its data."""
+        model = fit.model
+        self._profile = Profile.of(data, model)
+        if not is_weakly_coupled(model):
+            model = self._with_modes(model, data)
+        self._store(model, fit)
+
+    def _warn_if_far(self) -> None:
+        memo = self.model_._memo
+        if "mismatch" not in memo:
+            settings = Settings(seed=self._seed, n_jobs=self.n_jobs)
+            memo["mismatch"] = mismatch(
+                self.model_, self._profile, settings, tolerance=FAR
+            )
+        if found := memo["mismatch"]:
+            warn(
+                f"This fit's joint distribution is far from its data: {found}. Its"
+                " weights may be sound, but its scores, samples and imputations are"
+                f" not. {self._remedy}"
+            )
 
     @property
     def weights_(self) -> Floats:
@@ -206,5 +253,8 @@ class VisibleDensity(VisibleMixin, BinaryDensity[L]):
         ndarray of shape (n_samples, n_features)
             In the coding seen at ``fit``.
         """
-        chances = self._ask(expectations, self._read(X))
+        rows = self._read(X)
+        if (rows == MISSING).any():
+            self._warn_if_far()
+        chances = self._ask(expectations, rows)
         return self.coding_.expectation(chances)

@@ -178,7 +178,7 @@ class BoltzmannMachine(VisibleDensity[GraphLearner]):
         fit = fit_on_graph(learner, data, edges, self._seeded(settings), self._start())
         # summary describes this fit, even after set_params.
         self._fitted_with = self.method, settings
-        self._store(fit.model, fit)
+        self._keep(fit, data)
         return self
 
     def summary(

@@ -49,8 +49,7 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
         learner = self._learners[self.method]
         if settings.positive and not learner.honours_positive:
             raise ValueError(
-                f"method={self.method!r} is a closed form and cannot honour"
-                " positive=True. Use method='pl'."
+                f"method={self.method!r} cannot honour positive=True. Use method='pl'."
             )
         return learner
 

@@ -96,6 +96,10 @@ class IsingStructure(VisibleDensity[StructureLearner]):
     """
 
     _learners = STRUCTURE_LEARNERS
+    _remedy = (
+        "Use calibrate=True, or refit these edges by"
+        " BoltzmannMachine('mcmc', graph=fit.adjacency_)."
+    )
 
     def __init__(
         self,
@@ -184,5 +188,5 @@ class IsingStructure(VisibleDensity[StructureLearner]):
         self.intercepts_ = or_default(fit.intercepts, fit.model.biases.copy())
         self.alpha_ = fit.alpha
         self.path_ = fit.path
-        self._store(fit.model, fit)
+        self._keep(fit, data)
         return self

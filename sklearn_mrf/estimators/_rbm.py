@@ -268,12 +268,12 @@ class RestrictedBoltzmannMachine(
         )
         return replace(settings, learning_rate=self.learning_rate_)
 
-    def _keep(self, fit: RBMFit) -> Self:
+    def _keep(self, fit: RBMFit, data: VisibleRows) -> Self:
         self._progress = fit.progress
         self.h_samples_ = None if fit.progress is None else fit.progress.chains
         self.learning_curve_ = fit.curve
         self._n_features_out = fit.model.n_hidden
-        self._store(fit.model, fit)
+        self._store(self._with_modes(fit.model, data), fit)
         return self
 
     @atomic
@@ -300,7 +300,7 @@ class RestrictedBoltzmannMachine(
         data = self._training_rows(X, sample_weight, reset=True, whole=True)
         settings = self._with_step(self._begin(data, settings), data)
         start = self._start(learner, data, settings)
-        return self._keep(learner.fit(data, start, settings))
+        return self._keep(learner.fit(data, start, settings), data)
 
     @available_if(_can_resume)
     @atomic
@@ -338,7 +338,7 @@ class RestrictedBoltzmannMachine(
         start = self._start(learner, data, settings) if first else self.model_
         progress = None if first else self._progress
         assert learner.resume is not None
-        return self._keep(learner.resume(data, start, progress, settings))
+        return self._keep(learner.resume(data, start, progress, settings), data)
 
     @property
     def components_(self) -> np.ndarray:

@@ -1,91 +1,89 @@
-"""Annealed importance sampling (Neal 2001), along any family's path to a model.
+"""Annealed importance sampling (Neal 2001): from any family's runs to log Z.
 
 A run starts at an exact draw from a tractable base, and moves through ever colder
-distributions to the model. Its importance weight w has the mean ``Z / Z_base``.
+distributions to the model. Its last state, with its importance weight, is a particle.
+The weights here are scaled so that their sum estimates Z.
 """
 
-from typing import Protocol
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 from sklearn.exceptions import ConvergenceWarning
 
 from .._utils.messages import warn
-from .._utils.types import Floats
+from .._utils.types import Bools, Floats, Ints
 from ._results import LogPartition
 
-PILOT_CHAINS = 32
-PILOT_SWEEPS = 100
-# Of the log weights. With 128 runs it gives a standard error of 0.02.
-_TARGET_VARIANCE = 0.05
-# Multiply-adds in each block of chains: about a second.
-_MAX_WORK = 2e9
-_LEAST_SWEEPS = 200
-_MOST_SWEEPS = 50_000
-# A second run is worth its time only if it is this many times as long.
-_WORTHWHILE_GROWTH = 3
 # Past either of these, the standard error is itself too noisy to believe.
 _MAX_STDERR = 0.2
-_MIN_EFFECTIVE_SHARE = 0.1
+_LEAST_EFFECTIVE = 12
 
 
-class Path(Protocol):
-    """The distributions between a tractable base and a model."""
+@dataclass(frozen=True, eq=False)
+class Particles:
+    """Weighted states of a model, one a run."""
+
+    states: np.ndarray
+    log_weights: Floats
+    #: Runs with the same number began in the same way, and are at least two.
+    strata: Ints
+    #: False if some of the model's mass is known to lie beyond the runs' reach.
+    resolved: bool = True
 
     @property
-    def base_log_z(self) -> float:
-        """The base's log Z."""
+    def log_z(self) -> float:
+        """The log of the weights' sum."""
+        return float(logsumexp(self.log_weights))
+
+    @cached_property
+    def weights(self) -> Floats:
+        """The weights as shares."""
+        return softmax(self.log_weights)
 
     @property
-    def sweep_cost(self) -> float:
-        """The multiply-adds in one sweep of a block of chains."""
+    def effective_size(self) -> float:
+        """The number of equal weights that would be as precise."""
+        return float(1 / (self.weights**2).sum())
 
-    def log_weights(self, n_chains: int, n_sweeps: int, seed: int) -> Floats:
-        """Anneal, and return each run's log importance weight."""
+    def only(self, counted: Bools) -> Self:
+        """Return the same runs, with no weight on those that do not count."""
+        return replace(self, log_weights=np.where(counted, self.log_weights, -np.inf))
 
+    def beside(self, other: Self) -> Self:
+        """Return the runs of both, which must cover different parts of the states."""
+        return type(self)(
+            np.vstack([self.states, other.states]),
+            np.concatenate([self.log_weights, other.log_weights]),
+            np.concatenate([self.strata, other.strata + self.strata.max() + 1]),
+            self.resolved and other.resolved,
+        )
 
-def estimate(path: Path, n_chains: int, n_sweeps: int, seed: int) -> LogPartition:
-    """Return ``log Z_base + log mean(w)``, with its delta-method standard error."""
-    log_weights = path.log_weights(n_chains, n_sweeps, seed)
-    n = len(log_weights)
-    weights = np.exp(log_weights - log_weights.max())
-    stderr = weights.std(ddof=1) / (weights.mean() * np.sqrt(n))
-    effective = weights.sum() ** 2 / (weights**2).sum()
-    return LogPartition(
-        float(path.base_log_z + logsumexp(log_weights) - np.log(n)),
-        "estimate",
-        stderr=float(stderr),
-        effective_size=float(effective),
-        converged=bool(stderr <= _MAX_STDERR and effective >= _MIN_EFFECTIVE_SHARE * n),
-    )
+    def stderr_of_sum(self, terms: Floats) -> Floats:
+        """Return the standard error of a sum with one term, or row of terms, a run."""
+        variance = np.zeros(terms.shape[1:])
+        for stratum in np.unique(self.strata):
+            own = terms[self.strata == stratum]
+            variance += len(own) * own.var(axis=0, ddof=1)
+        return np.sqrt(variance)
 
-
-def tuned_estimate(
-    path: Path, n_chains: int, pilot_seed: int, seed: int
-) -> tuple[LogPartition, int]:
-    """Return an estimate from as many sweeps as it needs, and their number.
-
-    The variance of the log weights falls as one over the number of sweeps.
-    """
-    variance = path.log_weights(PILOT_CHAINS, PILOT_SWEEPS, pilot_seed).var()
-    n_sweeps = _affordable(path, PILOT_SWEEPS * variance / _TARGET_VARIANCE)
-    result = estimate(path, n_chains, n_sweeps, seed)
-    # A short trial can miss a phase transition that the full run then meets.
-    assert result.stderr is not None
-    excess = result.stderr**2 * n_chains / _TARGET_VARIANCE
-    longer = _affordable(path, n_sweeps * excess)
-    if longer > _WORTHWHILE_GROWTH * n_sweeps:
-        return estimate(path, n_chains, longer, seed), longer
-    return result, n_sweeps
-
-
-def _affordable(path: Path, n_sweeps: float) -> int:
-    most = min(_MAX_WORK / path.sweep_cost, _MOST_SWEEPS)
-    return int(max(min(n_sweeps, most), _LEAST_SWEEPS))
+    def log_partition(self) -> LogPartition:
+        """Return log Z. By the delta method, its error is the relative error of Z."""
+        stderr = float(self.stderr_of_sum(self.weights))
+        precise = stderr <= _MAX_STDERR and self.effective_size >= _LEAST_EFFECTIVE
+        return LogPartition(
+            self.log_z,
+            "estimate",
+            stderr=stderr,
+            effective_size=self.effective_size,
+            converged=precise and self.resolved,
+        )
 
 
 def warn_if_unreliable(result: LogPartition) -> None:
-    """Warn about an estimate that rests on few of its runs."""
+    """Warn about an estimate that rests on few of its runs, or misses some modes."""
     if not result.converged:
         warn(
             "The AIS estimate of log Z is unreliable: its standard error is"

@@ -1,6 +1,6 @@
 """Marginals and samples from any family's chains, and whether they have mixed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 import numpy as np
@@ -10,6 +10,7 @@ from .._utils.messages import label, warn
 from .._utils.options import or_default
 from .._utils.random import draw_seed
 from .._utils.types import Floats
+from ..models import Model
 from ._engine import M
 from ._results import Marginals
 from ._settings import Settings
@@ -26,6 +27,12 @@ _MOST_BLOCKS = 256
 _BLOCK = 16
 # The chains of the first group whose memory is tested; more would add nothing.
 _TESTED_CHAINS = 256
+# Their states are compared this many times, since one look at 16 chains shows little.
+_N_LOOKS = 8
+# Only a node that takes both values this often can show that chains are stuck on it.
+_LEAST_VARIANCE = 0.05
+# Of its variance, the share between chains at which the last state recalls the first.
+_STUCK_SHARE = 0.9
 _REMEDY = (
     "Raise n_sweeps. If the couplings are strong, use method='exact', 'wolff' or, "
     "for samples, 'cftp'."
@@ -57,9 +64,16 @@ def estimate_marginals(chains: Chains, n_sweeps: int = N_SWEEPS) -> Marginals:
     """Discard a fifth of the sweeps, and compare the two halves of the rest."""
     half = max(2 * n_sweeps // 5, 2)
     chains.burn_in(max(n_sweeps - 2 * half, 0))
-    early, early_edges = chains.count(half)
-    late, late_edges = chains.count(half)
-    r_hat = _split_r_hat(early, late, half)
+    return marginals_of(chains.count(half), chains.count(half), half)
+
+
+def marginals_of(
+    first: tuple[Floats, Floats], second: tuple[Floats, Floats], length: int
+) -> Marginals:
+    """Return the marginals, from the chains' counts in two stretches of one length."""
+    early, early_edges = first
+    late, late_edges = second
+    r_hat = _split_r_hat(early, late, length)
     means = (early + late) / 2
     return Marginals(
         means.mean(axis=0),
@@ -94,6 +108,12 @@ def chain_marginals(sampler: Sampler[M], model: M, settings: Settings) -> Margin
     seed = draw_seed(settings.random_state)
     chains = sampler(model, n_chains, seed, settings.n_jobs, 0)
     result = estimate_marginals(chains, or_default(settings.n_sweeps, N_SWEEPS))
+    warn_if_unmixed(result, model)
+    return result
+
+
+def warn_if_unmixed(result: Marginals, model: Model) -> None:
+    """Name the node on which the chains disagree most, if they do."""
     if not result.converged and result.r_hat is not None:
         worst = int(result.r_hat.argmax())
         warn(
@@ -101,7 +121,13 @@ def chain_marginals(sampler: Sampler[M], model: M, settings: Settings) -> Margin
             f"{label(worst, model.names)}, above {MAX_R_HAT}. {_REMEDY}",
             ConvergenceWarning,
         )
-    return result
+
+
+def chain_groups(n_chains: int, model: Model) -> Iterator[slice]:
+    """Divide many chains into groups that stay in the cache."""
+    n_blocks = _GROUP_CELLS // (_BLOCK * model.n_nodes)
+    size = _BLOCK * int(np.clip(n_blocks, _LEAST_BLOCKS, _MOST_BLOCKS))
+    return (slice(k, min(k + size, n_chains)) for k in range(0, n_chains, size))
 
 
 def chain_sample(
@@ -111,24 +137,42 @@ def chain_sample(
     seed = draw_seed(settings.random_state)
     n_sweeps = or_default(settings.n_sweeps, N_SWEEPS)
     samples = np.empty((n_samples, model.n_nodes), np.uint8)
-    n_blocks = _GROUP_CELLS // (_BLOCK * model.n_nodes)
-    group_size = _BLOCK * int(np.clip(n_blocks, _LEAST_BLOCKS, _MOST_BLOCKS))
-    for first in range(0, n_samples, group_size):
-        size = min(group_size, n_samples - first)
+    for group in chain_groups(n_samples, model):
+        size = group.stop - group.start
         # Spare chains cost little, and let even one sample be checked for mixing.
-        chains = sampler(model, max(size, _BLOCK), seed, settings.n_jobs, first)
+        chains = sampler(model, max(size, _BLOCK), seed, settings.n_jobs, group.start)
         chains.burn_in(n_sweeps // 2)
-        halfway = chains.states
-        chains.run(n_sweeps - n_sweeps // 2)
-        final = chains.states
-        samples[first : first + size] = final[:size]
-        if first == 0 and _remembers(halfway[:_TESTED_CHAINS], final[:_TESTED_CHAINS]):
+        if group.start > 0:
+            chains.run(n_sweeps - n_sweeps // 2)
+        elif not _mixes(chains, n_sweeps - n_sweeps // 2):
             warn(
                 f"The chains have not mixed: after {n_sweeps} sweeps they still "
                 f"resemble their own states of halfway. {_REMEDY}",
                 ConvergenceWarning,
             )
+        samples[group] = chains.states[:size]
     return samples
+
+
+def _mixes(chains: Chains, n_sweeps: int) -> bool:
+    """Advance the chains, and return whether they forgot where they were."""
+    first = chains.states[:_TESTED_CHAINS]
+    n_looks = min(_N_LOOKS, n_sweeps)
+    n_on = first.copy()
+    for steps in np.diff(np.linspace(0, n_sweeps, n_looks + 1).round()):
+        chains.run(int(steps))
+        last = chains.states[:_TESTED_CHAINS]
+        n_on += last
+    stuck = n_looks == _N_LOOKS and _is_stuck(n_on / np.float32(n_looks + 1))
+    return not (stuck or _remembers(first, last))
+
+
+def _is_stuck(means: Floats) -> bool:
+    """Return whether some node varies between the chains, and hardly within them."""
+    overall = means.mean(axis=0)
+    total = overall * (1 - overall)
+    between = means.var(axis=0)
+    return bool(((total > _LEAST_VARIANCE) & (between > _STUCK_SHARE * total)).any())
 
 
 def _remembers(before: np.ndarray, after: np.ndarray) -> bool:

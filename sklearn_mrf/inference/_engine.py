@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from .._utils.types import Evidence, Floats
 from ..models import Model
-from ._results import LogPartition, Marginals
+from ._results import Entropy, LogPartition, Marginals
 from ._settings import Settings
 
 M = TypeVar("M", bound=Model)
@@ -22,6 +22,12 @@ class Engine(ABC, Generic[M]):
         self, model: M, evidence: Evidence, method: str, settings: Settings
     ) -> LogPartition:
         """Return the log of the potential's total over the unobserved nodes."""
+
+    @abstractmethod
+    def entropy(
+        self, model: M, evidence: Evidence, method: str, settings: Settings
+    ) -> Entropy:
+        """Return the joint entropy of the unobserved nodes."""
 
     @abstractmethod
     def marginals(

@@ -33,6 +33,28 @@ class LogPartition:
     converged: bool = True
 
 
+@dataclass(frozen=True)
+class Entropy:
+    """The entropy of a model.
+
+    Attributes
+    ----------
+    value : float
+        In nats. Divide by ``log(2)`` for bits.
+    kind : {"exact", "estimate"}
+        ``"estimate"`` is Monte Carlo.
+    stderr : float
+        The standard error of an estimate, and 0 for an exact value.
+    converged : bool
+        False when an estimate is unreliable.
+    """
+
+    value: float
+    kind: Kind
+    stderr: float = 0.0
+    converged: bool = True
+
+
 @dataclass(frozen=True, eq=False)
 class Marginals:
     """The means of a model's nodes and edges.
@@ -48,7 +70,8 @@ class Marginals:
     converged : bool
         False when an iteration stopped short or chains have not mixed.
     stderr, r_hat : ndarray of shape (n_nodes,) or None
-        Samplers only: each mean's standard error, and its split R-hat.
+        Samplers only: each mean's standard error, and its split R-hat. Chains that
+        were weighed because they lie in separated modes have no R-hat.
     std : ndarray of shape (n_nodes,) or None
         Gaussian models only, on request: conditional standard deviations.
     """

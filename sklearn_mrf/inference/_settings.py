@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from .._utils.options import check_number
+from .._utils.parallel import count_threads
 from .._utils.types import Seed
 
 #: The bytes that a junction tree may use by default.
@@ -36,5 +37,6 @@ class Settings:
         for name, count in counts.items():
             check_number(name, count, 1, _MAX_COUNT, integer=True, optional=True)
         check_number("max_memory", self.max_memory, 1)
+        count_threads(self.n_jobs)
         check_number("tol", self.tol, 0, optional=True)
         check_number("damping", self.damping, 0, _MAX_DAMPING, optional=True)

@@ -3,8 +3,10 @@
 # Names outside __all__ are for the higher layers, and are not public.
 from ._binary import cardinality_pseudo_ml
 from ._gaussian import GraphicalLassoResult, graphical_lasso, graphical_lasso_path
+from ._landmarks import landmarks as landmarks
 from ._learner import Fit as Fit
 from ._learner import Learner as Learner
+from ._rows import WeightedRows as WeightedRows
 from ._settings import PathSettings as PathSettings
 from ._settings import Settings as Settings
 from ._settings import TrainingSettings as TrainingSettings

@@ -6,6 +6,7 @@ The estimators' docstrings describe each one. None stands for the learner's own 
 from dataclasses import dataclass
 
 from .._utils.options import check_choice, check_flag, check_number
+from .._utils.parallel import count_threads
 from .._utils.types import TINY, Floats
 from ..inference import MAX_MEMORY
 
@@ -34,6 +35,7 @@ class Settings:
         check_number("k", self.k, 1, integer=True)
         check_number("max_iter", self.max_iter, 1, integer=True, optional=True)
         check_number("tol", self.tol, 0, optional=True)
+        count_threads(self.n_jobs)
         check_number("max_memory", self.max_memory, 1)
 
     def resources(self) -> "Settings":

@@ -106,6 +106,17 @@ class Model(ABC):
         """Answers that inference has worked out for this model; never pickled."""
         return {}
 
+    @cached_property
+    def _modes(self) -> np.ndarray:
+        """A few states near which a fit's data lay, where inference looks for modes."""
+        return np.empty((0, self.n_nodes), dtype=np.uint8)
+
+    def _with_modes(self, states: np.ndarray) -> Self:
+        """Return the same model, with these states in place of its `_modes`."""
+        model = self.__new__(type(self))
+        model.__setstate__(self.__getstate__() | {"_modes": states})
+        return model
+
     def _set(self, **fields: Any) -> None:
         for value in fields.values():
             if isinstance(value, np.ndarray):
@@ -116,7 +127,7 @@ class Model(ABC):
         raise AttributeError(f"{type(self).__name__} is immutable; build a new one.")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self._fields}
+        return {name: getattr(self, name) for name in (*self._fields, "_modes")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._set(**state)

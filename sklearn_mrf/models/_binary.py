@@ -229,13 +229,15 @@ class BinaryModel(Model):
         x = np.where(free, 0.0, values)
         inside = free[self.edges].all(axis=1)
         new_position = np.cumsum(free) - 1
-        return self.from_edges(
+        rest = self.from_edges(
             new_position[self.edges[inside]],
             self.edge_weights[inside],
             (self.biases + self.weights @ x)[free],
             names=select_names(self.names, np.flatnonzero(free)),
             offset=float(self.log_potential(x)),
         )
+        rest._set(_modes=self._modes[:, free])
+        return rest
 
     def _is_state(self, values: Floats) -> Bools:
         return (values == 0) | (values == 1)

@@ -113,13 +113,15 @@ class BipartiteModel(Model):
     @cached_property
     def _binary(self) -> BinaryModel:
         visible, hidden = self.connectivity.T.nonzero()
-        return BinaryModel.from_edges(
+        binary = BinaryModel.from_edges(
             np.column_stack([visible, self.n_visible + hidden]),
             self.weights[hidden, visible],
             np.concatenate([self.visible_biases, self.hidden_biases]),
             names=self.names,
             offset=self.offset,
         )
+        binary._set(_modes=self._modes)
+        return binary
 
     def to_binary(self) -> BinaryModel:
         """Return the same distribution as a general model.
@@ -168,7 +170,7 @@ class BipartiteModel(Model):
         x, h = np.split(np.where(free, 0.0, values), [self.n_visible])
         visible, hidden = np.split(free, [self.n_visible])
         hidden_fields = self.hidden_biases + self.weights @ x
-        return type(self)(
+        rest = type(self)(
             self.weights[np.ix_(hidden, visible)],
             (self.visible_biases + h @ self.weights)[visible],
             hidden_fields[hidden],
@@ -176,6 +178,8 @@ class BipartiteModel(Model):
             names=select_names(self.names, np.flatnonzero(free)),
             offset=self.offset + self.visible_biases @ x + hidden_fields @ h,
         )
+        rest._set(_modes=self._modes[:, free])
+        return rest
 
     @property
     def _n_visible(self) -> int:

@@ -1,5 +1,7 @@
 """Inference in binary models, with or without hidden units."""
 
+from ._across_modes import has_one_mode, quick_marginals
+from ._ais import weigh_near
 from ._cardinality import first_multipliers, log_binomials, psi, subspace
 from ._engine import BinaryEngine, BipartiteEngine
 from ._gibbs import LANES, GibbsChains
@@ -15,6 +17,7 @@ from ._junction_tree import (
     tree_of,
 )
 from ._layers import Enumeration, enumeration_is_best
+from ._modes import is_weakly_coupled
 from ._propagation import Beliefs, binary_entropy, propagate
 from ._rows import expectations, rest_of, solve_in_parts
 from ._visible_rows import flipped_fields, hidden_chances
@@ -37,15 +40,19 @@ __all__ = [
     "fisher_information",
     "fits",
     "flipped_fields",
+    "has_one_mode",
     "hidden_chances",
+    "is_weakly_coupled",
     "log_binomials",
     "log_z_of",
     "moments",
     "propagate",
     "psi",
+    "quick_marginals",
     "require_fit",
     "rest_of",
     "solve_in_parts",
     "subspace",
     "tree_of",
+    "weigh_near",
 ]

@@ -25,5 +25,5 @@ def anneal_map_state(model: BinaryModel, settings: Settings) -> np.ndarray:
     betas = np.geomspace(1, _COOLING, n_sweeps) / scale
     seed = draw_seed(settings.random_state)
     chains = GibbsChains(model, n_chains, seed, settings.n_jobs)
-    chains.anneal(np.concatenate([[0], betas, _QUENCH]))
+    chains.cool(np.concatenate([betas, _QUENCH]))
     return max(chains.states, key=lambda state: float(model.log_potential(state)))

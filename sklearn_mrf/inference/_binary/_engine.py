@@ -14,10 +14,11 @@ from ...models import BinaryModel, BipartiteModel
 from .._annealing import warn_if_unreliable
 from .._chains import Sampler, chain_marginals, chain_sample, chain_trace
 from .._engine import Engine, M
-from .._results import LogPartition, Marginals
+from .._results import Entropy, LogPartition, Marginals
 from .._settings import MAX_MEMORY, Settings
 from . import _information, _junction_tree, _layers, _rows, _visible_rows
-from ._ais import ais_log_partition
+from ._across_modes import marginals_across_modes, sample_across_modes
+from ._ais import ais_entropy, ais_log_partition
 from ._anneal import anneal_map_state
 from ._cardinality import cardinality_log_partition
 from ._cftp import cftp_sample, coalesces
@@ -42,7 +43,9 @@ _LOG_PARTITION: dict[str, Callable[[BinaryModel, Settings], LogPartition]] = {
     "logdet": logdet_log_partition,
     "cardinality": cardinality_log_partition,
 }
+# Under "auto" is what runs where no exact method does.
 _MARGINALS: dict[str, Callable[[BinaryModel, Settings], Marginals]] = {
+    "auto": marginals_across_modes,
     "exact": _junction_tree.exact_marginals,
     "gibbs": partial(chain_marginals, GibbsChains),
     "wolff": partial(chain_marginals, WolffChains),
@@ -56,6 +59,7 @@ _MAP_STATE: dict[str, Callable[[BinaryModel, Settings], np.ndarray]] = {
     "anneal": anneal_map_state,
 }
 _SAMPLE: dict[str, Callable[[BinaryModel, int, Settings], np.ndarray]] = {
+    "auto": sample_across_modes,
     "exact": _junction_tree.exact_sample,
     "cftp": cftp_sample,
     "gibbs": partial(chain_sample, GibbsChains),
@@ -76,6 +80,7 @@ _SMALL_TREE_ENTRIES = 2**20
 # Enough draws to estimate the information of the study's 3000 parameters at most.
 _INFORMATION_DRAWS = 100_000
 _MAX_CLAMPING_WORK = 10**9
+_RELAXING_SWEEPS = 3
 _PATIENT = Settings(n_sweeps=2**20, random_state=0)
 
 
@@ -91,17 +96,35 @@ class BinaryEngine(Engine[M]):
             return _layers.layer_log_partition(layers)
         return _LOG_PARTITION[query.resolve(method, "ais")](query.rest, settings)
 
+    def entropy(
+        self, model: M, evidence: Evidence, method: str, settings: Settings
+    ) -> Entropy:
+        check_choice("method", method, ["auto", "exact", "ais"])
+        query = Query(model, evidence, settings.max_memory)
+        if (
+            not self._enumerable(query, method)
+            and query.resolve(method, "ais") == "ais"
+        ):
+            return ais_entropy(query.rest, settings)
+        rest = query.rest
+        log_z = self.log_partition(query.conditioned, None, "exact", settings).value
+        means = self.marginals(query.conditioned, None, "exact", settings)
+        assert means.edges is not None
+        potential = rest.edge_weights @ means.edges + rest.biases @ means.nodes
+        # Rounding can leave a model that is certain of its state just below zero.
+        return Entropy(max(float(log_z - rest.offset - potential), 0.0), "exact")
+
     def marginals(
         self, model: M, evidence: Evidence, method: str, settings: Settings
     ) -> Marginals:
-        check_choice("method", method, ["auto", *_MARGINALS, "harmonic"])
+        check_choice("method", method, [*_MARGINALS, "harmonic"])
         query = Query(model, evidence, settings.max_memory)
         if method == "harmonic":
             # The evidence is its boundary, so it cannot be absorbed into the biases.
             return harmonic_marginals(model._as_binary(), query.values)
         if layers := self._enumerable(query, method):
             return query.fill_marginals(_layers.layer_marginals(layers))
-        solve = _MARGINALS[query.resolve(method, "gibbs")]
+        solve = _MARGINALS[query.resolve(method, "auto")]
         return query.fill_marginals(solve(query.rest, settings))
 
     def map_state(
@@ -129,14 +152,15 @@ class BinaryEngine(Engine[M]):
         settings: Settings,
         dtype: DTypeLike,
     ) -> np.ndarray:
-        check_choice("method", method, ["auto", *_SAMPLE])
+        check_choice("method", method, _SAMPLE)
         query = Query(model, evidence, settings.max_memory)
         if layers := self._enumerable(query, method):
             rows = _layers.layer_sample(layers, n_samples, settings.random_state)
         else:
-            chosen = query.resolve(method, "gibbs")
-            may_couple = method == "auto" and chosen == "gibbs"
-            if may_couple and coalesces(query.rest, _BEATS_GIBBS, settings.n_jobs):
+            chosen = query.resolve(method, "auto")
+            if chosen == "auto" and coalesces(
+                query.rest, _BEATS_GIBBS, settings.n_jobs
+            ):
                 # The user's n_sweeps is a chain's length, and no limit on coupling.
                 chosen = "cftp"
                 settings = replace(settings, n_sweeps=None)
@@ -214,6 +238,15 @@ class BinaryEngine(Engine[M]):
             model._memo[key] = self.log_partition(model, None, "auto", settings)
         return model._memo[key]
 
+    def states_near(self, model: M, rows: np.ndarray, seed: int) -> np.ndarray:
+        """Return a state of the model in the mode of each visible row.
+
+        Every node is drawn anew, so that a model can keep these and not its data.
+        """
+        chains = GibbsChains.at(model._as_binary(), rows, seed)
+        chains.run(_RELAXING_SWEEPS)
+        return chains.states[: len(rows)]
+
     def log_mass(self, model: M, rows: Codes, seed: int, n_jobs: int | None) -> Floats:
         """Return the log sum of the potentials that agree with each visible row."""
         return _rows.log_mass(model._as_binary(), rows, seed, n_jobs)
@@ -231,6 +264,12 @@ class BinaryEngine(Engine[M]):
 
 class BipartiteEngine(BinaryEngine[BipartiteModel]):
     """Also sums one layer out in closed form, given the other."""
+
+    def states_near(
+        self, model: BipartiteModel, rows: np.ndarray, seed: int
+    ) -> np.ndarray:
+        rng = np.random.default_rng(seed)
+        return _layers.alternate(model, rows, _RELAXING_SWEEPS, rng)
 
     def log_mass(
         self, model: BipartiteModel, rows: Codes, seed: int, n_jobs: int | None

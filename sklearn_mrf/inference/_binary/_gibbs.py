@@ -1,14 +1,14 @@
 """Gibbs chains, run side by side in blocks of one chain a SIMD lane."""
 
 import math
+from typing import Self
 
 import numpy as np
-from scipy.special import expit
 
 from ..._kernels import gibbs
-from ..._utils.edges import padded_to_four
+from ..._utils.edges import node_sums, padded_to_four
 from ..._utils.parallel import count_threads, short_slices
-from ..._utils.types import Floats
+from ..._utils.types import Floats, Ints
 from ...models import BinaryModel
 
 LANES = gibbs.N_LANES
@@ -33,6 +33,22 @@ def sweep_cost(model: BinaryModel) -> int:
     return _NOISE_COST * model.n_nodes + 2 * len(model.edges)
 
 
+def whole_blocks(n_chains: int) -> int:
+    """Round a number of chains up to fill its last block."""
+    return LANES * math.ceil(n_chains / LANES)
+
+
+def temperatures(model: BinaryModel, n_sweeps: int) -> Floats:
+    """Return betas from 0 to 1: even for weak couplings, and geometric for strong.
+
+    Chains settle into their modes while the couplings are of order one, and even steps
+    would cross that range in a single sweep.
+    """
+    squares = node_sums(model.edges, model.edge_weights**2, model.n_nodes)
+    strength = 1e-3 + np.sqrt(squares.max()) / 4
+    return np.expm1(np.linspace(0, np.log1p(strength), n_sweeps + 1)) / strength
+
+
 def unblock(blocks: np.ndarray, dtype: type) -> np.ndarray:
     """Turn an array indexed by block, node and lane into one row a chain."""
     by_lane: np.ndarray = blocks.transpose(0, 2, 1).astype(dtype, order="C")
@@ -40,7 +56,7 @@ def unblock(blocks: np.ndarray, dtype: type) -> np.ndarray:
 
 
 class GibbsChains:
-    """Chains ``first`` onwards, started independently with the log-odds ``base``.
+    """Chains ``first`` onwards, from random states.
 
     Their number is rounded up to whole blocks.
     """
@@ -52,18 +68,29 @@ class GibbsChains:
         seed: int,
         n_jobs: int | None = None,
         first: int = 0,
-        base: Floats | None = None,
     ) -> None:
         blocks = first // LANES + np.arange(math.ceil(n_chains / LANES))
         self._n_jobs = n_jobs
         self.switch_to(model)
-        self._base = np.zeros(model.n_nodes) if base is None else base
         self._streams = gibbs.make_streams(seed, blocks)
         shape = len(blocks), model.n_nodes, LANES
         noise = np.random.default_rng([seed, first]).random(shape, dtype=np.float32)
         self._states = gibbs.aligned_zeros(shape)
-        np.less(noise, expit(self._base)[:, None], out=self._states)
+        np.less(noise, 0.5, out=self._states)
         self._cost = len(blocks) * sweep_cost(model)
+
+    @classmethod
+    def at(
+        cls,
+        model: BinaryModel,
+        starts: np.ndarray,
+        seed: int,
+        n_jobs: int | None = None,
+    ) -> Self:
+        """Return a chain at each start. The first ones repeat, to fill a block."""
+        chains = cls(model, len(starts), seed, n_jobs)
+        chains.restart_at(np.resize(starts, (whole_blocks(len(starts)), model.n_nodes)))
+        return chains
 
     def switch_to(self, model: BinaryModel) -> None:
         """Continue the chains under other parameters."""
@@ -87,12 +114,18 @@ class GibbsChains:
     def burn_in(self, n_sweeps: int) -> None:
         """Advance every chain, cooling it in at first so that fewer are trapped."""
         n_cooling = n_sweeps // _COOLING_PERIOD
-        self._cool(np.linspace(0, 1, n_cooling + 1), np.zeros(self._lanes))
+        self.cool(np.linspace(0, 1, n_cooling + 1)[1:])
         self.run(n_sweeps - n_cooling)
 
     def count(self, n_sweeps: int) -> tuple[Floats, Floats]:
         """Advance; return each chain's node means, and the edge means of them all."""
-        edges = self.model.edges
+        return self._count(n_sweeps, self.model.edges)
+
+    def node_means(self, n_sweeps: int) -> Floats:
+        """Advance; return each chain's node means."""
+        return self._count(n_sweeps, self.model.edges[:0])[0]
+
+    def _count(self, n_sweeps: int, edges: Ints) -> tuple[Floats, Floats]:
         nodes = np.zeros(self._states.shape, dtype=np.int32)
         pairs = np.zeros((len(nodes), len(edges)), dtype=np.int64)
         for part in short_slices(n_sweeps, 2 * self._cost):
@@ -102,24 +135,31 @@ class GibbsChains:
         means /= n_sweeps
         return means, pairs.mean(axis=0) / (LANES * n_sweeps)
 
-    def anneal(self, betas: Floats) -> Floats:
-        """Sweep at each of ``betas[1:]``; return each chain's log importance weight."""
-        # Each chain's log potential under the model, less that under the base.
-        gaps = np.empty(self._lanes)
-        for block, x in enumerate(self._states):
-            gaps[block] = self.model.log_potential(x.T) - self._base @ x
-        return self._cool(betas, gaps).ravel()
+    def cool(self, betas: Floats) -> None:
+        """Sweep once at each of these multiples of the model."""
+        for part in short_slices(len(betas), self._cost):
+            self._sweeper.cool(self._states, self._streams, betas[part])
 
-    @property
-    def _lanes(self) -> tuple[int, int]:
-        return len(self._states), LANES
+    def anneal(self, log_odds: Floats, constants: Floats, betas: Floats) -> Floats:
+        """Sweep at each of ``betas[1:]``; return each chain's log importance weight.
 
-    def _cool(self, betas: Floats, gaps: Floats) -> Floats:
-        base = self._base.astype(np.float32)
-        log_weights = np.zeros(self._lanes)
-        for part in short_slices(len(betas) - 1, self._cost):
+        The base is the mixture ``sum_k exp(constants[k] + log_odds[k] . x)``.
+        """
+        potentials = np.array(
+            [self.model.log_potential(x.T) for x in self._states], order="C"
+        )
+        log_weights = np.zeros_like(potentials)
+        slopes = log_odds.astype(np.float32)
+        cost = self._cost + len(self._states) * slopes.size
+        for part in short_slices(len(betas) - 1, cost):
             steps = betas[part.start : part.stop + 1]
             self._sweeper.anneal(
-                self._states, self._streams, base, steps, gaps, log_weights
+                self._states,
+                self._streams,
+                slopes,
+                constants,
+                steps,
+                potentials,
+                log_weights,
             )
-        return log_weights
+        return log_weights.ravel()

@@ -17,10 +17,9 @@ from ..._utils.parallel import WORK_PER_CALL, short_slices, thread_map
 from ..._utils.random import content_seed
 from ..._utils.types import MISSING, Bools, Codes, Floats, Ints
 from ...models import BinaryModel
-from .._chains import estimate_marginals
 from .._settings import Settings
-from ._ais import anneal_importance
-from ._gibbs import GibbsChains
+from ._across_modes import ensemble
+from ._ais import weigh
 from ._junction_tree import tree_of
 
 T = TypeVar("T")
@@ -110,7 +109,7 @@ def log_mass(
     for r in np.flatnonzero(np.isnan(result)):
         row_seed = content_seed(seed, rows[r])
         settings = Settings(n_chains=_N_CHAINS, random_state=row_seed, n_jobs=n_jobs)
-        estimate = anneal_importance(rest_of(model, rows[r]), settings)
+        estimate = weigh(rest_of(model, rows[r]), settings).log_partition()
         result[r] = estimate.value
         n_unmixed += not estimate.converged
     _warn_unmixed(n_unmixed)
@@ -122,8 +121,8 @@ def _sampled_means(
 ) -> tuple[Floats, bool]:
     """Return the row with Gibbs means filled in, and whether the chains mixed."""
     row_seed = content_seed(seed, row)
-    chains = GibbsChains(rest_of(model, row), _N_CHAINS, row_seed, n_jobs)
-    estimate = estimate_marginals(chains)
+    settings = Settings(n_chains=_N_CHAINS, random_state=row_seed, n_jobs=n_jobs)
+    estimate = ensemble(rest_of(model, row), settings, edges=False).marginals
     means = row.astype(np.float64)
     means[row == MISSING] = estimate.nodes
     return means, estimate.converged
@@ -196,8 +195,13 @@ def _sampled_cavity(
     hidden = row == MISSING
     observed = np.flatnonzero(row != MISSING)
     row_seed = content_seed(seed, row)
-    chains = GibbsChains(rest_of(model, row), _CAVITY_CHAINS, row_seed, n_jobs)
-    estimate = estimate_marginals(chains, _CAVITY_SWEEPS)
+    settings = Settings(
+        n_chains=_CAVITY_CHAINS,
+        n_sweeps=_CAVITY_SWEEPS,
+        random_state=row_seed,
+        n_jobs=n_jobs,
+    )
+    chains, shares, estimate = ensemble(rest_of(model, row), settings, edges=False)
     mixed = estimate.converged
     result = np.empty(len(row))
     result[hidden] = _log_odds(estimate.nodes)
@@ -214,9 +218,9 @@ def _sampled_cavity(
         chains.run(_SWEEPS_A_ROUND)
         log_ratios = change * ((links @ chains.states.T).T - centre)
         ratios = np.exp(log_ratios.clip(-_MAX_LOG_RATIO, _MAX_LOG_RATIO))
-        sums += ratios.sum(axis=0)
-        squares += (ratios**2).sum(axis=0)
-    mean_ratios = sums / (_CAVITY_CHAINS * _CAVITY_ROUNDS)
+        sums += shares @ ratios
+        squares += shares**2 @ ratios**2
+    mean_ratios = sums / _CAVITY_ROUNDS
     result[observed] = fixed_fields + centre + change * np.log(mean_ratios)
 
     for i in observed[sums**2 < _MIN_EFFECTIVE_DRAWS * squares]:

@@ -11,7 +11,7 @@ from ..._utils.random import draw_seed
 from ..._utils.types import Evidence, Floats
 from ...models import GaussianModel
 from .._engine import Engine
-from .._results import LogPartition, Marginals
+from .._results import Entropy, LogPartition, Marginals
 from .._settings import Settings
 
 MAX_SPARSE_STD = 50_000
@@ -67,6 +67,13 @@ class GaussianEngine(Engine[GaussianModel]):
         return LogPartition(
             float(given.rest.offset + log_integral), "exact", stderr=0.0
         )
+
+    def entropy(
+        self, model: GaussianModel, evidence: Evidence, method: str, settings: Settings
+    ) -> Entropy:
+        given = _Conditional(model, evidence, method)
+        constant = len(given.free) * np.log(2 * np.pi * np.e)
+        return Entropy(float(constant - given.factor.log_determinant()) / 2, "exact")
 
     def marginals(
         self, model: GaussianModel, evidence: Evidence, method: str, settings: Settings

@@ -1,5 +1,6 @@
 """Learners of fully visible binary models."""
 
+from ._balance import balance
 from ._bethe import UNSTABLE, fresh_beliefs
 from ._cardinality import cardinality_pseudo_ml
 from ._data import BinaryData
@@ -7,21 +8,26 @@ from ._known_graph import GraphLearner, fit_on_graph
 from ._likelihood import learning_tree
 from ._methods import GRAPH_LEARNERS, STRUCTURE_LEARNERS
 from ._missing import fit_with_gaps
+from ._reproduction import FAR, Profile, mismatch
 from ._structure import StructureLearner, learn_structure
 from ._summary import parameter_summary
 
 __all__ = [
+    "FAR",
     "GRAPH_LEARNERS",
     "STRUCTURE_LEARNERS",
     "UNSTABLE",
     "BinaryData",
     "GraphLearner",
+    "Profile",
     "StructureLearner",
+    "balance",
     "cardinality_pseudo_ml",
     "fit_on_graph",
     "fit_with_gaps",
     "fresh_beliefs",
     "learn_structure",
     "learning_tree",
+    "mismatch",
     "parameter_summary",
 ]

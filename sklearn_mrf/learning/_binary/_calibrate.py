@@ -8,11 +8,13 @@ from scipy import linalg
 from ..._kernels.junction_tree import JunctionTree
 from ..._utils.random import epoch_order
 from ..._utils.types import Floats
-from ...inference._binary import GibbsChains, fits, moments, tree_of
+from ...inference._binary import GibbsChains, fits, has_one_mode, moments, tree_of
 from ...models import BinaryModel
+from .._landmarks import N_CANDIDATES, drawn_rows, landmarks
 from .._lbfgs import lbfgs
 from .._learner import Fit
 from .._settings import Settings
+from ._balance import balance
 from ._data import BinaryData
 
 # A pass over a junction tree of this size takes about as long as a sampled step.
@@ -92,6 +94,14 @@ def _by_sampling(
             biases = biases + (_DAMPING / effort * step).clip(-_MAX_MOVE, _MAX_MOVE)
             iterates.append(biases)
         biases = np.mean(iterates[len(iterates) // 2 :], axis=0)
+        # These chains stay near the data, so they are blind to any other mode.
+        trial = model._with(model.edge_weights, biases)
+        if not has_one_mode(
+            trial._with_modes(landmarks(data, rng)), rng, settings.n_jobs
+        ):
+            starts = drawn_rows(data, N_CANDIDATES, rng)
+            balanced = balance(trial, data.means, starts, settings)
+            return balanced.model.biases, balanced.problem
         error = np.abs(gap(biases, _CHECK_SWEEPS * effort)).max()
         if error <= _TOLERANCE / 2:
             break

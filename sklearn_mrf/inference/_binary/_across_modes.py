@@ -1,0 +1,188 @@
+"""Marginals and samples that give each separated mode its own mass.
+
+Where chains from far-apart starts all meet, these are plain Gibbs estimates. Where they
+do not, annealing weighs the modes, and Gibbs chains go on from its weighted states.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.exceptions import ConvergenceWarning
+
+from ..._kernels import counts
+from ..._utils.messages import warn
+from ..._utils.options import or_default
+from ..._utils.random import draw_seed
+from ..._utils.types import Floats
+from ...models import BinaryModel
+from .._annealing import Particles
+from .._chains import (
+    N_CHAINS,
+    N_SWEEPS,
+    chain_groups,
+    chain_sample,
+    estimate_marginals,
+    warn_if_unmixed,
+)
+from .._results import Marginals
+from .._settings import Settings
+from ._ais import ROUGH, weigh
+from ._gibbs import GibbsChains
+from ._junction_tree import exact_marginals, fits, tree_of
+from ._modes import far_apart_starts, follow, is_weakly_coupled
+
+# Each of these runs carries under 1% of the mass, if their weights are even.
+_N_PARTICLES = 256
+# A large model has as many runs as fit in this many cells, but at least N_CHAINS.
+_MOST_CELLS = 2**23
+# Weights that rest on fewer runs than this share are flattened until they do not.
+_LEAST_EFFECTIVE_SHARE = 0.1
+# Weighted counts cost more than a sweep, so they are taken only this many times.
+_N_SNAPSHOTS = 100
+# A pass over a junction tree of this size takes about as long as the chains do.
+_QUICK_ENTRIES = 2**23
+_UNRESOLVED = (
+    "The model has separated modes whose masses could not be resolved, so the chains"
+    " have not mixed, and these {answers} are rough. Raise n_sweeps, or use a model"
+    " with weaker couplings."
+)
+
+
+def _particles(
+    model: BinaryModel, settings: Settings, rng: np.random.Generator
+) -> Particles:
+    affordable = max(min(_N_PARTICLES, _MOST_CELLS // model.n_nodes), N_CHAINS)
+    n_chains = max(affordable, settings.n_chains or 0)
+    # A longer chain than the default asks for more precision from the weights too.
+    patience = max(or_default(settings.n_sweeps, N_SWEEPS) / N_SWEEPS, 1)
+    effort = ROUGH._replace(
+        variance=ROUGH.variance / patience, work=ROUGH.work * patience
+    )
+    own = replace(settings, n_chains=n_chains, n_sweeps=None, random_state=rng)
+    return weigh(model, own, effort)
+
+
+def usable_weights(particles: Particles) -> Floats:
+    """Return the weights, or a power of them where a few runs would carry them all.
+
+    Such weights are mostly noise. The power still sets aside modes far too light.
+    """
+    counted = np.isfinite(particles.log_weights).sum()
+    if particles.log_partition().converged:
+        return particles.weights
+    power = 1.0
+    weights = particles.weights
+    while 1 / (weights**2).sum() < _LEAST_EFFECTIVE_SHARE * counted:
+        power /= 2
+        weights = softmax(power * particles.log_weights)
+    return weights
+
+
+class Ensemble(NamedTuple):
+    """Chains in equilibrium, the share of the mass that each stands for, and means."""
+
+    chains: GibbsChains
+    weights: Floats
+    marginals: Marginals
+
+
+def _weighted_ensemble(
+    model: BinaryModel, settings: Settings, rng: np.random.Generator, edges: bool
+) -> Ensemble:
+    particles = _particles(model, settings, rng)
+    weights = usable_weights(particles)
+    chains = GibbsChains.at(model, particles.states, draw_seed(rng), settings.n_jobs)
+    # As many sweeps in all as the plain chains took.
+    n_sweeps = or_default(settings.n_sweeps, N_SWEEPS) * N_CHAINS // len(weights)
+    n_snapshots = int(np.clip(n_sweeps, 1, _N_SNAPSHOTS)) if edges else 1
+    means = np.zeros(particles.states.shape)
+    pairs = np.zeros(len(model.edges))
+    for _ in range(n_snapshots):
+        means += chains.node_means(max(n_sweeps // n_snapshots, 1)) / n_snapshots
+        if edges:
+            bits = counts.pack_columns(chains.states.view(np.int8))
+            pairs += counts.pair_counts(bits, model.edges, weights) / n_snapshots
+    nodes = weights @ means
+    marginals = Marginals(
+        nodes,
+        pairs if edges else None,
+        "estimate",
+        converged=particles.log_partition().converged,
+        # The delta method, for a ratio of two weighted sums.
+        stderr=particles.stderr_of_sum(weights[:, None] * (means - nodes)),
+    )
+    return Ensemble(chains, weights, marginals)
+
+
+def has_one_mode(
+    model: BinaryModel, rng: np.random.Generator, n_jobs: int | None
+) -> bool:
+    """Return whether chains from far-apart starts soon meet."""
+    if is_weakly_coupled(model):
+        return True
+    starts = far_apart_starts(model, N_CHAINS, rng, n_jobs)
+    return not follow(model, starts, rng, n_jobs).labels().any()
+
+
+def ensemble(model: BinaryModel, settings: Settings, edges: bool) -> Ensemble:
+    """Return chains that cover the modes. Weighted ones count ``edges`` if asked."""
+    seed = draw_seed(settings.random_state)
+    rng = np.random.default_rng([seed, 1])
+    if not has_one_mode(model, rng, settings.n_jobs):
+        return _weighted_ensemble(model, settings, rng, edges)
+    chains = GibbsChains(
+        model, or_default(settings.n_chains, N_CHAINS), seed, settings.n_jobs
+    )
+    marginals = estimate_marginals(chains, or_default(settings.n_sweeps, N_SWEEPS))
+    n_chains = len(chains.states)
+    plain = Ensemble(chains, np.full(n_chains, 1 / n_chains), marginals)
+    if marginals.converged:
+        return plain
+    # A few stuck nodes among many do not show as a mode, and annealing frees them.
+    weighted = _weighted_ensemble(model, settings, rng, edges)
+    return weighted if weighted.marginals.converged else plain
+
+
+def marginals_across_modes(model: BinaryModel, settings: Settings) -> Marginals:
+    """Return the marginals, and warn if they are rough."""
+    result = ensemble(model, settings, edges=True).marginals
+    if result.r_hat is not None:
+        warn_if_unmixed(result, model)
+    elif not result.converged:
+        warn(_UNRESOLVED.format(answers="marginals"), ConvergenceWarning)
+    return result
+
+
+def quick_marginals(model: BinaryModel, seed: int, n_jobs: int | None) -> Marginals:
+    """Return the marginals by the quicker of the two ways, without a warning."""
+    settings = Settings(random_state=seed, n_jobs=n_jobs)
+    tree = tree_of(model)
+    if fits(tree) and tree.entries <= _QUICK_ENTRIES:
+        return exact_marginals(model, settings)
+    return ensemble(model, settings, edges=True).marginals
+
+
+def sample_across_modes(
+    model: BinaryModel, n_samples: int, settings: Settings
+) -> np.ndarray:
+    """Return the last state of one chain a row, begun in a mode drawn by its mass."""
+    seed = draw_seed(settings.random_state)
+    rng = np.random.default_rng([seed, 1])
+    if n_samples == 0 or has_one_mode(model, rng, settings.n_jobs):
+        return chain_sample(
+            GibbsChains, model, n_samples, replace(settings, random_state=seed)
+        )
+    particles = _particles(model, settings, rng)
+    if not particles.log_partition().converged:
+        warn(_UNRESOLVED.format(answers="samples"), ConvergenceWarning)
+    parents = rng.choice(len(particles.states), n_samples, p=usable_weights(particles))
+    n_sweeps = or_default(settings.n_sweeps, N_SWEEPS)
+    samples = np.empty((n_samples, model.n_nodes), np.uint8)
+    for group in chain_groups(n_samples, model):
+        starts = particles.states[parents[group]]
+        chains = GibbsChains.at(model, starts, draw_seed(rng), settings.n_jobs)
+        chains.run(n_sweeps)
+        samples[group] = chains.states[: len(starts)]
+    return samples

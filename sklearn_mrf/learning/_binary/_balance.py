@@ -1,0 +1,103 @@
+"""Giving separated modes the masses that the data ask for.
+
+Chains that stay in their modes say nothing about the modes' masses, so a learner that
+relies on them leaves those to chance. A small change in the biases moves them by many
+nats, and hardly changes anything within a mode.
+"""
+
+import numpy as np
+from scipy.special import logsumexp
+
+from ..._utils.random import draw_seed
+from ..._utils.types import Floats
+from ...inference._binary import GibbsChains, weigh_near
+from ...models import BinaryModel
+from .._lbfgs import lbfgs
+from .._learner import Fit
+from .._settings import Settings
+
+_MAX_ROUNDS = 15
+# Each round reweights about this many draws a node, within these limits.
+_DRAWS_A_NODE = 60
+_LEAST_DRAWS = 2**13
+_MOST_CELLS = 2**24
+_SWEEPS_A_DRAW = 2
+# The draws know only their own neighbourhood. So a step is held back by this share of
+# its curvature, by more where draws are few for the nodes, and is cut to this size.
+_LEAST_DAMPING = 0.2
+_DAMPING_DRAWS = 12
+_MAX_MOVE = 1.0
+# A mean that is 0 or 1 in the data still needs a finite curvature.
+_LEAST_VARIANCE = 1e-3
+_SOLVER_STEPS = 200
+_SOLVER_TOL = 1e-3
+# A round whose step gains less than this, in nats a row, is the last.
+_SETTLED_GAIN = 0.03
+
+
+def _weighted_draws(
+    model: BinaryModel, starts: np.ndarray, rng: np.random.Generator, n_jobs: int | None
+) -> tuple[np.ndarray, Floats]:
+    """Return states from every mode, however light, and their log weights."""
+    particles = weigh_near(model, starts, draw_seed(rng), n_jobs)
+    counted = np.isfinite(particles.log_weights)
+    n_runs = counted.sum()
+    chains = GibbsChains.at(model, particles.states[counted], draw_seed(rng), n_jobs)
+    wanted = max(_DRAWS_A_NODE * model.n_nodes, _LEAST_DRAWS)
+    n_looks = max(min(wanted, _MOST_CELLS // model.n_nodes) // n_runs, 1)
+    draws = []
+    for _ in range(n_looks):
+        chains.run(_SWEEPS_A_DRAW)
+        draws.append(chains.states[:n_runs])
+    log_weights = np.tile(particles.log_weights[counted], n_looks)
+    return np.vstack(draws), log_weights - logsumexp(log_weights)
+
+
+def _best_step(
+    draws: np.ndarray, log_weights: Floats, means: Floats
+) -> tuple[Floats, float]:
+    """Return the change of biases that most raises the likelihood, and the gain.
+
+    A change d lowers it by ``log sum w exp(d . (x - means))`` (Geyer & Thompson 1992).
+    """
+    spread = np.sqrt(np.maximum(means * (1 - means), _LEAST_VARIANCE))
+    standardised = draws.astype(np.float32)
+    standardised -= means
+    standardised /= spread
+    damping = max(_LEAST_DAMPING, _DAMPING_DRAWS * len(means) / len(draws))
+
+    def objective(x: Floats) -> tuple[float, Floats]:
+        scores = log_weights + standardised @ x.astype(np.float32)
+        loss = logsumexp(scores)
+        shares = np.exp(scores - loss).astype(np.float32)
+        return loss + damping * (x @ x) / 2, shares @ standardised + damping * x
+
+    free = np.zeros(len(means), dtype=bool)
+    best = lbfgs(objective, np.zeros(len(means)), free, _SOLVER_STEPS, _SOLVER_TOL)
+    # Even the right biases appear to gain by fitting the draws' own noise.
+    chance = len(means) / len(draws)
+    return best.x / spread, -best.value - chance
+
+
+def balance(
+    model: BinaryModel, means: Floats, starts: np.ndarray, settings: Settings
+) -> Fit[BinaryModel]:
+    """Return the model with the biases that give its nodes these means.
+
+    ``starts`` are a few hundred states of all nodes, drawn from the data, so that each
+    mode that should have mass holds some.
+    """
+    rng = np.random.default_rng([settings.seed, 2])
+    for n_rounds in range(1, _MAX_ROUNDS + 1):
+        draws, log_weights = _weighted_draws(model, starts, rng, settings.n_jobs)
+        step, gain = _best_step(draws, log_weights, means)
+        step /= max(np.abs(step).max() / _MAX_MOVE, 1)
+        model = model._with(model.edge_weights, model.biases + step)
+        if gain < _SETTLED_GAIN:
+            return Fit(model, n_rounds)
+    problem = (
+        "The model has separated modes whose masses could not be matched to the data's:"
+        f" the last of {_MAX_ROUNDS} corrections still moved its likelihood by"
+        f" {gain:.2g}. Raise the penalty."
+    )
+    return Fit(model, _MAX_ROUNDS, problem)

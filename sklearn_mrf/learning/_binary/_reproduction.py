@@ -1,0 +1,106 @@
+"""Whether a fitted model's joint distribution reproduces its data.
+
+Maximum likelihood matches the data's means. A learner that fits conditionals at the
+data never sees a mode far from them, and such a mode can hold nearly all of the mass.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..._utils.messages import label
+from ..._utils.types import Floats
+from ...inference._binary import quick_marginals
+from ...models import BinaryModel
+from .._settings import Settings
+from ._data import BinaryData
+
+# One column may stray by this many standard errors, of the data and of the chains.
+_CHANCE = 3
+# Couplings that hold less than this, in nats, cannot put a model far off.
+_NEGLIGIBLE_COUPLING = 0.1
+
+
+class Tolerance(NamedTuple):
+    """How far a model may be from its data, beyond chance."""
+
+    #: Of one column's mean, in its standard deviations. All together get half of it.
+    mean: float
+    #: Of ``sum W_ij Cov(x_i, x_j)``, as a share of the data's.
+    coupling: float
+
+
+#: Good enough to stand in for maximum likelihood.
+CLOSE = Tolerance(mean=0.02, coupling=0.1)
+#: Past this, scores, samples and imputations mislead.
+FAR = Tolerance(mean=0.25, coupling=1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """The few numbers of a table that a model is held against."""
+
+    means: Floats
+    #: The cases that show each column, and all the cases.
+    observed: Floats
+    total: float
+    #: ``sum W_ij Cov(x_i, x_j)``, for a given model's weights and complete rows.
+    coupling: float | None
+
+    @classmethod
+    def of(cls, data: BinaryData, model: BinaryModel | None = None) -> Self:
+        """Return a table's profile. Completed rows give a sharper one than gaps do."""
+        coupling = None
+        if model is not None and data.complete:
+            coupling = _coupling(model, data.means, data.pair_means(model.edges))
+        return cls(data.means, data.observed, data.total, coupling)
+
+    def gaps(self, means: Floats) -> Floats:
+        """Return how far each mean is from any that the unobserved cells allow."""
+        seen = self.observed / self.total
+        least = self.means * seen
+        return np.abs(means - means.clip(least, least + 1 - seen))
+
+
+def _coupling(model: BinaryModel, nodes: Floats, pairs: Floats) -> float:
+    return float(model.edge_weights @ (pairs - nodes[model.edges].prod(axis=1)))
+
+
+def mismatch(
+    model: BinaryModel,
+    profile: Profile,
+    settings: Settings,
+    starts: np.ndarray | None = None,
+    tolerance: Tolerance = CLOSE,
+) -> str | None:
+    """Say how a model differs from its data, or return None if it does not.
+
+    ``starts`` are a few complete rows, near which to look for modes. By default the
+    model's own are used.
+    """
+    if starts is not None:
+        model = model._with_modes(starts.astype(np.uint8))
+    found = quick_marginals(model, settings.seed, settings.n_jobs)
+    # A column that is all but constant still varies by about one case.
+    spread = np.sqrt(profile.means * (1 - profile.means) + 1 / (profile.observed + 1))
+    noise = 1 / np.sqrt(profile.observed + 1)
+    if found.stderr is not None:
+        noise = np.hypot(noise, found.stderr / spread)
+    gaps = profile.gaps(found.nodes) / spread
+    excess = gaps - _CHANCE * noise
+    overall = np.sqrt(np.mean(gaps**2)) - np.sqrt(np.mean(noise**2))
+    if excess.max() > tolerance.mean or overall > tolerance.mean / 2:
+        worst = int(excess.argmax())
+        return (
+            f"column {label(worst, model.names)} is on with a chance of"
+            f" {found.nodes[worst]:.2g} in the model, and {profile.means[worst]:.2g} in"
+            " the data"
+        )
+    if profile.coupling is not None and found.edges is not None:
+        # False modes on both sides of the data can leave the means right.
+        coupling = _coupling(model, found.nodes, found.edges)
+        limit = profile.coupling + tolerance.coupling * abs(profile.coupling)
+        if coupling > limit + _NEGLIGIBLE_COUPLING:
+            return "its columns are far more strongly correlated than the data's"
+    return None

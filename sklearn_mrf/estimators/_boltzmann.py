@@ -1,19 +1,25 @@
 """The fully visible Boltzmann machine on a known graph."""
 
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
 
-from .._utils.options import check_flag, check_number
+from .._utils.messages import warn
+from .._utils.options import check_choice, check_flag, check_number
 from .._utils.types import MISSING, Graph, Seed, Table
 from ..inference import MAX_MEMORY
-from ..learning import Settings
+from ..learning import Learner, Settings
 from ..learning._binary import (
     GRAPH_LEARNERS,
-    GraphLearner,
-    fit_on_graph,
+    MACHINE_METHODS,
+    WEAK_PRIOR,
+    BinaryData,
+    Task,
+    check_summary,
+    choose_prior,
     parameter_summary,
 )
 from ..models import BinaryModel
@@ -26,24 +32,27 @@ _LEAST_LEVEL = 1e-6
 _MOST_LEVEL = 1 - 1e-12
 
 
-class BoltzmannMachine(VisibleDensity[GraphLearner]):
+class BoltzmannMachine(VisibleDensity[Learner]):
     """A pairwise model of binary data, with weights on a given graph.
 
     ``log p(x) = sum_{i<j} W_ij x_i x_j + b . x - log Z``, for x in {0, 1}.
 
     Parameters
     ----------
-    method : {"pl", "exact", "cd", "bp", "pmm"}, default="pl"
-        Pseudo-likelihood, maximum likelihood on the junction tree, contrastive
-        divergence, learning with belief propagation, or pseudo-moment matching. The
-        last two are biased on dense or strongly coupled graphs.
+    method : {"auto", "exact", "mcmc", "pl", "cd", "bp", "pmm"}, default="auto"
+        Maximum likelihood on the junction tree or by Monte Carlo, pseudo-likelihood,
+        contrastive divergence, learning with belief propagation, or pseudo-moment
+        matching. The last two are biased on dense or strongly coupled graphs.
+        ``"auto"`` is ``"exact"`` where that is cheap. Otherwise it is ``"pl"`` if the
+        rows are complete and that fit reproduces them, and ``"mcmc"`` if not.
     graph : graph, optional
         The edges, in any form that :func:`sklearn_mrf.graphs.as_graph` accepts.
         None is the complete graph.
-    l2 : float, default=0.1
+    l2 : float or "cv", optional
         A Gaussian prior: ``l2 / 2 * sum(W_ij^2)`` against the total log-likelihood.
-        With 0, data that have no finite optimum are an error. ``"pmm"`` reads it as a
-        number of uniform pseudo-rows.
+        ``"cv"`` chooses it by held-out pseudo-likelihood. None is ``"cv"`` under
+        ``"auto"``, and 0.1 under a named method. With 0, data that have no finite
+        optimum are an error. ``"pmm"`` reads it as a number of uniform pseudo-rows.
     positive : bool, default=False
         Keep every weight at or above zero. ``"pmm"`` cannot.
     k : int, default=5
@@ -51,9 +60,10 @@ class BoltzmannMachine(VisibleDensity[GraphLearner]):
     max_iter : int, optional
         The most L-BFGS iterations: 5000, or 500 for ``"bp"``. For ``"cd"``, the number
         of updates of 256 rows: by default 100 passes over the data, and at least 4000.
+        For ``"mcmc"``, the number of steps: 800, fewer on large graphs, more with gaps.
     tol : float, optional
-        The gradient to reach, in standard deviations of each statistic: 1e-5, or 0.02
-        for the averaged gradient of ``"cd"``.
+        The gradient to reach, in standard deviations of each statistic: 1e-5, or for
+        the averaged gradient, 0.02 under ``"cd"`` and 0.05 under ``"mcmc"``.
     warm_start : bool, default=False
         Start from the previous fit.
     missing : {"em", "drop"}, default="em"
@@ -67,12 +77,16 @@ class BoltzmannMachine(VisibleDensity[GraphLearner]):
     n_jobs : int, optional
         Threads. They do not change the result.
     random_state : int, RandomState or Generator, optional
-        Seeds ``"cd"``, EM and Monte Carlo predictions.
+        Seeds ``"mcmc"``, ``"cd"``, EM and Monte Carlo predictions.
 
     Attributes
     ----------
     model_ : BinaryModel
         The fitted model, for :mod:`sklearn_mrf.inference`.
+    method_ : str
+        The method that made it.
+    l2_ : float
+        The prior that it was fitted with.
     n_iter_ : int
         The iterations run, or the EM steps.
     coding_ : Coding
@@ -94,14 +108,14 @@ class BoltzmannMachine(VisibleDensity[GraphLearner]):
     True
     """
 
-    _learners = GRAPH_LEARNERS
+    _learners = MACHINE_METHODS
 
     def __init__(
         self,
-        method: str = "pl",
+        method: str = "auto",
         *,
         graph: Graph = None,
-        l2: float = 0.1,
+        l2: float | str | None = None,
         positive: bool = False,
         k: int = 5,
         max_iter: int | None = None,
@@ -129,10 +143,20 @@ class BoltzmannMachine(VisibleDensity[GraphLearner]):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    @property
+    def _chooses_l2(self) -> bool:
+        return self.method == "auto" if self.l2 is None else self.l2 == "cv"
+
     def _settings(self) -> Settings:
+        """Return the options, with the weak prior unless ``l2`` is a number."""
         check_flag("warm_start", self.warm_start)
+        l2 = self.l2
+        if isinstance(l2, str):
+            check_choice("l2", l2, ["cv"])
+        if l2 is None or isinstance(l2, str):
+            l2 = WEAK_PRIOR
         return Settings(
-            l2=self.l2,
+            l2=l2,
             positive=self.positive,
             k=self.k,
             max_iter=self.max_iter,
@@ -150,6 +174,16 @@ class BoltzmannMachine(VisibleDensity[GraphLearner]):
                 f" X has {self.n_features_in_}."
             )
         return start
+
+    def _decide(
+        self, X: Table, sample_weight: ArrayLike | None, resampling: bool
+    ) -> dict[str, Any]:
+        """Give resamples one prior. Their repeated cases would mislead its choice."""
+        decided = super()._decide(X, sample_weight, resampling)
+        if resampling and self._chooses_l2:
+            data, edges = self._training_data(X, sample_weight)
+            decided["l2"] = choose_prior(data, edges, self._settings())
+        return decided
 
     @atomic
     def fit(
@@ -173,23 +207,39 @@ class BoltzmannMachine(VisibleDensity[GraphLearner]):
         settings = self._settings()
         learner = self._learner(settings)
         data, edges = self._training_data(X, sample_weight)
-        if self.l2 > 0:
+        if settings.l2 > 0:
             warn_if_normalised(data.weights)
-        fit = fit_on_graph(learner, data, edges, self._seeded(settings), self._start())
+        settings = self._seeded(settings)
+        task = Task(data, edges, settings, self._start(), self._chooses_l2)
+        fit, self.method_, self.l2_ = learner.fit(task)
         # summary describes this fit, even after set_params.
-        self._fitted_with = self.method, settings
+        self._fitted_with = settings
+        self._chose_l2 = self._chooses_l2
         self._keep(fit, data)
         return self
+
+    def _unshrunk(self, data: BinaryData, settings: Settings) -> BinaryModel:
+        """Return the fitted model, or a refit with the weak prior if it chose one."""
+        if not self._chose_l2:
+            return self.model_
+        task = Task(data, self.model_.edges, settings, self.model_)
+        fit = self._learners[self.method_].fit(task).fit
+        if fit.problem:
+            warn(fit.problem, ConvergenceWarning)
+        return fit.model
 
     def summary(
         self, X: Table, sample_weight: ArrayLike | None = None, *, level: float = 0.95
     ) -> pd.DataFrame:
-        """Return each parameter with its standard error, for ``"exact"`` and ``"pl"``.
+        """Return each parameter with its standard error.
 
-        The errors come from the Fisher information for ``"exact"``, and from the
-        sandwich formula for ``"pl"``. They assume that the graph was fixed before
-        seeing the data. They are NaN at a constant column, and for a weight that
+        The errors come from the Fisher information for ``"exact"`` and ``"mcmc"``, and
+        from the sandwich formula for ``"pl"``. They assume that the graph was fixed
+        before seeing the data. They are NaN at a constant column, and for a weight that
         ``positive`` holds at zero.
+
+        A prior chosen from the data shrinks the weights, so that intervals around them
+        would miss. The table is then that of a refit with ``l2=0.1``.
 
         Parameters
         ----------
@@ -208,15 +258,18 @@ class BoltzmannMachine(VisibleDensity[GraphLearner]):
         """
         check_number("level", level, _LEAST_LEVEL, _MOST_LEVEL)
         data = self._weighted(self._read(X), sample_weight)
-        method, settings = self._fitted_with
-        measure = self._learners[method].information
+        measure = GRAPH_LEARNERS[self.method_].information
         if measure is None:
-            able = [name for name, kind in self._learners.items() if kind.information]
+            able = [name for name, kind in GRAPH_LEARNERS.items() if kind.information]
             raise ValueError(
-                f"Standard errors exist for method={' and '.join(map(repr, able))}, not"
-                f" {method!r}. network.bootstrap gives intervals for any method."
+                f"Standard errors exist for method={', '.join(map(repr, able))}, not"
+                f" {self.method_!r}. network.bootstrap gives intervals for any method."
             )
         if self.missing == "drop":
             data = data.take((data.rows != MISSING).all(axis=1))
-        settings = replace(settings, max_memory=self.max_memory, n_jobs=self.n_jobs)
-        return parameter_summary(self.model_, data, measure, settings, level)
+        check_summary(self.model_, data)
+        settings = replace(
+            self._fitted_with, max_memory=self.max_memory, n_jobs=self.n_jobs
+        )
+        model = self._unshrunk(data, settings)
+        return parameter_summary(model, data, measure, settings, level)

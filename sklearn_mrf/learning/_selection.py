@@ -1,4 +1,4 @@
-"""Choosing an l1 penalty along a path: a given number, EBIC or cross-validation."""
+"""Choosing a penalty along a path: a given number, EBIC or cross-validation."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,6 +15,8 @@ from ._learner import Fit, M
 from ._settings import PathSettings
 
 T = TypeVar("T")
+#: The frequencies of the rows in training, and in testing.
+Fold = tuple[Floats, Floats]
 
 # A path ends once the held-out loss has risen this many times in a row.
 _CV_PATIENCE = 8
@@ -44,8 +46,8 @@ class Choice(NamedTuple, Generic[T]):
     n_edges: list[int]
 
 
-class PenaltyPath(ABC, Generic[M]):
-    """What a family supplies, for one table, to have its penalty chosen."""
+class HeldOutPath(ABC):
+    """What a family supplies, for one table, to have a penalty cross-validated."""
 
     #: Threads over the folds, for a family whose fits do not use threads themselves.
     fold_jobs: int | None = None
@@ -53,14 +55,6 @@ class PenaltyPath(ABC, Generic[M]):
     @abstractmethod
     def grid(self) -> Floats:
         """Return the penalties to try, from the largest."""
-
-    @abstractmethod
-    def fit_at(self, alpha: float | Floats) -> Fit[M]:
-        """Return the fit at one penalty."""
-
-    @abstractmethod
-    def by_ebic(self) -> Fit[M]:
-        """Return the fit that `least_ebic` picks, by this family's deviance."""
 
     @abstractmethod
     def cases(self) -> Floats:
@@ -71,6 +65,18 @@ class PenaltyPath(ABC, Generic[M]):
         self, train: Floats, test: Floats, alphas: Floats
     ) -> Iterator[tuple[float, int]]:
         """Yield the test cases' total loss and the number of edges, at each penalty."""
+
+
+class PenaltyPath(HeldOutPath, Generic[M]):
+    """Also the fits to the whole table, for an l1 penalty chosen in any way."""
+
+    @abstractmethod
+    def fit_at(self, alpha: float | Floats) -> Fit[M]:
+        """Return the fit at one penalty."""
+
+    @abstractmethod
+    def by_ebic(self) -> Fit[M]:
+        """Return the fit that `least_ebic` picks, by this family's deviance."""
 
 
 def select_penalty(path: PenaltyPath[M], settings: PathSettings) -> Fit[M]:
@@ -144,8 +150,8 @@ def least_ebic(
     return best
 
 
-def _folds(weights: Floats, settings: PathSettings) -> list[tuple[Floats, Floats]]:
-    """Return each fold's training and test frequencies."""
+def deal_folds(weights: Floats, settings: PathSettings) -> list[Fold]:
+    """Return the folds that have cases on both sides."""
     rng = np.random.default_rng(settings.seed)
     n_folds = settings.n_folds
     if settings.split_weights:
@@ -154,24 +160,29 @@ def _folds(weights: Floats, settings: PathSettings) -> list[tuple[Floats, Floats
         fold_of_row = rng.permutation(len(weights)) % n_folds
         tests = weights * (fold_of_row == np.arange(n_folds)[:, None])
     folds = [(np.maximum(weights - test, 0), test) for test in tests]
-    folds = [(train, test) for train, test in folds if train.any() and test.any()]
+    return [(train, test) for train, test in folds if train.any() and test.any()]
+
+
+def walk_folds(path: HeldOutPath, folds: list[Fold], patience: int) -> pd.DataFrame:
+    """Walk the folds' paths together, until the held-out loss has long been rising."""
+    alphas = path.grid()
+    n_cases = path.cases().sum()
+    walks = [path.held_out(*fold, alphas) for fold in folds]
+    scores: list[float] = []
+    n_edges: list[float] = []
+    while len(scores) < len(alphas) and not has_risen(scores, patience):
+        losses, sizes = zip(*thread_map(next, walks, path.fold_jobs), strict=True)
+        scores.append(sum(losses) / n_cases)
+        n_edges.append(float(np.mean(sizes)))
+    return path_table(alphas, scores, n_edges)
+
+
+def _cross_validate(path: HeldOutPath, settings: PathSettings) -> pd.DataFrame:
+    weights = path.cases()
+    folds = deal_folds(weights, settings)
     if len(folds) < 2:
         raise ValueError(
             f"Cross-validation needs more than {weights.sum():g} sample(s); use"
             " alpha='ebic'."
         )
-    return folds
-
-
-def _cross_validate(path: PenaltyPath[M], settings: PathSettings) -> pd.DataFrame:
-    """Walk the folds' paths together until the held-out loss has long been rising."""
-    weights = path.cases()
-    alphas = path.grid()
-    walks = [path.held_out(*fold, alphas) for fold in _folds(weights, settings)]
-    scores: list[float] = []
-    n_edges: list[float] = []
-    while len(scores) < len(alphas) and not has_risen(scores, _CV_PATIENCE):
-        losses, sizes = zip(*thread_map(next, walks, path.fold_jobs), strict=True)
-        scores.append(sum(losses) / weights.sum())
-        n_edges.append(float(np.mean(sizes)))
-    return path_table(alphas, scores, n_edges)
+    return walk_folds(path, folds, _CV_PATIENCE)

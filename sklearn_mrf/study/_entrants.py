@@ -22,7 +22,7 @@ STOPPING_RULE: dict[str, Any] = {
 
 
 def _binary_entrant(method: str, truth: BinaryModel) -> BoltzmannMachine:
-    check_choice("method", method, ("exact", "pl", "cd", "bp", "pmm"))
+    check_choice("method", method, ("exact", "mcmc", "pl", "cd", "bp", "pmm"))
     pairs = [tuple(edge) for edge in truth.edges.tolist()]
     return BoltzmannMachine(method, graph=as_graph(pairs, truth.n_nodes), l2=0)
 

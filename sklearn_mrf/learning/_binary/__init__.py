@@ -1,5 +1,6 @@
 """Learners of fully visible binary models."""
 
+from ._auto import MACHINE_METHODS, Outcome, Task
 from ._balance import balance
 from ._bethe import UNSTABLE, fresh_beliefs
 from ._cardinality import cardinality_pseudo_ml
@@ -8,21 +9,28 @@ from ._known_graph import GraphLearner, fit_on_graph
 from ._likelihood import learning_tree
 from ._methods import GRAPH_LEARNERS, STRUCTURE_LEARNERS
 from ._missing import fit_with_gaps
+from ._prior import WEAK_PRIOR, choose_prior
 from ._reproduction import FAR, Profile, mismatch
 from ._structure import StructureLearner, learn_structure
-from ._summary import parameter_summary
+from ._summary import check_summary, parameter_summary
 
 __all__ = [
     "FAR",
     "GRAPH_LEARNERS",
+    "MACHINE_METHODS",
     "STRUCTURE_LEARNERS",
     "UNSTABLE",
+    "WEAK_PRIOR",
     "BinaryData",
     "GraphLearner",
+    "Outcome",
     "Profile",
     "StructureLearner",
+    "Task",
     "balance",
     "cardinality_pseudo_ml",
+    "check_summary",
+    "choose_prior",
     "fit_on_graph",
     "fit_with_gaps",
     "fresh_beliefs",

@@ -19,6 +19,7 @@ from ...models import BinaryModel
 from .._learner import Fit
 from .._settings import Settings
 from ._data import BinaryData
+from ._metric import stiffness
 from ._optimise import Centred
 
 BATCH_SIZE = contrastive.BATCH_SIZE
@@ -35,30 +36,6 @@ _LEAST_UPDATES = 4000
 _MOST_UPDATES = 100_000
 _CALL_UPDATES = 500
 _TOL = 0.02
-# The stiffness is measured on about this many cells, within these numbers of rows.
-_PROBE_CELLS = 2e7
-_LEAST_PROBE_ROWS = 64
-_MOST_PROBE_ROWS = 1024
-_POWER_STEPS = 20
-
-
-def _stiffness(
-    data: BinaryData, space: Centred, scale: Floats, rng: np.random.Generator
-) -> float:
-    """Estimate the top eigenvalue of the scaled statistics' covariance in the data."""
-    i, j = space.edges.T
-    n = int(np.clip(_PROBE_CELLS // len(scale), _LEAST_PROBE_ROWS, _MOST_PROBE_ROWS))
-    rows = data.rows[epoch_order(data.frequencies, n, rng)]
-    nodes = (rows - data.means).T.astype(np.float32, order="C")
-    T = np.vstack([nodes[i] * nodes[j], nodes])
-    T -= T.mean(axis=1, keepdims=True)
-    T *= np.sqrt(scale / n, dtype=np.float32)[:, None]
-    vector = rng.standard_normal(n).astype(np.float32)
-    for _ in range(_POWER_STEPS):
-        vector = (T @ (vector / (np.linalg.norm(vector) + 1e-30))) @ T
-    # Few rows of many statistics look correlated by chance, by about this much.
-    chance = np.einsum("ij,ij", T, T) / n
-    return max(float(np.linalg.norm(vector) - chance), 1.0)
 
 
 def _batches(
@@ -96,8 +73,8 @@ class _Ascent:
 
     def step_sizes(self) -> tuple[float, float]:
         """Return the first step and the last."""
-        stiffness = _stiffness(self.data, self.space, self.scale, self.rng)
-        stable = 1 / ((1 - _MOMENTUM) * stiffness)
+        steepest = stiffness(self.data, self.space, self.scale, self.rng)
+        stable = 1 / ((1 - _MOMENTUM) * steepest)
         p = self.data.n_nodes
         n_edges = len(self.space.edges)
         first = min(_FIRST_STEP, stable, _FIRST_JITTER * p / n_edges)

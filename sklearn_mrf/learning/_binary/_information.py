@@ -1,19 +1,33 @@
 """What rows tell about a binary model's parameters: its weights, then its biases."""
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
+from scipy import linalg
 from scipy.special import expit
 
 from ..._utils.parallel import short_slices
-from ..._utils.types import Floats
+from ..._utils.random import draw_seed, epoch_order
+from ..._utils.types import TINY, Codes, Floats, Ints
 from ...inference._binary import fisher_information
 from ...models import BinaryModel
 from .._settings import Settings
 from .._uncertainty import Information
 from ._data import BinaryData
 from ._likelihood import expected_statistics, learning_tree
+from ._persistent import Chains, Completions, Network
 
 # Of a central difference, whose truncation and rounding errors both stay near 1e-9.
 _STEP = 1e-4
+# A covariance of k statistics from m draws is off by about 2 sqrt(k / m) in its extreme
+# directions. The draws are limited by their cost, of k^2 multiply-adds each.
+_DRAWS_A_PARAMETER = 400
+_LEAST_DRAWS = 50_000
+_MAX_WORK = 2e12
+_N_CHAINS = 2048
+_BURN_IN = 50
+_THINNING = 3
 
 
 def likelihood_information(
@@ -47,6 +61,87 @@ def _missing_information(
     return (rises + rises.T) / (4 * _STEP)
 
 
+def sampled_information(
+    model: BinaryModel, data: BinaryData, settings: Settings
+) -> Information:
+    """Return `likelihood_information`, with draws in place of the junction tree."""
+    if len(model.edges) == 0:
+        return likelihood_information(model, data, settings)
+    rng = np.random.default_rng(settings.seed)
+    network = Network(model.edges, model.n_nodes, settings.n_jobs)
+    network.set(model.edge_weights, model.biases)
+    size = len(network.pairs)
+    n_draws = max(min(_DRAWS_A_PARAMETER * size, _MAX_WORK / size**2), _LEAST_DRAWS)
+    if data.complete:
+        return Information(_drawn_covariance(network, data.collapsed(), n_draws, rng))
+    gaps = Completions(data, _N_CHAINS, rng)
+    gaps.sweep_all(network, _BURN_IN)
+    whole = _drawn_covariance(network, gaps.data, n_draws, rng)
+    hidden = _conditional_covariance(network, gaps, n_draws)
+    return Information(_positive_part(whole - hidden, whole))
+
+
+def _statistics(rows: Codes, pairs: Ints) -> Iterator[tuple[slice, np.ndarray]]:
+    """Yield the products of the pairs, one column a row, for a few rows at a time."""
+    for part in short_slices(len(rows), 20 * len(pairs)):
+        columns = np.ascontiguousarray(rows[part].T)
+        yield part, (columns[pairs[:, 0]] & columns[pairs[:, 1]]).astype(np.float32)
+
+
+def _drawn_covariance(
+    network: Network, data: BinaryData, n_draws: float, rng: np.random.Generator
+) -> Floats:
+    """Return the statistics' covariance, in chains that start at the complete rows."""
+    starts = data.rows[epoch_order(data.frequencies, _N_CHAINS, rng)]
+    chains = Chains(starts, draw_seed(rng))
+    chains.run(network, _BURN_IN)
+    size = len(network.pairs)
+    sums = np.zeros(size)
+    products = np.zeros((size, size))
+    n_rounds = math.ceil(n_draws / _N_CHAINS)
+    for _ in range(n_rounds):
+        chains.run(network, _THINNING)
+        for _, T in _statistics(chains.rows, network.pairs):
+            sums += T.sum(axis=1)
+            products += T @ T.T
+    means = sums / (n_rounds * _N_CHAINS)
+    return products / (n_rounds * _N_CHAINS) - np.outer(means, means)
+
+
+def _conditional_covariance(
+    network: Network, gaps: Completions, n_draws: float
+) -> Floats:
+    """Return the statistics' mean covariance given the seen cells.
+
+    It is half the mean square of the difference between two completions of a row, here
+    those of one chain many sweeps apart.
+    """
+    size = len(network.pairs)
+    products = np.zeros((size, size))
+    shares = gaps.data.frequencies / gaps.data.total
+    n_rounds = math.ceil(n_draws / len(shares))
+    for _ in range(n_rounds):
+        first = _statistics(gaps.data.rows, network.pairs)
+        gaps.sweep_all(network, _BURN_IN)
+        second = _statistics(gaps.data.rows, network.pairs)
+        for (part, T), (_, other) in zip(first, second, strict=True):
+            T -= other
+            T *= np.sqrt(shares[part])
+            products += T @ T.T
+    return products / (2 * n_rounds)
+
+
+def _positive_part(matrix: Floats, reference: Floats) -> Floats:
+    """Return a noisy information matrix with its negative eigenvalues raised to zero.
+
+    It is first scaled by the diagonal of ``reference``, so that its noise is even.
+    """
+    scale = np.sqrt(reference.diagonal().clip(TINY))
+    values, vectors = linalg.eigh(matrix / np.outer(scale, scale))
+    vectors *= scale[:, None]
+    return (vectors * values.clip(0)) @ vectors.T
+
+
 def pseudo_likelihood_information(
     model: BinaryModel, data: BinaryData, settings: Settings
 ) -> Information:
@@ -54,7 +149,7 @@ def pseudo_likelihood_information(
     if not data.complete:
         raise ValueError(
             "The sandwich formula does not hold with missing values. Use"
-            " method='exact', missing='drop' or network.bootstrap."
+            " method='auto', missing='drop' or network.bootstrap."
         )
     data = data.collapsed()
     starts, neighbours, edge_of = model._arcs

@@ -35,6 +35,8 @@ class GraphLearner(Learner[GraphFit]):
     objective: GraphFit | None = None
     #: It finds the true weights as n grows. Other fits can be worse than no edges.
     consistent: bool = True
+    #: The terms of its objective that hold each weight. A chosen prior counts as often.
+    uses: int = 1
     #: What its standard errors come from, if it has any.
     information: Callable[[BinaryModel, BinaryData, Settings], Information] | None = (
         None

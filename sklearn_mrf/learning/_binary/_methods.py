@@ -5,14 +5,20 @@ from functools import partial
 from ._bethe import bethe_likelihood
 from ._chow_liu import chow_liu
 from ._contrastive_divergence import contrastive_divergence
-from ._information import likelihood_information, pseudo_likelihood_information
+from ._information import (
+    likelihood_information,
+    pseudo_likelihood_information,
+    sampled_information,
+)
 from ._joint_l1 import LikelihoodPath, PseudoLikelihoodPath
 from ._known_graph import GraphLearner
 from ._likelihood import maximum_likelihood
 from ._logdet_relaxation import LogdetPath
 from ._moment_matching import pseudo_moment_matching
+from ._monte_carlo import monte_carlo_likelihood
 from ._nodewise import NodewisePath
 from ._penalised import fit_penalised
+from ._prior import PSEUDO_USES, rough_pseudo_likelihood
 from ._pseudo_likelihood import maximum_pseudo_likelihood
 from ._structure import StructureLearner
 
@@ -23,9 +29,16 @@ GRAPH_LEARNERS = {
         objective=maximum_likelihood,
         information=likelihood_information,
     ),
+    "mcmc": GraphLearner(
+        monte_carlo_likelihood,
+        handles_missing=True,
+        objective=rough_pseudo_likelihood,
+        information=sampled_information,
+    ),
     "pl": GraphLearner(
         maximum_pseudo_likelihood,
         objective=maximum_pseudo_likelihood,
+        uses=PSEUDO_USES,
         information=pseudo_likelihood_information,
     ),
     # Contrastive divergence has no objective; it runs off with the pseudo-likelihood.

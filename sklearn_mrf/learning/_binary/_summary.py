@@ -13,6 +13,13 @@ from .._uncertainty import Information, check_size, standard_errors, wald_table
 from ._data import BinaryData
 
 
+def check_summary(model: BinaryModel, data: BinaryData) -> None:
+    """Refuse a table that cannot be made, before any work is spent on it."""
+    check_size(len(model.edges) + model.n_nodes)
+    if len(data.rows) == 0:
+        raise ValueError("No row is complete, so these are not the rows of the fit.")
+
+
 def parameter_summary(
     model: BinaryModel,
     data: BinaryData,
@@ -22,9 +29,6 @@ def parameter_summary(
 ) -> pd.DataFrame:
     """Return Wald tests and intervals, from the information that a learner declares."""
     pairs = with_loops(model.edges, model.n_nodes)
-    check_size(len(pairs))
-    if len(data.rows) == 0:
-        raise ValueError("No row is complete, so these are not the rows of the fit.")
     information = measure(model, data, settings)
     estimates = np.concatenate([model.edge_weights, model.biases])
     is_weight = np.arange(len(pairs)) < len(model.edges)

@@ -1,0 +1,100 @@
+"""The methods of ``BoltzmannMachine``: a named learner, or one to suit the data."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._utils.edges import neighbourhoods
+from ..._utils.types import MISSING, Ints
+from ...inference._binary import compile_tree, fits
+from ...models import BinaryModel
+from .._learner import Fit, Learner
+from .._settings import Settings
+from ._data import BinaryData
+from ._known_graph import fit_on_graph
+from ._methods import GRAPH_LEARNERS
+from ._prior import choose_prior
+
+# The likelihood is cheap if one pass handles at most this many table entries.
+_CHEAP_ENTRIES = 2**21
+_ENTRY_BYTES = 8
+# Planning the tree of a row's gaps costs as much as this many entries a gap.
+_GAP_ENTRIES = 60
+
+
+class Outcome(NamedTuple):
+    """A fit, and the learner and the prior that made it."""
+
+    fit: Fit[BinaryModel]
+    method: str
+    l2: float
+
+
+class Task(NamedTuple):
+    """What to fit."""
+
+    data: BinaryData
+    edges: Ints
+    settings: Settings
+    start: BinaryModel | None = None
+    #: Whether to choose the prior from the data, in place of ``settings.l2``.
+    choose_l2: bool = False
+
+
+def _with_prior(task: Task) -> Task:
+    """Return the task with any prior that is to be chosen, as a likelihood's."""
+    if not task.choose_l2:
+        return task
+    l2 = choose_prior(task.data, task.edges, task.settings)
+    return task._replace(settings=replace(task.settings, l2=l2))
+
+
+def _run(method: str, task: Task) -> Outcome:
+    """Run a learner. A chosen prior is first put on the scale of its objective."""
+    learner = GRAPH_LEARNERS[method]
+    settings = task.settings
+    if task.choose_l2:
+        settings = replace(settings, l2=learner.uses * settings.l2)
+    fit = fit_on_graph(learner, task.data, task.edges, settings, task.start)
+    return Outcome(fit, method, settings.l2)
+
+
+def _named(method: str, task: Task) -> Outcome:
+    return _run(method, _with_prior(task))
+
+
+def _exact_is_cheap(task: Task) -> bool:
+    """Return whether the model's junction tree and those of the gaps are small."""
+    memory = min(task.settings.max_memory, 4 * _CHEAP_ENTRIES * _ENTRY_BYTES)
+    tree = compile_tree(neighbourhoods(task.edges, task.data.n_nodes), memory)
+    if not fits(tree, memory):
+        return False
+    if task.data.complete:
+        return tree.entries <= _CHEAP_ENTRIES
+    n_gaps = (task.data.collapsed().rows == MISSING).sum(axis=1)
+    # All the cliques of k linked gaps hold 2^(k + 1) entries.
+    log_entries = np.minimum(n_gaps + 1, np.log2(tree.entries))
+    row_entries = 2**log_entries + _GAP_ENTRIES * n_gaps + len(task.edges)
+    return tree.entries + row_entries.sum() <= _CHEAP_ENTRIES
+
+
+def _automatic(task: Task) -> Outcome:
+    """Maximise the likelihood, unless the quicker pseudo-likelihood does as well."""
+    task = _with_prior(task)
+    if _exact_is_cheap(task):
+        return _run("exact", task)
+    # With gaps, EM around the pseudo-likelihood is the slower of the two.
+    return _run("mcmc", task)
+
+
+#: By the names that ``method=`` takes.
+MACHINE_METHODS: dict[str, Learner[Callable[[Task], Outcome]]] = {
+    "auto": Learner(_automatic),
+    **{
+        name: Learner(partial(_named, name), honours_positive=learner.honours_positive)
+        for name, learner in GRAPH_LEARNERS.items()
+    },
+}

@@ -1,0 +1,139 @@
+"""Choosing the Gaussian prior on the weights, by held-out pseudo-likelihood.
+
+The folds are dealt on the sorted distinct rows with a fixed seed. So the choice depends
+neither on the rows' order nor on ``random_state``, and a weight is a repeated row.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import repeat
+
+import numpy as np
+
+from ..._utils.types import TINY, Floats, Ints
+from ...inference._binary import binary_entropy
+from ...models import BinaryModel
+from .._learner import Fit
+from .._selection import HeldOutPath, deal_folds, walk_folds
+from .._settings import PathSettings, Settings
+from ._data import BinaryData
+from ._isolate import Isolation
+from ._optimise import minimise
+from ._persistent import filled_independently, one_row_a_case
+from ._pseudo_likelihood import maximum_pseudo_likelihood, pseudo_likelihood_loss
+
+#: A standard deviation of 3.2 on each weight, which only keeps separated data finite.
+WEAK_PRIOR = 0.1
+#: The pseudo-likelihood holds each weight in two terms, and the likelihood in one.
+PSEUDO_USES = 2
+# At this many times the sample size, a prior leaves at most 3% of a chance association.
+_STRONGEST = 4.0
+# Between neighbours on the path. A parabola finds the best point between them.
+_RATIO = 4.0
+_PATIENCE = 2
+_TOL = 2e-3
+# Folds are run until their test rows hold this many nats, which settles the choice.
+_ENOUGH_ENTROPY = 5000
+# For tables too small to split.
+_UNIT_PRIOR = 1.0
+_SEED = 0
+
+
+def diluted(data: BinaryData, edges: Ints) -> float:
+    """Return the share of the edges' products that is seen, were gaps unrelated."""
+    if data.complete or len(edges) == 0:
+        return 1.0
+    shares = data.observed / data.total
+    return max(float(shares[edges].prod(axis=1).mean()), TINY)
+
+
+def _completed(data: BinaryData) -> BinaryData:
+    """Return the table itself, or a row a case with its gaps filled independently."""
+    if data.complete:
+        return data
+    return filled_independently(one_row_a_case(data), np.random.default_rng(_SEED))
+
+
+def rough_pseudo_likelihood(
+    data: BinaryData, edges: Ints, settings: Settings, start: BinaryModel | None = None
+) -> Fit[BinaryModel]:
+    """Maximise the pseudo-likelihood without EM, so that gaps dilute the weights."""
+    return maximum_pseudo_likelihood(_completed(data), edges, settings, start)
+
+
+class _RidgePath(HeldOutPath):
+    """Loose pseudo-likelihood fits under a falling prior, each from the last."""
+
+    def __init__(
+        self, data: BinaryData, edges: Ints, settings: Settings, dilution: float
+    ) -> None:
+        self._data = data
+        self._edges = edges
+        self._settings = replace(
+            settings.resources(), positive=settings.positive, tol=_TOL
+        )
+        self._dilution = dilution
+
+    def grid(self) -> Floats:
+        weakest = PSEUDO_USES * WEAK_PRIOR
+        strongest = max(_STRONGEST * self._data.total / self._dilution, weakest)
+        n_steps = math.ceil(math.log(strongest / weakest, _RATIO))
+        return weakest * _RATIO ** np.arange(n_steps, -1, -1)
+
+    def cases(self) -> Floats:
+        return self._data.frequencies
+
+    def held_out(
+        self, train: Floats, test: Floats, alphas: Floats
+    ) -> Iterator[tuple[float, int]]:
+        seen = self._data.reweighted(train)
+        unseen = self._data.reweighted(test)
+        # A column that is constant in training has the same loss under every prior.
+        if seen.constant.all():
+            yield from repeat((0.0, 0))
+        varying = Isolation(seen, self._edges, seen.constant)
+        if seen.constant.any():
+            unseen = unseen.select(~seen.constant)
+        edges = varying.edges
+        train_loss = pseudo_likelihood_loss(varying.rest, edges, self._settings.n_jobs)
+        test_loss = pseudo_likelihood_loss(unseen, edges, self._settings.n_jobs)
+        model = None
+        for l2 in alphas:
+            settings = replace(self._settings, l2=l2)
+            fit = minimise(
+                train_loss, varying.rest, edges, settings, model, uses=PSEUDO_USES
+            )
+            model = fit.model
+            loss = test_loss(model.edge_weights, model.biases)[0]
+            yield unseen.total * loss, len(edges)
+
+
+def _lowest_point(priors: Floats, losses: Floats) -> float:
+    """Return the vertex of the parabola, in log prior, through the best three."""
+    best = int(losses.argmin())
+    if not 0 < best < len(losses) - 1:
+        return float(priors[best])
+    stronger, middle, weaker = losses[best - 1 : best + 2]
+    shift = (weaker - stronger) / (2 * (stronger - 2 * middle + weaker))
+    return float(priors[best] * _RATIO**shift)
+
+
+def choose_prior(data: BinaryData, edges: Ints, settings: Settings) -> float:
+    """Return the ``l2`` that predicts best, on the scale of a likelihood."""
+    if len(edges) == 0:
+        return WEAK_PRIOR
+    dilution = diluted(data, edges)
+    rows = _completed(data.collapsed())
+    dealing = PathSettings(seed=_SEED, split_weights=data.complete)
+    folds = deal_folds(rows.frequencies, dealing)
+    if len(folds) < 2:
+        return _UNIT_PRIOR
+    fold_entropy = binary_entropy(data.means).sum() * data.total * dilution / len(folds)
+    n_needed = math.ceil(_ENOUGH_ENTROPY / max(fold_entropy, 1))
+    path = _RidgePath(rows, edges, settings, dilution)
+    table = walk_folds(path, folds[:n_needed], _PATIENCE)
+    best = _lowest_point(table["alpha"].to_numpy(), table["score"].to_numpy())
+    # Filling gaps independently multiplies the weights by about the dilution, and so
+    # their variance by its square.
+    return max(best * dilution**2 / PSEUDO_USES, WEAK_PRIOR)

@@ -17,7 +17,7 @@ from ..helpers import (
     with_gaps,
 )
 
-METHODS = ["exact", "pl", "cd", "bp", "pmm"]
+METHODS = ["exact", "mcmc", "pl", "cd", "bp", "pmm"]
 
 
 @pytest.mark.parametrize("name", ["lsat7", "ability"])
@@ -244,7 +244,7 @@ def test_summary_refuses_what_it_cannot_justify():
     with pytest.raises(ValueError, match="not 'pmm'"):
         BoltzmannMachine("pmm").fit(X).summary(X)
     with pytest.raises(ValueError, match="missing values"):
-        BoltzmannMachine().fit(X).summary(with_gaps(X, 0.1))
+        BoltzmannMachine("pl").fit(X).summary(with_gaps(X, 0.1))
 
 
 def test_exact_learns_a_skipped_edge_through_its_neighbours():

@@ -231,8 +231,7 @@ class VisibleDensity(VisibleMixin, BinaryDensity[L]):
     @property
     def weights_(self) -> Floats:
         """The symmetric weight matrix on the 0/1 scale, built dense at each access."""
-        check_is_fitted(self, "model_")
-        return self.model_.weights.toarray()
+        return self._estimate.weights.toarray()
 
     @property
     def biases_(self) -> Floats:

@@ -152,8 +152,13 @@ class VisibleMixin(OneToOneFeatureMixin):
     model_: Any
 
     @property
+    def _estimate(self) -> Any:
+        """The model whose weights are reported."""
+        check_is_fitted(self, "model_")
+        return self.model_
+
+    @property
     def adjacency_(self) -> Bools:
         """Which pairs have a non-zero weight, built dense at each access."""
-        check_is_fitted(self, "model_")
-        edges = self.model_._network().edges
+        edges = self._estimate._network().edges
         return symmetric_matrix(edges, np.ones(len(edges), bool), self.model_.n_nodes)

@@ -23,7 +23,7 @@ def weighted_graph(fitted: Any) -> Network:
             "A network needs a model, or an estimator with model_; got"
             f" {type(final).__name__}."
         )
-    network = model._network()
+    network = getattr(final, "_estimate", model)._network()
     labels = unwrapped.nodes().labels
     if labels is None:
         return network

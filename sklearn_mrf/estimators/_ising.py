@@ -1,14 +1,17 @@
 """Learning which binary variables are linked."""
 
+from dataclasses import replace
 from typing import Self
 
 from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
 
 from .._utils.options import check_number, or_default
 from .._utils.types import Graph, Seed, Table
 from ..inference import MAX_MEMORY
 from ..learning import PathSettings
 from ..learning._binary import STRUCTURE_LEARNERS, StructureLearner, learn_structure
+from ..models import BinaryModel
 from ._base import atomic
 from ._binary_density import VisibleDensity
 from ._table import warn_if_normalised
@@ -32,7 +35,8 @@ class IsingStructure(VisibleDensity[StructureLearner]):
         ``"l1-logistic"``: whether an edge needs both of its regressions, or one.
     calibrate : bool, default=True
         Refit the biases until the model's means are the data's: to 1e-4 where the
-        junction tree is cheap, else to about 0.02. The edges do not change.
+        junction tree is cheap, else to about 0.02. Any false mode is removed too; see
+        ``weight_scale_``. The edges and ``weights_`` do not change.
     graph : graph, optional
         The allowed edges, in any form that :func:`sklearn_mrf.graphs.as_graph` accepts.
     n_alphas : int, optional
@@ -66,6 +70,10 @@ class IsingStructure(VisibleDensity[StructureLearner]):
     ----------
     model_ : BinaryModel
         The fitted model, for :mod:`sklearn_mrf.inference`.
+    weight_scale_ : float
+        The weights of ``model_`` over ``weights_``. It is 1 unless those weights put
+        mass on a mode that the data lack, such as "nearly all on", which calibration
+        then removes by scaling them down.
     intercepts_ : ndarray of shape (n_features,)
         The biases before calibration. For ``"l1-logistic"`` they are the regressions'
         intercepts, which IsingFit reports as thresholds.
@@ -188,5 +196,15 @@ class IsingStructure(VisibleDensity[StructureLearner]):
         self.intercepts_ = or_default(fit.intercepts, fit.model.biases.copy())
         self.alpha_ = fit.alpha
         self.path_ = fit.path
+        self.weight_scale_ = fit.weight_scale
+        self._unscaled = fit.model
+        if fit.weight_scale != 1:
+            weights = fit.weight_scale * fit.model.edge_weights
+            fit = replace(fit, model=fit.model._with(weights, fit.model.biases))
         self._keep(fit, data)
         return self
+
+    @property
+    def _estimate(self) -> BinaryModel:
+        check_is_fitted(self, "model_")
+        return self._unscaled

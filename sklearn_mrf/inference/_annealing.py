@@ -7,7 +7,7 @@ The weights here are scaled so that their sum estimates Z.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -20,6 +20,22 @@ from ._results import LogPartition
 # Past either of these, the standard error is itself too noisy to believe.
 _MAX_STDERR = 0.2
 _LEAST_EFFECTIVE = 12
+
+
+class Size(NamedTuple):
+    """How many runs along a path, and how long."""
+
+    n_chains: int
+    n_sweeps: int
+
+
+class Effort(NamedTuple):
+    """How precisely to anneal, and at what cost at most."""
+
+    #: Of the log weights.
+    variance: float
+    #: Multiply-adds of a block of chains, summed over the blocks.
+    work: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +63,15 @@ class Particles:
     def effective_size(self) -> float:
         """The number of equal weights that would be as precise."""
         return float(1 / (self.weights**2).sum())
+
+    def log_variances(self) -> Floats:
+        """Return the variance of the log weights within each stratum."""
+        groups = (self.log_weights[self.strata == k] for k in np.unique(self.strata))
+        return np.array([group.var(ddof=1) for group in groups])
+
+    def log_variance(self) -> float:
+        """Return the mean of those variances, over where the weight lies."""
+        return float(np.bincount(self.strata, self.weights) @ self.log_variances())
 
     def only(self, counted: Bools) -> Self:
         """Return the same runs, with no weight on those that do not count."""

@@ -41,3 +41,5 @@ class Fit(Generic[M]):
     path: pd.DataFrame | None = None
     #: Penalised binary learners only: the biases before any calibration.
     intercepts: Floats | None = None
+    #: Likewise: the factor on the weights for which the biases were calibrated.
+    weight_scale: float = 1.0

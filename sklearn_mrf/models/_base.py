@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from .._utils.messages import label
 from .._utils.types import Bools, Evidence, Floats, Ints
-from ._variables import evidence_vector
+from ._variables import evidence_vector, in_order_of
 
 if TYPE_CHECKING:
     from ._binary import BinaryModel
@@ -89,6 +89,16 @@ class Model(ABC):
     def _labels(self) -> tuple[Hashable, ...]:
         """The nodes' names, or else their positions."""
         return self.names or tuple(range(self.n_nodes))
+
+    def _read_states(self, X: ArrayLike) -> Floats:
+        """Return one state, or rows of them. Labels put them in the nodes' order."""
+        states = np.asarray(in_order_of(self.names, X), dtype=np.float64)
+        if states.shape[-1:] != (self.n_nodes,):
+            raise ValueError(
+                f"A state needs one value for each of the {self.n_nodes} nodes; got"
+                f" shape {states.shape}."
+            )
+        return states
 
     def _read_evidence(self, evidence: Evidence) -> Floats:
         """Return evidence as one valid value a node, with NaN for the unobserved."""

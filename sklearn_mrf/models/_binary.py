@@ -204,7 +204,7 @@ class BinaryModel(Model):
         ndarray of shape (n_rows,), or float
             Subtracting log Z gives the log-probability.
         """
-        X = np.asarray(X, dtype=np.float64)
+        X = self._read_states(X)
         # x'Wx counts each pair twice.
         return (X * (X @ self.weights / 2 + self.biases)).sum(axis=-1) + self.offset
 

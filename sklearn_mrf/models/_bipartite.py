@@ -146,7 +146,7 @@ class BipartiteModel(Model):
         ndarray of shape (n_rows,), or float
             Subtracting log Z gives the log-probability.
         """
-        x, h = np.split(np.asarray(X, dtype=np.float64), [self.n_visible], axis=-1)
+        x, h = np.split(self._read_states(X), [self.n_visible], axis=-1)
         hidden_fields = x @ self.weights.T + self.hidden_biases
         return x @ self.visible_biases + (h * hidden_fields).sum(axis=-1) + self.offset
 

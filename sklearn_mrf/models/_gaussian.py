@@ -106,7 +106,7 @@ class GaussianModel(Model):
         ndarray of shape (n_rows,), or float
             Subtracting log Z gives the log density.
         """
-        deviations = np.asarray(X, dtype=np.float64) - self.mean
+        deviations = self._read_states(X) - self.mean
         distances = (deviations * (deviations @ self.precision)).sum(axis=-1)
         return self.offset - distances / 2
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,21 @@ def check_names(names: Names, n_nodes: int) -> tuple[Hashable, ...] | None:
 def select_names(names: Names, nodes: ArrayLike) -> Names:
     """Return the names of some nodes, given by position."""
     return None if names is None else [names[k] for k in np.asarray(nodes)]
+
+
+def in_order_of(names: Names, states: Any) -> Any:
+    """Order a frame or a Series by the nodes' names; pass anything else on."""
+    if names is None or not isinstance(states, pd.DataFrame | pd.Series):
+        return states
+    labels = states.axes[-1]
+    if set(labels) == set(names):
+        return states[list(names)]
+    if not labels.equals(pd.RangeIndex(len(labels))):
+        absent = listing(repr(name) for name in names if name not in labels)
+        raise ValueError(
+            f"The states' labels are not the nodes'. Missing: {absent or 'none'}."
+        )
+    return states
 
 
 def evidence_vector(evidence: Evidence, n_nodes: int, names: Names) -> Floats:

@@ -84,3 +84,23 @@ def test_models_are_immutable_copies():
 def test_bad_parameters(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        GaussianModel(np.eye(2), [0, 1], names=["a", "b"]),
+        BinaryModel([[0, 1], [1, 0]], [-1, 2], names=["a", "b"]),
+        BipartiteModel([[1]], [-1], [2], names=["a", "b"]),
+    ],
+    ids=repr,
+)
+def test_states_are_read_by_name_and_checked_for_width(model):
+    expected = model.log_potential([0, 1])
+    assert expected != model.log_potential([1, 0])
+    assert model.log_potential(pd.DataFrame({"b": [1], "a": [0]})) == [expected]
+    assert model.log_potential(pd.Series({"b": 1, "a": 0})) == expected
+    with pytest.raises(ValueError, match="Missing: 'a'"):
+        model.log_potential(pd.Series({"b": 1, "c": 0}))
+    with pytest.raises(ValueError, match="each of the 2 nodes"):
+        model.log_potential(np.ones((3, 1)))

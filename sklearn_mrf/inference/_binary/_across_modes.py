@@ -17,7 +17,7 @@ from ..._utils.options import or_default
 from ..._utils.random import draw_seed
 from ..._utils.types import Floats
 from ...models import BinaryModel
-from .._annealing import Particles
+from .._annealing import Effort, Particles
 from .._chains import (
     N_CHAINS,
     N_SWEEPS,
@@ -28,13 +28,17 @@ from .._chains import (
 )
 from .._results import Marginals
 from .._settings import Settings
-from ._ais import ROUGH, weigh
 from ._gibbs import GibbsChains
 from ._junction_tree import exact_marginals, fits, tree_of
-from ._modes import far_apart_starts, follow, is_weakly_coupled
+from ._modes import has_one_mode
+from ._weighing import weigh
 
 # Each of these runs carries under 1% of the mass, if their weights are even.
 _N_PARTICLES = 256
+# More samples get more runs, so that the modes' shares stay as precise as they are.
+_SAMPLES_A_RUN = 4
+# Those shares are limited by the number of runs more than by their weights.
+_EFFORT = Effort(variance=0.1, work=3e9)
 # A large model has as many runs as fit in this many cells, but at least N_CHAINS.
 _MOST_CELLS = 2**23
 # Weights that rest on fewer runs than this share are flattened until they do not.
@@ -51,17 +55,19 @@ _UNRESOLVED = (
 
 
 def _particles(
-    model: BinaryModel, settings: Settings, rng: np.random.Generator
+    model: BinaryModel,
+    settings: Settings,
+    effort: Effort,
+    rng: np.random.Generator,
+    n_wanted: int = 0,
 ) -> Particles:
-    affordable = max(min(_N_PARTICLES, _MOST_CELLS // model.n_nodes), N_CHAINS)
-    n_chains = max(affordable, settings.n_chains or 0)
+    n_chains = min(max(_N_PARTICLES, n_wanted), _MOST_CELLS // model.n_nodes)
+    n_chains = max(n_chains, or_default(settings.n_chains, N_CHAINS))
     # A longer chain than the default asks for more precision from the weights too.
     patience = max(or_default(settings.n_sweeps, N_SWEEPS) / N_SWEEPS, 1)
-    effort = ROUGH._replace(
-        variance=ROUGH.variance / patience, work=ROUGH.work * patience
-    )
+    work = effort.work * patience * max(n_chains / _N_PARTICLES, 1)
     own = replace(settings, n_chains=n_chains, n_sweeps=None, random_state=rng)
-    return weigh(model, own, effort)
+    return weigh(model, own, Effort(effort.variance / patience, work))
 
 
 def usable_weights(particles: Particles) -> Floats:
@@ -89,9 +95,13 @@ class Ensemble(NamedTuple):
 
 
 def _weighted_ensemble(
-    model: BinaryModel, settings: Settings, rng: np.random.Generator, edges: bool
+    model: BinaryModel,
+    settings: Settings,
+    effort: Effort,
+    rng: np.random.Generator,
+    edges: bool,
 ) -> Ensemble:
-    particles = _particles(model, settings, rng)
+    particles = _particles(model, settings, effort, rng)
     weights = usable_weights(particles)
     chains = GibbsChains.at(model, particles.states, draw_seed(rng), settings.n_jobs)
     # As many sweeps in all as the plain chains took.
@@ -116,22 +126,14 @@ def _weighted_ensemble(
     return Ensemble(chains, weights, marginals)
 
 
-def has_one_mode(
-    model: BinaryModel, rng: np.random.Generator, n_jobs: int | None
-) -> bool:
-    """Return whether chains from far-apart starts soon meet."""
-    if is_weakly_coupled(model):
-        return True
-    starts = far_apart_starts(model, N_CHAINS, rng, n_jobs)
-    return not follow(model, starts, rng, n_jobs).labels().any()
-
-
-def ensemble(model: BinaryModel, settings: Settings, edges: bool) -> Ensemble:
+def ensemble(
+    model: BinaryModel, settings: Settings, effort: Effort, *, edges: bool = False
+) -> Ensemble:
     """Return chains that cover the modes. Weighted ones count ``edges`` if asked."""
     seed = draw_seed(settings.random_state)
     rng = np.random.default_rng([seed, 1])
     if not has_one_mode(model, rng, settings.n_jobs):
-        return _weighted_ensemble(model, settings, rng, edges)
+        return _weighted_ensemble(model, settings, effort, rng, edges)
     chains = GibbsChains(
         model, or_default(settings.n_chains, N_CHAINS), seed, settings.n_jobs
     )
@@ -141,13 +143,13 @@ def ensemble(model: BinaryModel, settings: Settings, edges: bool) -> Ensemble:
     if marginals.converged:
         return plain
     # A few stuck nodes among many do not show as a mode, and annealing frees them.
-    weighted = _weighted_ensemble(model, settings, rng, edges)
+    weighted = _weighted_ensemble(model, settings, effort, rng, edges)
     return weighted if weighted.marginals.converged else plain
 
 
 def marginals_across_modes(model: BinaryModel, settings: Settings) -> Marginals:
     """Return the marginals, and warn if they are rough."""
-    result = ensemble(model, settings, edges=True).marginals
+    result = ensemble(model, settings, _EFFORT, edges=True).marginals
     if result.r_hat is not None:
         warn_if_unmixed(result, model)
     elif not result.converged:
@@ -161,7 +163,7 @@ def quick_marginals(model: BinaryModel, seed: int, n_jobs: int | None) -> Margin
     tree = tree_of(model)
     if fits(tree) and tree.entries <= _QUICK_ENTRIES:
         return exact_marginals(model, settings)
-    return ensemble(model, settings, edges=True).marginals
+    return ensemble(model, settings, _EFFORT, edges=True).marginals
 
 
 def sample_across_modes(
@@ -174,7 +176,7 @@ def sample_across_modes(
         return chain_sample(
             GibbsChains, model, n_samples, replace(settings, random_state=seed)
         )
-    particles = _particles(model, settings, rng)
+    particles = _particles(model, settings, _EFFORT, rng, n_samples // _SAMPLES_A_RUN)
     if not particles.log_partition().converged:
         warn(_UNRESOLVED.format(answers="samples"), ConvergenceWarning)
     parents = rng.choice(len(particles.states), n_samples, p=usable_weights(particles))

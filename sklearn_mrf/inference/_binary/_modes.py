@@ -163,3 +163,13 @@ def crossings(model: BinaryModel, modes: Modes, most: int) -> np.ndarray:
                 state[nodes] = other[nodes] > 0.5
                 found[state.tobytes()] = state
     return np.reshape(list(found.values())[:most], (-1, model.n_nodes)).astype(np.uint8)
+
+
+def has_one_mode(
+    model: BinaryModel, rng: np.random.Generator, n_jobs: int | None
+) -> bool:
+    """Return whether chains from far-apart starts soon meet."""
+    if is_weakly_coupled(model):
+        return True
+    starts = far_apart_starts(model, 2 * LANES, rng, n_jobs)
+    return not follow(model, starts, rng, n_jobs).labels().any()

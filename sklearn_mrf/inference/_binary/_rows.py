@@ -17,16 +17,20 @@ from ..._utils.parallel import WORK_PER_CALL, short_slices, thread_map
 from ..._utils.random import content_seed
 from ..._utils.types import MISSING, Bools, Codes, Floats, Ints
 from ...models import BinaryModel
+from .._annealing import Effort
 from .._settings import Settings
 from ._across_modes import ensemble
-from ._ais import weigh
 from ._junction_tree import tree_of
+from ._weighing import weigh
 
 T = TypeVar("T")
 
 #: The largest junction tree for one row: past it, Monte Carlo is quicker.
 MAX_ENTRIES = 2**21
 _N_CHAINS = 32
+# Every such row costs a run of its own, so each gets a second or so at most.
+_FOR_MASS = Effort(variance=0.05, work=1e9)
+_FOR_MEANS = Effort(variance=0.3, work=2e8)
 # An observed cell is flipped by reweighting so many chains, in so many rounds.
 _CAVITY_CHAINS = 64
 _CAVITY_SWEEPS = 500
@@ -109,7 +113,7 @@ def log_mass(
     for r in np.flatnonzero(np.isnan(result)):
         row_seed = content_seed(seed, rows[r])
         settings = Settings(n_chains=_N_CHAINS, random_state=row_seed, n_jobs=n_jobs)
-        estimate = weigh(rest_of(model, rows[r]), settings).log_partition()
+        estimate = weigh(rest_of(model, rows[r]), settings, _FOR_MASS).log_partition()
         result[r] = estimate.value
         n_unmixed += not estimate.converged
     _warn_unmixed(n_unmixed)
@@ -122,7 +126,7 @@ def _sampled_means(
     """Return the row with Gibbs means filled in, and whether the chains mixed."""
     row_seed = content_seed(seed, row)
     settings = Settings(n_chains=_N_CHAINS, random_state=row_seed, n_jobs=n_jobs)
-    estimate = ensemble(rest_of(model, row), settings, edges=False).marginals
+    estimate = ensemble(rest_of(model, row), settings, _FOR_MEANS).marginals
     means = row.astype(np.float64)
     means[row == MISSING] = estimate.nodes
     return means, estimate.converged
@@ -201,7 +205,7 @@ def _sampled_cavity(
         random_state=row_seed,
         n_jobs=n_jobs,
     )
-    chains, shares, estimate = ensemble(rest_of(model, row), settings, edges=False)
+    chains, shares, estimate = ensemble(rest_of(model, row), settings, _FOR_MEANS)
     mixed = estimate.converged
     result = np.empty(len(row))
     result[hidden] = _log_odds(estimate.nodes)

@@ -8,7 +8,14 @@ from scipy import linalg
 from ..._kernels.junction_tree import JunctionTree
 from ..._utils.random import epoch_order
 from ..._utils.types import Floats
-from ...inference._binary import GibbsChains, fits, has_one_mode, moments, tree_of
+from ...inference._binary import (
+    GibbsChains,
+    fits,
+    has_one_mode,
+    is_weakly_coupled,
+    moments,
+    tree_of,
+)
 from ...models import BinaryModel
 from .._landmarks import N_CANDIDATES, drawn_rows, landmarks
 from .._lbfgs import lbfgs
@@ -16,6 +23,7 @@ from .._learner import Fit
 from .._settings import Settings
 from ._balance import balance
 from ._data import BinaryData
+from ._reproduction import Profile, Tolerance, mismatch
 
 # A pass over a junction tree of this size takes about as long as a sampled step.
 _CHEAP_ENTRIES = 2**22
@@ -34,18 +42,66 @@ _CHECK_SWEEPS = 200
 # The largest error in a mean that sampling accepts without a warning.
 _TOLERANCE = 0.02
 
+# Maximum likelihood matches the data's correlations, and a penalty leaves them lower.
+_OVERCOUPLED = Tolerance(mean=np.inf, coupling=0.25)
+_SCALE_STEP = 1 / 32
+
 
 def calibrate(
     fit: Fit[BinaryModel], data: BinaryData, settings: Settings
 ) -> Fit[BinaryModel]:
-    """Return the fit with the biases of highest likelihood."""
-    tree = tree_of(fit.model)
-    if fits(tree) and tree.entries <= _CHEAP_ENTRIES:
-        biases, problem = _exactly(tree, fit.model, data.means, settings.n_jobs)
-    else:
-        biases, problem = _by_sampling(fit.model, data, settings)
-    model = fit.model._with(fit.model.edge_weights, biases)
+    """Return the fit with the biases of highest likelihood.
+
+    Weights fitted to conditionals can make a false mode, such as "nearly all on", that
+    no choice of biases removes. The biases are then those for the weights times a
+    ``weight_scale``: the largest at which that mode is gone.
+    """
+    model, problem = _fit_biases(fit.model, data, settings)
+    if _is_overcoupled(model, data, settings):
+        fit = replace(fit, weight_scale=_largest_scale(fit.model, data, settings))
+        model, problem = _scaled(fit.model, fit.weight_scale, data, settings)
+    model = model._with(fit.model.edge_weights, model.biases)
     return replace(fit, model=model, problem=fit.problem or problem)
+
+
+def _largest_scale(model: BinaryModel, data: BinaryData, settings: Settings) -> float:
+    low = 0.0
+    high = 1.0
+    while high - low > _SCALE_STEP:
+        middle = (low + high) / 2
+        trial, _ = _scaled(model, middle, data, settings)
+        if _is_overcoupled(trial, data, settings):
+            high = middle
+        else:
+            low = middle
+    return low
+
+
+def _is_overcoupled(model: BinaryModel, data: BinaryData, settings: Settings) -> bool:
+    if is_weakly_coupled(model):
+        return False
+    starts = landmarks(data, np.random.default_rng(settings.seed))
+    profile = Profile.of(data, model)
+    return mismatch(model, profile, settings, starts, _OVERCOUPLED) is not None
+
+
+def _scaled(
+    model: BinaryModel, factor: float, data: BinaryData, settings: Settings
+) -> tuple[BinaryModel, str | None]:
+    """Scale the weights, and refit the biases from those that keep each mean field."""
+    biases = model.biases + (1 - factor) * (model.weights @ data.means)
+    return _fit_biases(model._with(factor * model.edge_weights, biases), data, settings)
+
+
+def _fit_biases(
+    model: BinaryModel, data: BinaryData, settings: Settings
+) -> tuple[BinaryModel, str | None]:
+    tree = tree_of(model)
+    if fits(tree) and tree.entries <= _CHEAP_ENTRIES:
+        biases, problem = _exactly(tree, model, data.means, settings.n_jobs)
+    else:
+        biases, problem = _by_sampling(model, data, settings)
+    return model._with(model.edge_weights, biases), problem
 
 
 def _exactly(

@@ -1,0 +1,214 @@
+"""Weighing each of a binary model's modes, by annealed importance sampling.
+
+One independent base lets runs into a mode by its width, not by its mass, and a mode
+that no run enters does not show in the standard error. So the states are divided:
+
+- The modes that a search finds are reached from a mixture of bases centred on them.
+- All else is reached from one wide base. It alone can cover modes too many to list.
+
+Each run counts only if it ends in its own part, which keeps the sum unbiased.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from ..._utils.options import or_default
+from ..._utils.random import draw_seed
+from ...models import BinaryModel
+from .._annealing import Effort, Particles, Size
+from .._settings import Settings
+from ._mixture_path import MixturePath
+from ._modes import Modes, Tracks, crossings, far_apart_starts, follow
+
+_N_CHAINS = 128
+_SEARCH_CHAINS = 64
+_PILOT_CHAINS = 32
+_PILOT_SWEEPS = 100
+_PILOT = Size(_PILOT_CHAINS, _PILOT_SWEEPS)
+_MOST_PILOTS = 4
+# Each listed mode costs a product with every state.
+_MOST_MODES = 64
+# Large models list fewer modes, and search with fewer chains: this many cells of each.
+_MOST_CELLS = 2**22
+# A short pilot can be several nats out, so only modes lighter than this are dropped.
+_NEGLIGIBLE_SHARE = 1e-5
+# The search goes on while a pilot finds this share of the mass in new modes.
+_NEW_SHARE = 0.02
+# A full list may end in modes that together hold this share, and still be trusted.
+_OVERFLOW_SHARE = 0.05
+# Wide runs with a larger standard error than this confirm nothing.
+_MOST_WIDE_NOISE = 0.25
+# A second run is worth its time only if it is this many times as long.
+_WORTHWHILE_GROWTH = 3
+
+#: With 128 runs, a standard error of 0.02 in log Z, or else about ten seconds.
+PRECISE = Effort(variance=0.05, work=1.6e10)
+# A learner needs each mode's own mass, from the few runs that start in it.
+_PER_MODE = Effort(variance=0.05, work=2e9)
+_PER_MODE_CHAINS = 256
+# Of those, the modes that hold no data get this share.
+_STRAY_SHARE = 0.25
+
+
+class _Pass(NamedTuple):
+    """Runs along both paths."""
+
+    listed: Particles
+    wide: Particles
+    #: Those of both, with weight only where they ended in their own part.
+    joined: Particles
+    tracks: Tracks
+    sizes: tuple[Size, Size]
+
+    @property
+    def unlisted_share(self) -> float:
+        """The share of the mass that lies outside the listed modes."""
+        return self.joined.weights[len(self.listed.states) :].sum()
+
+
+class _Weighing:
+    """The search for one model's modes, and the runs that weigh them."""
+
+    def __init__(self, model: BinaryModel, settings: Settings) -> None:
+        self.model = model
+        self.n_jobs = settings.n_jobs
+        self.rng = np.random.default_rng(draw_seed(settings.random_state))
+        self.most_modes = int(np.clip(_MOST_CELLS // model.n_nodes, 2, _MOST_MODES))
+        self.wide = MixturePath.from_uniform(model)
+
+    def follow(self, starts: np.ndarray) -> Tracks:
+        return follow(self.model, starts, self.rng, self.n_jobs)
+
+    def run(self, modes: Modes, listed_size: Size, wide_size: Size) -> _Pass:
+        """Run the path from the modes, and the wide one."""
+        path = MixturePath.from_modes(self.model, modes)
+        listed = path.run(*listed_size, self.rng, self.n_jobs)
+        wide = self.wide.run(*wide_size, self.rng, self.n_jobs)
+        tracks = self.follow(np.vstack([listed.states, wide.states]))
+        ours, theirs = np.split(modes.hold(tracks), [len(listed.states)])
+        if not ours.any():
+            # The list was of no use, so the wide runs stand for all the states.
+            theirs[:] = False
+        joined = listed.only(ours).beside(wide.only(~theirs))
+        return _Pass(listed, wide, joined, tracks, (listed_size, wide_size))
+
+    def relist(self, last: _Pass) -> Modes:
+        """Return the modes in which some runs ended, without those of no mass."""
+        log_weights = last.joined.log_weights.copy()
+        # A run that left its mode for an unlisted one still shows the latter's mass.
+        log_weights[: len(last.listed.states)] = last.listed.log_weights
+        modes = Modes.of(last.tracks, softmax(log_weights))
+        # Noisy weights typically fall short of their mean by half of their variance.
+        least = _NEGLIGIBLE_SHARE * np.exp(-last.listed.log_variance() / 2)
+        return modes.first(min((modes.shares > least).sum(), self.most_modes))
+
+    def search(self) -> tuple[Modes, _Pass]:
+        """Return the modes that have mass, and the last pilot runs."""
+        n_starts = min(_SEARCH_CHAINS, 2 * self.most_modes)
+        starts = far_apart_starts(self.model, n_starts, self.rng, self.n_jobs)
+        modes = Modes.of(self.follow(starts))
+        for _ in range(_MOST_PILOTS):
+            pilot = self.run(modes, _PILOT, _PILOT)
+            found = self.relist(pilot)
+            crosses = self._new_crosses(found)
+            growing = pilot.unlisted_share > _NEW_SHARE and len(found) < self.most_modes
+            if crosses is None and not growing:
+                break
+            modes = found if crosses is None else found.beside(crosses)
+        return found, pilot
+
+    def _new_crosses(self, modes: Modes) -> Modes | None:
+        starts = crossings(self.model, modes, self.most_modes // 2)
+        if len(starts) == 0:
+            return None
+        tracks = self.follow(starts)
+        new = ~modes.hold(tracks)
+        if new.sum() == 0:
+            return None
+        return Modes(tracks.means[new], tracks.noise[new], np.zeros(new.sum()))
+
+    def plan(
+        self, modes: Modes, last: _Pass, n_chains: int, effort: Effort
+    ) -> tuple[Size, Size]:
+        """Return the sizes that both paths need, by their shares and their noise.
+
+        The variance of the log weights falls as one over the number of sweeps.
+        """
+        share = last.unlisted_share
+        listed_need, wide_need = (
+            runs.log_variance() * size.n_sweeps / effort.variance
+            for runs, size in zip([last.listed, last.wide], last.sizes, strict=True)
+        )
+        path = MixturePath.from_modes(self.model, modes)
+        n_sweeps = path.affordable(n_chains, listed_need * (1 - share), effort)
+        n_wide = n_chains if share > _NEW_SHARE else _PILOT_CHAINS
+        # The wide runs also look for what the search missed, so they are never short.
+        wanted = max(wide_need * share, n_sweeps)
+        wide_sweeps = self.wide.affordable(max(n_wide, n_chains), wanted, effort)
+        return Size(n_chains, n_sweeps), Size(n_wide, wide_sweeps)
+
+    def is_resolved(self, modes: Modes, last: _Pass) -> bool:
+        """Return False if the list overflowed with modes that the wide runs miss."""
+        if len(modes) < self.most_modes:
+            return True
+        # The modes that did not fit weigh about as much as the lighter half that did.
+        lighter_half = modes.shares[len(modes) // 2 :].sum()
+        if lighter_half <= max(_OVERFLOW_SHARE, 2 * last.unlisted_share):
+            return True
+        # Wide runs that find the listed mass would have found such modes as well.
+        noise = float(last.wide.stderr_of_sum(last.wide.weights))
+        shortfall = last.joined.log_z - last.wide.log_z
+        return bool(shortfall <= _OVERFLOW_SHARE + 2 * min(noise, _MOST_WIDE_NOISE))
+
+
+def weigh(
+    model: BinaryModel, settings: Settings, effort: Effort = PRECISE
+) -> Particles:
+    """Return weighted states that cover all the modes, without a warning."""
+    n_chains = or_default(settings.n_chains, _N_CHAINS)
+    weighing = _Weighing(model, settings)
+    modes, pilot = weighing.search()
+    sizes = weighing.plan(modes, pilot, n_chains, effort)
+    if settings.n_sweeps is not None:
+        sizes = (
+            sizes[0]._replace(n_sweeps=settings.n_sweeps),
+            sizes[1]._replace(n_sweeps=settings.n_sweeps),
+        )
+    last = weighing.run(modes, *sizes)
+    # A short pilot can miss a phase transition, or a mode, that the full run meets.
+    if settings.n_sweeps is None:
+        relisted = weighing.relist(last)
+        larger = weighing.plan(relisted, last, n_chains, effort)
+        growth = np.prod(larger, axis=1) / np.prod(sizes, axis=1)
+        if growth.max() > _WORTHWHILE_GROWTH:
+            modes = relisted
+            last = weighing.run(modes, *larger)
+    return replace(last.joined, resolved=weighing.is_resolved(modes, last))
+
+
+def weigh_near(
+    model: BinaryModel, starts: np.ndarray, seed: int, n_jobs: int | None
+) -> Particles:
+    """Return the same, with runs in the modes of these states, however light."""
+    weighing = _Weighing(model, Settings(random_state=seed, n_jobs=n_jobs))
+    n_strays = int(_STRAY_SHARE * weighing.most_modes) + 1
+    modes = Modes.of(weighing.follow(starts)).first(weighing.most_modes - n_strays)
+    found, _ = weighing.search()
+    stray = ~modes.hold(Tracks(found.centres, found.reaches))
+    if stray.any():
+        shares = found.shares[stray] * _STRAY_SHARE / found.shares[stray].sum()
+        strays = Modes(found.centres[stray], found.reaches[stray], shares)
+        modes = modes.beside(strays.first(n_strays))
+    pilot = weighing.run(modes, Size(_N_CHAINS, _PILOT_SWEEPS), _PILOT)
+    # The modes matter as they will weigh, by the runs that each was given.
+    variance = float(np.bincount(pilot.listed.strata) @ pilot.listed.log_variances())
+    wanted = _PILOT_SWEEPS * variance / len(pilot.listed.strata) / _PER_MODE.variance
+    n_sweeps = MixturePath.from_modes(model, modes).affordable(
+        _PER_MODE_CHAINS, wanted, _PER_MODE
+    )
+    n_wide = _PER_MODE_CHAINS if pilot.unlisted_share > _NEW_SHARE else _PILOT_CHAINS
+    sizes = Size(_PER_MODE_CHAINS, n_sweeps), Size(n_wide, n_sweeps)
+    return weighing.run(modes, *sizes).joined

@@ -13,7 +13,7 @@ from .. import inference
 from .._utils.messages import warn
 from .._utils.rows import distinct_rows
 from .._utils.types import MISSING, Codes, Floats, Graph, Ints, Seed, Table
-from ..inference._binary import BinaryEngine, expectations, is_weakly_coupled
+from ..inference._binary import BinaryEngine, expectations, may_hide_modes
 from ..learning import Fit, Settings, WeightedRows, landmarks
 from ..learning._binary import FAR, BinaryData, Profile, mismatch
 from ..models import BinaryModel
@@ -210,7 +210,7 @@ class VisibleDensity(VisibleMixin, BinaryDensity[L]):
         """Store a fit, with what later calls need to know of its data."""
         model = fit.model
         self._profile = Profile.of(data, model)
-        if not is_weakly_coupled(model):
+        if may_hide_modes(model):
             model = self._with_modes(model, data)
         self._store(model, fit)
 

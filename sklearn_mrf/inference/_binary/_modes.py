@@ -17,9 +17,12 @@ from ..._utils.random import draw_seed
 from ..._utils.types import Bools, Floats, Ints
 from ...models import BinaryModel
 from ._gibbs import LANES, GibbsChains, temperatures
+from ._junction_tree import fits, tree_of
 
 # A chain settles for this many sweeps, and each half of its record is as long.
-SETTLING_SWEEPS = 20
+_SETTLING_SWEEPS = 20
+# Chains that are still apart get this long again, before they count as separated.
+_PATIENT_SWEEPS = 100
 _COUPLING_SWEEPS = 30
 _COOLING_SWEEPS = 100
 # No single node can be stuck on its own, so modes differ by more than one node does.
@@ -28,6 +31,8 @@ _ONE_NODE = 1.0
 _REACH = 2.0
 # A node whose mean differs by more than this between two modes tells them apart.
 _DIFFERENT_MEAN = 0.2
+# Planning the junction tree of a larger graph is no quick look.
+_QUICK_TREE_EDGES = 1000
 
 
 class Tracks(NamedTuple):
@@ -59,9 +64,13 @@ def follow(
 ) -> Tracks:
     """Return the tracks of one chain from each start, once it has settled."""
     chains = GibbsChains.at(model, starts, draw_seed(rng), n_jobs)
-    chains.run(SETTLING_SWEEPS)
-    early = chains.node_means(SETTLING_SWEEPS)[: len(starts)]
-    late = chains.node_means(SETTLING_SWEEPS)[: len(starts)]
+    return _record(chains, len(starts), _SETTLING_SWEEPS)
+
+
+def _record(chains: GibbsChains, n_chains: int, n_sweeps: int) -> Tracks:
+    chains.run(n_sweeps)
+    early = chains.node_means(n_sweeps)[:n_chains]
+    late = chains.node_means(n_sweeps)[:n_chains]
     return Tracks.of_halves(early, late)
 
 
@@ -172,4 +181,15 @@ def has_one_mode(
     if is_weakly_coupled(model):
         return True
     starts = far_apart_starts(model, 2 * LANES, rng, n_jobs)
-    return not follow(model, starts, rng, n_jobs).labels().any()
+    chains = GibbsChains.at(model, starts, draw_seed(rng), n_jobs)
+    records = (
+        _record(chains, len(starts), n) for n in (_SETTLING_SWEEPS, _PATIENT_SWEEPS)
+    )
+    return any(not tracks.labels().any() for tracks in records)
+
+
+def may_hide_modes(model: BinaryModel) -> bool:
+    """Return False if a quick look shows that inference cannot miss a mode."""
+    if is_weakly_coupled(model):
+        return False
+    return len(model.edges) > _QUICK_TREE_EDGES or not fits(tree_of(model))

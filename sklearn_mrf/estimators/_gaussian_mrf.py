@@ -42,6 +42,9 @@ from ._table import (
     warn_if_normalised,
 )
 
+# From the default, these give a class 10% and 30% of a column's whole variance.
+_FLOOR_FACTORS = (10, 30)
+
 
 class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
     """A multivariate normal with a sparse precision. The defaults follow R's qgraph.
@@ -196,6 +199,13 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         _, variances = column_moments(X, weights)
         pooled = np.where(variances > 0, variances, variances.max() or 1.0)
         return {"var_smoothing": self._floors() * pooled}
+
+    def _smoother_options(self) -> list[dict[str, Any]]:
+        """Return the higher floors that a classifier may try, on held-out rows."""
+        if np.ndim(self.var_smoothing) > 0:
+            return []
+        shares = np.multiply(self.var_smoothing, _FLOOR_FACTORS)
+        return [{"var_smoothing": share} for share in shares[shares < 1]]
 
     @atomic
     def fit(

@@ -3,9 +3,8 @@
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax
+from scipy.special import log_softmax, logsumexp
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import check_classification_targets
@@ -16,24 +15,25 @@ from sklearn.utils.validation import (
     column_or_1d,
 )
 
-from .._utils.arrays import as_dense
 from .._utils.messages import collect_warnings, label, warn
+from .._utils.options import check_flag
 from .._utils.parallel import parallel_map
 from .._utils.random import draw_seed
-from .._utils.types import Floats, Ints, Labels, Seed, Table
+from .._utils.types import Floats, Labels, Seed, Table
+from ..learning import Calibration
 from ._base import Estimator, atomic
+from ._classes import ClassTable, Training, fullness, labelled
+from ._held_out import Trial
 from ._table import read_table, read_weights
 
 
 def _fit_class(
-    density: Any, X: Table, weights: Floats | None, name: object
-) -> tuple[Any, list[Warning]]:
-    """Return the fitted density with its warnings, which a worker would swallow."""
+    density: Any, training: Training, name: object
+) -> tuple[Any, list[int], list[Warning]]:
+    """Return the fitted density with what to warn of, which a worker would swallow."""
     with collect_warnings() as caught:
         try:
-            if weights is None:
-                return density.fit(X), caught
-            return density.fit(X, sample_weight=weights), caught
+            return training.fit(density), training.borrowed, caught
         except ValueError as error:
             raise ValueError(f"In class {name!r}: {error}") from error
 
@@ -49,7 +49,12 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
     estimator : estimator
         A :class:`BoltzmannMachine`, :class:`IsingStructure`, :class:`GaussianMRF` or
         :class:`RestrictedBoltzmannMachine`. Grid-search its options as
-        ``estimator__l2``.
+        ``estimator__l2``. Any other density with ``score_samples`` works too.
+    calibrate : bool, default=True
+        Correct the densities' likelihoods on up to three held-out folds, so that the
+        probabilities can be believed. The folds also choose a ``GaussianMRF``'s
+        variance floor. False is Bayes' rule on the densities as they are: quicker to
+        fit, and usually overconfident.
     priors : array of shape (n_classes,), optional
         The class probabilities, in sorted order of the labels. By default, their
         shares.
@@ -66,6 +71,10 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         Their probabilities.
     estimators_ : list
         The fitted density of each class.
+    calibration_ : named tuple or None
+        The ``temperature`` that divides a complete row's log-likelihoods, the
+        ``offsets`` added to them first, and the power ``tail`` that tames large gaps
+        between them. See :doc:`/classifiers`.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of str
@@ -80,15 +89,19 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
     array([0])
     """
 
+    calibration_: Calibration | None
+
     def __init__(
         self,
         estimator: Any,
         *,
+        calibrate: bool = True,
         priors: ArrayLike | None = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
+        self.calibrate = calibrate
         self.priors = priors
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -97,25 +110,28 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         takes_sparse = get_tags(self.estimator).input_tags.sparse
         return read_table(self, X, reset=reset, accept_sparse=takes_sparse)
 
-    def _labelled(self, X: Any) -> Table:
-        """Give the densities the columns' names, for their graphs and messages."""
-        if self._names is None:
-            return X
-        return pd.DataFrame(as_dense(X), columns=list(self._names))
+    def _templates(self, table: ClassTable) -> list[Any]:
+        """Return the density, then any smoother ones that calibration may prefer.
 
-    def _template(self, X: Any, weights: Floats | None) -> Any:
-        """Decide, on the whole table, what must be the same in every class."""
+        What must be the same in every class is decided on the whole table.
+        """
         density = clone(self.estimator)
         if getattr(density, "random_state", 0) is None:
             # scikit-learn's own densities take seeds of 32 bits.
             density.random_state = draw_seed(self.random_state) % 2**32
-        if hasattr(density, "_for_parts"):
-            return density._for_parts(self._labelled(X), weights)
-        return density
+        if not hasattr(density, "_for_parts"):
+            return [density]
+        X = labelled(table.X, table.names)
+        templates = [density._for_parts(X, table.weights)]
+        if self.calibrate and hasattr(density, "_smoother_options"):
+            for options in density._smoother_options():
+                smoother = clone(density).set_params(**options)
+                templates.append(smoother._for_parts(X, table.weights))
+        return templates
 
     @atomic
     def fit(self, X: Table, y: Labels, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn each class's density.
+        """Learn each class's density, and calibrate them.
 
         Parameters
         ----------
@@ -135,6 +151,7 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
                 "estimator must be a density with score_samples, got"
                 f" {self.estimator!r}."
             )
+        check_flag("calibrate", self.calibrate)
         if y is None:
             raise ValueError(
                 "MRFClassifier requires y to be passed, but the target y is None."
@@ -152,53 +169,42 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
             weights = weights[kept]
         self.classes_, index = np.unique(y, return_inverse=True)
         self.class_prior_ = self._priors(np.bincount(index, weights))
-        self.estimators_ = self._fit_classes(X, index, weights)
+        table = ClassTable(X, index, weights, self._names)
+        templates = self._templates(table)
+        if self.calibrate:
+            trial = Trial(table, templates, self.n_jobs)
+            self.estimators_ = self._fit_classes(table, trial.template)
+            self.calibration_ = trial.calibrate(self.estimators_)
+        else:
+            self.estimators_ = self._fit_classes(table, templates[0])
+            self.calibration_ = None
         return self
 
-    def _fit_classes(self, X: Any, index: Ints, weights: Floats | None) -> list[Any]:
-        template = self._template(X, weights)
+    def _fit_classes(self, table: ClassTable, template: Any) -> list[Any]:
         names = self.classes_.tolist()
-
-        def task(number: int) -> tuple[Any, ...]:
-            chosen = index == number
-            rows = self._labelled(self._class_rows(X, chosen, names[number]))
-            own_weights = None if weights is None else weights[chosen]
-            return clone(template), rows, own_weights, names[number]
-
+        tasks = (
+            (clone(template), table.training(number, table.frequencies), name)
+            for number, name in enumerate(names)
+        )
         results = parallel_map(
             _fit_class,
-            map(task, range(len(names))),
+            tasks,
             total=len(names),
             n_jobs=self.n_jobs,
             verbose=0,
             description="Classes",
         )
         densities = []
-        for name, (density, caught) in zip(names, results, strict=True):
+        for name, (density, borrowed, caught) in zip(names, results, strict=True):
             densities.append(density)
+            for column in borrowed:
+                warn(
+                    f"Class {name!r} never shows column {label(column, self._names)},"
+                    " so it gets that column's distribution in the whole table."
+                )
             for warning in caught:
                 warn(f"In class {name!r}: {warning}", type(warning))
         return densities
-
-    def _class_rows(self, X: Any, chosen: np.ndarray, name: object) -> Any:
-        """A column that the class never shows borrows values from the whole table."""
-        rows = X[chosen]
-        if not np.isnan(rows.sum()):
-            return rows
-        rows = as_dense(rows)
-        for j in np.flatnonzero(np.isnan(rows).all(axis=0)).tolist():
-            column = as_dense(X[:, [j]])
-            pool = np.sort(column[~np.isnan(column)])
-            if len(pool):
-                # Even quantiles, shuffled so that they are unrelated to other columns.
-                places = (np.arange(len(rows)) + 0.5) * len(pool) / len(rows)
-                quantiles = pool[places.astype(int)]
-                rows[:, j] = np.random.default_rng(j).permutation(quantiles)
-                warn(
-                    f"Class {name!r} never shows column {label(j, self._names)},"
-                    " so it gets that column's distribution in the whole table."
-                )
-        return rows
 
     def _priors(self, counts: np.ndarray) -> Floats:
         if self.priors is None:
@@ -212,8 +218,27 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
             )
         return priors
 
+    def _log_posteriors(self, X: Table) -> tuple[Floats, Floats]:
+        """Return the densities' own log P(cells, class), and log P(class | cells)."""
+        check_is_fitted(self)
+        X = self._read(X, reset=False)
+        rows = labelled(X, self._names)
+        scores = np.column_stack(
+            [density.score_samples(rows) for density in self.estimators_]
+        )
+        with np.errstate(divide="ignore"):
+            log_priors = np.log(self.class_prior_)
+        evidence = scores
+        if self.calibration_ is not None:
+            evidence = self.calibration_.log_ratios(scores, fullness(X))
+        return scores + log_priors, log_softmax(evidence + log_priors, axis=1)
+
     def predict_joint_log_proba(self, X: Table) -> Floats:
         """Return log P(observed cells, class).
+
+        P(observed cells) is the densities' mixture, by ``class_prior_``. It is shared
+        among the classes as :meth:`predict_proba` says, so calibration moves mass
+        within a row and leaves the row's total alone.
 
         Parameters
         ----------
@@ -224,13 +249,10 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         -------
         ndarray of shape (n_samples, n_classes)
         """
-        check_is_fitted(self)
-        X = self._labelled(self._read(X, reset=False))
-        scores = np.column_stack(
-            [density.score_samples(X) for density in self.estimators_]
-        )
-        with np.errstate(divide="ignore"):
-            return scores + np.log(self.class_prior_)
+        joint, log_posteriors = self._log_posteriors(X)
+        if self.calibration_ is None:
+            return joint
+        return logsumexp(joint, axis=1, keepdims=True) + log_posteriors
 
     def predict_log_proba(self, X: Table) -> Floats:
         """Return log P(class given the observed cells).
@@ -244,7 +266,7 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         -------
         ndarray of shape (n_samples, n_classes)
         """
-        return log_softmax(self.predict_joint_log_proba(X), axis=1)
+        return self._log_posteriors(X)[1]
 
     def predict_proba(self, X: Table) -> Floats:
         """Return P(class given the observed cells).
@@ -272,7 +294,7 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         -------
         ndarray of shape (n_samples,)
         """
-        best = self.predict_joint_log_proba(X).argmax(axis=1)
+        best = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[best]
 
     def __sklearn_tags__(self) -> Tags:

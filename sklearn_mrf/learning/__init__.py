@@ -2,6 +2,10 @@
 
 # Names outside __all__ are for the higher layers, and are not public.
 from ._binary import cardinality_pseudo_ml
+from ._calibration import Calibration as Calibration
+from ._calibration import HeldOut as HeldOut
+from ._calibration import fit_calibration as fit_calibration
+from ._calibration import usual_calibration as usual_calibration
 from ._gaussian import GraphicalLassoResult, graphical_lasso, graphical_lasso_path
 from ._landmarks import landmarks as landmarks
 from ._learner import Fit as Fit

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.datasets import load_digits, load_iris, make_moons
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.metrics import log_loss
-from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.model_selection import train_test_split
 from sklearn.naive_bayes import BernoulliNB
 from sklearn.semi_supervised import LabelPropagation
 
@@ -26,14 +26,7 @@ def test_boltzmann_machines_beat_naive_bayes():
     X, X_test, y, y_test = train_test_split(
         *datasets.load_binary_digits(), random_state=0
     )
-    classifier = MRFClassifier(BoltzmannMachine(random_state=0))
-    ours = (
-        GridSearchCV(
-            classifier, {"estimator__l2": [3, 30]}, scoring="neg_log_loss", cv=2
-        )
-        .fit(X, y)
-        .best_estimator_
-    )
+    ours = MRFClassifier(BoltzmannMachine("pl", l2=3), random_state=0).fit(X, y)
     peer = BernoulliNB().fit(X, y)
     assert ours.score(X_test, y_test) > peer.score(X_test, y_test) + 0.03
     assert log_loss(y_test, ours.predict_proba(X_test)) < 0.6 * log_loss(
@@ -46,7 +39,7 @@ def test_gaussians_cope_with_constant_pixels():
     X, X_test, y, y_test = train_test_split(
         *load_digits(return_X_y=True), random_state=0
     )
-    classifier = MRFClassifier(GaussianMRF()).fit(X, y)
+    classifier = MRFClassifier(GaussianMRF(n_alphas=5)).fit(X, y)
     assert np.isfinite(classifier.predict_log_proba(X_test)).all()
     assert classifier.score(X_test, y_test) > 0.9
 
@@ -55,7 +48,9 @@ def test_full_gaussians_are_quadratic_discriminants_and_marginalise():
     X, y = load_iris(return_X_y=True)
     labels = np.array(["setosa", "versicolor", "virginica"])[y]
     ours = MRFClassifier(
-        GaussianMRF("exact", var_smoothing=1e-9), priors=[0.2, 0.3, 0.5]
+        GaussianMRF("exact", var_smoothing=1e-9),
+        calibrate=False,
+        priors=[0.2, 0.3, 0.5],
     ).fit(X, labels)
     peer = QuadraticDiscriminantAnalysis(priors=[0.2, 0.3, 0.5])
     assert_allclose(

@@ -18,13 +18,14 @@ X = gaussian_chain(40)
 y = (X[:, 0] > 0.3).astype(int)
 
 
-def test_priors_shift_the_joint_log_probabilities():
+@pytest.mark.parametrize("calibrate", [True, False])
+def test_priors_shift_the_log_odds(calibrate):
     density = GaussianMRF(method="exact")
-    shares = MRFClassifier(density).fit(X, y)
-    given = MRFClassifier(density, priors=[0.1, 0.9]).fit(X, y)
+    shares = MRFClassifier(density, calibrate=calibrate).fit(X, y)
+    given = MRFClassifier(density, calibrate=calibrate, priors=[0.1, 0.9]).fit(X, y)
     shift = given.predict_joint_log_proba(X) - shares.predict_joint_log_proba(X)
     expected = np.log([0.1, 0.9]) - np.log(np.bincount(y) / len(y))
-    assert_allclose(shift, np.tile(expected, (len(X), 1)))
+    assert_allclose(np.diff(shift), np.diff(expected).item())
 
 
 def test_sample_weight_reaches_the_priors_and_the_densities():

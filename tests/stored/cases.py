@@ -111,7 +111,8 @@ def stream(method):
 
 def classifier(estimator, X):
     X = with_gaps(X, 0.05)
-    fitted = MRFClassifier(estimator, random_state=0).fit(X, COUNTS % 2, COUNTS + 1)
+    fitted = MRFClassifier(estimator, calibrate=False, random_state=0)
+    fitted.fit(X, COUNTS % 2, COUNTS + 1)
     return {"log_proba": fitted.predict_joint_log_proba(X[:N_PREDICTED])}
 
 

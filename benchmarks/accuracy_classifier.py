@@ -1,0 +1,124 @@
+"""The classifier's calibration: ``python -m benchmarks.accuracy_classifier [part]``."""
+
+import sys
+import time
+import warnings
+
+import numpy as np
+from scipy import stats
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.model_selection import StratifiedKFold, cross_validate, train_test_split
+
+from sklearn_mrf import BoltzmannMachine, GaussianMRF, MRFClassifier, datasets
+
+SPLITTERS = {
+    "in order": StratifiedKFold(3),
+    "shuffled": StratifiedKFold(3, shuffle=True, random_state=0),
+}
+
+
+def imbalanced(X, y):
+    """Keep one row in six of each even class."""
+    kept = (y % 2 == 1) | (np.arange(len(y)) % 6 == 0)
+    return X[kept], y[kept]
+
+
+def with_gaps(X, share, seed):
+    return np.where(np.random.default_rng(seed).random(X.shape) < share, np.nan, X)
+
+
+def three_folds(name, density, X, y):
+    for order, splitter in SPLITTERS.items():
+        for calibrate in (False, True):
+            classifier = MRFClassifier(density, calibrate=calibrate, random_state=0)
+            scoring = ["neg_log_loss", "accuracy"]
+            start = time.process_time()
+            scores = cross_validate(classifier, X, y, cv=splitter, scoring=scoring)
+            seconds = (time.process_time() - start) / 3
+            print(
+                f"{name}, {order}, {calibrate=}:"
+                f" log loss {-scores['test_neg_log_loss'].mean():.3f},"
+                f" accuracy {scores['test_accuracy'].mean():.3f},"
+                f" {seconds:.1f} CPU s a fold",
+                flush=True,
+            )
+
+
+def small_tables():
+    """Three-fold log loss and accuracy of Gaussian fields."""
+    cancer = load_breast_cancer(return_X_y=True)
+    three_folds("Breast cancer", GaussianMRF(), *cancer)
+    three_folds("Breast cancer, imbalanced", GaussianMRF(), *imbalanced(*cancer))
+    three_folds("Wine", GaussianMRF(), *load_wine(return_X_y=True))
+    three_folds("Iris", GaussianMRF(), *load_iris(return_X_y=True))
+
+
+def grey_digits():
+    """The same, where many pixels hardly vary within a class."""
+    three_folds("Grey digits", GaussianMRF(), *load_digits(return_X_y=True))
+
+
+def binary_digits():
+    """The same for Boltzmann machines."""
+    three_folds("Binary digits", BoltzmannMachine(), *datasets.load_binary_digits())
+
+
+def confidence(name, density, X, y):
+    X, X_test, y, y_test = train_test_split(X, y, test_size=0.4, random_state=0)
+    for trained in (0, 0.3):
+        classifier = MRFClassifier(density, random_state=0)
+        classifier.fit(with_gaps(X, trained, 0), y)
+        for tested in (0, 0.05, 0.5, 0.9):
+            chances = classifier.predict_proba(with_gaps(X_test, tested, 1))
+            print(
+                f"{name}, {trained:.0%} missing at fit and {tested:.0%} after:"
+                f" confidence {chances.max(axis=1).mean():.3f},"
+                f" accuracy {np.mean(chances.argmax(axis=1) == y_test):.3f},"
+                f" log loss {log_loss(y_test, chances):.3f}",
+                flush=True,
+            )
+
+
+def gaps():
+    """Mean confidence against accuracy, as cells go missing."""
+    confidence("Breast cancer", GaussianMRF(), *load_breast_cancer(return_X_y=True))
+    confidence("Grey digits", GaussianMRF(alpha=0.1), *load_digits(return_X_y=True))
+    X, y = datasets.load_binary_digits()
+    # The four middle columns of every other line, so that most sums are exact.
+    middle = X.reshape(-1, 8, 8)[:, ::2, 2:6].reshape(len(X), -1)
+    confidence("16 binary pixels", BoltzmannMachine("pl"), middle, y)
+
+
+def spikes():
+    """Two stimuli, from 100 cells that are 2.5% on and share an input."""
+    rng = np.random.default_rng(0)
+    rates = np.exp(rng.normal(np.log(0.02), 0.6, (2, 100)))
+    loadings = rng.uniform(0.2, 0.4, 100)
+    y = rng.integers(0, 2, 45_000)
+    common = rng.normal(size=(len(y), 1)) * loadings
+    drive = common + rng.normal(size=(len(y), 100)) * np.sqrt(1 - loadings**2)
+    X = (drive > stats.norm.isf(rates)[y]).astype(np.float64)
+    for classifier in (
+        LogisticRegression(),
+        MRFClassifier(BoltzmannMachine(), random_state=0),
+        MRFClassifier(BoltzmannMachine("pl"), random_state=0),
+    ):
+        start = time.process_time()
+        chances = classifier.fit(X[5000:], y[5000:]).predict_proba(X[:5000])
+        print(
+            f"{classifier}: accuracy {np.mean(chances.argmax(axis=1) == y[:5000]):.3f},"
+            f" log loss {log_loss(y[:5000], chances):.3f},"
+            f" {time.process_time() - start:.1f} CPU s",
+            flush=True,
+        )
+
+
+PARTS = [small_tables, grey_digits, binary_digits, gaps, spikes]
+
+if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "In class")
+    for part in PARTS:
+        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            part()

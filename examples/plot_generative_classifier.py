@@ -4,7 +4,7 @@ Generative classification
 
 ``MRFClassifier`` fits one density a class. Unlike naive Bayes it models how pixels go
 together, and unlike a discriminative classifier it needs no imputation: missing pixels
-are summed out.
+are summed out. Its probabilities are calibrated on held-out folds.
 """
 
 import matplotlib.pyplot as plt
@@ -19,7 +19,7 @@ from sklearn_mrf import BoltzmannMachine, MRFClassifier, datasets
 
 X, X_test, y, y_test = train_test_split(*datasets.load_binary_digits(), random_state=0)
 classifiers = {
-    "Boltzmann machines": MRFClassifier(BoltzmannMachine(l2=5), random_state=0),
+    "Boltzmann machines": MRFClassifier(BoltzmannMachine("pl", l2=5), random_state=0),
     "Naive Bayes (no edges)": MRFClassifier(BoltzmannMachine(graph=[])),
     "Logistic regression, mean-imputed": make_pipeline(
         SimpleImputer(), LogisticRegression(max_iter=1000)

@@ -21,6 +21,8 @@ _LEGEND = {"loc": "lower left", "bbox_to_anchor": (0, 1), "fontsize": 9}
 _NOISE = {"color": GREY, "alpha": 0.18}
 # The share of the points' range that is left free at each end of an axis.
 _MARGIN = 0.08
+# With more ticks, labels of three decimals run into each other.
+_N_TICKS = 5
 # More points than this are drawn smaller and fainter, and as pixels in a vector file.
 _MAX_SOLID_POINTS = 200
 # Fewer bins would show no shape, and more would hold too few rows for a steady one.
@@ -224,6 +226,7 @@ def _scatter(ax: Any, table: pd.DataFrame, meaning: str) -> Floats:
     ax.plot(ends, ends, color=GREY, linewidth=0.8, zorder=1)
     ax.set(xlim=ends, xlabel=f"{meaning} in the data")
     ax.set(ylim=ends, ylabel=f"{meaning} in the model")
+    ax.locator_params(nbins=_N_TICKS)
     tidy(ax, "both")
     return ends
 

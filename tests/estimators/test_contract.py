@@ -44,7 +44,7 @@ CHECKED = [
         RestrictedBoltzmannMachine(3, method=m, n_iter=5, binarize=0.5)
         for m in ("pcd", "cd", "exact", "bp", "pl")
     ),
-    MRFClassifier(BoltzmannMachine(binarize=0.5)),
+    MRFClassifier(BoltzmannMachine("pl", binarize=0.5)),
     MRFClassifier(GaussianMRF(alpha=0.1)),
     HarmonicClassifier(),
     HarmonicClassifier("precomputed"),

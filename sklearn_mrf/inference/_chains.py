@@ -134,24 +134,36 @@ def chain_sample(
     sampler: Sampler[M], model: M, n_samples: int, settings: Settings
 ) -> np.ndarray:
     """Return the last state of one chain a row, and warn if they recall their past."""
+    samples, mixed = last_states(sampler, model, n_samples, settings)
+    if not mixed:
+        n_sweeps = or_default(settings.n_sweeps, N_SWEEPS)
+        warn(
+            f"The chains have not mixed: after {n_sweeps} sweeps they still resemble"
+            f" their own states of halfway. {_REMEDY}",
+            ConvergenceWarning,
+        )
+    return samples
+
+
+def last_states(
+    sampler: Sampler[M], model: M, n_samples: int, settings: Settings
+) -> tuple[np.ndarray, bool]:
+    """Return the last state of one chain a row, and whether the chains mixed."""
     seed = draw_seed(settings.random_state)
     n_sweeps = or_default(settings.n_sweeps, N_SWEEPS)
     samples = np.empty((n_samples, model.n_nodes), np.uint8)
+    mixed = True
     for group in chain_groups(n_samples, model):
         size = group.stop - group.start
         # Spare chains cost little, and let even one sample be checked for mixing.
         chains = sampler(model, max(size, _BLOCK), seed, settings.n_jobs, group.start)
         chains.burn_in(n_sweeps // 2)
-        if group.start > 0:
+        if group.start == 0:
+            mixed = _mixes(chains, n_sweeps - n_sweeps // 2)
+        else:
             chains.run(n_sweeps - n_sweeps // 2)
-        elif not _mixes(chains, n_sweeps - n_sweeps // 2):
-            warn(
-                f"The chains have not mixed: after {n_sweeps} sweeps they still "
-                f"resemble their own states of halfway. {_REMEDY}",
-                ConvergenceWarning,
-            )
         samples[group] = chains.states[:size]
-    return samples
+    return samples, mixed
 
 
 def _mixes(chains: Chains, n_sweeps: int) -> bool:

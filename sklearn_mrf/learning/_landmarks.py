@@ -3,7 +3,6 @@
 import numpy as np
 
 from .._utils.arrays import as_dense
-from .._utils.random import epoch_order
 from .._utils.types import Floats
 from ._rows import WeightedRows
 
@@ -15,7 +14,7 @@ _N_LANDMARKS = 32
 
 def drawn_rows(data: WeightedRows, n_rows: int, rng: np.random.Generator) -> np.ndarray:
     """Return 0/1 rows drawn by weight. Gaps and grey cells are drawn by their means."""
-    rows = as_dense(data.rows[epoch_order(data.frequencies, n_rows, rng)])
+    rows = as_dense(data.drawn(n_rows, rng))
     # A gap is -1 among codes, and NaN among floats.
     seen = rows >= 0
     chances: Floats = np.where(seen, rows, 0).astype(np.float32)

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._utils.random import epoch_order
 from .._utils.types import Floats, Ints, Names
 
 
@@ -60,6 +61,12 @@ class WeightedRows(ABC):
     def reweighted(self, weights: Floats) -> Self:
         """Return the rows of positive weight, with these weights."""
         return replace(self, rows=self.rows[weights > 0], weights=weights[weights > 0])
+
+    def drawn(self, n_rows: int, rng: np.random.Generator) -> Any:
+        """Return rows drawn by weight, the same whatever their order or repetition."""
+        first, inverse = self._distinct()
+        weights = np.bincount(inverse, self.frequencies)
+        return self.rows[first[epoch_order(weights, n_rows, rng)]]
 
     def collapsed(self) -> Self:
         """Return the sorted distinct rows, each with its total weight.

@@ -227,3 +227,13 @@ def test_gaussian_entropy_equals_scipys():
         assert inference.entropy(model, evidence).value == pytest.approx(
             normal.entropy()
         )
+
+
+def test_one_stuck_pair_among_many_free_nodes_is_weighed():
+    # The pair is both off or both on, in the ratio 1 : e, and no chain ever crosses.
+    model = BinaryModel.from_edges([(0, 1)], [40], np.r_[-19, -20, np.zeros(300)])
+    means = inference.marginals(model, random_state=0, **SAMPLED)
+    assert means.converged
+    assert means.nodes[0] == pytest.approx(expit(1), abs=3 * means.stderr[0])
+    rows = inference.sample(model, 2000, n_sweeps=50, random_state=0, **SAMPLED)
+    assert rows[:, 0].mean() == pytest.approx(expit(1), abs=0.06)

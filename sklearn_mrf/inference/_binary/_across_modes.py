@@ -22,8 +22,8 @@ from .._chains import (
     N_CHAINS,
     N_SWEEPS,
     chain_groups,
-    chain_sample,
     estimate_marginals,
+    last_states,
     warn_if_unmixed,
 )
 from .._results import Marginals
@@ -172,13 +172,17 @@ def sample_across_modes(
     """Return the last state of one chain a row, begun in a mode drawn by its mass."""
     seed = draw_seed(settings.random_state)
     rng = np.random.default_rng([seed, 1])
+    plain = None
     if n_samples == 0 or has_one_mode(model, rng, settings.n_jobs):
-        return chain_sample(
-            GibbsChains, model, n_samples, replace(settings, random_state=seed)
-        )
+        seeded = replace(settings, random_state=seed)
+        plain, mixed = last_states(GibbsChains, model, n_samples, seeded)
+        if mixed:
+            return plain
     particles = _particles(model, settings, _EFFORT, rng, n_samples // _SAMPLES_A_RUN)
     if not particles.log_partition().converged:
         warn(_UNRESOLVED.format(answers="samples"), ConvergenceWarning)
+        if plain is not None:
+            return plain
     parents = rng.choice(len(particles.states), n_samples, p=usable_weights(particles))
     n_sweeps = or_default(settings.n_sweeps, N_SWEEPS)
     samples = np.empty((n_samples, model.n_nodes), np.uint8)

@@ -31,6 +31,8 @@ _ONE_NODE = 1.0
 _REACH = 2.0
 # A node whose mean differs by more than this between two modes tells them apart.
 _DIFFERENT_MEAN = 0.2
+# With a total influence of a on any node, chains mix in about 1 / (1 - a) sweeps.
+_MOST_INFLUENCE = 0.95
 # Planning the junction tree of a larger graph is no quick look.
 _QUICK_TREE_EDGES = 1000
 
@@ -121,9 +123,12 @@ class Modes:
 
 
 def is_weakly_coupled(model: BinaryModel) -> bool:
-    """Return whether Dobrushin's condition proves that there is only one mode."""
+    """Return whether Dobrushin's condition proves that chains mix quickly."""
     influence = np.tanh(np.abs(model.edge_weights) / 4)
-    return bool(node_sums(model.edges, influence, model.n_nodes).max(initial=0) < 1)
+    return bool(
+        node_sums(model.edges, influence, model.n_nodes).max(initial=0)
+        < _MOST_INFLUENCE
+    )
 
 
 def far_apart_starts(

@@ -28,3 +28,15 @@
 
 DEFINE_ACTIVATE(float, sigmoid_f32)
 DEFINE_ACTIVATE(double, sigmoid_f64)
+
+/* W = (W + gain * change) / (1 + gain * decay), with a gain that grows with |W|.
+ * The prior's decay takes the gain too, so the optimum stays where it is. */
+CLONED static void add_with_gains(float *restrict W, const float *restrict change,
+                                  ptrdiff_t size, float decay, float gain_slope,
+                                  float max_gain) {
+    SIMD for (ptrdiff_t k = 0; k < size; k++) {
+        float gain = 1 + gain_slope * __builtin_fabsf(W[k]);
+        gain = gain < max_gain ? gain : max_gain;
+        W[k] = (W[k] + gain * change[k]) / (1 + gain * decay);
+    }
+}

@@ -19,5 +19,7 @@ def train(
     k: int,
     ridge: float,
     positive: bool,
+    gain_slope: float,
+    max_gain: float,
     seed: int,
 ) -> None: ...

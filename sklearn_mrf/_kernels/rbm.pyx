@@ -20,6 +20,10 @@ cdef extern from "rbm.h" nogil:
         double* chances, const double* bias, int n_rows, int width, double* draws,
         LaneRandom* random,
     )
+    void add_with_gains(
+        float* W, const float* change, Py_ssize_t size, float decay, float gain_slope,
+        float max_gain,
+    )
 
 cdef enum:
     IMPUTATION_STEPS = 2  # few are enough, since each starts from the last guess
@@ -41,6 +45,9 @@ cdef struct Machine:
     void* visible_centre
     void* hidden_centre
     LaneRandom random
+    float* change  # work space like W, or NULL if the weights have no gains
+    float gain_slope
+    float max_gain
 
 
 cdef inline void _product(
@@ -159,16 +166,20 @@ cdef void _shift_biases(Machine* m, floating sign) noexcept nogil:
 
 
 cdef void _step_and_project(
-    Machine* m, floating* V, floating* H, int n, floating shrink, floating* mask,
+    Machine* m, floating* V, floating* H, int n, double shrink, floating* mask,
     bint positive
 ) noexcept nogil:
-    """The same with the prior and the constraints, for two more passes over W."""
+    """The same with the prior, gains and constraints, for more passes over W."""
     cdef floating* W = <floating*>m.W
     cdef Py_ssize_t size = <Py_ssize_t>m.p * m.q
     cdef Py_ssize_t k
     # The centred biases stay fixed while W changes.
     _shift_biases(m, <floating>1)
-    _product("TN", m.q, m.p, n, H, V, shrink, W)
+    if m.change == NULL:
+        _product("TN", m.q, m.p, n, H, V, <floating>shrink, W)
+    elif floating is float:
+        _product("TN", m.q, m.p, n, H, V, 0, m.change)
+        add_with_gains(W, m.change, size, 1 / shrink - 1, m.gain_slope, m.max_gain)
     if mask != NULL:
         for k in range(size):
             W[k] *= mask[k]
@@ -194,6 +205,8 @@ def train(
     int k,
     double ridge,
     bint positive,
+    double gain_slope,
+    double max_gain,
     uint64_t seed,
 ):
     """Update the parameters and ``chains`` in place, with one step a batch of rows.
@@ -201,7 +214,8 @@ def train(
     A batch has as many rows as there are chains; a shorter last one moves in
     proportion. Cells marked in ``unobserved`` hold guesses, which are resampled.
     The gradient is that of centred units (Montavon & Mueller 2012), which keeps the
-    weights from acting as biases.
+    weights from acting as biases. A weight w takes ``min(1 + gain_slope * |w|,
+    max_gain)`` times the step, which needs single precision unless ``max_gain`` is 1.
     """
     cdef Machine m
     m.q = W.shape[0]
@@ -212,6 +226,15 @@ def train(
     m.visible_centre = &visible_centre[0]
     m.hidden_centre = &hidden_centre[0]
     seed_lanes(&m.random, seed)
+    m.gain_slope = gain_slope
+    m.max_gain = max_gain
+    m.change = NULL
+    cdef float[:, ::1] change
+    if max_gain > 1:
+        if floating is double:
+            raise TypeError("Gains need single precision.")
+        change = np.empty((m.q, m.p), np.float32)
+        m.change = &change[0, 0]
 
     cdef int size = chains.shape[0]
     dtype = np.float32 if floating is float else np.float64
@@ -224,6 +247,7 @@ def train(
     cdef floating[::1] pull = np.full(size, CENTRE_RATE / size, dtype)
     cdef floating* allowed = NULL
     cdef bint impute = unobserved is not None
+    cdef bint always_project = mask is not None or positive or max_gain > 1
     cdef double shrink = 1  # the prior's factor on W that is still to be applied
     cdef double work = 0
     cdef double rate
@@ -264,9 +288,9 @@ def train(
             _step_biases(&m, &V[0, 0], &H[0, 0], n, n + n_model, &rates[0], &pull[0])
             # The prior's step is implicit, so that it cannot overshoot zero.
             shrink /= 1 + steps[t] * ridge * n / size
-            if allowed != NULL or positive or shrink < SHRINK_DUE or t == last:
+            if always_project or shrink < SHRINK_DUE or t == last:
                 _step_and_project(
-                    &m, &V[0, 0], &H[0, 0], n + n_model, <floating>shrink, allowed, positive
+                    &m, &V[0, 0], &H[0, 0], n + n_model, shrink, allowed, positive
                 )
                 shrink = 1
             else:

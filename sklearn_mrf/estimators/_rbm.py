@@ -21,9 +21,9 @@ from ..learning._rbm import (
     RBM_LEARNERS,
     RBMFit,
     RBMLearner,
+    Start,
     VisibleRows,
-    default_step,
-    first_model,
+    sampled_start,
 )
 from ..models import BipartiteModel, read_connectivity, read_start
 from ._base import atomic
@@ -59,13 +59,16 @@ class RestrictedBoltzmannMachine(
     init : BipartiteModel, optional
         The model to start from.
     learning_rate : float, optional
-        ``"pcd"`` and ``"cd"``: the first step, which falls linearly to zero in ``fit``.
-        By default it is ``1 / (v * sqrt(n_components))`` and at most 0.1, where v is
-        the variance of the data's principal component.
-    batch_size : int, default=10
-        ``"pcd"`` and ``"cd"``: the rows of an update, and the number of chains.
+        ``"pcd"`` and ``"cd"``: the first step of plain stochastic gradients. It falls
+        linearly to zero in ``fit``. By default the step is chosen from the data, and
+        ``"pcd"`` on binary rows is guided: chains jump between clusters, and large
+        weights take longer steps. See :doc:`/rbm`.
+    batch_size : int, optional
+        ``"pcd"`` and ``"cd"``: the rows of an update, and the number of chains. By
+        default 10, or in guided training a tenth of the rows, within 10 to 100.
     n_iter : int, optional
-        Epochs: by default about 30000 updates, within 10 to 100 epochs. For the other
+        Epochs. By default guided training goes on while held-out rows gain, and plain
+        training makes about 30000 updates, within 10 to 100 epochs. For the other
         methods, the most iterations: 2000.
     l2 : float, default=0.1
         A Gaussian prior: ``l2 / 2 * sum(W^2)`` against the total log-likelihood.
@@ -74,7 +77,7 @@ class RestrictedBoltzmannMachine(
     early_stopping : bool, default=False
         ``"pcd"`` and ``"cd"``: keep the epoch of best held-out pseudo-likelihood.
     validation_fraction : float, default=0.1
-        The share of rows held out for ``early_stopping``.
+        The share of rows held out for ``early_stopping``, or to choose ``n_iter``.
     n_iter_no_change : int, default=5
         The epochs without a new best after which ``early_stopping`` stops.
     tol : float, optional
@@ -101,10 +104,10 @@ class RestrictedBoltzmannMachine(
         The fitted model, for :mod:`sklearn_mrf.inference`.
     learning_curve_ : DataFrame or None
         The mean pseudo-log-likelihood of a sample of ``train`` rows, and of any
-        ``validation`` rows, at each epoch from 0. The L-BFGS methods record their own
+        ``validation`` rows, by epoch from 0. The L-BFGS methods record their own
         objective at each evaluation, and ``partial_fit`` records nothing.
-    learning_rate_ : float
-        The first step that was used.
+    learning_rate_ : float or None
+        ``"pcd"`` and ``"cd"``: the first step that was used.
     h_samples_ : ndarray of shape (batch_size, n_components) or None
         The hidden states of the chains.
     n_iter_ : int
@@ -138,7 +141,7 @@ class RestrictedBoltzmannMachine(
         connectivity: Any = None,
         init: BipartiteModel | None = None,
         learning_rate: float | None = None,
-        batch_size: int = 10,
+        batch_size: int | None = None,
         n_iter: int | None = None,
         l2: float = 0.1,
         positive: bool = False,
@@ -241,7 +244,7 @@ class RestrictedBoltzmannMachine(
         return settings
 
     def _start(
-        self, learner: RBMLearner, data: VisibleRows, settings: TrainingSettings
+        self, make: Start, data: VisibleRows, settings: TrainingSettings
     ) -> BipartiteModel:
         """Return ``init`` or a random model, within the constraints."""
         shape = self.n_components, self.n_features_in_
@@ -250,7 +253,7 @@ class RestrictedBoltzmannMachine(
         if self.connectivity is not None:
             mask = read_connectivity(self.connectivity, shape)
         if start is None:
-            start = first_model(learner, data, mask, settings)
+            start = make(data, mask, settings)
         weights = start.weights.clip(0) if self.positive else start.weights
         return BipartiteModel(
             weights * mask,
@@ -260,17 +263,10 @@ class RestrictedBoltzmannMachine(
             names=self._names,
         )
 
-    def _with_step(
-        self, settings: TrainingSettings, data: VisibleRows | None
-    ) -> TrainingSettings:
-        self.learning_rate_ = self.learning_rate or default_step(
-            self.n_components, self.n_features_in_, data
-        )
-        return replace(settings, learning_rate=self.learning_rate_)
-
     def _keep(self, fit: RBMFit, data: VisibleRows) -> Self:
         self._progress = fit.progress
         self.h_samples_ = None if fit.progress is None else fit.progress.chains
+        self.learning_rate_ = fit.step
         self.learning_curve_ = fit.curve
         self._n_features_out = fit.model.n_hidden
         self._store(self._with_modes(fit.model, data), fit)
@@ -298,8 +294,8 @@ class RestrictedBoltzmannMachine(
         settings = self._settings()
         learner = self._learner(settings)
         data = self._training_rows(X, sample_weight, reset=True, whole=True)
-        settings = self._with_step(self._begin(data, settings), data)
-        start = self._start(learner, data, settings)
+        settings = self._begin(data, settings)
+        start = self._start(learner.start, data, settings)
         return self._keep(learner.fit(data, start, settings), data)
 
     @available_if(_can_resume)
@@ -334,8 +330,8 @@ class RestrictedBoltzmannMachine(
             return self
         if first:
             settings = self._begin(data, settings)
-        settings = self._with_step(replace(settings, seed=self._seed), None)
-        start = self._start(learner, data, settings) if first else self.model_
+        settings = replace(settings, seed=self._seed)
+        start = self._start(sampled_start, data, settings) if first else self.model_
         progress = None if first else self._progress
         assert learner.resume is not None
         return self._keep(learner.resume(data, start, progress, settings), data)

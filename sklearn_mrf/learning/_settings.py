@@ -80,7 +80,7 @@ class TrainingSettings(Settings):
     """Also the schedule of training in epochs."""
 
     learning_rate: float | None = None
-    batch_size: int = 10
+    batch_size: int | None = None
     n_iter: int | None = None
     early_stopping: bool = False
     validation_fraction: float = 0.1
@@ -90,7 +90,7 @@ class TrainingSettings(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("learning_rate", self.learning_rate, TINY, optional=True)
-        check_number("batch_size", self.batch_size, 1, integer=True)
+        check_number("batch_size", self.batch_size, 1, integer=True, optional=True)
         check_number("n_iter", self.n_iter, 0, integer=True, optional=True)
         check_flag("early_stopping", self.early_stopping)
         share = self.validation_fraction

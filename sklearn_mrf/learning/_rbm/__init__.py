@@ -2,8 +2,8 @@
 
 from ._data import VisibleRows
 from ._losses import marginal_pseudo_loss
-from ._methods import RBM_LEARNERS, RBMLearner, first_model
-from ._sampling import default_step
+from ._methods import RBM_LEARNERS, RBMLearner, Start
+from ._start import sampled_start
 from ._trainer import Progress, RBMFit
 
 __all__ = [
@@ -11,8 +11,8 @@ __all__ = [
     "Progress",
     "RBMFit",
     "RBMLearner",
+    "Start",
     "VisibleRows",
-    "default_step",
-    "first_model",
     "marginal_pseudo_loss",
+    "sampled_start",
 ]

@@ -14,6 +14,14 @@ from .._rows import WeightedRows
 
 # Whole numbers up to this are exact in double precision.
 _EXACT_INTEGERS = 2**53
+# Weights may scale a sample up to a population, which no epoch should try to visit.
+_MOST_CASES = 100_000
+
+
+def count_cases(weights: Floats) -> int:
+    """Return the cases that weighted rows stand for, short of a whole population."""
+    n_rows = int(np.count_nonzero(weights))
+    return int(np.clip(round(weights.sum()), n_rows, max(n_rows, _MOST_CASES)))
 
 
 class _Scan(NamedTuple):
@@ -32,6 +40,17 @@ class VisibleRows(WeightedRows):
     def complete(self) -> bool:
         """Whether every cell is observed."""
         return not np.isnan(self.rows.sum())
+
+    @cached_property
+    def binary(self) -> bool:
+        """Whether no cell is grey."""
+        cells = self.rows.data if sparse.issparse(self.rows) else self.rows
+        return not ((cells > 0) & (cells < 1)).any()
+
+    @cached_property
+    def n_cases(self) -> int:
+        """The rows that an epoch visits."""
+        return count_cases(self.frequencies)
 
     def _distinct(self) -> tuple[Ints, Ints]:
         _, first, inverse = np.unique(self._scan.keys, True, True)
@@ -73,6 +92,11 @@ class VisibleRows(WeightedRows):
     def draw(self, weights: Floats, size: int, rng: np.random.Generator) -> Ints:
         """Return shuffled row numbers, in proportion to the weights."""
         return self.order[epoch_order(weights[self.order], size, rng)]
+
+    @property
+    def observed_shares(self) -> Floats:
+        """The share of the cases that show each column."""
+        return self._scan.counts / self.total
 
     @property
     def means(self) -> Floats:

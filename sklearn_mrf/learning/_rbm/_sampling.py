@@ -1,86 +1,33 @@
 """Training a restricted Boltzmann machine by CD-k or persistent CD (Tieleman 2008)."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from ..._kernels.logistic import softplus_sums
 from ..._utils.options import or_default
 from ..._utils.random import epoch_order, split_weights
 from ..._utils.types import Floats
 from ...models import BipartiteModel
 from .._settings import TrainingSettings
-from ._data import VisibleRows
-from ._trainer import Progress, RBMFit, Trainer, diverged
+from ._data import VisibleRows, count_cases
+from ._plan import Plan, stream_plan, table_plan, usual_epochs
+from ._probe import Probe
+from ._search import LEAST_CASES, train_while_it_helps
+from ._trainer import DivergenceError, Progress, RBMFit, Trainer, refuse_collapse
 
-_DEFAULT_UPDATES = 30_000
-_LEAST_EPOCHS = 10
-_MOST_EPOCHS = 100
-_MAX_STEP = 0.1
 # The updates of partial_fit after which its step has halved.
 _HALF_LIFE = 5000
-# Weights may scale a sample up to a population, which no epoch should try to visit.
-_MOST_CASES = 100_000
-# The rows that estimate the principal component's variance.
-_COMPONENT_ROWS = 512
 # The learning curve follows so many cells of so many rows; stopping needs more.
 _PROBE_CELLS = 4
 _PROBE_ROWS = 256
 _VALIDATION_ROWS = 2048
-# A run has diverged if its loss exceeds the first by this factor and so much a column.
-_DIVERGED_FACTOR = 1.5
-_DIVERGED_NATS = 0.1
-
-
-class _Probe:
-    """A fixed sample of cells, whose pseudo-likelihood follows the training cheaply."""
-
-    def __init__(
-        self, data: VisibleRows, weights: Floats, n_rows: int, rng: np.random.Generator
-    ) -> None:
-        chosen = data.dense(data.draw(weights, n_rows, rng))
-        filled = np.where(np.isnan(chosen), data.means, chosen)
-        n_cells = n_rows * _PROBE_CELLS
-        self.X = (filled > 0.5).astype(chosen.dtype)
-        self.row = np.repeat(np.arange(n_rows), _PROBE_CELLS)
-        self.column = rng.permutation(n_cells + data.n_nodes)[:n_cells] % data.n_nodes
-        self.seen = ~np.isnan(chosen[self.row, self.column])
-
-    def score(self, trainer: Trainer) -> float:
-        """Return the estimate of a row's log pseudo-likelihood."""
-        by_visible = trainer.weights.T
-        fields = (self.X @ by_visible + trainer.hidden_biases).astype(np.float64)
-        change = 1 - 2 * self.X[self.row, self.column]
-        flipped = fields[self.row] + change[:, None] * by_visible[self.column]
-        # What flipping the cell adds to the row's log potential.
-        gain = softplus_sums(flipped) - softplus_sums(fields)[self.row]
-        losses = np.logaddexp(0, gain + change * trainer.visible_biases[self.column])
-        return float(-(losses * self.seen).mean() * self.X.shape[1])
-
-
-def default_step(n_hidden: int, n_visible: int, data: VisibleRows | None) -> float:
-    """Return a first step that is stable along the data's principal component.
-
-    All hidden units move along it together, and outrun the chains if the step is large.
-    Without the rows, as in a stream, a typical variance stands in for theirs.
-    """
-    variance = np.sqrt(n_visible) / 2
-    if data is not None:
-        chosen = data.draw(data.frequencies, _COMPONENT_ROWS, np.random.default_rng(0))
-        sample = np.nan_to_num(data.dense(chosen) - data.means)
-        variance = np.linalg.norm(sample, 2) ** 2 / len(sample)
-    step = 1 / max(variance * np.sqrt(n_hidden), 1 / _MAX_STEP)
-    # Two digits, so that rounding in the rows' precision cannot change the run.
-    return float(f"{step:.2g}")
-
-
-def _epoch_size(weights: Floats) -> int:
-    """Return the cases that the rows stand for, short of a whole population."""
-    n_rows = int(np.count_nonzero(weights))
-    return int(np.clip(round(weights.sum()), n_rows, max(n_rows, _MOST_CASES)))
+# A default step that blows up is cut by this factor, at most so many times.
+_STEP_CUT = 4
+_MOST_CUTS = 5
 
 
 def _hold_out(
@@ -97,32 +44,25 @@ def _hold_out(
     return parts[0], parts[1]
 
 
-def train_by_sampling(
-    data: VisibleRows,
-    start: BipartiteModel,
-    settings: TrainingSettings,
-    persistent: bool,
+def _train_for_epochs(
+    data: VisibleRows, start: BipartiteModel, settings: TrainingSettings, plan: Plan
 ) -> RBMFit:
     """Run the epochs, with a step that falls linearly to zero."""
-    assert settings.learning_rate is not None
     rng = np.random.default_rng(settings.seed)
     weights = data.frequencies
     probes = {}
     if settings.early_stopping:
         weights, held = _hold_out(data, settings.validation_fraction, rng)
-        probes["validation"] = _Probe(data, held, _VALIDATION_ROWS, rng)
-    probes["train"] = _Probe(data, weights, _PROBE_ROWS, rng)
+        probes["validation"] = Probe(data, held, _VALIDATION_ROWS, _PROBE_CELLS, rng)
+    probes["train"] = Probe(data, weights, _PROBE_ROWS, _PROBE_CELLS, rng)
     ridge = settings.l2 / weights.sum()
-    trainer = Trainer(
-        data, start, None, settings, rng, persistent=persistent, ridge=ridge
-    )
-    size = _epoch_size(weights)
-    n_batches = math.ceil(size / settings.batch_size)
-    usual = np.clip(_DEFAULT_UPDATES // n_batches, _LEAST_EPOCHS, _MOST_EPOCHS)
-    n_epochs = or_default(settings.n_iter, int(usual))
+    trainer = Trainer(data, start, None, settings, plan, rng, ridge)
+    size = count_cases(weights)
+    n_batches = math.ceil(size / plan.batch_size)
+    n_epochs = or_default(settings.n_iter, usual_epochs(n_batches))
 
     def scores() -> dict[str, float]:
-        return {name: probe.score(trainer) for name, probe in probes.items()}
+        return {name: probe.score(trainer.machine) for name, probe in probes.items()}
 
     curve = [scores()]
     best_epoch = 0
@@ -131,7 +71,7 @@ def train_by_sampling(
         for epoch in epochs:
             done = (epoch - 1 + np.arange(n_batches) / n_batches) / n_epochs
             order = data.draw(weights, size, rng)
-            trainer.visit(order, settings.learning_rate * (1 - done))
+            trainer.visit(order, plan.step * (1 - done))
             curve.append(scores())
             epochs.set_postfix(curve[-1], refresh=False)
             if settings.early_stopping:
@@ -147,15 +87,26 @@ def train_by_sampling(
             ):
                 break
     table = pd.DataFrame(curve).rename_axis("epoch")
-    _refuse_collapse(table["train"], start.n_visible)
+    refuse_collapse(curve[0]["train"], table["train"].min(), start.n_visible)
     return replace(best, n_iter=len(curve) - 1, curve=table)
 
 
-def _refuse_collapse(scores: pd.Series, n_visible: int) -> None:
-    before = scores.iloc[0]
-    after = scores.min()
-    if after < _DIVERGED_FACTOR * before - _DIVERGED_NATS * n_visible:
-        raise diverged(f"the pseudo-likelihood fell from {before:.3g} to {after:.3g}")
+def train_by_sampling(
+    data: VisibleRows,
+    start: BipartiteModel,
+    settings: TrainingSettings,
+    persistent: bool,
+) -> RBMFit:
+    """Train on a whole table. If a default step blows up, start again with less."""
+    plan = table_plan(data, start.n_hidden, settings, persistent)
+    length_is_open = settings.n_iter is None and not settings.early_stopping
+    searches = plan.guided and length_is_open and data.n_cases >= LEAST_CASES
+    train = train_while_it_helps if searches else _train_for_epochs
+    for _ in range(_MOST_CUTS if settings.learning_rate is None else 0):
+        with suppress(DivergenceError):
+            return replace(train(data, start, settings, plan), step=plan.step)
+        plan = replace(plan, step=plan.step / _STEP_CUT)
+    return replace(train(data, start, settings, plan), step=plan.step)
 
 
 def train_on_chunk(
@@ -166,9 +117,9 @@ def train_on_chunk(
     persistent: bool,
 ) -> RBMFit:
     """Pass once over the rows, with a step that falls with the rows seen so far."""
-    assert settings.learning_rate is not None
+    plan = stream_plan(start.n_visible, start.n_hidden, settings, persistent)
     n_seen = progress.n_seen if progress else 0.0
-    size = _epoch_size(data.frequencies)
+    size = data.n_cases
     if progress is not None:
         # The rows' own means, without the smoothing that a tiny chunk would swamp.
         means = (data.means * (data.total + 1) - 0.5) / data.total
@@ -177,11 +128,9 @@ def train_on_chunk(
         progress = replace(progress, visible_centre=centre)
     rng = np.random.default_rng([settings.seed, int(n_seen)])
     ridge = settings.l2 / (n_seen + size)
-    trainer = Trainer(
-        data, start, progress, settings, rng, persistent=persistent, ridge=ridge
-    )
-    n_batches = math.ceil(size / settings.batch_size)
-    updates = n_seen / settings.batch_size + np.arange(n_batches)
+    trainer = Trainer(data, start, progress, settings, plan, rng, ridge)
+    n_batches = math.ceil(size / plan.batch_size)
+    updates = n_seen / plan.batch_size + np.arange(n_batches)
     order = epoch_order(data.frequencies, size, rng)
-    trainer.visit(order, settings.learning_rate / (1 + updates / _HALF_LIFE))
-    return trainer.fit()
+    trainer.visit(order, plan.step / (1 + updates / _HALF_LIFE))
+    return replace(trainer.fit(), step=plan.step)

@@ -1,5 +1,6 @@
 """The working state of minibatch training, around its kernel."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,11 +14,32 @@ from ...models import BipartiteModel
 from .._learner import Fit
 from .._settings import TrainingSettings
 from ._data import VisibleRows
+from ._jumps import jump, scout
+from ._machine import Machine
+from ._mixture import Mixture
+from ._plan import Plan
 
 # Rows go to the kernel in dense chunks of this many cells.
 _CHUNK_CELLS = 2**19
 # No weight that data support grows by this much.
 _MAX_GROWTH = 1e3
+# A run has diverged if its loss exceeds the first by this factor and so much a column.
+_DIVERGED_FACTOR = 1.5
+_DIVERGED_NATS = 0.1
+
+# A guided weight w takes 1 + slope * |w| times the step, up to the plan's limit. So a
+# few sharp rules, such as one-hot coding, are learnt before many weak accidents.
+_GAIN_SLOPE = 40.0
+# The updates between jumps, between searches for false modes, and between new mixtures.
+_JUMP_INTERVAL = 10
+_SCOUT_INTERVAL = 50
+_MIXTURE_INTERVAL = 200
+# Below this share of the first step, the chains jump at every update. The modes' masses
+# swing about their goal for as long as the chains lag behind the parameters.
+_SETTLING_SHARE = 0.05
+# The mixture is fitted to as many rows as there are, within these bounds and cells.
+_MIXTURE_ROWS = 300, 1000
+_MIXTURE_CELLS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +59,27 @@ class RBMFit(Fit[BipartiteModel]):
 
     curve: pd.DataFrame | None = None
     progress: Progress | None = None
+    #: The first step of minibatch training.
+    step: float | None = None
 
 
-def diverged(sign: str) -> ValueError:
+class DivergenceError(ValueError):
+    """A run has blown up."""
+
+
+def diverged(sign: str) -> DivergenceError:
     """Return the error for a run that has blown up."""
-    return ValueError(f"Training diverged: {sign}. Lower learning_rate.")
+    return DivergenceError(f"Training diverged: {sign}. Lower learning_rate.")
+
+
+def refuse_collapse(before: float, after: float, n_visible: int) -> None:
+    """Raise if the training rows' pseudo-likelihood has fallen far."""
+    if after < _DIVERGED_FACTOR * before - _DIVERGED_NATS * n_visible:
+        raise diverged(f"the pseudo-likelihood fell from {before:.3g} to {after:.3g}")
 
 
 class Trainer:
-    """Working copies of the parameters, in the rows' precision."""
+    """Working copies of the parameters, in single precision if the plan is guided."""
 
     def __init__(
         self,
@@ -53,55 +87,117 @@ class Trainer:
         start: BipartiteModel,
         progress: Progress | None,
         settings: TrainingSettings,
+        plan: Plan,
         rng: np.random.Generator,
-        *,
-        persistent: bool,
         ridge: float,
     ) -> None:
         self._data = data
         self._start = start
         self._settings = settings
+        self._plan = plan
         self._rng = rng
-        self._persistent = persistent
         self._ridge = ridge
+        self._dtype = np.float32 if plan.guided else data.rows.dtype
         self._n_seen = progress.n_seen if progress else 0
-        if progress is None or len(progress.chains) != settings.batch_size:
+        self._n_updates = 0
+        if progress is None or len(progress.chains) != plan.batch_size:
             centre = expit(start.hidden_biases + start.weights @ data.means)
-            chains = rng.random((settings.batch_size, start.n_hidden)) < centre
+            chains = rng.random((plan.batch_size, start.n_hidden)) < centre
             progress = Progress(chains, data.means, centre)
-
-        def working(array: np.ndarray) -> np.ndarray:
-            return np.array(array, data.rows.dtype, order="C")
-
-        self.weights = working(start.weights)
-        self.visible_biases = working(start.visible_biases)
-        self.hidden_biases = working(start.hidden_biases)
-        self._chains = working(progress.chains)
-        self._visible_centre = working(progress.visible_centre)
-        self._hidden_centre = working(progress.hidden_centre)
-        self._mask = None if start.connectivity.all() else working(start.connectivity)
+        self.restore(RBMFit(start, progress=progress))
+        complete_graph = start.connectivity.all()
+        self._mask = None if complete_graph else self._working(start.connectivity)
         # The rows with a current guess in each gap, which every visit resamples.
         self._guesses = None
         if not data.complete:
             draws = rng.random(data.rows.shape, dtype=np.float32) < data.means
-            self._guesses = np.where(np.isnan(data.rows), draws, data.rows)
+            guesses = np.where(np.isnan(data.rows), draws, data.rows)
+            self._guesses = self._working(guesses)
+
+    def _working(self, array: np.ndarray) -> np.ndarray:
+        return np.array(array, self._dtype, order="C")
+
+    def restore(self, fit: RBMFit) -> None:
+        """Go on from a model and its chains."""
+        assert fit.progress is not None
+        self.machine = Machine(
+            self._working(fit.model.weights),
+            self._working(fit.model.visible_biases),
+            self._working(fit.model.hidden_biases),
+        )
+        self._chains = self._working(fit.progress.chains)
+        self._visible_centre = self._working(fit.progress.visible_centre)
+        self._hidden_centre = self._working(fit.progress.hidden_centre)
+
+    def visit_in_proportion(self, weights: Floats, steps: Floats) -> None:
+        """Train on rows drawn by these weights, with one step a batch."""
+        n_rows = len(steps) * self._plan.batch_size
+        self.visit(self._data.draw(weights, n_rows, self._rng), steps)
 
     def visit(self, order: Ints, steps: Floats) -> None:
         """Train on these rows, with one step a batch."""
-        size = self._settings.batch_size
-        n_batches = max(_CHUNK_CELLS // (size * self._start.n_visible), 1)
-        for first in range(0, len(steps), n_batches):
-            last = first + n_batches
+        size = self._plan.batch_size
+        first = 0
+        while first < len(steps):
+            last = min(first + self._n_batches(steps[first]), len(steps))
+            if self._plan.guided:
+                self._move_chains(last - first)
             self._train(order[first * size : last * size], steps[first:last])
+            if self._plan.fading:
+                self._fade(steps[first:last].sum())
+            first = last
         self._n_seen += len(order)
-        if not np.isfinite(self.visible_biases.sum()):
+        if not np.isfinite(self.machine.visible_biases.sum()):
             raise diverged("a bias is no longer finite")
-        largest = np.abs(self.weights).max()
+        largest = np.abs(self.machine.weights).max()
         if not largest <= _MAX_GROWTH + np.abs(self._start.weights).max():
             raise diverged(f"a weight reached {largest:.3g}")
 
+    def _n_batches(self, step: float) -> int:
+        """Return the updates of the next call to the kernel."""
+        most = max(_CHUNK_CELLS // (self._plan.batch_size * self._start.n_visible), 1)
+        if not self._plan.guided:
+            return most
+        is_settling = step < _SETTLING_SHARE * self._plan.step
+        return 1 if is_settling else min(most, _JUMP_INTERVAL)
+
+    def _fade(self, step: float) -> None:
+        """Shrink the weights, and keep the biases of the centred units as they are."""
+        weights = self.machine.weights
+        lost = weights * -math.expm1(-step * self._plan.fading)
+        weights -= lost
+        self.machine.visible_biases[:] += self._hidden_centre @ lost
+        self.machine.hidden_biases[:] += lost @ self._visible_centre
+
+    def _move_chains(self, n_updates: int) -> None:
+        """Jump, and do whatever else falls due within the next updates."""
+
+        def is_due(interval: int) -> bool:
+            return -self._n_updates % interval < n_updates
+
+        if is_due(_MIXTURE_INTERVAL):
+            self._mixture = self._new_mixture()
+        if is_due(_SCOUT_INTERVAL):
+            scout(self.machine, self._chains, self._mixture, self._rng)
+        jump(self.machine, self._chains, self._mixture, self._rng)
+        self._n_updates += n_updates
+
+    def _new_mixture(self) -> Mixture:
+        """Map the model's modes, as seen from a new sample of the rows."""
+        data = self._data
+        n_rows = int(np.clip(data.n_cases, *_MIXTURE_ROWS))
+        n_rows = min(n_rows, _MIXTURE_CELLS // data.n_nodes + 1)
+        index = data.draw(data.frequencies, n_rows, self._rng)
+        rows = data.dense(index) if self._guesses is None else self._guesses[index]
+        # On wide rows a jump is accepted only if the mixture is close to the model. So
+        # it is fitted to the model's chances near the rows, which have little noise.
+        hidden = self.machine.draw_hidden(self._working(rows), self._rng)
+        rows = self.machine.draw_visible(hidden, self._rng)
+        hidden = self.machine.draw_hidden(rows, self._rng)
+        return Mixture.fit(expit(self.machine.visible_fields(hidden)))
+
     def _train(self, index: Ints, steps: Floats) -> None:
-        chunk = self._data.dense(index)
+        chunk = self._data.dense(index).astype(self._dtype, copy=False)
         unseen = None
         if self._guesses is not None:
             unseen = np.isnan(chunk).view(np.uint8)
@@ -110,17 +206,19 @@ class Trainer:
             chunk,
             unseen,
             steps,
-            W=self.weights,
-            visible_biases=self.visible_biases,
-            hidden_biases=self.hidden_biases,
+            W=self.machine.weights,
+            visible_biases=self.machine.visible_biases,
+            hidden_biases=self.machine.hidden_biases,
             chains=self._chains,
             visible_centre=self._visible_centre,
             hidden_centre=self._hidden_centre,
             mask=self._mask,
-            persistent=self._persistent,
+            persistent=self._plan.persistent,
             k=self._settings.k,
             ridge=self._ridge,
             positive=self._settings.positive,
+            gain_slope=_GAIN_SLOPE,
+            max_gain=self._plan.max_gain,
             seed=draw_seed(self._rng),
         )
         if self._guesses is not None:
@@ -129,7 +227,7 @@ class Trainer:
     def progress(self) -> Progress:
         """Return a copy of the state, besides the model."""
         return Progress(
-            self._chains.copy(),
+            self._chains.astype(self._data.rows.dtype),
             self._visible_centre.copy(),
             self._hidden_centre.copy(),
             self._n_seen,
@@ -138,9 +236,9 @@ class Trainer:
     def fit(self) -> RBMFit:
         """Return a copy of the model and the state."""
         model = BipartiteModel(
-            self.weights,
-            self.visible_biases,
-            self.hidden_biases,
+            self.machine.weights,
+            self.machine.visible_biases,
+            self.machine.hidden_biases,
             connectivity=self._start.connectivity,
             names=self._start.names,
         )

@@ -1,0 +1,55 @@
+"""Moves that carry persistent chains between modes.
+
+Gibbs steps do not cross between far-apart clusters, so the chains' shares of them stop
+following the model's, and the gradient then drives the clusters' masses anywhere.
+"""
+
+import numpy as np
+
+from ._machine import Machine, draw_units
+from ._mixture import Mixture
+
+_N_SCOUTS = 16
+# A scout has settled in a mode after this many sweeps.
+_SCOUT_SWEEPS = 8
+
+
+def jump(
+    machine: Machine, chains: np.ndarray, mixture: Mixture, rng: np.random.Generator
+) -> None:
+    """Offer each chain a row from the mixture, and update ``chains`` in place.
+
+    This is Metropolis' independence sampler, which leaves the model's distribution p
+    as it is: x moves to y with chance ``min(1, w(y) / w(x))``, where ``w = p / q``.
+    """
+    n_chains = len(chains)
+    rows = np.vstack([machine.draw_visible(chains, rng), mixture.draw(n_chains, rng)])
+    fields = machine.hidden_fields(rows)
+    log_ratios = machine.log_potential(rows, fields) - mixture.log_probability(rows)
+    gains = log_ratios[n_chains:] - log_ratios[:n_chains]
+    accepted = gains > -rng.standard_exponential(n_chains)
+    chosen = np.arange(n_chains) + n_chains * accepted
+    chains[:] = draw_units(fields[chosen], rng)
+
+
+def scout(
+    machine: Machine, chains: np.ndarray, mixture: Mixture, rng: np.random.Generator
+) -> None:
+    """Move one chain to a mode far from the data, if a search from noise finds one.
+
+    Nothing else lowers such a false mode, which could come to hold all the mass.
+    """
+    shape = _N_SCOUTS, chains.shape[1]
+    # From nearly all off to nearly all on.
+    hidden = (rng.random(shape) < rng.random((_N_SCOUTS, 1))).astype(chains.dtype)
+    for _ in range(_SCOUT_SWEEPS):
+        found = machine.draw_visible(hidden, rng)
+        hidden = machine.draw_hidden(found, rng)
+    rows = np.vstack([found, machine.draw_visible(chains, rng)])
+    potentials = machine.log_potential(rows, machine.hidden_fields(rows))
+    log_ratios = potentials - mixture.log_probability(rows)
+    # A false mode is as likely as the chains' states, and stranger than any of them.
+    log_ratios[potentials < potentials[_N_SCOUTS:].min()] = -np.inf
+    strangest = log_ratios.argmax()
+    if strangest < _N_SCOUTS:
+        chains[rng.integers(len(chains))] = hidden[strangest]

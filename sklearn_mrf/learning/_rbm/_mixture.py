@@ -1,0 +1,69 @@
+"""A mixture of independent columns, as a rough map of where the rows cluster."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+# More components than a table has clusters, so that they also follow their shapes.
+_MOST_COMPONENTS = 48
+_ROWS_A_COMPONENT = 20
+_EM_STEPS = 8
+# Added each way to a component's counts, so that no row is impossible.
+_PRIOR_ROWS = 0.2
+
+
+def _shares_and_log_total(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's softmax and logsumexp, without SciPy's cost a call."""
+    peaks = scores.max(axis=1, keepdims=True)
+    # Anything smaller would be subnormal, which is slow.
+    masses = np.exp(np.maximum(scores - peaks, -40))
+    totals = masses.sum(axis=1, keepdims=True)
+    return masses / totals, (peaks + np.log(totals))[:, 0]
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """``q(x) = sum_k share_k prod_i chance_ki^x_i (1 - chance_ki)^(1 - x_i)``."""
+
+    shares: np.ndarray
+    chances: np.ndarray
+    #: A component's log joint probability with x is ``log_odds . x + offset``.
+    log_odds: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def of(cls, sizes: np.ndarray, chances: np.ndarray) -> Self:
+        """Return the mixture whose shares are in proportion to these sizes."""
+        shares = sizes / sizes.sum()
+        log_off = np.log1p(-chances)
+        offsets = log_off.sum(axis=1) + np.log(shares)
+        return cls(shares, chances, np.log(chances) - log_off, offsets)
+
+    @classmethod
+    def fit(cls, rows: np.ndarray) -> Self:
+        """Fit shuffled rows of chances by EM, from components around the first few."""
+        n_components = min(len(rows) // _ROWS_A_COMPONENT + 1, _MOST_COMPONENTS)
+        means = (rows.sum(axis=0) + 0.5) / (len(rows) + 1)
+        sizes = np.ones(n_components, rows.dtype)
+        mixture = cls.of(sizes, (rows[:n_components] + means) / 2)
+        for _ in range(_EM_STEPS):
+            memberships, _ = _shares_and_log_total(mixture._scores(rows))
+            sizes = memberships.sum(axis=0) + _PRIOR_ROWS
+            counts = memberships.T @ rows + _PRIOR_ROWS * (means + 0.5) / 2
+            mixture = cls.of(sizes, counts / sizes[:, None])
+        return mixture
+
+    def _scores(self, rows: np.ndarray) -> np.ndarray:
+        return rows @ self.log_odds.T + self.offsets
+
+    def log_probability(self, rows: np.ndarray) -> np.ndarray:
+        """Return log q of each row."""
+        return _shares_and_log_total(self._scores(rows))[1]
+
+    def draw(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
+        """Return independent rows."""
+        components = np.searchsorted(np.cumsum(self.shares)[:-1], rng.random(n_rows))
+        chances = self.chances[components]
+        noise = rng.random(chances.shape, dtype=np.float32)
+        return (noise < chances).astype(chances.dtype)

@@ -1,0 +1,122 @@
+"""Guided training: the default RBM on clustered, sparse and incomplete tables."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.special import expit, logsumexp
+
+from sklearn_mrf import BipartiteModel, inference
+from sklearn_mrf import RestrictedBoltzmannMachine as RBM
+from sklearn_mrf.learning._rbm import _plan
+from sklearn_mrf.learning._rbm._jumps import jump, scout
+from sklearn_mrf.learning._rbm._machine import Machine
+from sklearn_mrf.learning._rbm._mixture import Mixture
+
+from ..helpers import with_gaps
+
+
+def clusters(shares, n_rows, n_columns, seed):
+    """Return training rows, test rows, and the truth's score of the latter."""
+    rng = np.random.default_rng(seed)
+    chances = np.where(rng.random((len(shares), n_columns)) < 0.5, 0.05, 0.95)
+    labels = rng.choice(len(shares), 2 * n_rows, p=shares)
+    train, test = np.split(
+        1.0 * (rng.random(chances[labels].shape) < chances[labels]), 2
+    )
+    each = test @ np.log(chances).T + (1 - test) @ np.log1p(-chances).T
+    return train, test, logsumexp(each + np.log(shares), axis=1).mean()
+
+
+def visible_means(machine):
+    return inference.marginals(machine.model_).nodes[: machine.n_features_in_]
+
+
+def two_modes(tilt):
+    """Return a machine whose 12 visible units are nearly all on, or nearly all off."""
+    arrays = np.full((2, 12), 3.0), np.full(12, -3.0), np.full(2, tilt - 18.0)
+    return Machine(*(a.astype(np.float32) for a in arrays)), BipartiteModel(*arrays)
+
+
+def test_jumps_reach_the_models_masses_and_not_the_mixtures():
+    machine, model = two_modes(tilt=0.6)
+    chances = np.repeat([[0.1], [0.85]], 12, axis=1).astype(np.float32)
+    mixture = Mixture.of(np.array([4.0, 1.0]), chances)
+    chains = np.zeros((4000, 2), np.float32)
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        jump(machine, chains, mixture, rng)
+    exact = inference.marginals(model).nodes[12:]
+    assert 0.7 < exact[0] < 0.8
+    assert_allclose(chains.mean(axis=0), exact, atol=0.025)
+
+
+@pytest.mark.parametrize(("tilt", "n_moved"), [(3.0, 1), (-8.0, 0)])
+def test_a_scout_brings_a_chain_to_a_far_mode_only_if_it_is_heavy(tilt, n_moved):
+    machine, _ = two_modes(tilt)
+    mixture = Mixture.of(np.ones(1), np.full((1, 12), 0.05, np.float32))
+    chains = np.zeros((20, 2), np.float32)
+    scout(machine, chains, mixture, np.random.default_rng(0))
+    assert chains.all(axis=1).sum() == n_moved
+
+
+@pytest.mark.parametrize(
+    ("shares", "n_columns", "missing"),
+    [
+        ([0.55, 0.25, 0.15, 0.05], 60, 0),
+        ([0.9, 0.1], 100, 0),
+        ([0.6, 0.3, 0.1], 40, 0.05),
+        ([0.6, 0.3, 0.1], 40, 0.5),
+    ],
+)
+def test_far_clusters_keep_their_shares(shares, n_columns, missing):
+    train, test, truth = clusters(shares, 1500, n_columns, seed=n_columns)
+    machine = RBM(12, random_state=0).fit(with_gaps(train, missing))
+    assert machine.score(test) > truth - 1
+    assert_allclose(visible_means(machine), train.mean(axis=0), atol=0.06)
+
+
+def test_it_learns_from_a_table_that_is_mostly_gaps():
+    rng = np.random.default_rng(0)
+    taste = rng.normal(size=(600, 2)) @ rng.normal(size=(2, 120))
+    full = 1.0 * (taste + rng.normal(size=taste.shape) / 2 > 0)
+    X = with_gaps(full, 0.9)
+    machine = RBM(10, random_state=0).fit(X)
+    model = machine.model_
+    fields = machine.transform(X[:60]) @ model.weights + model.visible_biases
+    right = (expit(fields) > 0.5) == full[:60]
+    assert right[np.isnan(X[:60])].mean() > 0.7
+
+
+@pytest.mark.parametrize("chance", [0.03, 0.5])
+def test_few_rows_of_noise_are_not_learnt_by_heart(chance):
+    rows = 1.0 * (np.random.default_rng(0).random((2100, 80)) < chance)
+    train, test = np.split(rows, [100])
+    means = (train.sum(axis=0) + 0.5) / 101
+    independent = np.mean(test @ np.log(means) + (1 - test) @ np.log1p(-means))
+    assert RBM(14, random_state=0).fit(train).score(test) > independent - 0.1
+
+
+def test_weights_repeats_and_every_container_give_one_fit():
+    X, _, _ = clusters([0.7, 0.3], 60, 8, seed=0)
+    counts = np.arange(60) % 4
+    repeated = np.repeat(X, counts, axis=0)
+    expected = RBM(3, random_state=0).fit(X, sample_weight=counts).model_.weights
+    assert np.abs(expected).max() > 1
+    for rows in (repeated[::-1], sparse.csr_array(repeated), np.float32(repeated)):
+        assert_array_equal(RBM(3, random_state=0).fit(rows).model_.weights, expected)
+
+
+@pytest.mark.parametrize("n_rows", [1, 7, 8])
+def test_a_few_rows_are_enough(n_rows):
+    X = np.eye(8)[:n_rows]
+    assert np.isfinite(RBM(2, random_state=0).fit(X).score(X))
+
+
+def test_a_default_step_that_blows_up_is_cut(monkeypatch):
+    train, test, truth = clusters([0.5, 0.5], 300, 20, seed=0)
+    monkeypatch.setattr(_plan, "_SMALL_WEIGHT_STEP", 1e4)
+    monkeypatch.setattr(_plan, "_MAX_STEP", 64.0)
+    machine = RBM(8, random_state=0).fit(train)
+    assert machine.learning_rate_ < 64
+    assert machine.score(test) > 2 * truth

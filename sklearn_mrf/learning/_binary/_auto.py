@@ -16,6 +16,7 @@ from .._settings import Settings
 from ._data import BinaryData
 from ._known_graph import fit_on_graph
 from ._methods import GRAPH_LEARNERS
+from ._monte_carlo import START_TOL, departure
 from ._prior import choose_prior
 
 # The likelihood is cheap if one pass handles at most this many table entries.
@@ -23,6 +24,9 @@ _CHEAP_ENTRIES = 2**21
 _ENTRY_BYTES = 8
 # Planning the tree of a row's gaps costs as much as this many entries a gap.
 _GAP_ENTRIES = 60
+# A prior under which mcmc fails is raised by this factor, at most so many times.
+_STRENGTHENING = 5
+_MOST_RETRIES = 3
 
 
 class Outcome(NamedTuple):
@@ -81,13 +85,43 @@ def _exact_is_cheap(task: Task) -> bool:
     return tree.entries + row_entries.sum() <= _CHEAP_ENTRIES
 
 
+def _reproduces(outcome: Outcome, task: Task) -> bool:
+    # A fixed seed keeps the choice of method from depending on random_state.
+    settings = replace(task.settings, seed=0)
+    return departure(outcome.fit.model, task.data.collapsed(), settings) is None
+
+
+def _by_monte_carlo(task: Task) -> Outcome:
+    """Run ``mcmc``. A chosen prior is raised until the fit reproduces the data.
+
+    Held-out conditionals favour weights so large that no chain can move, and a weaker
+    model that can be fitted is better than a sharper one that cannot.
+    """
+    outcome = _run("mcmc", task)
+    for _ in range(_MOST_RETRIES if task.choose_l2 else 0):
+        if outcome.fit.flaw is None:
+            break
+        stronger = replace(task.settings, l2=_STRENGTHENING * outcome.l2)
+        outcome = _run("mcmc", task._replace(settings=stronger, start=None))
+    return outcome
+
+
 def _automatic(task: Task) -> Outcome:
     """Maximise the likelihood, unless the quicker pseudo-likelihood does as well."""
     task = _with_prior(task)
     if _exact_is_cheap(task):
         return _run("exact", task)
     # With gaps, EM around the pseudo-likelihood is the slower of the two.
-    return _run("mcmc", task)
+    if not task.data.complete:
+        return _by_monte_carlo(task)
+    # Most of its iterations go on the last digits, so it is first judged without them.
+    loose = replace(task.settings, tol=START_TOL)
+    outcome = _run("pl", task._replace(settings=loose))
+    if _reproduces(outcome, task):
+        outcome = _run("pl", task._replace(start=outcome.fit.model))
+        if _reproduces(outcome, task):
+            return outcome
+    return _by_monte_carlo(task._replace(start=task.start or outcome.fit.model))
 
 
 #: By the names that ``method=`` takes.

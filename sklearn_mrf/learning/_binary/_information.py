@@ -17,6 +17,7 @@ from .._uncertainty import Information
 from ._data import BinaryData
 from ._likelihood import expected_statistics, learning_tree
 from ._persistent import Chains, Completions, Network
+from ._prior import diluted
 
 # Of a central difference, whose truncation and rounding errors both stay near 1e-9.
 _STEP = 1e-4
@@ -24,10 +25,13 @@ _STEP = 1e-4
 # directions. The draws are limited by their cost, of k^2 multiply-adds each.
 _DRAWS_A_PARAMETER = 400
 _LEAST_DRAWS = 50_000
-_MAX_WORK = 2e12
+_MOST_DRAWS = 2_000_000
+_MAX_WORK = 5e11
 _N_CHAINS = 2048
 _BURN_IN = 50
 _THINNING = 3
+# After this many sweeps, the completion of a row's gaps is as good as a fresh one.
+_FORGETTING = 20
 
 
 def likelihood_information(
@@ -71,7 +75,9 @@ def sampled_information(
     network = Network(model.edges, model.n_nodes, settings.n_jobs)
     network.set(model.edge_weights, model.biases)
     size = len(network.pairs)
-    n_draws = max(min(_DRAWS_A_PARAMETER * size, _MAX_WORK / size**2), _LEAST_DRAWS)
+    # With gaps the answer is a difference, which is the smaller the more they hide.
+    wanted = max(_DRAWS_A_PARAMETER * size, _LEAST_DRAWS) / diluted(data, model.edges) ** 2
+    n_draws = np.clip(min(wanted, _MAX_WORK / size**2), _LEAST_DRAWS, _MOST_DRAWS)
     if data.complete:
         return Information(_drawn_covariance(network, data.collapsed(), n_draws, rng))
     gaps = Completions(data, _N_CHAINS, rng)
@@ -122,7 +128,7 @@ def _conditional_covariance(
     n_rounds = math.ceil(n_draws / len(shares))
     for _ in range(n_rounds):
         first = _statistics(gaps.data.rows, network.pairs)
-        gaps.sweep_all(network, _BURN_IN)
+        gaps.sweep_all(network, _FORGETTING)
         second = _statistics(gaps.data.rows, network.pairs)
         for (part, T), (_, other) in zip(first, second, strict=True):
             T -= other

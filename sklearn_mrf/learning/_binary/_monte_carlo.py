@@ -16,13 +16,16 @@ from ..._utils.random import draw_seed, epoch_order
 from ..._utils.types import TINY, Codes, Floats, Ints
 from ...inference._binary import LANES
 from ...models import BinaryModel
+from .._landmarks import N_CANDIDATES, drawn_rows, landmarks
 from .._learner import Fit
 from .._settings import Settings
+from ._balance import balance
 from ._data import BinaryData
 from ._metric import metric_of
 from ._optimise import Centred, blank_model
 from ._persistent import WORD, Chains, Completions, Network
-from ._prior import WEAK_PRIOR, diluted, rough_pseudo_likelihood
+from ._prior import PSEUDO_USES, WEAK_PRIOR, diluted, rough_pseudo_likelihood
+from ._reproduction import Profile, mismatch
 from ._scouts import Scouts
 
 # A step handles every parameter a few times, so large models take fewer of them.
@@ -60,8 +63,8 @@ _SCOUT_PERIOD = 20
 _SCOUT_STEPS = 8
 _ADOPTED = 2
 _SCOUT_SAMPLE = 256
-# The start needs only to be near. The pseudo-likelihood counts each weight twice.
-_START_TOL = 2e-3
+#: The start needs only to be near.
+START_TOL = 2e-3
 _TOL = 0.05
 
 
@@ -229,18 +232,10 @@ class _Ascent:
         return float(np.abs(gradient / np.sqrt(variances)).max())
 
 
-def monte_carlo_likelihood(
-    data: BinaryData, edges: Ints, settings: Settings, start: BinaryModel | None = None
-) -> Fit[BinaryModel]:
-    """Match the moments of persistent chains to the data's, from a rough fit."""
-    data = data.collapsed()
-    if len(edges) == 0:
-        return Fit(BinaryModel.from_edges([], [], logit(data.means), names=data.names))
-    if start is None:
-        l2 = 2 * max(settings.l2, WEAK_PRIOR)
-        loose = replace(settings, l2=l2, max_iter=None, tol=_START_TOL)
-        start = rough_pseudo_likelihood(data, edges, loose).model
-
+def _ascend(
+    data: BinaryData, edges: Ints, settings: Settings, start: BinaryModel
+) -> tuple[Fit[BinaryModel], BinaryData]:
+    """Return the mean of the late iterates, and the rows as last completed."""
     ascent = _Ascent(data, edges, settings, start)
     quarter = math.ceil(ascent.effort.n_steps / 4)
     ascent.run(np.full(quarter, ascent.step_size(_FIRST_JITTER)))
@@ -256,4 +251,44 @@ def monte_carlo_likelihood(
             f"Monte Carlo maximum likelihood stopped after {4 * quarter} steps with a"
             f" mean gradient of {largest:.2g}, above tol={tol:g}. Raise max_iter or l2."
         )
-    return Fit(ascent.space.model(ascent.feasible(theta)), 4 * quarter, problem)
+    model = ascent.space.model(ascent.feasible(theta))
+    return Fit(model, 4 * quarter, problem), ascent.rows
+
+
+def _rough_start(data: BinaryData, edges: Ints, settings: Settings) -> BinaryModel:
+    """Return a loose pseudo-likelihood fit, under the same prior but never none."""
+    l2 = PSEUDO_USES * max(settings.l2, WEAK_PRIOR)
+    loose = replace(settings, l2=l2, max_iter=None, tol=START_TOL)
+    return rough_pseudo_likelihood(data, edges, loose).model
+
+
+def departure(model: BinaryModel, data: BinaryData, settings: Settings) -> str | None:
+    """Say how a model's joint distribution differs from complete rows, if it does."""
+    starts = landmarks(data, np.random.default_rng(settings.seed))
+    return mismatch(model, Profile.of(data, model), settings, starts)
+
+
+def _with_masses(
+    fit: Fit[BinaryModel], data: BinaryData, settings: Settings
+) -> Fit[BinaryModel]:
+    """Check the masses of the modes, to which the chains are blind, and mend them."""
+    if departure(fit.model, data, settings) is None:
+        return fit
+    starts = drawn_rows(data, N_CANDIDATES, np.random.default_rng(settings.seed))
+    model = balance(fit.model, data.means, starts, settings).model
+    flaw = None
+    if found := departure(model, data, settings):
+        flaw = f"does not reproduce the data: {found}. Raise l2 or max_iter."
+    return replace(fit, model=model, flaw=flaw)
+
+
+def monte_carlo_likelihood(
+    data: BinaryData, edges: Ints, settings: Settings, start: BinaryModel | None = None
+) -> Fit[BinaryModel]:
+    """Match the moments of persistent chains to the data's, from a rough fit."""
+    data = data.collapsed()
+    if len(edges) == 0:
+        return Fit(BinaryModel.from_edges([], [], logit(data.means), names=data.names))
+    if start is None:
+        start = _rough_start(data, edges, settings)
+    return _with_masses(*_ascend(data, edges, settings, start), settings)

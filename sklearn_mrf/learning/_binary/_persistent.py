@@ -84,7 +84,7 @@ class Chains:
     ) -> Floats:
         """Sweep, and return the mean of each edge's product, then of each node.
 
-        The chains must fill whole words. Any ``weights`` have a mean of about 1.
+        The chains must fill whole words. Any ``weights`` have a mean of 1.
         """
         bits = self.run(network, n_sweeps).view(np.uint64)
         if weights is not None:
@@ -129,9 +129,10 @@ class Completions:
         size = WORD * math.ceil(len(cases.rows) / (n_batches * WORD))
         # A few cases fill the last places too, and share their weight with that copy.
         index = np.resize(rng.permutation(len(cases.rows)), n_batches * size)
+        rng.shuffle(index)
         weights = (cases.frequencies / np.bincount(index))[index]
         self._cases = BinaryData(cases.rows[index], weights, data.names)
-        self._shares = np.split(weights / weights.mean(), n_batches)
+        self._shares = [part / part.mean() for part in np.split(weights, n_batches)]
         filled = filled_independently(self._cases, rng).rows
         seen = self._cases.rows != MISSING
         self._batches = [

@@ -76,7 +76,9 @@ def sampled_information(
     network.set(model.edge_weights, model.biases)
     size = len(network.pairs)
     # With gaps the answer is a difference, which is the smaller the more they hide.
-    wanted = max(_DRAWS_A_PARAMETER * size, _LEAST_DRAWS) / diluted(data, model.edges) ** 2
+    wanted = (
+        max(_DRAWS_A_PARAMETER * size, _LEAST_DRAWS) / diluted(data, model.edges) ** 2
+    )
     n_draws = np.clip(min(wanted, _MAX_WORK / size**2), _LEAST_DRAWS, _MOST_DRAWS)
     if data.complete:
         return Information(_drawn_covariance(network, data.collapsed(), n_draws, rng))

@@ -16,8 +16,11 @@ from ._persistent import Chains, Network
 _STARTS = np.linspace(-0.25, 1.5, LANES).clip(0, 1)
 # A state is foreign if it is farther from the data than this share of the rows are.
 _USUAL = 0.99
-# A mode with less than exp(-this) of the data's mass moves no moment that matters.
-_NEGLIGIBLE = 5.0
+# A basin near the data is false if it outweighs all of theirs by this many nats.
+_CLEARLY = 1.0
+# So many false modes take chains at a time, each at most this share of them.
+_MOST_MODES = 2
+_MOST_SHARE = 0.02
 # The data's basins are weighed at this many rows.
 _WEIGHED_ROWS = 64
 
@@ -47,18 +50,22 @@ class Scouts:
         np.fill_diagonal(among, np.inf)
         self._usual_distance = np.quantile(among.min(axis=1), _USUAL)
 
-    def false_modes(self, network: Network, model: BinaryModel, n_sweeps: int) -> Codes:
-        """Return states in basins that hold too much, the heaviest first.
+    def recruits(
+        self, network: Network, model: BinaryModel, n_sweeps: int, n_chains: int
+    ) -> Codes:
+        """Return states for as many of the chains as false modes should now hold.
 
-        Those are heavier than any of the data's, or far from them and not negligible.
+        A mode is false if it is far from the data, or heavier than any of theirs.
         """
         starts = self._rng.random((LANES, model.n_nodes)) < _STARTS[:, None]
-        chains = Chains(starts, draw_seed(self._rng))
-        chains.run(network, n_sweeps)
-        ends = chains.rows.astype(np.float32)
+        scouts = Chains(starts, draw_seed(self._rng))
+        scouts.run(network, n_sweeps)
+        ends = scouts.rows.astype(np.float32)
         masses = _log_basin_mass(model, ends)
         of_data = _log_basin_mass(model, self._sample[:_WEIGHED_ROWS])
         foreign = _distances(ends, self._sample).min(axis=1) > self._usual_distance
-        allowed = np.where(foreign, np.median(of_data) - _NEGLIGIBLE, of_data.max())
-        order = np.argsort(-masses)
-        return chains.rows[order[(masses > allowed)[order]]]
+        false = np.flatnonzero(foreign | (masses > of_data.max() + _CLEARLY))
+        heaviest = false[np.argsort(-masses[false])[:_MOST_MODES]]
+        log_shares = masses[heaviest] - np.median(of_data)
+        shares = np.exp(np.minimum(log_shares, np.log(_MOST_SHARE)))
+        return np.repeat(scouts.rows[heaviest], self._rng.poisson(n_chains * shares), 0)

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from .._utils.messages import warn
+from .._utils.messages import collect_warnings, warn
 from .._utils.options import check_choice, check_flag, check_number
 from .._utils.types import MISSING, Graph, Seed, Table
 from ..inference import MAX_MEMORY
@@ -19,7 +19,6 @@ from ..learning._binary import (
     BinaryData,
     Task,
     check_summary,
-    choose_prior,
     parameter_summary,
 )
 from ..models import BinaryModel
@@ -178,11 +177,16 @@ class BoltzmannMachine(VisibleDensity[Learner]):
     def _decide(
         self, X: Table, sample_weight: ArrayLike | None, resampling: bool
     ) -> dict[str, Any]:
-        """Give resamples one prior. Their repeated cases would mislead its choice."""
+        """Give resamples one method and one prior, so that they vary by the data alone.
+
+        Their repeated cases would also mislead the choice of a prior.
+        """
         decided = super()._decide(X, sample_weight, resampling)
-        if resampling and self._chooses_l2:
-            data, edges = self._training_data(X, sample_weight)
-            decided["l2"] = choose_prior(data, edges, self._settings())
+        if resampling and (self.method == "auto" or self._chooses_l2):
+            # The caller fits the whole table too, and gets its warnings then.
+            with collect_warnings():
+                self.fit(X, sample_weight=sample_weight)
+            decided |= {"method": self.method_, "l2": self.l2_}
         return decided
 
     @atomic

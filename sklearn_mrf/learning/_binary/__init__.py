@@ -9,7 +9,7 @@ from ._known_graph import GraphLearner, fit_on_graph
 from ._likelihood import learning_tree
 from ._methods import GRAPH_LEARNERS, STRUCTURE_LEARNERS
 from ._missing import fit_with_gaps
-from ._prior import WEAK_PRIOR, choose_prior
+from ._prior import WEAK_PRIOR
 from ._reproduction import FAR, Profile, mismatch
 from ._structure import StructureLearner, learn_structure
 from ._summary import check_summary, parameter_summary
@@ -30,7 +30,6 @@ __all__ = [
     "balance",
     "cardinality_pseudo_ml",
     "check_summary",
-    "choose_prior",
     "fit_on_graph",
     "fit_with_gaps",
     "fresh_beliefs",

@@ -16,8 +16,8 @@ from .._settings import Settings
 from ._data import BinaryData
 from ._known_graph import fit_on_graph
 from ._methods import GRAPH_LEARNERS
-from ._monte_carlo import START_TOL, departure
-from ._prior import choose_prior
+from ._monte_carlo import departure
+from ._prior import UNIT_PRIOR, WEAK_PRIOR, choose_prior, loose_tolerance
 
 # The likelihood is cheap if one pass handles at most this many table entries.
 _CHEAP_ENTRIES = 2**21
@@ -48,11 +48,14 @@ class Task(NamedTuple):
     choose_l2: bool = False
 
 
-def _with_prior(task: Task) -> Task:
+def _with_prior(task: Task, method: str) -> Task:
     """Return the task with any prior that is to be chosen, as a likelihood's."""
     if not task.choose_l2:
         return task
-    l2 = choose_prior(task.data, task.edges, task.settings)
+    # Where some columns determine another, held-out conditionals favour ever larger
+    # weights. No chain can move under those, so only the junction tree can follow.
+    least = UNIT_PRIOR if method == "mcmc" else WEAK_PRIOR
+    l2 = choose_prior(task.data, task.edges, replace(task.settings, l2=least))
     return task._replace(settings=replace(task.settings, l2=l2))
 
 
@@ -67,7 +70,7 @@ def _run(method: str, task: Task) -> Outcome:
 
 
 def _named(method: str, task: Task) -> Outcome:
-    return _run(method, _with_prior(task))
+    return _run(method, _with_prior(task, method))
 
 
 def _exact_is_cheap(task: Task) -> bool:
@@ -86,17 +89,18 @@ def _exact_is_cheap(task: Task) -> bool:
 
 
 def _reproduces(outcome: Outcome, task: Task) -> bool:
+    data = task.data
+    model = outcome.fit.model
+    if data.constant.any():
+        model = model.condition(np.where(data.constant, data.means.round(), np.nan))
+        data = data.select(~data.constant)
     # A fixed seed keeps the choice of method from depending on random_state.
     settings = replace(task.settings, seed=0)
-    return departure(outcome.fit.model, task.data.collapsed(), settings) is None
+    return model.n_nodes == 0 or departure(model, data.collapsed(), settings) is None
 
 
 def _by_monte_carlo(task: Task) -> Outcome:
-    """Run ``mcmc``. A chosen prior is raised until the fit reproduces the data.
-
-    Held-out conditionals favour weights so large that no chain can move, and a weaker
-    model that can be fitted is better than a sharper one that cannot.
-    """
+    """Run ``mcmc``. A chosen prior is raised until the fit reproduces the data."""
     outcome = _run("mcmc", task)
     for _ in range(_MOST_RETRIES if task.choose_l2 else 0):
         if outcome.fit.flaw is None:
@@ -108,14 +112,14 @@ def _by_monte_carlo(task: Task) -> Outcome:
 
 def _automatic(task: Task) -> Outcome:
     """Maximise the likelihood, unless the quicker pseudo-likelihood does as well."""
-    task = _with_prior(task)
     if _exact_is_cheap(task):
-        return _run("exact", task)
+        return _named("exact", task)
+    task = _with_prior(task, "mcmc")
     # With gaps, EM around the pseudo-likelihood is the slower of the two.
     if not task.data.complete:
         return _by_monte_carlo(task)
     # Most of its iterations go on the last digits, so it is first judged without them.
-    loose = replace(task.settings, tol=START_TOL)
+    loose = replace(task.settings, tol=loose_tolerance(task.data, task.edges))
     outcome = _run("pl", task._replace(settings=loose))
     if _reproduces(outcome, task):
         outcome = _run("pl", task._replace(start=outcome.fit.model))

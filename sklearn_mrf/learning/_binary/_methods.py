@@ -18,7 +18,7 @@ from ._moment_matching import pseudo_moment_matching
 from ._monte_carlo import monte_carlo_likelihood
 from ._nodewise import NodewisePath
 from ._penalised import fit_penalised
-from ._prior import PSEUDO_USES, rough_pseudo_likelihood
+from ._prior import PSEUDO_USES
 from ._pseudo_likelihood import maximum_pseudo_likelihood
 from ._structure import StructureLearner
 
@@ -32,7 +32,7 @@ GRAPH_LEARNERS = {
     "mcmc": GraphLearner(
         monte_carlo_likelihood,
         handles_missing=True,
-        objective=rough_pseudo_likelihood,
+        objective=maximum_pseudo_likelihood,
         information=sampled_information,
     ),
     "pl": GraphLearner(

@@ -12,21 +12,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit
 
+from ... import inference
+from ..._utils.messages import collect_warnings
 from ..._utils.options import or_default
-from ..._utils.random import draw_seed, epoch_order
 from ..._utils.types import Floats, Ints
-from ...inference._binary import weigh_near
 from ...models import BinaryModel
-from .._landmarks import N_CANDIDATES, landmarks
+from .._landmarks import landmarks
 from .._learner import Fit
 from .._settings import Settings
 from ._ascent import Ascent
 from ._data import BinaryData
-from ._prior import PSEUDO_USES, WEAK_PRIOR, rough_pseudo_likelihood
+from ._prior import PSEUDO_USES, WEAK_PRIOR, loose_tolerance
+from ._pseudo_likelihood import maximum_pseudo_likelihood
 from ._reproduction import CLOSE, FAR, Profile, Tolerance, mismatch
 
-#: The start needs only to be near.
-START_TOL = 2e-3
 _TOL = 0.05
 # The variance that the noise of the steps may leave in a node's field, early and late.
 _FIRST_JITTER = 0.03
@@ -39,6 +38,8 @@ _LAST_SPREAD = 0.3
 # between modes, that keeps the chains spread over them as the data are.
 _LIFE = 50
 _SCOUT_PERIOD = 20
+# A fit may miss the means by the sampling error of at least this many cases.
+_LEAST_CASES = 1000
 # The modes are weighed this many times, with so many steps after each.
 _WEIGHINGS = 16
 _WEIGHED_STEPS = 8
@@ -46,6 +47,9 @@ _WEIGHED_STEPS = 8
 # share of a Newton step, and spread the log potentials by at most so much.
 _WEIGHED_GAIN = 0.5
 _WEIGHED_TRUST = 2.0
+# Weighed states are drawn exactly from a tree this small, or else settle this long.
+_QUICK_TREE_BYTES = 2**26
+_SETTLING_SWEEPS = 100
 
 
 class _Stage(NamedTuple):
@@ -97,17 +101,30 @@ def _climb(ascent: Ascent, tol: float) -> Fit[BinaryModel]:
     return Fit(ascent.model(last.theta), 4 * quarter, problem)
 
 
+def _weighed_states(ascent: Ascent, n_jobs: int | None) -> np.ndarray:
+    """Return a state for each chain, from the modes in proportion to their masses."""
+    model = ascent.model(ascent.theta)._with_modes(landmarks(ascent.rows, ascent.rng))
+    # Rough draws will do, since the fit is checked at the end.
+    with collect_warnings():
+        return inference.sample(
+            model,
+            ascent.effort.n_chains,
+            dtype=np.uint8,
+            max_memory=_QUICK_TREE_BYTES,
+            n_sweeps=_SETTLING_SWEEPS,
+            random_state=ascent.rng,
+            n_jobs=n_jobs,
+        )
+
+
 def _climb_across_modes(ascent: Ascent, n_jobs: int | None) -> BinaryModel:
     """Go on, with the chains dealt among the modes by their masses every few steps."""
     n_chains = ascent.effort.n_chains
     size = min(_WEIGHED_GAIN / _WEIGHED_STEPS, ascent.step_size(_FIRST_JITTER))
     late = []
     for weighing in range(_WEIGHINGS):
-        rows = ascent.draw(N_CANDIDATES)
-        model = ascent.model(ascent.theta)
-        particles = weigh_near(model, rows, draw_seed(ascent.rng), n_jobs)
-        chosen = epoch_order(particles.weights, n_chains, ascent.rng)
-        ascent.restart(np.arange(n_chains), particles.states[chosen])
+        rows = ascent.draw(n_chains)
+        ascent.restart(np.arange(n_chains), _weighed_states(ascent, n_jobs))
         is_late = weighing >= _WEIGHINGS // 2
         for _ in range(_WEIGHED_STEPS):
             # The rows are watched too, since every chain may be in one false mode.
@@ -120,8 +137,8 @@ def _climb_across_modes(ascent: Ascent, n_jobs: int | None) -> BinaryModel:
 def _rough_start(data: BinaryData, edges: Ints, settings: Settings) -> BinaryModel:
     """Return a loose pseudo-likelihood fit, under the same prior but never none."""
     l2 = PSEUDO_USES * max(settings.l2, WEAK_PRIOR)
-    loose = replace(settings, l2=l2, max_iter=None, tol=START_TOL)
-    return rough_pseudo_likelihood(data, edges, loose).model
+    loose = replace(settings, l2=l2, max_iter=None, tol=loose_tolerance(data, edges))
+    return maximum_pseudo_likelihood(data, edges, loose).model
 
 
 def departure(
@@ -132,7 +149,11 @@ def departure(
 ) -> str | None:
     """Say how a model's joint distribution differs from complete rows, if it does."""
     starts = landmarks(data, np.random.default_rng(settings.seed))
-    return mismatch(model, Profile.of(data, model), settings, starts, tolerance)
+    # Maximum likelihood matches the table's own means, so a small table excuses little.
+    n_cases = max(data.total, _LEAST_CASES)
+    observed = np.full(data.n_nodes, n_cases)
+    profile = replace(Profile.of(data, model), observed=observed, total=n_cases)
+    return mismatch(model, profile, settings, starts, tolerance)
 
 
 def monte_carlo_likelihood(

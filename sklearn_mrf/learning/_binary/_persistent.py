@@ -97,7 +97,7 @@ def _blocked(rows: np.ndarray) -> np.ndarray:
     return rows.reshape(-1, LANES, rows.shape[1]).transpose(0, 2, 1)
 
 
-def one_row_a_case(data: BinaryData, least: int = 1) -> BinaryData:
+def _one_row_a_case(data: BinaryData, least: int) -> BinaryData:
     """Return each row copied in proportion to its weight, to at least ``least`` rows.
 
     Cases that shared a completion would show associations among the cells filled in.
@@ -111,11 +111,10 @@ def one_row_a_case(data: BinaryData, least: int = 1) -> BinaryData:
     return BinaryData(data.rows[index], (data.frequencies / copies)[index], data.names)
 
 
-def filled_independently(data: BinaryData, rng: np.random.Generator) -> BinaryData:
-    """Return the same rows, with each gap drawn from its column's observed cells."""
+def _filled_independently(data: BinaryData, rng: np.random.Generator) -> Codes:
+    """Return the rows, with each gap drawn from its column's observed cells."""
     drawn = rng.random(data.rows.shape, dtype=np.float32) < data.means
-    rows = np.where(data.rows == MISSING, drawn, data.rows)
-    return BinaryData(rows, data.weights, data.names)
+    return np.where(data.rows == MISSING, drawn, data.rows)
 
 
 class Completions:
@@ -124,7 +123,7 @@ class Completions:
     def __init__(
         self, data: BinaryData, batch_size: int, rng: np.random.Generator
     ) -> None:
-        cases = one_row_a_case(data, least=batch_size)
+        cases = _one_row_a_case(data, least=batch_size)
         n_batches = max(len(cases.rows) // batch_size, 1)
         size = WORD * math.ceil(len(cases.rows) / (n_batches * WORD))
         # A few cases fill the last places too, and share their weight with that copy.
@@ -133,7 +132,7 @@ class Completions:
         weights = (cases.frequencies / np.bincount(index))[index]
         self._cases = BinaryData(cases.rows[index], weights, data.names)
         self._shares = [part / part.mean() for part in np.split(weights, n_batches)]
-        filled = filled_independently(self._cases, rng).rows
+        filled = _filled_independently(self._cases, rng)
         seen = self._cases.rows != MISSING
         self._batches = [
             Chains(filled[part], draw_seed(rng), seen[part])

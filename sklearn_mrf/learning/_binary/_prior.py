@@ -2,6 +2,7 @@
 
 The folds are dealt on the sorted distinct rows with a fixed seed. So the choice depends
 neither on the rows' order nor on ``random_state``, and a weight is a repeated row.
+Gaps need no EM: observed cells are predicted with the others at their columns' means.
 """
 
 import math
@@ -13,18 +14,17 @@ import numpy as np
 
 from ..._utils.types import TINY, Floats, Ints
 from ...inference._binary import binary_entropy
-from ...models import BinaryModel
-from .._learner import Fit
 from .._selection import HeldOutPath, deal_folds, walk_folds
 from .._settings import PathSettings, Settings
 from ._data import BinaryData
 from ._isolate import Isolation
 from ._optimise import minimise
-from ._persistent import filled_independently, one_row_a_case
-from ._pseudo_likelihood import maximum_pseudo_likelihood, pseudo_likelihood_loss
+from ._pseudo_likelihood import pseudo_likelihood_loss
 
 #: A standard deviation of 3.2 on each weight, which only keeps separated data finite.
 WEAK_PRIOR = 0.1
+#: A standard deviation of 1, where the data cannot tell.
+UNIT_PRIOR = 1.0
 #: The pseudo-likelihood holds each weight in two terms, and the likelihood in one.
 PSEUDO_USES = 2
 # At this many times the sample size, a prior leaves at most 3% of a chance association.
@@ -35,8 +35,6 @@ _PATIENCE = 2
 _TOL = 2e-3
 # Folds are run until their test rows hold this many nats, which settles the choice.
 _ENOUGH_ENTROPY = 5000
-# For tables too small to split.
-_UNIT_PRIOR = 1.0
 _SEED = 0
 
 
@@ -48,36 +46,26 @@ def diluted(data: BinaryData, edges: Ints) -> float:
     return max(float(shares[edges].prod(axis=1).mean()), TINY)
 
 
-def _completed(data: BinaryData) -> BinaryData:
-    """Return the table itself, or a row a case with its gaps filled independently."""
-    if data.complete:
-        return data
-    return filled_independently(one_row_a_case(data), np.random.default_rng(_SEED))
-
-
-def rough_pseudo_likelihood(
-    data: BinaryData, edges: Ints, settings: Settings, start: BinaryModel | None = None
-) -> Fit[BinaryModel]:
-    """Maximise the pseudo-likelihood without EM, so that gaps dilute the weights."""
-    return maximum_pseudo_likelihood(_completed(data), edges, settings, start)
+def loose_tolerance(data: BinaryData, edges: Ints) -> float:
+    """Return a ``tol`` for fits that need only be near. Gaps flatten every slope."""
+    return _TOL * diluted(data, edges)
 
 
 class _RidgePath(HeldOutPath):
     """Loose pseudo-likelihood fits under a falling prior, each from the last."""
 
-    def __init__(
-        self, data: BinaryData, edges: Ints, settings: Settings, dilution: float
-    ) -> None:
+    def __init__(self, data: BinaryData, edges: Ints, settings: Settings) -> None:
         self._data = data
         self._edges = edges
+        tol = loose_tolerance(data, edges)
         self._settings = replace(
-            settings.resources(), positive=settings.positive, tol=_TOL
+            settings.resources(), positive=settings.positive, tol=tol
         )
-        self._dilution = dilution
+        self._weakest = settings.l2
 
     def grid(self) -> Floats:
-        weakest = PSEUDO_USES * WEAK_PRIOR
-        strongest = max(_STRONGEST * self._data.total / self._dilution, weakest)
+        weakest = PSEUDO_USES * self._weakest
+        strongest = max(_STRONGEST * self._data.total, weakest)
         n_steps = math.ceil(math.log(strongest / weakest, _RATIO))
         return weakest * _RATIO ** np.arange(n_steps, -1, -1)
 
@@ -96,8 +84,9 @@ class _RidgePath(HeldOutPath):
         if seen.constant.any():
             unseen = unseen.select(~seen.constant)
         edges = varying.edges
-        train_loss = pseudo_likelihood_loss(varying.rest, edges, self._settings.n_jobs)
-        test_loss = pseudo_likelihood_loss(unseen, edges, self._settings.n_jobs)
+        n_jobs = self._settings.n_jobs
+        train_loss = pseudo_likelihood_loss(varying.rest, edges, n_jobs)
+        test_loss = pseudo_likelihood_loss(unseen, edges, n_jobs, varying.rest.means)
         model = None
         for l2 in alphas:
             settings = replace(self._settings, l2=l2)
@@ -120,20 +109,18 @@ def _lowest_point(priors: Floats, losses: Floats) -> float:
 
 
 def choose_prior(data: BinaryData, edges: Ints, settings: Settings) -> float:
-    """Return the ``l2`` that predicts best, on the scale of a likelihood."""
+    """Return the ``l2`` that predicts best, on the scale of a likelihood.
+
+    It is at least ``settings.l2``, which must be positive.
+    """
     if len(edges) == 0:
-        return WEAK_PRIOR
-    dilution = diluted(data, edges)
-    rows = _completed(data.collapsed())
-    dealing = PathSettings(seed=_SEED, split_weights=data.complete)
-    folds = deal_folds(rows.frequencies, dealing)
+        return settings.l2
+    data = data.collapsed()
+    folds = deal_folds(data.frequencies, PathSettings(seed=_SEED))
     if len(folds) < 2:
-        return _UNIT_PRIOR
-    fold_entropy = binary_entropy(data.means).sum() * data.total * dilution / len(folds)
-    n_needed = math.ceil(_ENOUGH_ENTROPY / max(fold_entropy, 1))
-    path = _RidgePath(rows, edges, settings, dilution)
-    table = walk_folds(path, folds[:n_needed], _PATIENCE)
+        return UNIT_PRIOR
+    entropy = binary_entropy(data.means).sum() * data.total * diluted(data, edges)
+    n_needed = math.ceil(len(folds) * _ENOUGH_ENTROPY / max(entropy, 1))
+    table = walk_folds(_RidgePath(data, edges, settings), folds[:n_needed], _PATIENCE)
     best = _lowest_point(table["alpha"].to_numpy(), table["score"].to_numpy())
-    # Filling gaps independently multiplies the weights by about the dilution, and so
-    # their variance by its square.
-    return max(best * dilution**2 / PSEUDO_USES, WEAK_PRIOR)
+    return best / PSEUDO_USES

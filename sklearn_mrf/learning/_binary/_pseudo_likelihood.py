@@ -10,7 +10,7 @@ from scipy.special import expit
 from ..._kernels import counts, logistic
 from ..._utils.edges import Arcs, neighbourhoods, symmetric_matrix
 from ..._utils.parallel import short_slices, thread_map
-from ..._utils.types import Floats, Ints
+from ..._utils.types import MISSING, Floats, Ints
 from ...models import BinaryModel
 from .._learner import Fit
 from .._settings import Settings
@@ -28,20 +28,27 @@ _LEAST_DENSE_ROWS = 256
 _LEAST_SPARSE_ROWS = 16
 # BLAS is about this many times faster a term than indexing is.
 _DENSE_SPEED = 40
+# With this field, a cell that is off has no loss and no residual. It stays far from
+# underflow, since subnormal numbers are slow.
+_SURELY_OFF = -200.0
 
 
 def pseudo_likelihood_loss(
-    data: BinaryData, edges: Ints, n_jobs: int | None = None
+    data: BinaryData, edges: Ints, n_jobs: int | None = None, fill: Floats | None = None
 ) -> Loss:
-    """Return the mean negative log pseudo-likelihood, in its cheapest form."""
+    """Return the mean negative log pseudo-likelihood, in its cheapest form.
+
+    A gap has no term, and stands at ``fill`` in the others, by default at its column's
+    mean. That is only a rough guide: consistent fits need EM.
+    """
     arcs = neighbourhoods(edges, data.n_nodes)
     degrees = np.diff(arcs.starts)
-    if degrees.max() <= _MAX_PATTERN_DEGREE:
+    if data.complete and degrees.max() <= _MAX_PATTERN_DEGREE:
         pattern_work = (2.0**degrees * (degrees + _PATTERN_OVERHEAD)).sum()
         row_work = max(data.total, len(data.rows)) * data.n_nodes
         if pattern_work < min(row_work, _MAX_PATTERN_WORK):
             return _pattern_loss(data, arcs)
-    return _row_loss(data.collapsed(), edges, arcs, n_jobs)
+    return _row_loss(data.collapsed(), edges, arcs, n_jobs, fill)
 
 
 def _pattern_loss(data: BinaryData, arcs: Arcs) -> Loss:
@@ -85,7 +92,9 @@ def _pattern_loss(data: BinaryData, arcs: Arcs) -> Loss:
     return loss
 
 
-def _row_loss(data: BinaryData, edges: Ints, arcs: Arcs, n_jobs: int | None) -> Loss:
+def _row_loss(
+    data: BinaryData, edges: Ints, arcs: Arcs, n_jobs: int | None, fill: Floats | None
+) -> Loss:
     """With residuals R, the weights' gradient is ``X'R + R'X`` on the edges."""
     starts, neighbours, edge_of = arcs
     i, j = edges.T
@@ -94,6 +103,9 @@ def _row_loss(data: BinaryData, edges: Ints, arcs: Arcs, n_jobs: int | None) -> 
     size = max(_BLOCK_CELLS // p, _LEAST_DENSE_ROWS if dense else _LEAST_SPARSE_ROWS)
     blocks = [slice(k, k + size) for k in range(0, len(data.rows), size)]
     shares = data.frequencies / data.total
+    complete = data.complete
+    if fill is None and not complete:
+        fill = data.means
 
     def loss(weights: Floats, biases: Floats) -> tuple[float, Floats, Floats]:
         if dense:
@@ -103,9 +115,16 @@ def _row_loss(data: BinaryData, edges: Ints, arcs: Arcs, n_jobs: int | None) -> 
 
         def terms(block: slice) -> tuple[float, Floats, Floats]:
             X = data.rows[block].astype(np.float64)
-            # The kernel overwrites the fields with the weighted residuals.
+            targets = X
+            if not complete:
+                gaps = data.rows[block] == MISSING
+                targets = X.clip(0)
+                X = np.where(gaps, fill, X)
             R = np.ascontiguousarray(X @ W)
-            value = logistic.residuals(R, biases, X, shares[block])
+            if not complete:
+                R[gaps] = _SURELY_OFF
+            # The kernel overwrites the fields with the weighted residuals.
+            value = logistic.residuals(R, biases, targets, shares[block])
             return value, X.T @ R if dense else _on_edges(X, R, i, j), R.sum(axis=0)
 
         parts = thread_map(terms, blocks, n_jobs)

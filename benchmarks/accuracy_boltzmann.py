@@ -142,14 +142,14 @@ def sweep(cases=SWEEP, seeds=range(3)):
             )
 
 
-def _common_input(p):
+def _common_input(p, weight=0.12, bias=-2.0):
     """Return a sparse, densely linked model, on which pseudo-likelihood fits drift."""
     rng = np.random.default_rng(0)
-    weights = np.triu(rng.normal(0.12, 0.25, (p, p)), 1)
-    return BinaryModel(weights + weights.T, np.full(p, -2.0))
+    weights = np.triu(rng.normal(weight, 0.25, (p, p)), 1)
+    return BinaryModel(weights + weights.T, np.full(p, bias))
 
 
-def coverage(n_datasets=30):
+def coverage(n_intervals=2000):
     """How often the default's 95% intervals hold the true weights."""
     wide_grid = datasets.make_grid_model(18, 18, 1, random_state=0)
     settings = [
@@ -158,10 +158,12 @@ def coverage(n_datasets=30):
         (wide_grid, 1000, 0),
         (datasets.make_grid_model(8, 8, 1, random_state=0), 1000, 0.3),
         (_common_input(22), 3000, 0),
+        (_common_input(40, 0.15, -3.5), 10_000, 0),
         (_common_input(22), 3000, 0.3),
     ]
     for truth, n, share in settings:
         n_edges = len(truth.edges)
+        n_datasets = -(-n_intervals // n_edges)
         rows = inference.sample(truth, n * n_datasets, random_state=0)
         covered = {}
         for seed, full in enumerate(np.split(rows, n_datasets)):

@@ -182,7 +182,7 @@ def coverage(n_intervals=2000):
             )
 
 
-def efficiency(n_datasets=40):
+def efficiency(n_datasets=30):
     """The variance of ``mcmc`` against the Cramer-Rao bound, on a 7 x 10 grid."""
     truth = datasets.make_grid_model(7, 10, 2, random_state=0)
     result = bias_variance_study(

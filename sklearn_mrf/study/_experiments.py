@@ -78,9 +78,10 @@ def _ten_rows_a_parameter(truth: BinaryModel) -> int:
 _grid = partial(datasets.make_grid_model, 7, 10)
 _layers = partial(datasets.make_bipartite_model, 10, 10)
 _checkerboard = partial(datasets.make_checkerboard_model, 7, 10)
-_ON_GRIDS = ("exact", "pl", "cd", "pmm")
+# The paper's learners, and then the one that it set aside as too slow.
+_ON_GRIDS = ("exact", "pl", "cd", "pmm", "mcmc")
 # A dense graph's junction tree is too large for the exact learner.
-_ON_DENSE = ("pl", "cd", "pmm")
+_ON_DENSE = ("pl", "cd", "pmm", "mcmc")
 # Shares of all pairs that are edges. Each experiment starts from its bare grid's.
 _SHARES = (0.2, 0.4, 0.6, 0.8, 1.0)
 

@@ -28,6 +28,7 @@ from ..helpers import random_model, with_gaps
 
 CHECKED = [
     *(BoltzmannMachine(m, binarize=0.5) for m in ("pl", "pmm")),
+    *(BoltzmannMachine(m, binarize=0.5, max_iter=8) for m in ("auto", "mcmc")),
     # One check has 30 columns, whose complete graph is too wide for a junction tree.
     BoltzmannMachine("exact", binarize=0.5, graph=[(0, 1)]),
     BoltzmannMachine("bp", binarize=0.5, l2=10),

@@ -17,8 +17,9 @@ from sklearn_mrf.inference._binary._gibbs import GibbsChains
 from sklearn_mrf.inference._binary._junction_tree import tree_of
 from sklearn_mrf.inference._binary._propagation import edge_appearances, propagate
 from sklearn_mrf.inference._binary._wolff import WolffChains
+from sklearn_mrf.learning._binary._persistent import Chains, Network
 
-from ..helpers import brute_force, random_model, reference_model
+from ..helpers import brute_force, brute_marginals, random_model, reference_model
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (63, 5), (64, 3), (130, 600)])
@@ -120,6 +121,21 @@ def test_one_contrastive_step_follows_its_transition_matrix():
     )
     expected = (T - moved @ T)[[3, 8]].mean(axis=0)
     assert_allclose((theta - start) / (step * n_steps), expected, atol=0.004)
+
+
+def test_held_chains_draw_from_their_conditionals():
+    model = reference_model()
+    evidence = np.array([[1, np.nan, np.nan, 0], [np.nan, 0, np.nan, np.nan]])
+    rows = np.tile(evidence, (64, 1))
+    network = Network(model.edges, 4, n_jobs=2)
+    network.set(model.edge_weights, model.biases)
+    chains = Chains(rows == 1, 0, held=~np.isnan(rows))
+    bits = chains.run(network, 500).view(np.uint8)
+    draws = np.unpackbits(bits, axis=1, bitorder="little").T
+    assert (draws[-len(rows) :] == chains.rows).all()
+    for k, seen in enumerate(evidence):
+        expected = brute_marginals(model, seen)[0]
+        assert_allclose(draws[k::2].mean(axis=0), expected, atol=0.012)
 
 
 def test_wolff_cluster_sizes_follow_percolation():

@@ -13,7 +13,6 @@ from itertools import repeat
 import numpy as np
 
 from ..._utils.types import TINY, Floats, Ints
-from ...inference._binary import binary_entropy
 from .._selection import HeldOutPath, deal_folds, walk_folds
 from .._settings import PathSettings, Settings
 from ._data import BinaryData
@@ -23,7 +22,7 @@ from ._pseudo_likelihood import pseudo_likelihood_loss
 
 #: A standard deviation of 3.2 on each weight, which only keeps separated data finite.
 WEAK_PRIOR = 0.1
-#: A standard deviation of 1, where the data cannot tell.
+#: A standard deviation of 1, for where held-out rows cannot tell.
 UNIT_PRIOR = 1.0
 #: The pseudo-likelihood holds each weight in two terms, and the likelihood in one.
 PSEUDO_USES = 2
@@ -33,8 +32,10 @@ _STRONGEST = 4.0
 _RATIO = 4.0
 _PATIENCE = 2
 _TOL = 2e-3
-# Folds are run until their test rows hold this many nats, which settles the choice.
-_ENOUGH_ENTROPY = 5000
+# Large tables run only as many folds as this allows, in rows times terms. One is enough
+# there, since the choice rests on many cells. A node costs as much as so many edges.
+_WORK = 1e7
+_NODE_COST = 20
 _SEED = 0
 
 
@@ -119,8 +120,8 @@ def choose_prior(data: BinaryData, edges: Ints, settings: Settings) -> float:
     folds = deal_folds(data.frequencies, PathSettings(seed=_SEED))
     if len(folds) < 2:
         return UNIT_PRIOR
-    entropy = binary_entropy(data.means).sum() * data.total * diluted(data, edges)
-    n_needed = math.ceil(len(folds) * _ENOUGH_ENTROPY / max(entropy, 1))
-    table = walk_folds(_RidgePath(data, edges, settings), folds[:n_needed], _PATIENCE)
+    fold_work = len(data.rows) * (len(edges) + _NODE_COST * data.n_nodes)
+    n_run = math.ceil(_WORK / fold_work)
+    table = walk_folds(_RidgePath(data, edges, settings), folds[:n_run], _PATIENCE)
     best = _lowest_point(table["alpha"].to_numpy(), table["score"].to_numpy())
     return best / PSEUDO_USES

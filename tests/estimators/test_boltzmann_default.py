@@ -1,0 +1,178 @@
+"""Monte Carlo maximum likelihood, and the method and prior that the default chooses."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import minimize
+from scipy.special import gammaln, logsumexp
+
+from sklearn_mrf import (
+    BinaryModel,
+    BoltzmannMachine,
+    datasets,
+    graphs,
+    inference,
+    network,
+)
+
+from ..helpers import random_model, with_gaps
+
+
+def common_input(n, p, loading, threshold, seed):
+    rng = np.random.default_rng(seed)
+    own = np.sqrt(1 - loading**2) * rng.normal(size=(n, p))
+    return (loading * rng.normal(size=(n, 1)) + own > threshold).astype(float)
+
+
+def equal_weights_score(X):
+    """The best fit with one weight and one bias, whose log Z sums over row totals."""
+    p = X.shape[1]
+    k = np.arange(p + 1)
+    ways = gammaln(p + 1) - gammaln(k + 1) - gammaln(p - k + 1)
+    features = np.column_stack([k, k * (k - 1) / p])
+    seen = features[X.sum(axis=1).astype(int)].mean(axis=0)
+    return -minimize(
+        lambda t: logsumexp(ways + features @ t) - seen @ t,
+        [-3.0, 0.0],
+        method="Nelder-Mead",
+    ).fun
+
+
+def independent_score(train, test):
+    chances = np.nanmean(train, axis=0)
+    return np.mean(test @ np.log(chances) + (1 - test) @ np.log1p(-chances))
+
+
+@pytest.mark.parametrize(
+    ("options", "share"),
+    [({}, 0), ({}, 0.3), ({"positive": True}, 0), ({"graph": graphs.grid(2, 4)}, 0)],
+)
+def test_mcmc_is_maximum_likelihood(options, share):
+    X = inference.sample(random_model(0, 8, scale=2), 1500, random_state=0)
+    X = with_gaps(X, share)
+    exact = BoltzmannMachine("exact", **options).fit(X).summary(X)
+    table = BoltzmannMachine("mcmc", random_state=0, **options).fit(X).summary(X)
+    errors = (table["estimate"] - exact["estimate"]) / exact["std_error"]
+    assert np.sqrt((errors**2).mean()) < 0.3
+    assert (table["std_error"] / exact["std_error"]).median() == pytest.approx(1, 0.05)
+    assert ((table["estimate"] == 0) != (exact["estimate"] == 0)).sum() <= 1
+
+
+def test_mcmc_completes_each_case_of_a_heavy_row():
+    X = with_gaps(common_input(30_000, 3, 0.6, 0, 0), 0.3)
+    rows, counts = np.unique(np.nan_to_num(X, nan=-1), axis=0, return_counts=True)
+    rows[rows < 0] = np.nan
+    machine = BoltzmannMachine("mcmc", random_state=0).fit(rows, sample_weight=counts)
+    assert_allclose(machine.weights_, BoltzmannMachine("exact").fit(X).weights_, 0.03)
+
+
+def test_mcmc_resumes_from_the_last_fit():
+    linked, unlinked = (common_input(500, 6, loading, 0, 0) for loading in (0.4, 0))
+    options = {"max_iter": 1, "tol": 1, "random_state": 0}
+    machine = BoltzmannMachine("exact", warm_start=True).fit(linked)
+    resumed = machine.set_params(method="mcmc", **options).fit(unlinked).weights_
+    afresh = BoltzmannMachine("mcmc", **options).fit(unlinked).weights_
+    assert resumed.mean() > afresh.mean() + 0.05
+
+
+@pytest.mark.parametrize("flipped", [False, True])
+def test_spikes_with_a_common_input_do_not_collapse(flipped):
+    X = common_input(5000, 45, 0.4, 1.7, 0)
+    equal = equal_weights_score(X)
+    if flipped:
+        X[:, ::2] = 1 - X[:, ::2]
+    machine = BoltzmannMachine(random_state=0).fit(X)
+    assert machine.method_ == "mcmc"
+    assert machine.score(X) > equal - 0.1
+    assert_allclose(machine.sample(500).mean(axis=0), X.mean(axis=0), atol=0.04)
+
+
+def test_clusters_keep_their_shares():
+    rng = np.random.default_rng(0)
+    patterns = rng.random((3, 40)) < 0.5
+    cluster = rng.choice(3, 1000, p=[0.6, 0.3, 0.1])
+    X = patterns[cluster] ^ (rng.random((1000, 40)) < 0.03)
+    draws = BoltzmannMachine(random_state=0).fit(X).sample(1000)
+    nearest = (draws[:, None] != patterns).sum(axis=2).argmin(axis=1)
+    assert_allclose(np.bincount(nearest), np.bincount(cluster), atol=80)
+
+
+@pytest.mark.parametrize(
+    ("side", "share", "method"), [(3, 0, "exact"), (3, 0.3, "exact"), (18, 0, "pl")]
+)
+def test_auto_takes_the_quickest_method_that_is_right(side, share, method):
+    truth = datasets.make_grid_model(side, side, 0.5, random_state=0)
+    X = with_gaps(inference.sample(truth, 300, random_state=0), share)
+    machine = BoltzmannMachine(graph=truth.edges).fit(X)
+    assert machine.method_ == method
+    named = BoltzmannMachine(method, graph=truth.edges, l2=machine.l2_).fit(X)
+    assert_allclose(machine.weights_, named.weights_, atol=1e-3)
+
+
+def test_auto_avoids_a_junction_tree_for_each_of_many_rows():
+    X = with_gaps(common_input(1500, 16, 0.3, 0, 0), 0.6)
+    assert BoltzmannMachine(max_iter=8, tol=1).fit(X).method_ == "mcmc"
+
+
+@pytest.mark.parametrize("share", [0, 0.4])
+def test_the_chosen_prior_fits_no_noise(share):
+    train, test = np.split(common_input(3100, 10, 0, 0.5, 0), [100])
+    train = with_gaps(train, share)
+    floor = independent_score(train, test)
+    assert BoltzmannMachine().fit(train).score(test) > floor - 0.03
+    assert BoltzmannMachine("exact").fit(train).score(test) < floor - 0.2
+
+
+@pytest.mark.parametrize("spread", [0.15, 0.6])
+def test_the_chosen_prior_is_near_that_of_the_true_weights(spread):
+    weights = np.random.default_rng(0).normal(0, spread, 91)
+    truth = BinaryModel.from_edges(
+        np.transpose(np.triu_indices(14, 1)), weights, np.zeros(14)
+    )
+    X = inference.sample(truth, 3000, random_state=0)
+    likelihood = BoltzmannMachine("exact", l2="cv").fit(X).l2_
+    assert 0.4 < likelihood * spread**2 < 2.5
+    assert BoltzmannMachine("pl", l2="cv").fit(X).l2_ == 2 * likelihood
+
+
+def test_the_default_ignores_order_seed_and_the_spelling_of_weights():
+    X = common_input(150, 6, 0.5, 0.3, 0)
+    counts = np.random.default_rng(0).integers(1, 4, len(X))
+    weighted = BoltzmannMachine(random_state=0).fit(X, sample_weight=counts)
+    repeated = BoltzmannMachine(random_state=1).fit(np.repeat(X, counts, axis=0)[::-1])
+    assert weighted.l2_ == repeated.l2_
+    assert_allclose(weighted.weights_, repeated.weights_, atol=1e-9)
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 3, 6])
+@pytest.mark.parametrize("p", [1, 4, 30])
+def test_tiny_tables(n_rows, p):
+    X = common_input(n_rows, p, 0.5, 0, 0)
+    machine = BoltzmannMachine(max_iter=100, tol=0.5, random_state=0).fit(X)
+    assert np.isfinite(machine.pseudo_log_likelihood(1 - X)).all()
+
+
+@pytest.mark.parametrize("share", [0, 0.2])
+def test_summary_is_that_of_the_weak_prior(share):
+    X = with_gaps(common_input(200, 6, 0.4, 0, 0), share)
+    machine = BoltzmannMachine().fit(X)
+    before = machine.weights_
+    weak = BoltzmannMachine("exact").fit(X)
+    assert machine.l2_ > 10 * weak.l2_
+    assert_allclose(
+        machine.summary(X).iloc[:, 2:], weak.summary(X).iloc[:, 2:], atol=1e-3
+    )
+    assert_array_equal(machine.weights_, before)
+
+
+def test_resamples_keep_the_whole_tables_prior():
+    X = common_input(200, 6, 0, 0, 1)
+    machine = BoltzmannMachine().fit(X)
+    edges = network.bootstrap(machine, X, 20, random_state=0, verbose=0).edges
+    # A prior chosen among repeated cases would be weak, and the intervals wide.
+    assert (edges["high"] - edges["low"]).max() < 0.3
+
+
+def test_an_unknown_rule_for_the_prior_is_an_error():
+    with pytest.raises(ValueError, match="Unknown l2 'ebic'"):
+        BoltzmannMachine(l2="ebic").fit([[0, 1], [1, 0]])

@@ -167,7 +167,8 @@ def monte_carlo_likelihood(
         start = _rough_start(data, edges, settings)
     ascent = Ascent(data, edges, settings, start)
     fit = _climb(ascent, or_default(settings.tol, _TOL))
-    if departure(fit.model, ascent.rows, settings) is None:
+    cut_short = settings.max_iter is not None and fit.problem is not None
+    if cut_short or departure(fit.model, ascent.rows, settings) is None:
         return fit
     fit = replace(fit, model=_climb_across_modes(ascent, settings.n_jobs))
     if found := departure(fit.model, ascent.rows, settings, FAR):

@@ -93,7 +93,11 @@ def _pattern_loss(data: BinaryData, arcs: Arcs) -> Loss:
 
 
 def _row_loss(
-    data: BinaryData, edges: Ints, arcs: Arcs, n_jobs: int | None, fill: Floats | None
+    data: BinaryData,
+    edges: Ints,
+    arcs: Arcs,
+    n_jobs: int | None,
+    fill: Floats | None = None,
 ) -> Loss:
     """With residuals R, the weights' gradient is ``X'R + R'X`` on the edges."""
     starts, neighbours, edge_of = arcs

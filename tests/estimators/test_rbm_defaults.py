@@ -120,3 +120,13 @@ def test_a_default_step_that_blows_up_is_cut(monkeypatch):
     machine = RBM(8, random_state=0).fit(train)
     assert machine.learning_rate_ < 64
     assert machine.score(test) > 2 * truth
+
+
+def test_the_mixture_covers_a_rare_cluster():
+    rng = np.random.default_rng(0)
+    is_rare = np.arange(200) >= 197
+    rows = is_rare[:, None] ^ (rng.random((200, 50)) < 0.05)
+    mixture = Mixture.fit(rows.astype(np.float32))
+    assert (mixture.draw(4000, rng).mean(axis=1) > 0.5).mean() == pytest.approx(
+        is_rare.mean(), abs=0.007
+    )

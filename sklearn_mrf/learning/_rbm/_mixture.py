@@ -22,6 +22,21 @@ def _shares_and_log_total(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return masses / totals, (peaks + np.log(totals))[:, 0]
 
 
+def _spread_out(rows: np.ndarray, n_chosen: int) -> np.ndarray:
+    """Return the first few rows, and as many that each lie farthest from those before.
+
+    So a rare cluster gets a component too. Without one, no chain could enter or leave.
+    """
+    lengths = (rows * rows).sum(axis=1)
+    nearest = np.full(len(rows), np.inf)
+    chosen = []
+    for k in range(n_chosen):
+        row = rows[k if k < n_chosen / 2 else nearest.argmax()]
+        nearest = np.minimum(nearest, lengths - 2 * (rows @ row) + row @ row)
+        chosen.append(row)
+    return np.array(chosen)
+
+
 @dataclass(frozen=True, eq=False)
 class Mixture:
     """``q(x) = sum_k share_k prod_i chance_ki^x_i (1 - chance_ki)^(1 - x_i)``."""
@@ -42,11 +57,11 @@ class Mixture:
 
     @classmethod
     def fit(cls, rows: np.ndarray) -> Self:
-        """Fit shuffled rows of chances by EM, from components around the first few."""
+        """Fit shuffled rows of chances by EM."""
         n_components = min(len(rows) // _ROWS_A_COMPONENT + 1, _MOST_COMPONENTS)
         means = (rows.sum(axis=0) + 0.5) / (len(rows) + 1)
         sizes = np.ones(n_components, rows.dtype)
-        mixture = cls.of(sizes, (rows[:n_components] + means) / 2)
+        mixture = cls.of(sizes, (_spread_out(rows, n_components) + means) / 2)
         for _ in range(_EM_STEPS):
             memberships, _ = _shares_and_log_total(mixture._scores(rows))
             sizes = memberships.sum(axis=0) + _PRIOR_ROWS

@@ -34,9 +34,11 @@ _TRAIN_CELLS = 512
 _PROBE_ROWS = 1024
 _PROBE_ROWS_WITH_GAPS = 256
 
-# The search visits rows until their number times that of the weights reaches this,
-# which takes a few seconds. The bounds on rows and on epochs come first.
-_WORK = 2e10
+# The search visits rows until their cells times the hidden units reach this, which takes
+# a few seconds. Sampling a cell costs as much as so many more units.
+_WORK = 2.6e10
+_UNITS_A_CELL = 100
+# The bounds on rows, and then on epochs, come first.
 _LEAST_ROWS = 200_000
 _MOST_ROWS = 750_000
 _LEAST_EPOCHS = 6
@@ -46,9 +48,10 @@ _FIRST_CHECK = 50
 _CHECK_RATIO = 1.2
 # A check scores the mean of so many machines since the last, which cancels their noise.
 _AVERAGED = 10
-# The search ends at this multiple of its best epoch, but it allows the first weights so
-# many updates to leave zero, and so many epochs, in which little is learnt by heart.
+# The search ends once running this many times as long has added less than this share to
+# its gain. It allows the first weights so many updates and epochs to leave zero.
 _PATIENCE = 1.9
+_LEAST_PROGRESS = 0.005
 _TRIAL_UPDATES = 1000
 _TRIAL_EPOCHS = 30
 # A last check that keeps this share of the best one's gain is as good, but for noise.
@@ -57,7 +60,7 @@ _PLATEAU_SHARE = 0.99
 _FADING_SHARE = 0.4
 # The step falls for this share of the updates before, and for at least so many.
 _COOLING = 0.6
-_LEAST_COOLING = 400
+_LEAST_COOLING = 800
 
 
 def _held_out(data: VisibleRows, share: float, rng: np.random.Generator) -> Floats:
@@ -78,9 +81,10 @@ def _probe(
     return Probe(data, weights, n_rows, min(n_cells // n_rows, data.n_nodes), rng)
 
 
-def _checks(n_cases: int, n_weights: int, batch_size: int) -> list[int]:
+def _checks(n_cases: int, start: BipartiteModel, batch_size: int) -> list[int]:
     """Return the epochs after which the held-out rows are scored."""
-    n_rows = np.clip(_WORK / n_weights, _LEAST_ROWS, _MOST_ROWS)
+    work_a_row = start.n_visible * (start.n_hidden + _UNITS_A_CELL)
+    n_rows = np.clip(_WORK / work_a_row, _LEAST_ROWS, _MOST_ROWS)
     epochs = [int(np.clip(n_rows / n_cases, _LEAST_EPOCHS, _MOST_EPOCHS))]
     first = max(_FIRST_CHECK * batch_size / n_cases, 1)
     while epochs[-1] / _CHECK_RATIO >= first:
@@ -148,6 +152,12 @@ class _Search:
             self._before_best = self._last
         self._last = self._trainer.fit()
 
+    def has_stalled(self) -> bool:
+        """Return whether the later half of the search has gained next to nothing."""
+        halfway = max(self.curve) / _PATIENCE
+        early_gain = max(self._gain(epoch) for epoch in self.curve if epoch <= halfway)
+        return self._gain(self.best_epoch) <= (1 + _LEAST_PROGRESS) * early_gain
+
     def choice(self) -> tuple[RBMFit, int]:
         """Return the machine to cool from, and the epochs that it is worth."""
         last_epoch = max(self.curve)
@@ -174,14 +184,13 @@ def train_while_it_helps(
     search = _Search(trainer, probes)
     updates_an_epoch = data.n_cases / plan.batch_size
     least_epochs = max(_TRIAL_UPDATES / updates_an_epoch, _TRIAL_EPOCHS)
-    checks = _checks(data.n_cases, start.weights.size, plan.batch_size)
+    checks = _checks(data.n_cases, start, plan.batch_size)
     with tqdm(desc="Epochs", total=checks[-1], disable=not settings.verbose) as bar:
         for previous, epoch in pairwise([0, *checks]):
             n_updates = math.ceil((epoch - previous) * updates_an_epoch)
             search.check(epoch, _advance(trainer, kept, n_updates, plan.step))
             bar.update(epoch - previous)
-            patience = max(_PATIENCE * search.best_epoch, least_epochs)
-            if epoch >= patience:
+            if epoch >= least_epochs and search.has_stalled():
                 break
     fit, n_epochs = search.choice()
     if n_epochs > 0:

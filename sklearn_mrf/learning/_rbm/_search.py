@@ -34,8 +34,8 @@ _TRAIN_CELLS = 512
 _PROBE_ROWS = 1024
 _PROBE_ROWS_WITH_GAPS = 256
 
-# The search visits rows until their cells times the hidden units reach this, which takes
-# a few seconds. Sampling a cell costs as much as so many more units.
+# The search visits rows until their cells times the hidden units reach this, which
+# takes a few seconds. Sampling a cell costs as much as so many more units.
 _WORK = 2.6e10
 _UNITS_A_CELL = 100
 # The bounds on rows, and then on epochs, come first.

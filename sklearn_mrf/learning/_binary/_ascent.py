@@ -138,7 +138,9 @@ class Ascent:
         """Measure the complete rows afresh."""
         # The floor keeps one rare event among the draws from making a long jump.
         floor = 1 / self.effort.n_draws
-        self._metric = metric_of(self.rows, self.space, self._ridge, floor, self.rng)
+        self._metric = metric_of(
+            self.rows, self.space, self._ridge, floor, self.rng, bounded=self._positive
+        )
         self._scouts = Scouts(self.draw(_SCOUT_SAMPLE), self.rng)
 
     def refresh(self) -> None:

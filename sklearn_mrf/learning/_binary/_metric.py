@@ -6,6 +6,7 @@ Both act on the centred parameters of `Centred`: the weights, then the biases.
 from typing import Protocol
 
 import numpy as np
+from scipy import sparse
 
 from ..._utils.random import epoch_order
 from ..._utils.types import Floats
@@ -14,7 +15,7 @@ from ._optimise import Centred
 
 # The Gaussian metric is that of the complete graph, and costs p^3 a step.
 _LEAST_DENSITY = 0.9
-_MAX_GAUSSIAN_NODES = 800
+_MAX_GAUSSIAN_NODES = 1500
 # Binary columns are only roughly Gaussian, least of all where they are nearly
 # collinear. So each variance is raised by this share.
 _DAMPING = 0.1
@@ -70,7 +71,10 @@ class _Diagonal:
         floor: float,
         rng: np.random.Generator,
     ) -> None:
-        self._space = space
+        self._means = space.means.astype(np.float32)
+        # Sorted edges are in the order of a CSR matrix's cells.
+        cells = np.ones(len(space.edges), np.float32), tuple(space.edges.T)
+        self._upper = sparse.csr_array(cells, shape=(data.n_nodes, data.n_nodes))
         curvature = space.variances + floor
         curvature[: len(space.edges)] += ridge
         self.scale = 1 / curvature
@@ -80,11 +84,11 @@ class _Diagonal:
         return self.scale * gradient
 
     def change(self, step: Floats, rows: np.ndarray) -> Floats:
-        weights, biases = self._space.unpack(step)
-        i, j = self._space.edges.T
-        columns = np.ascontiguousarray(rows.T)
-        both = columns[i] & columns[j]
-        return weights.astype(np.float32) @ both + biases.astype(np.float32) @ columns
+        n_edges = len(self._upper.data)
+        self._upper.data[:] = step[:n_edges]
+        centred = np.ascontiguousarray((rows - self._means).T)
+        pulls = self._upper @ centred + step[n_edges:, None].astype(np.float32)
+        return np.einsum("ir,ir->r", pulls, centred)
 
 
 class _Gaussian:
@@ -143,10 +147,16 @@ def metric_of(
     ridge: float,
     floor: float,
     rng: np.random.Generator,
+    *,
+    bounded: bool,
 ) -> Metric:
-    """Return the metric for complete rows, with ``floor`` added to every variance."""
+    """Return the metric for complete rows, with ``floor`` added to every variance.
+
+    Weights that are ``bounded`` may be held at zero, which makes the graph sparse.
+    """
     p = data.n_nodes
     n_pairs = p * (p - 1) / 2
-    if p <= _MAX_GAUSSIAN_NODES and len(space.edges) >= _LEAST_DENSITY * n_pairs:
+    dense = not bounded and len(space.edges) >= _LEAST_DENSITY * n_pairs
+    if dense and p <= _MAX_GAUSSIAN_NODES:
         return _Gaussian(data, space, ridge, floor)
     return _Diagonal(data, space, ridge, floor, rng)

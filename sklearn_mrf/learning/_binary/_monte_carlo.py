@@ -40,8 +40,11 @@ _LIFE = 50
 _SCOUT_PERIOD = 20
 # A fit may miss the means by the sampling error of at least this many cases.
 _LEAST_CASES = 1000
-# The modes are weighed this many times, with so many steps after each.
-_WEIGHINGS = 16
+# The modes are weighed within these numbers of times, as this budget of edges allows,
+# with so many steps after each. A model past the budget is mended only if far off.
+_LEAST_WEIGHINGS = 6
+_MOST_WEIGHINGS = 16
+_WEIGHED_EDGES = 200_000
 _WEIGHED_STEPS = 8
 # The chains cannot tell when those steps overshoot, so together they make only this
 # share of a Newton step, and spread the log potentials by at most so much.
@@ -121,11 +124,13 @@ def _climb_across_modes(ascent: Ascent, n_jobs: int | None) -> BinaryModel:
     """Go on, with the chains dealt among the modes by their masses every few steps."""
     n_chains = ascent.effort.n_chains
     size = min(_WEIGHED_GAIN / _WEIGHED_STEPS, ascent.step_size(_FIRST_JITTER))
+    affordable = _WEIGHED_EDGES // len(ascent.space.edges)
+    n_weighings = int(np.clip(affordable, _LEAST_WEIGHINGS, _MOST_WEIGHINGS))
     late = []
-    for weighing in range(_WEIGHINGS):
+    for weighing in range(n_weighings):
         rows = ascent.draw(n_chains)
         ascent.restart(np.arange(n_chains), _weighed_states(ascent, n_jobs))
-        is_late = weighing >= _WEIGHINGS // 2
+        is_late = weighing >= n_weighings // 2
         for _ in range(_WEIGHED_STEPS):
             # The rows are watched too, since every chain may be in one false mode.
             ascent.step(size / (1 + is_late), _WEIGHED_TRUST / _WEIGHED_STEPS, rows)
@@ -168,7 +173,8 @@ def monte_carlo_likelihood(
     ascent = Ascent(data, edges, settings, start)
     fit = _climb(ascent, or_default(settings.tol, _TOL))
     cut_short = settings.max_iter is not None and fit.problem is not None
-    if cut_short or departure(fit.model, ascent.rows, settings) is None:
+    tolerance = CLOSE if _LEAST_WEIGHINGS * len(edges) <= _WEIGHED_EDGES else FAR
+    if cut_short or departure(fit.model, ascent.rows, settings, tolerance) is None:
         return fit
     fit = replace(fit, model=_climb_across_modes(ascent, settings.n_jobs))
     if found := departure(fit.model, ascent.rows, settings, FAR):

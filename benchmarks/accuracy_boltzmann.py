@@ -143,13 +143,13 @@ def sweep(cases=SWEEP, seeds=range(3)):
 
 
 def _common_input(p, weight=0.12, bias=-2.0):
-    """Return a sparse, densely linked model, on which pseudo-likelihood fits drift."""
+    """Return a model of rare events, with every pair linked."""
     rng = np.random.default_rng(0)
     weights = np.triu(rng.normal(weight, 0.25, (p, p)), 1)
     return BinaryModel(weights + weights.T, np.full(p, bias))
 
 
-def coverage(n_intervals=2000):
+def coverage(n_intervals=2000, chosen=slice(None)):
     """How often the default's 95% intervals hold the true weights."""
     wide_grid = datasets.make_grid_model(18, 18, 1, random_state=0)
     settings = [
@@ -161,14 +161,20 @@ def coverage(n_intervals=2000):
         (_common_input(40, 0.15, -3.5), 10_000, 0),
         (_common_input(22), 3000, 0.3),
     ]
-    for truth, n, share in settings:
+    runs = [("auto", *setting) for setting in settings]
+    # Rows of a pairwise model seldom make the default take mcmc unless they have gaps.
+    runs.append(("mcmc", _common_input(22), 3000, 0))
+    for asked, truth, n, share in runs[chosen]:
         n_edges = len(truth.edges)
         n_datasets = -(-n_intervals // n_edges)
         rows = inference.sample(truth, n * n_datasets, random_state=0)
         covered = {}
         for seed, full in enumerate(np.split(rows, n_datasets)):
             X = with_gaps(full, share, np.random.default_rng(seed))
-            machine = BoltzmannMachine(graph=truth.edges, random_state=seed).fit(X)
+            machine = BoltzmannMachine(
+                asked, graph=truth.edges, l2="cv", random_state=seed
+            )
+            machine.fit(X)
             table = machine.summary(X)[:n_edges]
             inside = (table["low"] < truth.edge_weights) & (
                 truth.edge_weights < table["high"]

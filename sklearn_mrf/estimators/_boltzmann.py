@@ -62,7 +62,8 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         For ``"mcmc"``, the number of steps: 800, fewer on large graphs, more with gaps.
     tol : float, optional
         The gradient to reach, in standard deviations of each statistic: 1e-5, or for
-        the averaged gradient, 0.02 under ``"cd"`` and 0.05 under ``"mcmc"``.
+        the averaged gradient, 0.02 under ``"cd"``, and under ``"mcmc"`` the larger of
+        0.05 and ``1 / sqrt(n)``.
     warm_start : bool, default=False
         Start from the previous fit.
     missing : {"em", "drop"}, default="em"

@@ -14,6 +14,7 @@ from sklearn_mrf import (
     inference,
     network,
 )
+from sklearn_mrf.learning._binary import _monte_carlo
 
 from ..helpers import random_model, with_gaps
 
@@ -112,6 +113,21 @@ def test_auto_takes_the_quickest_method_that_is_right(side, share, method):
 def test_auto_avoids_a_junction_tree_for_each_of_many_rows():
     X = with_gaps(common_input(1500, 16, 0.3, 0, 0), 0.6)
     assert BoltzmannMachine(max_iter=8, tol=1).fit(X).method_ == "mcmc"
+
+
+def test_a_fit_that_misses_its_data_is_retried_with_a_stronger_prior(monkeypatch):
+    X = common_input(100, 24, 0.7, 0, 0)
+    X[0, 0] = np.nan
+    options = {"max_iter": 8, "tol": 10, "random_state": 0}
+    first = BoltzmannMachine(**options).fit(X).l2_
+
+    def far_unless_stronger(model, data, settings, tolerance):
+        return "it is off" if settings.l2 <= first else None
+
+    monkeypatch.setattr(_monte_carlo, "departure", far_unless_stronger)
+    assert BoltzmannMachine(**options).fit(X).l2_ == 5 * first
+    with pytest.warns(UserWarning, match="does not reproduce the data: it is off"):
+        assert BoltzmannMachine(l2=first, **options).fit(X).l2_ == first
 
 
 @pytest.mark.parametrize("share", [0, 0.4])

@@ -171,7 +171,9 @@ def monte_carlo_likelihood(
     if start is None:
         start = _rough_start(data, edges, settings)
     ascent = Ascent(data, edges, settings, start)
-    fit = _climb(ascent, or_default(settings.tol, _TOL))
+    # A gradient within the sampling error of the data's moments is small enough.
+    tol = or_default(settings.tol, max(_TOL, 1 / math.sqrt(data.total)))
+    fit = _climb(ascent, tol)
     cut_short = settings.max_iter is not None and fit.problem is not None
     tolerance = CLOSE if _LEAST_WEIGHINGS * len(edges) <= _WEIGHED_EDGES else FAR
     if cut_short or departure(fit.model, ascent.rows, settings, tolerance) is None:

@@ -90,7 +90,7 @@ def test_a_killed_run_resumes_without_repeating(tmp_path):
     assert (killed.returncode, log.stat().st_size) == (-9, 7)
     resumed = run({"a": Logged(str(log))}, memory=cache)
     assert log.stat().st_size == 12
-    assert_same(resumed, run({"a": BoltzmannMachine()}))
+    assert_same(resumed, run({"a": BoltzmannMachine(l2=0.1)}))
 
 
 def test_the_cache_follows_the_model_and_the_options(tmp_path):

@@ -13,7 +13,7 @@ from .. import inference
 from .._utils.messages import warn
 from .._utils.rows import distinct_rows
 from .._utils.types import MISSING, Codes, Floats, Graph, Ints, Seed, Table
-from ..inference._binary import BinaryEngine, expectations, may_hide_modes
+from ..inference._binary import BinaryEngine, expectations
 from ..learning import Fit, Settings, WeightedRows, landmarks
 from ..learning._binary import FAR, BinaryData, Profile, mismatch
 from ..models import BinaryModel
@@ -59,7 +59,7 @@ class BinaryDensity(Density[L]):
 
     def _with_modes(self, model: Any, data: WeightedRows) -> Any:
         """Return a fitted model with a few states near its data, for inference."""
-        if model.n_nodes <= _ALWAYS_EXACT:
+        if model.n_nodes <= _ALWAYS_EXACT or not self._engine.may_hide_modes(model):
             return model
         rows = landmarks(data, np.random.default_rng(self._seed))
         return model._with_modes(self._engine.states_near(model, rows, self._seed))
@@ -208,11 +208,8 @@ class VisibleDensity(VisibleMixin, BinaryDensity[L]):
 
     def _keep(self, fit: Fit[BinaryModel], data: BinaryData) -> None:
         """Store a fit, with what later calls need to know of its data."""
-        model = fit.model
-        self._profile = Profile.of(data, model)
-        if may_hide_modes(model):
-            model = self._with_modes(model, data)
-        self._store(model, fit)
+        self._profile = Profile.of(data, fit.model)
+        self._store(self._with_modes(fit.model, data), fit)
 
     def _warn_if_far(self) -> None:
         memo = self.model_._memo

@@ -16,7 +16,7 @@ from ._junction_tree import (
     tree_of,
 )
 from ._layers import Enumeration, enumeration_is_best
-from ._modes import has_one_mode, is_weakly_coupled, may_hide_modes
+from ._modes import has_one_mode, is_weakly_coupled
 from ._propagation import Beliefs, binary_entropy, propagate
 from ._rows import expectations, rest_of, solve_in_parts
 from ._visible_rows import flipped_fields, hidden_chances
@@ -45,7 +45,6 @@ __all__ = [
     "is_weakly_coupled",
     "log_binomials",
     "log_z_of",
-    "may_hide_modes",
     "moments",
     "propagate",
     "psi",

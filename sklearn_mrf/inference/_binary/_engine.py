@@ -29,6 +29,7 @@ from ._harmonic import binary_field, harmonic_marginals
 from ._junction_tree import tree_of
 from ._logdet import logdet_log_partition
 from ._mean_field import mean_field_log_partition, mean_field_marginals
+from ._modes import is_weakly_coupled
 from ._propagation import bp_log_partition, bp_marginals
 from ._query import Query
 from ._risk import expected_risks
@@ -81,6 +82,8 @@ _SMALL_TREE_ENTRIES = 2**20
 _INFORMATION_DRAWS = 100_000
 _MAX_CLAMPING_WORK = 10**9
 _RELAXING_SWEEPS = 3
+# Planning the junction tree of a larger graph is no quick look.
+_QUICK_TREE_EDGES = 1000
 _PATIENT = Settings(n_sweeps=2**20, random_state=0)
 
 
@@ -238,6 +241,14 @@ class BinaryEngine(Engine[M]):
             model._memo[key] = self.log_partition(model, None, "auto", settings)
         return model._memo[key]
 
+    def may_hide_modes(self, model: M) -> bool:
+        """Return False if a quick look shows that inference cannot miss a mode."""
+        binary = model._as_binary()
+        if is_weakly_coupled(binary):
+            return False
+        is_large = len(binary.edges) > _QUICK_TREE_EDGES
+        return is_large or not _junction_tree.fits(tree_of(binary))
+
     def states_near(self, model: M, rows: np.ndarray, seed: int) -> np.ndarray:
         """Return a state of the model in the mode of each visible row.
 
@@ -265,11 +276,16 @@ class BinaryEngine(Engine[M]):
 class BipartiteEngine(BinaryEngine[BipartiteModel]):
     """Also sums one layer out in closed form, given the other."""
 
+    def may_hide_modes(self, model: BipartiteModel) -> bool:
+        # Even the general form of a large model takes long to build.
+        is_large = int(np.count_nonzero(model.connectivity)) > _QUICK_TREE_EDGES
+        return is_large or super().may_hide_modes(model)
+
     def states_near(
         self, model: BipartiteModel, rows: np.ndarray, seed: int
     ) -> np.ndarray:
         rng = np.random.default_rng(seed)
-        return _layers.alternate(model, rows, _RELAXING_SWEEPS, rng)
+        return _layers.gibbs_step(model, rows, rng)
 
     def log_mass(
         self, model: BipartiteModel, rows: Codes, seed: int, n_jobs: int | None

@@ -125,15 +125,14 @@ def layer_sample(
     return _enumeration(model).sample(n_samples, rng)
 
 
-def alternate(
-    model: BipartiteModel, visible: np.ndarray, n_steps: int, rng: np.random.Generator
+def gibbs_step(
+    model: BipartiteModel, visible: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Return both layers after so many Gibbs steps, up and down, from visible rows."""
+    """Return both layers after drawing the hidden one, and then the visible."""
 
     def draw(fields: Floats) -> np.ndarray:
         return rng.random(fields.shape) < expit(fields)
 
-    for _ in range(n_steps):
-        hidden = draw(visible @ model.weights.T + model.hidden_biases)
-        visible = draw(hidden @ model.weights + model.visible_biases)
+    hidden = draw(visible @ model.weights.T + model.hidden_biases)
+    visible = draw(hidden @ model.weights + model.visible_biases)
     return np.hstack([visible, hidden]).view(np.uint8)

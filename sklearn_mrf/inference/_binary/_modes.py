@@ -17,7 +17,6 @@ from ..._utils.random import draw_seed
 from ..._utils.types import Bools, Floats, Ints
 from ...models import BinaryModel
 from ._gibbs import LANES, GibbsChains, temperatures
-from ._junction_tree import fits, tree_of
 
 # A chain settles for this many sweeps, and each half of its record is as long.
 _SETTLING_SWEEPS = 20
@@ -33,8 +32,6 @@ _REACH = 2.0
 _DIFFERENT_MEAN = 0.2
 # With a total influence of a on any node, chains mix in about 1 / (1 - a) sweeps.
 _MOST_INFLUENCE = 0.95
-# Planning the junction tree of a larger graph is no quick look.
-_QUICK_TREE_EDGES = 1000
 
 
 class Tracks(NamedTuple):
@@ -116,6 +113,10 @@ class Modes:
             np.concatenate([self.shares, other.shares]),
         )
 
+    def nearest(self, tracks: Tracks) -> Ints:
+        """Return the number of the mode whose centre is nearest to each chain."""
+        return distance.cdist(tracks.means, self.centres, "sqeuclidean").argmin(axis=1)
+
     def hold(self, tracks: Tracks) -> Bools:
         """Return which chains are in one of these modes."""
         apart = distance.cdist(tracks.means, self.centres, "sqeuclidean")
@@ -191,10 +192,3 @@ def has_one_mode(
         _record(chains, len(starts), n) for n in (_SETTLING_SWEEPS, _PATIENT_SWEEPS)
     )
     return any(not tracks.labels().any() for tracks in records)
-
-
-def may_hide_modes(model: BinaryModel) -> bool:
-    """Return False if a quick look shows that inference cannot miss a mode."""
-    if is_weakly_coupled(model):
-        return False
-    return len(model.edges) > _QUICK_TREE_EDGES or not fits(tree_of(model))

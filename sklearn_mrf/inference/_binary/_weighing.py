@@ -13,10 +13,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csgraph
 from scipy.special import softmax
 
 from ..._utils.options import or_default
 from ..._utils.random import draw_seed
+from ..._utils.types import Ints
 from ...models import BinaryModel
 from .._annealing import Effort, Particles, Size
 from .._settings import Settings
@@ -41,8 +43,12 @@ _NEW_SHARE = 0.02
 _OVERFLOW_SHARE = 0.05
 # Wide runs with a larger standard error than this confirm nothing.
 _MOST_WIDE_NOISE = 0.25
+# A mode is not separated from one in which more than this share of its runs end.
+_LEAKING_SHARE = 0.2
 # A second run is worth its time only if it is this many times as long.
 _WORTHWHILE_GROWTH = 3
+# Or if the pilot misjudged the modes, so that only this share of the runs is effective.
+_WASTEFUL_SHARE = 0.55
 
 #: With 128 runs, a standard error of 0.02 in log Z, or else about ten seconds.
 PRECISE = Effort(variance=0.05, work=1.6e10)
@@ -69,6 +75,19 @@ class _Pass(NamedTuple):
         return self.joined.weights[len(self.listed.states) :].sum()
 
 
+def _pooled(starts: Ints, ends: Ints) -> Ints:
+    """Return each run's stratum, with the modes that exchange runs joined in one.
+
+    Weights that differ between such modes are partly chance, from rare crossings that
+    the spread within a stratum does not show. So they must count as error.
+    """
+    n_modes = starts.max() + 1
+    moves = np.zeros((n_modes, n_modes))
+    np.add.at(moves, (starts, ends), 1)
+    exchanging = moves > _LEAKING_SHARE * moves.sum(axis=1, keepdims=True)
+    return csgraph.connected_components(exchanging, directed=False)[1][starts]
+
+
 class _Weighing:
     """The search for one model's modes, and the runs that weigh them."""
 
@@ -92,7 +111,9 @@ class _Weighing:
         if not ours.any():
             # The list was of no use, so the wide runs stand for all the states.
             theirs[:] = False
-        joined = listed.only(ours).beside(wide.only(~theirs))
+        ends = modes.nearest(tracks)[: len(listed.states)]
+        pooled = replace(listed, strata=_pooled(listed.strata, ends))
+        joined = pooled.only(ours).beside(wide.only(~theirs))
         return _Pass(listed, wide, joined, tracks, (listed_size, wide_size))
 
     def relist(self, last: _Pass) -> Modes:
@@ -183,7 +204,10 @@ def weigh(
         relisted = weighing.relist(last)
         larger = weighing.plan(relisted, last, n_chains, effort)
         growth = np.prod(larger, axis=1) / np.prod(sizes, axis=1)
-        if growth.max() > _WORTHWHILE_GROWTH:
+        wasteful = last.joined.effective_size < _WASTEFUL_SHARE * n_chains
+        if growth.max() > _WORTHWHILE_GROWTH or (
+            wasteful and last.unlisted_share <= _NEW_SHARE
+        ):
             modes = relisted
             last = weighing.run(modes, *larger)
     return replace(last.joined, resolved=weighing.is_resolved(modes, last))

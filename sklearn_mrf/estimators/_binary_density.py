@@ -1,5 +1,6 @@
 """What the densities of binary rows share."""
 
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -18,7 +19,7 @@ from ..learning import Fit, Settings, WeightedRows, landmarks
 from ..learning._binary import FAR, BinaryData, Profile, mismatch
 from ..models import BinaryModel
 from ._coding import Coding, encode
-from ._density import Density, L, VisibleMixin
+from ._density import Density, L, Purpose, VisibleMixin
 from ._options import allowed_edges
 from ._table import read_table, read_weights, usable_rows
 
@@ -52,7 +53,7 @@ class BinaryDensity(Density[L]):
         return self._encode(X, reset=False)
 
     def _decide(
-        self, X: Table, sample_weight: ArrayLike | None, resampling: bool
+        self, X: Table, sample_weight: ArrayLike | None, purpose: Purpose
     ) -> dict[str, Any]:
         self._encode(X, reset=True)
         return {"coding": tuple(self.coding_)}
@@ -183,10 +184,13 @@ class VisibleDensity(VisibleMixin, BinaryDensity[L]):
     """A binary density without hidden units, which also imputes."""
 
     _engine = BinaryEngine()
-    #: How to get a joint distribution that is near the data.
-    _remedy = "Use method='mcmc', which fits the joint distribution."
     graph: Graph
     model_: BinaryModel
+
+    @property
+    @abstractmethod
+    def _remedy(self) -> str:
+        """How to get a joint distribution that is near the data."""
 
     def _weighted(self, codes: Codes, sample_weight: ArrayLike | None) -> BinaryData:
         """Return the rows of positive weight."""

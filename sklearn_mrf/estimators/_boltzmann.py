@@ -24,6 +24,7 @@ from ..learning._binary import (
 from ..models import BinaryModel
 from ._base import atomic
 from ._binary_density import VisibleDensity
+from ._density import Purpose
 from ._table import warn_if_normalised
 
 # The normal quantile of a level outside these is zero or infinite, to rounding.
@@ -147,6 +148,12 @@ class BoltzmannMachine(VisibleDensity[Learner]):
     def _chooses_l2(self) -> bool:
         return self.method == "auto" if self.l2 is None else self.l2 == "cv"
 
+    @property
+    def _remedy(self) -> str:
+        if self.method_ == "mcmc":
+            return "Refit by method='mcmc' with a larger l2 or max_iter."
+        return "Use method='mcmc', which fits the joint distribution."
+
     def _settings(self) -> Settings:
         """Return the options, with the weak prior unless ``l2`` is a number."""
         check_flag("warm_start", self.warm_start)
@@ -176,18 +183,21 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         return start
 
     def _decide(
-        self, X: Table, sample_weight: ArrayLike | None, resampling: bool
+        self, X: Table, sample_weight: ArrayLike | None, purpose: Purpose
     ) -> dict[str, Any]:
         """Give resamples one method and one prior, so that they vary by the data alone.
 
-        Their repeated cases would also mislead the choice of a prior.
+        Their repeated cases would also mislead the choice of a prior. Intervals get
+        the weak one, as in `summary`, since they would miss around shrunken weights.
         """
-        decided = super()._decide(X, sample_weight, resampling)
-        if resampling and (self.method == "auto" or self._chooses_l2):
+        decided = super()._decide(X, sample_weight, purpose)
+        if purpose != "classes" and (self.method == "auto" or self._chooses_l2):
             # The caller fits the whole table too, and gets its warnings then.
             with collect_warnings():
                 self.fit(X, sample_weight=sample_weight)
             decided |= {"method": self.method_, "l2": self.l2_}
+        if purpose == "intervals" and self._chooses_l2:
+            decided["l2"] = WEAK_PRIOR
         return decided
 
     @atomic

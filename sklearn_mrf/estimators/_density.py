@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +24,9 @@ from ._table import read_weights
 
 L = TypeVar("L", bound=Learner)
 S = TypeVar("S", bound=Settings)
+#: What the parts of a table are: a classifier's classes, resamples that are compared
+#: with the fit, or resamples whose spread should cover the true weights.
+Purpose = Literal["classes", "resamples", "intervals"]
 
 # Options that a refit on resampled rows turns off, where an estimator has them. Only
 # the edges are read, and a case's copies on both sides of a fold favour dense graphs.
@@ -68,7 +71,7 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
             warn(f"method={self.method!r} {fit.flaw}")
 
     def _for_parts(
-        self, X: Table, sample_weight: ArrayLike | None, *, resampling: bool = False
+        self, X: Table, sample_weight: ArrayLike | None, purpose: Purpose = "classes"
     ) -> Self:
         """Return an unfitted copy for parts of X: its classes, or resamples of it.
 
@@ -76,8 +79,8 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
         differently, such as a coding, is decided on the whole table and fixed.
         """
         template = clone(self)
-        decided = clone(self)._decide(X, sample_weight, resampling)
-        if resampling:
+        decided = clone(self)._decide(X, sample_weight, purpose)
+        if purpose != "classes":
             decided |= {
                 name: False for name in _OFF_IN_RESAMPLES if hasattr(self, name)
             }
@@ -85,7 +88,7 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
 
     @abstractmethod
     def _decide(
-        self, X: Table, sample_weight: ArrayLike | None, resampling: bool
+        self, X: Table, sample_weight: ArrayLike | None, purpose: Purpose
     ) -> dict[str, Any]:
         """Read the whole table, and return the options that `_for_parts` fixes."""
 

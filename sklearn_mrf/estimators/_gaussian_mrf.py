@@ -31,7 +31,7 @@ from ..learning._gaussian import (
 )
 from ..models import GaussianModel
 from ._base import atomic
-from ._density import Density, VisibleMixin
+from ._density import Density, Purpose, VisibleMixin
 from ._diagnostics import warn_about_selection, warn_about_unseen_pairs
 from ._options import aligned_matrix
 from ._table import (
@@ -189,10 +189,10 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         return X
 
     def _decide(
-        self, X: Table, sample_weight: ArrayLike | None, resampling: bool
+        self, X: Table, sample_weight: ArrayLike | None, purpose: Purpose
     ) -> dict[str, Any]:
         """Give classes one floor a column. In a resample it would shrink the edges."""
-        if resampling or np.ndim(self.var_smoothing) > 0:
+        if purpose != "classes" or np.ndim(self.var_smoothing) > 0:
             return {}
         X = self._read_numbers(X, reset=True)
         weights = or_default(read_weights(sample_weight, len(X)), np.ones(len(X)))

@@ -104,10 +104,6 @@ class IsingStructure(VisibleDensity[StructureLearner]):
     """
 
     _learners = STRUCTURE_LEARNERS
-    _remedy = (
-        "Use calibrate=True, or refit these edges by"
-        " BoltzmannMachine('mcmc', graph=fit.adjacency_)."
-    )
 
     def __init__(
         self,
@@ -149,6 +145,11 @@ class IsingStructure(VisibleDensity[StructureLearner]):
         self.max_memory = max_memory
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    @property
+    def _remedy(self) -> str:
+        refit = "BoltzmannMachine('mcmc', graph=fit.adjacency_) on these edges"
+        return f"Use {refit}." if self.calibrate else f"Use calibrate=True, or {refit}."
 
     def _settings(self) -> PathSettings:
         if not isinstance(self.alpha, str):

@@ -28,6 +28,7 @@ from ..learning._rbm import (
 from ..models import BipartiteModel, read_connectivity, read_start
 from ._base import atomic
 from ._binary_density import BinaryDensity
+from ._density import Purpose
 from ._grey import codes_to_grey, grey_coding, grey_to_codes, working_dtype
 from ._table import informative_rows, read_table, read_weights, usable_rows
 
@@ -213,14 +214,14 @@ class RestrictedBoltzmannMachine(
         return grey_to_codes(self._read_grey(X, reset), self._names)
 
     def _decide(
-        self, X: Table, sample_weight: ArrayLike | None, resampling: bool
+        self, X: Table, sample_weight: ArrayLike | None, purpose: Purpose
     ) -> dict[str, Any]:
-        if resampling:
+        if purpose != "classes":
             raise TypeError(
                 "Resampling needs an IsingStructure, GaussianMRF or BoltzmannMachine,"
                 f" got {type(self).__name__}, whose hidden units have no fixed order."
             )
-        return super()._decide(X, sample_weight, resampling)
+        return super()._decide(X, sample_weight, purpose)
 
     def _training_rows(
         self, X: Table, sample_weight: ArrayLike | None, reset: bool, whole: bool

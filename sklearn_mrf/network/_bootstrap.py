@@ -170,7 +170,7 @@ def bootstrap(
     """
     check_number("n_resamples", n_resamples, 1, integer=True)
     check_number("level", level, _LEAST_LEVEL, 1)
-    resampler = Resampler(estimator, X, sample_weight, random_state)
+    resampler = Resampler(estimator, X, sample_weight, random_state, "intervals")
     labels, edges, weights, _ = resampler.network
     measure = partial(_edges, {label: k for k, label in enumerate(labels)})
     refits, counts = resampler.run(

@@ -18,7 +18,14 @@ from .._utils.messages import collect_warnings, describe, warn
 from .._utils.parallel import parallel_map
 from .._utils.random import draw_seed
 from .._utils.types import Floats, Seed, Table
-from ..estimators import is_pipeline, is_search, read_weights, unwrap, weighted_graph
+from ..estimators import (
+    Purpose,
+    is_pipeline,
+    is_search,
+    read_weights,
+    unwrap,
+    weighted_graph,
+)
 from ..models import Network
 from ._weighted_fit import WeightedFit
 
@@ -114,6 +121,7 @@ class Resampler:
         X: Table,
         sample_weight: ArrayLike | None,
         random_state: Seed,
+        purpose: Purpose = "resamples",
     ) -> None:
         # Anything but a table is left for the estimator to refuse.
         n_rows = (np.shape(X) or (0,))[0]
@@ -128,7 +136,7 @@ class Resampler:
                 f"A resample has as many cases as sample_weight sums to, which is "
                 f"{weights.sum():g}. Pass frequencies, not shares."
             )
-        fit_part = replace(fit_whole, copies=True)
+        fit_part = replace(fit_whole, copies=True, purpose=purpose)
         # A bare estimator sees the same table in every resample, so is prepared once.
         if _is_wrapped(estimator):
             template = clone(estimator)

@@ -18,7 +18,14 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.validation import has_fit_parameter
 
 from .._utils.types import Floats, Ints, Table
-from ..estimators import Unwrapped, check_refits, is_pipeline, is_search, is_skipped
+from ..estimators import (
+    Purpose,
+    Unwrapped,
+    check_refits,
+    is_pipeline,
+    is_search,
+    is_skipped,
+)
 
 # Counts can run to billions. A step that takes no weights gets at most this many
 # repeated rows, in proportion, or as many as the table has if that is more.
@@ -39,6 +46,7 @@ class WeightedFit:
     copies: bool
     #: Inside a search, the rows that it gave to this fit; a nested one splits those.
     search_rows: Ints | None = None
+    purpose: Purpose = "resamples"
 
     def __call__(self, estimator: Any, X: Table, counts: Floats | None) -> Any:
         """Return a fitted clone. With ``counts=None`` each row counts once."""
@@ -56,7 +64,7 @@ class WeightedFit:
                 " or a pipeline or search that ends in one; got"
                 f" {type(final).__name__}."
             )
-        part = final._for_parts(X, self.sample_weight, resampling=True)
+        part = final._for_parts(X, self.sample_weight, self.purpose)
         if not self.copies:
             _set_present(part, split_weights=getattr(final, "split_weights", None))
         if self.search_rows is not None:

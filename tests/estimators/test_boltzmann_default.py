@@ -181,12 +181,28 @@ def test_summary_is_that_of_the_weak_prior(share):
     assert_array_equal(machine.weights_, before)
 
 
-def test_resamples_keep_the_whole_tables_prior():
+def test_bootstrap_intervals_are_unshrunken_around_the_users_fit():
     X = common_input(200, 6, 0, 0, 1)
     machine = BoltzmannMachine().fit(X)
-    edges = network.bootstrap(machine, X, 20, random_state=0, verbose=0).edges
-    # A prior chosen among repeated cases would be weak, and the intervals wide.
-    assert (edges["high"] - edges["low"]).max() < 0.3
+    assert machine.l2_ > 10
+
+    def edges(estimator):
+        return network.bootstrap(estimator, X, 20, random_state=0, verbose=0).edges
+
+    found = edges(machine)
+    unshrunken = edges(BoltzmannMachine("exact", l2=0.1))
+    assert_allclose(found[["low", "high"]], unshrunken[["low", "high"]])
+    assert_allclose(found["weight"], machine.model_.edge_weights)
+
+
+def test_stability_keeps_the_whole_tables_prior():
+    X = common_input(200, 6, 0, 0, 1)
+    default = BoltzmannMachine().fit(X)
+    found, expected = (
+        network.stability(machine, X, 10, random_state=0, verbose=0).correlations
+        for machine in (default, BoltzmannMachine("exact", l2=default.l2_))
+    )
+    assert_allclose(found, expected)
 
 
 def test_an_unknown_rule_for_the_prior_is_an_error():

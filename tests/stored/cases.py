@@ -159,6 +159,8 @@ def binary_estimators():
     for method in ["exact", "pl", "cd", "bp", "pmm"]:
         max_iter = 200 if method == "cd" else None
         yield method, BoltzmannMachine(method, max_iter=max_iter)
+    yield "auto", BoltzmannMachine()
+    yield "mcmc", BoltzmannMachine("mcmc", max_iter=40)
     yield "pl-positive", BoltzmannMachine("pl", positive=True, l2=3)
     yield "exact-grid", BoltzmannMachine("exact", graph=graphs.grid(2, 4))
     for method in ["l1-logistic", "pl", "exact", "glasso"]:
@@ -171,7 +173,9 @@ def binary_estimators():
     for method in ["exact", "bp", "pl"]:
         # With a weak prior the loss is so flat that rounding picks the optimum.
         yield method, RestrictedBoltzmannMachine(2, method=method, n_iter=15, l2=2)
-    yield "early", RestrictedBoltzmannMachine(3, n_iter=20, early_stopping=True)
+    # Without a step it trains in single precision, whose rounding varies with the BLAS.
+    early = {"n_iter": 20, "early_stopping": True, "learning_rate": 0.1}
+    yield "early", RestrictedBoltzmannMachine(3, **early)
 
 
 def gaussian_estimators():

@@ -10,7 +10,7 @@ from sklearn_mrf import (
     io,
 )
 
-from . import data
+from .. import data
 
 N_SEEDS = 10
 

@@ -1,8 +1,6 @@
-"""The classifier's calibration: ``python -m benchmarks.accuracy_classifier [part]``."""
+"""The classifier's calibration."""
 
-import sys
 import time
-import warnings
 
 import numpy as np
 from scipy import stats
@@ -12,6 +10,8 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_validate, train_test_split
 
 from sklearn_mrf import BoltzmannMachine, GaussianMRF, MRFClassifier, datasets
+
+from .tables import with_gaps
 
 SPLITTERS = {
     "in order": StratifiedKFold(3),
@@ -23,10 +23,6 @@ def imbalanced(X, y):
     """Keep one row in six of each even class."""
     kept = (y % 2 == 1) | (np.arange(len(y)) % 6 == 0)
     return X[kept], y[kept]
-
-
-def with_gaps(X, share, seed):
-    return np.where(np.random.default_rng(seed).random(X.shape) < share, np.nan, X)
 
 
 def three_folds(name, density, X, y):
@@ -69,9 +65,10 @@ def confidence(name, density, X, y):
     X, X_test, y, y_test = train_test_split(X, y, test_size=0.4, random_state=0)
     for trained in (0, 0.3):
         classifier = MRFClassifier(density, random_state=0)
-        classifier.fit(with_gaps(X, trained, 0), y)
+        classifier.fit(with_gaps(X, trained, np.random.default_rng(0)), y)
         for tested in (0, 0.05, 0.5, 0.9):
-            chances = classifier.predict_proba(with_gaps(X_test, tested, 1))
+            rows = with_gaps(X_test, tested, np.random.default_rng(1))
+            chances = classifier.predict_proba(rows)
             print(
                 f"{name}, {trained:.0%} missing at fit and {tested:.0%} after:"
                 f" confidence {chances.max(axis=1).mean():.3f},"
@@ -113,12 +110,3 @@ def spikes():
             f" {time.process_time() - start:.1f} CPU s",
             flush=True,
         )
-
-
-PARTS = [small_tables, grey_digits, binary_digits, gaps, spikes]
-
-if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "In class")
-    for part in PARTS:
-        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            part()

@@ -1,0 +1,31 @@
+"""Slow statistical results: ``python -m benchmarks.accuracy [part ...]``."""
+
+import sys
+
+from . import annealing, classifier, densities, intervals, learners
+
+PARTS = {
+    part.__name__: part
+    for part in (
+        densities.density,
+        densities.digits,
+        densities.sweep,
+        densities.clusters,
+        densities.likes,
+        annealing.annealing,
+        classifier.small_tables,
+        classifier.grey_digits,
+        classifier.binary_digits,
+        classifier.gaps,
+        classifier.spikes,
+        intervals.summary,
+        intervals.coverage,
+        intervals.missing,
+        learners.efficiency,
+        learners.hidden,
+    )
+}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or PARTS:
+        PARTS[name]()

@@ -6,7 +6,8 @@ that no run enters does not show in the standard error. So the states are divide
 - The modes that a search finds are reached from a mixture of bases centred on them.
 - All else is reached from one wide base. It alone can cover modes too many to list.
 
-Each run counts only if it ends in its own part, which keeps the sum unbiased.
+Each run counts only if it ends in its own part, which keeps the sum unbiased. Where the
+wide runs prove the quieter, the modes that they enter are ceded to them.
 """
 
 from dataclasses import replace
@@ -18,7 +19,7 @@ from scipy.special import softmax
 
 from ..._utils.options import or_default
 from ..._utils.random import draw_seed
-from ..._utils.types import Ints
+from ..._utils.types import Bools, Ints
 from ...models import BinaryModel
 from .._annealing import Effort, Particles, Size
 from .._settings import Settings
@@ -49,6 +50,14 @@ _LEAKING_SHARE = 0.2
 _WORTHWHILE_GROWTH = 3
 # Or if the pilot misjudged the modes, so that only this share of the runs is effective.
 _WASTEFUL_SHARE = 0.55
+# Wide runs with noisier log weights than this may have lagged at a phase transition.
+_QUIET_VARIANCE = 0.5
+# They take over if that variance is this many times smaller than the listed runs',
+_QUIETER = 4
+# if they fall short of the joint estimate by at most so many of its standard errors,
+_MOST_SHORTFALL = 3
+# and only in the pools of modes that at least so many of them enter.
+_LEAST_ENTRIES = 4
 
 #: With 128 runs, a standard error of 0.02 in log Z, or else about ten seconds.
 PRECISE = Effort(variance=0.05, work=1.6e10)
@@ -74,9 +83,24 @@ class _Pass(NamedTuple):
         """The share of the mass that lies outside the listed modes."""
         return self.joined.weights[len(self.listed.states) :].sum()
 
+    @property
+    def wide_is_quieter(self) -> bool:
+        """Whether the wide runs find all the mass, and far more precisely.
 
-def _pooled(starts: Ints, ends: Ints) -> Ints:
-    """Return each run's stratum, with the modes that exchange runs joined in one.
+        Bases on modes that chains can leave may put a barrier in the path that the
+        model itself lacks.
+        """
+        variance = self.wide.log_variance()
+        shortfall = self.joined.log_z - self.wide.log_z
+        noise = self.joined.stderr_of_sum(self.joined.weights)
+        return bool(
+            variance < min(_QUIET_VARIANCE, self.listed.log_variance() / _QUIETER)
+            and shortfall < _MOST_SHORTFALL * noise
+        )
+
+
+def _pools(starts: Ints, ends: Ints) -> Ints:
+    """Return each mode's pool, which it shares with those that it exchanges runs with.
 
     Weights that differ between such modes are partly chance, from rare crossings that
     the spread within a stratum does not show. So they must count as error.
@@ -85,7 +109,7 @@ def _pooled(starts: Ints, ends: Ints) -> Ints:
     moves = np.zeros((n_modes, n_modes))
     np.add.at(moves, (starts, ends), 1)
     exchanging = moves > _LEAKING_SHARE * moves.sum(axis=1, keepdims=True)
-    return csgraph.connected_components(exchanging, directed=False)[1][starts]
+    return csgraph.connected_components(exchanging, directed=False)[1]
 
 
 class _Weighing:
@@ -106,15 +130,39 @@ class _Weighing:
         path = MixturePath.from_modes(self.model, modes)
         listed = path.run(*listed_size, self.rng, self.n_jobs)
         wide = self.wide.run(*wide_size, self.rng, self.n_jobs)
+        none = np.zeros(len(modes), bool)
+        return self._join(modes, none, listed, wide, (listed_size, wide_size))
+
+    def _join(
+        self,
+        modes: Modes,
+        ceded: Bools,
+        listed: Particles,
+        wide: Particles,
+        sizes: tuple[Size, Size],
+    ) -> _Pass:
         tracks = self.follow(np.vstack([listed.states, wide.states]))
-        ours, theirs = np.split(modes.hold(tracks), [len(listed.states)])
+        ends = modes.nearest(tracks)
+        held = modes.hold(tracks) & ~ceded[ends]
+        ours, theirs = np.split(held, [len(listed.states)])
         if not ours.any():
             # The list was of no use, so the wide runs stand for all the states.
             theirs[:] = False
-        ends = modes.nearest(tracks)[: len(listed.states)]
-        pooled = replace(listed, strata=_pooled(listed.strata, ends))
+        pools = _pools(listed.strata, ends[: len(ours)])
+        pooled = replace(listed, strata=pools[listed.strata])
         joined = pooled.only(ours).beside(wide.only(~theirs))
-        return _Pass(listed, wide, joined, tracks, (listed_size, wide_size))
+        return _Pass(listed, wide, joined, tracks, sizes)
+
+    def cede(self, modes: Modes, last: _Pass, size: Size) -> _Pass:
+        """Weigh the modes that the wide runs entered by new wide runs of this size."""
+        n_listed = len(last.listed.states)
+        listed_ends, wide_ends = np.split(modes.nearest(last.tracks), [n_listed])
+        pools = _pools(last.listed.strata, listed_ends)
+        entered = modes.hold(last.tracks)[n_listed:]
+        entries = np.bincount(pools[wide_ends[entered]], minlength=len(modes))
+        ceded = entries[pools] >= _LEAST_ENTRIES
+        wide = self.wide.run(*size, self.rng, self.n_jobs)
+        return self._join(modes, ceded, last.listed, wide, (last.sizes[0], size))
 
     def relist(self, last: _Pass) -> Modes:
         """Return the modes in which some runs ended, without those of no mass."""
@@ -199,8 +247,14 @@ def weigh(
             sizes[1]._replace(n_sweeps=settings.n_sweeps),
         )
     last = weighing.run(modes, *sizes)
-    # A short pilot can miss a phase transition, or a mode, that the full run meets.
-    if settings.n_sweeps is None:
+    imprecise = last.listed.log_variance() > _WORTHWHILE_GROWTH * effort.variance
+    if imprecise and last.wide_is_quieter:
+        wanted = last.wide.log_variance() * sizes[1].n_sweeps / effort.variance
+        affordable = weighing.wide.affordable(n_chains, wanted, effort)
+        size = Size(n_chains, or_default(settings.n_sweeps, affordable))
+        last = weighing.cede(modes, last, size)
+    elif settings.n_sweeps is None:
+        # A short pilot can miss a phase transition, or a mode, that the full run meets.
         relisted = weighing.relist(last)
         larger = weighing.plan(relisted, last, n_chains, effort)
         growth = np.prod(larger, axis=1) / np.prod(sizes, axis=1)

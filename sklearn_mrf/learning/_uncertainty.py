@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from .._utils.types import Bools, Floats, Ints
+from .._utils.types import TINY, Bools, Floats, Ints
 
 MAX_PARAMETERS = 6000
 
@@ -19,6 +19,9 @@ class Information(NamedTuple):
     curvature: Floats
     #: The covariance of the rows' gradients. None for a likelihood, where it is equal.
     score_covariance: Floats | None = None
+    #: For a sum of conditional likelihoods, the same without the products of different
+    #: terms. It is equal to the curvature in expectation.
+    own_covariance: Floats | None = None
 
 
 def check_size(n_parameters: int) -> None:
@@ -37,6 +40,9 @@ def standard_errors(
 
     A is n times the curvature, plus the prior's precision, and B is n times the scores'
     covariance. Parameters that are not ``free`` get NaN.
+
+    B is made of residuals, which vanish at an empty cell. So a variance is scaled up
+    by as much as the terms' own residuals fall short of giving ``A^-1``.
     """
     block = np.ix_(free, free)
     precision = n * information.curvature[block] + np.diag(prior[free])
@@ -48,11 +54,16 @@ def standard_errors(
             "exist. Pass the rows of the fit, or refit with a larger l2."
         ) from None
     inverse = root.T @ root
-    if information.score_covariance is None:
-        variances = inverse.diagonal()
-    else:
-        half = inverse @ information.score_covariance[block]
-        variances = n * (half * inverse).sum(axis=1)
+
+    def sandwich(covariance: Floats) -> Floats:
+        return n * ((inverse @ covariance[block]) * inverse).sum(axis=1)
+
+    variances = inverse.diagonal()
+    if information.score_covariance is not None:
+        variances = sandwich(information.score_covariance)
+    if information.own_covariance is not None:
+        own = sandwich(information.own_covariance).clip(TINY)
+        variances = variances * np.maximum(inverse.diagonal() / own, 1)
     errors = np.full(len(free), np.nan)
     errors[free] = np.sqrt(variances.clip(0))
     return errors

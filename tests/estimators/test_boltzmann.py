@@ -47,11 +47,27 @@ def test_nltcs_likelihood():
 def test_standard_errors_without_weights(method):
     states = np.arange(16)[:, None] >> np.arange(4) & 1
     machine = BoltzmannMachine(method, graph=graphs.grid(1, 4), l2=0).fit(states)
-    table = machine.summary(states, sample_weight=np.full(16, 100))
-    assert_allclose(1600 * table["std_error"] ** 2, [16, 16, 16, 8, 12, 12, 8])
+    # These are the limits, in which no row has any leverage.
+    table = machine.summary(states, sample_weight=np.full(16, 1e9))
+    assert_allclose(16e9 * table["std_error"] ** 2, [16, 16, 16, 8, 12, 12, 8])
     assert_allclose(
         table["high"] - table["low"], 2 * 1.959964 * table["std_error"], rtol=1e-6
     )
+
+
+def test_the_sandwich_of_one_column_allows_for_a_leverage_of_one_in_n():
+    X = np.repeat([[1], [0]], [5, 15], axis=0)
+    table = BoltzmannMachine("pl").fit(X).summary(X)
+    assert_allclose(table["std_error"], 1 / np.sqrt(20 * 0.25 * 0.75) / 0.95, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("n", "p", "rate"), [(1000, 30, 0.03), (100, 30, 0.3), (30, 40, 0.5)]
+)
+def test_the_sandwich_keeps_its_level_with_empty_cells_and_few_rows(n, p, rate):
+    X = np.random.default_rng(0).random((n, p)) < rate
+    edges = BoltzmannMachine("pl").fit(X).summary(X)[:-p]
+    assert (edges["p_value"] < 0.05).mean() < 0.05 + 3 * np.sqrt(0.05 / len(edges))
 
 
 @pytest.mark.parametrize(("method", "share"), [("exact", 0), ("pl", 0), ("exact", 0.3)])

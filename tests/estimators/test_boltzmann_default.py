@@ -208,3 +208,16 @@ def test_stability_keeps_the_whole_tables_prior():
 def test_an_unknown_rule_for_the_prior_is_an_error():
     with pytest.raises(ValueError, match="Unknown l2 'ebic'"):
         BoltzmannMachine(l2="ebic").fit([[0, 1], [1, 0]])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_pseudo_likelihood_fit_that_loses_the_correlations_is_not_kept(seed):
+    rng = np.random.default_rng(seed)
+    rates = rng.choice([0.01, 0.08, 0.3], (600, 1), p=[0.85, 0.12, 0.03])
+    X = rng.random((600, 40)) < rates
+    machine = BoltzmannMachine(random_state=0).fit(X)
+    found = inference.marginals(machine.model_, random_state=0)
+    i, j = machine.model_.edges.T
+    in_model = (found.edges - found.nodes[i] * found.nodes[j]).mean()
+    # The pseudo-likelihood often keeps under a tenth of it.
+    assert in_model > 0.15 * np.cov(X.T)[i, j].mean()

@@ -18,6 +18,7 @@ from ._known_graph import fit_on_graph
 from ._methods import GRAPH_LEARNERS
 from ._monte_carlo import departure
 from ._prior import UNIT_PRIOR, WEAK_PRIOR, choose_prior, loose_tolerance
+from ._reproduction import STAND_IN
 
 # The likelihood is cheap if one pass handles at most this many table entries.
 _CHEAP_ENTRIES = 2**21
@@ -96,7 +97,9 @@ def _reproduces(outcome: Outcome, task: Task) -> bool:
         data = data.select(~data.constant)
     # A fixed seed keeps the choice of method from depending on random_state.
     settings = replace(task.settings, seed=0)
-    return model.n_nodes == 0 or departure(model, data.collapsed(), settings) is None
+    if model.n_nodes == 0:
+        return True
+    return departure(model, data.collapsed(), settings, STAND_IN) is None
 
 
 def _by_monte_carlo(task: Task) -> Outcome:

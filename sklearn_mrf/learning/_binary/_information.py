@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy import linalg
-from scipy.special import expit
 
 from ..._utils.parallel import short_slices
 from ..._utils.random import draw_seed, epoch_order
@@ -148,39 +147,3 @@ def _positive_part(matrix: Floats, reference: Floats) -> Floats:
     values, vectors = linalg.eigh(matrix / np.outer(scale, scale))
     vectors *= scale[:, None]
     return (vectors * values.clip(0)) @ vectors.T
-
-
-def pseudo_likelihood_information(
-    model: BinaryModel, data: BinaryData, settings: Settings
-) -> Information:
-    """Return the pseudo-likelihood's mean curvature, and its gradients' covariance."""
-    if not data.complete:
-        raise ValueError(
-            "The sandwich formula does not hold with missing values. Use"
-            " method='auto', missing='drop' or network.bootstrap."
-        )
-    data = data.collapsed()
-    starts, neighbours, edge_of = model._arcs
-    i, j = model.edges.T
-    size = len(i) + model.n_nodes
-    curvature = np.zeros((size, size))
-    products = np.zeros((size, size))
-    mean_score = np.zeros(size)
-    for part in short_slices(len(data.rows), size * (20 + size / 50)):
-        X = data.rows[part].astype(np.float64)
-        shares = data.frequencies[part] / data.total
-        chances = expit(X @ model.weights + model.biases)
-        residuals = X - chances
-        # A weight enters the regressions of both of its nodes.
-        weight_scores = X[:, i] * residuals[:, j] + X[:, j] * residuals[:, i]
-        scores = np.hstack([weight_scores, residuals])
-        mean_score += shares @ scores
-        scores *= np.sqrt(shares)[:, None]
-        products += scores.T @ scores
-        # Each node adds the information of its own logistic regression.
-        variances = chances * (1 - chances) * shares[:, None]
-        for node, arcs in enumerate(map(slice, starts[:-1], starts[1:])):
-            design = np.column_stack([X[:, neighbours[arcs]], np.ones(len(X))])
-            cells = np.append(edge_of[arcs], len(i) + node)
-            curvature[np.ix_(cells, cells)] += (design.T * variances[:, node]) @ design
-    return Information(curvature, products - np.outer(mean_score, mean_score))

@@ -7,7 +7,6 @@ from ._chow_liu import chow_liu
 from ._contrastive_divergence import contrastive_divergence
 from ._information import (
     likelihood_information,
-    pseudo_likelihood_information,
     sampled_information,
 )
 from ._joint_l1 import LikelihoodPath, PseudoLikelihoodPath
@@ -20,6 +19,7 @@ from ._nodewise import NodewisePath
 from ._penalised import fit_penalised
 from ._prior import PSEUDO_USES
 from ._pseudo_likelihood import maximum_pseudo_likelihood
+from ._sandwich import pseudo_likelihood_information
 from ._structure import StructureLearner
 
 GRAPH_LEARNERS = {

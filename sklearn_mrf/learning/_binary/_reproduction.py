@@ -29,10 +29,14 @@ class Tolerance(NamedTuple):
     mean: float
     #: Of ``sum W_ij Cov(x_i, x_j)``, as a share of the data's.
     coupling: float
+    #: Of a sum that is too small, as a share of what the prior would leave.
+    weakness: float | None = None
 
 
-#: Good enough to stand in for maximum likelihood.
+#: Good enough for Monte Carlo maximum likelihood to stop.
 CLOSE = Tolerance(mean=0.02, coupling=0.1)
+#: Good enough to stand in for maximum likelihood.
+STAND_IN = CLOSE._replace(weakness=0.25)
 #: Past this, scores, samples and imputations mislead.
 FAR = Tolerance(mean=0.25, coupling=1.0)
 
@@ -47,14 +51,17 @@ class Profile:
     total: float
     #: ``sum W_ij Cov(x_i, x_j)``, for a given model's weights and complete rows.
     coupling: float | None
+    #: ``sum W_ij^2 / n``. At the optimum, the model's sum is l2 times this smaller.
+    shrinkage: float = 0.0
 
     @classmethod
     def of(cls, data: BinaryData, model: BinaryModel | None = None) -> Self:
         """Return a table's profile. Completed rows give a sharper one than gaps do."""
-        coupling = None
-        if model is not None and data.complete:
-            coupling = _coupling(model, data.means, data.pair_means(model.edges))
-        return cls(data.means, data.observed, data.total, coupling)
+        if model is None or not data.complete:
+            return cls(data.means, data.observed, data.total, None)
+        coupling = _coupling(model, data.means, data.pair_means(model.edges))
+        shrinkage = float(model.edge_weights @ model.edge_weights) / data.total
+        return cls(data.means, data.observed, data.total, coupling, shrinkage)
 
     def gaps(self, means: Floats) -> Floats:
         """Return how far each mean is from any that the unobserved cells allow."""
@@ -103,4 +110,9 @@ def mismatch(
         limit = profile.coupling + tolerance.coupling * abs(profile.coupling)
         if coupling > limit + _NEGLIGIBLE_COUPLING:
             return "its columns are far more strongly correlated than the data's"
+        if tolerance.weakness is not None:
+            expected = profile.coupling - settings.l2 * profile.shrinkage
+            least = expected - tolerance.weakness * abs(expected)
+            if coupling < least - _NEGLIGIBLE_COUPLING:
+                return "its columns are far more weakly correlated than the data's"
     return None

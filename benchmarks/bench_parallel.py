@@ -94,7 +94,11 @@ def rows() -> Iterator[Row]:
     yield compare(
         "FO-grid-N",
         lambda n: study.run_experiment(
-            "FO-grid-N", n_datasets=25, n_jobs=n, random_state=0
+            "FO-grid-N",
+            estimators=["exact", "pl", "cd", "pmm"],
+            n_datasets=25,
+            n_jobs=n,
+            random_state=0,
         ).summary["mse"],
         1.7,
     )

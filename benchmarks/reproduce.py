@@ -58,10 +58,17 @@ def draw(results):
 
 
 def main():
-    results, start = {}, time.perf_counter()
-    for name in study.EXPERIMENTS:
+    results = {}
+    start = time.perf_counter()
+    for name, experiment in study.EXPERIMENTS.items():
+        in_paper = [method for method in experiment.estimators if method != "mcmc"]
         results[name] = study.run_experiment(
-            name, n_jobs=-1, random_state=SEED, memory=OUTPUT / "cache", verbose=1
+            name,
+            estimators=in_paper,
+            n_jobs=-1,
+            random_state=SEED,
+            memory=OUTPUT / "cache",
+            verbose=1,
         )
         results[name].save(OUTPUT / name)
         print(f"\n{name}\n{results[name]}\n", flush=True)

@@ -10,7 +10,14 @@ from scipy.linalg import block_diag
 from scipy.special import entr, expit, gammaln, logsumexp
 from sklearn.exceptions import ConvergenceWarning
 
-from sklearn_mrf import BinaryModel, GaussianModel, datasets, graphs, inference
+from sklearn_mrf import (
+    BinaryModel,
+    GaussianModel,
+    RestrictedBoltzmannMachine,
+    datasets,
+    graphs,
+    inference,
+)
 from sklearn_mrf.inference._binary import GibbsChains, _rows
 from sklearn_mrf.learning import Settings
 from sklearn_mrf.learning._binary import balance
@@ -237,3 +244,12 @@ def test_one_stuck_pair_among_many_free_nodes_is_weighed():
     assert means.nodes[0] == pytest.approx(expit(1), abs=3 * means.stderr[0])
     rows = inference.sample(model, 2000, n_sweeps=50, random_state=0, **SAMPLED)
     assert rows[:, 0].mean() == pytest.approx(expit(1), abs=0.06)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_modes_that_chains_can_leave_are_weighed_as_precisely_as_one(seed):
+    X, _ = datasets.load_binary_digits()
+    model = RestrictedBoltzmannMachine(16, n_iter=30, random_state=0).fit(X).model_
+    found = inference.log_partition(model, method="ais", random_state=seed)
+    assert found.stderr < 0.03
+    assert abs(found.value - inference.log_partition(model).value) < 4 * found.stderr

@@ -30,7 +30,13 @@ from ._base import atomic
 from ._binary_density import BinaryDensity
 from ._density import Purpose
 from ._grey import codes_to_grey, grey_coding, grey_to_codes, working_dtype
-from ._table import informative_rows, read_table, read_weights, usable_rows
+from ._table import (
+    informative_rows,
+    read_table,
+    read_weights,
+    usable_rows,
+    warn_if_normalised,
+)
 
 
 def _can_resume(machine: "RestrictedBoltzmannMachine") -> bool:
@@ -295,6 +301,7 @@ class RestrictedBoltzmannMachine(
         settings = self._settings()
         learner = self._learner(settings)
         data = self._training_rows(X, sample_weight, reset=True, whole=True)
+        warn_if_normalised(data.weights)
         settings = self._begin(data, settings)
         start = self._start(learner.start, data, settings)
         return self._keep(learner.fit(data, start, settings), data)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from scipy.special import expit, logsumexp
+from scipy.special import expit, logsumexp, softmax
 
 from sklearn_mrf import BipartiteModel, inference
 from sklearn_mrf import RestrictedBoltzmannMachine as RBM
@@ -74,6 +74,31 @@ def test_far_clusters_keep_their_shares(shares, n_columns, missing):
     machine = RBM(12, random_state=0).fit(with_gaps(train, missing))
     assert machine.score(test) > truth - 1
     assert_allclose(visible_means(machine), train.mean(axis=0), atol=0.06)
+
+
+def test_duplicated_columns_keep_their_means():
+    n_distinct = 14
+    distinct = np.random.default_rng(0).random((100, n_distinct)) < 0.35
+    model = RBM(random_state=0).fit(np.tile(distinct, 3)).model_
+    # The modes are the rows whose copies agree, and those can be listed.
+    states = np.arange(2**n_distinct)[:, None] >> np.arange(n_distinct) & 1
+    rows = np.tile(states, 3)
+    fields = rows @ model.weights.T + model.hidden_biases
+    masses = softmax(rows @ model.visible_biases + np.logaddexp(0, fields).sum(axis=1))
+    assert_allclose(masses @ states, distinct.mean(axis=0), atol=0.08)
+
+
+def test_clusters_of_few_wide_rows_keep_their_means():
+    rng = np.random.default_rng(0)
+    chances = rng.uniform(0.1, 0.9, (2, 100))
+    X = rng.random((40, 100)) < np.repeat(chances, [32, 8], axis=0)
+    machine = RBM(random_state=0).fit(X)
+    assert_allclose(machine.sample(1000).mean(axis=0), X.mean(axis=0), atol=0.08)
+
+
+def test_weights_that_sum_to_one_get_a_warning():
+    with pytest.warns(UserWarning, match="sample_weight sums to 1"):
+        RBM(2, n_iter=1).fit(np.eye(4), sample_weight=np.full(4, 0.25))
 
 
 def test_it_learns_from_a_table_that_is_mostly_gaps():

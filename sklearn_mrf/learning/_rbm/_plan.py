@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._utils.options import or_default
 from .._settings import TrainingSettings
+from ._copies import NO_COPIES, Copies
 from ._data import VisibleRows
 
 #: The batch of plain training, as in scikit-learn's ``BernoulliRBM``.
@@ -47,6 +48,8 @@ class Plan:
     max_gain: float = 1.0
     #: The share of each weight that a unit of step takes away, whatever its gain.
     fading: float = 0.0
+    #: The groups of near-duplicate columns, which chains flip as one.
+    copies: Copies = NO_COPIES
 
 
 def is_guided(data: VisibleRows, settings: TrainingSettings) -> bool:
@@ -93,7 +96,8 @@ def _guided_plan(data: VisibleRows, n_hidden: int, settings: TrainingSettings) -
     step = min(_SMALL_WEIGHT_STEP * scale / math.sqrt(variance), _MAX_STEP)
     longest = min(_LARGE_WEIGHT_STEP * scale / variance, _MAX_LARGE_STEP)
     max_gain = max(_rounded(longest / step), 1.0)
-    return Plan(True, True, batch_size, _rounded(step), max_gain)
+    copies = Copies.find(data)
+    return Plan(True, True, batch_size, _rounded(step), max_gain, copies=copies)
 
 
 def table_plan(

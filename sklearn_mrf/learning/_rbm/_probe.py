@@ -6,6 +6,7 @@ from scipy.special import logsumexp
 from ..._kernels.logistic import softplus_sums
 from ..._utils.parallel import short_slices
 from ..._utils.types import Floats
+from ._copies import NO_COPIES, Copies, block_loss
 from ._data import VisibleRows
 from ._machine import Machine
 
@@ -13,10 +14,16 @@ from ._machine import Machine
 _GAP_DRAWS = 6
 _GAP_SWEEPS = 4
 _BURN_IN = 12
+# Each group of copies is scored on so many of the rows.
+_BLOCK_ROWS = 256
 
 
 class Probe:
-    """A fixed sample of observed cells: ``n_cells`` from each of ``n_rows`` rows."""
+    """A fixed sample of observed cells: ``n_cells`` from each of ``n_rows`` rows.
+
+    A cell's copies give it away, even to a machine that knows only its training rows.
+    So each group of ``copies`` also counts as one more cell.
+    """
 
     def __init__(
         self,
@@ -25,7 +32,9 @@ class Probe:
         n_rows: int,
         n_cells: int,
         rng: np.random.Generator,
+        copies: Copies = NO_COPIES,
     ) -> None:
+        self._copies = copies
         chosen = data.dense(data.draw(weights, n_rows, rng))
         self._gaps = np.isnan(chosen)
         self._rows = np.where(self._gaps, data.means, chosen) > 0.5
@@ -67,9 +76,19 @@ class Probe:
             losses.append(self._losses(machine, rows))
         return logsumexp(losses, axis=0) - np.log(_GAP_DRAWS)
 
+    def _block_loss(self, machine: Machine, rows: np.ndarray) -> float:
+        if not self._copies.groups:
+            return 0.0
+        rng = np.random.default_rng(0)
+        rows = rows[:_BLOCK_ROWS]
+        if self._gaps.any():
+            rows = machine.resample(rows, self._gaps[:_BLOCK_ROWS], _BURN_IN, rng)
+        return block_loss(machine, rows, self._copies.blocks(rng))
+
     def score(self, machine: Machine) -> float:
         """Return the estimate of a row's log pseudo-likelihood."""
         rows = self._rows.astype(machine.weights.dtype)
         find_losses = self._losses_with_gaps if self._gaps.any() else self._losses
         cells_a_row = (~self._gaps).sum(axis=1).mean()
-        return float(-find_losses(machine, rows).mean() * cells_a_row)
+        cell_loss = find_losses(machine, rows).mean() * cells_a_row
+        return -float(cell_loss + self._block_loss(machine, rows))

@@ -17,6 +17,7 @@ from tqdm.auto import tqdm
 from ..._utils.types import Floats
 from ...models import BipartiteModel
 from .._settings import TrainingSettings
+from ._copies import Copies
 from ._data import VisibleRows
 from ._machine import Machine
 from ._plan import Plan
@@ -73,12 +74,17 @@ def _held_out(data: VisibleRows, share: float, rng: np.random.Generator) -> Floa
 
 
 def _probe(
-    data: VisibleRows, weights: Floats, n_cells: int, rng: np.random.Generator
+    data: VisibleRows,
+    weights: Floats,
+    n_cells: int,
+    copies: Copies,
+    rng: np.random.Generator,
 ) -> Probe:
     most = _PROBE_ROWS if data.complete else _PROBE_ROWS_WITH_GAPS
     n_cases = round(data.n_cases * weights.sum() / data.total)
     n_rows = int(np.clip(n_cases, 1, min(most, n_cells)))
-    return Probe(data, weights, n_rows, min(n_cells // n_rows, data.n_nodes), rng)
+    cells_a_row = min(n_cells // n_rows, data.n_nodes)
+    return Probe(data, weights, n_rows, cells_a_row, rng, copies)
 
 
 def _checks(n_cases: int, start: BipartiteModel, batch_size: int) -> list[int]:
@@ -175,8 +181,8 @@ def train_while_it_helps(
     held = _held_out(data, settings.validation_fraction, rng)
     kept = data.frequencies - held
     probes = {
-        "validation": _probe(data, held, _VALIDATION_CELLS, rng),
-        "train": _probe(data, kept, _TRAIN_CELLS, rng),
+        "validation": _probe(data, held, _VALIDATION_CELLS, plan.copies, rng),
+        "train": _probe(data, kept, _TRAIN_CELLS, plan.copies, rng),
     }
     plan = replace(plan, fading=_fading(data, start))
     ridge = settings.l2 / data.total
@@ -197,6 +203,7 @@ def train_while_it_helps(
         trainer.restore(fit)
         steps = _cooling_steps(plan.step, math.ceil(n_epochs * updates_an_epoch))
         trainer.visit_in_proportion(data.frequencies, steps)
+        trainer.match_means()
         fit = trainer.fit()
     curve = pd.DataFrame.from_dict(search.curve, orient="index").rename_axis("epoch")
     return replace(fit, n_iter=epoch, curve=curve)

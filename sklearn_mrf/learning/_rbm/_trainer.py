@@ -13,9 +13,11 @@ from ..._utils.types import Floats, Ints
 from ...models import BipartiteModel
 from .._learner import Fit
 from .._settings import TrainingSettings
+from ._copies import flip
 from ._data import VisibleRows
 from ._jumps import jump, scout
 from ._machine import Machine
+from ._means import N_ROWS, match_means
 from ._mixture import Mixture
 from ._plan import Plan
 
@@ -34,6 +36,8 @@ _GAIN_SLOPE = 40.0
 _JUMP_INTERVAL = 10
 _SCOUT_INTERVAL = 50
 _MIXTURE_INTERVAL = 200
+# The updates between flips of copies grow with the chains, which evens out the cost.
+_FLIP_INTERVAL_A_CHAIN = 0.25
 # Below this share of the first step, the chains jump at every update. The modes' masses
 # swing about their goal for as long as the chains lag behind the parameters.
 _SETTLING_SHARE = 0.05
@@ -153,6 +157,11 @@ class Trainer:
         if not largest <= _MAX_GROWTH + np.abs(self._start.weights).max():
             raise diverged(f"a weight reached {largest:.3g}")
 
+    def match_means(self) -> None:
+        """Correct the visible biases, if the model's means are far from the data's."""
+        rows = self._drawn_rows(N_ROWS)
+        match_means(self.machine, rows, self._plan.copies, self._rng)
+
     def _n_batches(self, step: float) -> int:
         """Return the updates of the next call to the kernel."""
         most = max(_CHUNK_CELLS // (self._plan.batch_size * self._start.n_visible), 1)
@@ -180,18 +189,26 @@ class Trainer:
         if is_due(_SCOUT_INTERVAL):
             scout(self.machine, self._chains, self._mixture, self._rng)
         jump(self.machine, self._chains, self._mixture, self._rng)
+        if is_due(math.ceil(_FLIP_INTERVAL_A_CHAIN * len(self._chains))):
+            flip(self.machine, self._chains, self._plan.copies, self._rng)
         self._n_updates += n_updates
+
+    def _drawn_rows(self, n_rows: int) -> np.ndarray:
+        """Return a sample of the rows, with the current guesses in their gaps."""
+        index = self._data.draw(self._data.frequencies, n_rows, self._rng)
+        if self._guesses is None:
+            return self._working(self._data.dense(index))
+        return self._guesses[index]
 
     def _new_mixture(self) -> Mixture:
         """Map the model's modes, as seen from a new sample of the rows."""
         data = self._data
         n_rows = int(np.clip(data.n_cases, *_MIXTURE_ROWS))
         n_rows = min(n_rows, _MIXTURE_CELLS // data.n_nodes + 1)
-        index = data.draw(data.frequencies, n_rows, self._rng)
-        rows = data.dense(index) if self._guesses is None else self._guesses[index]
+        rows = self._drawn_rows(n_rows)
         # On wide rows a jump is accepted only if the mixture is close to the model. So
         # it is fitted to the model's chances near the rows, which have little noise.
-        hidden = self.machine.draw_hidden(self._working(rows), self._rng)
+        hidden = self.machine.draw_hidden(rows, self._rng)
         rows = self.machine.draw_visible(hidden, self._rng)
         hidden = self.machine.draw_hidden(rows, self._rng)
         return Mixture.fit(expit(self.machine.visible_fields(hidden)))

@@ -1,0 +1,81 @@
+"""A last correction of the visible biases, which gives the model its data's means.
+
+A search that stops early leaves too few updates for the clusters' masses to settle. A
+small change in the biases moves those masses, and hardly anything within a cluster.
+"""
+
+import numpy as np
+from scipy.special import expit
+from sklearn.linear_model import ridge_regression
+
+from ..._utils.types import Floats
+from ._copies import Copies, flip
+from ._jumps import jump
+from ._machine import Machine
+from ._mixture import Mixture
+
+# The chains of a check, whose means then have an error of about 0.01.
+_N_CHAINS = 500
+# Chains leave the data for so many sweeps, and are then seen so often, so far apart.
+_BURN_IN = 10
+_N_LOOKS = 5
+_SWEEPS_A_LOOK = 2
+#: The rows that stand for the data, as many as the chains' draws.
+N_ROWS = _N_CHAINS * _N_LOOKS
+# Means this near to the data's are left alone, since the check has noise of its own.
+_TOLERANCE = 0.04
+_MOST_ROUNDS = 8
+# This share of each column's variance is added to the curvature. So the step follows
+# the directions that part clusters, whose variance is large, and not the draws' noise.
+_DAMPING = 0.5
+# A constant column still needs a finite curvature.
+_LEAST_DEVIATION = 0.1
+
+
+def _model_draws(
+    machine: Machine, rows: np.ndarray, copies: Copies, rng: np.random.Generator
+) -> np.ndarray:
+    """Return hidden states from chains that start at the rows."""
+    chains = machine.draw_hidden(rows, rng)
+    mixture = Mixture.fit(expit(machine.visible_fields(chains)))
+
+    def advance(n_sweeps: int) -> np.ndarray:
+        for _ in range(n_sweeps):
+            jump(machine, chains, mixture, rng)
+            flip(machine, chains, copies, rng)
+        return chains.copy()
+
+    advance(_BURN_IN)
+    return np.vstack([advance(_SWEEPS_A_LOOK) for _ in range(_N_LOOKS)])
+
+
+def _newton_step(rows: np.ndarray, draws: np.ndarray) -> Floats:
+    """Return ``C^-1 (mean of rows - mean of draws)``, for as many rows as draws.
+
+    C is the covariance of both together, which keeps the step short even if the draws
+    have lost a cluster. This is the regression of labels 2 and -2 on the pooled rows.
+    """
+    pooled = np.vstack([rows, draws])
+    deviations = pooled.std(axis=0).clip(_LEAST_DEVIATION)
+    pooled -= pooled.mean(axis=0)
+    pooled /= deviations
+    labels = np.repeat([2.0, -2.0], len(rows))
+    slopes = ridge_regression(pooled, labels, _DAMPING * len(pooled), solver="lsqr")
+    return slopes / deviations
+
+
+def match_means(
+    machine: Machine, rows: np.ndarray, copies: Copies, rng: np.random.Generator
+) -> None:
+    """Move the visible biases in place, for as long as a mean is far from the rows'.
+
+    There must be ``N_ROWS`` rows, in random order.
+    """
+    for _ in range(_MOST_ROUNDS):
+        # Chains that went on from the last round would lag, and the steps overshoot.
+        hidden = _model_draws(machine, rows[:_N_CHAINS], copies, rng)
+        means = expit(machine.visible_fields(hidden)).mean(axis=0)
+        if np.abs(means - rows.mean(axis=0)).max() < _TOLERANCE:
+            return
+        draws = machine.draw_visible(hidden, rng)
+        machine.visible_biases[:] += _newton_step(rows, draws)

@@ -266,10 +266,12 @@ def test_nodewise_regression_matches_scikit_learn():
     assert 0 < size == np.count_nonzero(peer.coef_) < 8
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("dtype", "max_gain"), [(np.float32, 1), (np.float32, 2), (np.float64, 1)]
+)
 @pytest.mark.parametrize(("persistent", "k"), [(True, 1), (True, 3), (False, 2)])
 @pytest.mark.parametrize("masked", [False, True])
-def test_rbm_updates(dtype, persistent, k, masked):
+def test_rbm_updates(dtype, max_gain, persistent, k, masked):
     """Huge visible biases decide the model's rows, which leaves the updates certain."""
     rng = np.random.default_rng(0)
     rows, mask = rng.random((7, 6)), rng.random((4, 6)) < (0.7 if masked else 2)
@@ -289,11 +291,14 @@ def test_rbm_updates(dtype, persistent, k, masked):
         k=k,
         ridge=0,
         positive=False,
+        gain_slope=0.8,
+        max_gain=max_gain,
         seed=0,
     )
     for V, step in [(rows[:5], 0.3), (rows[5:], 0.2)]:
         H, h, n = expit(V @ W.T + c) - mh, expit(W @ fantasy + c) - mh, len(V)
         dW = step / 5 * (H.T @ (V - mv) - n * np.outer(h, fantasy - mv)) * mask
+        dW *= np.minimum(1 + 0.8 * np.abs(W), max_gain)
         mh = mh + 0.01 / 5 * H.sum(axis=0)
         a = a + step / 5 * (V - fantasy).sum(axis=0) - mh @ dW
         W, c = W + dW, c + step / 5 * (H - h).sum(axis=0) - dW @ mv

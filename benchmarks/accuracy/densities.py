@@ -29,7 +29,7 @@ SEEDS = range(3)
 N_TEST = 2000
 N_DRAWS = 1000
 #: The sweeps of a long annealing run, times the model's edges.
-LONG_RUN = 10**9 // 8
+LONG_RUN = 10**9 // 2
 #: The kind of table, its rows, its columns and the share of its cells that are gaps.
 SWEEP = [
     (sparse, 20_000, 40, 0),

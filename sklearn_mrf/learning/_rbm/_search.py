@@ -41,7 +41,7 @@ _WORK = 2.6e10
 _UNITS_A_CELL = 100
 # The bounds on rows, and then on epochs, come first.
 _LEAST_ROWS = 200_000
-_MOST_ROWS = 750_000
+_MOST_ROWS = 880_000
 _LEAST_EPOCHS = 6
 _MOST_EPOCHS = 300
 # The first check comes after so many updates, and each later one at this multiple.

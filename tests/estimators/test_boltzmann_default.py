@@ -210,8 +210,8 @@ def test_an_unknown_rule_for_the_prior_is_an_error():
         BoltzmannMachine(l2="ebic").fit([[0, 1], [1, 0]])
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_pseudo_likelihood_fit_that_loses_the_correlations_is_not_kept(seed):
+def share_of_burst_covariance(seed):
+    """Return how much of the covariance of rare bursts the default fit keeps."""
     rng = np.random.default_rng(seed)
     rates = rng.choice([0.01, 0.08, 0.3], (600, 1), p=[0.85, 0.12, 0.03])
     X = rng.random((600, 40)) < rates
@@ -219,5 +219,15 @@ def test_a_pseudo_likelihood_fit_that_loses_the_correlations_is_not_kept(seed):
     found = inference.marginals(machine.model_, random_state=0)
     i, j = machine.model_.edges.T
     in_model = (found.edges - found.nodes[i] * found.nodes[j]).mean()
+    return in_model / np.cov(X.T)[i, j].mean()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_pseudo_likelihood_fit_that_loses_the_correlations_is_not_kept(seed):
     # The pseudo-likelihood often keeps under a tenth of it.
-    assert in_model > 0.15 * np.cov(X.T)[i, j].mean()
+    assert share_of_burst_covariance(seed) > 0.15
+
+
+@pytest.mark.xfail(reason="mcmc misjudges the mass of a rare mode", strict=True)
+def test_bursts_keep_most_of_their_covariance():
+    assert all(share_of_burst_covariance(seed) > 0.5 for seed in range(6))

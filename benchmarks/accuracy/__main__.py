@@ -16,6 +16,7 @@ PARTS = {
         classifier.small_tables,
         classifier.grey_digits,
         classifier.binary_digits,
+        classifier.subjects,
         classifier.gaps,
         classifier.spikes,
         intervals.summary,

@@ -1,6 +1,7 @@
 """The classifier's calibration."""
 
 import time
+from collections import defaultdict
 
 import numpy as np
 from scipy import stats
@@ -59,6 +60,37 @@ def grey_digits():
 def binary_digits():
     """The same for Boltzmann machines."""
     three_folds("Binary digits", BoltzmannMachine(), *datasets.load_binary_digits())
+
+
+def visits(n_subjects, n_visits, correlation, rng):
+    """Subjects of two classes, each with a random effect and a run of rows."""
+    groups = np.arange(n_subjects).repeat(n_visits)
+    y = groups % 2
+    effects = rng.normal(0, np.sqrt(correlation), (n_subjects, 10))
+    noise = rng.normal(0, np.sqrt(1 - correlation), (len(y), 10))
+    return 0.6 * y[:, None] + effects[groups] + noise, y, groups
+
+
+def subjects():
+    """Log loss on new subjects, over 20 tables, by what the classifier can know."""
+    rng = np.random.default_rng(0)
+    X_new, y_new, _ = visits(5000, 1, 0, rng)
+    classifier = MRFClassifier(GaussianMRF("exact"))
+    for design in ((24, 20, 0.5), (12, 50, 0.3), (60, 10, 0.5), (24, 20, 0)):
+        losses = defaultdict(list)
+        for _ in range(20):
+            X, y, groups = visits(*design, rng)
+            shuffled = rng.permutation(len(y))
+            for name, order, labels in (
+                ("shuffled", shuffled, None),
+                ("sorted by a score", X.sum(axis=1).argsort(), None),
+                ("in runs", np.arange(len(y)), None),
+                ("shuffled with groups", shuffled, groups[shuffled]),
+            ):
+                classifier.fit(X[order], y[order], groups=labels)
+                losses[name].append(log_loss(y_new, classifier.predict_proba(X_new)))
+        means = ", ".join(f"{name} {np.mean(losses[name]):.3f}" for name in losses)
+        print(f"Subjects, visits and correlation {design}: {means}", flush=True)
 
 
 def confidence(name, density, X, y):

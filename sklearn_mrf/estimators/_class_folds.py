@@ -1,7 +1,10 @@
 """Dealing each class's cases into folds, without a seed.
 
-Rows are sorted by their contents and dealt in turn. So the folds do not depend on the
-rows' order or the columns' units, and cannot tell a weight from a repeated row.
+A fold should differ from the rest as new rows will differ from the table. So it holds
+whole groups if the rows have any, and a stretch of each class if they come in runs.
+Otherwise rows are sorted by their contents and dealt in turn, and their order plays no
+part. The folds never depend on the columns' units, and cannot tell a weight from a row
+that is repeated in place.
 """
 
 from collections.abc import Iterator
@@ -11,8 +14,9 @@ import numpy as np
 from scipy import sparse
 
 from .._utils.arrays import as_dense
-from .._utils.types import Floats, Ints
+from .._utils.types import TINY, Bools, Floats, Ints
 from ._classes import ClassTable, count_shown
+from ._runs import come_in_runs
 
 N_FOLDS = 3
 # Once every class has had so many cases held out, another fold is not worth its time.
@@ -34,43 +38,153 @@ class Folds(NamedTuple):
     classes: Ints
 
 
-def deal(table: ClassTable) -> Folds:
+class _Cases(NamedTuple):
+    """The rows that teach something, in the table's order."""
+
+    rows: Ints
+    classes: Ints
+    identity: Ints
+    frequencies: Floats
+    #: Whether equal rows are separate cases. If not they are copies of one, as after
+    #: oversampling, and on both sides of a fold they would flatter the densities.
+    repeat_by_chance: bool
+
+    def spans(self, keys: Ints) -> tuple[Floats, Floats]:
+        """Number the cases by rising key; return where each row starts and ends.
+
+        Only equal rows may share a key, and copies must.
+        """
+        if not self.repeat_by_chance:
+            starts = np.unique(keys, return_inverse=True)[1].astype(np.float64)
+            return starts, starts + 1
+        are_counts = (self.frequencies % 1 == 0).all()
+        sizes = self.frequencies if are_counts else np.ones(len(keys))
+        order = np.argsort(keys, kind="stable")
+        ends = np.empty(len(keys))
+        ends[order] = np.cumsum(sizes[order])
+        return ends - sizes, ends
+
+    def arrivals(self) -> Ints:
+        """Number the rows by class, then down the table. A repeat shares its number."""
+        if self.repeat_by_chance:
+            # Only a repeat in place can stand for a weight.
+            order = np.argsort(self.classes, kind="stable")
+            is_new = np.diff(self.identity[order], prepend=-1) != 0
+            return np.cumsum(is_new)[np.argsort(order)]
+        _, first, copy_of = np.unique(
+            self.identity, return_index=True, return_inverse=True
+        )
+        return self.classes * len(self.rows) + first[copy_of]
+
+
+def deal(table: ClassTable, groups: Ints | None = None) -> Folds:
     """Return as many of three stratified folds as are needed."""
     identity = _identify(table)
     # A row of NaN teaches nothing, and tests nothing.
     frequencies = table.frequencies * (count_shown(table.X) > 0)
-    order = np.argsort(identity, kind="stable")
-    order = order[frequencies[order] > 0]
-    starts, ends = _cases(table, identity[order], order)
+    rows = np.flatnonzero(frequencies)
+    if not len(rows):
+        nothing = np.zeros((1, len(identity)))
+        return Folds(nothing, nothing, identity, 1.0, np.empty(0, dtype=int))
+    distinct = rows[np.unique(identity[rows], return_index=True)[1]]
+    cases = _Cases(
+        rows=rows,
+        classes=table.classes[rows],
+        identity=identity[rows],
+        frequencies=frequencies[rows],
+        repeat_by_chance=_repeat_by_chance(table.X[distinct]),
+    )
+    worth = cases.spans(cases.identity)[1].max() / frequencies.sum()
+    if groups is None:
+        shares = _without_groups(table, cases, worth)
+    else:
+        shares = _with_groups(cases, groups[rows])
 
-    held = np.zeros((N_FOLDS, len(identity)))
-    for fold in range(N_FOLDS):
-        # Case number c goes to fold c mod 3, and a row spans the cases [start, end).
-        n_held = np.ceil((ends - fold) / N_FOLDS) - np.ceil((starts - fold) / N_FOLDS)
-        held[fold, order] = n_held * (frequencies[order] / (ends - starts))
-    worth = ends[-1] / frequencies.sum() if len(order) else 1.0
-
-    counts = worth * np.array([np.bincount(table.classes, part) for part in held])
-    classes = np.flatnonzero((counts > 0).all(axis=0))
-    too_few = (counts[:, classes].cumsum(axis=0) < _ENOUGH_CASES).any(axis=1)
-    held = held[: 1 + too_few.sum()]
+    held = np.zeros((len(shares), len(identity)))
+    held[:, rows] = shares * cases.frequencies
+    classes = np.flatnonzero(_in_every_fold(cases, shares))
     return Folds(held, frequencies - held, identity, worth, classes)
 
 
-def _cases(table: ClassTable, identity: Ints, order: Ints) -> tuple[Floats, Floats]:
-    """Number the cases, and return where each of the sorted rows starts and ends."""
-    is_new = np.diff(identity, prepend=-1) > 0
-    frequencies = table.frequencies[order]
-    if not _repeat_by_chance(table.X[order[is_new]]):
-        # Repeats are then copies of one case, as after oversampling. On both sides of
-        # a fold, they would make the densities look better than they are.
-        sizes = np.ones(len(order))
-        ends = np.cumsum(is_new, dtype=np.float64)
-    else:
-        are_counts = (frequencies % 1 == 0).all()
-        sizes = frequencies if are_counts else np.ones(len(order))
-        ends = np.cumsum(sizes)
-    return ends - sizes, ends
+def _in_every_fold(cases: _Cases, shares: Floats) -> Bools:
+    """Return which classes are on both sides of each fold.
+
+    Here and below, ``shares`` has the part of each row that each fold holds.
+    """
+    held = np.array([np.bincount(cases.classes, part) for part in shares])
+    rest = np.array([np.bincount(cases.classes, 1 - part) for part in shares])
+    return np.minimum(held, rest).min(axis=0) > 0
+
+
+def _without_groups(table: ClassTable, cases: _Cases, worth: float) -> Floats:
+    """Return stretches of rows that come in runs, or else enough folds of a deal."""
+    arrivals = cases.arrivals()
+    in_order = np.unique(arrivals, return_index=True)[1]
+    class_starts = np.flatnonzero(np.diff(cases.classes[in_order])) + 1
+    if come_in_runs(table.X, np.split(cases.rows[in_order], class_starts)):
+        # However many the rows, the runs may be few, so no fold is skipped.
+        return _in_stretches(cases, arrivals)
+    shares = _in_turn(cases)
+    held = worth * shares * cases.frequencies
+    counts = np.array([np.bincount(cases.classes, part) for part in held])
+    is_dealt = _in_every_fold(cases, shares)
+    too_few = (counts[:, is_dealt].cumsum(axis=0) < _ENOUGH_CASES).any(axis=1)
+    return shares[: 1 + too_few.sum()]
+
+
+def _in_turn(cases: _Cases) -> Floats:
+    """Deal the cases, sorted by their contents, to one fold after another."""
+    starts, ends = cases.spans(cases.identity)
+    folds = np.arange(N_FOLDS)[:, None]
+    # Case number c goes to fold c mod 3, and a row spans the cases [start, end).
+    n_held = np.ceil((ends - folds) / N_FOLDS) - np.ceil((starts - folds) / N_FOLDS)
+    return n_held / (ends - starts)
+
+
+def _in_stretches(cases: _Cases, arrivals: Ints) -> Floats:
+    """Give the folds the first, the middle and the last third of each class."""
+    starts, ends = cases.spans(arrivals)
+    shares = np.zeros((N_FOLDS, len(starts)))
+    for number in np.unique(cases.classes):
+        own = cases.classes == number
+        cuts = np.linspace(starts[own].min(), ends[own].max(), N_FOLDS + 1).round()
+        n_held = np.diff(cuts[:, None].clip(starts[own], ends[own]), axis=0)
+        shares[:, own] = n_held / (ends[own] - starts[own])
+    return shares
+
+
+def _with_groups(cases: _Cases, groups: Ints) -> Floats:
+    """Return folds of whole groups, as long as two classes can be compared on them."""
+    three = _by_group(cases, groups, N_FOLDS)
+    has_groups = _in_every_fold(cases, three)
+    if has_groups.sum() >= 2:
+        return three
+    two = _by_group(cases, groups, 2)
+    if _in_every_fold(cases, two).sum() >= 2:
+        return two
+    # Splitting the groups of such classes teaches more than holding nothing out.
+    return np.where(has_groups[cases.classes], three, _in_turn(cases))
+
+
+def _by_group(cases: _Cases, groups: Ints, n_folds: int) -> Floats:
+    """Put each group, largest first, in the fold that has least of its classes."""
+    # Groups are numbered by their contents, so ties do not turn on labels or order.
+    by_contents = np.argsort(cases.identity, kind="stable")
+    _, first, numbers = np.unique(
+        groups[by_contents], return_index=True, return_inverse=True
+    )
+    numbers = numbers[np.argsort(by_contents)]
+    totals = sparse.coo_array((cases.frequencies, (numbers, cases.classes))).toarray()
+    # The share of each class that each group holds.
+    parts = totals / totals.sum(axis=0).clip(TINY)
+
+    loads = np.zeros((n_folds, parts.shape[1]))
+    fold_of = np.empty(len(parts), dtype=int)
+    for group in np.lexsort((first, -parts.max(axis=1))):
+        # This choice adds least to the sum of the squared loads.
+        fold_of[group] = (loads @ parts[group]).argmin()
+        loads[fold_of[group]] += parts[group]
+    return np.eye(n_folds)[:, fold_of[numbers]]
 
 
 def _ranks(X: Any) -> Iterator[Ints]:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._utils.arrays import as_dense
@@ -16,6 +17,27 @@ def labelled(X: Any, names: Names) -> Table:
     if names is None:
         return X
     return pd.DataFrame(as_dense(X), columns=list(names))
+
+
+def read_groups(groups: ArrayLike | None, n_rows: int) -> Ints | None:
+    """Return a number for each row's group, whose label may be anything hashable."""
+    if groups is None:
+        return None
+    # A Series keeps a list's tuples whole, and its 1 apart from its "1".
+    is_list = isinstance(groups, list | tuple)
+    labels = np.asarray(pd.Series(groups, dtype=object) if is_list else groups)
+    if labels.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"groups needs one label for each of the {n_rows} rows, got shape"
+            f" {labels.shape}."
+        )
+    numbers = pd.factorize(labels.ravel())[0]
+    if (numbers < 0).any():
+        raise ValueError(
+            f"groups has no label for row {numbers.argmin()}. Give a row that belongs"
+            " to no group a label of its own."
+        )
+    return numbers
 
 
 def count_shown(X: Any) -> Ints:

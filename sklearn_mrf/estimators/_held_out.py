@@ -79,13 +79,19 @@ class Trial:
         Ever smoother. They are compared on the first fold, until one is no better.
     n_jobs : int or None
         Workers, over the classes.
+    groups : ndarray of int or None
+        Numbers the clusters of dependent rows.
     """
 
     def __init__(
-        self, table: ClassTable, templates: Iterable[Any], n_jobs: int | None
+        self,
+        table: ClassTable,
+        templates: Iterable[Any],
+        n_jobs: int | None,
+        groups: Ints | None,
     ) -> None:
         self._table = table
-        self._folds = deal(table)
+        self._folds = deal(table, groups)
         self._n_jobs = n_jobs
         self._scored: list[_Scored] = []
         self.template, *smoother = templates

@@ -22,7 +22,7 @@ from .._utils.random import draw_seed
 from .._utils.types import Floats, Labels, Seed, Table
 from ..learning import Calibration
 from ._base import Estimator, atomic
-from ._classes import ClassTable, Training, fullness, labelled
+from ._classes import ClassTable, Training, fullness, labelled, read_groups
 from ._held_out import Trial
 from ._table import read_table, read_weights
 
@@ -130,7 +130,14 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         return templates
 
     @atomic
-    def fit(self, X: Table, y: Labels, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Table,
+        y: Labels,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Learn each class's density, and calibrate them.
 
         Parameters
@@ -141,6 +148,10 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
             The labels.
         sample_weight : array of shape (n_samples,), optional
             The rows' frequencies.
+        groups : array of shape (n_samples,), optional
+            Labels for clusters of dependent rows, such as a patient's visits. Whole
+            groups are held out, which calibrates the probabilities for new groups.
+            Without labels, groups are noticed only if their rows are adjacent.
 
         Returns
         -------
@@ -162,17 +173,19 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
         weights = read_weights(sample_weight, len(y))
+        clusters = read_groups(groups, len(y))
         if weights is not None:
             kept = weights > 0
             X = X[kept]
             y = y[kept]
             weights = weights[kept]
+            clusters = None if clusters is None else clusters[kept]
         self.classes_, index = np.unique(y, return_inverse=True)
         self.class_prior_ = self._priors(np.bincount(index, weights))
         table = ClassTable(X, index, weights, self._names)
         templates = self._templates(table)
         if self.calibrate:
-            trial = Trial(table, templates, self.n_jobs)
+            trial = Trial(table, templates, self.n_jobs, clusters)
             self.estimators_ = self._fit_classes(table, trial.template)
             self.calibration_ = trial.calibrate(self.estimators_)
         else:

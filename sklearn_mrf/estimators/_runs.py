@@ -1,0 +1,95 @@
+"""Telling whether a table's rows come in runs, as by subject, site or day.
+
+In each class, every column becomes standardised ranks. With r_i for those of row i, the
+likeness of two neighbours is the mean over the columns of r_i r_(i+1). It averages zero
+or a little less in exchangeable rows, and about the intraclass correlation in runs.
+
+Sorting also makes neighbours alike, though new rows are then no different from old
+ones. So the ranks are first rid of what sorting would explain: the means of the strata
+that sorted columns mark off, and a smooth trend down the table.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from .._utils.arrays import as_dense
+from .._utils.types import Bools, Floats, Ints
+
+# So many pairs of neighbours in a class measure a correlation to about 0.02, or better.
+_MAX_PAIRS = 2000
+# A cubic follows what sorting by a score does to a column's ranks. It would also follow
+# the runs of a small class, so each degree needs so many rows.
+_MAX_DEGREE = 3
+_ROWS_PER_DEGREE = 15
+# Exchangeable rows are this many standard errors too alike in under 1 table in 30,000.
+_LEAST_Z = 4.0
+# A weaker correlation hardly flatters the densities, and may be what a cubic missed.
+_LEAST_LIKENESS = 0.03
+
+
+def come_in_runs(X: Any, sequences: list[Ints]) -> bool:
+    """Return whether neighbours are clearly alike; a sequence is one class's rows."""
+    likenesses = np.concatenate([_likenesses(X, sequence) for sequence in sequences])
+    if not len(likenesses):
+        return False
+    # Without runs the terms are uncorrelated, however the columns depend on each other.
+    standard_error = np.linalg.norm(likenesses) / len(likenesses)
+    return bool(likenesses.mean() > max(_LEAST_Z * standard_error, _LEAST_LIKENESS))
+
+
+def _likenesses(X: Any, sequence: Ints) -> Floats:
+    """Return the likeness of evenly spread pairs of neighbours: of all, if few."""
+    if len(sequence) < 2:
+        return np.empty(0)
+    firsts = np.linspace(0, len(sequence) - 2, _MAX_PAIRS).round().astype(int)
+    places = np.union1d(firsts, firsts + 1)
+    ranks = rankdata(as_dense(X[sequence[places]]), axis=0, nan_policy="omit")
+    is_border = _borders(ranks)
+
+    degree = min(len(places) // _ROWS_PER_DEGREE, _MAX_DEGREE)
+    powers = _within_strata(np.vander(places / places[-1], degree + 1), is_border)
+    scores = _within_strata(_standardised(ranks), is_border)
+    residuals = scores - powers @ np.linalg.lstsq(powers, scores, rcond=None)[0]
+
+    products = (residuals[:-1] * residuals[1:]).sum(axis=1)
+    are_neighbours = (np.diff(places) == 1) & ~is_border
+    return products[are_neighbours] / max(scores.shape[1], 1)
+
+
+def _standardised(ranks: Floats) -> Floats:
+    """Return the columns that vary, in standard deviations. A gap is at the mean."""
+    n_shown = (~np.isnan(ranks)).sum(axis=0)
+    centred = np.nan_to_num(ranks - (n_shown + 1) / 2)
+    varying = centred[:, centred.any(axis=0)]
+    return varying / varying.std(axis=0)
+
+
+def _borders(ranks: Floats) -> Bools:
+    """Return between which rows a sort key changes.
+
+    A key is a column that moves one way only, within the strata of the keys before it.
+    """
+    steps = np.diff(ranks, axis=0)
+    rises = steps > 0
+    falls = steps < 0
+    n_rises = rises.sum(axis=0)
+    n_falls = falls.sum(axis=0)
+    # A first key that moves at most rows, such as a time, is left to the smooth trend.
+    is_smooth = (n_rises * n_falls == 0) & (n_rises + n_falls > len(steps) / 2)
+    is_border = np.zeros(len(steps), dtype=bool)
+    while (keys := ((n_rises > 0) != (n_falls > 0)) & ~is_smooth).any():
+        is_new = (rises[:, keys] | falls[:, keys]).any(axis=1) & ~is_border
+        n_rises -= rises[is_new].sum(axis=0)
+        n_falls -= falls[is_new].sum(axis=0)
+        is_border |= is_new
+    return is_border
+
+
+def _within_strata(values: Floats, is_border: Bools) -> Floats:
+    """Return each row less the mean of the rows between the same two borders."""
+    starts = np.flatnonzero(np.append(True, is_border))
+    sizes = np.diff(starts, append=len(values))
+    means = np.add.reduceat(values, starts) / sizes[:, None]
+    return values - means.repeat(sizes, axis=0)

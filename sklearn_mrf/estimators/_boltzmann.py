@@ -241,6 +241,12 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         fit = self._learners[self.method_].fit(task).fit
         if fit.problem:
             warn(fit.problem, ConvergenceWarning)
+        if fit.flaw:
+            warn(
+                "This table cannot be trusted. It is that of a refit by"
+                f" method={self.method_!r} with l2={settings.l2:g}, which {fit.flaw}"
+                " With a number for l2, the table is that of the fit itself."
+            )
         return fit.model
 
     def summary(
@@ -249,12 +255,14 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         """Return each parameter with its standard error.
 
         The errors come from the Fisher information for ``"exact"`` and ``"mcmc"``, and
-        from the sandwich formula for ``"pl"``. They assume that the graph was fixed
-        before seeing the data. They are NaN at a constant column, and for a weight that
-        ``positive`` holds at zero.
+        from the sandwich formula for ``"pl"``. They allow for rows that are few beside
+        the columns, and for the Monte Carlo error of ``"mcmc"``. They assume that the
+        graph was fixed before seeing the data. They are NaN at a constant column, and
+        for a weight that ``positive`` holds at zero.
 
         A prior chosen from the data shrinks the weights, so that intervals around them
-        would miss. The table is then that of a refit with ``l2=0.1``.
+        would miss. The table is then that of a refit with ``l2=0.1``, less the
+        inflation of its weights where columns have many neighbours for the rows.
 
         Parameters
         ----------
@@ -287,4 +295,6 @@ class BoltzmannMachine(VisibleDensity[Learner]):
             self._fitted_with, max_memory=self.max_memory, n_jobs=self.n_jobs
         )
         model = self._unshrunk(data, settings)
-        return parameter_summary(model, data, measure, settings, level)
+        return parameter_summary(
+            model, data, measure, settings, level, deflate=self._chose_l2
+        )

@@ -1,6 +1,6 @@
 """Standard errors and Wald tests, from a family's curvature and per-row scores."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,12 @@ from scipy.special import ndtr, ndtri
 from .._utils.types import TINY, Bools, Floats, Ints
 
 MAX_PARAMETERS = 6000
+# A Monte Carlo error is measured until the noise of that is this share of a variance.
+_MOST_NOISE = 0.2
+# Replicates that vary by less than this share of a variance differ only by rounding.
+_ROUNDING = 1e-12
+# A squared normal error exceeds so many times its median once in 10000.
+_OUTLYING = 33
 
 
 class Information(NamedTuple):
@@ -22,6 +28,11 @@ class Information(NamedTuple):
     #: For a sum of conditional likelihoods, the same without the products of different
     #: terms. It is equal to the curvature in expectation.
     own_covariance: Floats | None = None
+    #: A factor on each variance, for rows that are few beside the parameters.
+    inflation: Floats | None = None
+    #: For a Monte Carlo fit, independent estimates of its mean penalised gradient, one
+    #: a row. Each array is more precise than the last, and is drawn only on demand.
+    gradients: Iterable[Floats] | None = None
 
 
 def check_size(n_parameters: int) -> None:
@@ -31,6 +42,33 @@ def check_size(n_parameters: int) -> None:
             "Standard errors need a dense matrix of all parameters, and are limited to"
             f" {MAX_PARAMETERS}; this model has {n_parameters}. Use network.bootstrap."
         )
+
+
+def _pooled_variances(errors: Floats, noise: Floats, statistical: Floats) -> Floats:
+    """Return the variances behind errors e that were measured with a variance s^2.
+
+    The fit's own draws err in the same pattern, by ``c s^2``, so ``e^2 / s^2`` averages
+    ``1 + c``. A parameter far out of that pattern has its own ``e^2`` instead: one that
+    the run was too short to bring home, or whose statistic no draw has shown.
+    """
+    variances = errors**2
+    typical = noise > _ROUNDING * statistical
+    if typical.any():
+        ratios = variances / noise.clip(TINY)
+        typical &= ratios <= _OUTLYING * np.median(ratios[typical])
+        variances[typical] = max(ratios[typical].mean() - 1, 0) * noise[typical]
+    return variances
+
+
+def _monte_carlo_variances(errors: Iterable[Floats], statistical: Floats) -> Floats:
+    """Return a fit's variance about the optimum, from replicates of its error."""
+    variances = np.zeros_like(statistical)
+    for replicates in errors:
+        noise = replicates.var(axis=0, ddof=1) / len(replicates)
+        variances = _pooled_variances(replicates.mean(axis=0), noise, statistical)
+        if np.median(noise / (statistical + variances)) <= _MOST_NOISE:
+            break
+    return variances
 
 
 def standard_errors(
@@ -43,6 +81,8 @@ def standard_errors(
 
     B is made of residuals, which vanish at an empty cell. So a variance is scaled up
     by as much as the terms' own residuals fall short of giving ``A^-1``.
+
+    A Monte Carlo fit also has its variance about the exact optimum added.
     """
     block = np.ix_(free, free)
     precision = n * information.curvature[block] + np.diag(prior[free])
@@ -64,6 +104,12 @@ def standard_errors(
     if information.own_covariance is not None:
         own = sandwich(information.own_covariance).clip(TINY)
         variances = variances * np.maximum(inverse.diagonal() / own, 1)
+    if information.inflation is not None:
+        variances = variances * information.inflation[free]
+    if information.gradients is not None and free.any():
+        # The optimum is one Newton step away.
+        steps = (n * drawn[:, free] @ inverse for drawn in information.gradients)
+        variances = variances + _monte_carlo_variances(steps, variances)
     errors = np.full(len(free), np.nan)
     errors[free] = np.sqrt(variances.clip(0))
     return errors

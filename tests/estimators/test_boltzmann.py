@@ -58,7 +58,8 @@ def test_standard_errors_without_weights(method):
 def test_the_sandwich_of_one_column_allows_for_a_leverage_of_one_in_n():
     X = np.repeat([[1], [0]], [5, 15], axis=0)
     table = BoltzmannMachine("pl").fit(X).summary(X)
-    assert_allclose(table["std_error"], 1 / np.sqrt(20 * 0.25 * 0.75) / 0.95, rtol=1e-5)
+    left = 0.95 ** (2 - 0.95**2)
+    assert_allclose(table["std_error"], 1 / np.sqrt(20 * 0.25 * 0.75) / left, rtol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,9 @@ from ...inference._binary import fisher_information
 from ...models import BinaryModel
 from .._settings import Settings
 from .._uncertainty import Information
+from ._crowding import variance_inflation
 from ._data import BinaryData
+from ._drawn_gradient import drawn_gradients
 from ._likelihood import expected_statistics, learning_tree
 from ._persistent import Chains, Completions, Network
 from ._prior import diluted
@@ -41,7 +43,7 @@ def likelihood_information(
     information = fisher_information(tree, model, settings.n_jobs)
     if not data.complete:
         information -= _missing_information(model, data.collapsed(), settings.n_jobs)
-    return Information(information)
+    return Information(information, inflation=variance_inflation(model, data, settings))
 
 
 def _missing_information(
@@ -70,6 +72,17 @@ def sampled_information(
     """Return `likelihood_information`, with draws in place of the junction tree."""
     if len(model.edges) == 0:
         return likelihood_information(model, data, settings)
+    return Information(
+        _drawn_information(model, data, settings),
+        inflation=variance_inflation(model, data, settings),
+        gradients=drawn_gradients(model, data, settings),
+    )
+
+
+def _drawn_information(
+    model: BinaryModel, data: BinaryData, settings: Settings
+) -> Floats:
+    """Return the statistics' covariance, less their covariance given the seen cells."""
     rng = np.random.default_rng(settings.seed)
     network = Network(model.edges, model.n_nodes, settings.n_jobs)
     network.set(model.edge_weights, model.biases)
@@ -80,12 +93,12 @@ def sampled_information(
     )
     n_draws = np.clip(min(wanted, _MAX_WORK / size**2), _LEAST_DRAWS, _MOST_DRAWS)
     if data.complete:
-        return Information(_drawn_covariance(network, data.collapsed(), n_draws, rng))
+        return _drawn_covariance(network, data.collapsed(), n_draws, rng)
     gaps = Completions(data, _N_CHAINS, rng)
     gaps.sweep_all(network, _BURN_IN)
     whole = _drawn_covariance(network, gaps.data, n_draws, rng)
     hidden = _conditional_covariance(network, gaps, n_draws)
-    return Information(_positive_part(whole - hidden, whole))
+    return _positive_part(whole - hidden, whole)
 
 
 def _statistics(rows: Codes, pairs: Ints) -> Iterator[tuple[slice, np.ndarray]]:

@@ -111,10 +111,10 @@ def _one_row_a_case(data: BinaryData, least: int) -> BinaryData:
     return BinaryData(data.rows[index], (data.frequencies / copies)[index], data.names)
 
 
-def _filled_independently(data: BinaryData, rng: np.random.Generator) -> Codes:
-    """Return the rows, with each gap drawn from its column's observed cells."""
-    drawn = rng.random(data.rows.shape, dtype=np.float32) < data.means
-    return np.where(data.rows == MISSING, drawn, data.rows)
+def filled_independently(rows: Codes, means: Floats, rng: np.random.Generator) -> Codes:
+    """Return the rows, with each gap drawn at its column's mean."""
+    drawn = rng.random(rows.shape, dtype=np.float32) < means
+    return np.where(rows == MISSING, drawn, rows)
 
 
 class Completions:
@@ -132,7 +132,7 @@ class Completions:
         weights = (cases.frequencies / np.bincount(index))[index]
         self._cases = BinaryData(cases.rows[index], weights, data.names)
         self._shares = [part / part.mean() for part in np.split(weights, n_batches)]
-        filled = _filled_independently(self._cases, rng)
+        filled = filled_independently(self._cases.rows, self._cases.means, rng)
         seen = self._cases.rows != MISSING
         self._batches = [
             Chains(filled[part], draw_seed(rng), seen[part])

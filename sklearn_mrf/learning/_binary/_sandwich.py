@@ -51,13 +51,26 @@ def _curvature(model: BinaryModel, data: BinaryData) -> Floats:
     return curvature
 
 
+def _shrinkage(leverages: Floats) -> Floats:
+    """Return the share of each residual that the fit has left.
+
+    A weight's two regressions hold nearly the same evidence, and a row is in both. So a
+    cell of leverage h has ``g = 1 - (1 - h)^2`` in all. A linear fit leaves a share of
+    ``(1 - g)^(1/2)`` (HC2), but a logistic one that nears separation inflates its
+    weights as its residuals vanish (Sur & Candes 2019). So the power rises with g, to
+    the jackknife's 1 (HC3). Simulation, not theory, chose its straight course.
+    """
+    doubled = (1 - (1 - leverages) ** 2).clip(max=_MOST_LEVERAGE)
+    return (1 - doubled) ** ((1 + doubled) / 2)
+
+
 def pseudo_likelihood_information(
     model: BinaryModel, data: BinaryData, settings: Settings
 ) -> Information:
     """Return the pseudo-likelihood's mean curvature, and its gradients' covariance.
 
     A fit shrinks its own residuals, the more the fewer rows a column it has. So each is
-    divided by one less its leverage (HC3; MacKinnon & White 1985).
+    first restored, according to its leverage (MacKinnon & White 1985).
     """
     if not data.complete:
         raise ValueError(
@@ -77,7 +90,7 @@ def pseudo_likelihood_information(
         variances = chances * (1 - chances)
         for node, design, block in _regressions(model, X):
             leverages = variances[:, node] * ((design @ inverse[block]) * design).sum(1)
-            residuals[:, node] /= 1 - leverages.clip(max=_MOST_LEVERAGE)
+            residuals[:, node] /= _shrinkage(leverages)
             squares = shares * residuals[:, node] ** 2
             own_products[block] += (design.T * squares) @ design
         # A weight enters the regressions of both of its nodes.

@@ -10,6 +10,7 @@ from ..._utils.parallel import interruptible
 from ...models import BinaryModel
 from .._settings import Settings
 from .._uncertainty import Information, check_size, standard_errors, wald_table
+from ._crowding import deflated
 from ._data import BinaryData
 
 
@@ -26,8 +27,14 @@ def parameter_summary(
     measure: Callable[[BinaryModel, BinaryData, Settings], Information],
     settings: Settings,
     level: float,
+    *,
+    deflate: bool,
 ) -> pd.DataFrame:
-    """Return Wald tests and intervals, from the information that a learner declares."""
+    """Return Wald tests and intervals, from the information that a learner declares.
+
+    To ``deflate`` is to remove the bias of many neighbours a row. A weight's error is
+    scaled with it, so its p-value stays.
+    """
     pairs = with_loops(model.edges, model.n_nodes)
     information = measure(model, data, settings)
     estimates = np.concatenate([model.edge_weights, model.biases])
@@ -38,4 +45,6 @@ def parameter_summary(
     errors = interruptible(
         lambda: standard_errors(information, data.total, prior, free)
     )
+    if deflate:
+        estimates, errors = deflated(model, errors, data, settings)
     return wald_table(model._labels, pairs, estimates, errors, level)

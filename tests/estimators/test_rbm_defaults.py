@@ -8,8 +8,11 @@ from scipy.special import expit, logsumexp, softmax
 
 from sklearn_mrf import BipartiteModel, inference
 from sklearn_mrf import RestrictedBoltzmannMachine as RBM
-from sklearn_mrf.learning._rbm import _plan
-from sklearn_mrf.learning._rbm._jumps import jump, scout
+from sklearn_mrf.learning._rbm import VisibleRows, _plan
+from sklearn_mrf.learning._rbm._blocks import find_blocks
+from sklearn_mrf.learning._rbm._classes import latent_classes
+from sklearn_mrf.learning._rbm._copies import NO_COPIES
+from sklearn_mrf.learning._rbm._jumps import jump, jump_in_blocks, scout
 from sklearn_mrf.learning._rbm._machine import Machine
 from sklearn_mrf.learning._rbm._mixture import Mixture
 
@@ -51,6 +54,22 @@ def test_jumps_reach_the_models_masses_and_not_the_mixtures():
     assert_allclose(chains.mean(axis=0), exact, atol=0.025)
 
 
+def test_jumps_in_blocks_reach_the_masses_of_blocks_that_are_linked():
+    weights = np.kron(np.eye(2), np.full((1, 6), 5.0))
+    weights = np.vstack([weights, np.full(12, 0.3)])
+    arrays = weights, np.full(12, -2.6), np.array([-14.0, -16.0, -2.0])
+    machine = Machine(*(a.astype(np.float32) for a in arrays))
+    chances = np.repeat([[0.1], [0.85]], 6, axis=1).astype(np.float32)
+    mixture = Mixture.of(np.array([4.0, 1.0]), chances)
+    mixtures = [(block, mixture) for block in np.split(np.arange(12), 2)]
+    chains = np.zeros((4000, 3), np.float32)
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        jump_in_blocks(machine, chains, mixtures, rng)
+    exact = inference.marginals(BipartiteModel(*arrays)).nodes[12:]
+    assert_allclose(chains.mean(axis=0), exact, atol=0.025)
+
+
 @pytest.mark.parametrize(("tilt", "n_moved"), [(3.0, 1), (-8.0, 0)])
 def test_a_scout_brings_a_chain_to_a_far_mode_only_if_it_is_heavy(tilt, n_moved):
     machine, _ = two_modes(tilt)
@@ -74,6 +93,69 @@ def test_far_clusters_keep_their_shares(shares, n_columns, missing):
     machine = RBM(12, random_state=0).fit(with_gaps(train, missing))
     assert machine.score(test) > truth - 1
     assert_allclose(visible_means(machine), train.mean(axis=0), atol=0.06)
+
+
+def side_by_side(n_blocks, shares, n_rows, n_columns):
+    """The same as `clusters`, for blocks of columns that are independent."""
+    blocks = [clusters(shares, n_rows, n_columns, seed) for seed in range(n_blocks)]
+    trains, tests, truths = zip(*blocks, strict=True)
+    return np.hstack(trains), np.hstack(tests), sum(truths)
+
+
+def test_blocks_are_found_only_where_there_are_several():
+    X, _, _ = side_by_side(3, [0.4, 0.3, 0.2, 0.1], 1000, 20)
+    blocks = find_blocks(VisibleRows(X), NO_COPIES)
+    assert sorted(np.unique(block // 20).item() for block in blocks) == [0, 1, 2]
+    assert min(len(block) for block in blocks) >= 14
+    assert find_blocks(VisibleRows(X[:, :20]), NO_COPIES) == []
+
+
+def test_independent_blocks_keep_their_shares():
+    train, test, truth = side_by_side(4, [0.4, 0.3, 0.2, 0.1], 1000, 40)
+    machine = RBM(18, random_state=0).fit(train)
+    assert machine.score(test) > truth - 2.5
+    assert_allclose(visible_means(machine), train.mean(axis=0), atol=0.06)
+
+
+def test_the_mixture_covers_each_of_many_clusters():
+    rng = np.random.default_rng(0)
+    patterns = rng.random((80, 100)) < 0.5
+    rows = patterns[rng.integers(80, size=1000)] ^ (rng.random((1000, 100)) < 0.02)
+    mixture = Mixture.fit(rows.astype(np.float32))
+    # A pattern that shares its component loses about 30 nats.
+    assert mixture.log_probability(patterns.astype(np.float32)).min() > -15
+
+
+@pytest.mark.parametrize("options", [{"n_iter": 5}, {"early_stopping": True}])
+def test_a_given_length_keeps_the_means(options):
+    train, _, _ = clusters([0.55, 0.25, 0.15, 0.05], 1000, 60, seed=0)
+    machine = RBM(12, random_state=0, **options).fit(train)
+    assert_allclose(visible_means(machine), train.mean(axis=0), atol=0.06)
+
+
+@pytest.mark.parametrize("shares", [[1.0], [0.7, 0.3], [0.5, 0.3, 0.15, 0.05]])
+def test_latent_classes_are_found_from_few_cells(shares):
+    train, _, _ = clusters(shares, 3000, 60, seed=0)
+    X = with_gaps(train, 0.9)
+    classes = latent_classes(X, VisibleRows(X).means)
+    assert_allclose(np.sort(classes.shares)[::-1], shares, atol=0.03)
+
+
+def test_small_clusters_survive_in_a_table_that_is_mostly_gaps():
+    train, test, truth = clusters([0.47, 0.27, 0.14, 0.08, 0.04], 2000, 100, seed=0)
+    machine = RBM(12, random_state=0).fit(with_gaps(train, 0.92))
+    # Estimating 5 chances from the 160 cells of each column costs about 1.5 nats.
+    assert machine.score(test) > truth - 2.5
+
+
+def test_latent_classes_do_not_replace_a_machine_that_knows_more():
+    rng = np.random.default_rng(0)
+    distinct = rng.random((3000, 8)) < 0.5
+    rows = np.tile(distinct, 5) ^ (rng.random((3000, 40)) < 0.05)
+    train, test = np.split(1.0 * rows, [2000])
+    machine = RBM(14, random_state=0).fit(with_gaps(train, 0.7))
+    # The truth scores -13.5, and the latent classes of these 256 modes about -22.
+    assert machine.score(test) > -18
 
 
 def test_duplicated_columns_keep_their_means():

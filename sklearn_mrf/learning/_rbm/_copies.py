@@ -26,7 +26,7 @@ _SAMPLED_ROWS = 1000
 _COLUMNS_A_BLOCK = 256
 
 
-def _unit_columns(data: VisibleRows) -> np.ndarray:
+def unit_columns(data: VisibleRows) -> np.ndarray:
     """Return sampled columns as rows, whose inner products are their correlations."""
     index = data.draw(data.frequencies, _SAMPLED_ROWS, np.random.default_rng(0))
     columns = data.dense(index).T.astype(np.float32)
@@ -73,7 +73,7 @@ class Copies:
     @classmethod
     def find(cls, data: VisibleRows) -> Self:
         """Return the groups of a table, which may be none."""
-        columns = _unit_columns(data)
+        columns = unit_columns(data)
         groups = _groups(columns)
         firsts = [group[0] for group in groups]
         return cls(groups, _rivals(columns[firsts], data.means[firsts]))

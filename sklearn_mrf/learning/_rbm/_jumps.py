@@ -6,12 +6,16 @@ following the model's, and the gradient then drives the clusters' masses anywher
 
 import numpy as np
 
+from ..._kernels.logistic import softplus_sums
+from ..._utils.types import Ints
 from ._machine import Machine, draw_units
 from ._mixture import Mixture
 
 _N_SCOUTS = 16
 # A scout has settled in a mode after this many sweeps.
 _SCOUT_SWEEPS = 8
+# A block has fewer modes than its table, so this many rows map them.
+_BLOCK_ROWS = 500
 
 
 def jump(
@@ -30,6 +34,39 @@ def jump(
     accepted = gains > -rng.standard_exponential(n_chains)
     chosen = np.arange(n_chains) + n_chains * accepted
     chains[:] = draw_units(fields[chosen], rng)
+
+
+def block_mixtures(
+    chances: np.ndarray, blocks: list[Ints]
+) -> list[tuple[Ints, Mixture]]:
+    """Return each block of columns, with a mixture of its part of the rows."""
+    return [(block, Mixture.fit(chances[:_BLOCK_ROWS, block])) for block in blocks]
+
+
+def jump_in_blocks(
+    machine: Machine,
+    chains: np.ndarray,
+    mixtures: list[tuple[Ints, Mixture]],
+    rng: np.random.Generator,
+) -> None:
+    """Jump in one block of columns after another, while the others stay as they are."""
+    if not mixtures:
+        return
+    rows = machine.draw_visible(chains, rng)
+    fields = machine.hidden_fields(rows)
+    hidden_terms = softplus_sums(fields.astype(np.float64))
+    for block, mixture in mixtures:
+        old = rows[:, block]
+        new = mixture.draw(len(rows), rng)
+        new_fields = fields + (new - old) @ machine.weights[:, block].T
+        new_terms = softplus_sums(new_fields.astype(np.float64))
+        gains = (new - old) @ machine.visible_biases[block] + new_terms - hidden_terms
+        gains -= mixture.log_probability(new) - mixture.log_probability(old)
+        accepted = gains > -rng.standard_exponential(len(rows))
+        # The blocks do not overlap, so only the hidden fields need to follow.
+        fields[accepted] = new_fields[accepted]
+        hidden_terms[accepted] = new_terms[accepted]
+    chains[:] = draw_units(fields, rng)
 
 
 def scout(

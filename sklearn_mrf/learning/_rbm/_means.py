@@ -9,10 +9,11 @@ from scipy.special import expit
 from sklearn.linear_model import ridge_regression
 
 from ..._utils.types import Floats
-from ._copies import Copies, flip
-from ._jumps import jump
+from ._copies import flip
+from ._jumps import block_mixtures, jump, jump_in_blocks
 from ._machine import Machine
 from ._mixture import Mixture
+from ._plan import Plan
 
 # The chains of a check, whose means then have an error of about 0.01.
 _N_CHAINS = 500
@@ -30,23 +31,37 @@ _MOST_ROUNDS = 8
 _DAMPING = 0.5
 # A constant column still needs a finite curvature.
 _LEAST_DEVIATION = 0.1
+# Single precision rounds the chance of a much larger field to 1.
+_SURE_FIELD = 15.0
 
 
 def _model_draws(
-    machine: Machine, rows: np.ndarray, copies: Copies, rng: np.random.Generator
+    machine: Machine, rows: np.ndarray, plan: Plan, rng: np.random.Generator
 ) -> np.ndarray:
     """Return hidden states from chains that start at the rows."""
     chains = machine.draw_hidden(rows, rng)
-    mixture = Mixture.fit(expit(machine.visible_fields(chains)))
+    chances = expit(machine.visible_fields(chains))
+    mixture = Mixture.fit(chances)
+    in_blocks = block_mixtures(chances, plan.blocks)
 
     def advance(n_sweeps: int) -> np.ndarray:
         for _ in range(n_sweeps):
             jump(machine, chains, mixture, rng)
-            flip(machine, chains, copies, rng)
+            jump_in_blocks(machine, chains, in_blocks, rng)
+            flip(machine, chains, plan.copies, rng)
         return chains.copy()
 
     advance(_BURN_IN)
     return np.vstack([advance(_SWEEPS_A_LOOK) for _ in range(_N_LOOKS)])
+
+
+def as_mixture(
+    machine: Machine, rows: np.ndarray, plan: Plan, rng: np.random.Generator
+) -> Mixture:
+    """Return the machine as ``mean_h P(x | h)``, over draws of its hidden layer."""
+    hidden = _model_draws(machine, rows[:_N_CHAINS], plan, rng)
+    fields = machine.visible_fields(hidden).clip(-_SURE_FIELD, _SURE_FIELD)
+    return Mixture.of(np.ones(len(hidden), fields.dtype), expit(fields))
 
 
 def _newton_step(rows: np.ndarray, draws: np.ndarray) -> Floats:
@@ -65,7 +80,7 @@ def _newton_step(rows: np.ndarray, draws: np.ndarray) -> Floats:
 
 
 def match_means(
-    machine: Machine, rows: np.ndarray, copies: Copies, rng: np.random.Generator
+    machine: Machine, rows: np.ndarray, plan: Plan, rng: np.random.Generator
 ) -> None:
     """Move the visible biases in place, for as long as a mean is far from the rows'.
 
@@ -73,7 +88,7 @@ def match_means(
     """
     for _ in range(_MOST_ROUNDS):
         # Chains that went on from the last round would lag, and the steps overshoot.
-        hidden = _model_draws(machine, rows[:_N_CHAINS], copies, rng)
+        hidden = _model_draws(machine, rows[:_N_CHAINS], plan, rng)
         means = expit(machine.visible_fields(hidden)).mean(axis=0)
         if np.abs(means - rows.mean(axis=0)).max() < _TOLERANCE:
             return

@@ -1,19 +1,24 @@
 """A mixture of independent columns, as a rough map of where the rows cluster."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 # More components than a table has clusters, so that they also follow their shapes.
-_MOST_COMPONENTS = 48
+_USUAL_COMPONENTS = 48
 _ROWS_A_COMPONENT = 20
+# Past those, a row starts a component if its squared distance from every other start is
+# more than Gibbs steps cross, and so many times that from its nearest row.
+_LEAST_GAP = 6.0
+_ISOLATION = 4
+_MOST_COMPONENTS = 256
 _EM_STEPS = 8
 # Added each way to a component's counts, so that no row is impossible.
 _PRIOR_ROWS = 0.2
 
 
-def _shares_and_log_total(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def shares_and_log_total(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's softmax and logsumexp, without SciPy's cost a call."""
     peaks = scores.max(axis=1, keepdims=True)
     # Anything smaller would be subnormal, which is slow.
@@ -26,15 +31,31 @@ def _spread_out(rows: np.ndarray, n_chosen: int) -> np.ndarray:
     """Return the first few rows, and as many that each lie farthest from those before.
 
     So a rare cluster gets a component too. Without one, no chain could enter or leave.
+    Any tight cluster that is still left out then adds a row of its own.
     """
     lengths = (rows * rows).sum(axis=1)
     nearest = np.full(len(rows), np.inf)
     chosen = []
-    for k in range(n_chosen):
-        row = rows[k if k < n_chosen / 2 else nearest.argmax()]
-        nearest = np.minimum(nearest, lengths - 2 * (rows @ row) + row @ row)
+
+    def choose(row: np.ndarray) -> None:
+        np.minimum(nearest, lengths - 2 * (rows @ row) + row @ row, out=nearest)
         chosen.append(row)
+
+    for k in range(n_chosen):
+        choose(rows[k if k < n_chosen / 2 else nearest.argmax()])
+    if nearest.max() > _LEAST_GAP:
+        reaches = np.maximum(_ISOLATION * _to_neighbours(rows, lengths), _LEAST_GAP)
+        while len(chosen) < _MOST_COMPONENTS and (nearest > reaches).any():
+            choose(rows[(nearest - reaches).argmax()])
     return np.array(chosen)
+
+
+def _to_neighbours(rows: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Return each row's squared distance from the nearest other row."""
+    distances = rows @ (-2 * rows.T)
+    distances += lengths
+    np.fill_diagonal(distances, np.inf)
+    return distances.min(axis=1) + lengths
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,12 +79,12 @@ class Mixture:
     @classmethod
     def fit(cls, rows: np.ndarray) -> Self:
         """Fit shuffled rows of chances by EM."""
-        n_components = min(len(rows) // _ROWS_A_COMPONENT + 1, _MOST_COMPONENTS)
+        n_components = min(len(rows) // _ROWS_A_COMPONENT + 1, _USUAL_COMPONENTS)
         means = (rows.sum(axis=0) + 0.5) / (len(rows) + 1)
-        sizes = np.ones(n_components, rows.dtype)
-        mixture = cls.of(sizes, (_spread_out(rows, n_components) + means) / 2)
+        starts = _spread_out(rows, n_components)
+        mixture = cls.of(np.ones(len(starts), rows.dtype), (starts + means) / 2)
         for _ in range(_EM_STEPS):
-            memberships, _ = _shares_and_log_total(mixture._scores(rows))
+            memberships, _ = shares_and_log_total(mixture._scores(rows))
             sizes = memberships.sum(axis=0) + _PRIOR_ROWS
             counts = memberships.T @ rows + _PRIOR_ROWS * (means + 0.5) / 2
             mixture = cls.of(sizes, counts / sizes[:, None])
@@ -74,7 +95,18 @@ class Mixture:
 
     def log_probability(self, rows: np.ndarray) -> np.ndarray:
         """Return log q of each row."""
-        return _shares_and_log_total(self._scores(rows))[1]
+        return shares_and_log_total(self._scores(rows))[1]
+
+    def observed_scores(self, on: Any, off: Any) -> np.ndarray:
+        """Return each component's log joint probability with the cells marked."""
+        log_on = np.log(self.chances)
+        log_off = np.log1p(-self.chances)
+        return on @ log_on.T + off @ log_off.T + np.log(self.shares)
+
+    def log_observed(self, rows: np.ndarray) -> np.ndarray:
+        """Return log q of each row, with its NaN cells summed out."""
+        scores = self.observed_scores(rows == 1, rows == 0)
+        return shares_and_log_total(scores)[1]
 
     def draw(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
         """Return independent rows."""

@@ -1,12 +1,14 @@
 """The defaults of minibatch training, which depend on the table."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..._utils.options import or_default
+from ..._utils.types import Ints
 from .._settings import TrainingSettings
+from ._blocks import find_blocks
 from ._copies import NO_COPIES, Copies
 from ._data import VisibleRows
 
@@ -50,6 +52,8 @@ class Plan:
     fading: float = 0.0
     #: The groups of near-duplicate columns, which chains flip as one.
     copies: Copies = NO_COPIES
+    #: The blocks of columns that cluster independently, in which chains also jump.
+    blocks: list[Ints] = field(default_factory=list)
 
 
 def is_guided(data: VisibleRows, settings: TrainingSettings) -> bool:
@@ -97,7 +101,9 @@ def _guided_plan(data: VisibleRows, n_hidden: int, settings: TrainingSettings) -
     longest = min(_LARGE_WEIGHT_STEP * scale / variance, _MAX_LARGE_STEP)
     max_gain = max(_rounded(longest / step), 1.0)
     copies = Copies.find(data)
-    return Plan(True, True, batch_size, _rounded(step), max_gain, copies=copies)
+    blocks = find_blocks(data, copies)
+    step = _rounded(step)
+    return Plan(True, True, batch_size, step, max_gain, copies=copies, blocks=blocks)
 
 
 def table_plan(

@@ -88,6 +88,10 @@ def _train_for_epochs(
                 break
     table = pd.DataFrame(curve).rename_axis("epoch")
     refuse_collapse(curve[0]["train"], table["train"].min(), start.n_visible)
+    if plan.guided and best_epoch > 0:
+        trainer.restore(best)
+        trainer.match_means(weights)
+        best = trainer.fit()
     return replace(best, n_iter=len(curve) - 1, curve=table)
 
 

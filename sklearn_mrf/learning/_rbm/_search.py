@@ -20,8 +20,9 @@ from .._settings import TrainingSettings
 from ._copies import Copies
 from ._data import VisibleRows
 from ._machine import Machine
-from ._plan import Plan
+from ._plan import Plan, table_plan
 from ._probe import Probe
+from ._scant import classes_of, classes_win, complete_rows, is_scant
 from ._trainer import RBMFit, Trainer, refuse_collapse
 
 #: With fewer cases, too few can be held out to tell anything.
@@ -62,6 +63,8 @@ _FADING_SHARE = 0.4
 # The step falls for this share of the updates before, and for at least so many.
 _COOLING = 0.6
 _LEAST_COOLING = 800
+# Rows drawn from latent classes are learnt in so many updates, before the step falls.
+_CLASS_UPDATES = 1500
 
 
 def _held_out(data: VisibleRows, share: float, rng: np.random.Generator) -> Floats:
@@ -141,6 +144,8 @@ class _Search:
         self.best_epoch = 0
         self._last = trainer.fit()
         self._before_best = self._last
+        #: The mean machine of the best check.
+        self.best = Machine(*astuple(trainer.machine))
 
     def _scores(self, machine: Machine) -> dict[str, float]:
         return {name: probe.score(machine) for name, probe in self._probes.items()}
@@ -155,6 +160,7 @@ class _Search:
         refuse_collapse(self.curve[0]["train"], self.curve[epoch]["train"], n_visible)
         if self._gain(epoch) > self._gain(self.best_epoch):
             self.best_epoch = epoch
+            self.best = machine
             self._before_best = self._last
         self._last = self._trainer.fit()
 
@@ -171,6 +177,25 @@ class _Search:
             return self._last, last_epoch
         # Cooling learns too, so it starts one check before a peak.
         return self._before_best, self.best_epoch
+
+
+def _learn_classes(
+    data: VisibleRows,
+    start: BipartiteModel,
+    settings: TrainingSettings,
+    step: float,
+    rng: np.random.Generator,
+) -> RBMFit:
+    """Train on complete rows, drawn from the latent classes of all the data."""
+    drawn = complete_rows(classes_of(data, data.frequencies, rng), rng)
+    plan = table_plan(drawn, start.n_hidden, settings, persistent=True)
+    plan = replace(plan, step=step)
+    ridge = settings.l2 / data.total
+    trainer = Trainer(drawn, start, None, settings, plan, rng, ridge)
+    trainer.visit_in_proportion(drawn.frequencies, np.full(_CLASS_UPDATES, step))
+    trainer.visit_in_proportion(drawn.frequencies, _cooling_steps(step, _CLASS_UPDATES))
+    trainer.match_means(drawn.frequencies)
+    return trainer.fit()
 
 
 def train_while_it_helps(
@@ -199,11 +224,17 @@ def train_while_it_helps(
             if epoch >= least_epochs and search.has_stalled():
                 break
     fit, n_epochs = search.choice()
-    if n_epochs > 0:
+    prefers_classes = False
+    if is_scant(data):
+        rival = trainer.as_mixture(search.best, kept)
+        prefers_classes = classes_win(data, held, rival, rng)
+    if prefers_classes:
+        fit = _learn_classes(data, start, settings, plan.step, rng)
+    elif n_epochs > 0:
         trainer.restore(fit)
         steps = _cooling_steps(plan.step, math.ceil(n_epochs * updates_an_epoch))
         trainer.visit_in_proportion(data.frequencies, steps)
-        trainer.match_means()
+        trainer.match_means(data.frequencies)
         fit = trainer.fit()
     curve = pd.DataFrame.from_dict(search.curve, orient="index").rename_axis("epoch")
     return replace(fit, n_iter=epoch, curve=curve)

@@ -15,9 +15,9 @@ from .._learner import Fit
 from .._settings import TrainingSettings
 from ._copies import flip
 from ._data import VisibleRows
-from ._jumps import jump, scout
+from ._jumps import block_mixtures, jump, jump_in_blocks, scout
 from ._machine import Machine
-from ._means import N_ROWS, match_means
+from ._means import N_ROWS, as_mixture, match_means
 from ._mixture import Mixture
 from ._plan import Plan
 
@@ -41,6 +41,8 @@ _FLIP_INTERVAL_A_CHAIN = 0.25
 # Below this share of the first step, the chains jump at every update. The modes' masses
 # swing about their goal for as long as the chains lag behind the parameters.
 _SETTLING_SHARE = 0.05
+# Jumps in blocks cost more, and are never closer together than this.
+_BLOCK_INTERVAL = 4
 # The mixture is fitted to as many rows as there are, within these bounds and cells.
 _MIXTURE_ROWS = 300, 1000
 _MIXTURE_CELLS = 2**22
@@ -157,10 +159,15 @@ class Trainer:
         if not largest <= _MAX_GROWTH + np.abs(self._start.weights).max():
             raise diverged(f"a weight reached {largest:.3g}")
 
-    def match_means(self) -> None:
-        """Correct the visible biases, if the model's means are far from the data's."""
-        rows = self._drawn_rows(N_ROWS)
-        match_means(self.machine, rows, self._plan.copies, self._rng)
+    def match_means(self, weights: Floats) -> None:
+        """Correct the visible biases, if the model's means are far from these rows'."""
+        rows = self._drawn_rows(weights, N_ROWS)
+        match_means(self.machine, rows, self._plan, self._rng)
+
+    def as_mixture(self, machine: Machine, weights: Floats) -> Mixture:
+        """Return a machine's distribution, from chains that start at these rows."""
+        rows = self._drawn_rows(weights, N_ROWS)
+        return as_mixture(machine, rows, self._plan, self._rng)
 
     def _n_batches(self, step: float) -> int:
         """Return the updates of the next call to the kernel."""
@@ -185,33 +192,37 @@ class Trainer:
             return -self._n_updates % interval < n_updates
 
         if is_due(_MIXTURE_INTERVAL):
-            self._mixture = self._new_mixture()
+            chances = self._chances_near_rows()
+            self._mixture = Mixture.fit(chances)
+            self._in_blocks = block_mixtures(chances, self._plan.blocks)
         if is_due(_SCOUT_INTERVAL):
             scout(self.machine, self._chains, self._mixture, self._rng)
         jump(self.machine, self._chains, self._mixture, self._rng)
+        if is_due(_BLOCK_INTERVAL):
+            jump_in_blocks(self.machine, self._chains, self._in_blocks, self._rng)
         if is_due(math.ceil(_FLIP_INTERVAL_A_CHAIN * len(self._chains))):
             flip(self.machine, self._chains, self._plan.copies, self._rng)
         self._n_updates += n_updates
 
-    def _drawn_rows(self, n_rows: int) -> np.ndarray:
+    def _drawn_rows(self, weights: Floats, n_rows: int) -> np.ndarray:
         """Return a sample of the rows, with the current guesses in their gaps."""
-        index = self._data.draw(self._data.frequencies, n_rows, self._rng)
+        index = self._data.draw(weights, n_rows, self._rng)
         if self._guesses is None:
             return self._working(self._data.dense(index))
         return self._guesses[index]
 
-    def _new_mixture(self) -> Mixture:
-        """Map the model's modes, as seen from a new sample of the rows."""
+    def _chances_near_rows(self) -> np.ndarray:
+        """Return the model's modes, as seen from a new sample of the rows."""
         data = self._data
         n_rows = int(np.clip(data.n_cases, *_MIXTURE_ROWS))
         n_rows = min(n_rows, _MIXTURE_CELLS // data.n_nodes + 1)
-        rows = self._drawn_rows(n_rows)
+        rows = self._drawn_rows(data.frequencies, n_rows)
         # On wide rows a jump is accepted only if the mixture is close to the model. So
         # it is fitted to the model's chances near the rows, which have little noise.
         hidden = self.machine.draw_hidden(rows, self._rng)
         rows = self.machine.draw_visible(hidden, self._rng)
         hidden = self.machine.draw_hidden(rows, self._rng)
-        return Mixture.fit(expit(self.machine.visible_fields(hidden)))
+        return expit(self.machine.visible_fields(hidden))
 
     def _train(self, index: Ints, steps: Floats) -> None:
         chunk = self._data.dense(index).astype(self._dtype, copy=False)

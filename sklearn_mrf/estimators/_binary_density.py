@@ -16,7 +16,7 @@ from .._utils.rows import distinct_rows
 from .._utils.types import MISSING, Codes, Floats, Graph, Ints, Seed, Table
 from ..inference._binary import BinaryEngine, expectations
 from ..learning import Fit, Settings, WeightedRows, landmarks
-from ..learning._binary import FAR, BinaryData, Profile, mismatch
+from ..learning._binary import MISLEADING, BinaryData, Profile, mismatch
 from ..models import BinaryModel
 from ._coding import Coding, encode
 from ._density import Density, L, Purpose, VisibleMixin
@@ -28,6 +28,8 @@ Question = Callable[[Any, Codes, int, int | None], Floats]
 
 # The junction tree of any graph on this many nodes is small, so no mode can be missed.
 _ALWAYS_EXACT = 20
+# A fit may miss its means by the sampling error of at least this many cases.
+_LEAST_CASES = 200
 
 
 class BinaryDensity(Density[L]):
@@ -212,7 +214,7 @@ class VisibleDensity(VisibleMixin, BinaryDensity[L]):
 
     def _keep(self, fit: Fit[BinaryModel], data: BinaryData) -> None:
         """Store a fit, with what later calls need to know of its data."""
-        self._profile = Profile.of(data, fit.model)
+        self._profile = Profile.of(data, fit.model).of_at_least(_LEAST_CASES)
         self._store(self._with_modes(fit.model, data), fit)
 
     def _warn_if_far(self) -> None:
@@ -220,7 +222,7 @@ class VisibleDensity(VisibleMixin, BinaryDensity[L]):
         if "mismatch" not in memo:
             settings = Settings(seed=self._seed, n_jobs=self.n_jobs)
             memo["mismatch"] = mismatch(
-                self.model_, self._profile, settings, tolerance=FAR
+                self.model_, self._profile, settings, tolerance=MISLEADING
             )
         if found := memo["mismatch"]:
             warn(

@@ -21,6 +21,8 @@ class Settings:
     """What any learner may be told."""
 
     l2: float = 0.0
+    #: Whether ``mcmc`` spares the table's common factors most of that prior.
+    spare_factors: bool = False
     positive: bool = False
     k: int = 1
     max_iter: int | None = None

@@ -14,7 +14,9 @@ from sklearn_mrf import (
     inference,
     network,
 )
-from sklearn_mrf.learning._binary import _monte_carlo
+from sklearn_mrf.inference._binary import GibbsChains
+from sklearn_mrf.learning._binary import BinaryData, _monte_carlo
+from sklearn_mrf.learning._binary._factors import common_factors
 
 from ..helpers import random_model, with_gaps
 
@@ -210,24 +212,60 @@ def test_an_unknown_rule_for_the_prior_is_an_error():
         BoltzmannMachine(l2="ebic").fit([[0, 1], [1, 0]])
 
 
-def share_of_burst_covariance(seed):
-    """Return how much of the covariance of rare bursts the default fit keeps."""
+def bursts(seed):
     rng = np.random.default_rng(seed)
     rates = rng.choice([0.01, 0.08, 0.3], (600, 1), p=[0.85, 0.12, 0.03])
-    X = rng.random((600, 40)) < rates
+    return rng.random((600, 40)) < rates
+
+
+def weak_common_input(seed):
+    rng = np.random.default_rng(seed)
+    return 0.35 * rng.normal(size=(1500, 1)) + 0.94 * rng.normal(size=(1500, 40)) > 1.7
+
+
+def covariance_kept(model, X):
+    """Return the model's mean covariance over the data's, from plain, long chains."""
+    chains = GibbsChains.at(model, X[:128], 0)
+    chains.run(2000)
+    nodes, edges = chains.count(12_000)
+    i, j = model.edges.T
+    means = nodes.mean(axis=0)
+    return (edges - means[i] * means[j]).mean() / np.cov(X.T)[i, j].mean()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_bursts_keep_most_of_their_covariance(seed):
+    X = bursts(seed)
     machine = BoltzmannMachine(random_state=0).fit(X)
-    found = inference.marginals(machine.model_, random_state=0)
-    i, j = machine.model_.edges.T
-    in_model = (found.edges - found.nodes[i] * found.nodes[j]).mean()
-    return in_model / np.cov(X.T)[i, j].mean()
+    assert 0.5 < covariance_kept(machine.model_, X) < 2
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_pseudo_likelihood_fit_that_loses_the_correlations_is_not_kept(seed):
-    # The pseudo-likelihood often keeps under a tenth of it.
-    assert share_of_burst_covariance(seed) > 0.15
+def test_a_chosen_prior_spares_a_common_factor_and_a_given_one_does_not():
+    X = weak_common_input(0)
+    chosen = BoltzmannMachine(random_state=0).fit(X)
+    given = BoltzmannMachine("mcmc", l2=chosen.l2_, random_state=0).fit(X)
+    assert covariance_kept(chosen.model_, X) > 0.7
+    # At the optimum, the prior takes l2 W / n from each covariance.
+    i, j = given.model_.edges.T
+    taken = chosen.l2_ * given.model_.edge_weights.mean() / len(X)
+    expected = 1 - taken / np.cov(X.T)[i, j].mean()
+    assert expected < 0.6
+    assert covariance_kept(given.model_, X) == pytest.approx(expected, abs=0.1)
 
 
-@pytest.mark.xfail(reason="mcmc misjudges the mass of a rare mode", strict=True)
-def test_bursts_keep_most_of_their_covariance():
-    assert all(share_of_burst_covariance(seed) > 0.5 for seed in range(6))
+def test_noise_has_no_common_factor():
+    rng = np.random.default_rng(0)
+    edges = np.column_stack(np.triu_indices(60, 1))
+    for n_rows, chance in [(30, 0.5), (200, 0.02), (3000, 0.1)]:
+        rows = (rng.random((n_rows, 60)) < chance).astype(np.int8)
+        assert common_factors(BinaryData(rows, None, None), edges).size == 0
+
+
+def test_means_that_are_a_tenth_off_are_called_far():
+    X = np.random.default_rng(0).random((1000, 30)) < 0.5
+    machine = BoltzmannMachine("pl").fit(X)
+    model = machine.model_
+    biases = model.biases + 0.45 * (np.arange(30) < 4)
+    machine.model_ = BinaryModel(model.weights, biases)
+    with pytest.warns(UserWarning, match="far from its data"):
+        machine.sample(1)

@@ -35,8 +35,10 @@ from ._weighing import weigh
 
 # Each of these runs carries under 1% of the mass, if their weights are even.
 _N_PARTICLES = 256
-# More samples get more runs, so that the modes' shares stay as precise as they are.
+# More samples get more runs, so that the modes' shares stay as precise as they are,
+# up to so many runs. Those give each share to within about half a percent of itself.
 _SAMPLES_A_RUN = 4
+_MOST_RUNS = 4096
 # Those shares are limited by the number of runs more than by their weights.
 _EFFORT = Effort(variance=0.1, work=3e9)
 # A large model has as many runs as fit in this many cells, but at least N_CHAINS.
@@ -178,7 +180,8 @@ def sample_across_modes(
         plain, mixed = last_states(GibbsChains, model, n_samples, seeded)
         if mixed:
             return plain
-    particles = _particles(model, settings, _EFFORT, rng, n_samples // _SAMPLES_A_RUN)
+    n_runs = min(n_samples // _SAMPLES_A_RUN, _MOST_RUNS)
+    particles = _particles(model, settings, _EFFORT, rng, n_runs)
     if not particles.log_partition().converged:
         warn(_UNRESOLVED.format(answers="samples"), ConvergenceWarning)
         if plain is not None:

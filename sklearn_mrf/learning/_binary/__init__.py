@@ -10,14 +10,14 @@ from ._likelihood import learning_tree
 from ._methods import GRAPH_LEARNERS, STRUCTURE_LEARNERS
 from ._missing import fit_with_gaps
 from ._prior import WEAK_PRIOR
-from ._reproduction import FAR, Profile, mismatch
+from ._reproduction import MISLEADING, Profile, mismatch
 from ._structure import StructureLearner, learn_structure
 from ._summary import check_summary, parameter_summary
 
 __all__ = [
-    "FAR",
     "GRAPH_LEARNERS",
     "MACHINE_METHODS",
+    "MISLEADING",
     "STRUCTURE_LEARNERS",
     "UNSTABLE",
     "WEAK_PRIOR",

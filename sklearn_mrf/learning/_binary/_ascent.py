@@ -16,10 +16,11 @@ from ...inference._binary import LANES
 from ...models import BinaryModel
 from .._settings import Settings
 from ._data import BinaryData
+from ._factors import common_factors
 from ._metric import metric_of
 from ._optimise import Centred
 from ._persistent import WORD, Chains, Completions, Network
-from ._prior import diluted
+from ._prior import UNIT_PRIOR, diluted
 from ._scouts import Scouts
 
 # A step handles every parameter a few times, so large models take fewer of them.
@@ -109,6 +110,8 @@ class Ascent:
         self._blank = self.space.model(np.zeros(len(edges) + data.n_nodes))
         self._network = Network(edges, data.n_nodes, settings.n_jobs)
         self.move_to(self.space.pack(start))
+        #: How many times a chain has been moved to a mode that the data lack.
+        self.n_recruits = 0
         self._gaps = None
         if data.complete:
             self.rows = data.collapsed()
@@ -117,6 +120,10 @@ class Ascent:
             self._gaps = Completions(data, self.effort.n_chains, self.rng)
             self._gaps.sweep_all(self._network, self.effort.n_sweeps)
             self.rows = self._gaps.data
+        self._spared = np.zeros((len(edges), 0))
+        self._relief = max(settings.l2 - UNIT_PRIOR, 0) / data.total
+        if settings.spare_factors:
+            self._spared = np.linalg.qr(common_factors(self.rows, edges))[0]
         self._chains = Chains(self.draw(self.effort.n_chains), draw_seed(self.rng))
         self._n_sweeps = self._sweeps_needed()
         self._adapt()
@@ -172,10 +179,31 @@ class Ascent:
         if self._gaps is not None:
             self._moments = self._gaps.moments(self._network, _LEAST_SWEEPS)
         drawn = self._chains.moments(self._network, self._n_sweeps)
+        return self._towards(self._moments - drawn)
+
+    def gradient_of(self, draws: Codes, weights: Floats) -> Floats:
+        """Return the gradient as weighted states of the model estimate it."""
+        pairs = self._network.pairs
+        drawn = BinaryData(draws, weights, None).pair_means(pairs)
+        return self._towards(self.rows.pair_means(pairs) - drawn)
+
+    def direction_of(self, gradient: Floats, states: Codes) -> tuple[Floats, Floats]:
+        """Return the step for a gradient, and what it adds to states' log potentials.
+
+        Weights that are held at zero stay there.
+        """
+        direction = self._metric.direction(gradient)
+        direction[self._feasible(self.theta) != self.theta] = 0
+        return direction, self._metric.change(direction, states).astype(np.float64)
+
+    def _towards(self, shortfall: Floats) -> Floats:
+        """Return the gradient, from the data's moments less the model's."""
         parameters = self._feasible(self.theta)
         n_edges = len(self.space.edges)
-        d_weights, d_biases = np.split(self._moments - drawn, [n_edges])
-        d_weights -= self._ridge * parameters[:n_edges]
+        d_weights, d_biases = np.split(shortfall, [n_edges])
+        weights = parameters[:n_edges]
+        d_weights -= self._ridge * weights
+        d_weights += self._spared @ (self._relief * (weights @ self._spared))
         gradient = self.space.gradient(d_weights, d_biases)
         if self._positive:
             gradient += (parameters - self.theta) / self._metric.scale
@@ -205,6 +233,12 @@ class Ascent:
         """Put the numbered chains at these states."""
         self._chains.move(chains, states)
 
+    def remote_rise(self, step: Floats) -> float:
+        """Return the most that a step adds to a remote state, against the data."""
+        remote = self._scouts.explore(self._network, _LEAST_SWEEPS)
+        usual = self._metric.change(step, self.draw(_SCOUT_SAMPLE)).mean()
+        return float(self._metric.change(step, remote).max() - usual)
+
     def occupy_false_modes(self) -> None:
         """Move chains to any mode that the data lack, so that it is pushed down."""
         n_chains = self.effort.n_chains
@@ -212,6 +246,7 @@ class Ascent:
         model = self.model(self.theta)
         found = self._scouts.recruits(self._network, model, n_sweeps, n_chains)
         self.restart(self.rng.integers(n_chains, size=len(found)), found)
+        self.n_recruits += len(found)
 
     def largest(self, gradient: Floats) -> float:
         """Return the largest entry, in standard deviations of its statistic."""

@@ -9,11 +9,13 @@ import numpy as np
 
 from ..._utils.edges import neighbourhoods
 from ..._utils.types import MISSING, Ints
-from ...inference._binary import compile_tree, fits
+from ...inference._binary import compile_tree, fits, has_one_mode
 from ...models import BinaryModel
+from .._landmarks import landmarks
 from .._learner import Fit, Learner
 from .._settings import Settings
 from ._data import BinaryData
+from ._factors import common_factors
 from ._known_graph import fit_on_graph
 from ._methods import GRAPH_LEARNERS
 from ._monte_carlo import departure
@@ -89,6 +91,12 @@ def _exact_is_cheap(task: Task) -> bool:
     return tree.entries + row_entries.sum() <= _CHEAP_ENTRIES
 
 
+def _has_modes(model: BinaryModel, data: BinaryData, settings: Settings) -> bool:
+    rng = np.random.default_rng(settings.seed)
+    model = model._with_modes(landmarks(data, rng))
+    return not has_one_mode(model, rng, settings.n_jobs)
+
+
 def _reproduces(outcome: Outcome, task: Task) -> bool:
     data = task.data
     model = outcome.fit.model
@@ -99,7 +107,11 @@ def _reproduces(outcome: Outcome, task: Task) -> bool:
     settings = replace(task.settings, seed=0)
     if model.n_nodes == 0:
         return True
-    return departure(model, data.collapsed(), settings, STAND_IN) is None
+    data = data.collapsed()
+    if common_factors(data, model.edges).size and _has_modes(model, data, settings):
+        # Their covariance then rests on masses, which are right only by chance.
+        return False
+    return departure(model, data, settings, STAND_IN) is None
 
 
 def _by_monte_carlo(task: Task) -> Outcome:
@@ -118,6 +130,7 @@ def _automatic(task: Task) -> Outcome:
     if _exact_is_cheap(task):
         return _named("exact", task)
     task = _with_prior(task, "mcmc")
+    task = task._replace(settings=replace(task.settings, spare_factors=task.choose_l2))
     # With gaps, EM around the pseudo-likelihood is the slower of the two.
     if not task.data.complete:
         return _by_monte_carlo(task)

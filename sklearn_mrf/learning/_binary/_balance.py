@@ -8,20 +8,14 @@ nats, and hardly changes anything within a mode.
 import numpy as np
 from scipy.special import logsumexp
 
-from ..._utils.random import draw_seed
 from ..._utils.types import Floats
-from ...inference._binary import GibbsChains, weigh_near
 from ...models import BinaryModel
 from .._lbfgs import lbfgs
 from .._learner import Fit
 from .._settings import Settings
+from ._draws import Runs
 
 _MAX_ROUNDS = 15
-# Each round reweights about this many draws a node, within these limits.
-_DRAWS_A_NODE = 60
-_LEAST_DRAWS = 2**13
-_MOST_CELLS = 2**24
-_SWEEPS_A_DRAW = 2
 # The draws know only their own neighbourhood. So a step is held back by this share of
 # its curvature, by more where draws are few for the nodes, and is cut to this size.
 _LEAST_DAMPING = 0.2
@@ -33,24 +27,6 @@ _SOLVER_STEPS = 200
 _SOLVER_TOL = 1e-3
 # A round whose step gains less than this, in nats a row, is the last.
 _SETTLED_GAIN = 0.03
-
-
-def _weighted_draws(
-    model: BinaryModel, starts: np.ndarray, rng: np.random.Generator, n_jobs: int | None
-) -> tuple[np.ndarray, Floats]:
-    """Return states from every mode, however light, and their log weights."""
-    particles = weigh_near(model, starts, draw_seed(rng), n_jobs)
-    counted = np.isfinite(particles.log_weights)
-    n_runs = counted.sum()
-    chains = GibbsChains.at(model, particles.states[counted], draw_seed(rng), n_jobs)
-    wanted = max(_DRAWS_A_NODE * model.n_nodes, _LEAST_DRAWS)
-    n_looks = max(min(wanted, _MOST_CELLS // model.n_nodes) // n_runs, 1)
-    draws = []
-    for _ in range(n_looks):
-        chains.run(_SWEEPS_A_DRAW)
-        draws.append(chains.states[:n_runs])
-    log_weights = np.tile(particles.log_weights[counted], n_looks)
-    return np.vstack(draws), log_weights - logsumexp(log_weights)
 
 
 def _best_step(
@@ -89,7 +65,7 @@ def balance(
     """
     rng = np.random.default_rng([settings.seed, 2])
     for n_rounds in range(1, _MAX_ROUNDS + 1):
-        draws, log_weights = _weighted_draws(model, starts, rng, settings.n_jobs)
+        draws, log_weights = Runs(model, starts, rng, settings.n_jobs).draws()
         step, gain = _best_step(draws, log_weights, means)
         step /= max(np.abs(step).max() / _MAX_MOVE, 1)
         model = model._with(model.edge_weights, model.biases + step)

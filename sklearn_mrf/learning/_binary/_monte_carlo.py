@@ -2,7 +2,8 @@
 
 From a rough fit, the step falls over the first half of the run, and the second half's
 iterates are averaged. Chains that stay in their modes are blind to the modes' masses.
-So a fit that misses its data goes on, from states that annealing has weighed.
+So a fit that misses its data goes on, from states that annealing has weighed: first
+by a few damped steps, which settle rare modes, and then by as many as it can afford.
 """
 
 import math
@@ -22,9 +23,19 @@ from .._learner import Fit
 from .._settings import Settings
 from ._ascent import Ascent
 from ._data import BinaryData
+from ._factors import common_factors
 from ._prior import PSEUDO_USES, WEAK_PRIOR, loose_tolerance
 from ._pseudo_likelihood import maximum_pseudo_likelihood
-from ._reproduction import CLOSE, FAR, Profile, Tolerance, mismatch
+from ._rare_modes import settle_rare_modes
+from ._reproduction import (
+    CLOSE,
+    FAR,
+    MISLEADING,
+    STAND_IN,
+    Profile,
+    Tolerance,
+    mismatch,
+)
 
 _TOL = 0.05
 # The variance that the noise of the steps may leave in a node's field, early and late.
@@ -86,22 +97,27 @@ def _run(ascent: Ascent, sizes: Floats) -> _Stage:
     return _Stage(theta_sum / len(sizes), gradient_sum / len(sizes), spread)
 
 
-def _climb(ascent: Ascent, tol: float) -> Fit[BinaryModel]:
+def _climb(ascent: Ascent, tol: float, *, may_go_on: bool) -> Fit[BinaryModel]:
     """Return the mean of the late iterates."""
     quarter = math.ceil(ascent.effort.n_steps / 4)
     first = _run(ascent, np.full(quarter, ascent.step_size(_FIRST_JITTER)))
     last_size = min(ascent.step_size(_LAST_JITTER), _LAST_SPREAD / first.spread)
     _run(ascent, np.geomspace(ascent.step_size(_FIRST_JITTER), last_size, quarter))
+    ascent.n_recruits = 0
     last = _run(ascent, np.full(2 * quarter, last_size))
+    n_steps = 4 * quarter
+    if may_go_on and ascent.largest(last.gradient) > tol:
+        last = _run(ascent, np.full(2 * quarter, last_size))
+        n_steps += 2 * quarter
     largest = ascent.largest(last.gradient)
     problem = None
     if not largest <= tol:
         problem = (
-            f"Monte Carlo maximum likelihood stopped after {4 * quarter} steps with a"
+            f"Monte Carlo maximum likelihood stopped after {n_steps} steps with a"
             f" mean gradient of {largest:.2g}, above tol={tol:g}. Raise max_iter or l2."
         )
     ascent.move_to(last.theta)
-    return Fit(ascent.model(last.theta), 4 * quarter, problem)
+    return Fit(ascent.model(last.theta), n_steps, problem)
 
 
 def _weighed_states(ascent: Ascent, n_jobs: int | None) -> np.ndarray:
@@ -120,7 +136,7 @@ def _weighed_states(ascent: Ascent, n_jobs: int | None) -> np.ndarray:
         )
 
 
-def _climb_across_modes(ascent: Ascent, n_jobs: int | None) -> BinaryModel:
+def _climb_across_modes(ascent: Ascent, n_jobs: int | None) -> None:
     """Go on, with the chains dealt among the modes by their masses every few steps."""
     n_chains = ascent.effort.n_chains
     size = min(_WEIGHED_GAIN / _WEIGHED_STEPS, ascent.step_size(_FIRST_JITTER))
@@ -136,7 +152,7 @@ def _climb_across_modes(ascent: Ascent, n_jobs: int | None) -> BinaryModel:
             ascent.step(size / (1 + is_late), _WEIGHED_TRUST / _WEIGHED_STEPS, rows)
         if is_late:
             late.append(ascent.theta)
-    return ascent.model(np.mean(late, axis=0))
+    ascent.move_to(np.mean(late, axis=0))
 
 
 def _rough_start(data: BinaryData, edges: Ints, settings: Settings) -> BinaryModel:
@@ -154,11 +170,42 @@ def departure(
 ) -> str | None:
     """Say how a model's joint distribution differs from complete rows, if it does."""
     starts = landmarks(data, np.random.default_rng(settings.seed))
-    # Maximum likelihood matches the table's own means, so a small table excuses little.
-    n_cases = max(data.total, _LEAST_CASES)
-    observed = np.full(data.n_nodes, n_cases)
-    profile = replace(Profile.of(data, model), observed=observed, total=n_cases)
+    profile = Profile.of(data, model).of_at_least(_LEAST_CASES)
+    if settings.spare_factors and tolerance.weakness is not None:
+        factors = common_factors(data, model.edges)
+        means = data.means[model.edges]
+        covariances = data.pair_means(model.edges) - means.prod(axis=1)
+        profile = replace(profile, factors=factors / (covariances @ factors))
     return mismatch(model, profile, settings, starts, tolerance)
+
+
+def _with_fitted_masses(
+    fit: Fit[BinaryModel], ascent: Ascent, settings: Settings
+) -> Fit[BinaryModel]:
+    """Return the fit, mended by the cheapest means that makes it reproduce its data."""
+
+    def departs(tolerance: Tolerance) -> str | None:
+        return departure(ascent.model(ascent.theta), ascent.rows, settings, tolerance)
+
+    n_affordable = _WEIGHED_EDGES / len(ascent.space.edges)
+    is_small = n_affordable >= _LEAST_WEIGHINGS
+    tolerance = CLOSE if is_small else FAR
+    # A mode that needed scouts is too rare for one check to be sure of its mass.
+    has_rare_mode = is_small and ascent.n_recruits > 0
+    if not (has_rare_mode or departs(tolerance._replace(weakness=STAND_IN.weakness))):
+        return fit
+    settle_rare_modes(ascent, settings.n_jobs)
+    # A check is rougher than those steps, and what follows is slow on many edges.
+    if is_small and (has_rare_mode or n_affordable < _MOST_WEIGHINGS):
+        tolerance = MISLEADING
+    if departs(tolerance):
+        _climb_across_modes(ascent, settings.n_jobs)
+        if has_rare_mode:
+            settle_rare_modes(ascent, settings.n_jobs)
+        if found := departs(FAR):
+            flaw = f"does not reproduce the data: {found}. Raise l2 or max_iter."
+            fit = replace(fit, flaw=flaw)
+    return replace(fit, model=ascent.model(ascent.theta))
 
 
 def monte_carlo_likelihood(
@@ -173,13 +220,6 @@ def monte_carlo_likelihood(
     ascent = Ascent(data, edges, settings, start)
     # A gradient within the sampling error of the data's moments is small enough.
     tol = or_default(settings.tol, max(_TOL, 1 / math.sqrt(data.total)))
-    fit = _climb(ascent, tol)
+    fit = _climb(ascent, tol, may_go_on=settings.max_iter is None)
     cut_short = settings.max_iter is not None and fit.problem is not None
-    tolerance = CLOSE if _LEAST_WEIGHINGS * len(edges) <= _WEIGHED_EDGES else FAR
-    if cut_short or departure(fit.model, ascent.rows, settings, tolerance) is None:
-        return fit
-    fit = replace(fit, model=_climb_across_modes(ascent, settings.n_jobs))
-    if found := departure(fit.model, ascent.rows, settings, FAR):
-        flaw = f"does not reproduce the data: {found}. Raise l2 or max_iter."
-        return replace(fit, flaw=flaw)
-    return fit
+    return fit if cut_short else _with_fitted_masses(fit, ascent, settings)

@@ -4,7 +4,7 @@ Maximum likelihood matches the data's means. A learner that fits conditionals at
 data never sees a mode far from them, and such a mode can hold nearly all of the mass.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -38,7 +38,9 @@ CLOSE = Tolerance(mean=0.02, coupling=0.1)
 #: Good enough to stand in for maximum likelihood.
 STAND_IN = CLOSE._replace(weakness=0.25)
 #: Past this, scores, samples and imputations mislead.
-FAR = Tolerance(mean=0.25, coupling=1.0)
+MISLEADING = Tolerance(mean=0.1, coupling=1.0)
+#: Past this, Monte Carlo maximum likelihood has failed.
+FAR = MISLEADING._replace(mean=0.25)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,8 @@ class Profile:
     coupling: float | None
     #: ``sum W_ij^2 / n``. At the optimum, the model's sum is l2 times this smaller.
     shrinkage: float = 0.0
+    #: A column of edge weights for each common factor, whose sum of covariances is 1.
+    factors: Floats | None = None
 
     @classmethod
     def of(cls, data: BinaryData, model: BinaryModel | None = None) -> Self:
@@ -62,6 +66,14 @@ class Profile:
         coupling = _coupling(model, data.means, data.pair_means(model.edges))
         shrinkage = float(model.edge_weights @ model.edge_weights) / data.total
         return cls(data.means, data.observed, data.total, coupling, shrinkage)
+
+    def of_at_least(self, n_cases: float) -> Self:
+        """Return the profile as if the table had this many cases, or its own if more.
+
+        A fit should match its own table's means, so a small table excuses little.
+        """
+        factor = max(n_cases / self.total, 1)
+        return replace(self, observed=factor * self.observed, total=factor * self.total)
 
     def gaps(self, means: Floats) -> Floats:
         """Return how far each mean is from any that the unobserved cells allow."""
@@ -113,6 +125,12 @@ def mismatch(
         if tolerance.weakness is not None:
             expected = profile.coupling - settings.l2 * profile.shrinkage
             least = expected - tolerance.weakness * abs(expected)
-            if coupling < least - _NEGLIGIBLE_COUPLING:
+            is_weak = coupling < least - _NEGLIGIBLE_COUPLING
+            if profile.factors is not None:
+                covariances = found.edges - found.nodes[model.edges].prod(axis=1)
+                is_weak |= (
+                    covariances @ profile.factors < 1 - tolerance.weakness
+                ).any()
+            if is_weak:
                 return "its columns are far more weakly correlated than the data's"
     return None

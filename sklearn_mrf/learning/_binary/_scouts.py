@@ -50,6 +50,13 @@ class Scouts:
         np.fill_diagonal(among, np.inf)
         self._usual_distance = np.quantile(among.min(axis=1), _USUAL)
 
+    def explore(self, network: Network, n_sweeps: int) -> Codes:
+        """Return where chains end up that start from all off to all on."""
+        starts = self._rng.random((LANES, self._sample.shape[1])) < _STARTS[:, None]
+        scouts = Chains(starts, draw_seed(self._rng))
+        scouts.run(network, n_sweeps)
+        return scouts.rows
+
     def recruits(
         self, network: Network, model: BinaryModel, n_sweeps: int, n_chains: int
     ) -> Codes:
@@ -57,10 +64,8 @@ class Scouts:
 
         A mode is false if it is far from the data, or heavier than any of theirs.
         """
-        starts = self._rng.random((LANES, model.n_nodes)) < _STARTS[:, None]
-        scouts = Chains(starts, draw_seed(self._rng))
-        scouts.run(network, n_sweeps)
-        ends = scouts.rows.astype(np.float32)
+        found = self.explore(network, n_sweeps)
+        ends = found.astype(np.float32)
         masses = _log_basin_mass(model, ends)
         of_data = _log_basin_mass(model, self._sample[:_WEIGHED_ROWS])
         foreign = _distances(ends, self._sample).min(axis=1) > self._usual_distance
@@ -68,4 +73,4 @@ class Scouts:
         heaviest = false[np.argsort(-masses[false])[:_MOST_MODES]]
         log_shares = masses[heaviest] - np.median(of_data)
         shares = np.exp(np.minimum(log_shares, np.log(_MOST_SHARE)))
-        return np.repeat(scouts.rows[heaviest], self._rng.poisson(n_chains * shares), 0)
+        return np.repeat(found[heaviest], self._rng.poisson(n_chains * shares), 0)

@@ -1,0 +1,141 @@
+"""Giving rare, remote modes the masses that maximum likelihood asks for.
+
+On sparse columns with a common input, the optimum puts a few states in a thousand in a
+mode that is nearly all on, and draws much of its covariance from them. Persistent
+chains hold that mode as often as the gradient needs, whatever its true mass. So the
+ascent ends with the right conditionals, and a mass that can be many times too small.
+
+The likelihood is very sharply curved along the direction that moves such a mass. A step
+that is heavily damped therefore still settles it, and leaves all else alone. The step
+maximises the likelihood as reweighted draws estimate it (Geyer & Thompson 1992).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from ..._utils.types import TINY, Codes, Floats
+from .._landmarks import N_CANDIDATES
+from .._lbfgs import Minimum, lbfgs
+from ._ascent import Ascent
+from ._draws import Runs
+
+# The rounds are within these numbers, as this budget of edges allows.
+_LEAST_ROUNDS = 2
+_MOST_ROUNDS = 16
+_ROUND_EDGES = 80_000
+# Up to so many more rounds are averaged, as this budget of edges allows.
+_MOST_AVERAGED = 4
+_AVERAGED_EDGES = 10_000
+# A step may raise a remote state by this many nats more than it raises any draw. The
+# allowance grows with each round, since a mode that is far too light stays unseen.
+_UNSEEN_RISE = 1.0
+# Each direction is the gradient that the ones before it leave.
+_N_DIRECTIONS = 4
+# Undamped, the draws' noise would add cases / draws to the estimator's variance. The
+# damping divides that by its own square, which leaves this share, within limits.
+_ADDED_VARIANCE = 0.01
+_LEAST_DAMPING = 3
+_MOST_DAMPING = 30
+# A round is the last if it typically moves the draws' log weights by less than this.
+_SETTLED_SHIFT = 0.5
+_SOLVER_STEPS = 200
+_SOLVER_TOL = 1e-6
+
+
+class _Round(NamedTuple):
+    """Where a step began, the nats that it should gain, and whether it was small."""
+
+    start: Floats
+    gain: float
+    settled: bool
+
+
+def _best_mix(
+    changes: Floats, log_weights: Floats, slopes: Floats, stiffness: Floats
+) -> Minimum:
+    """Return the multiples c of some directions that most raise the likelihood.
+
+    ``changes`` is what each adds to each draw's log potential, less its mean. The gain
+    is ``slopes . c - log sum w exp(changes c) - c' stiffness c / 2``.
+    """
+
+    def objective(c: Floats) -> tuple[float, Floats]:
+        scores = log_weights + changes @ c
+        resistance = stiffness @ c
+        loss = logsumexp(scores) + c @ (resistance / 2 - slopes)
+        return loss, softmax(scores) @ changes + resistance - slopes
+
+    start = np.zeros(len(slopes))
+    free = np.zeros(len(slopes), dtype=bool)
+    return lbfgs(objective, start, free, _SOLVER_STEPS, _SOLVER_TOL)
+
+
+def _damped_step(
+    ascent: Ascent, draws: Codes, log_weights: Floats
+) -> tuple[Floats, Floats, float]:
+    """Return the step, what it adds to each draw's log weight, and its gain."""
+    weights = np.exp(log_weights)
+    quiet = math.sqrt(ascent.rows.total / len(draws) / _ADDED_VARIANCE)
+    damping = np.clip(quiet, _LEAST_DAMPING, _MOST_DAMPING)
+    gradient = ascent.gradient_of(draws, weights)
+    residual = gradient
+    residuals = []
+    directions = []
+    changes = []
+    while True:
+        direction, change = ascent.direction_of(residual, draws)
+        change = change - weights @ change
+        length = max(math.sqrt(abs(residual @ direction)), TINY)
+        residuals.append(residual / length)
+        directions.append(direction / length)
+        changes.append(change / length)
+        # A direction is the inverse metric times its residual.
+        R, D, C = map(np.array, (residuals, directions, changes))
+        best = _best_mix(C.T, log_weights, D @ gradient, damping * R @ D.T)
+        mix = best.x
+        shift = mix @ C
+        if len(directions) == _N_DIRECTIONS:
+            return mix @ D, shift, -best.value
+        reweighted = softmax(log_weights + shift)
+        residual = ascent.gradient_of(draws, reweighted) - damping * mix @ R
+
+
+def _round(
+    ascent: Ascent,
+    n_jobs: int | None,
+    share: float = 1,
+    unseen_rise: float = _UNSEEN_RISE,
+) -> _Round:
+    """Weigh the modes, and take this share of a step."""
+    start = ascent.theta
+    runs = Runs(ascent.model(start), ascent.draw(N_CANDIDATES), ascent.rng, n_jobs)
+    draws, log_weights = runs.draws(patient=True)
+    step, shift, gain = _damped_step(ascent, draws.view(np.int8), log_weights)
+    # The draws cannot warn of a mode that none of them is in.
+    allowed = max(shift.max(), 0) + unseen_rise
+    size = allowed / max(ascent.remote_rise(step), allowed)
+    ascent.move_to(start + share * size * step)
+    # Each draw counts by how far it moves, so that rare, remote ones are heard.
+    leverage = (np.exp(log_weights) + softmax(log_weights + shift)) * shift**2
+    is_small = leverage @ np.abs(shift) <= _SETTLED_SHIFT * leverage.sum()
+    return _Round(start, gain, settled=size == 1 and is_small)
+
+
+def settle_rare_modes(ascent: Ascent, n_jobs: int | None) -> None:
+    """Move the parameters until no mode's mass needs to change."""
+    n_edges = len(ascent.space.edges)
+    n_rounds = np.clip(_ROUND_EDGES // n_edges, _LEAST_ROUNDS, _MOST_ROUNDS)
+    rounds: list[_Round] = []
+    while len(rounds) < n_rounds and not (rounds and rounds[-1].settled):
+        unseen_rise = _UNSEEN_RISE * (len(rounds) + 1)
+        rounds.append(_round(ascent, n_jobs, unseen_rise=unseen_rise))
+    if not rounds[-1].settled:
+        # A long step may have overshot, so return to the best point that was weighed.
+        ascent.move_to(min(rounds, key=lambda past: past.gain).start)
+    elif ascent.n_recruits > 0:
+        # One weighing of a rare mode is rough, so further steps form a running mean.
+        for n_before in range(1, min(_AVERAGED_EDGES // n_edges, _MOST_AVERAGED) + 1):
+            _round(ascent, n_jobs, share=1 / (n_before + 1))

@@ -47,7 +47,7 @@ class Settings:
 
 @dataclass(frozen=True, kw_only=True)
 class PathSettings(Settings):
-    """Also an l1 penalty, or how to choose one along a path."""
+    """Also how to choose a graph: by a search, or by an l1 penalty along a path."""
 
     #: A number, a matrix that the family has checked, ``"ebic"`` or ``"cv"``.
     alpha: float | Floats | str = "ebic"
@@ -58,6 +58,8 @@ class PathSettings(Settings):
     split_weights: bool = True
     rule: str = "and"
     calibrate: bool = False
+    #: For the graph search, the share of false edges to allow.
+    fdr: float = 0.05
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -70,6 +72,7 @@ class PathSettings(Settings):
         check_flag("split_weights", self.split_weights)
         check_choice("rule", self.rule, ("and", "or"))
         check_flag("calibrate", self.calibrate)
+        check_number("fdr", self.fdr, _LEAST_SHARE, 1 - _LEAST_SHARE)
 
     @property
     def criterion(self) -> str | None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from .._utils.types import TINY, Bools, Floats, Ints
 
@@ -121,12 +121,23 @@ def wald_table(
     estimates: Floats,
     errors: Floats,
     level: float,
+    degrees_of_freedom: float | Floats | None = None,
 ) -> pd.DataFrame:
-    """Return each pair's estimate, two-sided p-value and normal interval."""
+    """Return each pair's estimate, two-sided p-value and interval.
+
+    The reference is normal, or Student's t where the errors rest on few units and
+    ``degrees_of_freedom`` is given, for all pairs or for each.
+    """
     index = pd.Index(labels)
-    reach = ndtri(0.5 + level / 2) * errors
     with np.errstate(divide="ignore", invalid="ignore"):
-        p_values = 2 * ndtr(-np.abs(estimates) / errors)
+        statistics = np.abs(estimates) / errors
+    if degrees_of_freedom is None:
+        p_values = 2 * ndtr(-statistics)
+        quantile = ndtri(0.5 + level / 2)
+    else:
+        p_values = 2 * stdtr(degrees_of_freedom, -statistics)
+        quantile = stdtrit(degrees_of_freedom, 0.5 + level / 2)
+    reach = quantile * errors
     return pd.DataFrame(
         {
             "source": index[pairs[:, 0]],

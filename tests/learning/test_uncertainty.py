@@ -10,7 +10,7 @@ from sklearn_mrf.learning._uncertainty import wald_table
 def test_degrees_of_freedom_give_students_test():
     samples = [np.random.default_rng(0).normal(1, size=n) for n in (4, 12)]
     table = wald_table(
-        "abc",
+        ["a", "b", "c"],
         np.array([[0, 1], [0, 2]]),
         np.array([sample.mean() for sample in samples]),
         np.array([stats.sem(sample) for sample in samples]),

@@ -11,7 +11,7 @@ from ._ising import IsingStructure
 from ._mrf_classifier import MRFClassifier
 from ._rbm import RestrictedBoltzmannMachine
 from ._replicates import replicate as replicate
-from ._table import read_weights as read_weights
+from ._weights import read_weights as read_weights
 from ._wrappers import Unwrapped as Unwrapped
 from ._wrappers import check_refits as check_refits
 from ._wrappers import is_pipeline as is_pipeline

@@ -21,7 +21,8 @@ from ..models import BinaryModel
 from ._coding import Coding, encode
 from ._density import Density, L, Purpose, VisibleMixin
 from ._options import allowed_edges
-from ._table import read_table, read_weights, usable_rows
+from ._table import informative_rows, read_table, usable_rows
+from ._weights import check_same_design, read_design, record_design
 
 #: From a model, rows, a seed and n_jobs to one answer a row.
 Question = Callable[[Any, Codes, int, int | None], Floats]
@@ -194,21 +195,30 @@ class VisibleDensity(VisibleMixin, BinaryDensity[L]):
     def _remedy(self) -> str:
         """How to get a joint distribution that is near the data."""
 
-    def _weighted(self, codes: Codes, sample_weight: ArrayLike | None) -> BinaryData:
-        """Return the rows of positive weight."""
-        weights = read_weights(sample_weight, len(codes))
-        data = BinaryData(codes, names=self._names)
-        return data if weights is None else data.reweighted(weights)
+    def _rows_of_fit(
+        self, X: Table, sample_weight: ArrayLike | None, groups: ArrayLike | None
+    ) -> BinaryData:
+        """Return the rows that the fit used, given its arguments again."""
+        codes = self._read(X)
+        design = read_design(self, codes, sample_weight, groups, X)
+        data = design.attach(BinaryData(codes, names=self._names))
+        if not data.complete:
+            data = data.take(informative_rows(data.rows != MISSING, self.missing))
+        check_same_design(self, data)
+        return data
 
     def _training_data(
-        self, X: Table, sample_weight: ArrayLike | None
+        self, X: Table, sample_weight: ArrayLike | None, groups: ArrayLike | None
     ) -> tuple[BinaryData, Ints]:
         """Return the rows to learn from, and the allowed edges."""
-        data = self._weighted(self._encode(X, reset=True), sample_weight)
+        codes = self._encode(X, reset=True)
+        design = read_design(self, codes, sample_weight, groups, X)
+        data = design.attach(BinaryData(codes, names=self._names))
         if not data.complete:
             data = data.take(
                 usable_rows(data.rows != MISSING, self.missing, data.names)
             )
+        record_design(self, data)
         self.constant_columns_ = np.flatnonzero(data.constant)
         return data, allowed_edges(self.graph, data.n_nodes, data.names)
 

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._utils.messages import collect_warnings, warn
 from .._utils.options import check_choice, check_flag, check_number
-from .._utils.types import MISSING, Graph, Seed, Table
+from .._utils.types import Graph, Seed, Table
 from ..inference import MAX_MEMORY
 from ..learning import Learner, Settings
 from ..learning._binary import (
@@ -25,7 +25,6 @@ from ..models import BinaryModel
 from ._base import atomic
 from ._binary_density import VisibleDensity
 from ._density import Purpose
-from ._table import warn_if_normalised
 
 # The normal quantile of a level outside these is zero or infinite, to rounding.
 _LEAST_LEVEL = 1e-6
@@ -67,6 +66,9 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         0.05 and ``1 / sqrt(n)``.
     warm_start : bool, default=False
         Start from the previous fit.
+    weight_kind : {"auto", "frequency", "sampling"}, default="auto"
+        Whether ``sample_weight`` counts repeated rows, or holds survey weights, which
+        have no scale. ``"auto"`` reads whole numbers as counts. See :doc:`/weights`.
     missing : {"em", "drop"}, default="em"
         Learn from incomplete rows by EM, or use the complete ones only.
     coding : "auto" or (off, on), default="auto"
@@ -94,6 +96,8 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         The ``(off, on)`` values.
     constant_columns_ : ndarray of int
         The columns that never varied. They have a large bias and zero weights.
+    n_samples_ : float
+        The rows used, the sum of their frequencies, or Kish's effective size.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of str
@@ -122,6 +126,7 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         max_iter: int | None = None,
         tol: float | None = None,
         warm_start: bool = False,
+        weight_kind: str = "auto",
         missing: str = "em",
         coding: str | tuple[float, float] = "auto",
         binarize: float | None = None,
@@ -137,6 +142,7 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         self.max_iter = max_iter
         self.tol = tol
         self.warm_start = warm_start
+        self.weight_kind = weight_kind
         self.missing = missing
         self.coding = coding
         self.binarize = binarize
@@ -202,7 +208,12 @@ class BoltzmannMachine(VisibleDensity[Learner]):
 
     @atomic
     def fit(
-        self, X: Table, y: None = None, sample_weight: ArrayLike | None = None
+        self,
+        X: Table,
+        y: None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Learn the weights and biases.
 
@@ -213,7 +224,9 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         y : None
             Ignored.
         sample_weight : array of shape (n_samples,), optional
-            The rows' frequencies.
+            The rows' frequencies or sampling weights; see ``weight_kind``.
+        groups : array of shape (n_samples,), optional
+            Labels for clusters of dependent rows, such as a school's pupils.
 
         Returns
         -------
@@ -221,9 +234,7 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         """
         settings = self._settings()
         learner = self._learner(settings)
-        data, edges = self._training_data(X, sample_weight)
-        if settings.l2 > 0:
-            warn_if_normalised(data.weights)
+        data, edges = self._training_data(X, sample_weight, groups)
         settings = self._seeded(settings)
         task = Task(data, edges, settings, self._start(), self._chooses_l2)
         fit, self.method_, self.l2_ = learner.fit(task)
@@ -250,7 +261,12 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         return fit.model
 
     def summary(
-        self, X: Table, sample_weight: ArrayLike | None = None, *, level: float = 0.95
+        self,
+        X: Table,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        level: float = 0.95,
     ) -> pd.DataFrame:
         """Return each parameter with its standard error.
 
@@ -269,7 +285,9 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         X : table of shape (n_samples, n_features)
             The rows of the fit.
         sample_weight : array of shape (n_samples,), optional
-            Their frequencies.
+            The weights of the fit.
+        groups : array of shape (n_samples,), optional
+            The groups of the fit.
         level : float, default=0.95
             The intervals' coverage.
 
@@ -280,7 +298,7 @@ class BoltzmannMachine(VisibleDensity[Learner]):
             ``low`` and ``high``. A bias has ``source == target``.
         """
         check_number("level", level, _LEAST_LEVEL, _MOST_LEVEL)
-        data = self._weighted(self._read(X), sample_weight)
+        data = self._rows_of_fit(X, sample_weight, groups)
         measure = GRAPH_LEARNERS[self.method_].information
         if measure is None:
             able = [name for name, kind in GRAPH_LEARNERS.items() if kind.information]
@@ -288,8 +306,6 @@ class BoltzmannMachine(VisibleDensity[Learner]):
                 f"Standard errors exist for method={', '.join(map(repr, able))}, not"
                 f" {self.method_!r}. network.bootstrap gives intervals for any method."
             )
-        if self.missing == "drop":
-            data = data.take((data.rows != MISSING).all(axis=1))
         check_summary(self.model_, data)
         settings = replace(
             self._fitted_with, max_memory=self.max_memory, n_jobs=self.n_jobs

@@ -20,7 +20,7 @@ from .._utils.types import Bools, Floats, Seed, Table
 from ..learning import Fit, Learner, Settings
 from ..models import Model
 from ._base import Estimator
-from ._table import read_weights
+from ._weights import read_weights
 
 L = TypeVar("L", bound=Learner)
 S = TypeVar("S", bound=Settings)
@@ -40,6 +40,8 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
     _learners: ClassVar[Mapping[str, Any]]
     method: str
     missing: str
+    weight_kind: str
+    n_samples_: float
     n_jobs: int | None
     random_state: Seed
     #: Drawn at ``fit``, so that predictions are repeatable and change nothing.
@@ -80,6 +82,7 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
         """
         template = clone(self)
         decided = clone(self)._decide(X, sample_weight, purpose)
+        decided["weight_kind"] = "frequency"
         if purpose != "classes":
             decided |= {
                 name: False for name in _OFF_IN_RESAMPLES if hasattr(self, name)
@@ -112,7 +115,7 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
         y : None
             Ignored.
         sample_weight : array of shape (n_samples,), optional
-            The rows' frequencies.
+            The rows' weights, of either kind.
 
         Returns
         -------
@@ -120,8 +123,10 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
             In nats. Higher is better, and any two models compare.
         """
         scores = self.score_samples(X)
-        weights = read_weights(sample_weight, len(scores))
-        return float(np.average(scores, weights=weights))
+        weights = read_weights(sample_weight, len(scores), X)
+        # The weights' own sum may be beyond floating point.
+        shares = None if weights is None else weights / weights.max()
+        return float(np.average(scores, weights=shares))
 
     def sample(self, n_samples: int = 1, random_state: Seed = None) -> np.ndarray:
         """Draw rows from the fitted model, exactly where that is possible.

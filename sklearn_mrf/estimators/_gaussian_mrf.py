@@ -18,6 +18,7 @@ from ..inference._gaussian import ConditionedRows, condition_rows, leave_one_out
 from ..learning import PathSettings
 from ..learning._gaussian import (
     GAUSSIAN_LEARNERS,
+    GaussianData,
     GaussianLearner,
     NoSolutionError,
     Standardised,
@@ -34,13 +35,8 @@ from ._base import atomic
 from ._density import Density, Purpose, VisibleMixin
 from ._diagnostics import warn_about_selection, warn_about_unseen_pairs
 from ._options import aligned_matrix
-from ._table import (
-    read_table,
-    read_weights,
-    refuse_infinite,
-    usable_rows,
-    warn_if_normalised,
-)
+from ._table import read_table, refuse_infinite, usable_rows
+from ._weights import read_design, read_weights, record_design
 
 # From the default, these give a class 10% and 30% of a column's whole variance.
 _FLOOR_FACTORS = (10, 30)
@@ -79,6 +75,9 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
     var_smoothing : float or array of shape (n_features,), default=0.01
         A constant column gets this share of the largest variance. An array is instead
         each column's least variance, in its own units.
+    weight_kind : {"auto", "frequency", "sampling"}, default="auto"
+        Whether ``sample_weight`` counts repeated rows, or holds survey weights, which
+        have no scale. ``"auto"`` reads whole numbers as counts. See :doc:`/weights`.
     missing : {"em", "drop"}, default="em"
         Learn from incomplete rows by EM, or use the complete ones only.
     n_jobs : int, optional
@@ -106,6 +105,8 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         The sweeps of the last solve, or its EM steps.
     constant_columns_ : ndarray of int
         The columns that never varied. They are isolated.
+    n_samples_ : float
+        The rows used, the sum of their frequencies, or Kish's effective size.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of str
@@ -138,6 +139,7 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         max_iter: int = 10_000,
         tol: float | None = None,
         var_smoothing: float | ArrayLike = 0.01,
+        weight_kind: str = "auto",
         missing: str = "em",
         n_jobs: int | None = None,
         random_state: Seed = None,
@@ -154,6 +156,7 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         self.max_iter = max_iter
         self.tol = tol
         self.var_smoothing = var_smoothing
+        self.weight_kind = weight_kind
         self.missing = missing
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -209,7 +212,12 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
 
     @atomic
     def fit(
-        self, X: Table, y: None = None, sample_weight: ArrayLike | None = None
+        self,
+        X: Table,
+        y: None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Learn the mean and the precision.
 
@@ -220,7 +228,9 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         y : None
             Ignored.
         sample_weight : array of shape (n_samples,), optional
-            The rows' frequencies.
+            The rows' frequencies or sampling weights; see ``weight_kind``.
+        groups : array of shape (n_samples,), optional
+            Labels for clusters of dependent rows, such as a school's pupils.
 
         Returns
         -------
@@ -228,17 +238,15 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         """
         settings = self._settings()
         learner = self._learner(settings)
-        X = self._read_numbers(X, reset=True)
-        check_size(X.shape[1])
-        weights = or_default(read_weights(sample_weight, len(X)), np.ones(len(X)))
-        if learner.penalised and settings.criterion:
-            warn_if_normalised(weights)
-        observed = ~np.isnan(X) & (weights > 0)[:, None]
-        kept = usable_rows(observed, self.missing, self._names)
+        rows = self._read_numbers(X, reset=True)
+        check_size(rows.shape[1])
+        design = read_design(self, rows, sample_weight, groups, X)
+        data = design.attach(GaussianData(rows))
+        data = data.take(usable_rows(~np.isnan(data.rows), self.missing, self._names))
         floors = self._floors()
-        if kept.sum() == 1 and np.ndim(floors) == 0:
+        if len(data.rows) == 1 and np.ndim(floors) == 0:
             raise ValueError("A variance cannot be estimated from 1 sample.")
-        table = standardise_rows(X[kept], weights[kept], self.standardize, floors)
+        table = standardise_rows(data, self.standardize, floors)
         if table.constant.any() and np.ndim(floors) == 0:
             columns = list_nodes(np.flatnonzero(table.constant), self._names)
             warn(
@@ -305,6 +313,7 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
     def _learn(
         self, learner: GaussianLearner, table: Standardised, settings: PathSettings
     ) -> Self:
+        record_design(self, table.data)
         p = self.n_features_in_
         varying = np.ix_(~table.constant, ~table.constant)
         allowed = None

@@ -14,7 +14,6 @@ from ..learning._binary import STRUCTURE_LEARNERS, StructureLearner, learn_struc
 from ..models import BinaryModel
 from ._base import atomic
 from ._binary_density import VisibleDensity
-from ._table import warn_if_normalised
 
 
 class IsingStructure(VisibleDensity[StructureLearner]):
@@ -53,6 +52,9 @@ class IsingStructure(VisibleDensity[StructureLearner]):
         ``"pl"`` and ``"exact"``: the most iterations at one penalty.
     tol : float, optional
         The residual of the optimality conditions to reach.
+    weight_kind : {"auto", "frequency", "sampling"}, default="auto"
+        Whether ``sample_weight`` counts repeated rows, or holds survey weights, which
+        have no scale. ``"auto"`` reads whole numbers as counts. See :doc:`/weights`.
     missing : {"em", "drop"}, default="em"
         Learn from incomplete rows by EM, or use the complete ones only.
     coding : "auto" or (off, on), default="auto"
@@ -89,6 +91,8 @@ class IsingStructure(VisibleDensity[StructureLearner]):
         The ``(off, on)`` values.
     constant_columns_ : ndarray of int
         The columns that never varied. They are isolated.
+    n_samples_ : float
+        The rows used, the sum of their frequencies, or Kish's effective size.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of str
@@ -120,6 +124,7 @@ class IsingStructure(VisibleDensity[StructureLearner]):
         split_weights: bool = True,
         max_iter: int | None = None,
         tol: float | None = None,
+        weight_kind: str = "auto",
         missing: str = "em",
         coding: str | tuple[float, float] = "auto",
         binarize: float | None = None,
@@ -139,6 +144,7 @@ class IsingStructure(VisibleDensity[StructureLearner]):
         self.split_weights = split_weights
         self.max_iter = max_iter
         self.tol = tol
+        self.weight_kind = weight_kind
         self.missing = missing
         self.coding = coding
         self.binarize = binarize
@@ -171,7 +177,12 @@ class IsingStructure(VisibleDensity[StructureLearner]):
 
     @atomic
     def fit(
-        self, X: Table, y: None = None, sample_weight: ArrayLike | None = None
+        self,
+        X: Table,
+        y: None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Learn the edges, their weights and the biases.
 
@@ -182,7 +193,9 @@ class IsingStructure(VisibleDensity[StructureLearner]):
         y : None
             Ignored.
         sample_weight : array of shape (n_samples,), optional
-            The rows' frequencies.
+            The rows' frequencies or sampling weights; see ``weight_kind``.
+        groups : array of shape (n_samples,), optional
+            Labels for clusters of dependent rows, such as a school's pupils.
 
         Returns
         -------
@@ -190,9 +203,7 @@ class IsingStructure(VisibleDensity[StructureLearner]):
         """
         settings = self._settings()
         learner = self._learner(settings)
-        data, edges = self._training_data(X, sample_weight)
-        if settings.criterion:
-            warn_if_normalised(data.weights)
+        data, edges = self._training_data(X, sample_weight, groups)
         fit = learn_structure(learner, data, edges, self._seeded(settings))
         self.intercepts_ = or_default(fit.intercepts, fit.model.biases.copy())
         self.alpha_ = fit.alpha

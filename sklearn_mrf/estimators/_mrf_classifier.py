@@ -24,7 +24,8 @@ from ..learning import Calibration
 from ._base import Estimator, atomic
 from ._classes import ClassTable, Training, fullness, labelled, read_groups
 from ._held_out import Trial
-from ._table import read_table, read_weights
+from ._table import read_table
+from ._weights import read_weights
 
 
 def _fit_class(

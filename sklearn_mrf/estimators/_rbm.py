@@ -33,10 +33,9 @@ from ._grey import codes_to_grey, grey_coding, grey_to_codes, working_dtype
 from ._table import (
     informative_rows,
     read_table,
-    read_weights,
     usable_rows,
-    warn_if_normalised,
 )
+from ._weights import read_design, record_design
 
 
 def _can_resume(machine: "RestrictedBoltzmannMachine") -> bool:
@@ -89,6 +88,9 @@ class RestrictedBoltzmannMachine(
         The epochs without a new best after which ``early_stopping`` stops.
     tol : float, optional
         ``"exact"``, ``"bp"`` and ``"pl"``: the gradient to reach, 1e-4 by default.
+    weight_kind : {"auto", "frequency", "sampling"}, default="auto"
+        Whether ``sample_weight`` counts repeated rows, or holds survey weights, which
+        have no scale. ``"auto"`` reads whole numbers as counts. See :doc:`/weights`.
     missing : {"em", "drop"}, default="em"
         Learn from incomplete rows by EM, or use the complete ones only.
     coding : "auto" or (off, on), default="auto"
@@ -121,6 +123,8 @@ class RestrictedBoltzmannMachine(
         The epochs or iterations run.
     coding_ : Coding
         The ``(off, on)`` values.
+    n_samples_ : float
+        The rows used, the sum of their frequencies, or Kish's effective size.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of str
@@ -156,6 +160,7 @@ class RestrictedBoltzmannMachine(
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 5,
         tol: float | None = None,
+        weight_kind: str = "auto",
         missing: str = "em",
         coding: str | tuple[float, float] = "auto",
         binarize: float | None = None,
@@ -178,6 +183,7 @@ class RestrictedBoltzmannMachine(
         self.validation_fraction = validation_fraction
         self.n_iter_no_change = n_iter_no_change
         self.tol = tol
+        self.weight_kind = weight_kind
         self.missing = missing
         self.coding = coding
         self.binarize = binarize
@@ -230,14 +236,20 @@ class RestrictedBoltzmannMachine(
         return super()._decide(X, sample_weight, purpose)
 
     def _training_rows(
-        self, X: Table, sample_weight: ArrayLike | None, reset: bool, whole: bool
+        self,
+        X: Table,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+        reset: bool,
+        whole: bool,
     ) -> VisibleRows:
         """``whole`` says that no chunk will follow, so each column needs a value."""
-        X = self._read_grey(X, reset)
-        data = VisibleRows(X, read_weights(sample_weight, X.shape[0]))
+        rows = self._read_grey(X, reset)
+        design = read_design(self, rows, sample_weight, groups, X)
+        data = VisibleRows(rows, **vars(design))
         if data.complete:
             return data
-        data = replace(data, rows=as_dense(X))
+        data = replace(data, rows=as_dense(rows))
         observed = ~np.isnan(data.rows) & (data.frequencies > 0)[:, None]
         if whole:
             return data.take(usable_rows(observed, self.missing, self._names))
@@ -281,7 +293,12 @@ class RestrictedBoltzmannMachine(
 
     @atomic
     def fit(
-        self, X: Table, y: None = None, sample_weight: ArrayLike | None = None
+        self,
+        X: Table,
+        y: None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Learn the weights and biases.
 
@@ -292,7 +309,9 @@ class RestrictedBoltzmannMachine(
         y : None
             Ignored.
         sample_weight : array of shape (n_samples,), optional
-            The rows' frequencies.
+            The rows' frequencies or sampling weights; see ``weight_kind``.
+        groups : array of shape (n_samples,), optional
+            Labels for clusters of dependent rows, such as a school's pupils.
 
         Returns
         -------
@@ -300,8 +319,8 @@ class RestrictedBoltzmannMachine(
         """
         settings = self._settings()
         learner = self._learner(settings)
-        data = self._training_rows(X, sample_weight, reset=True, whole=True)
-        warn_if_normalised(data.weights)
+        data = self._training_rows(X, sample_weight, groups, reset=True, whole=True)
+        record_design(self, data)
         settings = self._begin(data, settings)
         start = self._start(learner.start, data, settings)
         return self._keep(learner.fit(data, start, settings), data)
@@ -324,7 +343,7 @@ class RestrictedBoltzmannMachine(
         y : None
             Ignored.
         sample_weight : array of shape (n_samples,), optional
-            The rows' frequencies.
+            The rows' frequencies or sampling weights; see ``weight_kind``.
 
         Returns
         -------
@@ -333,9 +352,10 @@ class RestrictedBoltzmannMachine(
         settings = self._settings()
         learner = self._learner(settings)
         first = not hasattr(self, "model_")
-        data = self._training_rows(X, sample_weight, reset=first, whole=False)
+        data = self._training_rows(X, sample_weight, None, reset=first, whole=False)
         if data.total == 0:
             return self
+        self.n_samples_ = data.total + (0 if first else self.n_samples_)
         if first:
             settings = self._begin(data, settings)
         settings = replace(settings, seed=self._seed)

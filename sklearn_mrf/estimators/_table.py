@@ -4,16 +4,13 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import DTypeLike
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
-from .._utils.messages import label, list_nodes, warn
+from .._utils.messages import label, list_nodes
 from .._utils.types import Bools, Floats, Names, Table
 from ._base import Estimator
-
-# Shares that were rounded for a file still sum to 1 within this.
-_ROUNDING = 1e-6
 
 
 def read_table(
@@ -99,36 +96,6 @@ def refuse_infinite(X: Any, names: Names) -> None:
         raise ValueError(
             f"Column {label(columns.min(), names)} contains infinity. Replace it with "
             "a finite value, or with NaN if it is missing."
-        )
-
-
-def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats | None:
-    """Return one non-negative frequency a row, or None for unweighted rows."""
-    if sample_weight is None:
-        return None
-    weights = np.array(sample_weight, dtype=np.float64)
-    if weights.ndim == 0:
-        weights = np.full(n_rows, weights)
-    if weights.shape != (n_rows,):
-        raise ValueError(
-            f"sample_weight needs one value for each of the {n_rows} rows, got shape "
-            f"{weights.shape}."
-        )
-    if not np.isfinite(weights).all() or (weights < 0).any():
-        raise ValueError("sample_weight holds frequencies: finite and not negative.")
-    if not weights.any():
-        raise ValueError("sample_weight is zero for every row; one must be non-zero.")
-    return weights
-
-
-def warn_if_normalised(weights: Floats | None) -> None:
-    """Shares make a prior or EBIC treat the whole table as one case."""
-    if weights is None or len(weights) == 1:
-        return
-    if abs(weights.sum() - 1) < _ROUNDING and weights.max() < 1:
-        warn(
-            "sample_weight sums to 1, so the table counts as a single case. Pass"
-            " frequencies: multiply the weights by the sample size."
         )
 
 

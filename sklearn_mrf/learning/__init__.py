@@ -11,6 +11,7 @@ from ._landmarks import landmarks as landmarks
 from ._learner import Fit as Fit
 from ._learner import Learner as Learner
 from ._rows import WeightedRows as WeightedRows
+from ._rows import kish_scaled as kish_scaled
 from ._settings import PathSettings as PathSettings
 from ._settings import Settings as Settings
 from ._settings import TrainingSettings as TrainingSettings

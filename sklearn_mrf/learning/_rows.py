@@ -1,7 +1,7 @@
 """Weighted rows: the form in which every learner takes its data."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,6 +9,19 @@ import numpy as np
 
 from .._utils.random import epoch_order
 from .._utils.types import Floats, Ints, Names
+
+
+def kish_scaled(weights: Floats, copies: Floats | None = None) -> Floats:
+    """Scale sampling weights to sum to Kish's effective size, (sum w)^2 / sum w^2.
+
+    A row that stands for k ``copies`` of a respondent holds k weights of w / k.
+    """
+    if not weights.any():
+        return weights
+    # Dividing first keeps the squares within range.
+    shares = weights / weights.max()
+    squares = shares**2 if copies is None else shares**2 / copies.clip(1)
+    return shares * (shares.sum() / squares.sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,14 +33,26 @@ class WeightedRows(ABC):
     rows : array of shape (n_rows, n_nodes)
         In the family's own type, with its own mark for an unobserved cell.
     weights : ndarray of shape (n_rows,), optional
-        Frequencies. None counts each row once.
+        Frequencies, unless ``sampling``. None counts each row once.
     names : sequence, optional
         The columns' names, for messages and for the fitted model.
+    groups : ndarray of shape (n_rows,), optional
+        Numbers from 0 for the clusters of dependent rows.
+    sampling : bool, default=False
+        Whether each row is one respondent, with a sampling weight. The weights then
+        sum to Kish's effective size.
+    copies : ndarray of shape (n_rows,), optional
+        How often a resample drew each row's respondent or group. The weights include
+        this factor.
     """
 
     rows: Any
     weights: Floats | None = None
     names: Names = None
+    _: KW_ONLY
+    groups: Ints | None = None
+    sampling: bool = False
+    copies: Floats | None = None
 
     @property
     @abstractmethod
@@ -53,14 +78,40 @@ class WeightedRows(ABC):
         """The sample size: the sum of the weights."""
         return float(self.rows.shape[0] if self.weights is None else self.weights.sum())
 
+    @property
+    def independent(self) -> bool:
+        """Whether the rows stand for ``total`` independent cases of equal weight."""
+        return self.groups is None and not self.sampling
+
+    @cached_property
+    def squared_weights(self) -> Floats:
+        """The sum of the squared weights of the cases that each row stands for."""
+        if not self.sampling:
+            return self.frequencies
+        return self.frequencies**2 / (1 if self.copies is None else self.copies)
+
+    def without_design(self) -> Self:
+        """Return the same weighted rows, as if they were independent cases."""
+        return replace(self, groups=None, sampling=False, copies=None)
+
+    def _at(self, index: np.ndarray, weights: Floats | None) -> Self:
+        """Return some rows, with these weights and their part of the design."""
+        groups = None
+        if self.groups is not None:
+            groups = np.unique(self.groups[index], return_inverse=True)[1]
+        copies = None if self.copies is None else self.copies[index]
+        if self.sampling and weights is not None:
+            weights = kish_scaled(weights, copies)
+        rows = self.rows[index]
+        return replace(self, rows=rows, weights=weights, groups=groups, copies=copies)
+
     def take(self, index: np.ndarray) -> Self:
         """Return the rows chosen by a mask or by position."""
-        weights = None if self.weights is None else self.weights[index]
-        return replace(self, rows=self.rows[index], weights=weights)
+        return self._at(index, None if self.weights is None else self.weights[index])
 
     def reweighted(self, weights: Floats) -> Self:
         """Return the rows of positive weight, with these weights."""
-        return replace(self, rows=self.rows[weights > 0], weights=weights[weights > 0])
+        return self._at(weights > 0, weights[weights > 0])
 
     def drawn(self, n_rows: int, rng: np.random.Generator) -> Any:
         """Return rows drawn by weight, the same whatever their order or repetition."""
@@ -71,8 +122,13 @@ class WeightedRows(ABC):
     def collapsed(self) -> Self:
         """Return the sorted distinct rows, each with its total weight.
 
-        Whatever follows then cannot tell a weight from a repeated row.
+        Whatever follows then cannot tell a weight from a repeated row. Respondents, and
+        rows of different groups, are sorted but stay apart.
         """
         first, inverse = self._distinct()
-        weights = np.bincount(inverse, self.frequencies)
-        return replace(self, rows=self.rows[first], weights=weights)
+        if self.groups is not None:
+            keys = inverse * (self.groups.max(initial=0) + 1) + self.groups
+            _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        if self.sampling:
+            return self.take(np.lexsort([self.frequencies, inverse]))
+        return self._at(first, np.bincount(inverse, self.frequencies))

@@ -272,8 +272,3 @@ def test_heavy_gaps_neither_erase_nor_invent_edges(method):
 def test_exact_refuses_a_wide_table_before_its_path():
     with pytest.raises(ValueError, match="too wide"):
         IsingStructure("exact").fit(density_split("plants")[0])
-
-
-def test_shares_for_frequencies_get_a_warning():
-    with pytest.warns(UserWarning, match="sums to 1"):
-        IsingStructure().fit(np.eye(4), sample_weight=np.full(4, 0.25))

@@ -178,11 +178,6 @@ def test_clusters_of_few_wide_rows_keep_their_means():
     assert_allclose(machine.sample(1000).mean(axis=0), X.mean(axis=0), atol=0.08)
 
 
-def test_weights_that_sum_to_one_get_a_warning():
-    with pytest.warns(UserWarning, match="sample_weight sums to 1"):
-        RBM(2, n_iter=1).fit(np.eye(4), sample_weight=np.full(4, 0.25))
-
-
 def test_it_learns_from_a_table_that_is_mostly_gaps():
     rng = np.random.default_rng(0)
     taste = rng.normal(size=(600, 2)) @ rng.normal(size=(2, 120))

@@ -1,6 +1,6 @@
 """Bringing continuous data to the scale of the penalty, and the fit back from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -59,21 +59,21 @@ def column_moments(X: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 
 def standardise_rows(
-    X: Floats, weights: Floats, unit_variance: bool, floors: float | Floats
+    data: GaussianData, unit_variance: bool, floors: float | Floats
 ) -> Standardised:
     """``floors`` is a share of the largest variance, or each column's least one."""
-    centre, variances = column_moments(X, weights)
+    centre, variances = column_moments(data.rows, data.frequencies)
     constant = variances == 0
     if np.ndim(floors) == 0:
         floors = np.where(constant, floors * (variances.max() or 1.0), 0)
     spread = np.sqrt(np.maximum(variances, floors))
     scale = np.where(constant | unit_variance, spread, 1.0)
     lift = np.maximum(floors - variances, 0) / scale**2
-    rows = X - centre
+    rows = data.rows - centre
     rows /= scale
     if constant.any():
         rows = rows[:, ~constant]
-    data = GaussianData(rows, weights, lift=lift[~constant])
+    data = replace(data, rows=rows, weights=data.frequencies, lift=lift[~constant])
     return Standardised(data, centre, scale, constant)
 
 

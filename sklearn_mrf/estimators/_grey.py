@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._utils.types import MISSING, Codes, Names, Table
+from .._utils.messages import label
+from .._utils.types import MISSING, Bools, Codes, Names, Table
 from ._coding import Coding, NotBinaryError, candidate_codings, encode
 
 # A scaler can leave values this far outside [0, 1].
@@ -24,17 +25,41 @@ def grey_coding(
     X: Any, coding: Any, binarize: float | None, names: Names
 ) -> tuple[Codes | None, Coding]:
     """Return the codes, or None if X is on the 0/1 scale already, and the coding."""
-    first = candidate_codings(coding, X.dtype)[0]
-    if binarize is None and tuple(first) == (0, 1) and _is_grey(X):
-        return None, first
+    candidates = candidate_codings(coding, X.dtype)
+    may_be_grey = binarize is None and tuple(candidates[0]) == (0, 1)
+    if may_be_grey and _is_grey(X):
+        return None, candidates[0]
     try:
         return encode(X, coding, binarize, names)
-    except NotBinaryError as error:
-        raise ValueError(
-            f"{error.cell}, but values must be binary or lie in [0, 1]. Scale them, for"
-            " example with MinMaxScaler(clip=True) or by dividing by 255; or pass"
-            " binarize=threshold. Replace a missing-answer code with NaN."
-        ) from None
+    except NotBinaryError:
+        if may_be_grey and not _mostly_other_codes(X, candidates[1:]):
+            raise _range_error(X, names) from None
+        raise
+
+
+def _out_of_range(values: np.ndarray) -> Bools:
+    return (values < -_ROUNDING) | (values > 1 + _ROUNDING)
+
+
+def _mostly_other_codes(X: Any, codings: list[Coding]) -> bool:
+    """Whether a coding such as 1/2 explains most cells, and more than [0, 1] does."""
+    values = X.data if sparse.issparse(X) else X
+    n_seen = np.prod(X.shape) - np.isnan(values).sum()
+    n_in_range = n_seen - _out_of_range(values).sum()
+    n_coded = max((np.isin(values, list(pair)).sum() for pair in codings), default=0)
+    return bool(n_coded > max(n_in_range, n_seen / 2))
+
+
+def _range_error(X: Any, names: Names) -> ValueError:
+    """Return an error that names the cell furthest outside [0, 1]."""
+    cells = sparse.coo_array(X.astype(np.float64))
+    worst = np.nanargmax(np.abs(cells.data - 0.5))
+    return ValueError(
+        f"Column {label(cells.col[worst], names)} holds the value"
+        f" {cells.data[worst]:.7g}, but values must be binary or lie in [0, 1]. Scale"
+        " them, for example with MinMaxScaler(clip=True) or by dividing by 255; or pass"
+        " binarize=threshold. Replace a missing-answer code with NaN."
+    )
 
 
 def working_dtype(X: Table) -> type:

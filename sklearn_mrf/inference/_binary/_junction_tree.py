@@ -15,6 +15,8 @@ from .._results import LogPartition, Marginals
 from .._settings import MAX_MEMORY, Settings
 
 _ENTRY_BYTES = 8
+# The kernel indexes a table by 32 bits, so it compiles no wider tree.
+_MAX_WIDTH = 31
 # The search for an elimination order gives up past this width.
 _MAX_MEASURED_WIDTH = 63
 # From here, one step of the kernel is too long to wait for after Ctrl-C.
@@ -23,7 +25,7 @@ _LONG_WIDTH = 24
 
 
 class TooWideError(ValueError):
-    """The junction tree would not fit in ``max_memory``."""
+    """The junction tree would not fit in ``max_memory``, or is past the widest."""
 
 
 def compile_tree(arcs: Arcs, max_memory: float = MAX_MEMORY) -> JunctionTree:
@@ -45,18 +47,27 @@ def fits(tree: JunctionTree, max_memory: float = MAX_MEMORY) -> bool:
     return tree.compiled and tree.n_bytes <= max_memory
 
 
-def require_fit(tree: JunctionTree, max_memory: float, way_out: str) -> JunctionTree:
-    """Return the tree, or raise an error with its width, its size and the way out."""
-    if not fits(tree, max_memory):
-        width = str(tree.width)
-        if tree.width > _MAX_MEASURED_WIDTH:
-            width = f"at least {width}"
-        raise TooWideError(
-            f"The graph is too wide for exact inference: its junction tree has width "
-            f"{width} and needs {gibibytes(tree.n_bytes)} or more, but max_memory is "
-            f"{gibibytes(max_memory)}. {way_out}"
-        )
-    return tree
+def require_fit(
+    tree: JunctionTree, arcs: Arcs, max_memory: float, way_out: str
+) -> JunctionTree:
+    """Return a graph's tree, or raise an error with its width, size and the way out."""
+    if fits(tree, max_memory):
+        return tree
+    if max_memory < MAX_MEMORY:
+        # With little memory the search gives up early, and may overstate the width.
+        tree = compile_tree(arcs)
+    width = str(tree.width)
+    if tree.width > _MAX_MEASURED_WIDTH:
+        width = f"at least {width}"
+    if tree.width > _MAX_WIDTH:
+        limit = f"the width is limited to {_MAX_WIDTH}, however much memory there is."
+    else:
+        limit = f"max_memory is {gibibytes(max_memory)}."
+        way_out += " Or raise max_memory."
+    raise TooWideError(
+        f"The graph is too wide for exact inference: its junction tree has width"
+        f" {width} and needs {gibibytes(tree.n_bytes)} or more, but {limit} {way_out}"
+    )
 
 
 def _run(
@@ -93,8 +104,8 @@ def moments(
 
 
 def _tree(model: BinaryModel, max_memory: float) -> JunctionTree:
-    way_out = "Raise max_memory, or use method='auto' for an approximate answer."
-    return require_fit(tree_of(model, max_memory), max_memory, way_out)
+    way_out = "Use method='auto' for an approximate answer."
+    return require_fit(tree_of(model, max_memory), model._arcs, max_memory, way_out)
 
 
 def log_z_of(model: BinaryModel, max_memory: float, n_jobs: int | None = None) -> float:

@@ -18,7 +18,7 @@ from .._settings import Settings
 from ._data import BinaryData
 from ._optimise import Loss, blank_model, minimise
 
-_WAY_OUT = "Use method='pl', pass a sparser graph, or raise max_memory."
+_WAY_OUT = "Use method='pl', or pass a sparser graph."
 # No row's gaps are wider than the whole graph, which is known to fit.
 _ANY_SIZE = 2.0**31
 
@@ -27,8 +27,8 @@ def learning_tree(
     edges: Ints, n_nodes: int, max_memory: float, way_out: str = _WAY_OUT
 ) -> JunctionTree:
     """Return the graph's junction tree, or an error that points to another learner."""
-    tree = compile_tree(neighbourhoods(edges, n_nodes), max_memory)
-    return require_fit(tree, max_memory, way_out)
+    arcs = neighbourhoods(edges, n_nodes)
+    return require_fit(compile_tree(arcs, max_memory), arcs, max_memory, way_out)
 
 
 def expected_statistics(

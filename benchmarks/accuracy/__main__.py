@@ -2,7 +2,7 @@
 
 import sys
 
-from . import annealing, classifier, densities, intervals, learners
+from . import annealing, classifier, densities, gaussian_graphs, intervals, learners
 
 PARTS = {
     part.__name__: part
@@ -19,6 +19,9 @@ PARTS = {
         classifier.subjects,
         classifier.gaps,
         classifier.spikes,
+        gaussian_graphs.gaussian_edges,
+        gaussian_graphs.gaussian_predictions,
+        gaussian_graphs.shared_factors,
         intervals.summary,
         intervals.summary_of_huge_tables,
         intervals.summary_of_noise,

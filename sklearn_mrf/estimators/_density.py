@@ -47,11 +47,21 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
     #: Drawn at ``fit``, so that predictions are repeatable and change nothing.
     _seed: int
 
+    @property
+    def _methods(self) -> list[str]:
+        """The values that ``method`` takes."""
+        return list(self._learners)
+
+    @property
+    def _method(self) -> str:
+        """The learner that ``method`` stands for, given the other options."""
+        return self.method
+
     def _learner(self, settings: Settings) -> L:
         """Return the learner of ``method``, which must honour the settings."""
-        check_choice("method", self.method, self._learners)
+        check_choice("method", self.method, self._methods)
         check_choice("missing", self.missing, ("em", "drop"))
-        learner = self._learners[self.method]
+        learner = self._learners[self._method]
         if settings.positive and not learner.honours_positive:
             raise ValueError(
                 f"method={self.method!r} cannot honour positive=True. Use method='pl'."

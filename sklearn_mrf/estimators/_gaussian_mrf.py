@@ -33,36 +33,43 @@ from ..learning._gaussian import (
 from ..models import GaussianModel
 from ._base import atomic
 from ._density import Density, Purpose, VisibleMixin
-from ._diagnostics import warn_about_selection, warn_about_unseen_pairs
+from ._gaussian_warnings import warn_about_selection, warn_about_unseen_pairs
 from ._options import aligned_matrix
 from ._table import read_table, refuse_infinite, usable_rows
 from ._weights import read_design, read_weights, record_design
 
 # From the default, these give a class 10% and 30% of a column's whole variance.
 _FLOOR_FACTORS = (10, 30)
+# qgraph's default.
+_GAMMA = 0.5
 
 
 class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
-    """A multivariate normal with a sparse precision. The defaults follow R's qgraph.
+    """A multivariate normal with a sparse precision.
 
     Parameters
     ----------
-    method : {"glasso", "exact"}, default="glasso"
-        The graphical lasso, or maximum likelihood on ``graph``.
-    alpha : float, array of shape (n_features, n_features), "ebic" or "cv"
-        ``"glasso"``: the penalty, or how to choose it; ``"ebic"`` by default. In a
-        matrix, 0 leaves an edge free and infinity forbids it.
-    gamma : float, default=0.5
-        EBIC's extra cost for an edge. 0 gives BIC.
+    method : {"auto", "stepwise", "glasso", "exact"}, default="auto"
+        ``"stepwise"`` searches for a graph, and fits it without shrinkage. ``"glasso"``
+        is the graphical lasso, and ``"exact"`` is maximum likelihood on ``graph``.
+        ``"auto"`` is ``"stepwise"``, or ``"glasso"`` if any of ``alpha``, ``gamma``,
+        ``n_alphas`` and ``min_ratio`` is given.
+    fdr : float, default=0.05
+        ``"stepwise"``: the share of false edges to allow. Large samples have fewer.
+    alpha : float, array of shape (n_features, n_features), "ebic" or "cv", optional
+        ``"glasso"``: the penalty, or how to choose it. The default, ``"ebic"``, is the
+        recipe of qgraph. In a matrix, 0 leaves an edge free and infinity forbids it.
+    gamma : float, optional
+        ``"glasso"``: EBIC's extra cost for an edge; 0.5 by default, and 0 gives BIC.
     graph : graph, optional
         The allowed edges, in any form that :func:`sklearn_mrf.graphs.as_graph` accepts.
     standardize : bool, default=True
         Penalise on the correlation scale, so that the graph does not depend on units.
         Results are in the data's units either way.
-    n_alphas : int, default=100
-        Penalties on the path.
-    min_ratio : float, default=0.01
-        The path's last penalty over its first.
+    n_alphas : int, optional
+        ``"glasso"``: penalties on the path; 100 by default.
+    min_ratio : float, optional
+        ``"glasso"``: the path's last penalty over its first; 0.01 by default.
     n_folds : int, default=5
         ``alpha="cv"``: the number of folds.
     split_weights : bool, default=True
@@ -71,7 +78,8 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
     max_iter : int, default=10000
         The most sweeps at one penalty.
     tol : float, optional
-        The KKT residual to reach: ``min(1e-4, alpha / 100)``, or 1e-8 for ``"exact"``.
+        The KKT residual to reach: 1e-5 for ``"stepwise"``, ``min(1e-4, alpha / 100)``
+        for ``"glasso"``, and 1e-8 for ``"exact"``.
     var_smoothing : float or array of shape (n_features,), default=0.01
         A constant column gets this share of the largest variance. An array is instead
         each column's least variance, in its own units.
@@ -91,11 +99,14 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         The fitted model, for :mod:`sklearn_mrf.inference`.
     covariance_ : ndarray of shape (n_features, n_features)
         The inverse of ``precision_``.
+    method_ : str
+        The method used.
     alpha_ : float or ndarray
-        The penalty used.
+        The penalty used, which is 0 after ``"stepwise"``.
     path_ : DataFrame or None
         The ``alpha``, ``score`` and ``n_edges`` of each penalty tried. The score is
-        EBIC, or the held-out negative log-likelihood a row.
+        EBIC, or the held-out negative log-likelihood a row. ``"stepwise"`` has a row a
+        step, with the pair's ``worth`` and ``price``; its score sums their gaps.
     kkt_violation_ : float
         The largest breach of the optimality conditions, on the penalty's scale.
     deviance_, degrees_of_freedom_ : float and int, or None
@@ -126,14 +137,15 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
 
     def __init__(
         self,
-        method: str = "glasso",
+        method: str = "auto",
         *,
-        alpha: float | ArrayLike | str = "ebic",
-        gamma: float = 0.5,
+        fdr: float = 0.05,
+        alpha: float | ArrayLike | str | None = None,
+        gamma: float | None = None,
         graph: Graph = None,
         standardize: bool = True,
-        n_alphas: int = 100,
-        min_ratio: float = 0.01,
+        n_alphas: int | None = None,
+        min_ratio: float | None = None,
         n_folds: int = 5,
         split_weights: bool = True,
         max_iter: int = 10_000,
@@ -145,6 +157,7 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         random_state: Seed = None,
     ) -> None:
         self.method = method
+        self.fdr = fdr
         self.alpha = alpha
         self.gamma = gamma
         self.graph = graph
@@ -161,12 +174,26 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    @property
+    def _methods(self) -> list[str]:
+        return ["auto", *self._learners]
+
+    @property
+    def _method(self) -> str:
+        if self.method != "auto":
+            return self.method
+        lasso_options = self.alpha, self.gamma, self.n_alphas, self.min_ratio
+        is_lasso = any(option is not None for option in lasso_options)
+        return "glasso" if is_lasso else "stepwise"
+
     def _settings(self) -> PathSettings:
         """Return the settings. A given ``alpha`` is read once the columns are known."""
         check_flag("standardize", self.standardize)
+        alpha = or_default(self.alpha, "ebic")
         return PathSettings(
-            alpha=self.alpha if isinstance(self.alpha, str) else 0.0,
-            gamma=self.gamma,
+            fdr=self.fdr,
+            alpha=alpha if isinstance(alpha, str) else 0.0,
+            gamma=or_default(self.gamma, _GAMMA),
             n_alphas=self.n_alphas,
             min_ratio=self.min_ratio,
             n_folds=self.n_folds,
@@ -241,7 +268,7 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         rows = self._read_numbers(X, reset=True)
         check_size(rows.shape[1])
         design = read_design(self, rows, sample_weight, groups, X)
-        data = design.attach(GaussianData(rows))
+        data = design.attach(GaussianData(rows, names=self._names))
         data = data.take(usable_rows(~np.isnan(data.rows), self.missing, self._names))
         floors = self._floors()
         if len(data.rows) == 1 and np.ndim(floors) == 0:
@@ -280,7 +307,9 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         check_number("n_samples", n_samples, 2)
         S = self._read_matrix(covariance)
         mean = self._read_location(location)
-        table = standardise_covariance(S, n_samples, mean, self.standardize)
+        table = standardise_covariance(
+            S, n_samples, mean, self.standardize, self._names
+        )
         return self._learn(learner, table, settings)
 
     def _read_matrix(self, matrix: Table) -> Floats:
@@ -319,7 +348,7 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         allowed = None
         if self.graph is not None:
             allowed = as_graph(self.graph, p, self._names).toarray()[varying]
-        if not settings.criterion:
+        if learner.penalised and not settings.criterion:
             given = read_penalty(aligned_matrix(self.alpha, self._names), p)
             settings = replace(
                 settings, alpha=given[varying] if given.ndim else float(given)
@@ -331,6 +360,7 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
 
         mean, precision, self.covariance_, self._log_det = table.restore(fit.model)
         self.alpha_ = given.copy() if isinstance(fit.alpha, np.ndarray) else fit.alpha
+        self.method_ = self._method
         self.path_ = fit.path
         self.kkt_violation_ = fit.model.solution.violation
         self.constant_columns_ = np.flatnonzero(table.constant)
@@ -345,8 +375,8 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         if fit.deviance is not None:
             self.degrees_of_freedom_ = int((seen & ~wanted).sum())
         warn_about_unseen_pairs(wanted & ~seen, table, self._names)
-        if (wanted & seen).any():
-            warn_about_selection(fit, table)
+        if learner.penalised and (wanted & seen).any():
+            warn_about_selection(fit, table, settings)
         return self
 
     @property

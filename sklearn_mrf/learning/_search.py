@@ -4,10 +4,11 @@ Let D_ij be the deviance that j is worth in the unpenalised regression of i on i
 neighbours: the loss from dropping it, or the gain from adding it. A pair's worth is
 ``(D_ij + D_ji) / 2``. Among m allowed pairs, the k-th edge costs
 
-    max(log n + 2 log(0.05 / fdr), the upper fdr k / m quantile of chi-square on 1).
+    max(log n + 2 log(0.05 / fdr), the upper q k / m quantile of chi-square on 1),
 
-The second term is the threshold of Benjamini & Hochberg (1995). The first makes the
-search consistent, so that large samples undercut ``fdr``.
+with ``q = fdr min(1, sqrt(500 / n))``. The second term is the threshold of Benjamini &
+Hochberg (1995), and rules in sparse graphs. The first is BIC's, and rules in dense
+ones. Both grow with n, so that large samples undercut ``fdr``.
 """
 
 import math
@@ -16,6 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from .._utils.edges import neighbourhoods
@@ -23,6 +25,8 @@ from .._utils.types import Bools, Floats, Ints, Names
 
 # At this share of false edges, the least price is that of BIC.
 _USUAL_FDR = 0.05
+# Past this many rows, the share of false edges falls as a Bayes factor's would.
+_AMPLE_ROWS = 500
 # Worths that differ by less than this share are a tie.
 _TIE = 1e-7
 # Signatures are compared to this many decimals, which hides the order of their sums.
@@ -39,7 +43,7 @@ class Regressions(ABC):
     names: Names = None
 
     @abstractmethod
-    def worths(self, node: int, candidates: Ints, linked: Bools) -> Floats:
+    def worths(self, node: int, candidates: NDArray[np.int32], linked: Bools) -> Floats:
         """Return each candidate's worth to a node, given the ``linked`` candidates.
 
         It is on the scale of a chi-square on 1 degree of freedom. Minus infinity bars a
@@ -57,14 +61,15 @@ class Selected(NamedTuple):
 def price(k: int, n_pairs: int, n_samples: float, fdr: float) -> float:
     """Return the worth that the k-th edge needs."""
     consistent = math.log(n_samples) + 2 * math.log(_USUAL_FDR / fdr)
-    return max(consistent, ndtri(fdr * k / n_pairs / 2) ** 2)
+    level = fdr * min(math.sqrt(_AMPLE_ROWS / n_samples), 1)
+    return max(consistent, ndtri(level * k / n_pairs / 2) ** 2)
 
 
 def _tie_breaks(regressions: Regressions, pairs: Ints) -> Floats:
     """Return a factor near 1 for each pair, that follows its columns when they move."""
     p = len(regressions.signatures)
     names = [str(name) for name in regressions.names or [""] * p]
-    order = np.lexsort([names, regressions.signatures.round(_DECIMALS)])
+    order = np.lexsort((np.array(names), regressions.signatures.round(_DECIMALS)))
     shares = np.empty(p)
     shares[order] = np.random.default_rng(0).random(p)
     return 1 + _TIE * (shares[pairs[:, 0]] + shares[pairs[:, 1]])
@@ -73,7 +78,7 @@ def _tie_breaks(regressions: Regressions, pairs: Ints) -> Floats:
 class _Graph:
     """The graph so far, and each allowed pair's worth given it."""
 
-    def __init__(self, regressions: Regressions, pairs: Ints) -> None:
+    def __init__(self, regressions: Regressions, pairs: Ints, start: Bools) -> None:
         p = len(regressions.signatures)
         self._regressions = regressions
         self._pairs = pairs
@@ -81,7 +86,7 @@ class _Graph:
         self._candidates = np.split(arcs.neighbours, arcs.starts[1:-1])
         self._numbers = np.split(arcs.edge_of, arcs.starts[1:-1])
         self._halves = _tie_breaks(regressions, pairs) / 2
-        self.linked = np.zeros(len(pairs), dtype=bool)
+        self.linked = start.copy()
         #: Pairs that stay as they are, since changing them would repeat a graph.
         self.frozen = np.zeros(len(pairs), dtype=bool)
         # Each pair's D at its first node, and at its second.
@@ -130,17 +135,30 @@ class _Graph:
             self._regress(node)
 
 
-def search_graph(regressions: Regressions, pairs: Ints, fdr: float) -> Selected:
+def joined_paths(paths: list[pd.DataFrame]) -> pd.DataFrame:
+    """Return the steps of searches that each started where the last one ended."""
+    whole = paths[0]
+    for path in paths[1:]:
+        steps = path[1:].assign(score=path["score"] + whole["score"].iloc[-1])
+        whole = pd.concat([whole, steps], ignore_index=True) if len(steps) else whole
+    return whole
+
+
+def search_graph(
+    regressions: Regressions, pairs: Ints, fdr: float, start: Bools | None = None
+) -> Selected:
     """Drop the edge furthest below its price, or else add the pair furthest above.
 
     The path's ``score`` sums the prices less the worths, so a lower one is better.
     """
-    graph = _Graph(regressions, pairs)
+    if start is None:
+        start = np.zeros(len(pairs), dtype=bool)
+    graph = _Graph(regressions, pairs, start)
     n_samples = regressions.n_samples
-    n_edges = 0
+    n_edges = int(start.sum())
     score = 0.0
     steps = [(0.0, score, n_edges, np.nan, np.nan)]
-    # A graph's key is the exclusive or of its edges' hashes.
+    # A graph's key is the exclusive or of the hashes of the pairs that changed.
     key = 0
     visited = {key}
     while len(pairs):

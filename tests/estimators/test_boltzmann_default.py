@@ -1,5 +1,7 @@
 """Monte Carlo maximum likelihood, and the method and prior that the default chooses."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -269,3 +271,10 @@ def test_means_that_are_a_tenth_off_are_called_far():
     machine.model_ = BinaryModel(model.weights, biases)
     with pytest.warns(UserWarning, match="far from its data"):
         machine.sample(1)
+
+
+def test_a_constant_column_of_a_short_table_is_not_called_far():
+    X = np.random.default_rng(0).random((20, 6)) < [0.5, 0.5, 0.3, 0.7, 1, 0]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        BoltzmannMachine().fit(X).sample(1)

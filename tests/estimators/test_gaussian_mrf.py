@@ -21,7 +21,7 @@ def wine():
 @pytest.mark.parametrize("name", ["bfi", "marks", "sachs"])
 def test_qgraph_reference(name):
     X, reference = continuous_reference(name)
-    fit, expected = GaussianMRF().fit(X), reference["ebic"]
+    fit, expected = GaussianMRF(alpha="ebic").fit(X), reference["ebic"]
     assert fit.alpha_ == pytest.approx(expected["alpha"], rel=1e-8)
     assert_allclose(
         fit.partial_correlation_, expected["partial_correlations"], atol=2e-3
@@ -256,8 +256,8 @@ def test_no_estimate(options, message):
 
 
 def test_an_empty_selection_says_what_to_try():
-    with pytest.warns(UserWarning, match="empty.*gamma=0"):
-        GaussianMRF().fit(np.random.default_rng(0).normal(size=(50, 8)))
+    with pytest.warns(UserWarning, match="EBIC chose the largest.*stepwise"):
+        GaussianMRF(alpha="ebic").fit(np.random.default_rng(0).normal(size=(50, 8)))
 
 
 def test_in_linear_discriminant_analysis():
@@ -292,4 +292,4 @@ def test_a_pair_never_seen_together_gets_no_edge(method):
 
 def test_a_dense_selection_from_a_few_rows_warns():
     with pytest.warns(UserWarning, match="no more rows than columns"):
-        GaussianMRF().fit(np.random.default_rng(0).normal(size=(3, 5)))
+        GaussianMRF("glasso").fit(np.random.default_rng(0).normal(size=(3, 5)))

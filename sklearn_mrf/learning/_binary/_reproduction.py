@@ -57,6 +57,8 @@ class Profile:
     shrinkage: float = 0.0
     #: A column of edge weights for each common factor, whose sum of covariances is 1.
     factors: Floats | None = None
+    #: Chance is reckoned as for this many times the cases.
+    strictness: float = 1.0
 
     @classmethod
     def of(cls, data: BinaryData, model: BinaryModel | None = None) -> Self:
@@ -73,7 +75,7 @@ class Profile:
         A fit should match its own table's means, so a small table excuses little.
         """
         factor = max(n_cases / self.total, 1)
-        return replace(self, observed=factor * self.observed, total=factor * self.total)
+        return replace(self, strictness=factor)
 
     def gaps(self, means: Floats) -> Floats:
         """Return how far each mean is from any that the unobserved cells allow."""
@@ -103,7 +105,7 @@ def mismatch(
     found = quick_marginals(model, settings.seed, settings.n_jobs)
     # A column that is all but constant still varies by about one case.
     spread = np.sqrt(profile.means * (1 - profile.means) + 1 / (profile.observed + 1))
-    noise = 1 / np.sqrt(profile.observed + 1)
+    noise = 1 / np.sqrt(profile.strictness * profile.observed + 1)
     if found.stderr is not None:
         noise = np.hypot(noise, found.stderr / spread)
     gaps = profile.gaps(found.nodes) / spread

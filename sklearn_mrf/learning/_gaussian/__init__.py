@@ -8,6 +8,7 @@ from ._graphical_lasso import (
 )
 from ._learners import GAUSSIAN_LEARNERS, GaussianFit, GaussianLearner
 from ._matrices import check_size, no_solution, read_covariance, read_penalty
+from ._regressions import GaussianRegressions
 from ._solver import GlassoSolver, NoSolutionError
 from ._standardise import (
     Standardised,
@@ -21,6 +22,7 @@ __all__ = [
     "GaussianData",
     "GaussianFit",
     "GaussianLearner",
+    "GaussianRegressions",
     "GlassoSolver",
     "GraphicalLassoResult",
     "NoSolutionError",

@@ -1,18 +1,23 @@
 """The form in which Gaussian learners take their data, and its E-step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, NoReturn, Self
 
 import numpy as np
 
-from ..._utils.types import TINY, Bools, Floats, Ints
+from ..._utils.types import TINY, Bools, Floats, Ints, Names
 from ...inference._gaussian import condition_rows
 from .._rows import WeightedRows
 from ._solver import Solution
 
 # A variance below this share of the mean square is the rounding error of a constant.
 _ROUNDING = 1e-24
+# A pair that gaps leave with fewer rows than this tells too little to get an edge,
+_LEAST_SHARED_ROWS = 20
+# unless the table is so short that they are at least this share of it.
+_USUAL_SHARE = 0.25
+_SUM_ROUNDING = 1e-9
 
 
 class Normal(NamedTuple):
@@ -75,10 +80,19 @@ class GaussianData(WeightedRows):
 
     @cached_property
     def coverage(self) -> Floats | float:
-        """The share of the rows that show each pair of columns."""
+        """The share of the rows that show each pair of columns, or 0 if too few do."""
         if self.complete:
             return 1.0
-        return _scatter(~np.isnan(self.rows), self.frequencies / self.total)
+        shares = _scatter(~np.isnan(self.rows), self.frequencies / self.total)
+        least = min(_LEAST_SHARED_ROWS / self.total, _USUAL_SHARE)
+        too_few = shares < least * (1 - _SUM_ROUNDING)
+        np.fill_diagonal(too_few, False)
+        return np.where(too_few, 0, shares)
+
+    def lifted(self, share: float) -> Self:
+        """Return the rows as if each variance were larger by this share."""
+        variances = self.first_moments.covariance.diagonal()
+        return replace(self, lift=self.lift + share * variances)
 
     @cached_property
     def _complete_sums(self) -> tuple[float, Floats, Floats]:
@@ -134,10 +148,18 @@ class PublishedCovariance:
     complete = True
     coverage = 1.0
 
-    def __init__(self, covariance: Floats, n_samples: float) -> None:
+    def __init__(
+        self, covariance: Floats, n_samples: float, names: Names = None
+    ) -> None:
+        self.names = names
         self.n_nodes = len(covariance)
         self.first_moments = Moments(np.zeros(self.n_nodes), covariance)
         self.total = float(n_samples)
+
+    def lifted(self, share: float) -> Self:
+        """Return the matrix with each variance larger by this share."""
+        S = self.first_moments.covariance
+        return type(self)(S + np.diag(share * S.diagonal()), self.total, self.names)
 
     def cases(self, split_weights: bool) -> NoReturn:
         """Refuse to be dealt into folds."""

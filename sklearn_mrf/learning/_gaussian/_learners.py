@@ -13,6 +13,7 @@ from .._settings import PathSettings
 from ._data import Data, Normal
 from ._path import GlassoPath
 from ._solver import NoSolutionError
+from ._stepwise import stepwise_fit
 
 # A deviance is a difference of two likelihoods, times n, so each must be precise.
 _EXACT_TOL = 1e-8
@@ -70,7 +71,15 @@ def _saturated_loss(data: Data, settings: PathSettings) -> float:
         return -np.inf
 
 
+def searched_fit(
+    data: Data, allowed: Bools | None, settings: PathSettings
+) -> GaussianFit:
+    """Search for a graph, and fit it without a penalty."""
+    return GaussianFit(**vars(stepwise_fit(data, allowed, settings)))
+
+
 GAUSSIAN_LEARNERS = {
+    "stepwise": GaussianLearner(searched_fit, handles_missing=True),
     "glasso": GaussianLearner(penalised_fit, handles_missing=True, penalised=True),
     "exact": GaussianLearner(maximum_likelihood_fit, handles_missing=True),
 }

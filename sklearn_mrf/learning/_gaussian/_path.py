@@ -125,7 +125,9 @@ class GlassoPath(PenaltyPath[Normal]):
                 fit, loss=loss, alpha=alpha if np.ndim(alpha) else float(alpha)
             )
 
-    def _rough_fits(self, data: Data, alphas: Floats) -> Iterator[Fit[Normal]]:
+    def _rough_fits(
+        self, data: Data, alphas: Iterable[float | Floats]
+    ) -> Iterator[Fit[Normal]]:
         rough = _ROUGH_SHARE / np.sqrt(max(data.total, _LEAST_ROUGH_ROWS))
         return self._fits(data, alphas, max(rough, _EM_TOLERANCE))
 
@@ -135,7 +137,9 @@ class GlassoPath(PenaltyPath[Normal]):
         min_ratio = or_default(self.settings.min_ratio, _MIN_RATIO)
         return penalty_grid(np.triu(sizes, 1).max(initial=0), n_alphas, min_ratio)
 
-    def fit_at(self, alpha: float | Floats) -> Fit[Normal]:
+    def fit_at(self, alpha: float | Floats, *, rough: bool = False) -> Fit[Normal]:
+        if rough:
+            return next(self._rough_fits(self.data, [alpha]))
         return next(self._fits(self.data, [alpha], _EM_TOLERANCE))
 
     def by_ebic(self) -> Fit[Normal]:

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._utils.types import Bools, Floats
+from ..._utils.types import Bools, Floats, Names
+from ...models import select_names
 from ._data import Data, GaussianData, Normal, PublishedCovariance
 
 # Squares of values outside this range overflow or vanish.
@@ -73,14 +74,17 @@ def standardise_rows(
     rows /= scale
     if constant.any():
         rows = rows[:, ~constant]
-    data = replace(data, rows=rows, weights=data.frequencies, lift=lift[~constant])
+    names = select_names(data.names, np.flatnonzero(~constant))
+    data = replace(
+        data, rows=rows, names=names, weights=data.frequencies, lift=lift[~constant]
+    )
     return Standardised(data, centre, scale, constant)
 
 
 def standardise_covariance(
-    S: Floats, n_samples: float, mean: Floats, unit_variance: bool
+    S: Floats, n_samples: float, mean: Floats, unit_variance: bool, names: Names = None
 ) -> Standardised:
     """Return a published matrix, as correlations if ``unit_variance``."""
     scale = np.sqrt(S.diagonal()) if unit_variance else np.ones(len(S))
-    data = PublishedCovariance(S / np.outer(scale, scale), n_samples)
+    data = PublishedCovariance(S / np.outer(scale, scale), n_samples, names)
     return Standardised(data, mean, scale, np.zeros(len(S), dtype=bool))

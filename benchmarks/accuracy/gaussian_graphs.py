@@ -1,0 +1,131 @@
+"""The false edges, the recall and the predictions of the default Gaussian network."""
+
+import warnings
+from itertools import product
+
+import networkx as nx
+import numpy as np
+from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.model_selection import KFold
+
+from sklearn_mrf import GaussianMRF
+
+from .. import data
+from .tables import with_gaps
+
+SIZES = (100, 500, 2500, 20_000)
+#: The least partial correlation in bfi that counts as an edge of the questionnaire.
+LEAST_PARTIAL = 0.06
+#: The least eigenvalue of a made-up precision with a unit diagonal.
+LEAST_EIGENVALUE = 0.2
+
+
+def questionnaire():
+    """Return the precision of bfi's items, fitted on its stronger pairs."""
+    items = data.read("continuous/bfi").dropna()
+    saturated = GaussianMRF("exact").fit(items)
+    graph = np.abs(saturated.partial_correlation_) > LEAST_PARTIAL
+    return GaussianMRF("exact", graph=graph).fit(items).precision_
+
+
+def made_up(graph):
+    """Return a precision with weights of either sign, as strong as the graph bears."""
+    rng = np.random.default_rng(0)
+    upper = np.triu(nx.to_numpy_array(graph))
+    upper *= rng.uniform(0.5, 1, upper.shape) * rng.choice([-1, 1], upper.shape)
+    weights = upper + upper.T
+    scale = (1 - LEAST_EIGENVALUE) / np.linalg.eigvalsh(weights)[-1]
+    return np.eye(len(weights)) - scale * weights
+
+
+def truths():
+    """Return the precision of each truth, by name."""
+    found = {
+        "chain": np.eye(30) - 0.4 * nx.to_numpy_array(nx.path_graph(30)),
+        "hubs": made_up(nx.disjoint_union_all([nx.star_graph(9)] * 4)),
+        "grid": made_up(nx.grid_2d_graph(6, 6)),
+        "random": made_up(nx.gnm_random_graph(50, 100, 0)),
+    }
+    if data.read("continuous/bfi") is not None:
+        found["questionnaire"] = questionnaire()
+    return found
+
+
+def false_and_found(estimator, precision, n, gaps, n_tables):
+    """Return the mean share of edges that are false, and of true edges found."""
+    true = np.triu(precision != 0, 1)
+    root = np.linalg.cholesky(np.linalg.inv(precision))
+    shares = []
+    for seed in range(n_tables):
+        rng = np.random.default_rng([seed, n])
+        X = with_gaps(rng.normal(size=(n, len(root))) @ root.T, gaps, rng)
+        with warnings.catch_warnings(action="ignore"):
+            edges = np.triu(estimator.fit(X).adjacency_)
+        n_right = (edges & true).sum()
+        n_false = edges.sum() - n_right
+        shares.append([n_false / max(edges.sum(), 1), n_right / true.sum()])
+    return np.mean(shares, axis=0)
+
+
+def gaussian_edges(n_tables=30, recipes=({}, {"alpha": "ebic"})):
+    """Share false / share found, by the default and by qgraph's recipe."""
+    for (name, precision), gaps in product(truths().items(), (0, 0.1)):
+        for options in recipes:
+            cells = []
+            for n in SIZES:
+                # Many rows with gaps are slow, and their tables hardly differ.
+                count = n_tables if n < SIZES[-1] else n_tables // 5
+                shares = false_and_found(
+                    GaussianMRF(**options), precision, n, gaps, count
+                )
+                cells.append("n={}: {:.3f} / {:.2f}".format(n, *shares))
+            print(f"{name}, {gaps:.0%} gaps, {options}:", *cells, sep="  ", flush=True)
+
+
+def gaussian_predictions():
+    """Held-out log-likelihood and imputation error, beside qgraph's recipe."""
+    tables = {"wine": load_wine().data, "breast cancer": load_breast_cancer().data}
+    if (bfi := data.read("continuous/bfi")) is not None:
+        tables["bfi"] = bfi.to_numpy(float)
+    for (name, X), options in product(tables.items(), ({}, {"alpha": "ebic"})):
+        X = (X - np.nanmean(X, axis=0)) / np.nanstd(X, axis=0)
+        holed = with_gaps(X, 0.1, np.random.default_rng(0))
+        scores = []
+        errors = []
+        for train, test in KFold(5, shuffle=True, random_state=0).split(X):
+            with warnings.catch_warnings(action="ignore"):
+                field = GaussianMRF(**options).fit(X[train])
+            scores.append(field.score(X[test]))
+            misses = (field.transform(holed[test]) - X[test])[np.isnan(holed[test])]
+            errors.append(np.sqrt(np.nanmean(misses**2)))
+        print(
+            f"{name}, {options}: log-likelihood {np.mean(scores):.2f},"
+            f" imputation error {np.mean(errors):.3f}"
+        )
+
+
+def shared_factors():
+    """The standard deviation of a row's mean by the fit, over the true one."""
+    for n, p, n_factors, loading, share in [
+        (200, 2000, 10, None, 0.2),
+        (100, 500, 1, 0.7, 1),
+        (60, 300, 3, 0.5, 1),
+        (50, 200, 1, 0.4, 1),
+        (150, 1000, 5, 0.8, 0.3),
+    ]:
+        rng = np.random.default_rng(0)
+        shape = n_factors, p
+        loadings = (
+            rng.normal(size=shape) if loading is None else np.full(shape, loading)
+        )
+        loadings *= rng.uniform(0.5, 1.5, shape) * (rng.random(shape) < share)
+        X = rng.normal(size=(n, n_factors)) @ loadings + rng.normal(size=(n, p))
+        true = np.sqrt((loadings.mean(axis=1) ** 2).sum() + 1 / p)
+        field = GaussianMRF().fit(X)
+        fitted = np.sqrt(field.covariance_.mean())
+        print(
+            f"{n} x {p}, {n_factors} factors: {fitted / true:.2f}"
+            f" (the rows' own: {X.mean(axis=1).std() / true:.2f}),"
+            f" {field.adjacency_.sum() // 2} edges",
+            flush=True,
+        )

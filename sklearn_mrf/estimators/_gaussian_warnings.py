@@ -1,0 +1,45 @@
+"""Warnings about whatever makes a Gaussian fit less than it seems."""
+
+import numpy as np
+
+from .._utils.messages import list_pairs, warn
+from .._utils.types import Bools, Names
+from ..learning import PathSettings
+from ..learning._gaussian import GaussianFit, Standardised
+
+
+def warn_about_unseen_pairs(unseen: Bools, table: Standardised, names: Names) -> None:
+    """Name the allowed pairs, among the varying columns, that too few rows show."""
+    if unseen.any():
+        columns = np.flatnonzero(~table.constant)
+        pairs = list_pairs(columns[np.argwhere(unseen)], names)
+        warn(
+            f"The pairs {pairs} are never observed together, or in too few rows to"
+            " tell, so they get no edge."
+        )
+
+
+def warn_about_selection(
+    fit: GaussianFit, table: Standardised, settings: PathSettings
+) -> None:
+    """Say when a chosen penalty lies at an end of its path."""
+    if fit.path is None:
+        return
+    criterion = "EBIC" if settings.criterion == "ebic" else "Cross-validation"
+    if fit.model.n_edges == 0:
+        warn(
+            f"{criterion} chose the largest penalty, so the graph is empty. It judges"
+            " shrunken fits, and with few rows can reject edges that are plain. Try"
+            " method='stepwise'; path_ lists the candidates."
+        )
+    elif fit.alpha == fit.path["alpha"].min():
+        cause = "The best one may lie beyond it."
+        if table.data.total <= table.data.n_nodes:
+            cause = (
+                "There are no more rows than columns, so the likelihood grows without"
+                " bound."
+            )
+        warn(
+            f"{criterion} chose the path's smallest penalty. {cause} Many of the weak"
+            " edges may be false; method='stepwise' controls their share."
+        )

@@ -19,11 +19,11 @@ def label(node: int, names: Names) -> str:
     return str(int(node)) if names is None else repr(names[node])
 
 
-def listing(items: Iterable[str]) -> str:
+def listing(items: Iterable[str], shown: int = _SHOWN) -> str:
     """Join the first few items, and count the rest."""
     items = list(items)
-    rest = f" and {len(items) - _SHOWN} more" if len(items) > _SHOWN else ""
-    return ", ".join(items[:_SHOWN]) + rest
+    rest = f" and {len(items) - shown} more" if len(items) > shown else ""
+    return ", ".join(items[:shown]) + rest
 
 
 def list_nodes(nodes: Iterable[int], names: Names) -> str:
@@ -66,6 +66,11 @@ def collect_warnings() -> Iterator[list[Warning]]:
         yield collected
     finally:
         _collected.reset(token)
+
+
+def are_collected() -> bool:
+    """Return whether warnings are held back, as in a resample, a class or a fold."""
+    return _collected.get() is not None
 
 
 def describe(error: BaseException) -> str:

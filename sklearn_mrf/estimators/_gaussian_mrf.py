@@ -33,6 +33,7 @@ from ..learning._gaussian import (
 from ..models import GaussianModel
 from ._base import atomic
 from ._density import Density, Purpose, VisibleMixin
+from ._diagnostics import check_numbers, check_values, checked_covariance
 from ._gaussian_warnings import warn_about_selection, warn_about_unseen_pairs
 from ._options import aligned_matrix
 from ._table import read_table, refuse_infinite, usable_rows
@@ -230,6 +231,10 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         pooled = np.where(variances > 0, variances, variances.max() or 1.0)
         return {"var_smoothing": self._floors() * pooled}
 
+    def _check_before_classes(self, X: Table) -> None:
+        """Warn once of what is wrong in a whole table, whatever its classes are."""
+        check_values(self._read_numbers(X, reset=True), self._names)
+
     def _smoother_options(self) -> list[dict[str, Any]]:
         """Return the higher floors that a classifier may try, on held-out rows."""
         if np.ndim(self.var_smoothing) > 0:
@@ -269,11 +274,14 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         check_size(rows.shape[1])
         design = read_design(self, rows, sample_weight, groups, X)
         data = design.attach(GaussianData(rows, names=self._names))
-        data = data.take(usable_rows(~np.isnan(data.rows), self.missing, self._names))
+        usable = usable_rows(~np.isnan(data.rows), self.missing, self._names)
+        data = data.take(usable)
         floors = self._floors()
         if len(data.rows) == 1 and np.ndim(floors) == 0:
             raise ValueError("A variance cannot be estimated from 1 sample.")
         table = standardise_rows(data, self.standardize, floors)
+        positions = np.flatnonzero(or_default(design.weights, np.ones(len(rows))))
+        check_numbers(data, positions[usable], ranked=False)
         if table.constant.any() and np.ndim(floors) == 0:
             columns = list_nodes(np.flatnonzero(table.constant), self._names)
             warn(
@@ -306,6 +314,8 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         learner = self._learner(settings)
         check_number("n_samples", n_samples, 2)
         S = self._read_matrix(covariance)
+        if self._method == "stepwise" or (learner.penalised and settings.criterion):
+            S = checked_covariance(S, n_samples, self._names)
         mean = self._read_location(location)
         table = standardise_covariance(
             S, n_samples, mean, self.standardize, self._names

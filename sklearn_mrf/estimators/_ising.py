@@ -14,6 +14,7 @@ from ..learning._binary import STRUCTURE_LEARNERS, StructureLearner, learn_struc
 from ..models import BinaryModel
 from ._base import atomic
 from ._binary_density import VisibleDensity
+from ._diagnostics import check_binary
 
 
 class IsingStructure(VisibleDensity[StructureLearner]):
@@ -204,6 +205,7 @@ class IsingStructure(VisibleDensity[StructureLearner]):
         settings = self._settings()
         learner = self._learner(settings)
         data, edges = self._training_data(X, sample_weight, groups)
+        check_binary(data, getattr(self, "min_sum", None))
         fit = learn_structure(learner, data, edges, self._seeded(settings))
         self.intercepts_ = or_default(fit.intercepts, fit.model.biases.copy())
         self.alpha_ = fit.alpha

@@ -123,6 +123,8 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         if not hasattr(density, "_for_parts"):
             return [density]
         X = labelled(table.X, table.names)
+        if hasattr(density, "_check_before_classes"):
+            clone(density)._check_before_classes(X)
         templates = [density._for_parts(X, table.weights)]
         if self.calibrate and hasattr(density, "_smoother_options"):
             for options in density._smoother_options():

@@ -27,6 +27,13 @@ _ROWS_PER_DEGREE = 15
 _LEAST_Z = 4.0
 # A weaker correlation hardly flatters the densities, and may be what a cubic missed.
 _LEAST_LIKENESS = 0.03
+# In a smooth column the next row is nearer than the one so many steps on, by a margin
+# that an autocorrelation of 0.5 just gives. That inflates a correlation's variance by
+# two thirds. It must be so by so many standard errors, in this share of the columns.
+_LAG = 4
+_SMOOTH_MARGIN = 0.2
+_SMOOTH_Z = 3.0
+_SMOOTH_SHARE = 0.2
 
 
 def come_in_runs(X: Any, sequences: list[Ints]) -> bool:
@@ -37,6 +44,42 @@ def come_in_runs(X: Any, sequences: list[Ints]) -> bool:
     # Without runs the terms are uncorrelated, however the columns depend on each other.
     standard_error = np.linalg.norm(likenesses) / len(likenesses)
     return bool(likenesses.mean() > max(_LEAST_Z * standard_error, _LEAST_LIKENESS))
+
+
+def smooth_columns(X: Floats) -> Ints:
+    """Return the columns that change smoothly, if the rows are a series; else none.
+
+    The margin is (nearer - further) / (nearer + further), over the rows whose next row
+    is nearer or further than a later one. Jumps between sorted classes barely move it.
+    """
+    start = max(len(X) - _MAX_PAIRS, 0) // 2
+    X = X[start : start + _MAX_PAIRS]
+    # A row that is repeated in place stands for a weight.
+    X = X[np.append(True, (np.abs(np.diff(X, axis=0)) > 0).any(axis=1))]
+    if len(X) <= _LAG:
+        return np.empty(0, dtype=int)
+    next_steps = np.abs(X[1 : 1 - _LAG] - X[:-_LAG])
+    later_steps = np.abs(X[_LAG:] - X[:-_LAG])
+    n_nearer = (next_steps < later_steps).sum(axis=0)
+    n_further = (next_steps > later_steps).sum(axis=0)
+    n_decided = n_nearer + n_further
+    least = np.maximum(_SMOOTH_MARGIN * n_decided, _SMOOTH_Z * np.sqrt(n_decided))
+    smooth = np.flatnonzero(n_nearer - n_further > least)
+    are_many = len(smooth) >= max(2, _SMOOTH_SHARE * X.shape[1])
+    return smooth if are_many and not _merely_sorted(X) else smooth[:0]
+
+
+def _merely_sorted(X: Floats) -> bool:
+    """Return whether sorting explains smooth columns: it leaves no runs behind."""
+    gaps = np.isnan(X)
+    if gaps.any():
+        # Gaps hide where a later key starts afresh, so a first key has to suffice.
+        rises = (np.fmin.accumulate(X) < X).any(axis=0)
+        falls = (np.fmax.accumulate(X) > X).any(axis=0)
+        is_tied = (np.diff(X, axis=0) == 0).mean(axis=0) > 0.5
+        if ((rises != falls) & is_tied).any():
+            return True
+    return not come_in_runs(X, [np.arange(len(X))])
 
 
 def _likenesses(X: Any, sequence: Ints) -> Floats:

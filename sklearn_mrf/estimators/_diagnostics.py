@@ -1,0 +1,234 @@
+"""Checks of a table for what breaks a model's assumptions.
+
+Each cause gets one message, which names the columns or rows and the way out. A finding
+must be far beyond what skewed, heavy-tailed or discrete data give by chance, so mild
+cases pass. Resamples, classes and folds are not checked: their whole table has been.
+"""
+
+import numpy as np
+from scipy import linalg
+
+from .._utils.messages import are_collected, label, list_nodes, listing, warn
+from .._utils.types import MISSING, TINY, Bools, Floats, Ints, Names
+from ..learning import WeightedRows
+from ..learning._binary import BinaryData
+from ._collinear import dependent_columns, determined_sets, logical_totals
+from ._grey import codes_to_grey
+from ._outliers import stray_codes, wild_cells
+from ._runs import smooth_columns
+
+# A pattern in fewer rows than this may well be a coincidence.
+_LEAST_ROWS = 10
+# A cut must have removed so many rows just below it: none has the chance exp(-12).
+_LEAST_LOST_ROWS = 12
+# A cut that removed a smaller share of the rows, for each column, barely moves edges.
+_LEAST_LOSS = 1e-3
+# The two triangles of a matrix may differ by single-precision rounding.
+_ASYMMETRY = 1e-5
+# An eigenvalue of a correlation matrix within this of zero is zero.
+_ZERO = 1e-8
+# Published correlations have two decimals, and others are taken to have three.
+_COARSE_STEP = 0.01
+_FINE_STEP = 0.001
+# Rounding to a step h moves an eigenvalue by up to about 0.58 h sqrt(p), by the
+# semicircle law. This leaves a margin.
+_ROUNDING_SHIFT = 0.75
+# The columns behind a zero eigenvalue have at least this share of its largest loading.
+_LEAST_LOADING = 0.2
+# Among smooth series, only a relation of so few columns is taken for a total.
+_FEW_TERMS = 8
+# A total often comes last, so the list of its terms is seldom cut short.
+_SHOWN_TERMS = 31
+
+
+def check_numbers(data: WeightedRows, positions: Ints, *, ranked: bool) -> None:
+    """Check the rows of a Gaussian fit, which had these positions in their table."""
+    if are_collected():
+        return
+    names = data.names
+    _refuse_matrix(data.rows)
+    # Whatever has been reported is left out, lest a later check report it again.
+    X = check_values(data.rows, names)
+    wild = wild_cells(X)
+    if wild.any():
+        X = X[~wild.any(axis=1)]
+        if not ranked:
+            _warn_of_wild_rows(wild, positions, names)
+    smooth = smooth_columns(X)
+    if data.groups is None:
+        _warn_if_serial(smooth, names)
+    sets = determined_sets(X)
+    if len(smooth):
+        # Smooth series have so few degrees of freedom that many are collinear anyway.
+        sets = [columns for columns in sets if len(columns) <= _FEW_TERMS]
+    _warn_if_collinear(sets, names)
+
+
+def check_values(X: Floats, names: Names) -> Floats:
+    """Warn of stray codes and of binary columns. Return X with NaN for those codes."""
+    stray = stray_codes(X)
+    if stray.any():
+        codes = listing(f"{code:.7g}" for code in np.unique(X[stray]))
+        columns = list_nodes(np.flatnonzero(stray.any(axis=0)), names)
+        warn(
+            f"Column {columns} holds the value {codes}, far outside all other values,"
+            f" in {stray.sum()} cell(s). It was fitted as a number. If it stands for a"
+            " missing answer, replace it with NaN."
+        )
+        X = np.where(stray, np.nan, X)
+
+    low = np.fmin.reduce(X)
+    high = np.fmax.reduce(X)
+    varies = low < high
+    is_binary = varies & ~((low < X) & (high > X)).any(axis=0)
+    if len(X) >= _LEAST_ROWS and is_binary.sum() > max(varies.sum() / 2, 1):
+        columns = list_nodes(np.flatnonzero(is_binary), names)
+        subject = "Every column has" if is_binary.all() else f"Columns {columns} have"
+        warn(
+            f"{subject} only two values, which a normal distribution describes badly:"
+            " it finds false edges, and draws impossible rows. Use IsingStructure for"
+            " binary columns."
+        )
+    return X
+
+
+def check_binary(data: BinaryData, min_sum: int | None) -> None:
+    """Check the rows of an Ising network's fit."""
+    if are_collected():
+        return
+    complete = data
+    if not data.complete:
+        complete = data.take((data.rows != MISSING).all(axis=1))
+    sums = complete.rows.sum(axis=1)
+    if len(sums) >= _LEAST_ROWS and sums.min() == sums.max():
+        # The table is one-hot, so its columns are tied by design.
+        return
+    _warn_if_collinear(logical_totals(data.rows), data.names)
+    if data.groups is None:
+        cells = codes_to_grey(data.rows, np.float32)
+        _warn_if_serial(smooth_columns(cells), data.names)
+    if min_sum is None and len(sums) and _is_cut_off(complete, sums):
+        cut = sums.min()
+        # A row with gaps must be able to reach the cut too.
+        if (data.rows != 0).sum(axis=1).min() >= cut:
+            warn(
+                f"The row sums look cut off: {np.sum(sums == cut)} rows have {cut}"
+                " column(s) on, and none has fewer. Selecting rows by their sum, as a"
+                " diagnosis does, makes false negative edges between all the columns."
+                f" If that was done, pass min_sum={cut}."
+            )
+
+
+def _refuse_matrix(X: Floats) -> None:
+    """Refuse a symmetric table, or a lone triangle, that looks like a covariance."""
+    if X.shape[0] != X.shape[1] or len(X) < 3 or not (X.diagonal() > 0).all():
+        return
+    S = np.where(np.isnan(X), X.T, X)
+    root = np.sqrt(S.diagonal())
+    R = S / np.outer(root, root)
+    if np.abs(R).max() <= 1 + _ASYMMETRY and np.abs(R - R.T).max() <= _ASYMMETRY:
+        kind = "correlation" if np.allclose(root, 1) else "covariance"
+        raise ValueError(
+            f"X is square and symmetric like a {kind} matrix, but fit takes one row a"
+            " case. Use fit_covariance(X, n_samples), with the number of cases behind"
+            " the matrix."
+        )
+
+
+def _warn_of_wild_rows(wild: Bools, positions: Ints, names: Names) -> None:
+    rows = listing(map(str, positions[wild.any(axis=1)]))
+    columns = list_nodes(np.flatnonzero(wild.any(axis=0)), names)
+    warn(
+        f"Row {rows} (counting from 0) lies far outside all other rows, in column"
+        f" {columns}. A few wild rows can make and hide edges. Correct or drop them, or"
+        " use correlation='rank'."
+    )
+
+
+def _warn_if_serial(smooth: Ints, names: Names) -> None:
+    if len(smooth):
+        warn(
+            "The rows are serially dependent, as in a time series: column"
+            f" {list_nodes(smooth, names)} changes smoothly from row to row. Counted as"
+            " independent cases, such rows give false edges. Pass groups= to name long"
+            " blocks of consecutive rows, or runs or subjects."
+        )
+
+
+def _warn_if_collinear(sets: list[Ints], names: Names) -> None:
+    if sets:
+        labels = ([label(column, names) for column in part] for part in sets)
+        columns = listing(f"({listing(part, _SHOWN_TERMS)})" for part in labels)
+        warn(
+            f"Columns {columns} are collinear: one follows from the others, as a copy"
+            " or a total does. Edges at those columns then show that arithmetic, and"
+            " may hide real ones. Drop the copy or the total."
+        )
+
+
+def _is_cut_off(data: BinaryData, sums: Ints) -> bool:
+    """Return whether many complete rows are missing just below the least sum.
+
+    Independent columns with the same means give the ratio of the two sums' chances.
+    """
+    cut = sums.min()
+    if cut == 0:
+        return False
+    chances = np.zeros(cut + 1)
+    chances[0] = 1
+    for mean in data.means:
+        chances[1:] = chances[1:] * (1 - mean) + chances[:-1] * mean
+        chances[0] *= 1 - mean
+    at_cut = data.frequencies[sums == cut].sum()
+    n_lost = at_cut * min(chances[-2] / max(chances[-1], TINY), 1)
+    if n_lost < max(_LEAST_LOST_ROWS, _LEAST_LOSS * data.total * data.n_nodes):
+        return False
+    # A one-hot variable also puts a floor under the sums. Its levels add up to 1.
+    varying = np.ix_(~data.constant, ~data.constant)
+    return bool(np.linalg.eigvalsh(data.covariance()[varying])[0] > _ZERO)
+
+
+def checked_covariance(S: Floats, n_samples: float, names: Names) -> Floats:
+    """Return a published matrix from which a graph can be selected, or refuse it.
+
+    One that only rounding has made indefinite gets those eigenvalues' signs turned.
+    """
+    p = len(S)
+    root = np.sqrt(S.diagonal())
+    units = np.outer(root, root)
+    R = S / units
+    # With fewer cases than columns, any covariance is singular.
+    could_be_definite = n_samples >= p + _LEAST_ROWS
+    try:
+        linalg.cholesky(R + _ZERO * np.eye(p))
+    except linalg.LinAlgError:
+        values, vectors = np.linalg.eigh(R)
+    else:
+        if could_be_definite:
+            _warn_if_collinear(dependent_columns(R, n_samples), names)
+        return S
+
+    if values[0] < -_ROUNDING_SHIFT * _rounding_step(S, R) * np.sqrt(p):
+        raise ValueError(
+            "The matrix is indefinite: as a correlation, its least eigenvalue is"
+            f" {values[0]:.3g}. No data have such a matrix, so no graph can be selected"
+            " from it. Pairwise deletion is the usual cause; if so, call fit on the"
+            " rows, with NaN in their gaps. Otherwise check the entries, or give a"
+            " fixed alpha."
+        )
+    if could_be_definite:
+        loadings = np.abs(vectors[:, 0])
+        columns = np.flatnonzero(loadings > _LEAST_LOADING * loadings.max())
+        _warn_if_collinear([columns], names)
+    factors = vectors * np.sqrt(np.abs(values))
+    factors /= np.linalg.norm(factors, axis=1, keepdims=True)
+    return (factors @ factors.T) * units
+
+
+def _rounding_step(S: Floats, R: Floats) -> float:
+    """Return the step to which the correlations R of a covariance S may be rounded."""
+    if np.allclose(R, R.round(2), rtol=0, atol=_ASYMMETRY):
+        return _COARSE_STEP
+    if np.allclose(S, S.round(2), rtol=0, atol=_ASYMMETRY):
+        return np.clip(_COARSE_STEP / S.diagonal().min(), _FINE_STEP, _COARSE_STEP)
+    return _FINE_STEP

@@ -17,22 +17,38 @@ from ._binary_density import VisibleDensity
 from ._diagnostics import check_binary
 
 
+# IsingFit's default.
+_GAMMA = 0.25
+
+
 class IsingStructure(VisibleDensity[StructureLearner]):
-    """A sparse Ising network of binary data. The defaults follow R's IsingFit.
+    """A sparse Ising network of binary data.
 
     Parameters
     ----------
-    method : str, default="l1-logistic"
-        ``"l1-logistic"`` regresses each column on the others. ``"pl"`` and ``"exact"``
-        penalise the joint pseudo-likelihood and the likelihood; the latter needs a
-        narrow graph. ``"glasso"`` is the log-determinant relaxation, whose weights
-        are too small. ``"chow-liu"`` is the best tree, and has no penalty.
-    alpha : float, "ebic" or "cv", default="ebic"
-        The penalty on ``|W_ij|`` against the mean loss, or how to choose it.
-    gamma : float, default=0.25
-        EBIC's extra cost for an edge. 0 gives BIC.
-    rule : {"and", "or"}, default="and"
-        ``"l1-logistic"``: whether an edge needs both of its regressions, or one.
+    method : str, default="auto"
+        ``"stepwise"`` searches for a graph, and fits it without shrinkage.
+        ``"l1-logistic"`` regresses each column on the others with a penalty. ``"pl"``
+        and ``"exact"`` penalise the joint pseudo-likelihood and the likelihood; the
+        latter needs a narrow graph. ``"glasso"`` is the log-determinant relaxation,
+        whose weights are too small. ``"chow-liu"`` is the best tree. ``"auto"`` is
+        ``"stepwise"``, or ``"l1-logistic"`` if any of ``alpha``, ``gamma``, ``rule``,
+        ``n_alphas`` and ``min_ratio`` is given.
+    fdr : float, default=0.05
+        ``"stepwise"``: the share of false edges to allow. Large samples have fewer.
+    alpha : float, "ebic" or "cv", optional
+        Penalised methods: the penalty on ``|W_ij|`` against the mean loss, or how to
+        choose it. The default is ``"ebic"``, which with ``"l1-logistic"`` is the recipe
+        of R's IsingFit.
+    min_sum : int, optional
+        Says that rows were kept only if at least so many of their columns were on, as
+        when all are diagnosed cases. ``model_`` then describes the population before
+        that selection. It needs ``"stepwise"``.
+    gamma : float, optional
+        EBIC's extra cost for an edge; 0.25 by default, and 0 gives BIC.
+    rule : {"and", "or"}, optional
+        ``"l1-logistic"``: whether an edge needs both of its regressions, as by default,
+        or one.
     calibrate : bool, default=True
         Refit the biases until the model's means are the data's: to 1e-4 where the
         junction tree is cheap, else to about 0.02. Any false mode is removed too; see
@@ -50,7 +66,8 @@ class IsingStructure(VisibleDensity[StructureLearner]):
         ``alpha="cv"``: deal the cases of a weighted row into different folds. Turn it
         off when the weights count copies of one case, as the bootstrap does.
     max_iter : int, optional
-        ``"pl"`` and ``"exact"``: the most iterations at one penalty.
+        ``"pl"`` and ``"exact"``: the most iterations at one penalty. ``"stepwise"``:
+        those of the fit on its graph.
     tol : float, optional
         The residual of the optimality conditions to reach.
     weight_kind : {"auto", "frequency", "sampling"}, default="auto"
@@ -63,29 +80,35 @@ class IsingStructure(VisibleDensity[StructureLearner]):
     binarize : float, optional
         Read any numbers, as on where they exceed this threshold. Output is then 0/1.
     max_memory : float, default=2**30
-        ``"exact"``: the bytes that the junction tree may use.
+        ``"exact"`` and ``"stepwise"``: the bytes that the junction tree may use.
     n_jobs : int, optional
         Threads. They do not change the result.
     random_state : int, RandomState or Generator, optional
-        Seeds the folds, EM, calibration and Monte Carlo predictions.
+        Seeds the folds, EM, calibration and Monte Carlo predictions. The graph and the
+        weights of ``"stepwise"`` do not depend on it.
 
     Attributes
     ----------
     model_ : BinaryModel
         The fitted model, for :mod:`sklearn_mrf.inference`.
+    method_ : str
+        The method used.
     weight_scale_ : float
         The weights of ``model_`` over ``weights_``. It is 1 unless those weights put
         mass on a mode that the data lack, such as "nearly all on", which calibration
         then removes by scaling them down.
     intercepts_ : ndarray of shape (n_features,)
         The biases before calibration. For ``"l1-logistic"`` they are the regressions'
-        intercepts, which IsingFit reports as thresholds.
+        intercepts, which IsingFit reports as thresholds. For ``"stepwise"`` they are
+        ``biases_``.
     alpha_ : float, ndarray of shape (n_features,) or None
         The penalty. ``"l1-logistic"`` with EBIC has one standardised value a node,
-        which is NaN for a column with at most one case of an answer.
+        which is NaN for a column with at most one case of an answer. It is 0 after
+        ``"stepwise"``.
     path_ : DataFrame or None
         The ``alpha``, ``score`` and ``n_edges`` of each penalty tried, and its ``node``
-        where each has its own.
+        where each has its own. ``"stepwise"`` has a row a step, with the pair's
+        ``worth`` and ``price``; its score sums their gaps.
     n_iter_ : int
         The iterations of the last solve, or the EM steps.
     coding_ : Coding
@@ -112,11 +135,13 @@ class IsingStructure(VisibleDensity[StructureLearner]):
 
     def __init__(
         self,
-        method: str = "l1-logistic",
+        method: str = "auto",
         *,
-        alpha: float | str = "ebic",
-        gamma: float = 0.25,
-        rule: str = "and",
+        fdr: float = 0.05,
+        alpha: float | str | None = None,
+        min_sum: int | None = None,
+        gamma: float | None = None,
+        rule: str | None = None,
         calibrate: bool = True,
         graph: Graph = None,
         n_alphas: int | None = None,
@@ -134,7 +159,9 @@ class IsingStructure(VisibleDensity[StructureLearner]):
         random_state: Seed = None,
     ) -> None:
         self.method = method
+        self.fdr = fdr
         self.alpha = alpha
+        self.min_sum = min_sum
         self.gamma = gamma
         self.rule = rule
         self.calibrate = calibrate
@@ -158,12 +185,27 @@ class IsingStructure(VisibleDensity[StructureLearner]):
         refit = "BoltzmannMachine('mcmc', graph=fit.adjacency_) on these edges"
         return f"Use {refit}." if self.calibrate else f"Use calibrate=True, or {refit}."
 
+    @property
+    def _methods(self) -> list[str]:
+        return ["auto", *self._learners]
+
+    @property
+    def _method(self) -> str:
+        if self.method != "auto":
+            return self.method
+        lasso_options = self.alpha, self.gamma, self.rule, self.n_alphas, self.min_ratio
+        is_lasso = any(option is not None for option in lasso_options)
+        return "l1-logistic" if is_lasso else "stepwise"
+
     def _settings(self) -> PathSettings:
-        if not isinstance(self.alpha, str):
-            check_number("alpha", self.alpha, 0)
+        alpha = or_default(self.alpha, "ebic")
+        if not isinstance(alpha, str):
+            check_number("alpha", alpha, 0)
         return PathSettings(
-            alpha=self.alpha,
-            gamma=self.gamma,
+            fdr=self.fdr,
+            min_sum=self.min_sum,
+            alpha=alpha,
+            gamma=or_default(self.gamma, _GAMMA),
             n_alphas=self.n_alphas,
             min_ratio=self.min_ratio,
             n_folds=self.n_folds,
@@ -171,7 +213,7 @@ class IsingStructure(VisibleDensity[StructureLearner]):
             max_iter=self.max_iter,
             tol=self.tol,
             n_jobs=self.n_jobs,
-            rule=self.rule,
+            rule=or_default(self.rule, "and"),
             calibrate=self.calibrate,
             max_memory=self.max_memory,
         )
@@ -204,10 +246,15 @@ class IsingStructure(VisibleDensity[StructureLearner]):
         """
         settings = self._settings()
         learner = self._learner(settings)
+        if settings.min_sum and not learner.honours_min_sum:
+            raise ValueError(
+                f"method={self._method!r} cannot honour min_sum. Use method='stepwise'."
+            )
         data, edges = self._training_data(X, sample_weight, groups)
         check_binary(data, getattr(self, "min_sum", None))
         fit = learn_structure(learner, data, edges, self._seeded(settings))
         self.intercepts_ = or_default(fit.intercepts, fit.model.biases.copy())
+        self.method_ = self._method
         self.alpha_ = fit.alpha
         self.path_ = fit.path
         self.weight_scale_ = fit.weight_scale
@@ -216,7 +263,13 @@ class IsingStructure(VisibleDensity[StructureLearner]):
             weights = fit.weight_scale * fit.model.edge_weights
             fit = replace(fit, model=fit.model._with(weights, fit.model.biases))
         self._keep(fit, data)
+        self._describes_rows = not settings.min_sum
         return self
+
+    def _warn_if_far(self) -> None:
+        # The population before selection is meant to differ from the selected rows.
+        if self._describes_rows:
+            super()._warn_if_far()
 
     @property
     def _estimate(self) -> BinaryModel:

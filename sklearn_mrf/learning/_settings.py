@@ -60,6 +60,8 @@ class PathSettings(Settings):
     calibrate: bool = False
     #: For the graph search, the share of false edges to allow.
     fdr: float = 0.05
+    #: For binary rows that were kept only if so many of their cells were on.
+    min_sum: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -72,6 +74,7 @@ class PathSettings(Settings):
         check_flag("split_weights", self.split_weights)
         check_choice("rule", self.rule, ("and", "or"))
         check_flag("calibrate", self.calibrate)
+        check_number("min_sum", self.min_sum, 0, integer=True, optional=True)
         check_number("fdr", self.fdr, _LEAST_SHARE, 1 - _LEAST_SHARE)
 
     @property

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._utils.edges import neighbourhoods
-from ..._utils.types import MISSING, Ints
-from ...inference._binary import compile_tree, fits, has_one_mode
+from ..._utils.types import Ints
+from ...inference._binary import has_one_mode
 from ...models import BinaryModel
 from .._landmarks import landmarks
 from .._learner import Fit, Learner
@@ -17,16 +16,12 @@ from .._settings import Settings
 from ._data import BinaryData
 from ._factors import common_factors
 from ._known_graph import fit_on_graph
+from ._likelihood import likelihood_is_cheap
 from ._methods import GRAPH_LEARNERS
 from ._monte_carlo import departure
 from ._prior import UNIT_PRIOR, WEAK_PRIOR, choose_prior, loose_tolerance
 from ._reproduction import STAND_IN
 
-# The likelihood is cheap if one pass handles at most this many table entries.
-_CHEAP_ENTRIES = 2**21
-_ENTRY_BYTES = 8
-# Planning the tree of a row's gaps costs as much as this many entries a gap.
-_GAP_ENTRIES = 60
 # A prior under which mcmc fails is raised by this factor, at most so many times.
 _STRENGTHENING = 5
 _MOST_RETRIES = 3
@@ -76,21 +71,6 @@ def _named(method: str, task: Task) -> Outcome:
     return _run(method, _with_prior(task, method))
 
 
-def _exact_is_cheap(task: Task) -> bool:
-    """Return whether the model's junction tree and those of the gaps are small."""
-    memory = min(task.settings.max_memory, 4 * _CHEAP_ENTRIES * _ENTRY_BYTES)
-    tree = compile_tree(neighbourhoods(task.edges, task.data.n_nodes), memory)
-    if not fits(tree, memory):
-        return False
-    if task.data.complete:
-        return tree.entries <= _CHEAP_ENTRIES
-    n_gaps = (task.data.collapsed().rows == MISSING).sum(axis=1)
-    # All the cliques of k linked gaps hold 2^(k + 1) entries.
-    log_entries = np.minimum(n_gaps + 1, np.log2(tree.entries))
-    row_entries = 2**log_entries + _GAP_ENTRIES * n_gaps + len(task.edges)
-    return tree.entries + row_entries.sum() <= _CHEAP_ENTRIES
-
-
 def _has_modes(model: BinaryModel, data: BinaryData, settings: Settings) -> bool:
     rng = np.random.default_rng(settings.seed)
     model = model._with_modes(landmarks(data, rng))
@@ -127,7 +107,7 @@ def _by_monte_carlo(task: Task) -> Outcome:
 
 def _automatic(task: Task) -> Outcome:
     """Maximise the likelihood, unless the quicker pseudo-likelihood does as well."""
-    if _exact_is_cheap(task):
+    if likelihood_is_cheap(task.data, task.edges, task.settings.max_memory):
         return _named("exact", task)
     task = _with_prior(task, "mcmc")
     task = task._replace(settings=replace(task.settings, spare_factors=task.choose_l2))

@@ -5,9 +5,10 @@ import numpy as np
 from ..._kernels.hidden_cells import RowSolver
 from ..._kernels.junction_tree import JunctionTree
 from ..._utils.edges import neighbourhoods
-from ..._utils.types import Floats, Ints
+from ..._utils.types import MISSING, Floats, Ints
 from ...inference._binary import (
     compile_tree,
+    fits,
     moments,
     require_fit,
     solve_in_parts,
@@ -21,6 +22,11 @@ from ._optimise import Loss, blank_model, minimise
 _WAY_OUT = "Use method='pl', or pass a sparser graph."
 # No row's gaps are wider than the whole graph, which is known to fit.
 _ANY_SIZE = 2.0**31
+# The likelihood is cheap if one pass handles at most this many table entries.
+_CHEAP_ENTRIES = 2**21
+_ENTRY_BYTES = 8
+# Planning the tree of a row's gaps costs as much as this many entries a gap.
+_GAP_ENTRIES = 60
 
 
 def learning_tree(
@@ -29,6 +35,21 @@ def learning_tree(
     """Return the graph's junction tree, or an error that points to another learner."""
     arcs = neighbourhoods(edges, n_nodes)
     return require_fit(compile_tree(arcs, max_memory), arcs, max_memory, way_out)
+
+
+def likelihood_is_cheap(data: BinaryData, edges: Ints, max_memory: float) -> bool:
+    """Return whether the model's junction tree and those of the gaps are small."""
+    memory = min(max_memory, 4 * _CHEAP_ENTRIES * _ENTRY_BYTES)
+    tree = compile_tree(neighbourhoods(edges, data.n_nodes), memory)
+    if not fits(tree, memory):
+        return False
+    if data.complete:
+        return tree.entries <= _CHEAP_ENTRIES
+    n_gaps = (data.collapsed().rows == MISSING).sum(axis=1)
+    # All the cliques of k linked gaps hold 2^(k + 1) entries.
+    log_entries = np.minimum(n_gaps + 1, np.log2(tree.entries))
+    row_entries = 2**log_entries + _GAP_ENTRIES * n_gaps + len(edges)
+    return tree.entries + row_entries.sum() <= _CHEAP_ENTRIES
 
 
 def expected_statistics(

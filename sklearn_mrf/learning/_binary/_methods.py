@@ -20,6 +20,7 @@ from ._penalised import fit_penalised
 from ._prior import PSEUDO_USES
 from ._pseudo_likelihood import maximum_pseudo_likelihood
 from ._sandwich import pseudo_likelihood_information
+from ._stepwise import stepwise
 from ._structure import StructureLearner
 
 GRAPH_LEARNERS = {
@@ -50,6 +51,7 @@ GRAPH_LEARNERS = {
 }
 
 STRUCTURE_LEARNERS = {
+    "stepwise": StructureLearner(stepwise, handles_missing=True, honours_min_sum=True),
     "l1-logistic": StructureLearner(
         partial(fit_penalised, NodewisePath), ebic_standardises=True
     ),

@@ -144,6 +144,7 @@ def fit_with_gaps(
     learn: Callable[[BinaryData, Fit[M] | None], Fit[M]],
     settings: Settings,
     tolerance: float = _TOLERANCE,
+    start: BinaryModel | None = None,
 ) -> tuple[Fit[M], BinaryData]:
     """Run EM around ``learn(complete rows, last fit)``; return the last of each."""
     if data.complete:
@@ -156,7 +157,7 @@ def fit_with_gaps(
         tolerance=tolerance, max_steps=_MAX_STEPS, complaint=_UNSETTLED, noise=_NOISE
     )
     settled: Settled[M, _Completion] = expectation_maximisation(
-        e_step.expect(independent),
+        e_step.expect(independent if start is None else start),
         lambda completion, last: learn(completion.rows, last),
         e_step,
         settling,

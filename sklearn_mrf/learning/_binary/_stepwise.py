@@ -86,16 +86,15 @@ def _search(table: PatternTable, pairs: Ints, fdr: float) -> Selected:
     """Search once, or again where stand-ins or design effects need a first graph."""
     data = table.data
     regressions = BinaryRegressions(table)
-    has_design = data.sampling or data.groups is not None
-    if has_design:
+    if not data.independent:
         regressions.effects = design_effects(_residuals(table, pairs[:0]), data)
     first = search_graph(regressions, pairs, fdr)
-    if data.complete and not has_design:
+    if data.complete and data.independent:
         return first
     edges = pairs[first.chosen]
     if not data.complete:
         _renew_stand_ins(table, edges)
-    if has_design:
+    if not data.independent:
         regressions.effects = design_effects(_residuals(table, edges), data)
     second = search_graph(regressions, pairs, fdr, first.chosen)
     return Selected(second.chosen, joined_paths([first.path, second.path]))
@@ -127,11 +126,12 @@ def _refit(
 
 def stepwise(table: Imputed, pairs: Ints, settings: PathSettings) -> Fit[BinaryModel]:
     """Search for the graph, and fit it under a prior that only keeps weights finite."""
-    regressions = PatternTable(table.observed, settings.min_sum)
+    data = table.observed.collapsed()
+    regressions = PatternTable(data, settings.min_sum)
     with blas_threads(1):
         selected = _search(regressions, pairs, settings.fdr)
         fit = Fit(_pooled_fit(regressions, pairs[selected.chosen]))
     # Selected rows do not have the population's moments, which a refit would match.
     if not settings.min_sum:
-        fit = _refit(table.observed, fit.model, settings)
+        fit = _refit(data.without_design(), fit.model, settings)
     return replace(fit, alpha=0.0, path=selected.path)

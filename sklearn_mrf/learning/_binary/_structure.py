@@ -26,6 +26,24 @@ class StructureLearner(
 
     #: Under EBIC it standardises the columns, which one case of an answer cannot bear.
     ebic_standardises: bool = False
+    #: It can learn from rows that were kept for their sums.
+    honours_min_sum: bool = False
+
+
+def _check_sums(data: BinaryData, min_sum: int) -> None:
+    """Refuse rows that cannot have been kept for this sum, or that say nothing."""
+    n_below = np.count_nonzero(np.count_nonzero(data.rows, axis=1) < min_sum)
+    if n_below:
+        raise ValueError(
+            f"min_sum={min_sum} says that only rows with at least {min_sum} columns on"
+            f" were kept, but {n_below} of the {len(data.rows)} rows have fewer. Remove"
+            " those rows, or lower min_sum."
+        )
+    if np.count_nonzero(data.rows == 1, axis=1).max() <= min_sum:
+        raise ValueError(
+            f"No row has more than min_sum={min_sum} columns on, so the rule that kept"
+            " the rows cannot be told from the columns' own links."
+        )
 
 
 def learn_structure(
@@ -36,9 +54,16 @@ def learn_structure(
     if learner.ebic_standardises and settings.criterion == "ebic":
         minority = np.minimum(data.means, 1 - data.means) * data.observed
         isolated = isolated | (minority <= _ONE_CASE)
+    if settings.min_sum:
+        _check_sums(data, settings.min_sum)
+        # An isolated column that is always on leaves the others less to reach.
+        n_always_on = int(np.count_nonzero(data.means[isolated]))
+        settings = replace(settings, min_sum=max(settings.min_sum - n_always_on, 0))
 
     def learn(varying: BinaryData, inside: Ints) -> Fit[BinaryModel]:
         inside = identified_edges(varying, inside)
+        if learner.handles_missing:
+            return learner.fit(Imputed(varying, varying, None), inside, settings)
         table = impute(varying, inside, settings)
         fit = learner.fit(table, inside, settings)
         if table.guide is None:

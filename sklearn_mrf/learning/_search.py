@@ -87,7 +87,7 @@ class _Graph:
         self._numbers = np.split(arcs.edge_of, arcs.starts[1:-1])
         self._halves = _tie_breaks(regressions, pairs) / 2
         self.linked = start.copy()
-        #: Pairs that stay as they are, since changing them would repeat a graph.
+        #: Pairs that stay out, since changing them repeated a graph.
         self.frozen = np.zeros(len(pairs), dtype=bool)
         # Each pair's D at its first node, and at its second.
         self._deviances = np.zeros((len(pairs), 2))
@@ -175,7 +175,9 @@ def search_graph(
         next_key = key ^ hash((int(pair), 0))
         if next_key in visited:
             graph.frozen[pair] = True
-            continue
+            # A pair whose two tests disagree is left out.
+            if adding:
+                continue
         key = next_key
         visited.add(key)
         graph.toggle(pair)

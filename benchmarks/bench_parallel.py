@@ -88,7 +88,9 @@ def rows() -> Iterator[Row]:
     X, _ = workloads.elasso_data(400)
     yield compare(
         "eLasso, 400 nodes",
-        lambda n: IsingStructure(calibrate=False, n_jobs=n).fit(X).weights_,
+        lambda n: (
+            IsingStructure("l1-logistic", calibrate=False, n_jobs=n).fit(X).weights_
+        ),
         1.7,
     )
     yield compare(

@@ -35,7 +35,7 @@ def glasso(name, X, alphas, threshold, target):
 
 def elasso(p):
     X, truth = workloads.elasso_data(p)
-    learner = IsingStructure(calibrate=False)
+    learner = IsingStructure(alpha="ebic", calibrate=False)
     seconds, _ = timed(lambda: learner.fit(X))
     ours, peer = learner.adjacency_, None
     agrees = ours[truth.nonzero()].all()
@@ -44,7 +44,7 @@ def elasso(p):
         theirs = (slopes != 0) & (slopes.T != 0)
         agrees &= (ours != theirs).sum() <= 0.01 * theirs.sum()
     yield Row(f"eLasso, {p} nodes", seconds, "glmnet, tuned", peer, 4, agrees)
-    seconds, fit = timed(lambda: IsingStructure(random_state=0).fit(X))
+    seconds, fit = timed(lambda: IsingStructure(alpha="ebic", random_state=0).fit(X))
     means = inference.marginals(fit.model_, random_state=0).nodes
     agrees &= np.abs(means - X.mean(axis=0)).max() < 0.02
     yield Row(

@@ -2,8 +2,8 @@
 The structure learners compared
 ===============================
 
-Which edges does each method find in samples from a 3 x 3 grid? The four penalised
-methods find them all, given enough rows, though ``glasso`` makes the weights too small.
+Which edges does each method find in samples from a 3 x 3 grid? The search and the four
+penalised methods find them all, given enough rows, though penalties shrink the weights.
 A Chow-Liu tree can hold only 8 of the 12. Cardinality pseudo-ML sees little but the
 rows' sums, and spreads weight over every pair.
 """
@@ -22,7 +22,7 @@ from sklearn_mrf import (
 )
 
 truth = BinaryModel.from_spins(0.2 * graphs.grid(3, 3), np.zeros(9))
-methods = ["l1-logistic", "pl", "exact", "glasso", "chow-liu"]
+methods = ["stepwise", "l1-logistic", "pl", "exact", "glasso", "chow-liu"]
 learners = {method: IsingStructure(method) for method in methods}
 
 X = inference.sample(truth, 3000, random_state=0)
@@ -33,7 +33,7 @@ figure, axes = plt.subplots(2, 4, figsize=(11, 5.6), layout="constrained")
 # A bent grid, so that an edge that skips a node does not run through it.
 row, column = np.divmod(np.arange(9), 3)
 layout = np.column_stack([column + 0.15 * row**2, -row + 0.15 * column**2])
-for ax, (name, model) in zip(axes.flat, models.items(), strict=False):
+for ax, (name, model) in zip(axes.flat, models.items(), strict=True):
     plots.NetworkDisplay.from_estimator(
         model,
         ax=ax,
@@ -43,7 +43,6 @@ for ax, (name, model) in zip(axes.flat, models.items(), strict=False):
         legend=name.startswith("Card"),
     )
     ax.set_title(name)
-axes.flat[-1].set_axis_off()
 
 # %%
 # The same over many data sets.

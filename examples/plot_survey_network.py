@@ -31,7 +31,7 @@ answers = pd.DataFrame(
 
 # %%
 # This extract is complete, so we blank one answer in twenty. Dropping incomplete rows
-# would lose over a third of the voters; EM keeps them all.
+# would lose over a third of the voters; the fit keeps them all.
 answers = answers.mask(np.random.default_rng(0).random(answers.shape) < 0.05)
 print(f"{len(answers.dropna())} of {len(answers)} rows are complete")
 
@@ -40,7 +40,7 @@ groups = 3 * ["Politics"] + 2 * ["Perception"] + 4 * ["Background"]
 plots.NetworkDisplay.from_estimator(ising, groups=groups)
 
 # %%
-# Each resample selects its own penalty. Use the default of 1000 for a paper.
+# Each resample selects its own graph. Use the default of 1000 for a paper.
 network.bootstrap(ising, answers, 200, random_state=0, verbose=0).plot(max_edges=16)
 
 # %%

@@ -2,7 +2,15 @@
 
 import sys
 
-from . import annealing, classifier, densities, gaussian_graphs, intervals, learners
+from . import (
+    annealing,
+    classifier,
+    densities,
+    gaussian_graphs,
+    intervals,
+    ising_graphs,
+    learners,
+)
 
 PARTS = {
     part.__name__: part
@@ -28,6 +36,8 @@ PARTS = {
         intervals.summary_of_few_rows,
         intervals.coverage,
         intervals.missing,
+        ising_graphs.ising_edges,
+        ising_graphs.ising_held_out,
         learners.efficiency,
         learners.hidden,
     )

@@ -80,7 +80,7 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
         if fit.problem:
             warn(fit.problem, ConvergenceWarning)
         if fit.flaw:
-            warn(f"method={self.method!r} {fit.flaw}")
+            warn(f"method={self._method!r} {fit.flaw}")
 
     def _for_parts(
         self, X: Table, sample_weight: ArrayLike | None, purpose: Purpose = "classes"

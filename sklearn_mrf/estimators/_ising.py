@@ -16,7 +16,6 @@ from ._base import atomic
 from ._binary_density import VisibleDensity
 from ._diagnostics import check_binary
 
-
 # IsingFit's default.
 _GAMMA = 0.25
 

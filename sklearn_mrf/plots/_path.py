@@ -1,4 +1,4 @@
-"""The penalty path."""
+"""The path of a penalty, or of a graph search."""
 
 from typing import Any, Self
 
@@ -18,13 +18,13 @@ _NODE_MARK = _MARK | {"markersize": 4}
 
 
 class PenaltyPathDisplay:
-    """The selection score and the number of edges along a path of penalties.
+    """The selection score and the number of edges along a path of penalties or steps.
 
     Parameters
     ----------
     path : DataFrame
         With ``alpha``, ``score`` and ``n_edges``, and ``node`` if each has its own
-        path.
+        path. With ``price``, its rows are the steps of a graph search.
     selected : float or array, optional
         The penalties to mark. By default, that of each path's lowest score.
     score_name : str, default="Score"
@@ -49,12 +49,13 @@ class PenaltyPathDisplay:
 
     @classmethod
     def from_estimator(cls, estimator: Any, **options: Any) -> Self:
-        """Draw the path from which a fitted estimator chose its penalty.
+        """Draw the path from which a fitted estimator chose its graph.
 
         Parameters
         ----------
         estimator : IsingStructure or GaussianMRF
-            Fitted with ``alpha="ebic"`` or ``"cv"``. It may end a pipeline or search.
+            Fitted by ``"stepwise"``, or with ``alpha="ebic"`` or ``"cv"``. It may end a
+            pipeline or search.
         **options
             For :meth:`plot`.
 
@@ -66,9 +67,15 @@ class PenaltyPathDisplay:
         check_is_fitted(estimator)
         if getattr(estimator, "path_", None) is None:
             raise ValueError(
-                "This fit has no path. Fit with alpha='ebic' or alpha='cv'."
+                "This fit has no path. Fit with method='stepwise', or with alpha='ebic'"
+                " or alpha='cv'."
             )
-        name = "EBIC" if estimator.alpha == "ebic" else "Held-out loss a row"
+        if estimator.method_ == "stepwise":
+            name = "Price less worth, summed"
+        elif estimator.alpha == "cv":
+            name = "Held-out loss a row"
+        else:
+            name = "EBIC"
         display = cls(estimator.path_, selected=estimator.alpha_, score_name=name)
         return display.plot(**options)
 
@@ -86,14 +93,18 @@ class PenaltyPathDisplay:
         """
         self.figure_, self.ax_ = axes(ax, (6, 5.2), (2, 1), sharex=True)
         upper, lower = np.ravel(self.ax_)
-        if "node" in self.path:
+        is_search = "price" in self.path
+        if is_search:
+            mark, label = self._draw_search(upper, lower)
+        elif "node" in self.path:
             mark, label = self._draw_nodewise(upper, lower)
         else:
             mark, label = self._draw_joint(upper, lower)
         for panel in (upper, lower):
-            panel.set_xscale("log")
+            if not is_search:
+                panel.set_xscale("log")
             tidy(panel)
-        lower.set_xlabel("Penalty, alpha")
+        lower.set_xlabel("Step" if is_search else "Penalty, alpha")
         lower.yaxis.get_major_locator().set_params(integer=True)
         add_legend(upper, [mark], [label], loc="lower left", bbox_to_anchor=(0, 1))
         return self
@@ -113,6 +124,18 @@ class PenaltyPathDisplay:
             panel.plot(path["alpha"], path[column], **line)
             (dot,) = panel.plot(path["alpha"][chosen], path[column][chosen], **mark)
         return dot
+
+    def _draw_search(self, upper: Any, lower: Any) -> tuple[Any, str]:
+        """Draw a search, which selects its last step, and return the legend's entry."""
+        last = len(self.path) - 1
+        for panel, column in ((upper, "score"), (lower, "n_edges")):
+            values = self.path[column].to_numpy()
+            panel.plot(values, **_LINE)
+            (dot,) = panel.plot(last, values[last], **_MARK)
+        upper.set_ylabel(self.score_name)
+        lower.set_ylabel("Edges")
+        lower.xaxis.get_major_locator().set_params(integer=True)
+        return dot, f"Selected: step {last}, {values[last]:.0f} edges"
 
     def _draw_joint(self, upper: Any, lower: Any) -> tuple[Any, str]:
         """Draw the whole network's path, and return the legend's entry."""

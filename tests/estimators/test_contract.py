@@ -35,7 +35,7 @@ CHECKED = [
     BoltzmannMachine("cd", binarize=0.5, max_iter=40),
     *(
         IsingStructure(m, binarize=0.5, n_alphas=10)
-        for m in ("l1-logistic", "pl", "exact", "glasso", "chow-liu")
+        for m in ("stepwise", "l1-logistic", "pl", "exact", "glasso", "chow-liu")
     ),
     GaussianMRF(n_alphas=10),
     GaussianMRF(alpha="cv", n_alphas=5),

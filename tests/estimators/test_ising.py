@@ -35,7 +35,7 @@ def clear_model(graph, seed):
 @pytest.mark.parametrize("name", ["lsat7", "ability", "house_votes"])
 def test_isingfit_reference(name):
     X, reference = binary_reference(name)
-    fit, expected = IsingStructure().fit(X), reference["isingfit"]
+    fit, expected = IsingStructure(alpha="ebic").fit(X), reference["isingfit"]
     assert (fit.adjacency_ == (np.array(expected["weights"]) != 0)).all()
     assert_allclose(fit.weights_, expected["weights"], atol=0.03)
     assert_allclose(fit.intercepts_, expected["thresholds"], atol=0.08)
@@ -62,9 +62,10 @@ def test_ending_the_paths_early_changes_nothing(name, monkeypatch):
 
 def test_elasso_workload():
     X, W = elasso_data(100)
-    fit = IsingStructure(n_jobs=2).fit(X)
+    fit = IsingStructure(alpha="ebic", n_jobs=2).fit(X)
     assert f1(fit.adjacency_, W.toarray() != 0) >= 0.95
-    assert (fit.weights_ == IsingStructure(calibrate=False).fit(X).weights_).all()
+    alone = IsingStructure(alpha="ebic", calibrate=False).fit(X)
+    assert (fit.weights_ == alone.weights_).all()
 
 
 @pytest.mark.parametrize("method", PENALISED)
@@ -148,7 +149,7 @@ def test_separated_pair(method, factor):
         IsingStructure(method, alpha=0).fit(X)
 
 
-@pytest.mark.parametrize("method", PENALISED)
+@pytest.mark.parametrize("method", ["stepwise", *PENALISED])
 def test_rare_item(method):
     fit = IsingStructure(method).fit(hard_cases.rare_item()[0])
     assert np.diag(fit.adjacency_, 1)[:5].all()
@@ -159,13 +160,13 @@ def test_rare_item(method):
 def test_a_single_case_is_isolated():
     X = hard_cases.rare_item()[0]
     X[17, 6] = 0
-    fit = IsingStructure().fit(X)
+    fit = IsingStructure(alpha="ebic").fit(X)
     assert np.isnan(fit.alpha_[6])
     assert fit.biases_[6] == pytest.approx(logit(1 / 500))
-    assert_allclose(fit.weights_[:6, :6], IsingStructure().fit(X[:, :6]).weights_)
+    assert_allclose(fit.weights_[:6, :6], clone(fit).fit(X[:, :6]).weights_)
 
 
-@pytest.mark.parametrize("method", [*PENALISED, "chow-liu"])
+@pytest.mark.parametrize("method", ["stepwise", *PENALISED, "chow-liu"])
 def test_skip_logic(method):
     X, W, _ = hard_cases.skip_logic_missing()
     with pytest.warns(UserWarning, match=r"pairs \(0, 2\).* get no edge"):
@@ -242,7 +243,7 @@ def test_exact_refuses_a_path_that_grows_too_wide():
         )
 
 
-@pytest.mark.parametrize("method", PENALISED)
+@pytest.mark.parametrize("method", ["stepwise", *PENALISED])
 def test_seldom_asked_items_keep_their_edges(method):
     truth = BinaryModel.from_spins(0.4 * graphs.grid(3, 4), np.zeros(12))
     X = inference.sample(truth, 2000, random_state=0)
@@ -259,7 +260,7 @@ def test_seldom_asked_items_keep_their_edges(method):
     ).sum()
 
 
-@pytest.mark.parametrize("method", PENALISED)
+@pytest.mark.parametrize("method", ["stepwise", *PENALISED])
 def test_heavy_gaps_neither_erase_nor_invent_edges(method):
     truth = BinaryModel.from_spins(0.4 * graphs.grid(3, 4), np.zeros(12))
     X = with_gaps(inference.sample(truth, 1500, random_state=0), 0.5)

@@ -44,7 +44,7 @@ def test_calibrate_matches_the_means_and_keeps_the_edges(method):
         assert distance(model_means(raw), X.mean(axis=0)) > 1e-4
 
 
-@pytest.mark.parametrize("method", [*PENALISED, "chow-liu"])
+@pytest.mark.parametrize("method", ["stepwise", *PENALISED, "chow-liu"])
 def test_graph_forbids_the_strongest_edge(method):
     allowed = [(0, 2), (1, 2), (2, 3)]
     fit = structure(method, graph=allowed).fit(X)

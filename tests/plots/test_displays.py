@@ -92,7 +92,12 @@ def test_an_empty_network_draws(p):
 
 @pytest.mark.parametrize(
     "estimator",
-    [IsingStructure(), IsingStructure("pl"), GaussianMRF(), GaussianMRF(alpha="cv")],
+    [
+        IsingStructure(alpha="ebic"),
+        IsingStructure("pl"),
+        GaussianMRF(alpha="ebic"),
+        GaussianMRF(alpha="cv"),
+    ],
 )
 def test_the_path_marks_the_selected_penalty(estimator, X):
     display = plots.PenaltyPathDisplay.from_estimator(estimator.fit(X))
@@ -102,6 +107,17 @@ def test_the_path_marks_the_selected_penalty(estimator, X):
     assert_allclose(marks, np.atleast_1d(estimator.alpha_))
     with pytest.raises(ValueError, match="no path"):
         plots.PenaltyPathDisplay.from_estimator(GaussianMRF(alpha=0.1).fit(X))
+
+
+@pytest.mark.parametrize("estimator", [IsingStructure(), GaussianMRF()])
+def test_the_path_of_a_search_ends_at_its_graph(estimator, X):
+    display = plots.PenaltyPathDisplay.from_estimator(estimator.fit(X))
+    steps, mark = display.ax_[1].lines
+    assert steps.get_xydata()[0].tolist() == [0, 0]
+    last = [len(estimator.path_) - 1, estimator.adjacency_.sum() / 2]
+    assert mark.get_xydata().tolist() == [last]
+    assert display.ax_[1].get_xscale() == "linear"
+    assert "<svg" in svg(display)
 
 
 def test_given_axes_are_used(X):

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..._kernels.nodewise import Regression
 from ..._utils.edges import symmetric_matrix
+from ..._utils.messages import list_nodes
 from ..._utils.options import or_default
 from ..._utils.parallel import blas_threads, thread_map
 from ..._utils.types import Floats, Ints
@@ -20,7 +21,7 @@ from .._learner import Fit
 from .._selection import Candidate, edge_cost, least_ebic, penalty_grid
 from .._settings import PathSettings
 from ._data import BinaryData
-from ._penalised import IsingPath
+from ._penalised import PATH_ENDED, IsingPath
 
 _TOL = 1e-6
 _STALLED = "A node's regression did not converge. Raise alpha or tol."
@@ -138,9 +139,27 @@ def nodewise_ebic(
     rows = [(labels[i], *point) for i, node in enumerate(nodes) for point in node.path]
     return replace(
         regressions.combine(nodes),
+        flaw=_flaw_of_choices(regressions, nodes, n_alphas),
         alpha=np.array([node.alpha for node in nodes]),
         path=pd.DataFrame(rows, columns=["node", "alpha", "score", "n_edges"]),
     )
+
+
+def _flaw_of_choices(
+    regressions: _Regressions, nodes: list[_Node], n_alphas: int
+) -> str | None:
+    """Name the nodes that chose their path's last penalty, with neighbours to come."""
+    n_allowed = np.count_nonzero(regressions.inverse_coverage, axis=1)
+    ended = []
+    for number, node in enumerate(nodes):
+        alpha, _, n_neighbours = node.path[-1]
+        chose_last = len(node.path) == n_alphas and node.alpha == alpha
+        if chose_last and n_neighbours < n_allowed[number]:
+            ended.append(number)
+    if not ended:
+        return None
+    columns = list_nodes(np.array(ended), regressions.data.names)
+    return PATH_ENDED.format(f"the path of column {columns}")
 
 
 def _best_of(

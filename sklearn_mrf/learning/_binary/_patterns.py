@@ -45,7 +45,9 @@ class Patterns(NamedTuple):
         ridges[0] = _INTERCEPT_PRIOR
         outcomes = self.cells[0, kept]
         weights = self.weights[kept]
-        return Regression(*fit_logistic(design, outcomes, weights, ridges, start[terms]))
+        return Regression(
+            *fit_logistic(design, outcomes, weights, ridges, start[terms])
+        )
 
     def chances(self, fit: Regression) -> Floats:
         """Return the fitted chance that the node is on, in each pattern."""

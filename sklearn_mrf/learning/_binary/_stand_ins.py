@@ -80,7 +80,7 @@ class StandIns:
         values = cells[1:].astype(np.float64)
         values[neighbour, place] = _mean_chance(without, to_node)
         if weights[1:, 1:].any():
-            # The outcome also reached each gap through the others that are linked to it.
+            # The outcome also reached each gap through the others linked to it.
             shifts = np.zeros(values.shape)
             shifts[neighbour, place] = values[neighbour, place] - expit(odds)
             without += (weights[1:, 1:] @ shifts)[neighbour, place]

@@ -13,9 +13,14 @@ from ._data import BinaryData
 from ._finite import identified_edges
 from ._impute import Imputed, impute
 from ._isolate import fit_around
+from ._stepwise import select_edges
 
 # A count is a mean times a total, which can round to just over one case.
 _ONE_CASE = 1 + 1e-9
+# Below this share of rows, a pair is filled in more often than it is seen.
+_SELDOM = 0.5
+# Such a pair must also pass the graph search, at its usual share of false edges.
+_SUPPORT_FDR = 0.05
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,19 @@ def _check_sums(data: BinaryData, min_sum: int) -> None:
         )
 
 
+def _with_evidence(table: Imputed, pairs: Ints) -> Ints:
+    """Drop the seldom seen pairs that their own rows do not support.
+
+    Completed rows repeat whatever a pair's few rows show by chance, as if all the rows
+    had shown it. The graph search counts only those that did.
+    """
+    is_seldom = table.completed.inverse_coverage(pairs) > 1 / _SELDOM
+    if not is_seldom.any():
+        return pairs
+    supported = select_edges(table.observed, pairs, _SUPPORT_FDR).chosen
+    return pairs[supported | ~is_seldom]
+
+
 def learn_structure(
     learner: StructureLearner, data: BinaryData, edges: Ints, settings: PathSettings
 ) -> Fit[BinaryModel]:
@@ -65,6 +83,8 @@ def learn_structure(
         if learner.handles_missing:
             return learner.fit(Imputed(varying, varying, None), inside, settings)
         table = impute(varying, inside, settings)
+        if table.guide is not None and settings.alpha != 0:
+            inside = _with_evidence(table, inside)
         fit = learner.fit(table, inside, settings)
         if table.guide is None:
             return fit

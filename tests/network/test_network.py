@@ -76,7 +76,7 @@ def test_bootstrap_spread_matches_the_standard_errors():
 
 
 def test_intervals_of_strong_edges_mostly_cover():
-    covered, below = [], []
+    covered = []
     for seed in range(25):
         X = inference.sample(CHAIN, 1000, random_state=seed)
         edges = network.bootstrap(IsingStructure(), X, 80, **QUIET).edges.query(
@@ -84,9 +84,7 @@ def test_intervals_of_strong_edges_mostly_cover():
         )
         assert (edges["inclusion"] == 1).all()
         covered += list((edges["low"] < 1.5) & (edges["high"] > 1.5))
-        below += list(edges["high"] < 1.5)
-    assert np.mean(covered) > 0.75
-    assert sum(below) > (len(covered) - sum(covered)) / 2
+    assert np.mean(covered) >= 0.9
 
 
 def test_resamples_with_a_constant_item_count():

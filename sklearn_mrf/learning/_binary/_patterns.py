@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from ..._kernels.stepwise import fit_logistic, group_rows
@@ -10,6 +11,8 @@ from ..._utils.types import MISSING, Bools, Codes, Floats, Ints
 from ._data import BinaryData
 from ._prior import WEAK_PRIOR
 from ._stand_ins import StandIns
+
+Nodes = NDArray[np.int32]
 
 # It keeps the intercept finite where the rows of a regression show one outcome.
 _INTERCEPT_PRIOR = 1e-6
@@ -109,7 +112,7 @@ class PatternTable:
             weights = np.add.reduceat(self.data.weights[order], starts[:-1])
         return Patterns(order, starts, weights, cells, design)
 
-    def regress(self, node: int, neighbours: Ints) -> tuple[Patterns, Regression]:
+    def regress(self, node: int, neighbours: Nodes) -> tuple[Patterns, Regression]:
         """Fit a node on its neighbours, starting from its last fit."""
         nodes = np.append(node, neighbours)
         patterns = self._patterns(nodes)

@@ -183,7 +183,7 @@ def _flaw_of_choice(fit: Fit[BinaryModel], path: IsingPath) -> str | None:
     if n_edges == 0:
         is_ebic = path.settings.criterion == "ebic"
         return _NO_EDGE.format("EBIC" if is_ebic else "cross-validation")
-    if np.ndim(fit.alpha) == 0 and fit.alpha == path.grid()[-1]:
+    if isinstance(fit.alpha, float) and fit.alpha == path.grid()[-1]:
         return PATH_ENDED.format("its path")
     return fit.flaw
 

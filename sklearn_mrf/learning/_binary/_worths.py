@@ -8,10 +8,10 @@ import numpy as np
 
 from ..._kernels.stepwise import count_matches
 from ..._utils.parallel import short_slices
-from ..._utils.types import MISSING, TINY, Bools, Floats, Ints
+from ..._utils.types import MISSING, TINY, Bools, Floats
 from .._search import Regressions
 from ._data import BinaryData
-from ._patterns import Patterns, PatternTable, Regression
+from ._patterns import Nodes, Patterns, PatternTable, Regression
 from ._prior import WEAK_PRIOR
 
 # A table of counts has at most this many entries at a time, to stay in the cache.
@@ -60,7 +60,7 @@ class BinaryRegressions(Regressions):
         self.signatures = _signatures(table.data)
         self.effects: Floats | float = 1.0
 
-    def worths(self, node: int, candidates: Ints, linked: Bools) -> Floats:
+    def worths(self, node: int, candidates: Nodes, linked: Bools) -> Floats:
         patterns, fit = self._table.regress(node, candidates[linked])
         if len(patterns.weights) == 0:
             return np.zeros(len(candidates))
@@ -71,11 +71,11 @@ class BinaryRegressions(Regressions):
         worths[linked] = _losses(patterns, fit, inverse, effects[linked])
         return worths / effects
 
-    def _sums(self, patterns: Patterns, terms: Floats, candidates: Ints) -> Floats:
+    def _sums(self, patterns: Patterns, terms: Floats, candidates: Nodes) -> Floats:
         """Sum the patterns' terms over each candidate's ones, and over its gaps."""
         data = self._table.data
         rows = data.rows
-        wanted: Ints | slice = candidates
+        wanted: Nodes | slice = candidates
         if len(candidates) < _FEW_CANDIDATES * data.n_nodes:
             rows = np.ascontiguousarray(self._table.columns[candidates].T)
             wanted = slice(None)
@@ -91,7 +91,7 @@ class BinaryRegressions(Regressions):
         return sums[:, :, wanted]
 
     def _gains(
-        self, patterns: Patterns, fit: Regression, inverse: Floats, candidates: Ints
+        self, patterns: Patterns, fit: Regression, inverse: Floats, candidates: Nodes
     ) -> Floats:
         """Return the score statistics, with the tails of rare columns corrected.
 
@@ -128,7 +128,7 @@ def _losses(
     losses *= shown
     is_plain = (losses > _BEYOND_DOUBT * effects) & (1 - shown < _MOST_STAND_INS)
     is_normal = (variances < _TRUSTED_ERROR**2) & seen.all(axis=1)
-    for k in np.flatnonzero(~is_plain & ~is_normal):
+    for k in np.flatnonzero(~is_plain & ~is_normal).tolist():
         losses[k] = _loss(patterns, fit, k + 1, seen[k])
     return losses
 

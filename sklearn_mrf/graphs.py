@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ._utils.arrays import as_floats
+from ._utils.labels import NodeKeys, aligned, are_positions, as_pandas
 from ._utils.messages import listing
 from ._utils.random import draw_seed
 from ._utils.types import Graph, Ints, Names, Seed
@@ -211,8 +213,11 @@ def _read_arcs(graph: Graph, n_nodes: int | None, names: Names) -> tuple[Ints, i
         return np.column_stack(np.triu_indices(n_nodes, 1)), n_nodes
     if isinstance(graph, nx.Graph):
         return _labelled_arcs(list(graph), graph.edges(), n_nodes, names)
+    graph = as_pandas(graph)
     if isinstance(graph, pd.DataFrame):
-        if {"source", "target"} <= set(graph.columns):
+        # Variables too may be called source and target, but then they label the rows.
+        ends = {"source", "target"}
+        if ends <= set(graph.columns) and not ends <= set(graph.index):
             pairs = list(zip(graph["source"], graph["target"], strict=True))
             return _pair_arcs(pairs, n_nodes, names)
         if _is_matrix(graph.to_numpy(), n_nodes):
@@ -232,15 +237,17 @@ def _read_arcs(graph: Graph, n_nodes: int | None, names: Names) -> tuple[Ints, i
 
 def _is_matrix(graph: Sequence | np.ndarray, n_nodes: int | None) -> bool:
     """Return whether rows are those of an adjacency matrix, or else pairs of nodes."""
-    if len(graph) == 0 or np.ndim(graph[0]) != 1:
+    # As objects, since a pair of names may mix tuples with other labels.
+    if len(graph) == 0 or np.array(graph[0], dtype=object).ndim != 1:
         return False
     if len(graph[0]) != 2:
         return len(graph[0]) == len(graph) or isinstance(graph, np.ndarray)
     if len(graph) != 2 or isinstance(graph[0], tuple):
         return False
     # Two pairs and a 2 x 2 matrix have one shape; only pairs can name a third node.
-    cells = np.asarray(graph)
-    return cells.dtype.kind in "biuf" and (n_nodes == 2 or cells.max() <= 1)
+    cells = [*graph[0], *graph[1]]
+    are_numbers = all(isinstance(cell, numbers.Real | np.bool_) for cell in cells)
+    return are_numbers and (n_nodes == 2 or max(cells) <= 1)
 
 
 def _check_size(size: int, n_nodes: int | None) -> None:
@@ -254,7 +261,7 @@ def _check_size(size: int, n_nodes: int | None) -> None:
 
 def _matrix_arcs(graph: Graph, n_nodes: int | None) -> tuple[Ints, int]:
     """Return the positions of a dense or sparse matrix's non-zero cells."""
-    matrix = graph.tocoo() if sparse.issparse(graph) else np.asarray(graph, float)
+    matrix = graph.tocoo() if sparse.issparse(graph) else as_floats(graph, copy=False)
     if matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"An adjacency matrix must be square, got {matrix.shape}.")
     _check_size(matrix.shape[0], n_nodes)
@@ -270,17 +277,12 @@ def _frame_arcs(
     """Return the arcs of a square table, whose columns name the nodes."""
     nodes = list(frame.columns)
     if set(frame.index) == set(nodes):
-        frame = frame.loc[nodes]
-    elif not frame.index.equals(pd.RangeIndex(len(frame))):
+        frame = aligned(frame, nodes, "the adjacency table", axis=0)
+    elif not are_positions(frame.index):
         raise ValueError("The adjacency table's rows and columns have other labels.")
-    arcs, _ = _matrix_arcs(frame.to_numpy(), None)
+    arcs, _ = _matrix_arcs(frame, None)
     pairs = [(nodes[i], nodes[j]) for i, j in arcs]
     return _labelled_arcs(nodes, pairs, n_nodes, names)
-
-
-def _any_numbers(labels: Iterable[Hashable]) -> bool:
-    """Return whether a label is an integer, and so looks like a position."""
-    return any(isinstance(label, numbers.Integral) for label in labels)
 
 
 def _labelled_arcs(
@@ -289,7 +291,7 @@ def _labelled_arcs(
     """Return the arcs of a graph that lists its nodes, aligned with ``names``."""
     # Integer nodes are positions, unless the variables are themselves named by numbers.
     all_integers = all(isinstance(node, numbers.Integral) for node in nodes)
-    positional = all_integers and not _any_numbers(names or ())
+    positional = all_integers and not NodeKeys(names).numbered
     if names is not None and not positional and set(names) != set(nodes):
         absent = listing(map(repr, sorted(set(names) - set(nodes), key=str)))
         unknown = listing(map(repr, sorted(set(nodes) - set(names), key=str)))
@@ -307,14 +309,12 @@ def _pair_arcs(
     pairs: Sequence | np.ndarray, n_nodes: int | None, names: Names
 ) -> tuple[Ints, int]:
     """Return the arcs of a list of pairs of names or positions."""
-    position = {} if names is None else {name: k for k, name in enumerate(names)}
-    # Where variables are named by numbers, a number is a name and never a position.
-    numbered = _any_numbers(position)
+    keys = NodeKeys(names)
     integer_array = isinstance(pairs, np.ndarray) and pairs.dtype.kind in "iu"
-    if numbered or not integer_array:
+    if keys.numbered or not integer_array:
         if not all(map(_is_pair, pairs)):
             raise ValueError("A graph must be a square matrix or a list of pairs.")
-        locate = partial(_position, position=position, numbered=numbered)
+        locate = partial(_position, keys=keys)
         pairs = [(locate(first), locate(second)) for first, second in pairs]
     arcs = np.asarray(pairs, dtype=np.int64).reshape(len(pairs), 2)
     p = int(arcs.max(initial=-1)) + 1 if n_nodes is None else n_nodes
@@ -332,14 +332,9 @@ def _is_pair(item: Any) -> bool:
     return not np.isscalar(item) and len(item) == 2
 
 
-def _position(node: Hashable, position: dict[Hashable, int], numbered: bool) -> int:
+def _position(node: Hashable, keys: NodeKeys) -> int:
     """Return the position of a node that is given by name or by position."""
-    if node in position:
-        return position[node]
-    if not numbered and isinstance(node, int | float | np.number) and node == int(node):
-        return int(node)
-    if position:
-        known = f"the variables are {listing(map(repr, position))}"
-    else:
-        known = "the variables have no names; pass a DataFrame, or number nodes from 0"
-    raise ValueError(f"The graph has a node {node!r}, but {known}.")
+    position = keys.find(node)
+    if position is None:
+        raise ValueError(f"The graph has a node {node!r}, but {keys.describe()}.")
+    return position

@@ -42,6 +42,7 @@ def gibibytes(n_bytes: float) -> str:
 
 
 _collected: ContextVar[list[Warning] | None] = ContextVar("collected", default=None)
+_issued: ContextVar[set[str] | None] = ContextVar("issued", default=None)
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
@@ -49,6 +50,10 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     if (collected := _collected.get()) is not None:
         collected.append(category(message))
         return
+    if (issued := _issued.get()) is not None:
+        if message in issued:
+            return
+        issued.add(message)
     level = 1
     frame = inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
@@ -71,6 +76,16 @@ def collect_warnings() -> Iterator[list[Warning]]:
 def are_collected() -> bool:
     """Return whether warnings are held back, as in a resample, a class or a fold."""
     return _collected.get() is not None
+
+
+@contextmanager
+def distinct_warnings() -> Iterator[None]:
+    """Issue each of this library's warnings once, however many fits repeat it."""
+    token = _issued.set(set())
+    try:
+        yield
+    finally:
+        _issued.reset(token)
 
 
 def describe(error: BaseException) -> str:

@@ -6,7 +6,9 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from sklearn.base import BaseEstimator
 
+from .._utils.labels import are_positions, as_index
 from .._utils.types import Names
+from ._words import Levels
 
 P = ParamSpec("P")
 E = TypeVar("E", bound="Estimator")
@@ -16,8 +18,10 @@ class Estimator(BaseEstimator):
     """Base of the estimators. The table reader sets these attributes at ``fit``."""
 
     n_features_in_: int
-    #: Labels that are numbers other than the positions; scikit-learn keeps only text.
-    _numbered_names: Names
+    #: A frame's labels unless all are text, which is all that scikit-learn keeps.
+    _other_labels: Names
+    #: The levels of each column of words that is read as a measurement, by position.
+    _levels: dict[int, Levels]
 
     @property
     def _names(self) -> Names:
@@ -29,7 +33,11 @@ def column_names(estimator: BaseEstimator) -> Names:
     """Return the names that any estimator saw at fit, or None if there were none."""
     if hasattr(estimator, "feature_names_in_"):
         return tuple(estimator.feature_names_in_)
-    return getattr(estimator, "_numbered_names", None)
+    labels = getattr(estimator, "_other_labels", None)
+    if labels is None or are_positions(labels):
+        return None
+    index = as_index(labels)
+    return labels if index.is_unique and not index.hasnans else None
 
 
 def atomic(fit: Callable[Concatenate[E, P], E]) -> Callable[Concatenate[E, P], E]:

@@ -18,10 +18,11 @@ from ..inference._binary import BinaryEngine, expectations
 from ..learning import Fit, Settings, WeightedRows, landmarks
 from ..learning._binary import MISLEADING, BinaryData, Profile, mismatch
 from ..models import BinaryModel
-from ._coding import Coding, encode
+from ._binary_table import decide_and_encode, encode
+from ._coding import Coding
 from ._density import Density, L, Purpose, VisibleMixin
 from ._options import allowed_edges
-from ._table import informative_rows, read_table, usable_rows
+from ._table import Cells, informative_rows, read_cells, usable_rows
 from ._weights import check_same_design, read_design, record_design
 
 #: From a model, rows, a seed and n_jobs to one answer a row.
@@ -44,12 +45,15 @@ class BinaryDensity(Density[L]):
 
     def _encode(self, X: Table, reset: bool) -> Codes:
         """Return a table as 0/1 codes. With ``reset``, decide and store ``coding_``."""
-        X = read_table(self, X, reset=reset, accept_sparse=True)
-        wanted = self.coding if reset else self.coding_
-        codes, coding = encode(X, wanted, self.binarize, self._names)
-        if reset:
-            self.coding_ = coding
+        cells = read_cells(self, X, reset=reset, accept_sparse=True)
+        if not reset:
+            return encode(cells, self.coding_, self.binarize)
+        codes, self.coding_ = decide_and_encode(cells, self.coding, self.binarize)
         return codes
+
+    def _coding_of(self, cells: Cells) -> Coding:
+        """Return the coding of a table that a meta-estimator has read."""
+        return decide_and_encode(cells, self.coding, self.binarize)[1]
 
     def _read(self, X: Table) -> Codes:
         check_is_fitted(self, "model_")
@@ -59,7 +63,7 @@ class BinaryDensity(Density[L]):
         self, X: Table, sample_weight: ArrayLike | None, purpose: Purpose
     ) -> dict[str, Any]:
         self._encode(X, reset=True)
-        return {"coding": tuple(self.coding_)}
+        return {"coding": self.coding_.as_option()}
 
     def _with_modes(self, model: Any, data: WeightedRows) -> Any:
         """Return a fitted model with a few states near its data, for inference."""
@@ -118,7 +122,7 @@ class BinaryDensity(Density[L]):
         Returns
         -------
         ndarray of shape (n_samples, n_features)
-            In the coding seen at ``fit``.
+            In the coding seen at ``fit``. With words it is an array of objects.
         """
         likelier = self.predict_proba(X) > 0.5
         return self.coding_.decode(likelier)
@@ -263,7 +267,7 @@ class VisibleDensity(VisibleMixin, BinaryDensity[L]):
         Returns
         -------
         ndarray of shape (n_samples, n_features)
-            In the coding seen at ``fit``.
+            Numbers, in the coding seen at ``fit``. A column of words runs from 0 to 1.
         """
         rows = self._read(X)
         if (rows == MISSING).any():

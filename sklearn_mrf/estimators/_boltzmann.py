@@ -24,6 +24,7 @@ from ..learning._binary import (
 from ..models import BinaryModel
 from ._base import atomic
 from ._binary_density import VisibleDensity
+from ._coding import CodingOption
 from ._density import Purpose
 
 # The normal quantile of a level outside these is zero or infinite, to rounding.
@@ -71,8 +72,10 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         have no scale. ``"auto"`` reads whole numbers as counts. See :doc:`/weights`.
     missing : {"em", "drop"}, default="em"
         Learn from incomplete rows by EM, or use the complete ones only.
-    coding : "auto" or (off, on), default="auto"
-        The two values. ``"auto"`` reads 0/1, -1/1, 1/2 and booleans.
+    coding : "auto", (off, on) or dict, default="auto"
+        The two numbers or words of every column, or ``{column: (off, on)}`` for some.
+        ``"auto"`` reads 0/1, -1/1, 1/2, booleans, yes/no and ordered categoricals,
+        each column on its own. See :doc:`/tables`.
     binarize : float, optional
         Read any numbers, as on where they exceed this threshold. Output is then 0/1.
     max_memory : float, default=2**30
@@ -93,7 +96,7 @@ class BoltzmannMachine(VisibleDensity[Learner]):
     n_iter_ : int
         The iterations run, or the EM steps.
     coding_ : Coding
-        The ``(off, on)`` values.
+        It unpacks as ``(off, on)``; ``coding_.pair(column)`` gives one column's.
     constant_columns_ : ndarray of int
         The columns that never varied. They have a large bias and zero weights.
     n_samples_ : float
@@ -128,7 +131,7 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         warm_start: bool = False,
         weight_kind: str = "auto",
         missing: str = "em",
-        coding: str | tuple[float, float] = "auto",
+        coding: CodingOption = "auto",
         binarize: float | None = None,
         max_memory: float = MAX_MEMORY,
         n_jobs: int | None = None,

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._utils.arrays import as_dense
+from .._utils.labels import as_index
 from .._utils.types import Floats, Ints, Names, Table
 
 
@@ -16,7 +17,7 @@ def labelled(X: Any, names: Names) -> Table:
     """Give the densities the columns' names, for their graphs and messages."""
     if names is None:
         return X
-    return pd.DataFrame(as_dense(X), columns=list(names))
+    return pd.DataFrame(as_dense(X), columns=as_index(names))
 
 
 def read_groups(groups: ArrayLike | None, n_rows: int) -> Ints | None:

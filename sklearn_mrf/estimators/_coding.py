@@ -1,125 +1,145 @@
-"""Translating between a user's two answer codes and 0/1."""
+"""Translating between each column's two answers and 0/1."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from .._utils.messages import label
-from .._utils.options import check_number
 from .._utils.types import MISSING, Codes, Floats, Names
-from ._table import refuse_infinite
+from ._table import Cells
+from ._words import Levels, is_word, stand_ins
 
-# What coding="auto" tries, in order; so a table of only ones reads as 0/1.
-_KNOWN = ((0, 1), (-1, 1), (1, 2))
-# The code of a cell that is neither off, on nor missing.
-_OTHER = -2
-
-
-class NotBinaryError(ValueError):
-    """A table has a third value, which ``cell`` names."""
-
-    cell: str
+#: The code of a cell that is neither off, on nor missing.
+OTHER = -2
 
 
 @dataclass(frozen=True)
 class Coding:
-    """The values that stand for off and on. It unpacks as ``(off, on)``."""
+    """The values that stand for off and on. It unpacks as ``(off, on)``.
+
+    Where the columns differ, each of the two is a tuple with one value a column.
+    ``pair(column)`` is one column's pair in either case.
+    """
 
     off: Any
     on: Any
+    #: The columns' names or positions, or nothing if all have the same pair.
+    columns: tuple[Hashable, ...] = ()
 
-    def __iter__(self) -> Any:
+    @classmethod
+    def of_columns(cls, pairs: Sequence[Levels], names: Names) -> Self:
+        """Return the coding with these pairs, one a column."""
+        if len(set(pairs)) == 1:
+            return cls(*pairs[0])
+        off, on = zip(*pairs, strict=True)
+        return cls(off, on, tuple(names or range(len(pairs))))
+
+    def __iter__(self) -> Iterator[Any]:
         return iter((self.off, self.on))
 
+    def pair(self, column: Hashable) -> Levels:
+        """Return the ``(off, on)`` of the column with this name."""
+        return self.as_option()[column] if self.columns else (self.off, self.on)
+
+    def __repr__(self) -> str:
+        if self.columns:
+            return f"Coding({self.as_option()!r})"
+        return f"Coding(off={self.off!r}, on={self.on!r})"
+
+    @property
+    def pairs(self) -> list[Levels]:
+        """One pair a column, or the one pair of them all."""
+        if self.columns:
+            return list(zip(self.off, self.on, strict=True))
+        return [(self.off, self.on)]
+
+    def as_option(self) -> Any:
+        """Return the value of ``coding`` that asks for this: a pair, or a dict."""
+        if self.columns:
+            return dict(zip(self.columns, self.pairs, strict=True))
+        return self.off, self.on
+
+    def stand_ins(self) -> tuple[Any, Any]:
+        """Return the numbers for off and on: two scalars, or two arrays."""
+        if not self.columns:
+            off, on = stand_ins((self.off, self.on))
+            return off, on
+        numbers = {pair: stand_ins(pair) for pair in set(self.pairs)}
+        off, on = np.array([numbers[pair] for pair in self.pairs], dtype=np.float64).T
+        return off, on
+
+    def numbers(self, cells: Cells) -> Any:
+        """Return a table with each word's stand-in."""
+        pairs = self.pairs
+        levels = {j: pairs[j if self.columns else 0] for j in cells.types.words}
+        return cells.numbers(levels)
+
     def decode(self, states: np.ndarray) -> np.ndarray:
-        """Return 0/1 states in this coding: booleans if it is, else floats."""
-        kind = bool if isinstance(self.on, bool) else np.float64
-        return np.where(states == 1, self.on, self.off).astype(kind, copy=False)
+        """Return 0/1 states in this coding: as objects if it has words, else floats.
+
+        A table of booleans gives booleans.
+        """
+        kind: type = bool if isinstance(self.on, bool) else np.float64
+        if any(is_word(value) for pair in set(self.pairs) for value in pair):
+            kind = object
+        off, on = np.array(self.pairs, dtype=kind).T
+        return np.where(states == 1, on, off)
 
     def expectation(self, probabilities: Floats) -> Floats:
-        """Return the mean, in this coding, of cells that are on with these chances."""
-        return (1 - probabilities) * self.off + probabilities * self.on
+        """Return the mean, as a number, of cells that are on with these chances."""
+        off, on = self.stand_ins()
+        return (1 - probabilities) * off + probabilities * on
 
 
-def encode(
-    X: Any, coding: Any, binarize: float | None, names: Names
-) -> tuple[Codes, Coding]:
-    """Return the codes of a numeric dense or CSR table, and the coding used."""
-    if binarize is not None:
-        check_number("binarize", binarize, -np.inf)
-        refuse_infinite(X, names)
-        return _cellwise(X, partial(_threshold, binarize)), Coding(0, 1)
-    candidates = candidate_codings(coding, X.dtype)
-    for candidate in candidates:
-        codes = _cellwise(X, partial(_match, candidate))
-        if codes.min(initial=0) != _OTHER:
-            return codes, candidate
-    _refuse(X, candidates, names)
+#: What the option ``coding`` takes.
+CodingOption: TypeAlias = str | Sequence[Any] | Mapping[Any, Sequence[Any]] | Coding
 
 
-def candidate_codings(coding: Any, dtype: np.dtype) -> list[Coding]:
-    """Return the codings that the option allows, the likeliest first."""
-    if isinstance(coding, str) and coding == "auto":
-        pairs = [(False, True)] if dtype.kind == "b" else _KNOWN
-        return [Coding(*pair) for pair in pairs]
-    pair = np.array(list(coding) if np.iterable(coding) else [])
-    two_numbers = pair.shape == (2,) and pair.dtype.kind in "biuf"
-    # Written so that NaN fails too.
-    if not (two_numbers and np.ptp(pair.astype(float)) > 0):
-        raise ValueError(
-            f"coding must be 'auto' or two different numbers (off, on), got {coding!r}."
-        )
-    return [Coding(*pair.tolist())]
+def match(X: Any, coding: Coding) -> Codes:
+    """Return the codes of a numeric dense or CSR table, with OTHER for a misfit."""
+    off, on = coding.stand_ins()
+    if coding.columns and X.dtype.kind == "f":
+        # 0.1 in single precision is another number than in double.
+        off = off.astype(X.dtype)
+        on = on.astype(X.dtype)
+    return _cellwise(X, _match, off, on)
 
 
-def _cellwise(X: Any, convert: Callable[[np.ndarray], Codes]) -> Codes:
-    """Convert each cell, without making a dense float copy of a sparse table."""
+def threshold(X: Any, limit: float) -> Codes:
+    """Return the codes of a table whose cells are on where they exceed a limit."""
+    return _cellwise(X, partial(_threshold, limit))
+
+
+def _cellwise(X: Any, convert: Callable[..., Codes], *by_column: Any) -> Codes:
+    """Convert each cell, without making a dense float copy of a sparse table.
+
+    ``convert`` also gets each of ``by_column``: a scalar, or one value a column.
+    """
     if not sparse.issparse(X):
-        return np.ascontiguousarray(convert(X))
+        return np.ascontiguousarray(convert(X, *by_column))
     cells = X.tocoo(copy=True)
     cells.sum_duplicates()
-    codes = np.full(X.shape, convert(np.zeros(1))[0], dtype=np.int8)
-    codes[cells.row, cells.col] = convert(cells.data)
+    zeros = convert(np.zeros(X.shape[1]), *by_column)
+    codes = np.tile(zeros, (X.shape[0], 1))
+    by_cell = [one[cells.col] if np.ndim(one) else one for one in by_column]
+    codes[cells.row, cells.col] = convert(cells.data, *by_cell)
     return codes
 
 
-def _threshold(threshold: float, values: np.ndarray) -> Codes:
-    codes = (values > threshold).view(np.int8)
+def _threshold(limit: float, values: np.ndarray) -> Codes:
+    codes = (values > limit).view(np.int8)
     codes[np.isnan(values)] = MISSING
     return codes
 
 
-def _match(coding: Coding, values: np.ndarray) -> Codes:
-    on = values == coding.on
-    known = values == coding.off
-    known |= on
-    codes = on.view(np.int8)
+def _match(values: np.ndarray, off: Any, on: Any) -> Codes:
+    is_on = values == on
+    known = values == off
+    known |= is_on
+    codes = is_on.view(np.int8)
     if not known.all():
-        codes[~known] = np.where(np.isnan(values[~known]), MISSING, _OTHER)
+        codes[~known] = np.where(np.isnan(values[~known]), MISSING, OTHER)
     return codes
-
-
-def _refuse(X: Any, candidates: list[Coding], names: Names) -> NoReturn:
-    """Name a cell that breaks the coding which fits most of the table."""
-    refuse_infinite(X, names)
-
-    def misfits(coding: Coding) -> np.ndarray:
-        return _cellwise(X, partial(_match, coding)) == _OTHER
-
-    coding = min(candidates, key=lambda candidate: misfits(candidate).sum())
-    wrong = misfits(coding)
-    column = int(wrong.any(axis=0).argmax())
-    value = X[int(wrong[:, column].argmax()), column]
-    cell = f"Column {label(column, names)} holds the value {value:.15g}"
-    error = NotBinaryError(
-        f"{cell}, but the table must be binary and reads as coded"
-        f" {coding.off}/{coding.on}. Replace a missing-answer code with NaN, pass"
-        " coding=(off, on) for two other codes, or pass binarize=threshold to split"
-        " continuous values."
-    )
-    error.cell = cell
-    raise error

@@ -151,7 +151,7 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
         Returns
         -------
         ndarray of shape (n_samples, n_features)
-            Binary rows are in the coding seen at ``fit``.
+            Binary rows are in the coding seen at ``fit``; with words, as objects.
         """
         check_is_fitted(self, "model_")
         if random_state is None:

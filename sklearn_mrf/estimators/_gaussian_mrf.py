@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from .. import inference
-from .._utils.arrays import finite_array
+from .._utils.arrays import as_floats, finite_array
+from .._utils.labels import aligned, aligned_matrix
 from .._utils.messages import list_nodes, warn
 from .._utils.options import check_flag, check_number, or_default
 from .._utils.types import Floats, Graph, Seed, Table
@@ -35,8 +36,8 @@ from ._base import atomic
 from ._density import Density, Purpose, VisibleMixin
 from ._diagnostics import check_numbers, check_values, checked_covariance
 from ._gaussian_warnings import warn_about_selection, warn_about_unseen_pairs
-from ._options import aligned_matrix
 from ._table import read_table, refuse_infinite, usable_rows
+from ._ticks import refuse_ticks
 from ._weights import read_design, read_weights, record_design
 
 # From the default, these give a class 10% and 30% of a column's whole variance.
@@ -205,7 +206,7 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         )
 
     def _floors(self) -> float | Floats:
-        floors = np.asarray(self.var_smoothing, dtype=np.float64)
+        floors = as_floats(aligned(self.var_smoothing, self._names, "var_smoothing"))
         positive = (np.isfinite(floors) & (floors > 0)).all()
         if floors.shape not in ((), (self.n_features_in_,)) or not positive:
             raise ValueError(
@@ -217,6 +218,9 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
     def _read_numbers(self, X: Table, reset: bool) -> Floats:
         X = read_table(self, X, reset=reset, dtype=np.float64)
         refuse_infinite(X, self._names)
+        # A class of a larger table, which comes with its floors, may well be all ones.
+        if reset and np.ndim(self.var_smoothing) == 0:
+            refuse_ticks(X)
         return X
 
     def _decide(
@@ -304,7 +308,7 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         n_samples : float
             The number of cases behind it.
         location : array of shape (n_features,), optional
-            The means. Zero by default.
+            The means. Zero by default. A Series is aligned by name.
 
         Returns
         -------
@@ -327,7 +331,7 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         if isinstance(matrix, pd.DataFrame) and set(matrix.index) == set(
             matrix.columns
         ):
-            matrix = matrix.loc[matrix.columns]
+            matrix = aligned(matrix, list(matrix.columns), "the matrix", axis=0)
         S = read_table(self, matrix, reset=True, dtype=np.float64)
         if S.shape[0] == S.shape[1]:
             S = np.where(np.isnan(S), S.T, S)
@@ -337,13 +341,7 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         p = self.n_features_in_
         if location is None:
             return np.zeros(p)
-        names = list(self._names or ())
-        if (
-            names
-            and isinstance(location, pd.Series)
-            and set(location.index) == set(names)
-        ):
-            location = location[names]
+        location = aligned(location, self._names, "location")
         mean = finite_array(location, "location", 1)
         if mean.shape != (p,):
             raise ValueError(f"location needs one mean for each of the {p} variables.")
@@ -359,7 +357,7 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         if self.graph is not None:
             allowed = as_graph(self.graph, p, self._names).toarray()[varying]
         if learner.penalised and not settings.criterion:
-            given = read_penalty(aligned_matrix(self.alpha, self._names), p)
+            given = read_penalty(aligned_matrix(self.alpha, self._names, "alpha"), p)
             settings = replace(
                 settings, alpha=given[varying] if given.ndim else float(given)
             )

@@ -1,13 +1,26 @@
 """Reading the input of a restricted Boltzmann machine: binary, or grey in [0, 1]."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .._utils.messages import label
-from .._utils.types import MISSING, Bools, Codes, Names, Table
-from ._coding import Coding, NotBinaryError, candidate_codings, encode
+from .._utils.types import MISSING, Codes, Names, Table
+from ._binary_table import (
+    NotBinaryError,
+    Pairs,
+    check_ticks,
+    decide_and_encode,
+    declared_pairs,
+    encode,
+    encode_numbers,
+    read_option,
+)
+from ._coding import Coding
+from ._table import Cells
 
 # A scaler can leave values this far outside [0, 1].
 _ROUNDING = 1e-6
@@ -21,33 +34,56 @@ def _is_grey(X: Any) -> bool:
     return bool(low >= -_ROUNDING and high <= 1 + _ROUNDING)
 
 
-def grey_coding(
-    X: Any, coding: Any, binarize: float | None, names: Names
+def decide_grey(
+    cells: Cells, option: Any, binarize: float | None
 ) -> tuple[Codes | None, Coding]:
-    """Return the codes, or None if X is on the 0/1 scale already, and the coding."""
-    candidates = candidate_codings(coding, X.dtype)
-    may_be_grey = binarize is None and tuple(candidates[0]) == (0, 1)
-    if may_be_grey and _is_grey(X):
-        return None, candidates[0]
+    """Return the codes, or None if the table is on the 0/1 scale, and the coding."""
+    if binarize is not None:
+        return decide_and_encode(cells, option, binarize)
+    given = read_option(option, cells)
+    coding = given if isinstance(given, Coding) else _grey_coding(cells, given)
+    if not _may_be_grey(coding):
+        return decide_and_encode(cells, option, None)
+    if _is_grey(coding.numbers(cells)):
+        check_ticks(cells, given, coding)
+        return None, coding
+    with _as_range_error(cells, coding):
+        return decide_and_encode(cells, option, None)
+
+
+def encode_grey(cells: Cells, coding: Coding, binarize: float | None) -> Codes | None:
+    """Return the codes in a known coding, or None for a table on the 0/1 scale."""
+    if binarize is not None or not _may_be_grey(coding):
+        return encode(cells, coding, binarize)
+    if _is_grey(coding.numbers(cells)):
+        return None
+    with _as_range_error(cells, coding):
+        return encode(cells, coding, None)
+
+
+def _grey_coding(cells: Cells, given: Pairs) -> Coding:
+    """Return the coding in which every column that does not say otherwise is 0/1."""
+    declared = declared_pairs(cells, given)
+    if cells.values.dtype.kind == "b" and not given:
+        return Coding(False, True)
+    pairs = [declared.get(j, (0, 1)) for j in range(cells.values.shape[1])]
+    return Coding.of_columns(pairs, cells.names)
+
+
+def _may_be_grey(coding: Coding) -> bool:
+    off, on = coding.stand_ins()
+    return bool(np.all(off == 0) and np.all(on == 1))
+
+
+@contextmanager
+def _as_range_error(cells: Cells, coding: Coding) -> Iterator[None]:
+    """Where grey values would do, blame the cell outside [0, 1] and not a grey one."""
     try:
-        return encode(X, coding, binarize, names)
-    except NotBinaryError:
-        if may_be_grey and not _mostly_other_codes(X, candidates[1:]):
-            raise _range_error(X, names) from None
-        raise
-
-
-def _out_of_range(values: np.ndarray) -> Bools:
-    return (values < -_ROUNDING) | (values > 1 + _ROUNDING)
-
-
-def _mostly_other_codes(X: Any, codings: list[Coding]) -> bool:
-    """Whether a coding such as 1/2 explains most cells, and more than [0, 1] does."""
-    values = X.data if sparse.issparse(X) else X
-    n_seen = np.prod(X.shape) - np.isnan(values).sum()
-    n_in_range = n_seen - _out_of_range(values).sum()
-    n_coded = max((np.isin(values, list(pair)).sum() for pair in codings), default=0)
-    return bool(n_coded > max(n_in_range, n_seen / 2))
+        yield
+    except NotBinaryError as error:
+        if error.in_other_codes:
+            raise
+        raise _range_error(coding.numbers(cells), cells.names) from None
 
 
 def _range_error(X: Any, names: Names) -> ValueError:
@@ -82,7 +118,7 @@ def codes_to_grey(codes: Codes, dtype: type) -> np.ndarray:
 def grey_to_codes(X: Any, names: Names) -> Codes:
     """Return the codes of a table on the 0/1 scale that has no grey value."""
     try:
-        return encode(X, (0, 1), None, names)[0]
+        return encode_numbers(X, Coding(0, 1), names)
     except NotBinaryError as error:
         raise ValueError(
             f"{error.cell}, and grey values have no likelihood. Pass binarize=0.5, or "

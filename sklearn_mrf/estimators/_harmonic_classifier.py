@@ -12,6 +12,7 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
+    assert_all_finite,
     check_consistent_length,
     check_is_fitted,
     check_non_negative,
@@ -25,6 +26,7 @@ from .._utils.types import TINY, Floats, Labels, Table
 from ..inference._binary import HarmonicField
 from ._base import Estimator, atomic
 from ._table import read_table, refuse_infinite
+from ._ticks import refuse_ticks
 
 # The last neighbour weighs exp(-4) whatever the units, so no link vanishes.
 _DECAY = 4
@@ -34,6 +36,9 @@ _LEAST_QUERIES = 256
 
 def _read_labels(y: Labels) -> tuple[np.ndarray, np.ndarray]:
     """Return which rows are labelled, and their labels."""
+    if np.ma.is_masked(y):
+        # This has None for a masked label.
+        y = y.tolist()
     # As objects, or NumPy would turn a NaN among text into the label "nan".
     listed = isinstance(y, list)
     y = column_or_1d(np.array(y, dtype=object) if listed else y, warn=True)
@@ -113,18 +118,14 @@ class HarmonicClassifier(ClassifierMixin, Estimator):
 
     def _read(self, X: Table, reset: bool) -> Any:
         precomputed = self.kernel == "precomputed"
-        X = read_table(
-            self,
-            X,
-            reset=reset,
-            dtype=np.float64,
-            accept_sparse=True,
-            finite=precomputed,
-        )
+        X = read_table(self, X, reset=reset, dtype=np.float64, accept_sparse=True)
         if precomputed:
+            assert_all_finite(X, input_name="X")
             check_non_negative(X, "HarmonicClassifier's affinities")
             return X
         refuse_infinite(X, self._names)
+        if reset:
+            refuse_ticks(X)
         gaps = np.isnan(np.asarray(X.sum(axis=0)).ravel())
         if gaps.any():
             raise ValueError(
@@ -144,7 +145,7 @@ class HarmonicClassifier(ClassifierMixin, Estimator):
             The rows; for ``"precomputed"``, their square matrix of affinities.
         y : array of shape (n_samples,)
             The labels, with -1 for an unlabelled row. Among text labels, None or NaN
-            will also do.
+            will also do, and among any a mask.
 
         Returns
         -------

@@ -14,6 +14,7 @@ from ..learning._binary import STRUCTURE_LEARNERS, StructureLearner, learn_struc
 from ..models import BinaryModel
 from ._base import atomic
 from ._binary_density import VisibleDensity
+from ._coding import CodingOption
 from ._diagnostics import check_binary
 
 # IsingFit's default.
@@ -74,8 +75,10 @@ class IsingStructure(VisibleDensity[StructureLearner]):
         have no scale. ``"auto"`` reads whole numbers as counts. See :doc:`/weights`.
     missing : {"em", "drop"}, default="em"
         Learn from incomplete rows by EM, or use the complete ones only.
-    coding : "auto" or (off, on), default="auto"
-        The two values. ``"auto"`` reads 0/1, -1/1, 1/2 and booleans.
+    coding : "auto", (off, on) or dict, default="auto"
+        The two numbers or words of every column, or ``{column: (off, on)}`` for some.
+        ``"auto"`` reads 0/1, -1/1, 1/2, booleans, yes/no and ordered categoricals,
+        each column on its own. See :doc:`/tables`.
     binarize : float, optional
         Read any numbers, as on where they exceed this threshold. Output is then 0/1.
     max_memory : float, default=2**30
@@ -111,7 +114,7 @@ class IsingStructure(VisibleDensity[StructureLearner]):
     n_iter_ : int
         The iterations of the last solve, or the EM steps.
     coding_ : Coding
-        The ``(off, on)`` values.
+        It unpacks as ``(off, on)``; ``coding_.pair(column)`` gives one column's.
     constant_columns_ : ndarray of int
         The columns that never varied. They are isolated.
     n_samples_ : float
@@ -151,7 +154,7 @@ class IsingStructure(VisibleDensity[StructureLearner]):
         tol: float | None = None,
         weight_kind: str = "auto",
         missing: str = "em",
-        coding: str | tuple[float, float] = "auto",
+        coding: CodingOption = "auto",
         binarize: float | None = None,
         max_memory: float = MAX_MEMORY,
         n_jobs: int | None = None,

@@ -15,6 +15,8 @@ from sklearn.utils.validation import (
     column_or_1d,
 )
 
+from .._utils.arrays import as_floats
+from .._utils.labels import aligned
 from .._utils.messages import collect_warnings, label, warn
 from .._utils.options import check_flag
 from .._utils.parallel import parallel_map
@@ -24,7 +26,7 @@ from ..learning import Calibration
 from ._base import Estimator, atomic
 from ._classes import ClassTable, Training, fullness, labelled, read_groups
 from ._held_out import Trial
-from ._table import read_table
+from ._table import read_cells, read_table
 from ._weights import read_weights
 
 
@@ -57,8 +59,8 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         variance floor. False is Bayes' rule on the densities as they are: quicker to
         fit, and usually overconfident.
     priors : array of shape (n_classes,), optional
-        The class probabilities, in sorted order of the labels. By default, their
-        shares.
+        The class probabilities, in sorted order of the labels, or as a Series indexed
+        by them. By default, their shares.
     n_jobs : int, optional
         Workers, over the classes. They do not change the result.
     random_state : int, RandomState or Generator, optional
@@ -109,7 +111,13 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
 
     def _read(self, X: Table, reset: bool) -> Any:
         takes_sparse = get_tags(self.estimator).input_tags.sparse
-        return read_table(self, X, reset=reset, accept_sparse=takes_sparse)
+        if not hasattr(self.estimator, "_coding_of"):
+            return read_table(self, X, reset=reset, accept_sparse=takes_sparse)
+        cells = read_cells(self, X, reset=reset, accept_sparse=takes_sparse)
+        if reset:
+            self._coding = self.estimator._coding_of(cells)
+        # A density takes these numbers in place of the words that they stand for.
+        return self._coding.numbers(cells)
 
     def _templates(self, table: ClassTable) -> list[Any]:
         """Return the density, then any smoother ones that calibration may prefer.
@@ -122,6 +130,8 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
             density.random_state = draw_seed(self.random_state) % 2**32
         if not hasattr(density, "_for_parts"):
             return [density]
+        if hasattr(density, "_coding_of"):
+            density.set_params(coding=self._coding.as_option())
         X = labelled(table.X, table.names)
         if hasattr(density, "_check_before_classes"):
             clone(density)._check_before_classes(X)
@@ -171,6 +181,8 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
                 "MRFClassifier requires y to be passed, but the target y is None."
             )
         X = self._read(X, reset=True)
+        if np.ma.is_masked(y):
+            raise ValueError("y has masked labels. Drop those rows.")
         y = column_or_1d(y, warn=True)
         check_consistent_length(X, y)
         assert_all_finite(y, input_name="y")
@@ -225,7 +237,7 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
     def _priors(self, counts: np.ndarray) -> Floats:
         if self.priors is None:
             return counts / counts.sum()
-        priors = np.array(self.priors, dtype=np.float64)
+        priors = as_floats(aligned(self.priors, self.classes_.tolist(), "priors"))
         are_chances = (priors >= 0).all() and np.isclose(priors.sum(), 1)
         if priors.shape != counts.shape or not are_chances:
             raise ValueError(

@@ -1,9 +1,5 @@
 """Aligning the options that refer to columns with the table's own."""
 
-from typing import Any
-
-import pandas as pd
-
 from .._utils.types import Graph, Ints, Names
 from ..graphs import edge_list
 
@@ -19,14 +15,3 @@ def allowed_edges(graph: Graph, p: int, names: Names) -> Ints:
             "consider, or check that rows are cases and columns are variables."
         )
     return edge_list(graph, p, names)
-
-
-def aligned_matrix(matrix: Any, names: Names) -> Any:
-    """Put a labelled square table in the columns' order; pass anything else on."""
-    if not isinstance(matrix, pd.DataFrame) or names is None:
-        return matrix
-    if not set(matrix.index) == set(matrix.columns) == set(names):
-        raise ValueError(
-            "A labelled alpha needs the columns' names on both of its axes."
-        )
-    return matrix.loc[list(names), list(names)]

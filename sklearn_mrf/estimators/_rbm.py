@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.arrays import as_dense
+from .._utils.labels import aligned
 from .._utils.options import check_number
 from .._utils.types import Codes, Seed, Table
 from ..inference import MAX_MEMORY
@@ -28,11 +29,12 @@ from ..learning._rbm import (
 from ..models import BipartiteModel, read_connectivity, read_start
 from ._base import atomic
 from ._binary_density import BinaryDensity
+from ._coding import CodingOption
 from ._density import Purpose
-from ._grey import codes_to_grey, grey_coding, grey_to_codes, working_dtype
+from ._grey import codes_to_grey, decide_grey, encode_grey, grey_to_codes, working_dtype
 from ._table import (
     informative_rows,
-    read_table,
+    read_cells,
     usable_rows,
 )
 from ._weights import read_design, record_design
@@ -93,8 +95,9 @@ class RestrictedBoltzmannMachine(
         have no scale. ``"auto"`` reads whole numbers as counts. See :doc:`/weights`.
     missing : {"em", "drop"}, default="em"
         Learn from incomplete rows by EM, or use the complete ones only.
-    coding : "auto" or (off, on), default="auto"
-        The two values. ``"auto"`` reads 0/1, -1/1, 1/2, booleans and grey values in
+    coding : "auto", (off, on) or dict, default="auto"
+        The two numbers or words of every column, or ``{column: (off, on)}`` for some.
+        ``"auto"`` reads each column as :doc:`/tables` says, and also grey values in
         [0, 1]. Grey values can be fitted and transformed, but not scored.
     binarize : float, optional
         Read any numbers, as on where they exceed this threshold. Output is then 0/1.
@@ -122,7 +125,7 @@ class RestrictedBoltzmannMachine(
     n_iter_ : int
         The epochs or iterations run.
     coding_ : Coding
-        The ``(off, on)`` values.
+        It unpacks as ``(off, on)``; ``coding_.pair(column)`` gives one column's.
     n_samples_ : float
         The rows used, the sum of their frequencies, or Kish's effective size.
     n_features_in_ : int
@@ -162,7 +165,7 @@ class RestrictedBoltzmannMachine(
         tol: float | None = None,
         weight_kind: str = "auto",
         missing: str = "em",
-        coding: str | tuple[float, float] = "auto",
+        coding: CodingOption = "auto",
         binarize: float | None = None,
         max_memory: float = MAX_MEMORY,
         n_jobs: int | None = None,
@@ -213,13 +216,13 @@ class RestrictedBoltzmannMachine(
     def _read_grey(self, X: Table, reset: bool) -> Any:
         """Return a dense or sparse table in [0, 1], with NaN for missing cells."""
         dtype = working_dtype(X)
-        X = read_table(self, X, reset=reset, accept_sparse=True)
-        wanted = self.coding if reset else self.coding_
-        codes, coding = grey_coding(X, wanted, self.binarize, self._names)
+        cells = read_cells(self, X, reset=reset, accept_sparse=True)
         if reset:
-            self.coding_ = coding
+            codes, self.coding_ = decide_grey(cells, self.coding, self.binarize)
+        else:
+            codes = encode_grey(cells, self.coding_, self.binarize)
         if codes is None:
-            return X.astype(dtype, copy=False)
+            return self.coding_.numbers(cells).astype(dtype, copy=False)
         return codes_to_grey(codes, dtype)
 
     def _encode(self, X: Table, reset: bool) -> Codes:
@@ -267,10 +270,11 @@ class RestrictedBoltzmannMachine(
     ) -> BipartiteModel:
         """Return ``init`` or a random model, within the constraints."""
         shape = self.n_components, self.n_features_in_
-        start = None if self.init is None else read_start(self.init, shape)
+        names = self._names
+        start = None if self.init is None else read_start(self.init, shape, names)
         mask = np.ones(shape, dtype=bool) if start is None else start.connectivity
         if self.connectivity is not None:
-            mask = read_connectivity(self.connectivity, shape)
+            mask = read_connectivity(self.connectivity, shape, names)
         if start is None:
             start = make(data, mask, settings)
         weights = start.weights.clip(0) if self.positive else start.weights
@@ -279,7 +283,7 @@ class RestrictedBoltzmannMachine(
             start.visible_biases,
             start.hidden_biases,
             connectivity=mask,
-            names=self._names,
+            names=names,
         )
 
     def _keep(self, fit: RBMFit, data: VisibleRows) -> Self:
@@ -424,7 +428,9 @@ class RestrictedBoltzmannMachine(
             Booleans, or the two values of a coding other than 0/1.
         """
         one_row = np.ndim(v) == 1
-        chances = self._hidden_chances(np.atleast_2d(v) if one_row else v)
+        if one_row:
+            v = np.ma.atleast_2d(aligned(v, self._names, "the row"))
+        chances = self._hidden_chances(v)
         rng = self.random_state_
         hidden = rng.uniform(size=chances.shape) < chances
         chances = expit(hidden @ self.model_.weights + self.model_.visible_biases)

@@ -33,5 +33,6 @@ def replicate(fitted: Any, X: Table, n_samples: int, random_state: Seed) -> Repl
     samples = density.sample(n_samples, random_state)
     if hasattr(density, "coding_"):
         data = np.where(data == MISSING, np.nan, data)
-        samples = (samples == density.coding_.on).astype(np.float64)
+        _, on = np.array(density.coding_.pairs, dtype=samples.dtype).T
+        samples = (samples == on).astype(np.float64)
     return Replicates(data, samples, unwrapped.nodes().labels or density._names)

@@ -1,6 +1,12 @@
-"""Reading tables and weights, the same way in every estimator."""
+"""Reading a table, the same way in every estimator.
 
-from typing import Any, Literal
+`read_cells` checks the labels and sets the columns of words aside. `read_table` then
+reads those as measurements, and ``_coding.py`` reads every column as off and on.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -8,9 +14,111 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
-from .._utils.messages import label, list_nodes
-from .._utils.types import Bools, Floats, Names, Table
+from .._utils.labels import are_positions, as_index, is_polars
+from .._utils.messages import label, list_nodes, listing
+from .._utils.types import Bools, Names, Table
 from ._base import Estimator
+from ._columns import ColumnTypes, split_columns
+from ._ticks import TICK_ADVICE
+from ._words import Levels, is_word, lookup
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A table whose words are not yet numbers."""
+
+    #: Dense or CSR, with NaN for missing cells and for words. It may be the input.
+    values: Any
+    types: ColumnTypes
+    names: Names
+
+    def numbers(self, levels: Mapping[int, Levels]) -> Any:
+        """Return the table with each word's stand-in, given its column's levels."""
+        if not self.types.words:
+            return self.values
+        values = self.values.copy()
+        for j, words in self.types.words.items():
+            if j not in levels:
+                self.refuse_words(j, "Drop it, or recode it as numbers")
+            translated = lookup(words.values, levels[j])
+            if None in translated:
+                raise ValueError(
+                    f"Column {label(j, self.names)} holds the value"
+                    f" {words.values[translated.index(None)]!r}, but reads as coded"
+                    f" {'/'.join(map(repr, levels[j]))}. Replace a missing-answer code"
+                    " with NaN. For a binary estimator, coding={column: (off, on)}"
+                    " gives a column two values of its own."
+                )
+            values[:, j] = words.numbers(translated)
+        return values
+
+    def refuse_words(self, j: int, advice: str) -> NoReturn:
+        """Raise an error that names a column of words, with the way out."""
+        words = self.types.words[j]
+        # Among numbers, the words are what is wrong.
+        shown = sorted(words.values, key=is_word, reverse=True)
+        message = (
+            f"Column {label(j, self.names)} is not numeric: it holds"
+            f" {listing(map(repr, shown))}. {advice}, with NaN for a missing value."
+        )
+        if words.is_one_word and (words.places < 0).any():
+            message += f" {TICK_ADVICE}"
+        raise ValueError(message)
+
+
+def read_cells(
+    estimator: Estimator,
+    X: Table,
+    *,
+    reset: bool,
+    dtype: DTypeLike | Literal["numeric"] = "numeric",
+    accept_sparse: bool = False,
+) -> Cells:
+    """Return a table's cells. With ``reset`` keep its labels, or else check them."""
+    is_frame = isinstance(X, pd.DataFrame) or is_polars(X)
+    labels = tuple(X.columns) if is_frame else None
+    # scikit-learn keeps and checks text labels, ignores others, and refuses a mixture.
+    is_text = labels is not None and all(type(one) is str for one in labels)
+    if reset:
+        estimator._other_labels = None if is_text else labels
+    elif labels is not None:
+        _check_labels(estimator, labels, is_text)
+    X, types = split_columns(X)
+    if is_frame and not is_text:
+        X = X.set_axis(range(X.shape[1]), axis=1)
+    values = validate_data(
+        estimator,
+        X,
+        reset=reset,
+        dtype=dtype,
+        accept_sparse="csr" if accept_sparse else False,
+        ensure_all_finite=False,
+    )
+    return Cells(values, types, estimator._names)
+
+
+def _check_labels(estimator: Estimator, labels: tuple[Any, ...], is_text: bool) -> None:
+    """Refuse labels that contradict the fit's, where scikit-learn would not notice."""
+    seen = estimator._other_labels
+    if seen is None:
+        positions = tuple(range(len(labels)))
+        if is_text or labels == positions:
+            return
+        seen = estimator._names
+        if seen is None:
+            # The fit's columns had positions only, which only a shuffle contradicts.
+            if set(labels) != set(positions):
+                return
+            seen = positions
+    elif is_text and are_positions(seen):
+        return
+    # An Index takes NaN, or NaT, as equal to itself.
+    if not as_index(labels).equals(as_index(seen)):
+        raise ValueError(
+            "The columns' labels differ from those at fit, or are in another order."
+            f" They were {listing(map(repr, seen))}, and are now"
+            f" {listing(map(repr, labels))}."
+        )
 
 
 def read_table(
@@ -20,70 +128,29 @@ def read_table(
     reset: bool,
     dtype: DTypeLike | Literal["numeric"] = "numeric",
     accept_sparse: bool = False,
-    finite: bool = False,
 ) -> Any:
-    """Return ``X`` as numbers, dense or CSR, with NaN for missing cells.
+    """Return ``X`` as measurements, dense or CSR, with NaN for missing cells.
 
-    It may be ``X`` itself. Unless ``finite``, infinite values are left for
-    :func:`refuse_infinite`, since some callers find them at no cost.
+    It may be ``X`` itself. Infinite values are left for :func:`refuse_infinite`, since
+    some callers find them at no cost.
     """
-    _check_numbered_names(estimator, X, reset)
-    return validate_data(
-        estimator,
-        _without_text(X),
-        reset=reset,
-        dtype=dtype,
-        accept_sparse="csr" if accept_sparse else False,
-        ensure_all_finite=finite,
+    cells = read_cells(
+        estimator, X, reset=reset, dtype=dtype, accept_sparse=accept_sparse
     )
-
-
-def _check_numbered_names(estimator: Estimator, X: Table, reset: bool) -> None:
-    """scikit-learn keeps text labels only, but items are often numbered from 1."""
-    labels = X.columns if isinstance(X, pd.DataFrame) else pd.Index([])
-    numbered = None
-    if labels.dtype.kind in "iu" and labels.is_unique:
-        numbered = tuple(labels.tolist())
-    if reset:
-        are_positions = numbered == tuple(range(len(labels)))
-        estimator._numbered_names = None if are_positions else numbered
-    elif numbered and estimator._numbered_names not in (None, numbered):
+    own = {j: words.own_levels() for j, words in cells.types.words.items()}
+    levels = {j: found for j, found in own.items() if found is not None}
+    # Several spellings of yes and no are still two levels.
+    nominal = [j for j in cells.types.nominal if j not in levels]
+    if nominal:
         raise ValueError(
-            "The columns' labels differ from those at fit, or are in another order."
+            f"Column {list_nodes(nominal, cells.names)} is an unordered categorical,"
+            " whose levels are not amounts. Drop it, or replace it by indicators with"
+            " pandas.get_dummies(X, drop_first=True). If its levels do have an order,"
+            " make it an ordered categorical."
         )
-
-
-def _without_text(X: Table) -> Table:
-    """Convert text and object columns to floats, or name the one that is no number."""
-    is_polars = hasattr(X, "iter_columns")
-    if is_polars and not all(t.is_numeric() for t in X.dtypes):
-        X = pd.DataFrame({column.name: column.to_numpy() for column in X})
-    if isinstance(X, list | tuple):
-        X = np.asarray(X)
-    if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OUS":
-        return _without_text(pd.DataFrame(X)).to_numpy(np.float64)
-    if not isinstance(X, pd.DataFrame):
-        return X
-    numeric = [pd.api.types.is_numeric_dtype(dtype) for dtype in X.dtypes]
-    if all(numeric):
-        return X
-    X = X.copy(deep=False)
-    for k in np.flatnonzero(np.logical_not(numeric)):
-        X.isetitem(int(k), _as_numbers(X.iloc[:, k]))
-    return X
-
-
-def _as_numbers(column: pd.Series) -> Floats:
-    cells = column.to_numpy(dtype=object, copy=True)
-    blank = column.astype(str).str.strip().eq("").to_numpy()
-    cells[pd.isna(cells) | blank] = np.nan
-    try:
-        return cells.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise type(error)(
-            f"Column {column.name!r} is not numeric ({error}). Drop it, or recode it "
-            "as numbers, with NaN for a missing value."
-        ) from None
+    if reset:
+        estimator._levels = levels
+    return cells.numbers(estimator._levels)
 
 
 def refuse_infinite(X: Any, names: Names) -> None:

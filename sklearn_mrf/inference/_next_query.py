@@ -42,7 +42,7 @@ def next_query(
     Returns
     -------
     int
-        The node's position.
+        The node's position, which indexes a vector of evidence or ``model.names``.
 
     Examples
     --------

@@ -4,9 +4,11 @@ import json
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import date, time, timedelta
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .._utils.files import PathLike, check_version, replacing
 from ..models import MODEL_TYPES, Model, check_model
@@ -17,6 +19,8 @@ VERSION = 2
 _HEADER = "header.npy"
 # Version 1 holds an offset for these types alone. Version 2 adds the Gaussian model's.
 _TYPES_WITH_OFFSET = ("BinaryModel", "BipartiteModel")
+# Labels that a frame's columns often have, and for which JSON has no type.
+_SAVED_AS_TEXT = (date, time, timedelta, pd.Period, pd.Interval)
 
 
 def save(model: Model, path: PathLike) -> None:
@@ -27,7 +31,8 @@ def save(model: Model, path: PathLike) -> None:
     Parameters
     ----------
     model : BinaryModel, BipartiteModel or GaussianModel
-        The model. Its names may be text, numbers, or tuples of them.
+        The model. Its names may be text, numbers, or tuples of them. Dates, periods
+        and intervals are saved as text.
     path : path
         The file. No suffix is added.
     """
@@ -55,6 +60,8 @@ def _plain_name(name: object) -> Any:
     """Convert a name that JSON cannot write as it is."""
     if isinstance(name, np.generic):
         return name.item()
+    if isinstance(name, _SAVED_AS_TEXT):
+        return str(name)
     raise TypeError(f"The node name {name!r} cannot be saved; use text or numbers.")
 
 

@@ -128,7 +128,7 @@ def wald_table(
     The reference is normal, or Student's t where the errors rest on few units and
     ``degrees_of_freedom`` is given, for all pairs or for each.
     """
-    index = pd.Index(labels)
+    index = pd.Index(labels, tupleize_cols=False)
     with np.errstate(divide="ignore", invalid="ignore"):
         statistics = np.abs(estimates) / errors
     if degrees_of_freedom is None:

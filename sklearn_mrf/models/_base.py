@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._utils.arrays import as_floats
+from .._utils.labels import aligned
 from .._utils.messages import label
 from .._utils.types import Bools, Evidence, Floats, Ints
-from ._variables import evidence_vector, in_order_of
+from ._variables import evidence_vector
 
 if TYPE_CHECKING:
     from ._binary import BinaryModel
@@ -92,7 +94,7 @@ class Model(ABC):
 
     def _read_states(self, X: ArrayLike) -> Floats:
         """Return one state, or rows of them. Labels put them in the nodes' order."""
-        states = np.asarray(in_order_of(self.names, X), dtype=np.float64)
+        states = as_floats(aligned(X, self.names, "the states"), copy=False)
         if states.shape[-1:] != (self.n_nodes,):
             raise ValueError(
                 f"A state needs one value for each of the {self.n_nodes} nodes; got"

@@ -9,9 +9,10 @@ from scipy import sparse
 
 from .._utils.arrays import finite_array
 from .._utils.edges import Arcs, neighbourhoods, node_sums, transfer
+from .._utils.labels import aligned, aligned_matrix
 from .._utils.types import Bools, Evidence, Floats, Ints, Names
 from ._base import Model, Network
-from ._variables import check_names, select_names
+from ._variables import check_names, read_names, read_pairs, select_names
 
 # A relative difference between W_ij and W_ji up to this is rounding, and is averaged.
 _ROUNDING = 1e-10
@@ -30,7 +31,8 @@ class BinaryModel(Model):
     biases : array of shape (n_nodes,)
         The vector ``b``.
     names : sequence, optional
-        One name a node.
+        One name a node. By default, the labels of a frame or a Series among the
+        parameters, which are aligned by name in any case.
     offset : float, default=0
         A constant added to log Z. It leaves the probabilities unchanged.
 
@@ -62,7 +64,9 @@ class BinaryModel(Model):
         names: Names = None,
         offset: float = 0.0,
     ) -> None:
-        biases = finite_array(biases, "biases", 1)
+        names = read_names(names, weights, biases)
+        weights = aligned_matrix(weights, names, "the weights")
+        biases = finite_array(aligned(biases, names, "the biases"), "biases", 1)
         edges, edge_weights = _upper_triangle(weights, len(biases))
         self._fill(edges, edge_weights, biases, names, offset)
 
@@ -80,8 +84,9 @@ class BinaryModel(Model):
 
         Parameters
         ----------
-        edges : array of int, shape (n_edges, 2)
-            Pairs of nodes, in any order. The weights of a repeated pair add.
+        edges : array of int, shape (n_edges, 2), or list of pairs
+            Pairs of positions, in any order. The weights of a repeated pair add. A
+            list may hold names instead, unless they could be positions too.
         edge_weights : array of shape (n_edges,)
             One weight a pair.
         biases, names, offset
@@ -91,10 +96,11 @@ class BinaryModel(Model):
         -------
         BinaryModel
         """
-        biases = finite_array(biases, "biases", 1)
+        names = read_names(names, None, biases)
+        biases = finite_array(aligned(biases, names, "the biases"), "biases", 1)
         weights = finite_array(edge_weights, "edge_weights", 1)
-        pairs = np.array(edges, dtype=np.int64, order="C")
         p = len(biases)
+        pairs = read_pairs(edges, names)
         if (pairs.size or weights.size) and pairs.shape != (len(weights), 2):
             raise ValueError(
                 f"Got {len(weights)} weights for edges of shape {pairs.shape}."
@@ -125,14 +131,16 @@ class BinaryModel(Model):
         h : array of shape (n_nodes,)
             Fields.
         names : sequence, optional
-            One name a node.
+            As in the constructor.
 
         Returns
         -------
         BinaryModel
             Its ``offset`` makes its log Z that of the spin model.
         """
-        h = finite_array(h, "h", 1)
+        names = read_names(names, J, h)
+        J = aligned_matrix(J, names, "J")
+        h = finite_array(aligned(h, names, "h"), "h", 1)
         edges, couplings = _upper_triangle(J, len(h))
         # Expanding s = 2x - 1 gives W = 4J, b = 2h - 2 J1 and a constant.
         biases = 2 * h - 2 * node_sums(edges, couplings, len(h))

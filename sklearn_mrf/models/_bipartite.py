@@ -1,16 +1,18 @@
 """The two-layer binary model of a restricted Boltzmann machine."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._utils.arrays import as_dense, finite_array
+from .._utils.labels import aligned, as_index
 from .._utils.types import Bools, Evidence, Floats, Ints, Names
 from ._base import Model, Network
 from ._binary import BinaryModel
-from ._variables import check_names, select_names
+from ._variables import check_names, read_names, select_names
 
 
 class BipartiteModel(Model):
@@ -30,7 +32,9 @@ class BipartiteModel(Model):
     connectivity : array of bool, shape (n_hidden, n_visible), optional
         Which pairs are edges. By default, those with a non-zero weight.
     names : sequence, optional
-        One name for each node, or for each visible unit alone.
+        One name for each node, or for each visible unit alone. By default, the labels
+        of a frame or a Series among the parameters, which are aligned by name in any
+        case.
     offset : float, default=0
         A constant added to log Z.
 
@@ -65,6 +69,11 @@ class BipartiteModel(Model):
         names: Names = None,
         offset: float = 0.0,
     ) -> None:
+        layers = _Layers.of(names, weights, visible_biases, hidden_biases)
+        visible_biases = aligned(visible_biases, layers.visible, "the visible biases")
+        hidden_biases = aligned(hidden_biases, layers.hidden, "the hidden biases")
+        weights = layers.aligned(weights, "the weights")
+        connectivity = layers.aligned(connectivity, "connectivity")
         visible = finite_array(visible_biases, "visible_biases", 1)
         hidden = finite_array(hidden_biases, "hidden_biases", 1)
         shape = len(hidden), len(visible)
@@ -79,6 +88,8 @@ class BipartiteModel(Model):
         mask = read_connectivity(connectivity, shape)
         if weights[~mask].any():
             raise ValueError("A weight is non-zero where connectivity has no edge.")
+        if names is None:
+            names = layers.visible
         if names is not None and len(names) == len(visible):
             names = _with_hidden_names(names, len(hidden))
         self._set(
@@ -214,6 +225,29 @@ class BipartiteModel(Model):
         return f"<BipartiteModel: {self.n_visible} visible, {self.n_hidden} hidden>"
 
 
+class _Layers(NamedTuple):
+    """The labels with which each layer's parameters are aligned."""
+
+    visible: Names
+    hidden: Names
+
+    @classmethod
+    def of(cls, names: Names, weights: Any, visible: Any, hidden: Any) -> Self:
+        """Return the names given, and for a layer without any its parameters' own."""
+        n_visible = np.size(visible)
+        given = () if names is None else tuple(names)
+        by_row = weights.T if isinstance(weights, pd.DataFrame) else None
+        return cls(
+            read_names(given[:n_visible] or None, weights, visible),
+            read_names(given[n_visible:] or None, by_row, hidden),
+        )
+
+    def aligned(self, matrix: Any, what: str) -> Any:
+        """Put a frame's rows in the hidden units' order, and its columns likewise."""
+        by_column = aligned(matrix, self.visible, what)
+        return aligned(by_column, self.hidden, f"the rows of {what}", axis=0)
+
+
 def _with_hidden_names(names: Any, n_hidden: int) -> Names:
     """Extend the visible units' names by ones that cannot clash with them."""
     prefix = "hidden "
@@ -222,8 +256,11 @@ def _with_hidden_names(names: Any, n_hidden: int) -> Names:
     return [*names, *(f"{prefix}{j}" for j in range(n_hidden))]
 
 
-def read_connectivity(connectivity: Any, shape: tuple[int, int]) -> Bools:
-    """Return a dense or sparse matrix of allowed edges as a boolean mask."""
+def read_connectivity(
+    connectivity: Any, shape: tuple[int, int], names: Names = None
+) -> Bools:
+    """Return a matrix of allowed edges as a boolean mask, given the columns' names."""
+    connectivity = aligned(connectivity, names, "connectivity")
     mask = finite_array(as_dense(connectivity), "connectivity", 2) != 0
     if mask.shape != shape:
         raise ValueError(
@@ -232,7 +269,7 @@ def read_connectivity(connectivity: Any, shape: tuple[int, int]) -> Bools:
     return mask
 
 
-def read_start(init: object, shape: tuple[int, int]) -> BipartiteModel:
+def read_start(init: object, shape: tuple[int, int], names: Names) -> BipartiteModel:
     """Return a model to start training at, which must have these layers."""
     if not isinstance(init, BipartiteModel):
         raise TypeError(f"init must be a BipartiteModel, got {type(init).__name__}.")
@@ -241,4 +278,13 @@ def read_start(init: object, shape: tuple[int, int]) -> BipartiteModel:
             f"init has {init.n_hidden} hidden and {init.n_visible} visible units,"
             f" but n_components is {shape[0]} and X has {shape[1]} columns."
         )
-    return init
+    if init.names is None:
+        return init
+    positions = pd.Series(range(init.n_visible), as_index(init.names[: init.n_visible]))
+    order = aligned(positions, names, "init").to_numpy()
+    return BipartiteModel(
+        init.weights[:, order],
+        init.visible_biases[order],
+        init.hidden_biases,
+        connectivity=init.connectivity[:, order],
+    )

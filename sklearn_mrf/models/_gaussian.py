@@ -9,10 +9,11 @@ from scipy import sparse
 
 from .._utils.arrays import as_dense, finite_array
 from .._utils.edges import with_loops
+from .._utils.labels import aligned, aligned_matrix
 from .._utils.linear import Factor, factorise
 from .._utils.types import Bools, Evidence, Floats, Ints, Names
 from ._base import Model, Network
-from ._variables import check_names, select_names
+from ._variables import check_names, read_names, select_names
 
 # An asymmetry up to this, as a partial correlation, is rounding and is averaged away.
 _ROUNDING = 1e-8
@@ -32,7 +33,8 @@ class GaussianModel(Model):
     mean : array of shape (n_nodes,), optional
         Zero by default.
     names : sequence, optional
-        One name a node.
+        One name a node. By default, the labels of a frame or a Series among the
+        parameters, which are aligned by name in any case.
     offset : float, default=0
         A constant added to log Z. It leaves the density unchanged.
 
@@ -59,6 +61,9 @@ class GaussianModel(Model):
         names: Names = None,
         offset: float = 0.0,
     ) -> None:
+        names = read_names(names, precision, mean)
+        precision = aligned_matrix(precision, names, "the precision")
+        mean = aligned(mean, names, "the mean")
         if sparse.issparse(precision):
             precision = sparse.csr_array(precision, dtype=np.float64)
             finite_array(precision.data, "precision", 1)

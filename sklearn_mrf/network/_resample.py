@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils.messages import collect_warnings, describe, warn
+from .._utils.messages import collect_warnings, describe, distinct_warnings, warn
 from .._utils.parallel import parallel_map
 from .._utils.random import draw_seed
 from .._utils.types import Floats, Seed, Table
@@ -127,7 +127,8 @@ class Resampler:
         n_rows = (np.shape(X) or (0,))[0]
         given = read_weights(sample_weight, n_rows)
         fit_whole = WeightedFit(given, draw_seed(random_state), copies=False)
-        self.fitted = _fit_whole_table(estimator, X, fit_whole)
+        with distinct_warnings():
+            self.fitted = _fit_whole_table(estimator, X, fit_whole)
         self.network = weighted_graph(self.fitted)
 
         weights = np.ones(n_rows) if given is None else given
@@ -141,7 +142,9 @@ class Resampler:
         if _is_wrapped(estimator):
             template = clone(estimator)
         else:
-            template = fit_part.prepare(estimator, X)
+            # The fit to the whole table has warned of whatever this would.
+            with collect_warnings():
+                template = fit_part.prepare(estimator, X)
         labels = frozenset(self.network.labels)
         untraced = unwrap(self.fitted).nodes().untraced
         self._job = _Job(template, X, weights, fit_part, labels, untraced)

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from .._utils.arrays import as_floats
+from .._utils.labels import aligned, names_of
 from .._utils.options import or_default
 from .._utils.random import epoch_order
 from .._utils.types import TINY, Floats, Seed, Table
@@ -74,8 +76,10 @@ class GoodnessOfFitDisplay:
         sample_weight: ArrayLike | None = None,
         labels: Sequence[Hashable] | None = None,
     ) -> None:
-        self.data = np.asarray(data, dtype=np.float64)
-        self.samples = np.asarray(samples, dtype=np.float64)
+        if labels is None:
+            labels = names_of(data, samples)
+        self.data = as_floats(aligned(data, labels, "data"), copy=False)
+        self.samples = as_floats(aligned(samples, labels, "samples"), copy=False)
         self.sample_weight = sample_weight
         self.labels = labels
         if self.data.ndim != 2 or self.data.shape[1:] != self.samples.shape[1:]:
@@ -137,7 +141,8 @@ class GoodnessOfFitDisplay:
         data, weights = self._informative_rows()
         means, spreads = _moments(data, weights)
         is_binary = _is_binary(data) and _is_binary(self.samples)
-        labels = pd.Index(or_default(self.labels, range(len(means))))
+        names = or_default(self.labels, range(len(means)))
+        labels = pd.Index(names, tupleize_cols=False)
         both = {"data": means, "model": self.samples.mean(axis=0)}
         self.means_ = pd.DataFrame(both, labels)
         self.correlations_ = _compare_correlations(data, weights, self.samples, labels)

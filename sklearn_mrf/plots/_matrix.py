@@ -6,7 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._utils.arrays import as_floats
 from .._utils.edges import symmetric_matrix
+from .._utils.labels import aligned_matrix, names_of
 from ..estimators import weighted_graph
 from ._style import NEGATIVE, POSITIVE, axes, inches_for, label_ticks, shortened
 
@@ -32,7 +34,7 @@ class WeightMatrixDisplay:
     weights : array of shape (n_nodes, n_nodes)
         The signed weights.
     labels : sequence, optional
-        One label a node.
+        One label a node. By default those of a frame, which is aligned by name.
     meaning : str, default="Weight"
         The colour bar's label.
 
@@ -51,7 +53,9 @@ class WeightMatrixDisplay:
         *,
         meaning: str = "Weight",
     ) -> None:
-        self.weights = np.asarray(weights, dtype=np.float64)
+        if labels is None:
+            labels = names_of(weights)
+        self.weights = as_floats(aligned_matrix(weights, labels, "the weights"))
         self.labels = labels
         self.meaning = meaning
 

@@ -6,6 +6,7 @@ from itertools import cycle
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._utils.types import Floats
@@ -111,7 +112,7 @@ class NetworkDisplay:
         ----------
         ax : matplotlib axes, optional
             Where to draw. By default, in a new figure.
-        layout : dict or array of shape (n_nodes, 2), optional
+        layout : dict, DataFrame or array of shape (n_nodes, 2), optional
             The nodes' positions, such as another display's ``layout_``.
         groups : dict or sequence, optional
             Each node's group, which sets its colour.
@@ -163,7 +164,11 @@ class NetworkDisplay:
 
     def _by_node(self, values: Any, name: str) -> list[Any]:
         """Return an option's entry for each node, from a mapping or a sequence."""
+        if isinstance(values, pd.DataFrame):
+            values = dict(zip(values.index, values.to_numpy(), strict=True))
         if hasattr(values, "keys"):
+            # A Series would take part of a date, or of a tuple, for a key.
+            values = dict(values.items())
             absent = [label for label in self.labels if label not in values]
             if absent:
                 raise ValueError(f"{name} has nothing for the node {absent[0]!r}.")

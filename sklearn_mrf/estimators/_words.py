@@ -1,0 +1,122 @@
+"""Columns of words: which words are the same, and the numbers that stand for them."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._utils.types import Floats, Ints
+
+#: The pairs of words that have one meaning, as (off, on).
+_KNOWN_PAIRS = (("no", "yes"), ("n", "y"), ("false", "true"))
+_MEANINGS = {word: on for pair in _KNOWN_PAIRS for on, word in enumerate(pair)}
+_OPPOSITES = dict(_KNOWN_PAIRS) | {on: off for off, on in _KNOWN_PAIRS}
+
+#: A column's values from the lowest to the highest; for a binary one, (off, on).
+Levels = tuple[Any, ...]
+
+
+def as_number(value: Any) -> float | None:
+    """Return a number, also one written as text; NaN for a blank; None for a word."""
+    if isinstance(value, str | bytes) and not value.strip():
+        return np.nan
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return None
+
+
+def is_word(value: Any) -> bool:
+    """Return whether a value is anything but a number."""
+    return as_number(value) is None
+
+
+def _plain(word: Any) -> Any:
+    """Return text without its letter case and spacing."""
+    return " ".join(word.casefold().split()) if isinstance(word, str) else word
+
+
+def meaning(value: Any) -> int | None:
+    """Return 1 for yes, y and true, 0 for their opposites, and otherwise None."""
+    return _MEANINGS.get(_plain(value))
+
+
+def _key(value: Any) -> Hashable:
+    """Return what all the spellings of a value share: "Y" and "true" are "yes"."""
+    if (number := as_number(value)) is not None:
+        return number
+    if (on := meaning(value)) is not None:
+        return _KNOWN_PAIRS[0][on]
+    return _plain(value)
+
+
+def stand_ins(levels: Levels) -> Levels:
+    """Return the numbers that stand for a column's levels.
+
+    Numbers stand for themselves, and yes and no are 1 and 0. Other words count up
+    from 0, or from a number among them, so that 1, 2, "3+" are 1, 2, 3.
+    """
+    if not any(map(is_word, levels)):
+        return levels
+    meanings = tuple(map(meaning, levels))
+    if None not in meanings:
+        return meanings
+    numbers = enumerate(map(as_number, levels))
+    start = next((number - k for k, number in numbers if number is not None), 0)
+    return tuple(start + k for k in range(len(levels)))
+
+
+def lookup(values: Sequence[Any], levels: Levels) -> list[float | None]:
+    """Return the stand-in of each value, or None for one that is not a level."""
+    numbers = stand_ins(levels)
+    exact = dict(zip(levels, numbers, strict=True))
+    # An exact match comes first, since levels such as "a" and "A" share their key.
+    loose = dict(zip(map(_key, levels), numbers, strict=True))
+    if {*loose} in ({0, 1}, {"no", "yes"}):
+        # These two are the same coding. In any other, such as 1/2, yes is not 1.
+        loose = {0: 0, 1: 1, "no": 0, "yes": 1}
+    return [exact.get(value, loose.get(_key(value))) for value in values]
+
+
+def opposite(word: str) -> str:
+    """Return "No" for "Yes", and so on, in the same letter case."""
+    other = _OPPOSITES[_plain(word)]
+    if word.isupper():
+        return other.upper()
+    return other.title() if word.istitle() else other
+
+
+@dataclass(frozen=True, eq=False)
+class Words:
+    """A column that holds something other than numbers."""
+
+    #: Its distinct values, the commonest first.
+    values: list[Any]
+    #: Each row's place among those, or -1 for a missing cell.
+    places: Ints
+    #: The categories of an ordered categorical.
+    order: Levels | None
+
+    @property
+    def is_one_word(self) -> bool:
+        """Whether all the values are spellings of the same."""
+        return len(set(map(_key, self.values))) == 1
+
+    def own_levels(self) -> Levels | None:
+        """Return the levels that the words' meaning gives, or else their order.
+
+        Of several spellings the commonest is kept, for predictions to be written in.
+        """
+        spelled: dict[int | None, Any] = {}
+        for value in (*self.values, *(self.order or ())):
+            spelled.setdefault(meaning(value), value)
+        if None in spelled:
+            return self.order
+        off = spelled.get(0) or opposite(spelled[1])
+        on = spelled.get(1) or opposite(spelled[0])
+        return off, on
+
+    def numbers(self, translated: Sequence[float | None]) -> Floats:
+        """Return the column, given the number of each distinct value."""
+        return np.array([*translated, np.nan], dtype=np.float64)[self.places]

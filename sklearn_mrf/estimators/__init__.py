@@ -11,6 +11,9 @@ from ._ising import IsingStructure
 from ._mrf_classifier import MRFClassifier
 from ._rbm import RestrictedBoltzmannMachine
 from ._replicates import replicate as replicate
+from ._weights import Design as Design
+from ._weights import check_same_fit as check_same_fit
+from ._weights import read_design as read_design
 from ._weights import read_weights as read_weights
 from ._wrappers import Unwrapped as Unwrapped
 from ._wrappers import check_refits as check_refits

@@ -216,7 +216,7 @@ class VisibleDensity(VisibleMixin, BinaryDensity[L]):
     ) -> tuple[BinaryData, Ints]:
         """Return the rows to learn from, and the allowed edges."""
         codes = self._encode(X, reset=True)
-        design = read_design(self, codes, sample_weight, groups, X)
+        design = self._read_design(X, codes, sample_weight, groups)
         data = design.attach(BinaryData(codes, names=self._names))
         if not data.complete:
             data = data.take(

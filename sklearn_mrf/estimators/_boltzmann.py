@@ -53,6 +53,8 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         ``"cv"`` chooses it by held-out pseudo-likelihood. None is ``"cv"`` under
         ``"auto"``, and 0.1 under a named method. With 0, data that have no finite
         optimum are an error. ``"pmm"`` reads it as a number of uniform pseudo-rows.
+    cv : int, splitter or list of (train, test), optional
+        The folds on which ``l2`` is chosen: by default 5. A splitter gets ``groups``.
     positive : bool, default=False
         Keep every weight at or above zero. ``"pmm"`` cannot.
     k : int, default=5
@@ -124,6 +126,7 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         *,
         graph: Graph = None,
         l2: float | str | None = None,
+        cv: Any = None,
         positive: bool = False,
         k: int = 5,
         max_iter: int | None = None,
@@ -140,6 +143,7 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         self.method = method
         self.graph = graph
         self.l2 = l2
+        self.cv = cv
         self.positive = positive
         self.k = k
         self.max_iter = max_iter
@@ -156,6 +160,10 @@ class BoltzmannMachine(VisibleDensity[Learner]):
     @property
     def _chooses_l2(self) -> bool:
         return self.method == "auto" if self.l2 is None else self.l2 == "cv"
+
+    @property
+    def _cross_validates(self) -> bool:
+        return self._chooses_l2
 
     @property
     def _remedy(self) -> str:

@@ -77,8 +77,8 @@ class _Cases(NamedTuple):
         return self.classes * len(self.rows) + first[copy_of]
 
 
-def deal(table: ClassTable, groups: Ints | None = None) -> Folds:
-    """Return as many of three stratified folds as are needed."""
+def deal(table: ClassTable, splits: Bools | None = None) -> Folds:
+    """Return the user's splits, or as many of three stratified folds as are needed."""
     identity = _identify(table)
     # A row of NaN teaches nothing, and tests nothing.
     frequencies = table.frequencies * (count_shown(table.X) > 0)
@@ -95,6 +95,15 @@ def deal(table: ClassTable, groups: Ints | None = None) -> Folds:
         repeat_by_chance=_repeat_by_chance(table.X[distinct]),
     )
     worth = cases.spans(cases.identity)[1].max() / frequencies.sum()
+    if table.design.sampling:
+        # Their sum is already the effective size.
+        worth = min(worth, 1.0)
+    if splits is not None:
+        rest, held = frequencies * splits.transpose(2, 1, 0)
+        counts = [np.bincount(table.classes, side) for side in (*rest, *held)]
+        classes = np.flatnonzero(np.min(counts, axis=0))
+        return Folds(held, rest, identity, worth, classes)
+    groups = table.design.groups
     if groups is None:
         shares = _without_groups(table, cases, worth)
     else:

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._utils.arrays import as_dense
 from .._utils.labels import as_index
 from .._utils.types import Floats, Ints, Names, Table
+from ._weights import Design
 
 
 def labelled(X: Any, names: Names) -> Table:
@@ -18,27 +18,6 @@ def labelled(X: Any, names: Names) -> Table:
     if names is None:
         return X
     return pd.DataFrame(as_dense(X), columns=as_index(names))
-
-
-def read_groups(groups: ArrayLike | None, n_rows: int) -> Ints | None:
-    """Return a number for each row's group, whose label may be anything hashable."""
-    if groups is None:
-        return None
-    # A Series keeps a list's tuples whole, and its 1 apart from its "1".
-    is_list = isinstance(groups, list | tuple)
-    labels = np.asarray(pd.Series(groups, dtype=object) if is_list else groups)
-    if labels.shape not in ((n_rows,), (n_rows, 1)):
-        raise ValueError(
-            f"groups needs one label for each of the {n_rows} rows, got shape"
-            f" {labels.shape}."
-        )
-    numbers = pd.factorize(labels.ravel())[0]
-    if (numbers < 0).any():
-        raise ValueError(
-            f"groups has no label for row {numbers.argmin()}. Give a row that belongs"
-            " to no group a label of its own."
-        )
-    return numbers
 
 
 def count_shown(X: Any) -> Ints:
@@ -65,15 +44,17 @@ class Training(NamedTuple):
     """What one density learns from."""
 
     rows: Table
-    weights: Floats | None
+    design: Design
     #: The columns that the rows never showed, and took from the whole table.
     borrowed: list[int]
 
     def fit(self, density: Any) -> Any:
         """Fit any density, even one that takes no weights, if there are none."""
-        if self.weights is None:
+        if hasattr(density, "_for_parts"):
+            return density.fit(self.rows, sample_weight=self.design)
+        if self.design.weights is None:
             return density.fit(self.rows)
-        return density.fit(self.rows, sample_weight=self.weights)
+        return density.fit(self.rows, sample_weight=self.design.weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +63,13 @@ class ClassTable:
 
     X: Any
     classes: Ints
-    weights: Floats | None
+    design: Design
     names: Names
+
+    @property
+    def weights(self) -> Floats | None:
+        """The weight of each row, or None if there are none."""
+        return self.design.weights
 
     @property
     def frequencies(self) -> Floats:
@@ -99,7 +85,8 @@ class ClassTable:
         chosen = (self.classes == number) & (frequencies > 0)
         rows, borrowed = self._with_every_column(self.X[chosen])
         weights = None if self.weights is None else frequencies[chosen]
-        return Training(labelled(rows, self.names), weights, borrowed)
+        design = self.design.part(chosen, weights)
+        return Training(labelled(rows, self.names), design, borrowed)
 
     def _with_every_column(self, rows: Any) -> tuple[Any, list[int]]:
         """A column that the rows never show borrows values from the whole table."""

@@ -20,7 +20,8 @@ from .._utils.types import Bools, Floats, Seed, Table
 from ..learning import Fit, Learner, Settings
 from ..models import Model
 from ._base import Estimator
-from ._weights import read_weights
+from ._splits import with_splits
+from ._weights import Design, read_design, read_weights
 
 L = TypeVar("L", bound=Learner)
 S = TypeVar("S", bound=Settings)
@@ -41,6 +42,7 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
     method: str
     missing: str
     weight_kind: str
+    cv: Any
     n_samples_: float
     n_jobs: int | None
     random_state: Seed
@@ -68,6 +70,21 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
             )
         return learner
 
+    @property
+    def _cross_validates(self) -> bool:
+        """Whether a fit with these options uses ``cv``."""
+        alpha = getattr(self, "alpha", None)
+        return isinstance(alpha, str) and alpha == "cv"
+
+    def _read_design(
+        self, X: Table, rows: Any, sample_weight: Any, groups: Any
+    ) -> Design:
+        """Return the weights, groups and folds for a fit to X, read as ``rows``."""
+        design = read_design(self, rows, sample_weight, groups, X)
+        if not self._cross_validates:
+            return design
+        return with_splits(design, self.cv, X, groups)
+
     def _seeded(self, settings: S) -> S:
         """Draw the seed of a new fit, and return the settings with it."""
         self._seed = draw_seed(self.random_state)
@@ -83,7 +100,7 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
             warn(f"method={self._method!r} {fit.flaw}")
 
     def _for_parts(
-        self, X: Table, sample_weight: ArrayLike | None, purpose: Purpose = "classes"
+        self, X: Table, sample_weight: Any, purpose: Purpose = "classes"
     ) -> Self:
         """Return an unfitted copy for parts of X: its classes, or resamples of it.
 
@@ -92,7 +109,6 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
         """
         template = clone(self)
         decided = clone(self)._decide(X, sample_weight, purpose)
-        decided["weight_kind"] = "frequency"
         if purpose != "classes":
             decided |= {
                 name: False for name in _OFF_IN_RESAMPLES if hasattr(self, name)

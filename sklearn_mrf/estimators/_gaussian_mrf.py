@@ -38,7 +38,7 @@ from ._diagnostics import check_numbers, check_values, checked_covariance
 from ._gaussian_warnings import warn_about_selection, warn_about_unseen_pairs
 from ._table import read_table, refuse_infinite, usable_rows
 from ._ticks import refuse_ticks
-from ._weights import read_design, read_weights, record_design
+from ._weights import read_weights, record_design
 
 # From the default, these give a class 10% and 30% of a column's whole variance.
 _FLOOR_FACTORS = (10, 30)
@@ -74,6 +74,8 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         ``"glasso"``: the path's last penalty over its first; 0.01 by default.
     n_folds : int, default=5
         ``alpha="cv"``: the number of folds.
+    cv : int, splitter or list of (train, test), optional
+        ``alpha="cv"``: the folds, in place of ``n_folds``. A splitter gets ``groups``.
     split_weights : bool, default=True
         ``alpha="cv"``: deal the cases of a weighted row into different folds. Turn it
         off when the weights count copies of one case, as the bootstrap does.
@@ -149,6 +151,7 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         n_alphas: int | None = None,
         min_ratio: float | None = None,
         n_folds: int = 5,
+        cv: Any = None,
         split_weights: bool = True,
         max_iter: int = 10_000,
         tol: float | None = None,
@@ -167,6 +170,7 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         self.n_alphas = n_alphas
         self.min_ratio = min_ratio
         self.n_folds = n_folds
+        self.cv = cv
         self.split_weights = split_weights
         self.max_iter = max_iter
         self.tol = tol
@@ -276,7 +280,7 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         learner = self._learner(settings)
         rows = self._read_numbers(X, reset=True)
         check_size(rows.shape[1])
-        design = read_design(self, rows, sample_weight, groups, X)
+        design = self._read_design(X, rows, sample_weight, groups)
         data = design.attach(GaussianData(rows, names=self._names))
         usable = usable_rows(~np.isnan(data.rows), self.missing, self._names)
         data = data.take(usable)

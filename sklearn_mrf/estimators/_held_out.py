@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from .._utils.messages import collect_warnings
 from .._utils.parallel import blas_threads, parallel_map
-from .._utils.types import Floats, Ints, Table
+from .._utils.types import Bools, Floats, Ints, Table
 from ..learning import Calibration, HeldOut, fit_calibration, usual_calibration
 from ._class_folds import Picked, deal, spread
 from ._classes import ClassTable, Training, fullness
@@ -79,8 +79,8 @@ class Trial:
         Ever smoother. They are compared on the first fold, until one is no better.
     n_jobs : int or None
         Workers, over the classes.
-    groups : ndarray of int or None
-        Numbers the clusters of dependent rows.
+    splits : bool ndarray of shape (n_rows, n_splits, 2) or None
+        The user's folds: whether each row trains, and whether it tests.
     """
 
     def __init__(
@@ -88,10 +88,10 @@ class Trial:
         table: ClassTable,
         templates: Iterable[Any],
         n_jobs: int | None,
-        groups: Ints | None,
+        splits: Bools | None,
     ) -> None:
         self._table = table
-        self._folds = deal(table, groups)
+        self._folds = deal(table, splits)
         self._n_jobs = n_jobs
         self._scored: list[_Scored] = []
         self.template, *smoother = templates

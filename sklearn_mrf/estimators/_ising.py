@@ -1,7 +1,7 @@
 """Learning which binary variables are linked."""
 
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
@@ -62,6 +62,8 @@ class IsingStructure(VisibleDensity[StructureLearner]):
         ``"l1-logistic"`` with EBIC, and otherwise 0.001.
     n_folds : int, default=5
         ``alpha="cv"``: the number of folds.
+    cv : int, splitter or list of (train, test), optional
+        ``alpha="cv"``: the folds, in place of ``n_folds``. A splitter gets ``groups``.
     split_weights : bool, default=True
         ``alpha="cv"``: deal the cases of a weighted row into different folds. Turn it
         off when the weights count copies of one case, as the bootstrap does.
@@ -149,6 +151,7 @@ class IsingStructure(VisibleDensity[StructureLearner]):
         n_alphas: int | None = None,
         min_ratio: float | None = None,
         n_folds: int = 5,
+        cv: Any = None,
         split_weights: bool = True,
         max_iter: int | None = None,
         tol: float | None = None,
@@ -171,6 +174,7 @@ class IsingStructure(VisibleDensity[StructureLearner]):
         self.n_alphas = n_alphas
         self.min_ratio = min_ratio
         self.n_folds = n_folds
+        self.cv = cv
         self.split_weights = split_weights
         self.max_iter = max_iter
         self.tol = tol

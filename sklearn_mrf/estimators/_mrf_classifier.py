@@ -1,11 +1,13 @@
 """A generative classifier: one Markov random field a class."""
 
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax, logsumexp
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
@@ -21,13 +23,14 @@ from .._utils.messages import collect_warnings, label, warn
 from .._utils.options import check_flag
 from .._utils.parallel import parallel_map
 from .._utils.random import draw_seed
-from .._utils.types import Floats, Labels, Seed, Table
+from .._utils.types import Bools, Floats, Labels, Seed, Table
 from ..learning import Calibration
 from ._base import Estimator, atomic
-from ._classes import ClassTable, Training, fullness, labelled, read_groups
+from ._classes import ClassTable, Training, fullness, labelled
 from ._held_out import Trial
+from ._splits import is_fixed, read_splits, with_splits
 from ._table import read_cells, read_table
-from ._weights import read_weights
+from ._weights import Design, labels_for_splitter, read_design
 
 
 def _fit_class(
@@ -58,6 +61,9 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         probabilities can be believed. The folds also choose a ``GaussianMRF``'s
         variance floor. False is Bayes' rule on the densities as they are: quicker to
         fit, and usually overconfident.
+    cv : int, splitter or list of (train, test), optional
+        The folds of calibration, in place of its own. A splitter gets ``y`` and
+        ``groups``, and a number means stratified folds of whole groups.
     priors : array of shape (n_classes,), optional
         The class probabilities, in sorted order of the labels, or as a Series indexed
         by them. By default, their shares.
@@ -99,12 +105,14 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         estimator: Any,
         *,
         calibrate: bool = True,
+        cv: Any = None,
         priors: ArrayLike | None = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
         self.calibrate = calibrate
+        self.cv = cv
         self.priors = priors
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -142,6 +150,24 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
                 templates.append(smoother._for_parts(X, table.weights))
         return templates
 
+    def _read_design(
+        self, X: Table, rows: Any, y: np.ndarray, sample_weight: Any, groups: Any
+    ) -> Design:
+        classes = np.unique(y, return_inverse=True)[1]
+        design = read_design(self.estimator, rows, sample_weight, groups, X, classes)
+        # A splitter can split each class, but positions refer to the whole table.
+        cv = getattr(self.estimator, "cv", None)
+        return with_splits(design, cv, X, groups) if is_fixed(cv) else design
+
+    def _splits(self, X: Table, y: np.ndarray, groups: Any) -> Bools | None:
+        """Return the user's folds for calibration, if any."""
+        cv = self.cv
+        if cv is None or not self.calibrate:
+            return None
+        if isinstance(cv, Integral):
+            cv = StratifiedKFold(cv) if groups is None else StratifiedGroupKFold(cv)
+        return read_splits(cv, X, y, groups)
+
     @atomic
     def fit(
         self,
@@ -160,10 +186,11 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         y : array of shape (n_samples,)
             The labels.
         sample_weight : array of shape (n_samples,), optional
-            The rows' frequencies.
+            The rows' weights, of the kind that the density's ``weight_kind`` says.
         groups : array of shape (n_samples,), optional
             Labels for clusters of dependent rows, such as a patient's visits. Whole
             groups are held out, which calibrates the probabilities for new groups.
+            This library's densities get them too.
             Without labels, groups are noticed only if their rows are adjacent.
 
         Returns
@@ -180,6 +207,7 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
             raise ValueError(
                 "MRFClassifier requires y to be passed, but the target y is None."
             )
+        given = X
         X = self._read(X, reset=True)
         if np.ma.is_masked(y):
             raise ValueError("y has masked labels. Drop those rows.")
@@ -187,20 +215,21 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         check_consistent_length(X, y)
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
-        weights = read_weights(sample_weight, len(y))
-        clusters = read_groups(groups, len(y))
-        if weights is not None:
-            kept = weights > 0
+        design = self._read_design(given, X, y, sample_weight, groups)
+        labels = labels_for_splitter(groups, design.groups, given)
+        splits = self._splits(given, y, labels)
+        if design.weights is not None:
+            kept = design.weights > 0
             X = X[kept]
             y = y[kept]
-            weights = weights[kept]
-            clusters = None if clusters is None else clusters[kept]
+            design = design.part(kept, design.weights[kept])
+            splits = None if splits is None else splits[kept]
         self.classes_, index = np.unique(y, return_inverse=True)
-        self.class_prior_ = self._priors(np.bincount(index, weights))
-        table = ClassTable(X, index, weights, self._names)
+        self.class_prior_ = self._priors(np.bincount(index, design.weights))
+        table = ClassTable(X, index, design, self._names)
         templates = self._templates(table)
         if self.calibrate:
-            trial = Trial(table, templates, self.n_jobs, clusters)
+            trial = Trial(table, templates, self.n_jobs, splits)
             self.estimators_ = self._fit_classes(table, trial.template)
             self.calibration_ = trial.calibrate(self.estimators_)
         else:

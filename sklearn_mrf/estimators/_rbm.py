@@ -249,7 +249,7 @@ class RestrictedBoltzmannMachine(
         """``whole`` says that no chunk will follow, so each column needs a value."""
         rows = self._read_grey(X, reset)
         design = read_design(self, rows, sample_weight, groups, X)
-        data = VisibleRows(rows, **vars(design))
+        data = design.attach(VisibleRows(rows))
         if data.complete:
             return data
         data = replace(data, rows=as_dense(rows))

@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._utils.options import check_choice
-from .._utils.types import Floats, Ints, Table
+from .._utils.types import Bools, Floats, Ints, Table
 from ..learning import WeightedRows, kish_scaled
 
 R = TypeVar("R", bound=WeightedRows)
+#: Numberings of the rows, within which a table of counts would not repeat one.
+Strata = list[Ints | None]
 
 WEIGHT_KINDS = ("auto", "frequency", "sampling")
 # Every double from here on is whole, so that being whole says nothing.
@@ -42,6 +44,7 @@ class Design:
     groups: Ints | None = None
     sampling: bool = False
     copies: Floats | None = None
+    cv: int | Bools | None = None
 
     def attach(self, data: R) -> R:
         """Return the table's rows with this design, less those of zero weight."""
@@ -50,10 +53,20 @@ class Design:
             return data
         return data.reweighted(self.weights)
 
+    def part(self, index: Bools, weights: Floats | None) -> "Design":
+        """Return the design of some rows. Rows of a single group count as ungrouped."""
+        groups = None
+        if self.groups is not None and len(np.unique(self.groups[index])) > 1:
+            groups = np.unique(self.groups[index], return_inverse=True)[1]
+        cv = self.cv[index] if isinstance(self.cv, np.ndarray) else self.cv
+        return Design(weights, groups, self.sampling, cv=cv)
+
 
 def _aligned(values: Any, X: Table, name: str) -> Any:
     """Put a labelled Series in the order of a frame's rows; pass anything else on."""
-    if not isinstance(values, pd.Series) or not isinstance(X, pd.DataFrame):
+    if not isinstance(values, pd.Series | pd.DataFrame) or not isinstance(
+        X, pd.DataFrame
+    ):
         return values
     if len(values) != len(X) or values.index.equals(X.index):
         return values
@@ -69,14 +82,16 @@ def _aligned(values: Any, X: Table, name: str) -> Any:
 
 
 def read_weights(
-    sample_weight: ArrayLike | None, n_rows: int, X: Table = None
+    sample_weight: ArrayLike | Design | None, n_rows: int, X: Table = None
 ) -> Floats | None:
     """Return one non-negative weight a row, or None for unweighted rows."""
     if sample_weight is None:
         return None
+    if isinstance(sample_weight, Design):
+        return sample_weight.weights
     given = _aligned(sample_weight, X, "sample_weight")
     if np.ma.isMaskedArray(given):
-        given = given.astype(np.float64).filled(np.nan)
+        given = np.ma.filled(given.astype(np.float64), np.nan)
     weights = np.array(given, dtype=np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
@@ -92,24 +107,27 @@ def read_weights(
     return weights
 
 
-def read_groups(groups: Any, n_rows: int, X: Table = None) -> Ints | None:
-    """Number the groups from 0, in their labels' order where those have one."""
-    if groups is None:
-        return None
+def _flat_labels(groups: Any, n_rows: int, X: Table) -> np.ndarray:
     labels = _aligned(groups, X, "groups")
     if isinstance(labels, list | tuple):
         # NumPy would split tuples into columns, and turn 1 and "1" into one label.
         labels = pd.Series(labels, dtype=object)
-    if np.shape(labels) != (n_rows,):
+    if np.ma.isMaskedArray(labels):
+        labels = np.ma.filled(labels.astype(object), np.nan)
+    labels = np.asarray(labels)
+    if labels.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"groups needs one label for each of the {n_rows} rows, got shape"
-            f" {np.shape(labels)}."
+            f" {labels.shape}."
         )
-    if not isinstance(labels, pd.Series | pd.Index | np.ndarray):
-        labels = np.asarray(labels)
-    labels = pd.Series(
-        labels.to_flat_index() if isinstance(labels, pd.Index) else labels
-    )
+    return labels.ravel()
+
+
+def read_groups(groups: Any, n_rows: int, X: Table = None) -> Ints | None:
+    """Number the groups from 0, in their labels' order where those have one."""
+    if groups is None:
+        return None
+    labels = pd.Series(_flat_labels(groups, n_rows, X))
     try:
         codes = labels.factorize(sort=True)[0]
     except TypeError:
@@ -122,6 +140,15 @@ def read_groups(groups: Any, n_rows: int, X: Table = None) -> Ints | None:
     return codes.astype(np.int64)
 
 
+def labels_for_splitter(groups: Any, codes: Ints | None, X: Table) -> Any:
+    """Return the user's own labels of the groups if NumPy can hold them, else codes."""
+    if groups is None or codes is None:
+        return codes
+    labels = pd.Series(_flat_labels(groups, len(codes), X)).infer_objects()
+    is_mixed = pd.api.types.infer_dtype(labels).startswith("mixed")
+    return codes if is_mixed else labels.to_numpy()
+
+
 def _are_whole(weights: Floats) -> bool:
     positive = weights[weights > 0]
     nearest = positive.round().clip(1)
@@ -129,15 +156,16 @@ def _are_whole(weights: Floats) -> bool:
     return bool(is_whole.all() and positive.max() < _EXACT_INTEGERS)
 
 
-def _why_not_counts(rows: Any, weights: Floats, strata: Ints | None) -> str | None:
+def _why_not_counts(rows: Any, weights: Floats, strata: Strata) -> str | None:
     """Return what speaks against reading whole weights as counts of their rows."""
     kept = weights > 0
     if np.median(weights[kept]) <= _LARGE_COUNT:
         return None
-    cells = rows[kept].toarray() if sparse.issparse(rows) else np.asarray(rows)[kept]
-    table = pd.DataFrame(cells)
+    cells = rows.toarray() if sparse.issparse(rows) else np.asarray(rows)
+    table = pd.DataFrame(cells[kept])
     n_rows = len(table)
-    if table.assign(stratum=0 if strata is None else strata[kept]).duplicated().any():
+    keys = [pd.Series(numbers[kept]) for numbers in strata if numbers is not None]
+    if pd.concat([table, *keys], axis=1, ignore_index=True).duplicated().any():
         return "some rows also repeat, which a table of counts would have merged"
     shares = [table[j].value_counts(normalize=True, dropna=False) for j in table]
     if max(map(len, shares)) > max(_MEASURED_SHARE * n_rows, _LARGE_COUNT):
@@ -149,7 +177,7 @@ def _why_not_counts(rows: Any, weights: Floats, strata: Ints | None) -> str | No
     return None
 
 
-def _are_sampling(kind: str, rows: Any, weights: Floats, strata: Ints | None) -> bool:
+def _are_sampling(kind: str, rows: Any, weights: Floats, strata: Strata) -> bool:
     if kind != "auto":
         return kind == "sampling"
     if not _are_whole(weights):
@@ -170,23 +198,27 @@ def read_design(
     sample_weight: ArrayLike | Design | None,
     groups: ArrayLike | None,
     X: Table = None,
+    classes: Ints | None = None,
 ) -> Design:
     """Return the weights and groups of ``rows``, which are the table X as numbers.
 
-    X only supplies the labels by which a Series is aligned.
+    X only supplies the labels by which a Series is aligned. A table of counts may
+    repeat a row in another group, or in another of the ``classes``.
     """
     if isinstance(sample_weight, Design):
         return sample_weight
-    kind = estimator.weight_kind
+    kind = getattr(estimator, "weight_kind", "frequency")
     check_choice("weight_kind", kind, WEIGHT_KINDS)
     X = rows if X is None else X
-    weights = read_weights(sample_weight, rows.shape[0], X)
-    codes = read_groups(groups, rows.shape[0], X)
+    # Anything but a table is left for the estimator to refuse.
+    n_rows = (np.shape(rows) or (0,))[0]
+    weights = read_weights(sample_weight, n_rows, X)
+    codes = read_groups(groups, n_rows, X)
     if codes is not None:
         _refuse_one_group(codes if weights is None else codes[weights > 0])
     if weights is None:
         return Design(None, codes)
-    if _are_sampling(kind, rows, weights, codes):
+    if _are_sampling(kind, rows, weights, [codes, classes]):
         return Design(kish_scaled(weights), codes, sampling=True)
     if weights.max() > _MOST_CASES or weights.sum() > _MOST_CASES:
         raise ValueError(
@@ -206,21 +238,26 @@ def _refuse_one_group(groups: Ints) -> None:
 
 
 class _Fitted(NamedTuple):
-    """What a fit remembers of its design, beside ``n_samples_``."""
+    """What a fit remembers of its rows."""
 
+    total: float
     sampling: bool = False
     n_groups: int = 0
+    #: The number of rows, and whether any weight differs from 1.
+    n_rows: int = 0
+    weighted: bool = False
 
 
 def _describe(data: WeightedRows) -> _Fitted:
-    n_groups = 0 if data.groups is None else int(data.groups.max()) + 1
-    return _Fitted(data.sampling, n_groups)
+    n_groups = 0 if data.groups is None else int(data.groups.max(initial=-1)) + 1
+    weighted = bool((data.frequencies != 1).any())
+    return _Fitted(data.total, data.sampling, n_groups, len(data.frequencies), weighted)
 
 
 def record_design(estimator: Any, data: Any) -> None:
     """Set ``n_samples_`` from the rows of a fit, or from a published covariance."""
     estimator.n_samples_ = data.total
-    estimator._design = _Fitted()
+    estimator._design = _Fitted(data.total)
     if isinstance(data, WeightedRows):
         if data.groups is not None:
             _refuse_one_group(data.groups)
@@ -232,15 +269,24 @@ def check_same_design(estimator: Any, data: WeightedRows) -> None:
 
     ``data`` must have lost the rows that the fit dropped. Groups may be added.
     """
-    fitted = estimator._design
-    given = _describe(data)
-    if fitted.sampling and not given.sampling:
-        raise ValueError("The fit had sampling weights. Pass the same sample_weight.")
-    if abs(data.total - estimator.n_samples_) > _SAME_TOTAL * estimator.n_samples_:
+    _check_same(estimator._design, _describe(data))
+
+
+def check_same_fit(estimator: Any, refit: Any) -> None:
+    """Refuse a refit whose rows, weights or groups contradict those of the fit."""
+    _check_same(estimator._design, refit._design)
+
+
+def _check_same(fitted: _Fitted, given: _Fitted) -> None:
+    # Frequencies may come as repeated rows instead, but those are then more.
+    lacks_weights = not given.weighted and given.n_rows == fitted.n_rows
+    if fitted.weighted and (lacks_weights or fitted.sampling > given.sampling):
+        kind = "sampling" if fitted.sampling else "frequency"
+        raise ValueError(f"The fit had {kind} weights. Pass the same sample_weight.")
+    if abs(given.total - fitted.total) > _SAME_TOTAL * fitted.total:
         raise ValueError(
-            f"The fit had a sample size of {estimator.n_samples_:.7g}, but these rows"
-            f" and weights make {data.total:.7g}. Pass the X and sample_weight of the"
-            " fit."
+            f"The fit had a sample size of {fitted.total:.7g}, but these rows and"
+            f" weights make {given.total:.7g}. Pass the X and sample_weight of the fit."
         )
     if fitted.n_groups and given.n_groups != fitted.n_groups:
         raise ValueError(

@@ -9,8 +9,8 @@ ordinary least squares methods. Rao & Scott (1981), The analysis of categorical 
 from complex sample surveys.
 """
 
-from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -18,8 +18,6 @@ from scipy import sparse
 from .._utils.parallel import short_slices
 from .._utils.types import TINY, Floats, Ints
 from ._rows import WeightedRows
-
-R = TypeVar("R", bound=WeightedRows)
 
 # Up to this size, the pairs of a group's rows are cheaper than its p x p matrix.
 _SMALL_GROUP = 12
@@ -47,6 +45,42 @@ def unit_totals(scores: Any, data: WeightedRows) -> Any:
     ``T.T @ T`` is the sandwich's meat. The scores may be sparse.
     """
     return _membership(data) @ scores
+
+
+def score_covariance(parts: Iterable[Floats], data: WeightedRows) -> Floats:
+    """Return the centred meat over ``data.total``, from a few rows' scores at a time.
+
+    The parts follow the rows, in which each group must be adjacent.
+    """
+    units = _membership(data).tocsc()
+    # A column of ones gives each unit's weight W beside its total T.
+    products: Any = 0.0
+    sums: Any = 0.0
+    open_unit = -1
+    open_total = np.zeros(1)
+    start = 0
+    for scores in parts:
+        rows = slice(start, start + len(scores))
+        start = rows.stop
+        sums += data.frequencies[rows] @ scores
+        touched = np.unique(units.indices[rows])
+        totals = units[:, rows][touched] @ np.column_stack(
+            [scores, np.ones(len(scores))]
+        )
+        # The last unit of a part may go on in the next.
+        if touched[0] == open_unit:
+            totals[0] += open_total
+        else:
+            products += np.outer(open_total, open_total)
+        products += totals[:-1].T @ totals[:-1]
+        open_unit = touched[-1]
+        open_total = totals[-1]
+    products += np.outer(open_total, open_total)
+    mean = sums / data.total
+    # The sum of (T - W m)(T - W m)' is that of T T', less c m' and its transpose.
+    cross = products[-1, :-1] - products[-1, -1] * mean / 2
+    meat = products[:-1, :-1] - np.outer(cross, mean) - np.outer(mean, cross)
+    return meat / data.total
 
 
 def effective_units(data: WeightedRows) -> float:
@@ -211,7 +245,9 @@ def mean_design_effect(cells: Floats, data: WeightedRows) -> float:
     if data.groups is None or p < 2:
         return 1.0
     seen = ~np.isnan(cells)
-    means = data.frequencies @ np.nan_to_num(cells) / (data.frequencies @ seen)
+    means = (
+        data.frequencies @ np.nan_to_num(cells) / (data.frequencies @ seen).clip(TINY)
+    )
     scores = np.where(seen, cells - means, 0)
     scores /= np.sqrt(data.frequencies @ scores**2 / data.total).clip(TINY)
     # Column a of Z K is proportional to its residual on the others.
@@ -220,9 +256,3 @@ def mean_design_effect(cells: Floats, data: WeightedRows) -> float:
     residuals = np.linalg.solve(correlations + ridge * np.eye(p), scores.T).T
     effects = np.asarray(design_effects(residuals * seen, data))[np.triu_indices(p, 1)]
     return float(effects @ effects / effects.sum())
-
-
-def at_effective_size(cells: Floats, data: R) -> R:
-    """Return grouped rows as the independent cases that they are worth, for EBIC."""
-    weights = data.frequencies / mean_design_effect(cells, data)
-    return replace(data.without_design(), weights=weights)

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._utils.random import epoch_order
-from .._utils.types import Floats, Ints, Names
+from .._utils.types import Bools, Floats, Ints, Names
 
 
 def kish_scaled(weights: Floats, copies: Floats | None = None) -> Floats:
@@ -44,6 +44,8 @@ class WeightedRows(ABC):
     copies : ndarray of shape (n_rows,), optional
         How often a resample drew each row's respondent or group. The weights include
         this factor.
+    cv : int or bool ndarray of shape (n_rows, n_splits, 2), optional
+        The user's number of folds, or whether each row trains and tests in each split.
     """
 
     rows: Any
@@ -53,6 +55,7 @@ class WeightedRows(ABC):
     groups: Ints | None = None
     sampling: bool = False
     copies: Floats | None = None
+    cv: int | Bools | None = None
 
     @property
     @abstractmethod
@@ -92,7 +95,7 @@ class WeightedRows(ABC):
 
     def without_design(self) -> Self:
         """Return the same weighted rows, as if they were independent cases."""
-        return replace(self, groups=None, sampling=False, copies=None)
+        return replace(self, groups=None, sampling=False, copies=None, cv=None)
 
     def _at(self, index: np.ndarray, weights: Floats | None) -> Self:
         """Return some rows, with these weights and their part of the design."""
@@ -102,8 +105,11 @@ class WeightedRows(ABC):
         copies = None if self.copies is None else self.copies[index]
         if self.sampling and weights is not None:
             weights = kish_scaled(weights, copies)
+        cv = self.cv[index] if isinstance(self.cv, np.ndarray) else self.cv
         rows = self.rows[index]
-        return replace(self, rows=rows, weights=weights, groups=groups, copies=copies)
+        return replace(
+            self, rows=rows, weights=weights, groups=groups, copies=copies, cv=cv
+        )
 
     def take(self, index: np.ndarray) -> Self:
         """Return the rows chosen by a mask or by position."""
@@ -123,11 +129,14 @@ class WeightedRows(ABC):
         """Return the sorted distinct rows, each with its total weight.
 
         Whatever follows then cannot tell a weight from a repeated row. Respondents, and
-        rows of different groups, are sorted but stay apart.
+        rows of different groups or folds, are sorted but stay apart.
         """
         first, inverse = self._distinct()
-        if self.groups is not None:
-            keys = inverse * (self.groups.max(initial=0) + 1) + self.groups
+        strata = [] if self.groups is None else [self.groups]
+        if isinstance(self.cv, np.ndarray):
+            strata.append(np.unique(self.cv, return_inverse=True, axis=0)[1].ravel())
+        for numbers in strata:
+            keys = inverse * (numbers.max(initial=0) + 1) + numbers
             _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
         if self.sampling:
             return self.take(np.lexsort([self.frequencies, inverse]))

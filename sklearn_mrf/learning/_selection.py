@@ -10,8 +10,9 @@ import pandas as pd
 
 from .._utils.parallel import thread_map
 from .._utils.random import split_weights
-from .._utils.types import Floats
+from .._utils.types import Bools, Floats, Ints
 from ._learner import Fit, M
+from ._rows import WeightedRows
 from ._settings import PathSettings
 
 T = TypeVar("T")
@@ -57,8 +58,8 @@ class HeldOutPath(ABC):
         """Return the penalties to try, from the largest."""
 
     @abstractmethod
-    def cases(self) -> Floats:
-        """Return the frequencies of the rows that are dealt into folds."""
+    def cases(self) -> WeightedRows:
+        """Return the rows that are dealt into folds."""
 
     @abstractmethod
     def held_out(
@@ -150,23 +151,52 @@ def least_ebic(
     return best
 
 
-def deal_folds(weights: Floats, settings: PathSettings) -> list[Fold]:
-    """Return the folds that have cases on both sides."""
+def _shuffled_units(data: WeightedRows, rng: np.random.Generator) -> Ints:
+    """Number each row's group, or else the row itself, in a random order."""
+    if data.groups is None:
+        return rng.permutation(len(data.frequencies))
+    return rng.permutation(data.groups.max() + 1)[data.groups]
+
+
+def _given_folds(weights: Floats, splits: Bools) -> list[Fold]:
+    """Return the user's splits, less those whose one side has lost all of its rows."""
+    sides = weights * splits.transpose(1, 2, 0)
+    folds = [(train, test) for train, test in sides if train.any() and test.any()]
+    if not folds:
+        raise ValueError("No split of cv has usable rows on both of its sides.")
+    return folds
+
+
+def deal_folds(data: WeightedRows, settings: PathSettings) -> list[Fold]:
+    """Return the folds that have cases on both sides. None parts a group."""
+    weights = data.frequencies
+    if isinstance(data.cv, np.ndarray):
+        return _given_folds(weights, data.cv)
     rng = np.random.default_rng(settings.seed)
-    n_folds = settings.n_folds
-    if settings.split_weights:
+    n_folds = data.cv or settings.n_folds
+    if settings.split_weights and data.independent:
         tests = split_weights(weights, np.full(n_folds, 1 / n_folds), rng)
     else:
-        fold_of_row = rng.permutation(len(weights)) % n_folds
+        fold_of_row = _shuffled_units(data, rng) % n_folds
         tests = weights * (fold_of_row == np.arange(n_folds)[:, None])
     folds = [(np.maximum(weights - test, 0), test) for test in tests]
     return [(train, test) for train, test in folds if train.any() and test.any()]
 
 
+def hold_out_units(
+    data: WeightedRows, share: float, rng: np.random.Generator
+) -> Floats:
+    """Return the weights of whole groups or respondents, about a share of them all."""
+    units = _shuffled_units(data, rng)
+    n_units = units.max() + 1
+    n_held = min(max(round(share * n_units), 1), n_units - 1)
+    return data.frequencies * (units < n_held)
+
+
 def walk_folds(path: HeldOutPath, folds: list[Fold], patience: int) -> pd.DataFrame:
     """Walk the folds' paths together, until the held-out loss has long been rising."""
     alphas = path.grid()
-    n_cases = path.cases().sum()
+    n_cases = sum(test.sum() for _, test in folds)
     walks = [path.held_out(*fold, alphas) for fold in folds]
     scores: list[float] = []
     n_edges: list[float] = []
@@ -178,11 +208,11 @@ def walk_folds(path: HeldOutPath, folds: list[Fold], patience: int) -> pd.DataFr
 
 
 def _cross_validate(path: HeldOutPath, settings: PathSettings) -> pd.DataFrame:
-    weights = path.cases()
-    folds = deal_folds(weights, settings)
-    if len(folds) < 2:
+    cases = path.cases()
+    folds = deal_folds(cases, settings)
+    if not folds:
         raise ValueError(
-            f"Cross-validation needs more than {weights.sum():g} sample(s); use"
+            f"Cross-validation needs more than {cases.total:g} sample(s); use"
             " alpha='ebic'."
         )
     return walk_folds(path, folds, _CV_PATIENCE)

@@ -124,6 +124,7 @@ def bootstrap(
     n_resamples: int = 1000,
     *,
     sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     level: float = 0.95,
     n_jobs: int | None = None,
     random_state: Seed = None,
@@ -145,7 +146,10 @@ def bootstrap(
     n_resamples : int, default=1000
         The number of resamples.
     sample_weight : array of shape (n_samples,), optional
-        The rows' frequencies. Their sum is the size of a resample.
+        The rows' frequencies or sampling weights, as at ``fit``. Under sampling
+        weights, respondents are drawn, and keep their weights.
+    groups : array of shape (n_samples,), optional
+        Labels for clusters of dependent rows, which are drawn whole.
     level : float, default=0.95
         The share of resamples inside each interval, by type-6 quantiles.
     n_jobs : int, optional
@@ -170,7 +174,9 @@ def bootstrap(
     """
     check_number("n_resamples", n_resamples, 1, integer=True)
     check_number("level", level, _LEAST_LEVEL, 1)
-    resampler = Resampler(estimator, X, sample_weight, random_state, "intervals")
+    resampler = Resampler(
+        estimator, X, sample_weight, groups, random_state, "intervals"
+    )
     labels, edges, weights, _ = resampler.network
     measure = partial(_edges, {label: k for k, label in enumerate(labels)})
     refits, counts = resampler.run(

@@ -15,21 +15,23 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.messages import collect_warnings, describe, distinct_warnings, warn
+from .._utils.options import or_default
 from .._utils.parallel import parallel_map
 from .._utils.random import draw_seed
 from .._utils.types import Floats, Seed, Table
 from ..estimators import (
     Purpose,
+    check_same_fit,
     is_pipeline,
     is_search,
-    read_weights,
+    read_design,
     unwrap,
     weighted_graph,
 )
 from ..models import Network
 from ._weighted_fit import WeightedFit
 
-#: From the rows' frequencies and a generator to a label and the resample's frequencies.
+#: From the units' frequencies and a generator to a label and those of the resample.
 Draw = Callable[[Floats, np.random.Generator], tuple[float, Floats]]
 #: From a resample's network to what is kept of it.
 Measure = Callable[[Network], Any]
@@ -78,7 +80,7 @@ class _Job:
     def refit(self, draw: Draw, measure: Measure, number: int) -> Refit:
         """Draw, fit and measure a resample, from random numbers of its own."""
         rng = np.random.default_rng([self.fit.seed, number])
-        label, counts = draw(self.weights, rng)
+        label, counts = self._draw(draw, rng)
         with collect_warnings() as caught:
             try:
                 fitted = self._fit(counts, draw_seed(rng))
@@ -93,11 +95,21 @@ class _Job:
             other_nodes=self.labels != set(network.labels),
         )
 
+    def _draw(self, draw: Draw, rng: np.random.Generator) -> tuple[float, Floats]:
+        """Draw cases, or else respondents or whole groups, which keep their weights."""
+        design = self.fit.design
+        if design.groups is None and not design.sampling:
+            return draw(self.weights, rng)
+        units = or_default(design.groups, np.arange(len(self.weights)))
+        is_present = np.bincount(units, self.weights) > 0
+        label, copies = draw(is_present.astype(np.float64), rng)
+        return label, self.weights * copies[units]
+
     def _fit(self, counts: Floats, seed: int) -> Any:
         if _is_wrapped(self.template):
             return replace(self.fit, seed=seed)(self.template, self.X, counts)
         estimator = clone(self.template).set_params(random_state=seed)
-        return estimator.fit(self.X, sample_weight=counts)
+        return estimator.fit(self.X, sample_weight=self.fit.design_of(counts))
 
     def _comparable_network(self, fitted: Any) -> Network:
         """Return a refit's network, if its nodes can be matched with the table's."""
@@ -120,22 +132,24 @@ class Resampler:
         estimator: Any,
         X: Table,
         sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
         random_state: Seed,
         purpose: Purpose = "resamples",
     ) -> None:
-        # Anything but a table is left for the estimator to refuse.
-        n_rows = (np.shape(X) or (0,))[0]
-        given = read_weights(sample_weight, n_rows)
-        fit_whole = WeightedFit(given, draw_seed(random_state), copies=False)
+        final = _final_estimator(estimator)
+        design = read_design(final, X, sample_weight, groups)
+        fit_whole = WeightedFit(design, draw_seed(random_state), copies=False)
         with distinct_warnings():
             self.fitted = _fit_whole_table(estimator, X, fit_whole)
+        if hasattr(final, "n_samples_"):
+            check_same_fit(final, unwrap(self.fitted).final)
         self.network = weighted_graph(self.fitted)
 
-        weights = np.ones(n_rows) if given is None else given
-        if weights.sum() < 2:
+        weights = or_default(design.weights, np.ones(np.shape(X)[0]))
+        if weights.sum() < 2 and not design.sampling:
             raise ValueError(
                 f"A resample has as many cases as sample_weight sums to, which is "
-                f"{weights.sum():g}. Pass frequencies, not shares."
+                f"{weights.sum():g}. Pass frequencies, or set weight_kind='sampling'."
             )
         fit_part = replace(fit_whole, copies=True, purpose=purpose)
         # A bare estimator sees the same table in every resample, so is prepared once.
@@ -175,6 +189,17 @@ def _is_wrapped(estimator: Any) -> bool:
     return is_pipeline(estimator) or is_search(estimator)
 
 
+def _final_estimator(estimator: Any) -> Any:
+    """Return the estimator at the end of pipelines and searches, fitted if it is."""
+    if is_search(estimator):
+        return _final_estimator(
+            getattr(estimator, "best_estimator_", estimator.estimator)
+        )
+    if is_pipeline(estimator):
+        return _final_estimator(estimator.steps[-1][1])
+    return estimator
+
+
 def _fit_whole_table(estimator: Any, X: Table, fit: WeightedFit) -> Any:
     """Return a fit to all the rows: for a fitted estimator, the one the user has seen.
 
@@ -188,9 +213,9 @@ def _fit_whole_table(estimator: Any, X: Table, fit: WeightedFit) -> Any:
             if hasattr(seen.final, "_for_parts"):
                 check_is_fitted(seen.final)
                 steps, transformed = _preprocess(seen.transformers, X, fit)
-                final = fit(seen.final, transformed, fit.sample_weight)
+                final = fit(seen.final, transformed, fit.design.weights)
                 return make_pipeline(*steps, final)
-    return fit(estimator, X, fit.sample_weight)
+    return fit(estimator, X, fit.design.weights)
 
 
 def _preprocess(seen: list[Any], X: Table, fit: WeightedFit) -> tuple[list[Any], Table]:
@@ -205,7 +230,7 @@ def _preprocess(seen: list[Any], X: Table, fit: WeightedFit) -> tuple[list[Any],
         refitting = refitting or _differs_in_naming(step, X)
         if refitting:
             step = clone(step)
-            fit.fit_transformer(step, X, fit.sample_weight)
+            fit.fit_transformer(step, X, fit.design.weights)
         steps.append(step)
         X = step.transform(X)
     return steps, X

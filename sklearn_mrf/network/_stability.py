@@ -113,6 +113,7 @@ def stability(
     measures: Sequence[str] | None = None,
     threshold: float = 0.7,
     sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     n_jobs: int | None = None,
     random_state: Seed = None,
     verbose: int = 1,
@@ -135,7 +136,10 @@ def stability(
     threshold : float, default=0.7
         The correlation with the original centrality that counts as holding up.
     sample_weight : array of shape (n_samples,), optional
-        The rows' frequencies.
+        The rows' frequencies or sampling weights, as at ``fit``. Under sampling
+        weights, respondents are dropped whole.
+    groups : array of shape (n_samples,), optional
+        Labels for clusters of dependent rows, which are dropped whole.
     n_jobs : int, optional
         joblib workers. They do not change the result.
     random_state : int, RandomState or Generator, optional
@@ -150,7 +154,7 @@ def stability(
     check_number("n_resamples", n_resamples, 1, integer=True)
     check_number("threshold", threshold, -1, 1)
     measures = read_measures(measures)
-    resampler = Resampler(estimator, X, sample_weight, random_state)
+    resampler = Resampler(estimator, X, sample_weight, groups, random_state)
     compare = partial(_correlations, centrality_table(resampler.network, measures))
     refits, counts = resampler.run(_drop_cases, compare, n_resamples, n_jobs, verbose)
     failed = [np.nan] * len(measures)

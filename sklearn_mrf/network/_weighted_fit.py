@@ -9,16 +9,19 @@ can part its copies.
 import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.utils.validation import has_fit_parameter
 
+from .._utils.options import or_default
 from .._utils.types import Floats, Ints, Table
 from ..estimators import (
+    Design,
     Purpose,
     Unwrapped,
     check_refits,
@@ -38,8 +41,8 @@ _SKLEARN_SEEDS = 2**32
 class WeightedFit:
     """How to fit every step of an estimator to counted rows."""
 
-    #: The counts of the whole table, on which a final estimator's coding is decided.
-    sample_weight: Floats | None
+    #: That of the whole table, on which a final estimator's coding is decided.
+    design: Design
     #: For each step that has no seed, and for the final estimator of any resample.
     seed: int
     #: Whether a count stands for copies of one case, as it does in a resample.
@@ -54,7 +57,16 @@ class WeightedFit:
             return self._pipeline(estimator, X, counts)
         if is_search(estimator):
             return self._search(estimator, X, counts)
-        return self.prepare(estimator, X).fit(X, sample_weight=counts)
+        return self.prepare(estimator, X).fit(X, sample_weight=self.design_of(counts))
+
+    def design_of(self, counts: Floats | None) -> Design:
+        """Return the design of a part of the table, from its rows' weights."""
+        whole = self.design
+        if counts is None or (whole.groups is None and not whole.sampling):
+            return replace(whole, weights=counts)
+        weights = or_default(whole.weights, np.ones(len(counts)))
+        copies = np.divide(counts, weights, out=np.zeros(len(counts)), where=counts > 0)
+        return replace(whole, weights=counts, copies=copies.round())
 
     def prepare(self, final: Any, X: Table) -> Any:
         """Return an unfitted clone of a network estimator, for parts of the table X."""
@@ -64,7 +76,9 @@ class WeightedFit:
                 " or a pipeline or search that ends in one; got"
                 f" {type(final).__name__}."
             )
-        part = final._for_parts(X, self.sample_weight, self.purpose)
+        part = final._for_parts(X, self.design, self.purpose)
+        if hasattr(part.cv, "split"):
+            part.set_params(cv=self._seeded_splitter(part.cv))
         if not self.copies:
             _set_present(part, split_weights=getattr(final, "split_weights", None))
         if self.search_rows is not None:
@@ -94,12 +108,13 @@ class WeightedFit:
         for name, value in options.items():
             if name.split("__")[-1] == "random_state" and value is None:
                 step.set_params(**{name: self.seed % _SKLEARN_SEEDS})
-        if counts is None:
-            step.fit(X, None)
-        elif "split_weights" in options:
+        if hasattr(step, "_for_parts"):
             # A density that imputes may have folds, which repeated rows would straddle.
-            step.set_params(split_weights=step.split_weights and not self.copies)
-            step.fit(X, None, sample_weight=counts)
+            if self.copies:
+                _set_present(step, split_weights=False)
+            step.fit(X, None, sample_weight=self.design_of(counts))
+        elif counts is None:
+            step.fit(X, None)
         elif not _can_repeat(counts) and has_fit_parameter(step, "sample_weight"):
             step.fit(X, None, sample_weight=counts)
         else:
@@ -115,7 +130,7 @@ class WeightedFit:
         runner = clone(search)
         runner.estimator = _Candidate(runner.estimator, table)
         runner.scoring = _scoring_of_candidates(search.scoring)
-        runner.cv = self._folds(search.cv, table.counts[rows])
+        runner.cv = self._folds(search.cv, table.counts[rows], rows)
         # The resamples are what runs in parallel, and what shows progress.
         _set_present(runner, n_jobs=1, verbose=0)
         if getattr(runner, "random_state", 0) is None:
@@ -134,14 +149,20 @@ class WeightedFit:
         fitted.best_estimator_ = runner.best_estimator_.fitted_
         return fitted
 
-    def _folds(self, cv: Any, counts: Floats) -> list[tuple[Ints, Ints]]:
-        """Return the splits of the rows, less those with no case on one side."""
+    def _seeded_splitter(self, cv: Any) -> Any:
         splitter = check_cv(copy.deepcopy(cv))
         if getattr(splitter, "random_state", 0) is None:
             splitter.random_state = self.seed % _SKLEARN_SEEDS
+        return splitter
+
+    def _folds(self, cv: Any, counts: Floats, places: Ints) -> list[tuple[Ints, Ints]]:
+        """Return the splits of some rows, less those with no case on one side."""
+        groups = None if self.design.groups is None else self.design.groups[places]
+        if groups is not None and (cv is None or isinstance(cv, Integral)):
+            cv = GroupKFold(check_cv(cv).get_n_splits())
         rows = np.arange(len(counts))
         folds = []
-        for split in splitter.split(rows):
+        for split in self._seeded_splitter(cv).split(rows, None, groups):
             train, test = (rows[side] for side in split)
             test = test[counts[test] > 0]
             if counts[train].any() and len(test):

@@ -14,6 +14,7 @@ from sklearn.model_selection import GroupKFold, cross_validate
 from sklearn_mrf import GaussianMRF, MRFClassifier, datasets
 from sklearn_mrf.estimators._class_folds import deal
 from sklearn_mrf.estimators._classes import ClassTable
+from sklearn_mrf.estimators._weights import Design
 
 from ..helpers import with_gaps
 
@@ -36,7 +37,7 @@ def shuffled(*arrays):
 
 
 def held(X, y, weights=None, groups=None):
-    return deal(ClassTable(X, y, weights, None), groups).held
+    return deal(ClassTable(X, y, Design(weights, groups), None)).held
 
 
 def is_in_stretches(X, y):

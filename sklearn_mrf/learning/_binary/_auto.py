@@ -63,7 +63,9 @@ def _run(method: str, task: Task) -> Outcome:
     settings = task.settings
     if task.choose_l2:
         settings = replace(settings, l2=learner.uses * settings.l2)
-    fit = fit_on_graph(learner, task.data, task.edges, settings, task.start)
+    # The optimum depends on the weights alone, and equal rows can then be merged.
+    data = task.data.without_design()
+    fit = fit_on_graph(learner, data, task.edges, settings, task.start)
     return Outcome(fit, method, settings.l2)
 
 

@@ -10,9 +10,10 @@ from typing import ClassVar
 import numpy as np
 
 from ..._utils.options import or_default
-from ..._utils.types import Floats, Ints
+from ..._utils.types import MISSING, Floats, Ints
 from ...inference._binary import TooWideError
 from ...models import BinaryModel
+from .._design import mean_design_effect
 from .._learner import Fit
 from .._selection import (
     Candidate,
@@ -68,6 +69,11 @@ class IsingPath(PenaltyPath[BinaryModel]):
         self.data = table.completed
         if settings.criterion != "ebic":
             self.data = replace(self.data, coverage=None)
+        elif self.observed.groups is not None:
+            # EBIC counts grouped rows as the independent ones that they are worth.
+            cells = np.where(self.observed.rows == MISSING, np.nan, self.observed.rows)
+            weights = self.data.frequencies / mean_design_effect(cells, self.observed)
+            self.data = replace(self.data.without_design(), weights=weights).collapsed()
         self.edges = edges
         self.settings = settings
 
@@ -151,8 +157,8 @@ class IsingPath(PenaltyPath[BinaryModel]):
             self.observed.collapsed() if self.settings.split_weights else self.observed
         )
 
-    def cases(self) -> Floats:
-        return self._cases.frequencies
+    def cases(self) -> BinaryData:
+        return self._cases
 
     def held_out(
         self, train: Floats, test: Floats, alphas: Floats
@@ -167,7 +173,7 @@ class IsingPath(PenaltyPath[BinaryModel]):
             path = self.fits(isolation.rest, isolation.edges, alphas)
             fits = (isolation.widen(fit) for fit in path)
         for fit in fits:
-            yield self.loss(fit.model, held) * held.total, len(fit.model.edges)
+            yield self.loss(fit.model, held) * test.sum(), len(fit.model.edges)
 
     def _side(self, weights: Floats) -> BinaryData:
         """Complete one side of a fold alone, so that neither learns from the other."""

@@ -70,8 +70,8 @@ class _RidgePath(HeldOutPath):
         n_steps = math.ceil(math.log(strongest / weakest, _RATIO))
         return weakest * _RATIO ** np.arange(n_steps, -1, -1)
 
-    def cases(self) -> Floats:
-        return self._data.frequencies
+    def cases(self) -> BinaryData:
+        return self._data
 
     def held_out(
         self, train: Floats, test: Floats, alphas: Floats
@@ -96,7 +96,7 @@ class _RidgePath(HeldOutPath):
             )
             model = fit.model
             loss = test_loss(model.edge_weights, model.biases)[0]
-            yield unseen.total * loss, len(edges)
+            yield test.sum() * loss, len(edges)
 
 
 def _lowest_point(priors: Floats, losses: Floats) -> float:
@@ -117,11 +117,13 @@ def choose_prior(data: BinaryData, edges: Ints, settings: Settings) -> float:
     if len(edges) == 0:
         return settings.l2
     data = data.collapsed()
-    folds = deal_folds(data.frequencies, PathSettings(seed=_SEED))
-    if len(folds) < 2:
+    folds = deal_folds(data, PathSettings(seed=_SEED))
+    if not folds:
         return UNIT_PRIOR
     fold_work = len(data.rows) * (len(edges) + _NODE_COST * data.n_nodes)
-    n_run = math.ceil(_WORK / fold_work)
+    # However many its cells, one fold of groups, or of the user's, may be untypical.
+    are_alike = data.groups is None and data.cv is None
+    n_run = math.ceil(_WORK / fold_work) if are_alike else len(folds)
     table = walk_folds(_RidgePath(data, edges, settings), folds[:n_run], _PATIENCE)
     best = _lowest_point(table["alpha"].to_numpy(), table["score"].to_numpy())
     return best / PSEUDO_USES

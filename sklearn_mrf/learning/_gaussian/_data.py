@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._utils.types import TINY, Bools, Floats, Ints, Names
 from ...inference._gaussian import condition_rows
+from .._design import mean_design_effect
 from .._rows import WeightedRows
 from ._solver import Solution
 
@@ -77,6 +78,11 @@ class GaussianData(WeightedRows):
     def cases(self, split_weights: bool) -> Self:
         """Return the rows to deal into folds."""
         return self.collapsed() if split_weights and self.rows.size else self
+
+    @cached_property
+    def effective_size(self) -> float:
+        """The independent rows that the table is worth, given its groups."""
+        return self.total / mean_design_effect(self.rows, self)
 
     @cached_property
     def coverage(self) -> Floats | float:
@@ -155,6 +161,7 @@ class PublishedCovariance:
         self.n_nodes = len(covariance)
         self.first_moments = Moments(np.zeros(self.n_nodes), covariance)
         self.total = float(n_samples)
+        self.effective_size = self.total
 
     def lifted(self, share: float) -> Self:
         """Return the matrix with each variance larger by this share."""

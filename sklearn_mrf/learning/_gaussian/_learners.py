@@ -58,7 +58,8 @@ def maximum_likelihood_fit(
     settings = replace(settings, tol=or_default(settings.tol, _EXACT_TOL))
     fit = GlassoPath(data, allowed, settings).fit_at(0.0)
     least_loss = fit.loss if allowed is None else _saturated_loss(data, settings)
-    return GaussianFit(**vars(fit), deviance=2 * data.total * (fit.loss - least_loss))
+    deviance = 2 * data.effective_size * (fit.loss - least_loss)
+    return GaussianFit(**vars(fit), deviance=deviance)
 
 
 def _saturated_loss(data: Data, settings: PathSettings) -> float:

@@ -144,7 +144,7 @@ class GlassoPath(PenaltyPath[Normal]):
 
     def by_ebic(self) -> Fit[Normal]:
         """Follow qgraph's EBICglasso, which scores the shrunken fits."""
-        n = self.data.total
+        n = self.data.effective_size
         p = self.data.n_nodes
         alphas = self.grid()
         cost = edge_cost(n, p**2, self.settings.gamma)
@@ -176,8 +176,8 @@ class GlassoPath(PenaltyPath[Normal]):
     def _cases(self) -> GaussianData:
         return self.data.cases(self.settings.split_weights)
 
-    def cases(self) -> Floats:
-        return self._cases.frequencies
+    def cases(self) -> GaussianData:
+        return self._cases
 
     def held_out(
         self, train: Floats, test: Floats, alphas: Floats
@@ -185,7 +185,7 @@ class GlassoPath(PenaltyPath[Normal]):
         held = self._cases.reweighted(test)
         for fit in self._rough_fits(self._cases.reweighted(train), alphas):
             log_likelihood = held.expect(fit.model).log_likelihood
-            yield -log_likelihood * held.total, fit.model.n_edges
+            yield -log_likelihood * test.sum(), fit.model.n_edges
 
 
 def _shrinkage(fit: Fit[Normal]) -> float:

@@ -12,6 +12,7 @@ from ..._utils.options import or_default
 from ..._utils.random import epoch_order, split_weights
 from ..._utils.types import Floats
 from ...models import BipartiteModel
+from .._selection import hold_out_units
 from .._settings import TrainingSettings
 from ._data import VisibleRows, count_cases
 from ._plan import Plan, stream_plan, table_plan, usual_epochs
@@ -36,7 +37,11 @@ def _hold_out(
     """Return each row's frequency in training, and in validation."""
     parts = np.empty((2, len(data.frequencies)))
     shares = [1 - share, share]
-    parts[:, data.order] = split_weights(data.frequencies[data.order], shares, rng)
+    if data.independent:
+        parts[:, data.order] = split_weights(data.frequencies[data.order], shares, rng)
+    else:
+        parts[1] = hold_out_units(data, share, rng)
+        parts[0] = data.frequencies - parts[1]
     if not parts.any(axis=1).all():
         raise ValueError(
             "There are too few rows to hold some out; use early_stopping=False."

@@ -16,6 +16,7 @@ from tqdm.auto import tqdm
 
 from ..._utils.types import Floats
 from ...models import BipartiteModel
+from .._selection import hold_out_units
 from .._settings import TrainingSettings
 from ._copies import Copies
 from ._data import VisibleRows
@@ -70,6 +71,8 @@ _CLASS_UPDATES = 1500
 def _held_out(data: VisibleRows, share: float, rng: np.random.Generator) -> Floats:
     """Return each row's frequency in validation, which a weight and repeats share."""
     share = max(share, min(_HELD_CASES / data.n_cases, _MOST_HELD))
+    if not data.independent:
+        return hold_out_units(data, share, rng)
     n_held = min(round(share * data.n_cases), data.n_cases - 1)
     cases = data.draw(data.frequencies, data.n_cases, rng)[:n_held]
     counts = np.bincount(cases, minlength=len(data.frequencies))

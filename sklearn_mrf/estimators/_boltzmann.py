@@ -285,7 +285,8 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         from the sandwich formula for ``"pl"``. They allow for rows that are few beside
         the columns, and for the Monte Carlo error of ``"mcmc"``. They assume that the
         graph was fixed before seeing the data. They are NaN at a constant column, and
-        for a weight that ``positive`` holds at zero.
+        for a weight that ``positive`` holds at zero. With sampling weights or groups,
+        all methods use the sandwich over respondents or groups, and Student's t.
 
         A prior chosen from the data shrinks the weights, so that intervals around them
         would miss. The table is then that of a refit with ``l2=0.1``, less the

@@ -249,7 +249,9 @@ class RestrictedBoltzmannMachine(
         """``whole`` says that no chunk will follow, so each column needs a value."""
         rows = self._read_grey(X, reset)
         design = read_design(self, rows, sample_weight, groups, X)
-        data = design.attach(VisibleRows(rows))
+        data = VisibleRows(rows, design.weights)
+        if design.sampling or design.groups is not None:
+            data = design.attach(data)
         if data.complete:
             return data
         data = replace(data, rows=as_dense(rows))

@@ -50,7 +50,7 @@ def unit_totals(scores: Any, data: WeightedRows) -> Any:
 def score_covariance(parts: Iterable[Floats], data: WeightedRows) -> Floats:
     """Return the centred meat over ``data.total``, from a few rows' scores at a time.
 
-    The parts follow the rows, in which each group must be adjacent.
+    The parts follow the rows, which must be sorted `by_group`.
     """
     units = _membership(data).tocsc()
     # A column of ones gives each unit's weight W beside its total T.
@@ -70,7 +70,7 @@ def score_covariance(parts: Iterable[Floats], data: WeightedRows) -> Floats:
         # The last unit of a part may go on in the next.
         if touched[0] == open_unit:
             totals[0] += open_total
-        else:
+        elif open_unit >= 0:
             products += np.outer(open_total, open_total)
         products += totals[:-1].T @ totals[:-1]
         open_unit = touched[-1]
@@ -80,6 +80,10 @@ def score_covariance(parts: Iterable[Floats], data: WeightedRows) -> Floats:
     # The sum of (T - W m)(T - W m)' is that of T T', less c m' and its transpose.
     cross = products[-1, :-1] - products[-1, -1] * mean / 2
     meat = products[:-1, :-1] - np.outer(cross, mean) - np.outer(mean, cross)
+    if not data.independent:
+        # The mean was estimated from these few units.
+        n_units = effective_units(data)
+        meat *= n_units / max(n_units - 1, 1)
     return meat / data.total
 
 

@@ -119,6 +119,12 @@ class WeightedRows(ABC):
         """Return the rows of positive weight, with these weights."""
         return self._at(weights > 0, weights[weights > 0])
 
+    def by_group(self) -> Self:
+        """Return the rows with those of each group adjacent."""
+        if self.groups is None:
+            return self
+        return self.take(np.argsort(self.groups, kind="stable"))
+
     def drawn(self, n_rows: int, rng: np.random.Generator) -> Any:
         """Return rows drawn by weight, the same whatever their order or repetition."""
         first, inverse = self._distinct()

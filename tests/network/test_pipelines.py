@@ -39,7 +39,7 @@ WALK = np.random.default_rng(0).normal(size=(N, 4)).cumsum(axis=1)
 X = pd.DataFrame(WALK, columns=list("abcd"))
 GAPS = X.mask(np.random.default_rng(1).random(X.shape) < 0.15)
 COUNTS = np.random.default_rng(2).integers(0, 4, N).astype(float)
-FIELD = GaussianMRF(alpha=0.05, tol=1e-9)
+FIELD = GaussianMRF(alpha=0.05, tol=1e-9, weight_kind="frequency")
 
 pytestmark = pytest.mark.filterwarnings("ignore:The selected graph is empty")
 

@@ -11,7 +11,7 @@ from sklearn_mrf import GaussianMRF, network
 from .tables import gaussian_chain
 
 X = gaussian_chain(60)
-FIELD = GaussianMRF(method="exact")
+FIELD = GaussianMRF(method="exact", weight_kind="frequency")
 QUIET = {"random_state": 0, "verbose": 0}
 
 both_resamplers = pytest.mark.parametrize("name", ["bootstrap", "stability"])
@@ -51,7 +51,7 @@ def test_threshold_is_the_correlation_that_a_stable_level_exceeds():
 
 def test_measures_pick_the_columns_in_their_order():
     chosen = ["closeness", "expected_influence"]
-    fit = GaussianMRF(method="exact").fit(X)
+    fit = GaussianMRF(method="exact", weight_kind="frequency").fit(X)
     assert network.centrality(fit, chosen).equals(network.centrality(fit)[chosen])
     some = network.stability(FIELD, X, 4, measures=chosen, **QUIET)
     every = network.stability(FIELD, X, 4, **QUIET)

@@ -114,6 +114,7 @@ def test_split_weights_lets_copies_of_a_row_vouch_for_each_other(name):
     noise = np.random.default_rng(0).normal(size=(20, 5))
     X = noise if name == "gaussian" else noise > 0
     split = learner(name, alpha="cv", n_folds=3, min_ratio=0.05, split_weights=True)
+    split.set_params(weight_kind="frequency")
     whole = clone(split).set_params(split_weights=False)
     for fit in (split, whole):
         fit.fit(X, sample_weight=np.full(20, 50))

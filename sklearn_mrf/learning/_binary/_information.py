@@ -6,17 +6,20 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import linalg
 
+from ..._utils.edges import with_loops
 from ..._utils.parallel import short_slices
 from ..._utils.random import draw_seed, epoch_order
-from ..._utils.types import TINY, Codes, Floats, Ints
+from ..._utils.types import MISSING, TINY, Codes, Floats, Ints
 from ...inference._binary import fisher_information
 from ...models import BinaryModel
+from .._design import score_covariance
 from .._settings import Settings
 from .._uncertainty import Information
 from ._crowding import variance_inflation
 from ._data import BinaryData
 from ._drawn_gradient import drawn_gradients
 from ._likelihood import expected_statistics, learning_tree
+from ._missing import draw_completions
 from ._persistent import Chains, Completions, Network
 from ._prior import diluted
 
@@ -33,6 +36,8 @@ _BURN_IN = 50
 _THINNING = 3
 # After this many sweeps, the completion of a row's gaps is as good as a fresh one.
 _FORGETTING = 20
+# A mean of this many completions adds only 1 / 64 of the gaps' variance to a score's.
+_N_FILLS = 64
 
 
 def likelihood_information(
@@ -42,8 +47,42 @@ def likelihood_information(
     tree = learning_tree(model.edges, model.n_nodes, settings.max_memory)
     information = fisher_information(tree, model, settings.n_jobs)
     if not data.complete:
-        information -= _missing_information(model, data.collapsed(), settings.n_jobs)
-    return Information(information, inflation=variance_inflation(model, data, settings))
+        cases = data.without_design().collapsed()
+        information -= _missing_information(model, cases, settings.n_jobs)
+    return _with_design(information, model, data, settings)
+
+
+def _with_design(
+    curvature: Floats, model: BinaryModel, data: BinaryData, settings: Settings
+) -> Information:
+    """Return a likelihood's information, with a sandwich for weights or groups."""
+    inflation = variance_inflation(model, data, settings)
+    if data.independent:
+        return Information(curvature, inflation=inflation)
+    data = data.collapsed().by_group()
+    # A row's score is its statistics less a constant, which centring removes.
+    between_units, between_rows = (
+        score_covariance(_row_statistics(model, data, settings), rows)
+        for rows in (data, data.without_design())
+    )
+    return Information(curvature, between_units, between_rows, inflation)
+
+
+def _row_statistics(
+    model: BinaryModel, data: BinaryData, settings: Settings
+) -> Iterator[Floats]:
+    """Yield the statistics' means given the seen cells, for a few rows at a time."""
+    pairs = with_loops(model.edges, model.n_nodes)
+    for part in short_slices(len(data.rows), len(pairs) * (20 + len(pairs) / 50)):
+        rows = data.rows[part]
+        statistics = (rows[:, pairs[:, 0]] & rows[:, pairs[:, 1]]).astype(np.float64)
+        has_gaps = (rows == MISSING).any(axis=1)
+        if has_gaps.any():
+            filled, _ = draw_completions(model, rows[has_gaps], _N_FILLS, settings)
+            draws = filled.transpose(1, 0, 2)
+            products = (one[:, pairs[:, 0]] & one[:, pairs[:, 1]] for one in draws)
+            statistics[has_gaps] = sum(products) / _N_FILLS
+        yield statistics
 
 
 def _missing_information(
@@ -72,11 +111,10 @@ def sampled_information(
     """Return `likelihood_information`, with draws in place of the junction tree."""
     if len(model.edges) == 0:
         return likelihood_information(model, data, settings)
-    return Information(
-        _drawn_information(model, data, settings),
-        inflation=variance_inflation(model, data, settings),
-        gradients=drawn_gradients(model, data, settings),
-    )
+    cases = data.without_design()
+    curvature = _drawn_information(model, cases, settings)
+    information = _with_design(curvature, model, data, settings)
+    return information._replace(gradients=drawn_gradients(model, cases, settings))
 
 
 def _drawn_information(

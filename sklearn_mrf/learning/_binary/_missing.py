@@ -54,7 +54,7 @@ def _enumerate(model: BinaryModel, rows: Codes, k: int) -> tuple[Codes, Floats]:
     return filled, softmax(scores.reshape(len(rows), -1), axis=1)
 
 
-def _draw(
+def draw_completions(
     model: BinaryModel, rows: Codes, n_draws: int, settings: Settings
 ) -> tuple[Codes, Floats]:
     """Return sampled completions, and their equal chances."""
@@ -96,7 +96,7 @@ def complete_rows(
         if 2**k <= n_draws:
             filled, chances = _enumerate(model, padded[group], k)
         else:
-            filled, chances = _draw(model, padded[group], n_draws, settings)
+            filled, chances = draw_completions(model, padded[group], n_draws, settings)
         rows.append(filled[:, :, :p].reshape(-1, p))
         weights.append((chances * data.frequencies[group, None]).ravel())
     completed = BinaryData(np.concatenate(rows), names=data.names)

@@ -8,6 +8,7 @@ from scipy.special import expit
 from ..._utils.parallel import short_slices
 from ..._utils.types import Floats, Ints
 from ...models import BinaryModel
+from .._design import score_covariance
 from .._settings import Settings
 from .._uncertainty import Information
 from ._data import BinaryData
@@ -20,13 +21,13 @@ _MOST_LEVERAGE = 0.99
 
 def _parts(
     model: BinaryModel, data: BinaryData
-) -> Iterator[tuple[Floats, Floats, Floats]]:
-    """Yield a few rows at a time, their cells' chances given the rest, and shares."""
+) -> Iterator[tuple[Floats, Floats, slice]]:
+    """Yield a few rows at a time, their cells' chances given the rest, and places."""
     size = len(model.edges) + model.n_nodes
     for part in short_slices(len(data.rows), size * (20 + size / 50)):
         X = data.rows[part].astype(np.float64)
         chances = expit(X @ model.weights + model.biases)
-        yield X, chances, data.frequencies[part] / data.total
+        yield X, chances, part
 
 
 def _regressions(
@@ -44,7 +45,8 @@ def _curvature(model: BinaryModel, data: BinaryData) -> Floats:
     """Return the sum of the information of each node's logistic regression."""
     size = len(model.edges) + model.n_nodes
     curvature = np.zeros((size, size))
-    for X, chances, shares in _parts(model, data):
+    for X, chances, part in _parts(model, data):
+        shares = data.frequencies[part] / data.total
         variances = chances * (1 - chances) * shares[:, None]
         for node, design, block in _regressions(model, X):
             curvature[block] += (design.T * variances[:, node]) @ design
@@ -77,27 +79,28 @@ def pseudo_likelihood_information(
             "The sandwich formula does not hold with missing values. Use"
             " method='auto', missing='drop' or network.bootstrap."
         )
-    data = data.collapsed()
+    data = data.collapsed().by_group()
     i, j = model.edges.T
     curvature = _curvature(model, data)
     prior = settings.l2 * (np.arange(len(curvature)) < len(i)) + _LEAST_PRECISION
     inverse = np.linalg.inv(data.total * curvature + np.diag(prior))
-    products = np.zeros_like(curvature)
     own_products = np.zeros_like(curvature)
-    mean_score = np.zeros(len(curvature))
-    for X, chances, shares in _parts(model, data):
-        residuals = X - chances
-        variances = chances * (1 - chances)
-        for node, design, block in _regressions(model, X):
-            leverages = variances[:, node] * ((design @ inverse[block]) * design).sum(1)
-            residuals[:, node] /= _shrinkage(leverages)
-            squares = shares * residuals[:, node] ** 2
-            own_products[block] += (design.T * squares) @ design
-        # A weight enters the regressions of both of its nodes.
-        weight_scores = X[:, i] * residuals[:, j] + X[:, j] * residuals[:, i]
-        scores = np.hstack([weight_scores, residuals])
-        mean_score += shares @ scores
-        scores *= np.sqrt(shares)[:, None]
-        products += scores.T @ scores
-    products -= np.outer(mean_score, mean_score)
+    # A case's leverage grows with its sampling weight, but not with its row's count.
+    case_weights = data.squared_weights / data.frequencies
+
+    def scores() -> Iterator[Floats]:
+        for X, chances, part in _parts(model, data):
+            shares = data.frequencies[part] / data.total
+            residuals = X - chances
+            variances = chances * (1 - chances) * case_weights[part, None]
+            for node, design, block in _regressions(model, X):
+                distances = ((design @ inverse[block]) * design).sum(axis=1)
+                residuals[:, node] /= _shrinkage(variances[:, node] * distances)
+                squares = shares * residuals[:, node] ** 2
+                own_products[block] += (design.T * squares) @ design
+            # A weight enters the regressions of both of its nodes.
+            weight_scores = X[:, i] * residuals[:, j] + X[:, j] * residuals[:, i]
+            yield np.hstack([weight_scores, residuals])
+
+    products = score_covariance(scores(), data)
     return Information(curvature, products, own_products)

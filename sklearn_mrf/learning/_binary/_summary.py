@@ -7,11 +7,16 @@ import pandas as pd
 
 from ..._utils.edges import with_loops
 from ..._utils.parallel import interruptible
+from ..._utils.types import MISSING, TINY, Floats
 from ...models import BinaryModel
+from .._design import effective_units, unit_totals
 from .._settings import Settings
 from .._uncertainty import Information, check_size, standard_errors, wald_table
 from ._crowding import deflated
 from ._data import BinaryData
+
+# With more neighbours than groups the formula fails, and the rows within groups decide.
+_MOST_ABSORBED = 0.75
 
 
 def check_summary(model: BinaryModel, data: BinaryData) -> None:
@@ -19,6 +24,22 @@ def check_summary(model: BinaryModel, data: BinaryData) -> None:
     check_size(len(model.edges) + model.n_nodes)
     if len(data.rows) == 0:
         raise ValueError("No row is complete, so these are not the rows of the fit.")
+
+
+def _absorbed_shares(model: BinaryModel, data: BinaryData) -> Floats:
+    """Return the share of each node's residual variance between groups that it fits.
+
+    Among G groups, a neighbour that is constant within each takes 1 / G of it. One that
+    has a share r of its variance between groups takes ``r (2 - r) / G``.
+    """
+    assert data.groups is not None
+    centred = np.where(data.rows == MISSING, 0, data.rows - data.means)
+    group_weights = np.bincount(data.groups, data.frequencies)
+    between = (1 / group_weights) @ unit_totals(centred, data) ** 2
+    shares = between / (data.frequencies @ centred**2).clip(TINY)
+    is_neighbour = model.weights != 0
+    absorbed = is_neighbour @ (shares * (2 - shares)) / effective_units(data)
+    return absorbed.clip(max=_MOST_ABSORBED)
 
 
 def parameter_summary(
@@ -45,6 +66,9 @@ def parameter_summary(
     errors = interruptible(
         lambda: standard_errors(information, data.total, prior, free)
     )
+    if data.groups is not None:
+        errors /= np.sqrt(1 - _absorbed_shares(model, data)[pairs].mean(axis=1))
     if deflate:
         estimates, errors = deflated(model, errors, data, settings)
-    return wald_table(model._labels, pairs, estimates, errors, level)
+    degrees = None if data.independent else max(effective_units(data) - 1, 1)
+    return wald_table(model._labels, pairs, estimates, errors, level, degrees)

@@ -243,15 +243,14 @@ class _Fitted(NamedTuple):
     total: float
     sampling: bool = False
     n_groups: int = 0
-    #: The number of rows, and whether any weight differs from 1.
-    n_rows: int = 0
+    #: Whether any weight differs from 1.
     weighted: bool = False
 
 
 def _describe(data: WeightedRows) -> _Fitted:
     n_groups = 0 if data.groups is None else int(data.groups.max(initial=-1)) + 1
     weighted = bool((data.frequencies != 1).any())
-    return _Fitted(data.total, data.sampling, n_groups, len(data.frequencies), weighted)
+    return _Fitted(data.total, data.sampling, n_groups, weighted)
 
 
 def record_design(estimator: Any, data: Any) -> None:
@@ -278,9 +277,8 @@ def check_same_fit(estimator: Any, refit: Any) -> None:
 
 
 def _check_same(fitted: _Fitted, given: _Fitted) -> None:
-    # Frequencies may come as repeated rows instead, but those are then more.
-    lacks_weights = not given.weighted and given.n_rows == fitted.n_rows
-    if fitted.weighted and (lacks_weights or fitted.sampling > given.sampling):
+    lacks_weights = not given.weighted or (fitted.sampling and not given.sampling)
+    if fitted.weighted and lacks_weights:
         kind = "sampling" if fitted.sampling else "frequency"
         raise ValueError(f"The fit had {kind} weights. Pass the same sample_weight.")
     if abs(given.total - fitted.total) > _SAME_TOTAL * fitted.total:

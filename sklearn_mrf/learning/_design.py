@@ -25,6 +25,8 @@ _SMALL_GROUP = 12
 _BAND_CELLS = 2**16
 # A sandwich this many standard errors above what its columns predict is believed.
 _OUTLYING = 2.0
+# A variance below this share of its terms is their rounding error.
+_ROUNDING = 1e-9
 # Keeps the regressions of `mean_design_effect` defined for collinear columns.
 _LEAST_RIDGE = 1e-3
 
@@ -53,7 +55,6 @@ def score_covariance(parts: Iterable[Floats], data: WeightedRows) -> Floats:
     The parts follow the rows, which must be sorted `by_group`.
     """
     units = _membership(data).tocsc()
-    # A column of ones gives each unit's weight W beside its total T.
     products: Any = 0.0
     sums: Any = 0.0
     open_unit = -1
@@ -64,9 +65,9 @@ def score_covariance(parts: Iterable[Floats], data: WeightedRows) -> Floats:
         start = rows.stop
         sums += data.frequencies[rows] @ scores
         touched = np.unique(units.indices[rows])
-        totals = units[:, rows][touched] @ np.column_stack(
-            [scores, np.ones(len(scores))]
-        )
+        # A column of ones gives each unit's weight W beside its total T.
+        with_ones = np.column_stack([scores, np.ones(len(scores))])
+        totals = units[:, rows][touched] @ with_ones
         # The last unit of a part may go on in the next.
         if touched[0] == open_unit:
             totals[0] += open_total
@@ -158,7 +159,7 @@ def _sandwich_effects(residuals: Floats, data: WeightedRows, n_units: float) -> 
     # Both were centred on an estimate, which costs each a degree of freedom.
     between *= n_units / max(n_units - 1, 1)
     within *= data.total / max(data.total - 1, 1)
-    varies = within > 1e-9 * data.total * means**2
+    varies = within > _ROUNDING * data.total * means**2
     return np.divide(between, within, out=np.ones_like(within), where=varies)
 
 
@@ -187,7 +188,7 @@ def _predicted_effects(
     units = _membership(data)
     shared = ((units @ residuals) ** 2).sum(axis=0) - own
     shared_weight = (units.sum(axis=1) ** 2).sum() - own_weight
-    if shared_weight <= 1e-9 * own_weight:
+    if shared_weight <= _ROUNDING * own_weight:
         return _Predicted(of_weights, np.zeros_like(of_weights))
     correlations = (shared / shared_weight) / (plain / data.total)
     n_others = shared_weight / data.total * n_units / max(n_units - 1, 1)
@@ -229,7 +230,7 @@ def design_effects(residuals: Floats, data: WeightedRows) -> Floats | float:
 
 def _shrunk(ratios: Floats, noise: Floats, is_pair: np.ndarray) -> Floats:
     """Return empirical Bayes estimates, from ratios with this relative variance."""
-    centre = max(ratios[is_pair].mean(), TINY)
+    centre = max(ratios[is_pair].mean(), _ROUNDING)
     excess = ratios / centre - 1
     spread = max(np.mean(excess[is_pair] ** 2 - noise[is_pair]), 0)
     trust = spread / (spread + noise * (1 + spread))

@@ -45,7 +45,7 @@ def likelihood_is_cheap(data: BinaryData, edges: Ints, max_memory: float) -> boo
         return False
     if data.complete:
         return tree.entries <= _CHEAP_ENTRIES
-    n_gaps = (data.collapsed().rows == MISSING).sum(axis=1)
+    n_gaps = (data.without_design().collapsed().rows == MISSING).sum(axis=1)
     # All the cliques of k linked gaps hold 2^(k + 1) entries.
     log_entries = np.minimum(n_gaps + 1, np.log2(tree.entries))
     row_entries = 2**log_entries + _GAP_ENTRIES * n_gaps + len(edges)

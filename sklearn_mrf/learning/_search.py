@@ -20,6 +20,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from .._kernels.ledger import Ledger
 from .._utils.edges import neighbourhoods
 from .._utils.types import Bools, Floats, Ints, Names
 
@@ -65,74 +66,56 @@ def price(k: int, n_pairs: int, n_samples: float, fdr: float) -> float:
     return max(consistent, ndtri(level * k / n_pairs / 2) ** 2)
 
 
-def _tie_breaks(regressions: Regressions, pairs: Ints) -> Floats:
-    """Return a factor near 1 for each pair, that follows its columns when they move."""
+def _tie_breaks(regressions: Regressions) -> Floats:
+    """Return a tiny number for each column, that follows it when the columns move."""
     p = len(regressions.signatures)
-    names = [str(name) for name in regressions.names or [""] * p]
-    order = np.lexsort((np.array(names), regressions.signatures.round(_DECIMALS)))
-    shares = np.empty(p)
-    shares[order] = np.random.default_rng(0).random(p)
-    return 1 + _TIE * (shares[pairs[:, 0]] + shares[pairs[:, 1]])
+    names = np.array([str(name) for name in regressions.names or [""] * p])
+    order = np.lexsort((names, regressions.signatures.round(_DECIMALS)))
+    ties = np.empty(p)
+    ties[order] = _TIE * np.random.default_rng(0).random(p)
+    return ties
 
 
 class _Graph:
     """The graph so far, and each allowed pair's worth given it."""
 
     def __init__(self, regressions: Regressions, pairs: Ints, start: Bools) -> None:
-        p = len(regressions.signatures)
+        ties = _tie_breaks(regressions)
         self._regressions = regressions
-        self._pairs = pairs
-        arcs = neighbourhoods(pairs, p)
-        self._candidates = np.split(arcs.neighbours, arcs.starts[1:-1])
-        self._numbers = np.split(arcs.edge_of, arcs.starts[1:-1])
-        self._halves = _tie_breaks(regressions, pairs) / 2
-        self.linked = start.copy()
-        #: Pairs that stay out, since changing them repeated a graph.
-        self.frozen = np.zeros(len(pairs), dtype=bool)
-        # Each pair's D at its first node, and at its second.
-        self._deviances = np.zeros((len(pairs), 2))
-        # For each node, the most that dropping and adding one of its pairs could gain.
-        # A pair changes only with one of its nodes, so a stale bound is never too low.
-        self._bounds = np.full((2, p), np.inf)
-        for node in range(p):
+        self._arcs = neighbourhoods(pairs, len(ties))
+        self._linked = start[self._arcs.edge_of]
+        self._frozen = np.zeros_like(self._linked)
+        self.ledger = Ledger(*self._arcs, ties, self._linked, self._frozen)
+        for node in np.flatnonzero(np.diff(self._arcs.starts)).tolist():
             self._regress(node)
 
     def _regress(self, node: int) -> None:
-        numbers = self._numbers[node]
-        candidates = self._candidates[node]
-        if len(numbers):
-            worths = self._regressions.worths(node, candidates, self.linked[numbers])
-            is_second = (self._pairs[numbers, 1] == node).view(np.int8)
-            self._deviances[numbers, is_second] = worths
-        self._bounds[:, node] = np.inf
+        own = slice(*self._arcs.starts[node : node + 2])
+        candidates = self._arcs.neighbours[own]
+        worths = self._regressions.worths(node, candidates, self._linked[own])
+        self.ledger.record(node, np.ascontiguousarray(worths, dtype=np.float64))
 
-    def _best_at(self, node: int, adding: bool) -> tuple[int, float]:
-        """Return a node's best pair to add or drop, and what that gains."""
-        numbers = self._numbers[node]
-        numbers = numbers[(self.linked[numbers] != adding) & ~self.frozen[numbers]]
-        if len(numbers) == 0:
-            return -1, -np.inf
-        deviances = self._deviances[numbers]
-        worths = (deviances[:, 0] + deviances[:, 1]) * self._halves[numbers]
-        gains = worths if adding else -worths
-        best = gains.argmax()
-        return numbers[best], gains[best]
+    def _arc(self, source: int, target: int) -> int:
+        first, last = self._arcs.starts[source : source + 2]
+        return first + self._arcs.neighbours[first:last].searchsorted(np.int32(target))
 
-    def best(self, adding: bool, least_gain: float) -> tuple[int, float] | None:
-        """Return the pair whose change gains most, and its worth, if that is enough."""
-        bounds = self._bounds[int(adding)]
-        while bounds[node := int(bounds.argmax())] > least_gain:
-            pair, gain = self._best_at(node, adding)
-            bounds[node] = gain
-            if gain > least_gain and gain >= bounds.max():
-                return pair, abs(gain)
-        return None
-
-    def toggle(self, pair: int) -> None:
+    def toggle(self, i: int, j: int) -> None:
         """Add or drop a pair. Only its two nodes need new regressions."""
-        self.linked[pair] = not self.linked[pair]
-        for node in self._pairs[pair]:
-            self._regress(node)
+        self._linked[self._arc(i, j)] ^= True
+        self._linked[self._arc(j, i)] ^= True
+        self._regress(i)
+        self._regress(j)
+
+    def freeze(self, i: int, j: int) -> None:
+        """Keep a pair out of later moves."""
+        self._frozen[[self._arc(i, j), self._arc(j, i)]] = True
+
+    @property
+    def chosen(self) -> Bools:
+        """Which of the allowed pairs are edges."""
+        chosen = np.zeros(len(self._linked) // 2, dtype=bool)
+        chosen[self._arcs.edge_of[self._linked]] = True
+        return chosen
 
 
 def joined_paths(paths: list[pd.DataFrame]) -> pd.DataFrame:
@@ -164,25 +147,25 @@ def search_graph(
     while len(pairs):
         adding = False
         cost = price(max(n_edges, 1), len(pairs), n_samples, fdr)
-        move = graph.best(adding, -cost)
+        move = graph.ledger.best(adding, -cost)
         if move is None:
             adding = True
             cost = price(min(n_edges + 1, len(pairs)), len(pairs), n_samples, fdr)
-            move = graph.best(adding, cost)
+            move = graph.ledger.best(adding, cost)
         if move is None:
             break
-        pair, worth = move
-        next_key = key ^ hash((int(pair), 0))
+        i, j, worth = move
+        next_key = key ^ hash((min(i, j), max(i, j)))
         if next_key in visited:
-            graph.frozen[pair] = True
-            # A pair whose two tests disagree is left out.
+            # A pair whose two tests disagree is left out, and the search goes on.
+            graph.freeze(i, j)
             if adding:
                 continue
         key = next_key
         visited.add(key)
-        graph.toggle(pair)
+        graph.toggle(i, j)
         n_edges += 1 if adding else -1
         score -= abs(worth - cost) if np.isfinite(worth) else 0
         steps.append((0.0, score, n_edges, worth, cost))
     columns = ["alpha", "score", "n_edges", "worth", "price"]
-    return Selected(graph.linked, pd.DataFrame(steps, columns=columns))
+    return Selected(graph.chosen, pd.DataFrame(steps, columns=columns))

@@ -1,8 +1,8 @@
 """The graphical lasso along a path of penalties, with EM at each, and their scores."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
@@ -22,7 +22,8 @@ from .._selection import (
 )
 from .._settings import PathSettings
 from ._data import Data, GaussianData, Moments, Normal
-from ._solver import GlassoSolver, NoSolutionError
+from ._known_graph import KnownGraphSolver
+from ._solver import GlassoSolver, NoSolutionError, Solution
 
 # qgraph's path.
 _N_ALPHAS = 100
@@ -100,15 +101,15 @@ class GlassoPath(PenaltyPath[Normal]):
         moments = data.first_moments
         for alpha in alphas:
             penalty = np.where(forbidden, np.inf, alpha * finite_factors)
+            solve: Callable[..., Solution] = partial(solver.solve, alpha=penalty)
+            if forbidden.any() and not np.any(alpha):
+                solve = KnownGraphSolver(~forbidden).solve
 
             def maximise(
-                moments: Moments, _: Fit | None, penalty: Floats = penalty
+                moments: Moments, _: Fit | None, solve: Callable[..., Solution] = solve
             ) -> Fit[Normal]:
-                solution = solver.solve(
-                    moments.covariance,
-                    penalty,
-                    tol=tol,
-                    max_iter=self.settings.max_iter,
+                solution = solve(
+                    moments.covariance, tol=tol, max_iter=self.settings.max_iter
                 )
                 normal = Normal(moments.mean, solution)
                 return Fit(normal, solution.n_iter, solution.problem)

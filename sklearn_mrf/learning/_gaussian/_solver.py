@@ -30,7 +30,7 @@ _LONG_INVERSE = 1500
 # On the correlation scale: rounding noise,
 _NOISE = 1e-12
 # the conditional variance of a node that the others determine,
-_SINGULAR = 1e-11
+SINGULAR = 1e-11
 # the largest residual that any tol may accept,
 _LOOSEST = 1e-3
 # the least shrinkage that makes a singular matrix definite beyond rounding,
@@ -213,7 +213,7 @@ def _unpenalised(S: Floats) -> Solution:
         raise NoSolutionError
     K, log_det = inverted
     variance_inflation = K.diagonal() * S.diagonal()
-    checked = inverse(K) if variance_inflation.max() <= 1 / _SINGULAR else None
+    checked = inverse(K) if variance_inflation.max() <= 1 / SINGULAR else None
     if checked is None:
         raise NoSolutionError
     C = checked[0]
@@ -253,7 +253,7 @@ def _iterate(
     for n_iter in range(1, max_iter + 1):
         previous = change
         change = dual.sweep(_lasso_tol(change, aim, threshold, dual))
-        if change == np.inf or dual.least_variance < _SINGULAR:
+        if change == np.inf or dual.least_variance < SINGULAR:
             return None
         # The sweeps converge linearly, so the last two predict what is left to go.
         left = change * min(2 * change / previous, 1) if previous else 0

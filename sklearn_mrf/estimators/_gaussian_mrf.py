@@ -82,8 +82,8 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
     max_iter : int, default=10000
         The most sweeps at one penalty.
     tol : float, optional
-        The KKT residual to reach: 1e-5 for ``"stepwise"``, ``min(1e-4, alpha / 100)``
-        for ``"glasso"``, and 1e-8 for ``"exact"``.
+        The KKT residual to reach: 1e-6 for ``"stepwise"``, ``min(1e-4, alpha / 100)``
+        for ``"glasso"``, and 1e-8 for ``"exact"``. With gaps, the first is 1e-4.
     var_smoothing : float or array of shape (n_features,), default=0.01
         A constant column gets this share of the largest variance. An array is instead
         each column's least variance, in its own units.
@@ -103,6 +103,9 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         The fitted model, for :mod:`sklearn_mrf.inference`.
     covariance_ : ndarray of shape (n_features, n_features)
         The inverse of ``precision_``.
+    n_factors_ : int
+        ``"stepwise"``, from 50 columns: the common factors that the graph could not
+        carry. They are part of ``model_``, and the network is of what they leave.
     method_ : str
         The method used.
     alpha_ : float or ndarray
@@ -377,6 +380,10 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         self.kkt_violation_ = fit.model.solution.violation
         self.constant_columns_ = np.flatnonzero(table.constant)
         self._store(GaussianModel(precision, mean, names=self._names), fit)
+        self.n_factors_ = fit.model.n_factors
+        self._sparse_model = self.model_
+        if (network := table.restore_network(fit.model)) is not None:
+            self._sparse_model = GaussianModel(network, mean, names=self._names)
 
         # A pair that no row shows has no edge, here or in the saturated model.
         pairs = np.triu(np.ones(fit.model.solution.precision.shape, dtype=bool), 1)
@@ -392,8 +399,13 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         return self
 
     @property
+    def _estimate(self) -> GaussianModel:
+        check_is_fitted(self, "model_")
+        return self._sparse_model
+
+    @property
     def precision_(self) -> Floats:
-        """The inverse covariance: symmetric and positive definite, with exact zeros."""
+        """The inverse covariance, with exact zeros unless ``n_factors_`` is above 0."""
         check_is_fitted(self, "model_")
         return self.model_.precision
 
@@ -406,9 +418,10 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
     @property
     def partial_correlation_(self) -> Floats:
         """Each pair's correlation given all other columns, with a zero diagonal."""
-        root = np.sqrt(self.precision_.diagonal())
+        precision = self._estimate.precision
+        root = np.sqrt(precision.diagonal())
         # Subtracting from 0 gives an absent edge 0, where negating would print -0.
-        partial = 0 - self.precision_ / np.outer(root, root)
+        partial = 0 - precision / np.outer(root, root)
         np.fill_diagonal(partial, 0)
         return partial
 

@@ -26,6 +26,9 @@ class Normal(NamedTuple):
 
     mean: Floats
     solution: Solution
+    #: With common factors, the sparse precision of what they leave, and their number.
+    network: Floats | None = None
+    n_factors: int = 0
 
     @property
     def n_edges(self) -> int:

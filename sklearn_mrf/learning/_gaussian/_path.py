@@ -51,7 +51,7 @@ _SHRINKAGE_MARGIN = 1.5
 _NODES_A_LOST_EDGE = 10
 
 
-class _EStep:
+class MomentsStep:
     """Completes one table's moments, and measures their moves as correlations."""
 
     def __init__(self, data: Data, n_jobs: int | None) -> None:
@@ -70,11 +70,19 @@ class _EStep:
 
 
 class GlassoPath(PenaltyPath[Normal]):
-    """The optima of the observed cells' penalised likelihood, on the allowed edges."""
+    """The optima of the observed cells' penalised likelihood, on the allowed edges.
+
+    EM begins at any moments given as ``start``.
+    """
 
     def __init__(
-        self, data: Data, allowed: Bools | None, settings: PathSettings
+        self,
+        data: Data,
+        allowed: Bools | None,
+        settings: PathSettings,
+        start: Moments | None = None,
     ) -> None:
+        self._start = start
         self.data = data
         self.settings = settings
         self.fold_jobs = settings.n_jobs
@@ -90,7 +98,7 @@ class GlassoPath(PenaltyPath[Normal]):
         """Yield the fit at each penalty, starting from the one before."""
         tol = self.settings.tol
         solver = GlassoSolver()
-        e_step = _EStep(data, self.settings.n_jobs)
+        e_step = MomentsStep(data, self.settings.n_jobs)
         settling = Settling(
             tolerance=min(tol or np.inf, em_tolerance) + _EM_SLACK,
             max_steps=_EM_STEPS,
@@ -98,7 +106,7 @@ class GlassoPath(PenaltyPath[Normal]):
         )
         forbidden = np.isinf(self._factors)
         finite_factors = np.where(forbidden, 1, self._factors)
-        moments = data.first_moments
+        moments = or_default(self._start, data.first_moments)
         for alpha in alphas:
             penalty = np.where(forbidden, np.inf, alpha * finite_factors)
             solve: Callable[..., Solution] = partial(solver.solve, alpha=penalty)

@@ -42,6 +42,13 @@ class Standardised:
         log_det = normal.solution.log_det - 2 * np.log(self.scale).sum()
         return self.centre + shift * self.scale, precision, covariance, float(log_det)
 
+    def restore_network(self, normal: Normal) -> Floats | None:
+        """Return the sparse precision of what any common factors leave."""
+        if normal.network is None:
+            return None
+        solution = normal.solution._replace(precision=normal.network)
+        return self.restore(Normal(normal.mean, solution))[1]
+
 
 def column_moments(X: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Return the observed cells' means and variances. A constant's is exactly zero."""

@@ -19,12 +19,14 @@ from .._design import design_effects
 from .._learner import Fit
 from .._search import Selected, joined_paths, search_graph
 from .._settings import PathSettings
-from ._data import Data, GaussianData, Normal
+from ._data import Data, GaussianData, Moments, Normal
+from ._factors import with_any_factors
 from ._path import GlassoPath
 from ._regressions import GaussianRegressions
 from ._solver import NoSolutionError
 
-_TOL = 1e-5
+# With gaps, the solver's own default is as precise as EM.
+_TOL = 1e-6
 _MOST_ROUNDS = 6
 # Where a graph joins columns that determine each other, its likelihood has no maximum.
 # Each variance then gets this share more, as if from noise in the measurements.
@@ -32,64 +34,79 @@ _NOISE_SHARE = 1e-4
 
 
 def _refit(
-    data: Data, edges: Ints, settings: PathSettings, *, rough: bool = False
+    data: Data,
+    pairs: Ints,
+    chosen: Bools,
+    settings: PathSettings,
+    start: Moments | None,
+    rough: bool = False,
 ) -> Fit[Normal]:
-    """Return the maximum of the likelihood on a graph."""
-    settings = replace(settings, tol=or_default(settings.tol, _TOL))
-    graph = symmetric_matrix(edges, np.ones(len(edges), dtype=bool), data.n_nodes)
+    """Return the maximum of the likelihood on a graph, beside any factors."""
+    graph = symmetric_matrix(pairs[chosen], chosen[chosen], data.n_nodes)
+    if data.complete and not rough:
+        settings = replace(settings, tol=or_default(settings.tol, _TOL))
     try:
-        return GlassoPath(data, graph, settings).fit_at(0.0, rough=rough)
+        fit = GlassoPath(data, graph, settings, start).fit_at(0.0, rough=rough)
     except NoSolutionError:
-        noisy = data.lifted(_NOISE_SHARE)
-        return GlassoPath(noisy, graph, settings).fit_at(0.0, rough=rough)
+        data = data.lifted(_NOISE_SHARE)
+        fit = GlassoPath(data, graph, settings).fit_at(0.0, rough=rough)
+    # Against the first guide, which has no edges, any strong chain looks like a factor.
+    is_first_guide = rough and start is None
+    if is_first_guide or not settings.spare_factors:
+        return fit
+    return with_any_factors(fit, data, settings)
 
 
-def _observed_shares(
-    data: GaussianData, K: Floats, scores: Floats, sharpness: Floats
-) -> Floats:
-    """Return the sample size at which each completed pair is to be read, over n."""
-    shares = data.frequencies / data.total
-    weighted = sharpness * shares[:, None]
-    expected = weighted.T @ sharpness
-    # In few rows the residuals' own sizes matter, as they do in Student's t.
-    squares = scores**2
-    squares *= weighted.sum(axis=0) / (shares @ squares).clip(TINY)
-    observed = weighted.T @ squares
-    return np.where(K != 0, expected, expected / (observed * observed.T).clip(TINY))
-
-
-def _regressions_under(
-    guide: Normal, data: GaussianData, n_jobs: int | None
-) -> GaussianRegressions:
-    """Return the regressions, with gaps and the design judged under a fit."""
+def _shares_under(guide: Normal, data: GaussianData, n_jobs: int | None) -> Floats:
+    """Return the sample size at which a node (row) reads each candidate, over n."""
     K = guide.solution.precision
     means, variances = leave_one_out(data.rows, guide.mean, K, n_jobs)
     seen = ~np.isnan(data.rows)
     scores = np.where(seen, (data.rows - means) / variances, 0)
-    shares = 1 / design_effects(scores, data)
-    if not data.complete:
-        # A cell tells less where gaps among its neighbours blur its prediction.
-        sharpness = np.where(seen, 1 / (variances * K.diagonal()), 0)
-        shares = shares * _observed_shares(data, K, scores, sharpness)
-    covariance = data.expect(guide, n_jobs).covariance
-    return GaussianRegressions(covariance, data.total, np.asarray(shares), data.names)
+    shares = 1 / np.asarray(design_effects(scores, data))
+    if data.complete:
+        return shares
+
+    def mean_products(first: Floats, second: Floats) -> Floats:
+        return (first * (data.frequencies / data.total)[:, None]).T @ second
+
+    def squares(values: Floats, expected: Floats) -> Floats:
+        """Return the squared values, scaled to the columns' totals of ``expected``."""
+        totals = (data.frequencies @ values**2).clip(TINY)
+        return values**2 * (data.frequencies @ expected / totals)
+
+    # A node's residual tells less where gaps among its neighbours blur its prediction.
+    sharpness = np.where(seen, 1 / (variances * K.diagonal()), 0)
+    # A candidate's filled cell still holds the share of its variance that others explain.
+    explained = np.where(seen, 1, 1 - variances / guide.solution.covariance.diagonal())
+    filled = np.where(seen, data.rows, means) - guide.mean
+    # In few rows the cells' own sizes matter, as they do in Student's t.
+    by_node = mean_products(squares(scores, sharpness), explained)
+    by_candidate = mean_products(sharpness, squares(filled, explained))
+    at_zero = mean_products(sharpness, explained) / (by_node * by_candidate).clip(TINY)
+    return shares * np.where(K != 0, mean_products(sharpness, sharpness), at_zero)
 
 
 def _search_in_rounds(
     data: GaussianData, pairs: Ints, settings: PathSettings
-) -> Selected:
-    """Search under the fit of the last graph, until that stays as it is."""
+) -> tuple[Selected, Moments | None]:
+    """Search under the last graph's fit until it stays; return its moments too."""
     chosen = np.zeros(len(pairs), dtype=bool)
+    moments = None
     paths = []
     for _ in range(_MOST_ROUNDS):
-        guide = _refit(data, pairs[chosen], settings, rough=True).model
-        regressions = _regressions_under(guide, data, settings.n_jobs)
+        guide = _refit(data, pairs, chosen, settings, moments, rough=True).model
+        moments = data.expect(guide, settings.n_jobs)
+        shares = _shares_under(guide, data, settings.n_jobs)
+        regressions = GaussianRegressions(
+            moments.covariance, data.total, shares, data.names
+        )
         selected = search_graph(regressions, pairs, settings.fdr, start=chosen)
         paths.append(selected.path)
         if np.array_equal(selected.chosen, chosen):
             break
         chosen = selected.chosen
-    return Selected(chosen, joined_paths(paths))
+    return Selected(chosen, joined_paths(paths)), moments
 
 
 def _candidates(data: Data, allowed: Bools | None) -> Ints:
@@ -103,14 +120,17 @@ def stepwise_fit(
 ) -> Fit[Normal]:
     """Search for a graph at ``settings.fdr``, and fit it without a penalty."""
     pairs = _candidates(data, allowed)
+    # Factors would link the pairs that a given graph forbids.
+    settings = replace(settings, spare_factors=allowed is None)
+    moments = None
     is_plain = not isinstance(data, GaussianData) or (
         data.complete and data.independent
     )
     if isinstance(data, GaussianData) and len(pairs) and not is_plain:
-        selected = _search_in_rounds(data, pairs, settings)
+        selected, moments = _search_in_rounds(data, pairs, settings)
     else:
         covariance = data.first_moments.covariance
         regressions = GaussianRegressions(covariance, data.total, names=data.names)
         selected = search_graph(regressions, pairs, settings.fdr)
-    fit = _refit(data, pairs[selected.chosen], settings)
+    fit = _refit(data, pairs, selected.chosen, settings, moments)
     return replace(fit, alpha=0.0, path=selected.path)

@@ -1,0 +1,196 @@
+"""The default Gaussian network: its edges, its fit, and its way with gaps."""
+
+import warnings
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+from sklearn_mrf import GaussianMRF, graphs, network
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def chain_rows(n, p, rho, seed):
+    X = np.random.default_rng(seed).normal(size=(n, p))
+    for j in range(1, p):
+        X[:, j] = rho * X[:, j - 1] + np.sqrt(1 - rho**2) * X[:, j]
+    return X
+
+
+def with_gaps(X, share, seed=0):
+    return np.where(np.random.default_rng(seed).random(X.shape) < share, np.nan, X)
+
+
+def true_and_false(fit):
+    """Count a fit's edges on the chain, and off it."""
+    return np.diag(fit.adjacency_, 1).sum(), np.triu(fit.adjacency_, 2).sum()
+
+
+def test_auto_is_the_search_unless_an_option_of_the_lasso_is_given():
+    X = chain_rows(200, 5, 0.5, 0)
+    fit = GaussianMRF().fit(X)
+    assert (fit.method_, fit.alpha_, fit.n_factors_) == ("stepwise", 0, 0)
+    recipe = GaussianMRF("glasso").fit(X)
+    defaults = {"alpha": "ebic", "gamma": 0.5, "n_alphas": 100, "min_ratio": 0.01}
+    for name, value in defaults.items():
+        lasso = GaussianMRF(**{name: value}).fit(X)
+        assert lasso.method_ == "glasso"
+        assert_array_equal(lasso.precision_, recipe.precision_)
+    named = GaussianMRF("stepwise", alpha=0.3).fit(X)
+    assert_array_equal(named.precision_, fit.precision_)
+
+
+@pytest.mark.parametrize("fdr", [0, 1, -0.1, np.nan, "0.05"])
+def test_a_share_outside_its_range_is_an_error(fdr):
+    with pytest.raises((ValueError, TypeError), match="fdr"):
+        GaussianMRF(fdr=fdr).fit(chain_rows(20, 3, 0.5, 0))
+
+
+@pytest.mark.parametrize(("n", "gaps", "most"), [(100, 0, 0.07), (2500, 0.1, 0.03)])
+def test_few_edges_are_false(n, gaps, most):
+    tables = (with_gaps(chain_rows(n, 20, 0.5, seed), gaps) for seed in range(12))
+    true, false = np.sum([true_and_false(GaussianMRF().fit(X)) for X in tables], 0)
+    assert false / (true + false) <= most
+    assert true >= 0.9 * 12 * 19
+
+
+def test_a_larger_share_admits_more_edges():
+    X = np.random.default_rng(0).normal(size=(300, 30))
+    X[:, :15] = chain_rows(300, 15, 0.6, 1)
+    strict, loose = (GaussianMRF(fdr=fdr).fit(X) for fdr in (0.01, 0.5))
+    assert true_and_false(loose)[1] > true_and_false(strict)[1] + 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_study_shows_its_strong_chain(seed):
+    true, false = true_and_false(GaussianMRF().fit(chain_rows(60, 40, 0.6, seed)))
+    assert true >= 30
+    assert false <= 4
+
+
+def test_the_fit_is_unshrunken_on_its_graph():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 12)) @ (np.eye(12) + 0.3 * rng.normal(size=(12, 12)))
+    fit = GaussianMRF().fit(X)
+    matched = fit.adjacency_ | np.eye(12, dtype=bool)
+    assert 12 < matched.sum() < 144
+    assert_allclose(fit.covariance_[matched], np.cov(X.T, ddof=0)[matched], atol=1e-4)
+    assert_allclose(fit.covariance_ @ fit.precision_, np.eye(12), atol=1e-8)
+    assert fit.kkt_violation_ <= 1e-5
+    assert fit.path_["n_edges"].iloc[-1] == fit.adjacency_.sum() // 2
+
+
+def test_a_matrix_and_frequencies_give_the_graph_of_the_rows():
+    X = chain_rows(150, 8, 0.4, 0)
+    counts = np.random.default_rng(0).integers(1, 4, len(X))
+    rows = X.repeat(counts, axis=0)
+    expected = GaussianMRF().fit(rows).precision_
+    weighted = GaussianMRF(weight_kind="frequency").fit(X, sample_weight=counts)
+    published = GaussianMRF().fit_covariance(np.cov(rows.T, ddof=0), len(rows))
+    assert_allclose(weighted.precision_, expected, atol=1e-5)
+    assert_allclose(published.precision_, expected, atol=1e-5)
+
+
+def test_it_keeps_to_a_given_graph():
+    fit = GaussianMRF(graph=[(0, 1), (3, 4), (1, 4)]).fit(chain_rows(300, 5, 0.1, 0))
+    assert not fit.adjacency_[1, 2]
+    fit = GaussianMRF(graph=[(0, 1), (3, 4)]).fit(chain_rows(300, 5, 0.6, 0))
+    assert fit.model_.edges.tolist() == [[0, 1], [3, 4]]
+
+
+@pytest.mark.parametrize("gaps", [0, 0.15])
+def test_the_graph_follows_its_columns_and_ignores_the_seed(gaps):
+    X = with_gaps(chain_rows(300, 10, 0.5, 0), gaps)
+    frame = pd.DataFrame(np.column_stack([X, X[:, 4]]), columns=list("abcdefghijk"))
+
+    def edges(frame, seed):
+        table = network.edge_table(GaussianMRF(random_state=seed).fit(frame))
+        return set(map(frozenset, table[["source", "target"]].to_numpy()))
+
+    expected = edges(frame, 0)
+    assert frozenset("ek") in expected
+    for seed in (1, 2):
+        shuffled = frame.sample(frac=1, axis=1, random_state=seed)[::-1]
+        assert edges(shuffled, seed) == expected
+
+
+def test_a_copy_and_a_total_leave_the_rest_of_a_chain_alone():
+    X = chain_rows(500, 12, 0.5, 0)
+    for extra in (X[:, 0], X[:, 0] + X[:, 1]):
+        fit = GaussianMRF().fit(np.column_stack([X, extra]))
+        assert_array_equal(fit.adjacency_[3:12, 3:12], graphs.grid(1, 9).toarray())
+        assert fit.adjacency_[0, 12]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"alpha": "ebic"}, {"alpha": 0.01}, {"method": "exact"}]
+)
+@pytest.mark.parametrize("shown", [2, 5, 10, 19])
+def test_a_seldom_seen_column_gets_no_edge(options, shown):
+    X = chain_rows(300, 8, 0.8, shown)
+    X[:, 7] = np.random.default_rng(0).normal(size=300)
+    X[shown:, 7] = np.nan
+    with pytest.warns(UserWarning, match="too few rows"):
+        fit = GaussianMRF(**options).fit(X)
+    assert not fit.adjacency_[7].any()
+    assert np.diag(fit.adjacency_, 1)[:6].all()
+
+
+def test_gaps_that_depend_on_an_answer_leave_the_weights_right():
+    X = chain_rows(4000, 6, 0.6, 0)
+    whole = GaussianMRF().fit(X)
+    X[X[:, 2] > 0, 3] = np.nan
+    fit = GaussianMRF().fit(X)
+    assert true_and_false(fit) == (5, 0)
+    assert_allclose(fit.partial_correlation_, whole.partial_correlation_, atol=0.04)
+
+
+def test_wide_noise_has_no_edge_and_no_factor():
+    with warnings.catch_warnings(action="error"):
+        fit = GaussianMRF().fit(np.random.default_rng(0).normal(size=(50, 150)))
+    assert not fit.adjacency_.any()
+    assert fit.n_factors_ == 0
+
+
+def test_a_wide_chain_needs_no_factor():
+    fit = GaussianMRF().fit(chain_rows(60, 300, 0.9, 0))
+    assert fit.n_factors_ == 0
+    assert_array_equal(fit.precision_ != 0, fit.adjacency_ | np.eye(300, dtype=bool))
+
+
+@pytest.mark.parametrize(("loading", "gaps"), [(0.4, 0), (0.8, 0), (0.8, 0.25)])
+def test_a_shared_factor_keeps_the_variance_of_the_row_mean(loading, gaps):
+    rng = np.random.default_rng(0)
+    X = loading * rng.normal(size=(80, 1)) + rng.normal(size=(80, 150))
+    X *= rng.uniform(0.5, 2, 150)
+    fit = GaussianMRF().fit(with_gaps(X, gaps))
+    assert fit.n_factors_ == 1
+    spread = np.sqrt(fit.covariance_.mean())
+    assert spread == pytest.approx(X.mean(axis=1).std(), rel=0.1)
+    assert fit.adjacency_.sum() < 4 * 150
+    assert_array_equal(fit.partial_correlation_ != 0, fit.adjacency_)
+    normal = stats.multivariate_normal(fit.location_, fit.covariance_)
+    assert_allclose(fit.score_samples(X), normal.logpdf(X))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_known_graph_with_a_chordal_fringe_meets_the_likelihood_equations(seed):
+    graph = nx.to_numpy_array(nx.gnm_random_graph(14, 12 + 4 * seed, seed)) > 0
+    X = chain_rows(40, 14, 0.7, seed)
+    fit = GaussianMRF("exact", graph=graph).fit(X)
+    matched = graph | np.eye(14, dtype=bool)
+    assert_array_equal(fit.adjacency_, graph)
+    implied = np.linalg.inv(fit.precision_)
+    assert_allclose(implied[matched], np.cov(X.T, ddof=0)[matched], atol=1e-7)
+    assert_allclose(fit.covariance_, implied, atol=1e-9)
+    normal = stats.multivariate_normal(fit.location_, implied)
+    assert_allclose(fit.score_samples(X), normal.logpdf(X))
+
+
+def test_a_lasso_path_that_ends_on_its_choice_says_so():
+    with pytest.warns(UserWarning, match="EBIC chose the path's smallest penalty"):
+        GaussianMRF(min_ratio=0.5).fit(chain_rows(500, 6, 0.6, 0))

@@ -1,0 +1,43 @@
+"""The partial-correlation kernel against one regression a candidate."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from sklearn_mrf._kernels.partial import partial_deviances
+
+
+def naive_deviances(R, node, candidates, linked, sizes):
+    worths = []
+    for candidate in candidates:
+        given = [k for k in candidates[linked] if k != candidate]
+        nodes = [node, candidate, *given]
+        K = np.linalg.inv(R[np.ix_(nodes, nodes)])
+        freedom = sizes[candidate] - len(given) - 2
+        worth = -freedom * np.log1p(-(K[0, 1] ** 2) / (K[0, 0] * K[1, 1]))
+        worths.append(worth if freedom > 0 else -np.inf)
+    return worths
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_it_matches_its_twin(seed):
+    rng = np.random.default_rng(seed)
+    p = rng.integers(2, 14)
+    mixing = np.eye(p) + rng.choice([0, 0.5]) * rng.normal(size=(p, p))
+    R = np.corrcoef(mixing @ rng.normal(size=(p, 300)))
+    node, *others = rng.permutation(p)
+    candidates = np.sort(others[: rng.integers(1, p)]).astype(np.int32)
+    linked = rng.random(len(candidates)) < rng.random()
+    shares = rng.random((p, p)) if seed % 2 else None
+    sizes = np.full(p, 30.0) if shares is None else 30 * shares[node]
+    found = partial_deviances(R, node, candidates, linked, 30, shares)
+    expected = naive_deviances(R, node, candidates, linked, sizes)
+    assert_allclose(found, expected, rtol=1e-7, atol=1e-10)
+
+
+def test_a_candidate_that_the_neighbours_determine_is_barred():
+    X = np.random.default_rng(0).normal(size=(4, 50))
+    R = np.corrcoef(np.vstack([X, X[1] + X[2]]))
+    linked = np.array([True, True, False, False])
+    worths = partial_deviances(R, 0, np.arange(1, 5, dtype=np.int32), linked, 50, None)
+    assert np.isfinite(worths).tolist() == [True, True, True, False]

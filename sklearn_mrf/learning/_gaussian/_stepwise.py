@@ -77,7 +77,7 @@ def _shares_under(guide: Normal, data: GaussianData, n_jobs: int | None) -> Floa
 
     # A node's residual tells less where gaps among its neighbours blur its prediction.
     sharpness = np.where(seen, 1 / (variances * K.diagonal()), 0)
-    # A candidate's filled cell still holds the share of its variance that others explain.
+    # A candidate's filled cell still holds the variance that others explain.
     explained = np.where(seen, 1, 1 - variances / guide.solution.covariance.diagonal())
     filled = np.where(seen, data.rows, means) - guide.mean
     # In few rows the cells' own sizes matter, as they do in Student's t.

@@ -182,6 +182,15 @@ def test_priors_are_aligned_with_the_classes():
     ]
 
 
+def test_affinities_are_aligned_with_their_rows():
+    labels = LABELS["text"]
+    frame = pd.DataFrame(abs(W), labels, labels).iloc[:, SHUFFLE]
+    fit = HarmonicClassifier("precomputed").fit(frame, [0, -1, -1, 1])
+    assert_array_equal(fit.graph_.toarray(), abs(W))
+    bare = clone(fit).fit(abs(W), [0, -1, -1, 1])
+    assert_allclose(fit.predict_proba(frame), bare.predict_proba(abs(W)))
+
+
 def test_displays_align_frames():
     labels = LABELS["text"]
     display = plots.WeightMatrixDisplay(shuffled(W, labels), list(labels))

@@ -164,7 +164,8 @@ def _decide(cells: Cells, given: Pairs) -> tuple[Codes, Coding]:
     declared = declared_pairs(cells, given)
     X = cells.values
     if X.dtype.kind == "b" and not given:
-        return encode_numbers(X, Coding(*_ZERO_ONE), None), Coding(False, True)
+        booleans = Coding(False, True)
+        return match(X, booleans), booleans
     fitting = {}
     if len(declared) < X.shape[1]:
         for pair in _KNOWN:

@@ -66,6 +66,8 @@ def _grey_coding(cells: Cells, given: Pairs) -> Coding:
     declared = declared_pairs(cells, given)
     if cells.values.dtype.kind == "b" and not given:
         return Coding(False, True)
+    if not declared:
+        return Coding(0, 1)
     pairs = [declared.get(j, (0, 1)) for j in range(cells.values.shape[1])]
     return Coding.of_columns(pairs, cells.names)
 

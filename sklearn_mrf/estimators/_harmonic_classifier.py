@@ -19,10 +19,11 @@ from sklearn.utils.validation import (
     column_or_1d,
 )
 
+from .._utils.labels import aligned, are_positions
 from .._utils.messages import label, warn
 from .._utils.options import check_choice, check_number
 from .._utils.parallel import short_slices
-from .._utils.types import TINY, Floats, Labels, Table
+from .._utils.types import TINY, Floats, Labels, Names, Table
 from ..inference._binary import HarmonicField
 from ._base import Estimator, atomic
 from ._table import read_table, refuse_infinite
@@ -55,6 +56,14 @@ def _read_labels(y: Labels) -> tuple[np.ndarray, np.ndarray]:
         labels = np.array(labels.tolist())
     check_classification_targets(labels)
     return known, labels
+
+
+def _by_training_row(affinities: pd.DataFrame, rows: Names) -> pd.DataFrame:
+    """Order the columns as the training rows are, if they have those rows' labels."""
+    labels = affinities.columns
+    if rows is None or are_positions(labels) or set(labels) != set(rows):
+        return affinities
+    return aligned(affinities, rows, "the affinities")
 
 
 class HarmonicClassifier(ClassifierMixin, Estimator):
@@ -118,6 +127,8 @@ class HarmonicClassifier(ClassifierMixin, Estimator):
 
     def _read(self, X: Table, reset: bool) -> Any:
         precomputed = self.kernel == "precomputed"
+        if precomputed and isinstance(X, pd.DataFrame):
+            X = _by_training_row(X, tuple(X.index) if reset else self._names)
         X = read_table(self, X, reset=reset, dtype=np.float64, accept_sparse=True)
         if precomputed:
             assert_all_finite(X, input_name="X")

@@ -5,21 +5,17 @@ from typing import Any
 import numpy as np
 
 from .._utils.messages import list_nodes, warn
-from .._utils.types import Bools, Names
+from .._utils.types import Names
 
 #: The way out, for a message about any mark and blanks.
 TICK_ADVICE = (
     'If a blank means "not ticked", fill it: with fillna(0) where a tick is 1, or with'
     " notna() for any other mark."
 )
-# These rows clear nearly every column of an ordinary table, so the rest go unread.
-_FIRST_ROWS = 32
+# The first few rows clear most columns of an ordinary table, whose rest goes unread.
+_FIRST_ROWS = (4, 64)
 # A column has suspiciously many blanks this many Poisson deviations above the usual.
 _DEVIATIONS = 3
-
-
-def _only_ones(values: np.ndarray) -> Bools:
-    return ((values == 1) | np.isnan(values)).all(axis=0)
 
 
 def _ticked_columns(values: Any) -> np.ndarray:
@@ -27,8 +23,11 @@ def _ticked_columns(values: Any) -> np.ndarray:
     # Integers have no blanks, and those of a sparse table are zeros already.
     if not isinstance(values, np.ndarray) or values.dtype.kind != "f":
         return np.empty(0, dtype=np.int64)
-    suspects = np.flatnonzero(_only_ones(values[:_FIRST_ROWS]))
-    return suspects[_only_ones(values[:, suspects])]
+    suspects = np.arange(values.shape[1])
+    for n_rows in (*_FIRST_ROWS, len(values)):
+        cells = values[:n_rows, suspects]
+        suspects = suspects[((cells == 1) | np.isnan(cells)).all(axis=0)]
+    return suspects
 
 
 def refuse_ticks(values: Any) -> None:

@@ -12,7 +12,6 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
-    assert_all_finite,
     check_consistent_length,
     check_is_fitted,
     check_non_negative,
@@ -129,9 +128,15 @@ class HarmonicClassifier(ClassifierMixin, Estimator):
         precomputed = self.kernel == "precomputed"
         if precomputed and isinstance(X, pd.DataFrame):
             X = _by_training_row(X, tuple(X.index) if reset else self._names)
-        X = read_table(self, X, reset=reset, dtype=np.float64, accept_sparse=True)
+        X = read_table(
+            self,
+            X,
+            reset=reset,
+            dtype=np.float64,
+            accept_sparse=True,
+            finite=precomputed,
+        )
         if precomputed:
-            assert_all_finite(X, input_name="X")
             check_non_negative(X, "HarmonicClassifier's affinities")
             return X
         refuse_infinite(X, self._names)

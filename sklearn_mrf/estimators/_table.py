@@ -73,6 +73,7 @@ def read_cells(
     reset: bool,
     dtype: DTypeLike | Literal["numeric"] = "numeric",
     accept_sparse: bool = False,
+    finite: bool = False,
 ) -> Cells:
     """Return a table's cells. With ``reset`` keep its labels, or else check them."""
     is_frame = isinstance(X, pd.DataFrame) or is_polars(X)
@@ -92,7 +93,7 @@ def read_cells(
         reset=reset,
         dtype=dtype,
         accept_sparse="csr" if accept_sparse else False,
-        ensure_all_finite=False,
+        ensure_all_finite=finite,
     )
     return Cells(values, types, estimator._names)
 
@@ -128,14 +129,20 @@ def read_table(
     reset: bool,
     dtype: DTypeLike | Literal["numeric"] = "numeric",
     accept_sparse: bool = False,
+    finite: bool = False,
 ) -> Any:
     """Return ``X`` as measurements, dense or CSR, with NaN for missing cells.
 
-    It may be ``X`` itself. Infinite values are left for :func:`refuse_infinite`, since
-    some callers find them at no cost.
+    It may be ``X`` itself. Unless ``finite``, infinite values are left for
+    :func:`refuse_infinite`, since some callers find them at no cost.
     """
     cells = read_cells(
-        estimator, X, reset=reset, dtype=dtype, accept_sparse=accept_sparse
+        estimator,
+        X,
+        reset=reset,
+        dtype=dtype,
+        accept_sparse=accept_sparse,
+        finite=finite,
     )
     own = {j: words.own_levels() for j, words in cells.types.words.items()}
     levels = {j: found for j, found in own.items() if found is not None}

@@ -4,6 +4,7 @@ import sys
 
 from . import (
     annealing,
+    checks,
     classifier,
     densities,
     gaussian_graphs,
@@ -21,6 +22,8 @@ PARTS = {
         densities.clusters,
         densities.likes,
         annealing.annealing,
+        checks.false_alarms,
+        checks.detection,
         classifier.small_tables,
         classifier.grey_digits,
         classifier.binary_digits,

@@ -15,7 +15,7 @@ from ..learning._binary import BinaryData
 from ._collinear import dependent_columns, determined_sets, logical_totals
 from ._grey import codes_to_grey
 from ._outliers import stray_codes, wild_cells
-from ._runs import smooth_columns
+from ._runs import SERIES_ROWS, smooth_columns
 
 # A pattern in fewer rows than this may well be a coincidence.
 _LEAST_ROWS = 10
@@ -41,8 +41,13 @@ _FEW_TERMS = 8
 _SHOWN_TERMS = 31
 
 
-def check_numbers(data: WeightedRows, positions: Ints, *, ranked: bool) -> None:
-    """Check the rows of a Gaussian fit, which had these positions in their table."""
+def check_numbers(
+    data: WeightedRows, positions: Ints, ranks: WeightedRows | None
+) -> None:
+    """Check the rows of a Gaussian fit, which had these positions in their table.
+
+    ``ranks`` holds their normal scores, if those are what is fitted.
+    """
     if are_collected():
         return
     names = data.names
@@ -52,12 +57,15 @@ def check_numbers(data: WeightedRows, positions: Ints, *, ranked: bool) -> None:
     wild = wild_cells(X)
     if wild.any():
         X = X[~wild.any(axis=1)]
-        if not ranked:
+        if ranks is None:
             _warn_of_wild_rows(wild, positions, names)
     smooth = smooth_columns(X)
     if data.groups is None:
         _warn_if_serial(smooth, names)
     sets = determined_sets(X)
+    if not sets and ranks is not None:
+        # Ranks also make a copy of a column's logarithm.
+        sets = determined_sets(ranks.rows)
     if len(smooth):
         # Smooth series have so few degrees of freedom that many are collinear anyway.
         sets = [columns for columns in sets if len(columns) <= _FEW_TERMS]
@@ -105,7 +113,7 @@ def check_binary(data: BinaryData, min_sum: int | None) -> None:
         return
     _warn_if_collinear(logical_totals(data.rows), data.names)
     if data.groups is None:
-        cells = codes_to_grey(data.rows, np.float32)
+        cells = codes_to_grey(data.rows[:SERIES_ROWS], np.float32)
         _warn_if_serial(smooth_columns(cells), data.names)
     if min_sum is None and len(sums) and _is_cut_off(complete, sums):
         cut = sums.min()

@@ -6,16 +6,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
-from .. import inference
 from .._utils.arrays import as_floats, finite_array
 from .._utils.labels import aligned, aligned_matrix
 from .._utils.messages import list_nodes, warn
-from .._utils.options import check_flag, check_number, or_default
+from .._utils.options import check_choice, check_flag, check_number, or_default
 from .._utils.types import Floats, Graph, Seed, Table
 from ..graphs import as_graph
-from ..inference._gaussian import ConditionedRows, condition_rows, leave_one_out
 from ..learning import PathSettings
 from ..learning._gaussian import (
     GAUSSIAN_LEARNERS,
@@ -24,7 +21,6 @@ from ..learning._gaussian import (
     NoSolutionError,
     Standardised,
     check_size,
-    column_moments,
     no_solution,
     read_covariance,
     read_penalty,
@@ -33,11 +29,12 @@ from ..learning._gaussian import (
 )
 from ..models import GaussianModel
 from ._base import atomic
-from ._density import Density, Purpose, VisibleMixin
+from ._density import Purpose
 from ._diagnostics import check_numbers, check_values, checked_covariance
+from ._gaussian_density import GaussianDensity
 from ._gaussian_warnings import warn_about_selection, warn_about_unseen_pairs
-from ._table import read_table, refuse_infinite, usable_rows
-from ._ticks import refuse_ticks
+from ._margins import MARGINS, Margins
+from ._table import read_table, usable_rows
 from ._weights import read_weights, record_design
 
 # From the default, these give a class 10% and 30% of a column's whole variance.
@@ -46,7 +43,7 @@ _FLOOR_FACTORS = (10, 30)
 _GAMMA = 0.5
 
 
-class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
+class GaussianMRF(GaussianDensity):
     """A multivariate normal with a sparse precision.
 
     Parameters
@@ -63,6 +60,11 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         recipe of qgraph. In a matrix, 0 leaves an edge free and infinity forbids it.
     gamma : float, optional
         ``"glasso"``: EBIC's extra cost for an edge; 0.5 by default, and 0 gives BIC.
+    correlation : {"pearson", "rank"}, default="pearson"
+        ``"rank"`` fits the normal scores of the columns' ranks, which suits skewed
+        columns and wild rows. ``model_``, ``location_``, ``covariance_`` and
+        ``precision_`` then describe those scores, while predictions, samples and
+        likelihoods stay in the data's units. See :doc:`/checks`.
     graph : graph, optional
         The allowed edges, in any form that :func:`sklearn_mrf.graphs.as_graph` accepts.
     standardize : bool, default=True
@@ -106,6 +108,9 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
     n_factors_ : int
         ``"stepwise"``, from 50 columns: the common factors that the graph could not
         carry. They are part of ``model_``, and the network is of what they leave.
+    correlation_ : ndarray of shape (n_features, n_features)
+        The correlations that were fitted: the columns', or their normal scores'. Gaps
+        enter by their expectation under ``model_``.
     method_ : str
         The method used.
     alpha_ : float or ndarray
@@ -140,7 +145,6 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
     """
 
     _learners = GAUSSIAN_LEARNERS
-    model_: GaussianModel
 
     def __init__(
         self,
@@ -149,6 +153,7 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         fdr: float = 0.05,
         alpha: float | ArrayLike | str | None = None,
         gamma: float | None = None,
+        correlation: str = "pearson",
         graph: Graph = None,
         standardize: bool = True,
         n_alphas: int | None = None,
@@ -168,6 +173,7 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         self.fdr = fdr
         self.alpha = alpha
         self.gamma = gamma
+        self.correlation = correlation
         self.graph = graph
         self.standardize = standardize
         self.n_alphas = n_alphas
@@ -212,6 +218,11 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
             n_jobs=self.n_jobs,
         )
 
+    @property
+    def _margin_type(self) -> type[Margins]:
+        check_choice("correlation", self.correlation, MARGINS)
+        return MARGINS[self.correlation]
+
     def _floors(self) -> float | Floats:
         floors = as_floats(aligned(self.var_smoothing, self._names, "var_smoothing"))
         positive = (np.isfinite(floors) & (floors > 0)).all()
@@ -222,14 +233,6 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
             )
         return floors if floors.ndim else float(floors)
 
-    def _read_numbers(self, X: Table, reset: bool) -> Floats:
-        X = read_table(self, X, reset=reset, dtype=np.float64)
-        refuse_infinite(X, self._names)
-        # A class of a larger table, which comes with its floors, may well be all ones.
-        if reset and np.ndim(self.var_smoothing) == 0:
-            refuse_ticks(X)
-        return X
-
     def _decide(
         self, X: Table, sample_weight: ArrayLike | None, purpose: Purpose
     ) -> dict[str, Any]:
@@ -238,7 +241,7 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
             return {}
         X = self._read_numbers(X, reset=True)
         weights = or_default(read_weights(sample_weight, len(X)), np.ones(len(X)))
-        _, variances = column_moments(X, weights)
+        variances = self._margin_type.variances(X, weights)
         pooled = np.where(variances > 0, variances, variances.max() or 1.0)
         return {"var_smoothing": self._floors() * pooled}
 
@@ -290,9 +293,10 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         floors = self._floors()
         if len(data.rows) == 1 and np.ndim(floors) == 0:
             raise ValueError("A variance cannot be estimated from 1 sample.")
-        table = standardise_rows(data, self.standardize, floors)
+        self._margins, scores, least = self._margin_type.fit(data, floors)
+        table = standardise_rows(scores, self.standardize, least)
         positions = np.flatnonzero(or_default(design.weights, np.ones(len(rows))))
-        check_numbers(data, positions[usable], ranked=False)
+        check_numbers(data, positions[usable], scores if self._margins.ranked else None)
         if table.constant.any() and np.ndim(floors) == 0:
             columns = list_nodes(np.flatnonzero(table.constant), self._names)
             warn(
@@ -311,7 +315,8 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         ----------
         covariance : table of shape (n_features, n_features)
             It is used as given, so its divisor should be n. One triangle may be NaN. A
-            DataFrame's columns name the variables.
+            DataFrame's columns name the variables. No graph is selected from a matrix
+            that is indefinite beyond rounding; see :doc:`/checks`.
         n_samples : float
             The number of cases behind it.
         location : array of shape (n_features,), optional
@@ -324,6 +329,13 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         settings = self._settings()
         learner = self._learner(settings)
         check_number("n_samples", n_samples, 2)
+        if self._margin_type.ranked:
+            raise ValueError(
+                f"correlation={self.correlation!r} needs the rows, so fit_covariance"
+                " cannot honour it. If the matrix already holds rank correlations,"
+                " leave correlation='pearson'."
+            )
+        self._margins = Margins()
         S = self._read_matrix(covariance)
         if self._method == "stepwise" or (learner.penalised and settings.criterion):
             S = checked_covariance(S, n_samples, self._names)
@@ -375,6 +387,7 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
 
         mean, precision, self.covariance_, self._log_det = table.restore(fit.model)
         self.alpha_ = given.copy() if isinstance(fit.alpha, np.ndarray) else fit.alpha
+        self.correlation_ = table.correlation(fit.model, self.n_jobs)
         self.method_ = self._method
         self.path_ = fit.path
         self.kkt_violation_ = fit.model.solution.violation
@@ -397,129 +410,3 @@ class GaussianMRF(VisibleMixin, Density[GaussianLearner]):
         if learner.penalised and (wanted & seen).any():
             warn_about_selection(fit, table, settings)
         return self
-
-    @property
-    def _estimate(self) -> GaussianModel:
-        check_is_fitted(self, "model_")
-        return self._sparse_model
-
-    @property
-    def precision_(self) -> Floats:
-        """The inverse covariance, with exact zeros unless ``n_factors_`` is above 0."""
-        check_is_fitted(self, "model_")
-        return self.model_.precision
-
-    @property
-    def location_(self) -> Floats:
-        """The mean of each column."""
-        check_is_fitted(self, "model_")
-        return self.model_.mean
-
-    @property
-    def partial_correlation_(self) -> Floats:
-        """Each pair's correlation given all other columns, with a zero diagonal."""
-        precision = self._estimate.precision
-        root = np.sqrt(precision.diagonal())
-        # Subtracting from 0 gives an absent edge 0, where negating would print -0.
-        partial = 0 - precision / np.outer(root, root)
-        np.fill_diagonal(partial, 0)
-        return partial
-
-    def _read(self, X: Table) -> Floats:
-        check_is_fitted(self, "model_")
-        return self._read_numbers(X, reset=False)
-
-    def _condition(self, X: Table) -> ConditionedRows:
-        return condition_rows(
-            self._read(X),
-            self.location_,
-            self.precision_,
-            self._log_det,
-            n_jobs=self.n_jobs,
-        )
-
-    def _leave_one_out(self, rows: Floats) -> tuple[Floats, Floats]:
-        return leave_one_out(rows, self.location_, self.precision_, self.n_jobs)
-
-    def _draw(self, n_samples: int, random_state: Seed) -> Floats:
-        return inference.sample(self.model_, n_samples, random_state=random_state)
-
-    def predict(
-        self, X: Table, return_std: bool = False
-    ) -> Floats | tuple[Floats, Floats]:
-        """Return each cell's mean, given the row's other observed cells.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            Rows, with NaN for unobserved cells.
-        return_std : bool, default=False
-            Also return the conditional standard deviations.
-
-        Returns
-        -------
-        mean : ndarray of shape (n_samples, n_features)
-        std : ndarray of shape (n_samples, n_features)
-            Only with ``return_std``.
-        """
-        means, variances = self._leave_one_out(self._read(X))
-        return (means, np.sqrt(variances)) if return_std else means
-
-    def transform(self, X: Table) -> Floats:
-        """Fill each NaN with its mean, given the row's observed cells.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            Rows, with NaN for unobserved cells.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_features)
-        """
-        return self._condition(X).means
-
-    def score_samples(self, X: Table) -> Floats:
-        """Return the log density of each row's observed cells.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            Rows, with NaN for unobserved cells.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-        """
-        return self._condition(X).log_likelihoods
-
-    def pseudo_log_likelihood(self, X: Table) -> Floats:
-        """Return each row's sum of log p(cell given the other observed cells).
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            Rows, with NaN for unobserved cells.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-        """
-        X = self._read(X)
-        means, variances = self._leave_one_out(X)
-        deviances = (X - means) ** 2 / variances + np.log(2 * np.pi * variances)
-        return -np.nansum(deviances, axis=1) / 2
-
-    def mahalanobis(self, X: Table) -> Floats:
-        """Return the squared Mahalanobis distance of each row's observed cells.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            Rows, with NaN for unobserved cells.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-        """
-        return self._condition(X).distances

@@ -257,7 +257,7 @@ class IsingStructure(VisibleDensity[StructureLearner]):
                 f"method={self._method!r} cannot honour min_sum. Use method='stepwise'."
             )
         data, edges = self._training_data(X, sample_weight, groups)
-        check_binary(data, getattr(self, "min_sum", None))
+        check_binary(data, self.min_sum)
         fit = learn_structure(learner, data, edges, self._seeded(settings))
         self.intercepts_ = or_default(fit.intercepts, fit.model.biases.copy())
         self.method_ = self._method

@@ -29,7 +29,9 @@ def replicate(fitted: Any, X: Table, n_samples: int, random_state: Seed) -> Repl
             "This needs a fitted BoltzmannMachine, IsingStructure, GaussianMRF or"
             f" RestrictedBoltzmannMachine, got {type(density).__name__}."
         )
-    data = density._read(unwrapped.transform(X))
+    # A copula's own scale is not that of its samples.
+    read = getattr(density, "_read_cells", density._read)
+    data = read(unwrapped.transform(X))
     samples = density.sample(n_samples, random_state)
     if hasattr(density, "coding_"):
         data = np.where(data == MISSING, np.nan, data)

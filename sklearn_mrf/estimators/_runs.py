@@ -27,6 +27,8 @@ _ROWS_PER_DEGREE = 15
 _LEAST_Z = 4.0
 # A weaker correlation hardly flatters the densities, and may be what a cubic missed.
 _LEAST_LIKENESS = 0.03
+#: The first rows of a table, which are enough to tell whether it is a smooth series.
+SERIES_ROWS = 2000
 # In a smooth column the next row is nearer than the one so many steps on, by a margin
 # that an autocorrelation of 0.5 just gives. That inflates a correlation's variance by
 # two thirds. It must be so by so many standard errors, in this share of the columns.
@@ -52,8 +54,7 @@ def smooth_columns(X: Floats) -> Ints:
     The margin is (nearer - further) / (nearer + further), over the rows whose next row
     is nearer or further than a later one. Jumps between sorted classes barely move it.
     """
-    start = max(len(X) - _MAX_PAIRS, 0) // 2
-    X = X[start : start + _MAX_PAIRS]
+    X = X[:SERIES_ROWS]
     # A row that is repeated in place stands for a weight.
     X = X[np.append(True, (np.abs(np.diff(X, axis=0)) > 0).any(axis=1))]
     if len(X) <= _LAG:

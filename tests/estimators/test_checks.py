@@ -192,6 +192,7 @@ def test_sorted_and_repeated_rows_are_no_series():
 def test_sums_that_are_cut_off(n, p, cut, missing):
     X = with_gaps(broken.diagnosed_cases_only(n, p, cut), missing)
     assert_one(ising(X), "look cut off", f"min_sum={cut}.")
+    assert not messages(IsingStructure(min_sum=cut).fit, X)
 
 
 def test_a_cut_is_seen_in_a_table_of_counts():

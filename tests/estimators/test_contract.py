@@ -38,6 +38,7 @@ CHECKED = [
         for m in ("stepwise", "l1-logistic", "pl", "exact", "glasso", "chow-liu")
     ),
     GaussianMRF(n_alphas=10),
+    GaussianMRF(correlation="rank"),
     GaussianMRF(alpha="cv", n_alphas=5),
     # The same check has fewer rows than columns, which the complete graph cannot fit.
     GaussianMRF("exact", graph=[(0, 1)]),

@@ -49,6 +49,16 @@ class Standardised:
         solution = normal.solution._replace(precision=normal.network)
         return self.restore(Normal(normal.mean, solution))[1]
 
+    def correlation(self, normal: Normal, n_jobs: int | None = None) -> Floats:
+        """Return the columns' correlations, with gaps completed under a fit."""
+        covariance = self.data.expect(normal, n_jobs).covariance
+        root = np.sqrt(covariance.diagonal())
+        correlation = np.zeros((len(self.scale), len(self.scale)))
+        varying = np.ix_(~self.constant, ~self.constant)
+        correlation[varying] = covariance / np.outer(root, root)
+        np.fill_diagonal(correlation, 1)
+        return correlation
+
 
 def column_moments(X: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Return the observed cells' means and variances. A constant's is exactly zero."""

@@ -1,0 +1,116 @@
+"""How often the checks of a table raise a false alarm, and how often they miss."""
+
+import warnings
+
+import numpy as np
+from scipy import signal
+
+from sklearn_mrf.estimators._diagnostics import check_binary, check_numbers
+from sklearn_mrf.learning._binary import BinaryData
+from sklearn_mrf.learning._gaussian import GaussianData
+
+SHAPES = [
+    (15, 5),
+    (30, 8),
+    (100, 3),
+    (60, 40),
+    (40, 150),
+    (200, 12),
+    (500, 30),
+    (3000, 10),
+]
+MARGINS = {
+    "normal": lambda Z, rng: Z,
+    "log-normal": lambda Z, rng: np.exp(Z),
+    "t3, by cell": lambda Z, rng: Z / np.sqrt(rng.chisquare(3, Z.shape)),
+    "t3, by row": lambda Z, rng: Z / np.sqrt(rng.chisquare(3, (len(Z), 1))),
+    "Cauchy": lambda Z, rng: Z / rng.normal(size=Z.shape),
+    "counts": lambda Z, rng: rng.poisson(np.exp(Z + rng.uniform(-2, 3, Z.shape[1]))),
+    "zero-inflated": lambda Z, rng: np.exp(Z) * (rng.random(Z.shape) < 0.3),
+    "Likert with floors": lambda Z, rng: np.clip(np.round(1.5 * Z + 1.5), 1, 7),
+    "binary": lambda Z, rng: Z > rng.uniform(-1, 2.5, Z.shape[1]),
+}
+
+
+def latent(n, p, rng):
+    """Return independent normal columns, a chain, or columns with a common factor."""
+    Z = rng.normal(size=(n, p))
+    strength = rng.uniform(0.3, 0.9)
+    own = np.sqrt(1 - strength**2)
+    chain = signal.lfilter([own], [1, -strength], Z, axis=1)
+    chain[:, 0] /= own
+    factor = own * Z + strength * rng.normal(size=(n, 1))
+    return [Z, chain, factor][rng.integers(3)]
+
+
+def with_gaps(X, share, rng):
+    return np.where(rng.random(X.shape) < share, np.nan, X)
+
+
+def messages(X, binary=False):
+    """Return what a fit of these rows would warn of."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        if binary:
+            codes = np.nan_to_num(X, nan=-1).astype(np.int8, order="C")
+            check_binary(BinaryData(codes), None)
+        else:
+            check_numbers(GaussianData(X), np.arange(len(X)), None)
+    return [str(warning.message) for warning in caught]
+
+
+def false_alarms(n_tables=400):
+    """Clean tables: a third have 10% of their cells missing, and a fifth are sorted."""
+    for name, margin in MARGINS.items():
+        n_alarms = 0
+        for seed in range(n_tables):
+            rng = np.random.default_rng(seed)
+            X = margin(latent(*SHAPES[seed % len(SHAPES)], rng), rng)
+            X = with_gaps(X, 0.1 * (seed % 3 == 0), rng)
+            if seed % 5 == 0:
+                X = X[np.lexsort(X.T)]
+            n_alarms += bool(messages(X, binary=name == "binary"))
+        print(f"{name}: {n_alarms} of {n_tables}")
+
+
+def _coded(Z, rng):
+    answers = np.clip(np.round(3 + Z), 1, 5)
+    return np.where(rng.random(Z.shape) < 0.01, 99, answers)
+
+
+def _wild(Z, rng):
+    return np.vstack([Z, 30 * rng.choice([-1, 1], Z.shape[1])])
+
+
+def _total(Z, rng):
+    terms = rng.choice(Z.shape[1], 5, replace=False)
+    return np.column_stack([Z, Z[:, terms].sum(axis=1)])
+
+
+def _cut(Z, rng):
+    X = latent(20 * len(Z), 9, rng) > 0.3
+    return X[X.sum(axis=1) >= 5][: len(Z)].astype(float)
+
+
+FAULTS = {
+    "holds the value 99": _coded,
+    "lies far outside": _wild,
+    "collinear": _total,
+    "serially": lambda Z, rng: signal.lfilter([1], [1, -0.8], Z, axis=0),
+    "cut off": _cut,
+}
+
+
+def detection(n_tables=40):
+    """The share of faulty tables that get their own message, and no other."""
+    for words, spoil in FAULTS.items():
+        for n, p, missing in (500, 12, 0), (500, 12, 0.1), (50, 12, 0), (60, 150, 0):
+            n_found = 0
+            for seed in range(n_tables):
+                rng = np.random.default_rng(seed)
+                X = with_gaps(spoil(latent(n, p, rng), rng), missing, rng)
+                found = messages(X, binary=spoil is _cut)
+                n_found += len(found) == 1 and words in found[0]
+            print(
+                f"{words}, {n} x {p}, {missing:.0%} missing: {n_found / n_tables:.0%}"
+            )

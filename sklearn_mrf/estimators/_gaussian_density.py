@@ -1,0 +1,177 @@
+"""What a fitted Gaussian field, or its copula, says about rows."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from .. import inference
+from .._utils.types import Floats, Seed, Table
+from ..inference._gaussian import ConditionedRows, condition_rows, leave_one_out
+from ..learning._gaussian import GaussianLearner
+from ..models import GaussianModel
+from ._density import Density, VisibleMixin
+from ._margins import Margins
+from ._table import read_table, refuse_infinite
+from ._ticks import refuse_ticks
+
+
+class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
+    """A normal ``model_``, and the margins that bring a table to its scale."""
+
+    var_smoothing: float | ArrayLike
+    model_: GaussianModel
+    #: What any common factors leave, which is the network.
+    _sparse_model: GaussianModel
+    _margins: Margins
+    #: Of the precision.
+    _log_det: float
+
+    def _read_numbers(self, X: Table, reset: bool) -> Floats:
+        X = read_table(self, X, reset=reset, dtype=np.float64)
+        refuse_infinite(X, self._names)
+        # A class of a larger table, which comes with its floors, may well be all ones.
+        if reset and np.ndim(self.var_smoothing) == 0:
+            refuse_ticks(X)
+        return X
+
+    @property
+    def _estimate(self) -> GaussianModel:
+        check_is_fitted(self, "model_")
+        return self._sparse_model
+
+    @property
+    def precision_(self) -> Floats:
+        """The inverse covariance, with exact zeros unless ``n_factors_`` is above 0."""
+        check_is_fitted(self, "model_")
+        return self.model_.precision
+
+    @property
+    def location_(self) -> Floats:
+        """The mean of each column, or under ``correlation="rank"`` of its scores."""
+        check_is_fitted(self, "model_")
+        return self.model_.mean
+
+    @property
+    def partial_correlation_(self) -> Floats:
+        """Each pair's correlation given all other columns, with a zero diagonal."""
+        precision = self._estimate.precision
+        root = np.sqrt(precision.diagonal())
+        # Subtracting from 0 gives an absent edge 0, where negating would print -0.
+        partial = 0 - precision / np.outer(root, root)
+        np.fill_diagonal(partial, 0)
+        return partial
+
+    def _read_cells(self, X: Table) -> Floats:
+        """Return rows in the table's own units."""
+        check_is_fitted(self, "model_")
+        return self._read_numbers(X, reset=False)
+
+    def _read(self, X: Table) -> Floats:
+        """Return rows on the scale of ``model_``."""
+        cells = self._read_cells(X)
+        return self._margins.scores(cells)
+
+    def _condition(self, rows: Floats) -> ConditionedRows:
+        return condition_rows(
+            rows, self.location_, self.precision_, self._log_det, n_jobs=self.n_jobs
+        )
+
+    def _leave_one_out(self, rows: Floats) -> tuple[Floats, Floats]:
+        return leave_one_out(rows, self.location_, self.precision_, self.n_jobs)
+
+    def _draw(self, n_samples: int, random_state: Seed) -> Floats:
+        rows = inference.sample(self.model_, n_samples, random_state=random_state)
+        return self._margins.values(rows)
+
+    def predict(
+        self, X: Table, return_std: bool = False
+    ) -> Floats | tuple[Floats, Floats]:
+        """Return each cell's mean, given the row's other observed cells.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Rows, with NaN for unobserved cells.
+        return_std : bool, default=False
+            Also return the conditional standard deviations.
+
+        Returns
+        -------
+        mean : ndarray of shape (n_samples, n_features)
+        std : ndarray of shape (n_samples, n_features)
+            Only with ``return_std``.
+        """
+        means, variances = self._leave_one_out(self._read(X))
+        means, variances = self._margins.moments(means, variances)
+        return (means, np.sqrt(variances)) if return_std else means
+
+    def transform(self, X: Table) -> Floats:
+        """Fill each NaN with its mean, given the row's observed cells.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Rows, with NaN for unobserved cells.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+        """
+        cells = self._read_cells(X)
+        if not self._margins.ranked:
+            return self._condition(cells).means
+        # Behind a curved margin, a cell's mean depends on its score's variance too.
+        gaps = np.isnan(cells)
+        means, variances = self._leave_one_out(self._margins.scores(cells))
+        means, _ = self._margins.moments(means, variances, gaps)
+        return np.where(gaps, means, cells)
+
+    def score_samples(self, X: Table) -> Floats:
+        """Return the log density of each row's observed cells.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Rows, with NaN for unobserved cells.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        cells = self._read_cells(X)
+        rows, log_jacobians = self._margins.smooth_scores(cells)
+        return self._condition(rows).log_likelihoods + log_jacobians
+
+    def pseudo_log_likelihood(self, X: Table) -> Floats:
+        """Return each row's sum of log p(cell given the other observed cells).
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Rows, with NaN for unobserved cells.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        cells = self._read_cells(X)
+        rows, log_jacobians = self._margins.smooth_scores(cells)
+        means, variances = self._leave_one_out(rows)
+        deviances = (rows - means) ** 2 / variances + np.log(2 * np.pi * variances)
+        return log_jacobians - np.nansum(deviances, axis=1) / 2
+
+    def mahalanobis(self, X: Table) -> Floats:
+        """Return the squared Mahalanobis distance of each row's observed cells.
+
+        Under ``correlation="rank"`` it is that of their normal scores.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Rows, with NaN for unobserved cells.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self._condition(self._read(X)).distances

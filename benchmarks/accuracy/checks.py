@@ -28,7 +28,7 @@ MARGINS = {
     "counts": lambda Z, rng: rng.poisson(np.exp(Z + rng.uniform(-2, 3, Z.shape[1]))),
     "zero-inflated": lambda Z, rng: np.exp(Z) * (rng.random(Z.shape) < 0.3),
     "Likert with floors": lambda Z, rng: np.clip(np.round(1.5 * Z + 1.5), 1, 7),
-    "binary": lambda Z, rng: Z > rng.uniform(-1, 2.5, Z.shape[1]),
+    "binary": lambda Z, rng: rng.uniform(-1, 2.5, Z.shape[1]) < Z,
 }
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from .._utils.parallel import short_slices
-from .._utils.types import MISSING, TINY, Bools, Codes, Floats, Ints
+from .._utils.types import MISSING, TINY, Codes, Floats, Ints
 
 # A search looks at so many rows, to be quick. What it finds is then tried on them all.
 _SEARCHED_ROWS = 2000
@@ -24,12 +24,8 @@ _LEAST_PARTIAL = 0.01
 _MAX_INVERTED = 500
 # The search for a total: its most terms, the columns that it follows up, its rounds.
 _MAX_TERMS = 30
-_N_SUSPECTS = 20
+_N_SUSPECTS = 30
 _N_ROUNDS = 4
-# Columns that are unrelated may seem to imply a given one in this share of tables.
-_CHANCE_IMPLICATION = 1e-2
-# The shares of two opposite columns sum to 1, but for the luck of their gaps.
-_NEARLY_ALL = 0.8
 
 
 def determined_sets(X: Floats) -> list[Ints]:
@@ -63,6 +59,10 @@ def dependent_columns(correlation: Floats, n_rows: float) -> list[Ints]:
 def _evenly(rows: np.ndarray) -> np.ndarray:
     """Return at most `_SEARCHED_ROWS` rows, from all parts of a table."""
     return rows[:: len(rows) // _SEARCHED_ROWS + 1]
+
+
+def _as_floats(rows: Codes) -> Floats:
+    return np.where(rows == MISSING, np.nan, rows)
 
 
 def _complete(X: Floats) -> Floats:
@@ -165,52 +165,39 @@ def _regress(correlation: Floats, columns: Ints) -> tuple[Ints, Floats, Floats]:
     return np.hstack([columns[:, :1], terms]), slopes, unexplained
 
 
-def logical_totals(rows: Codes) -> list[Ints]:
+def binary_totals(rows: Codes) -> list[Ints]:
     """Return the sets of binary columns in which one follows from the others.
 
-    It copies another, or is its opposite, or says that any or all of them are on.
+    It copies another, or is its opposite, or says that at least k of them are on.
     """
-    searched = _evenly(rows)
-    on = (searched == 1).astype(np.float32)
-    off = (searched == 0).astype(np.float32)
-    n_both = on.T @ on
-    has_gaps = (searched == MISSING).any()
-    n_only_first = on.T @ off if has_gaps else on.sum(axis=0)[:, None] - n_both
-    n_seen = (on + off).sum(axis=0)
-
+    searched = _as_floats(_evenly(rows))
+    n_terms = min(len(searched) // 3, rows.shape[1] - 1, _MAX_TERMS)
+    if n_terms == 0:
+        return []
+    correlation = _correlation(searched)
     found = set()
-    for state, n_against in (1, n_only_first), (0, n_only_first.T):
-        # Whenever column i is in this state, so is column j.
-        implies = n_against == 0
-        implies &= _beyond_chance((searched == state).sum(axis=0), n_seen, len(on))
-        np.fill_diagonal(implies, False)
-        for total in np.flatnonzero(implies.any(axis=0)):
-            copies = implies[:, total] & implies[total]
-            terms = np.flatnonzero(copies if copies.any() else implies[:, total])
-            if _is_any_of(rows[:, total], state, rows[:, terms], state):
-                found.add(tuple(sorted([total, *terms])))
-
-    shares = on.sum(axis=0) / n_seen.clip(1)
-    may_be_opposite = (n_both == 0) & (np.add.outer(shares, shares) > _NEARLY_ALL)
-    for first, second in np.argwhere(np.triu(may_be_opposite)):
-        if _is_any_of(rows[:, first], 1, rows[:, [second]], 0):
-            found.add((first, second))
+    for columns in _best_regressions(correlation, n_terms):
+        is_opposite = correlation[columns[0], columns[1]] < 0
+        # More terms than one, if opposite, would be the levels of a one-hot variable.
+        columns = columns[:2] if is_opposite else columns
+        size = _n_deciding_terms(searched[:, columns], is_opposite)
+        columns = columns[: size + 1]
+        if size and _n_deciding_terms(_as_floats(rows[:, columns]), is_opposite):
+            found.add(tuple(sorted(columns)))
     return [np.array(columns) for columns in sorted(found)]
 
 
-def _beyond_chance(n_in_state: Floats, n_seen: Floats, n_rows: int) -> Bools:
-    """Return whether column i is in a state too often for j to always agree by chance.
-
-    If j is in that state in a share s of the rows, k agreements have the chance s^k.
-    """
-    log_shares = np.log((n_in_state / n_seen.clip(1)).clip(1 / n_rows))
-    log_chances = np.outer(n_in_state, log_shares * n_seen / n_rows)
-    return log_chances < np.log(_CHANCE_IMPLICATION / len(n_seen))
-
-
-def _is_any_of(total: Codes, state: int, terms: Codes, term_state: int) -> bool:
-    """Return whether a column is in a state just when any term is in its own."""
-    shown = (total != MISSING) & (terms != MISSING).all(axis=1)
-    any_term = (terms[shown] == term_state).any(axis=1)
-    shows_both = _SPARE_ROWS <= any_term.sum() <= len(any_term) - _SPARE_ROWS
-    return bool(shows_both and (any_term == (total[shown] == state)).all())
+def _n_deciding_terms(X: Floats, is_opposite: bool) -> int:
+    """Return how many of the later columns have a sum that decides the first, or 0."""
+    total = 1 - X[:, 0] if is_opposite else X[:, 0]
+    # A sum is NaN from a row's first gap on.
+    sums_on = X[total == 1, 1:].cumsum(axis=1)
+    sums_off = X[total == 0, 1:].cumsum(axis=1)
+    threshold = np.fmin.reduce(sums_on, initial=np.inf)
+    parts_them = ~(sums_off >= threshold).any(axis=0)
+    # Only the rows just at and just below the threshold could easily have crossed it.
+    n_at = (sums_on == threshold).sum(axis=0)
+    n_below = (sums_off == threshold - 1).sum(axis=0)
+    n_terms = np.arange(1, X.shape[1])
+    is_sure = np.minimum(n_at, n_below) >= _SPARE_ROWS + n_terms
+    return int(min(n_terms[parts_them & is_sure], default=0))

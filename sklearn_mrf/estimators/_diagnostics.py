@@ -6,13 +6,14 @@ cases pass. Resamples, classes and folds are not checked: their whole table has 
 """
 
 import numpy as np
+import pandas as pd
 from scipy import linalg
 
 from .._utils.messages import are_collected, label, list_nodes, listing, warn
-from .._utils.types import MISSING, TINY, Bools, Floats, Ints, Names
+from .._utils.types import MISSING, TINY, Bools, Floats, Ints, Names, Table
 from ..learning import WeightedRows
 from ..learning._binary import BinaryData
-from ._collinear import dependent_columns, determined_sets, logical_totals
+from ._collinear import binary_totals, dependent_columns, determined_sets
 from ._grey import codes_to_grey
 from ._outliers import stray_codes, wild_cells
 from ._runs import SERIES_ROWS, smooth_columns
@@ -51,7 +52,6 @@ def check_numbers(
     if are_collected():
         return
     names = data.names
-    _refuse_matrix(data.rows)
     # Whatever has been reported is left out, lest a later check report it again.
     X = check_values(data.rows, names)
     wild = wild_cells(X)
@@ -111,7 +111,7 @@ def check_binary(data: BinaryData, min_sum: int | None) -> None:
     if len(sums) >= _LEAST_ROWS and sums.min() == sums.max():
         # The table is one-hot, so its columns are tied by design.
         return
-    _warn_if_collinear(logical_totals(data.rows), data.names)
+    _warn_if_collinear(binary_totals(data.rows), data.names)
     if data.groups is None:
         cells = codes_to_grey(data.rows[:SERIES_ROWS], np.float32)
         _warn_if_serial(smooth_columns(cells), data.names)
@@ -127,11 +127,23 @@ def check_binary(data: BinaryData, min_sum: int | None) -> None:
             )
 
 
-def _refuse_matrix(X: Floats) -> None:
-    """Refuse a symmetric table, or a lone triangle, that looks like a covariance."""
-    if X.shape[0] != X.shape[1] or len(X) < 3 or not (X.diagonal() > 0).all():
+def refuse_matrix(X: Floats, table: Table) -> None:
+    """Refuse a table, read as X, that is a correlation or a covariance matrix."""
+    if X.shape[0] != X.shape[1] or are_collected():
         return
-    S = np.where(np.isnan(X), X.T, X)
+    # Two rows are symmetric by chance too often, unless their labels agree as well.
+    least_size = 3
+    if isinstance(table, pd.DataFrame) and table.index.is_unique:
+        order = table.index.get_indexer(table.columns)
+        if order.min() >= 0 and not isinstance(table.index, pd.RangeIndex):
+            X = X[order]
+            least_size = 2
+    if len(X) < least_size or not (X.diagonal() > 0).all():
+        return
+    # A paper prints one triangle, and the other is then read as blanks or zeros.
+    S = np.nan_to_num(X)
+    if not (np.triu(S, 1).any() and np.tril(S, -1).any()):
+        S = np.where(S == 0, S.T, S)
     root = np.sqrt(S.diagonal())
     R = S / np.outer(root, root)
     if np.abs(R).max() <= 1 + _ASYMMETRY and np.abs(R - R.T).max() <= _ASYMMETRY:

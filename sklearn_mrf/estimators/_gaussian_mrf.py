@@ -30,7 +30,7 @@ from ..learning._gaussian import (
 from ..models import GaussianModel
 from ._base import atomic
 from ._density import Purpose
-from ._diagnostics import check_numbers, check_values, checked_covariance
+from ._diagnostics import check_numbers, check_values, checked_covariance, refuse_matrix
 from ._gaussian_density import GaussianDensity
 from ._gaussian_warnings import warn_about_selection, warn_about_unseen_pairs
 from ._margins import MARGINS, Margins
@@ -286,6 +286,7 @@ class GaussianMRF(GaussianDensity):
         learner = self._learner(settings)
         rows = self._read_numbers(X, reset=True)
         check_size(rows.shape[1])
+        refuse_matrix(rows, X)
         design = self._read_design(X, rows, sample_weight, groups)
         data = design.attach(GaussianData(rows, names=self._names))
         usable = usable_rows(~np.isnan(data.rows), self.missing, self._names)

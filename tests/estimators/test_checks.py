@@ -130,6 +130,7 @@ def test_two_causes_give_two_messages():
         (lambda X: 1 - X[:, 2], (2, 8)),
         (lambda X: X[:, [1, 4, 6]].max(axis=1), (1, 4, 6, 8)),
         (lambda X: X[:, [1, 4]].min(axis=1), (1, 4, 8)),
+        (lambda X: X[:, :5].sum(axis=1) >= 3, (0, 1, 2, 3, 4, 8)),
     ],
 )
 def test_binary_copies_and_totals(derive, columns, missing):
@@ -211,9 +212,10 @@ def test_one_hot_variables_are_no_cut():
 
 def test_a_matrix_passed_to_fit_is_refused():
     R = broken.correlation_frame_as_rows()
-    for matrix in R, R.round(2).to_numpy(), R.where(np.tri(20, dtype=bool)):
+    triangles = R.where(np.tri(20, dtype=bool)), np.triu(R)
+    for matrix in R, R.round(2).to_numpy(), R[::-1], R.iloc[:2, :2], *triangles:
         with pytest.raises(ValueError, match=r"correlation matrix.*fit_covariance"):
-            GaussianMRF().fit(matrix)
+            GaussianMRF(missing="drop").fit(matrix)
     with pytest.raises(ValueError, match=r"covariance matrix.*fit_covariance"):
         GaussianMRF(alpha=0.1).fit(np.cov(3 * gaussian_chain(50, 4).T))
     assert not gaussian(np.exp(gaussian_chain(20, 20)))

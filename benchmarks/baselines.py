@@ -92,11 +92,6 @@ def _forward(
     return float(log_z), factors, messages
 
 
-def grid_log_z(W: Weights, b: Array, rows: int, cols: int) -> float:
-    """Exact log Z of a grid by a site-by-site transfer matrix."""
-    return _forward(W, b, *scan(rows, cols))[0]
-
-
 def grid_marginals(
     W: Weights, b: Array, rows: int, cols: int
 ) -> tuple[float, Array, Array]:

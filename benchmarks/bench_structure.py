@@ -1,16 +1,18 @@
-"""The graphical lasso against glassoFast, and eLasso against glmnet."""
+"""Glasso against glassoFast, eLasso against glmnet, the search against qgraph."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from sklearn_mrf import IsingStructure, inference, learning
+from sklearn_mrf import GaussianMRF, IsingStructure, inference, learning
 
-from . import peers, workloads
+from . import data, peers, workloads
 from .peers import timed
 from .report import Row
 
 KKT = 1e-4
+#: Two greedy searches end in different local optima, which share this many edges.
+SHARED_EDGES = 0.85
 
 
 def glasso(name, X, alphas, threshold, target):
@@ -52,10 +54,26 @@ def elasso(p):
     )
 
 
+def graph_search():
+    """Both search for an unshrunken fit, so they should find nearly the same edges."""
+    if (bfi := data.read("continuous/bfi")) is None:
+        return
+    X = bfi.dropna()
+    seconds, fit = timed(lambda: GaussianMRF().fit(X))
+    peer = None
+    agrees = True
+    if peers.has_r_package("qgraph"):
+        peer, theirs = peers.ggm_mod_select(X.corr().to_numpy(), len(X))
+        shared = fit.adjacency_ & (theirs != 0)
+        agrees = shared.sum() >= SHARED_EDGES * np.count_nonzero(theirs)
+    yield Row("Graph search, bfi", seconds, "ggmModSelect", peer, 100, agrees)
+
+
 def rows() -> Iterator[Row]:
     yield glasso("chain", *workloads.gaussian_data("chain"), 2e-3, 2)
     yield glasso("random", *workloads.gaussian_data("random"), 5e-4, 2)
     yield glasso("factor", *workloads.gaussian_data("factor"), 5e-6, 6)
     yield glasso("path of 20", *workloads.gaussian_path_data(), 5e-4, 2)
+    yield from graph_search()
     yield from elasso(100)
     yield from elasso(400)

@@ -13,7 +13,10 @@ from sklearn_mrf import GaussianMRF
 from .. import data
 from .tables import with_gaps
 
-SIZES = (100, 500, 2500, 20_000)
+#: The tables to draw at each number of rows. Short ones differ the most.
+TABLES = {100: 200, 500: 50, 2500: 25, 20_000: 6}
+#: The options, and the share of the cells that are gaps.
+RUNS = [({}, 0), ({}, 0.1), ({"alpha": "ebic"}, 0)]
 #: The least partial correlation in bfi that counts as an edge of the questionnaire.
 LEAST_PARTIAL = 0.06
 #: The least eigenvalue of a made-up precision with a unit diagonal.
@@ -67,19 +70,15 @@ def false_and_found(estimator, precision, n, gaps, n_tables):
     return np.mean(shares, axis=0)
 
 
-def gaussian_edges(n_tables=30, recipes=({}, {"alpha": "ebic"})):
+def gaussian_edges():
     """Share false / share found, by the default and by qgraph's recipe."""
-    for (name, precision), gaps in product(truths().items(), (0, 0.1)):
-        for options in recipes:
-            cells = []
-            for n in SIZES:
-                # Many rows with gaps are slow, and their tables hardly differ.
-                count = n_tables if n < SIZES[-1] else n_tables // 5
-                shares = false_and_found(
-                    GaussianMRF(**options), precision, n, gaps, count
-                )
-                cells.append("n={}: {:.3f} / {:.2f}".format(n, *shares))
-            print(f"{name}, {gaps:.0%} gaps, {options}:", *cells, sep="  ", flush=True)
+    for (name, precision), (options, gaps) in product(truths().items(), RUNS):
+        cells = []
+        for n, n_tables in TABLES.items():
+            field = GaussianMRF(**options)
+            false, found = false_and_found(field, precision, n, gaps, n_tables)
+            cells.append(f"n={n}: {false:.3f} / {found:.2f}")
+        print(f"{name}, {gaps:.0%} gaps, {options}:", *cells, sep="  ", flush=True)
 
 
 def gaussian_predictions():

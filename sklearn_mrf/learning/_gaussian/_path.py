@@ -105,13 +105,14 @@ class GlassoPath(PenaltyPath[Normal]):
             complaint=_UNSETTLED,
         )
         forbidden = np.isinf(self._factors)
-        finite_factors = np.where(forbidden, 1, self._factors)
         moments = or_default(self._start, data.first_moments)
         for alpha in alphas:
-            penalty = np.where(forbidden, np.inf, alpha * finite_factors)
-            solve: Callable[..., Solution] = partial(solver.solve, alpha=penalty)
+            solve: Callable[..., Solution]
             if forbidden.any() and not np.any(alpha):
                 solve = KnownGraphSolver(~forbidden).solve
+            else:
+                finite = alpha * np.where(forbidden, 1, self._factors)
+                solve = partial(solver.solve, alpha=np.where(forbidden, np.inf, finite))
 
             def maximise(
                 moments: Moments, _: Fit | None, solve: Callable[..., Solution] = solve

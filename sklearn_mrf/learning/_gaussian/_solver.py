@@ -26,6 +26,8 @@ _GROUP_SIZE = 64
 _DOMINANT_SHARE = 0.7
 # From this size, an inverse is too long to wait for after Ctrl-C.
 _LONG_INVERSE = 1500
+# From this size, the least eigenvalue costs more than the sweeps.
+_LONG_EIGENVALUES = 300
 
 # On the correlation scale: rounding noise,
 _NOISE = 1e-12
@@ -177,7 +179,11 @@ def _starts(
     if shrinkage > _LEAST_SHRINKAGE:
         yield _with_diagonal(np.multiply(S, 1 - shrinkage, out=W), diagonal), None
     # A singular or indefinite S needs a raised diagonal, which the sweeps lower again.
-    W = _with_diagonal(S * (1 - shrinkage), diagonal)
+    if len(S) > _LONG_EIGENVALUES:
+        # This is enough unless S is indefinite, which the sweeps would soon show.
+        raised = diagonal * (1 + _SAFE_EIGENVALUE)
+        yield _with_diagonal(np.multiply(S, 1 - shrinkage, out=W), raised), None
+    W = _with_diagonal(np.multiply(S, 1 - shrinkage, out=W), diagonal)
     root = np.sqrt(diagonal)
     least = interruptible(lambda: np.linalg.eigvalsh(W / root / root[:, None])[0])
     yield _with_diagonal(W, diagonal * (1 + max(_SAFE_EIGENVALUE - least, 0))), None

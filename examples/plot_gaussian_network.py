@@ -1,10 +1,10 @@
 """
-A Gaussian network and its penalty path
-=======================================
+A Gaussian network and the search for it
+========================================
 
 Thirteen chemical measurements of 178 wines, in units from hundredths to thousands. An
 edge is a partial correlation: what two measurements share once all the others are
-known. The penalty works on correlations, so the units do not matter.
+known. The search works on correlations, so the units do not matter.
 """
 
 import matplotlib.pyplot as plt
@@ -20,8 +20,12 @@ print(network.edge_table(field).sort_values("weight", key=abs).tail())
 plots.NetworkDisplay.from_estimator(field)
 
 # %%
-# EBIC chose the penalty. Its curve has more than one dip, so the whole path is run.
+# Each step of the search adds a pair that is worth its price, or drops one that is not.
 plots.PenaltyPathDisplay.from_estimator(field)
+
+# %%
+# qgraph's recipe scores shrunken fits along a lasso path, and keeps twice the edges.
+plots.PenaltyPathDisplay.from_estimator(GaussianMRF(alpha="ebic").fit(wine))
 
 # %%
 # The same network as a matrix. White cells are exact zeros.

@@ -218,8 +218,10 @@ def _nearest_pair(column: np.ndarray, shared: Levels) -> Levels:
 
     def misfit(pair: Levels) -> tuple[int, bool, int]:
         others = seen[~np.isin(seen, pair)]
-        is_shared = pair == shared and 2 * len(others) < len(seen)
-        return len(np.unique(others)), not is_shared, len(others)
+        n_values = len(np.unique(others))
+        # A count misfits every pair by several values, and has no coding of its own.
+        is_shared = pair == shared and (n_values > 1 or 2 * len(others) < len(seen))
+        return n_values, not is_shared, len(others)
 
     return min(_KNOWN, key=misfit)
 

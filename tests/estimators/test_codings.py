@@ -331,3 +331,10 @@ def test_ordered_words_count_up_and_keep_their_numbers_at_prediction():
     assert_allclose(fit.transform(high.assign(site="High")), high)
     with pytest.raises(ValueError, match="'site' holds the value 'top'"):
         fit.transform(high.assign(site="top"))
+
+
+def test_a_count_among_binary_columns_is_named_by_a_value_above_one():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.random((200, 3)) < 0.5, rng.poisson(2.2, 200)])
+    with pytest.raises(ValueError, match=r"Column 3 holds the value [2-9].*coded 0/1"):
+        IsingStructure().fit(X)

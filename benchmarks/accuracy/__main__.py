@@ -11,6 +11,7 @@ from . import (
     intervals,
     ising_graphs,
     learners,
+    pair_intervals,
 )
 
 PARTS = {
@@ -43,6 +44,11 @@ PARTS = {
         ising_graphs.ising_held_out,
         learners.efficiency,
         learners.hidden,
+        pair_intervals.gaussian_pairs,
+        pair_intervals.binary_pairs,
+        pair_intervals.wide_pairs,
+        pair_intervals.other_pairs,
+        pair_intervals.pair_times,
     )
 }
 

@@ -27,7 +27,7 @@ def _ability():
     return BoltzmannMachine("exact", graph=strong).fit(rows).model_
 
 
-def _model(graph, share_on, sizes=(0.6, 1.4), negative=0.2):
+def made_up(graph, share_on, sizes=(0.6, 1.4), negative=0.2):
     """Return a model with weights of these sizes, and about this share of cells on."""
     rng = np.random.default_rng(0)
     upper = np.triu(graphs.as_graph(graph).toarray())
@@ -47,10 +47,10 @@ def truths():
     random = nx.gnm_random_graph(30, 45, seed=0)
     models = {
         "ability": _ability(),
-        "hubs": _model(nx.disjoint_union_all([nx.star_graph(9)] * 3), 0.5),
-        "grid": _model(graphs.grid(5, 5), 0.5),
-        "random": _model(random, 0.5),
-        "random, 5% on": _model(random, 0.05, sizes=(1, 2), negative=0),
+        "hubs": made_up(nx.disjoint_union_all([nx.star_graph(9)] * 3), 0.5),
+        "grid": made_up(graphs.grid(5, 5), 0.5),
+        "random": made_up(random, 0.5),
+        "random, 5% on": made_up(random, 0.05, sizes=(1, 2), negative=0),
     }
     return {name: model for name, model in models.items() if model is not None}
 

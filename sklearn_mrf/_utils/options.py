@@ -9,6 +9,10 @@ import numpy as np
 
 T = TypeVar("T")
 
+# The normal quantile of a level outside these is zero or infinite, to rounding.
+_LEAST_LEVEL = 1e-6
+_MOST_LEVEL = 1 - 1e-12
+
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     """Raise an error that lists the choices unless ``value`` is one of them."""
@@ -48,3 +52,8 @@ def check_flag(name: str, value: object) -> None:
 def or_default(value: T | None, default: T) -> T:
     """Return a setting, or the method's own default where the user gave none."""
     return default if value is None else value
+
+
+def check_level(level: object) -> None:
+    """Raise an error unless ``level`` is the coverage of a finite interval."""
+    check_number("level", level, _LEAST_LEVEL, _MOST_LEVEL)

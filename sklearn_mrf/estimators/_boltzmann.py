@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from .._utils.messages import collect_warnings, warn
-from .._utils.options import check_choice, check_flag, check_number
+from .._utils.options import check_choice, check_flag, check_level
 from .._utils.types import Graph, Seed, Table
 from ..inference import MAX_MEMORY
 from ..learning import Learner, Settings
@@ -26,10 +26,6 @@ from ._base import atomic
 from ._binary_density import VisibleDensity
 from ._coding import CodingOption
 from ._density import Purpose
-
-# The normal quantile of a level outside these is zero or infinite, to rounding.
-_LEAST_LEVEL = 1e-6
-_MOST_LEVEL = 1 - 1e-12
 
 
 class BoltzmannMachine(VisibleDensity[Learner]):
@@ -309,7 +305,7 @@ class BoltzmannMachine(VisibleDensity[Learner]):
             With ``source``, ``target``, ``estimate``, ``std_error``, ``p_value``,
             ``low`` and ``high``. A bias has ``source == target``.
         """
-        check_number("level", level, _LEAST_LEVEL, _MOST_LEVEL)
+        check_level(level)
         data = self._rows_of_fit(X, sample_weight, groups)
         measure = GRAPH_LEARNERS[self.method_].information
         if measure is None:

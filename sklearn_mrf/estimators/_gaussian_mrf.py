@@ -32,6 +32,7 @@ from ._base import atomic
 from ._density import Purpose
 from ._diagnostics import check_numbers, check_values, checked_covariance, refuse_matrix
 from ._gaussian_density import GaussianDensity
+from ._gaussian_summary import GaussianSummaryMixin
 from ._gaussian_warnings import warn_about_selection, warn_about_unseen_pairs
 from ._margins import MARGINS, Margins
 from ._table import read_table, usable_rows
@@ -43,7 +44,7 @@ _FLOOR_FACTORS = (10, 30)
 _GAMMA = 0.5
 
 
-class GaussianMRF(GaussianDensity):
+class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
     """A multivariate normal with a sparse precision.
 
     Parameters
@@ -371,6 +372,7 @@ class GaussianMRF(GaussianDensity):
         self, learner: GaussianLearner, table: Standardised, settings: PathSettings
     ) -> Self:
         record_design(self, table.data)
+        self._keep_for_summary(table.data)
         p = self.n_features_in_
         varying = np.ix_(~table.constant, ~table.constant)
         allowed = None

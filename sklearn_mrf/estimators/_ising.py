@@ -7,21 +7,27 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.options import check_number, or_default
-from .._utils.types import Graph, Seed, Table
+from .._utils.types import Graph, Ints, Seed, Table
 from ..inference import MAX_MEMORY
-from ..learning import PathSettings
-from ..learning._binary import STRUCTURE_LEARNERS, StructureLearner, learn_structure
+from ..learning import PairEstimates, PathSettings
+from ..learning._binary import (
+    STRUCTURE_LEARNERS,
+    StructureLearner,
+    learn_structure,
+    log_odds_ratios,
+)
 from ..models import BinaryModel
 from ._base import atomic
 from ._binary_density import VisibleDensity
 from ._coding import CodingOption
 from ._diagnostics import check_binary
+from ._pair_summary import PairSummaryMixin, refuse_no_rows
 
 # IsingFit's default.
 _GAMMA = 0.25
 
 
-class IsingStructure(VisibleDensity[StructureLearner]):
+class IsingStructure(VisibleDensity[StructureLearner], PairSummaryMixin):
     """A sparse Ising network of binary data.
 
     Parameters
@@ -281,3 +287,14 @@ class IsingStructure(VisibleDensity[StructureLearner]):
     def _estimate(self) -> BinaryModel:
         check_is_fitted(self, "model_")
         return self._unscaled
+
+    def _estimate_pairs(
+        self,
+        pairs: Ints,
+        X: Table,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+    ) -> PairEstimates:
+        refuse_no_rows(X)
+        data = self._rows_of_fit(X, sample_weight, groups)
+        return log_odds_ratios(data, pairs, self.min_sum, self.n_jobs)

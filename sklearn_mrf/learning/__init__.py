@@ -10,6 +10,8 @@ from ._gaussian import GraphicalLassoResult, graphical_lasso, graphical_lasso_pa
 from ._landmarks import landmarks as landmarks
 from ._learner import Fit as Fit
 from ._learner import Learner as Learner
+from ._pairs import PairEstimates as PairEstimates
+from ._pairs import pair_summary as pair_summary
 from ._rows import WeightedRows as WeightedRows
 from ._rows import kish_scaled as kish_scaled
 from ._settings import PathSettings as PathSettings

@@ -9,6 +9,7 @@ from ._known_graph import GraphLearner, fit_on_graph
 from ._likelihood import learning_tree
 from ._methods import GRAPH_LEARNERS, STRUCTURE_LEARNERS
 from ._missing import fit_with_gaps
+from ._pairs import log_odds_ratios
 from ._prior import WEAK_PRIOR
 from ._reproduction import MISLEADING, Profile, mismatch
 from ._structure import StructureLearner, learn_structure
@@ -35,6 +36,7 @@ __all__ = [
     "fresh_beliefs",
     "learn_structure",
     "learning_tree",
+    "log_odds_ratios",
     "mismatch",
     "parameter_summary",
 ]

@@ -12,7 +12,7 @@ from scipy.special import logit, softmax
 
 from ..._utils.parallel import short_slices
 from ..._utils.random import content_seed
-from ..._utils.types import MISSING, Codes, Floats
+from ..._utils.types import MISSING, Codes, Floats, Ints
 from ...inference._binary import LANES, GibbsChains, rest_of, solve_in_parts
 from ...models import BinaryModel, Model
 from .._em import Settled, Settling, expectation_maximisation
@@ -76,10 +76,10 @@ def draw_completions(
     return filled, np.full(filled.shape[:2], 1 / n_draws)
 
 
-def complete_rows(
+def completions(
     model: BinaryModel, data: BinaryData, settings: Settings
-) -> BinaryData:
-    """Return weighted complete rows. Nodes past the data's columns are hidden units."""
+) -> tuple[Codes, Ints, Floats]:
+    """Return complete rows, the observed row behind each, and its chance given that."""
     p = data.n_nodes
     incomplete = (data.rows == MISSING).any(axis=1)
     affordable = _CELL_BUDGET // (p * max(incomplete.sum(), 1))
@@ -90,7 +90,8 @@ def complete_rows(
     n_missing = np.minimum((padded == MISSING).sum(axis=1), n_draws.bit_length())
 
     rows = [data.rows[~incomplete]]
-    weights = [data.frequencies[~incomplete]]
+    origins = [np.flatnonzero(~incomplete)]
+    shares = [np.ones(len(origins[0]))]
     for k in np.unique(n_missing[incomplete]):
         group = incomplete & (n_missing == k)
         if 2**k <= n_draws:
@@ -98,9 +99,18 @@ def complete_rows(
         else:
             filled, chances = draw_completions(model, padded[group], n_draws, settings)
         rows.append(filled[:, :, :p].reshape(-1, p))
-        weights.append((chances * data.frequencies[group, None]).ravel())
-    completed = BinaryData(np.concatenate(rows), names=data.names)
-    return completed.reweighted(np.concatenate(weights)).collapsed()
+        origins.append(np.flatnonzero(group).repeat(chances.shape[1]))
+        shares.append(chances.ravel())
+    return np.concatenate(rows), np.concatenate(origins), np.concatenate(shares)
+
+
+def complete_rows(
+    model: BinaryModel, data: BinaryData, settings: Settings
+) -> BinaryData:
+    """Return weighted complete rows. Nodes past the data's columns are hidden units."""
+    rows, origins, chances = completions(model, data, settings)
+    completed = BinaryData(rows, names=data.names)
+    return completed.reweighted(chances * data.frequencies[origins]).collapsed()
 
 
 class _Completion(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._utils.edges import neighbourhoods, node_sums
 from ..._utils.parallel import blas_threads
-from ..._utils.types import Floats, Ints
+from ..._utils.types import Bools, Floats, Ints
 from ...models import BinaryModel
 from .._design import design_effects
 from .._learner import Fit
@@ -104,6 +104,19 @@ def select_edges(data: BinaryData, pairs: Ints, fdr: float) -> Selected:
     """Return the search's graph alone."""
     with blas_threads(1):
         return _search(PatternTable(data, None), pairs, fdr)
+
+
+def pilot_model(
+    data: BinaryData, pairs: Ints, given: Bools, settings: PathSettings
+) -> BinaryModel:
+    """Return the regressions' model, on the ``given`` pairs and any that are found."""
+    table = PatternTable(data, settings.min_sum)
+    with blas_threads(1):
+        if not given.all():
+            given = given | _search(table, pairs, settings.fdr).chosen
+        if not data.complete:
+            _renew_stand_ins(table, pairs[given])
+        return _pooled_fit(table, pairs[given])
 
 
 def _refit(

@@ -33,7 +33,7 @@ _MOST_ROUNDS = 6
 _NOISE_SHARE = 1e-4
 
 
-def _refit(
+def refit(
     data: Data,
     pairs: Ints,
     chosen: Bools,
@@ -95,7 +95,7 @@ def _search_in_rounds(
     moments = None
     paths = []
     for _ in range(_MOST_ROUNDS):
-        guide = _refit(data, pairs, chosen, settings, moments, rough=True).model
+        guide = refit(data, pairs, chosen, settings, moments, rough=True).model
         moments = data.expect(guide, settings.n_jobs)
         shares = _shares_under(guide, data, settings.n_jobs)
         regressions = GaussianRegressions(
@@ -132,5 +132,5 @@ def stepwise_fit(
         covariance = data.first_moments.covariance
         regressions = GaussianRegressions(covariance, data.total, names=data.names)
         selected = search_graph(regressions, pairs, settings.fdr)
-    fit = _refit(data, pairs, selected.chosen, settings, moments)
+    fit = refit(data, pairs, selected.chosen, settings, moments)
     return replace(fit, alpha=0.0, path=selected.path)

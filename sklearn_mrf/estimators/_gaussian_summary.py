@@ -1,0 +1,57 @@
+"""The Gaussian family's part in ``summary``."""
+
+from abc import abstractmethod
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._utils.types import Floats, Ints, Table
+from ..learning import PairEstimates
+from ..learning._gaussian import (
+    GaussianData,
+    PublishedCovariance,
+    partial_correlations,
+    partial_correlations_of_rows,
+)
+from ._pair_summary import PairSummaryMixin, refuse_no_rows
+from ._table import informative_rows
+from ._weights import check_same_design, read_design
+
+
+class GaussianSummaryMixin(PairSummaryMixin):
+    """Estimates partial correlations from the rows of a fit, or from its matrix."""
+
+    missing: str
+    n_jobs: int | None
+    #: What ``fit_covariance`` was given. After ``fit`` it is None.
+    _published: PublishedCovariance | None
+
+    @abstractmethod
+    def _read(self, X: Table) -> Floats:
+        """Return a table on the scale of the model."""
+
+    def _keep_for_summary(self, data: GaussianData | PublishedCovariance) -> None:
+        """Keep a matrix. Rows are not kept, since ``summary`` is given them again."""
+        self._published = None if isinstance(data, GaussianData) else data
+
+    def _estimate_pairs(
+        self,
+        pairs: Ints,
+        X: Table,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+    ) -> PairEstimates:
+        if self._published is not None:
+            if any(given is not None for given in (X, sample_weight, groups)):
+                raise ValueError(
+                    "This fit is of a covariance matrix, so summary takes no rows,"
+                    " weights or groups. Call summary(), or fit the rows."
+                )
+            return partial_correlations(self._published, pairs, self.n_jobs)
+        refuse_no_rows(X)
+        rows = self._read(X)
+        design = read_design(self, rows, sample_weight, groups, X)
+        data = design.attach(GaussianData(rows, names=self._names))
+        data = data.take(informative_rows(~np.isnan(data.rows), self.missing))
+        check_same_design(self, data)
+        return partial_correlations_of_rows(data, pairs, self.n_jobs)

@@ -1,0 +1,76 @@
+"""The ``summary`` of the estimators that learn a graph."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from .._utils.options import check_level
+from .._utils.types import Graph, Ints, Table
+from ..graphs import edge_list
+from ..learning import PairEstimates, pair_summary
+from ._base import Estimator
+
+
+def refuse_no_rows(X: Table) -> None:
+    """Refuse a call of ``summary`` without the rows that its fit had."""
+    if X is None:
+        raise ValueError("summary needs the rows of the fit: call summary(X).")
+
+
+class PairSummaryMixin(Estimator, ABC):
+    """Gives every allowed pair an interval that does not depend on the fitted graph."""
+
+    graph: Graph
+    model_: Any
+
+    @abstractmethod
+    def _estimate_pairs(
+        self,
+        pairs: Ints,
+        X: Table,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+    ) -> PairEstimates:
+        """Read the rows of the fit again, and return their family's estimates."""
+
+    def summary(
+        self,
+        X: Table = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Return an estimate, an interval and a p-value for every allowed pair.
+
+        They hold whether or not the pair was selected, and are the same under every
+        ``method``, so an estimate is not the fitted weight. Each holds for its pair
+        alone, with no adjustment for the number of pairs. See :doc:`/intervals`.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The rows of the fit. Leave it out after ``fit_covariance``.
+        sample_weight : array of shape (n_samples,), optional
+            The weights of the fit.
+        groups : array of shape (n_samples,), optional
+            The groups of the fit.
+        level : float, default=0.95
+            The intervals' coverage.
+
+        Returns
+        -------
+        DataFrame
+            With ``source``, ``target``, ``estimate``, ``std_error``, ``p_value``,
+            ``low`` and ``high``, on the scale of
+            :func:`~sklearn_mrf.network.edge_table`. They are NaN for a pair of which
+            the rows tell nothing, as at a constant column.
+        """
+        check_is_fitted(self, "model_")
+        check_level(level)
+        pairs = edge_list(self.graph, self.n_features_in_, self._names)
+        found = self._estimate_pairs(pairs, X, sample_weight, groups)
+        return pair_summary(self.model_._labels, pairs, found, level)

@@ -1,0 +1,140 @@
+"""An estimate and an interval for every pair, selected or not, for any family.
+
+Each node is regressed on a generous set of neighbours: all the allowed ones where the
+rows suffice, and otherwise those of a liberal search. A pair's weight in that pilot
+fit, which may be zero, is then corrected by the association left between its two
+residuals. An omitted neighbour biases the result only by the product of two small
+errors, so the selection hardly matters.
+
+References
+----------
+van de Geer, Buhlmann, Ritov & Dezeure (2014), On asymptotically optimal confidence
+regions and tests for high-dimensional models. Tchetgen Tchetgen, Robins & Rotnitzky
+(2010), On doubly robust estimation in a semiparametric odds ratio model.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._utils.parallel import short_slices
+from .._utils.types import TINY, Bools, Floats, Ints
+from ._rows import WeightedRows
+from ._uncertainty import wald_table
+
+#: The pilot's share of false edges. A false neighbour costs one degree of freedom,
+#: while an omitted one biases.
+LIBERAL_FDR = 0.2
+# At this, the intervals of absent pairs cover about 97% for a nominal 95%.
+_MOST_SEARCH_INFLATION = 1.2
+
+
+class PairEstimates(NamedTuple):
+    """What a family supplies, one entry a pair. NaN marks what the rows cannot tell."""
+
+    estimates: Floats
+    errors: Floats
+    #: Those of the errors, where they rest on few units.
+    degrees_of_freedom: float | None = None
+    #: Whether both are on the scale of Fisher's ``z = atanh(r)``, for correlations r.
+    fisher: bool = False
+
+
+def pair_summary(
+    labels: Sequence[Hashable], pairs: Ints, found: PairEstimates, level: float
+) -> pd.DataFrame:
+    """Return the pairs' Wald tests and intervals, on the scale of their weights."""
+    table = wald_table(
+        labels, pairs, found.estimates, found.errors, level, found.degrees_of_freedom
+    )
+    if found.fisher:
+        for column in ("estimate", "low", "high"):
+            table[column] = np.tanh(table[column])
+        # The delta method: dr / dz = 1 - r^2.
+        table["std_error"] *= 1 - table["estimate"] ** 2
+    return table
+
+
+def on_varying_columns(
+    estimate: Callable[[Ints], PairEstimates], pairs: Ints, constant: Bools
+) -> PairEstimates:
+    """Return ``estimate`` of the pairs, renumbered without the constant columns."""
+    inside = ~constant[pairs].any(axis=1)
+    estimates = np.full(len(pairs), np.nan)
+    errors = np.full(len(pairs), np.nan)
+    if not inside.any():
+        return PairEstimates(estimates, errors)
+    new_position = np.cumsum(~constant) - 1
+    found = estimate(new_position[pairs[inside]])
+    estimates[inside] = found.estimates
+    errors[inside] = found.errors
+    return found._replace(estimates=estimates, errors=errors)
+
+
+def weighted_products(first: Floats, second: Floats, weights: Floats) -> Floats:
+    """Return ``sum_r w_r a_ri b_rj`` for each i and j."""
+    result = np.zeros((first.shape[1], second.shape[1]))
+    for part in short_slices(len(weights), result.size / 20):
+        result += (first[part].T * weights[part]) @ second[part]
+    return result
+
+
+def shared_counts(seen: Bools, data: WeightedRows) -> Floats:
+    """Return the weight of the rows that show both columns, for each i and j."""
+    if seen.all():
+        return np.full((data.n_nodes, data.n_nodes), data.total)
+    indicators = seen.astype(np.float64)
+    return weighted_products(indicators, indicators, data.frequencies)
+
+
+def affordable(pairs: Ints, counts: Floats, rows_a_neighbour: float) -> Bools:
+    """Return which pairs have the rows to be given all their allowed neighbours."""
+    degrees = np.bincount(pairs.ravel(), minlength=len(counts))
+    # The mean costs a row too.
+    needed = rows_a_neighbour * (degrees[pairs].max(axis=1) + 1)
+    return counts[tuple(pairs.T)] >= needed
+
+
+def searched_nodes(pairs: Ints, is_affordable: Bools, n_nodes: int) -> Bools:
+    """Return the nodes most of whose allowed pairs are left to the search."""
+    left = np.bincount(pairs[~is_affordable].ravel(), minlength=n_nodes)
+    return 2 * left > np.bincount(pairs.ravel(), minlength=n_nodes)
+
+
+def search_inflation(searched: Bools, pairs: Ints, counts: Floats) -> Floats:
+    """Return the factor on each variance for what the search may have got wrong.
+
+    Among d candidates, the search cannot tell a neighbour worth ``2 log d`` from the
+    best of the noise. Omitting the one, or taking the other, misjudges a node's
+    residual variance by that over n. Simulation, not theory, made it an allowance.
+    """
+    degrees = np.bincount(pairs.ravel(), minlength=len(searched))
+    undetected = np.where(searched, 2 * np.log(degrees.clip(1)), 0)
+    shares = undetected[pairs].sum(axis=1) / counts[tuple(pairs.T)].clip(1)
+    return np.minimum(1 + shares, _MOST_SEARCH_INFLATION)
+
+
+def common_neighbours(graph: Bools) -> Floats:
+    """Return the neighbours that i and j share: the degrees of freedom that they lose.
+
+    With residual projections M, the product of two independent residuals has a
+    variance of ``tr(M_i M_j) / (tr M_i tr M_j)``, which is about ``1 / (n - shared)``.
+    """
+    indicators = graph.astype(np.float32)
+    return (indicators @ indicators).astype(np.float64)
+
+
+def gap_inflation(partials: Floats, counts: Floats) -> Floats:
+    """Return by how much gaps in their neighbours inflate each pair's variance.
+
+    A row that lacks u shows the weight of (i, j) only mixed with that of (u, j). If u
+    has a partial correlation r with i, and is missing from a share f of the rows that
+    show i, untangling the two costs a factor of ``1 + r^2 f / (1 - f)``.
+    """
+    odds = counts.diagonal()[:, None] / counts.clip(TINY) - 1
+    log_factors = np.log1p(np.where(partials == 0, 0, partials**2 * odds))
+    # A pair's own gaps already count in its number of rows.
+    of_others = log_factors.sum(axis=1, keepdims=True) - log_factors
+    return np.exp(of_others + of_others.T)

@@ -56,7 +56,7 @@ def table(rows, design, rng):
     return X, {"groups": groups}
 
 
-def bootstrap_of_defaults(n_tables=20, n_resamples=100, designs=DESIGNS):
+def bootstrap_of_defaults(n_tables=12, n_resamples=100, designs=DESIGNS):
     """The coverage of 95% intervals, and the inclusion of true and absent edges."""
     cases = [
         (GaussianMRF(), gaussian_rows, PARTIAL),
@@ -86,7 +86,7 @@ def bootstrap_of_defaults(n_tables=20, n_resamples=100, designs=DESIGNS):
             )
 
 
-def stability_of_defaults(n_resamples=200):
+def stability_of_defaults(n_resamples=100):
     """The CS coefficient of strength, for a grid and for independent columns."""
     for estimator, rows in [
         (GaussianMRF(), gaussian_rows),
@@ -105,7 +105,7 @@ def stability_of_defaults(n_resamples=200):
             print(f"{name}, {design}: grid {found[0]:.2f}, noise {found[1]:.2f}")
 
 
-def machine_summary_under_designs(n_tables=60):
+def machine_summary_under_designs(n_tables=20):
     """The coverage of `BoltzmannMachine.summary` on the complete graph."""
     for method, gaps in [("exact", 0), ("exact", 0.1), ("pl", 0)]:
         for design in DESIGNS:

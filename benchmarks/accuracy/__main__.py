@@ -12,6 +12,7 @@ from . import (
     ising_graphs,
     learners,
     pair_intervals,
+    resampling,
 )
 
 PARTS = {
@@ -49,6 +50,9 @@ PARTS = {
         pair_intervals.wide_pairs,
         pair_intervals.other_pairs,
         pair_intervals.pair_times,
+        resampling.bootstrap_of_defaults,
+        resampling.stability_of_defaults,
+        resampling.machine_summary_under_designs,
     )
 }
 

@@ -163,9 +163,9 @@ def coverage():
     binary = mrf.BinaryModel.from_spins(0.25 * graphs.grid(3, 3), np.zeros(9))
     gaussian = mrf.GaussianModel(np.eye(9) - 0.25 * graphs.grid(3, 3))
     cases = [
-        (binary, 1.0, mrf.IsingStructure()),
+        (binary, 1.0, mrf.IsingStructure(alpha="ebic")),
         (binary, 1.0, mrf.BoltzmannMachine()),
-        (gaussian, 0.25, mrf.GaussianMRF(n_alphas=20)),
+        (gaussian, 0.25, mrf.GaussianMRF(alpha="ebic", n_alphas=20)),
     ]
     for truth, weight, estimator in cases:
         true, covered, low = set(map(tuple, truth.edges.tolist())), [], []

@@ -254,7 +254,7 @@ class RestrictedBoltzmannMachine(
             data = design.attach(data)
         if data.complete:
             return data
-        data = replace(data, rows=as_dense(rows))
+        data = replace(data, rows=as_dense(data.rows))
         observed = ~np.isnan(data.rows) & (data.frequencies > 0)[:, None]
         if whole:
             return data.take(usable_rows(observed, self.missing, self._names))

@@ -130,11 +130,11 @@ def bootstrap(
     random_state: Seed = None,
     verbose: int = 1,
 ) -> BootstrapResult:
-    """Refit a network on resampled rows, selecting its penalty anew each time.
+    """Refit a network on resampled rows, selecting its edges anew each time.
 
-    The intervals show how much the estimates vary. A penalty shrinks every resample
-    towards zero, so they cover the true weight less often than ``level``, and one
-    that holds zero is no test of the edge.
+    The intervals show how much the estimates vary. Those of the default fits cover
+    strong edges about as often as ``level``. A lasso shrinks every resample towards
+    zero, so its intervals cover less often. One that holds zero is no test of the edge.
 
     Parameters
     ----------

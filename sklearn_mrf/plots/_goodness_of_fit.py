@@ -12,7 +12,8 @@ from .._utils.labels import aligned, names_of
 from .._utils.options import or_default
 from .._utils.random import epoch_order
 from .._utils.types import TINY, Floats, Seed, Table
-from ..estimators import read_weights, replicate
+from ..estimators import read_design, read_weights, replicate, unwrap
+from ..learning import kish_scaled
 from ._style import COLOURS, GREY, add_legend, axes, shortened, tidy
 
 _DATA = COLOURS[5]
@@ -50,7 +51,7 @@ class GoodnessOfFitDisplay:
         Rows drawn from the model. If they and the data are 0/1, a row's sum counts the
         cells that are on. Otherwise it adds z-scores, on the data's scale.
     sample_weight : array of shape (n_rows,), optional
-        The frequencies of the data's rows.
+        The weights of the data's rows: counts if whole, and else sampling weights.
     labels : sequence, optional
         One label a column.
 
@@ -109,7 +110,7 @@ class GoodnessOfFitDisplay:
         X : table of shape (n_rows, n_features)
             Training or held-out rows, with NaN for unobserved cells.
         sample_weight : array of shape (n_rows,), optional
-            The rows' frequencies.
+            The rows' weights, of the kind that the estimator's ``weight_kind`` says.
         n_samples : int, default=5000
             The rows to draw. More resolve weaker correlations and rarer sums.
         random_state : int, RandomState or Generator, optional
@@ -122,7 +123,8 @@ class GoodnessOfFitDisplay:
         GoodnessOfFitDisplay
         """
         data, samples, labels = replicate(estimator, X, n_samples, random_state)
-        display = cls(data, samples, sample_weight=sample_weight, labels=labels)
+        design = read_design(unwrap(estimator).final, data, sample_weight, None, X)
+        display = cls(data, samples, sample_weight=design.weights, labels=labels)
         return display.plot(**options)
 
     def plot(self, ax: Any = None) -> Self:
@@ -158,8 +160,9 @@ class GoodnessOfFitDisplay:
         self.figure_, self.ax_ = axes(ax, (11, 3.9), (1, 3))
         left, middle, right = np.ravel(self.ax_)
         # Two standard errors of the gap between two means of z-scores, and so between
-        # two weak correlations. Weights that are shares still count each row once.
-        n_rows = max(weights.sum(), len(weights))
+        # two weak correlations.
+        are_counts = (weights % 1 == 0).all()
+        n_rows = (weights if are_counts else kish_scaled(weights)).sum()
         noise = 2 * np.sqrt(1 / n_rows + 1 / len(self.samples))
         self._draw_means(left, spreads, noise, is_binary)
         self._draw_correlations(middle, noise)

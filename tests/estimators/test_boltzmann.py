@@ -46,9 +46,10 @@ def test_nltcs_likelihood():
 @pytest.mark.parametrize("method", ["exact", "pl"])
 def test_standard_errors_without_weights(method):
     states = np.arange(16)[:, None] >> np.arange(4) & 1
-    machine = BoltzmannMachine(method, graph=graphs.grid(1, 4), l2=0).fit(states)
+    machine = BoltzmannMachine(method, graph=graphs.grid(1, 4), l2=0)
     # These are the limits, in which no row has any leverage.
-    table = machine.summary(states, sample_weight=np.full(16, 1e9))
+    counts = np.full(16, 1e9)
+    table = machine.fit(states, sample_weight=counts).summary(states, counts)
     assert_allclose(16e9 * table["std_error"] ** 2, [16, 16, 16, 8, 12, 12, 8])
     assert_allclose(
         table["high"] - table["low"], 2 * 1.959964 * table["std_error"], rtol=1e-6

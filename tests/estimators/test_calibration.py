@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.optimize import approx_fprime
 from scipy.special import expit, logsumexp, softmax
 from scipy.stats import norm
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.metrics import log_loss
 from sklearn.mixture import GaussianMixture
@@ -142,7 +142,8 @@ def test_weights_are_repeated_rows_in_any_order_and_for_any_n_jobs(binary):
 def test_the_scale_of_weights_on_measurements_buys_no_confidence(weight):
     X, y = echoes(100, 0)
     plain = MRFClassifier(NAIVE).fit(X, y)
-    weighted = MRFClassifier(NAIVE).fit(X, y, sample_weight=np.full(100, weight))
+    weighted = clone(plain).set_params(estimator__weight_kind="frequency")
+    weighted.fit(X, y, sample_weight=np.full(100, weight))
     assert plain.calibration_.temperature > 3
     assert_allclose(weighted.predict_proba(X), plain.predict_proba(X), atol=1e-3)
 

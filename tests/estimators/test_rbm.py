@@ -288,7 +288,7 @@ def test_the_default_step_suits_strongly_clustered_rows(seed):
 
 
 def test_population_sized_weights(mixture):
-    machine = RBM(1, n_iter=2, random_state=0).fit(
+    machine = RBM(1, n_iter=2, weight_kind="frequency", random_state=0).fit(
         mixture, sample_weight=np.full(1200, 1e12)
     )
     assert (

@@ -18,6 +18,7 @@ from sklearn_mrf import (
     RestrictedBoltzmannMachine,
     network,
 )
+from sklearn_mrf.learning._rbm._probe import Probe
 from tests.hard_cases import population_weights, respondents_in_groups
 
 QUIET = {"random_state": 0, "verbose": 0}
@@ -212,6 +213,24 @@ def test_a_prior_is_chosen_for_new_groups():
     machine = BoltzmannMachine(binarize=0)
     alone = clone(machine).fit(rows[:, :6]).l2_
     assert machine.fit(rows[:, :6], groups=groups).l2_ > 10 * alone
+
+
+@pytest.mark.parametrize("options", [{}, {"early_stopping": True, "n_iter": 2}])
+def test_an_rbm_holds_out_whole_groups(options, monkeypatch):
+    """Every set of rows that it scores is made of whole groups."""
+    shares = []
+    make_probe = Probe.__init__
+
+    def record(probe, data, weights, *arguments):
+        totals = np.bincount(data.groups, data.frequencies)
+        shares.append(set(np.bincount(data.groups, weights) / totals))
+        make_probe(probe, data, weights, *arguments)
+
+    monkeypatch.setattr(Probe, "__init__", record)
+    rows = np.where(np.eye(120, 4), np.nan, X > 0)
+    machine = RestrictedBoltzmannMachine(1, random_state=0, **options)
+    machine.fit(rows, sample_weight=WEIGHTS * (GROUPS > 0), groups=GROUPS)
+    assert shares == [{0, 1}, {0, 1}]
 
 
 def test_a_classifier_passes_on_groups_and_takes_splits():

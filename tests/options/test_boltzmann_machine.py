@@ -142,7 +142,8 @@ def test_level_sets_the_width_of_the_intervals(method, level):
 def test_four_times_the_weight_halves_the_standard_errors(method):
     # With so many cases, the sandwich's correction for leverage has faded.
     weights = np.full(len(X), 1000)
-    plain = machine(method, l2=0).fit(X).summary(X, sample_weight=weights)
-    fit = machine(method, l2=0).fit(X, sample_weight=4 * weights)
+    fit = machine(method, l2=0, weight_kind="frequency")
+    plain = fit.fit(X, sample_weight=weights).summary(X, sample_weight=weights)
+    fit.fit(X, sample_weight=4 * weights)
     heavy = fit.summary(X, sample_weight=4 * weights)
     assert_allclose(heavy["std_error"], plain["std_error"] / 2, rtol=1e-4)

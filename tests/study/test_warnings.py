@@ -10,7 +10,7 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from sklearn_mrf import BoltzmannMachine, bias_variance_study
+from sklearn_mrf import GaussianMRF, bias_variance_study
 
 from ..helpers import reference_model
 
@@ -131,8 +131,8 @@ def test_a_learners_own_filter_still_acts():
 
 
 def test_the_librarys_own_warnings_are_summed_up():
-    def weights_sum_to_one(X):
-        BoltzmannMachine().fit(X, sample_weight=[1 / len(X)] * len(X))
+    def has_a_constant_column(X):
+        GaussianMRF("exact").fit([[0, *row] for row in X.astype(float)])
 
     with pytest.warns(UserWarning, match=f"{N_DATASETS} fits gave a warning"):
-        run(weights_sum_to_one)
+        run(has_a_constant_column)

@@ -35,8 +35,10 @@ CHECKED = [
     BoltzmannMachine("cd", binarize=0.5, max_iter=40),
     *(
         IsingStructure(m, binarize=0.5, n_alphas=10)
-        for m in ("stepwise", "l1-logistic", "pl", "exact", "glasso", "chow-liu")
+        for m in ("stepwise", "l1-logistic", "pl", "glasso", "chow-liu")
     ),
+    # With a cv option, that check repeats its 15 rows, which then support many edges.
+    IsingStructure("exact", binarize=0.5, n_alphas=10, graph=[(0, 1)]),
     GaussianMRF(n_alphas=10),
     GaussianMRF(correlation="rank"),
     GaussianMRF(alpha="cv", n_alphas=5),

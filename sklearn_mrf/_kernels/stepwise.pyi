@@ -15,6 +15,7 @@ def count_matches(
 ) -> NDArray[np.float64]: ...
 def fit_logistic(
     design: NDArray[np.float64],
+    offsets: NDArray[np.float64],
     outcomes: NDArray[np.int8],
     weights: NDArray[np.float64],
     ridges: NDArray[np.float64],

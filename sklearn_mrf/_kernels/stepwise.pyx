@@ -109,13 +109,14 @@ cdef class _Logistic:
 
     cdef const double[:, ::1] design
     cdef const int8_t[::1] outcomes
-    cdef const double[::1] weights, ridges
+    cdef const double[::1] offsets, weights, ridges
     cdef double[::1] z, slope, curvature  # by pattern
     cdef double[:, ::1] scaled
     cdef int n, size
 
-    def __init__(self, design, outcomes, weights, ridges):
+    def __init__(self, design, offsets, outcomes, weights, ridges):
         self.design = design
+        self.offsets = offsets
         self.outcomes = outcomes
         self.weights = weights
         self.ridges = ridges
@@ -128,14 +129,15 @@ cdef class _Logistic:
     cdef double value(self, double[::1] beta) noexcept nogil:
         """Return the loss, and leave each pattern's slope and curvature."""
         cdef int k, unit = 1
-        cdef double one = 1, zero = 0, loss = 0
+        cdef double one = 1, loss = 0
         for k in range(self.size):
             loss += self.ridges[k] * beta[k] * beta[k] / 2
         if self.n == 0:
             return loss
+        self.z[:] = self.offsets
         dgemv(
             "N", &self.n, &self.size, &one, <double*>&self.design[0, 0], &self.n,
-            &beta[0], &unit, &zero, &self.z[0], &unit,
+            &beta[0], &unit, &one, &self.z[0], &unit,
         )
         return loss + logistic_terms(
             &self.z[0], &self.outcomes[0], &self.weights[0], &self.slope[0],
@@ -170,13 +172,14 @@ cdef class _Logistic:
             first += length
 
 
-def fit_logistic(design, outcomes, weights, ridges, start):
+def fit_logistic(design, offsets, outcomes, weights, ridges, start):
     """Minimise ``deviance + sum(ridges * beta^2)`` by Newton's method, from ``start``.
 
-    ``design`` has a row a coefficient and a column a pattern. Return the minimum, the
-    coefficients and the information matrix, which includes the ridges.
+    ``design`` has a row a coefficient and a column a pattern, and the log-odds are
+    ``offsets + beta @ design``. Return the minimum, the coefficients and the information
+    matrix, which includes the ridges.
     """
-    cdef _Logistic problem = _Logistic(design, outcomes, weights, ridges)
+    cdef _Logistic problem = _Logistic(design, offsets, outcomes, weights, ridges)
     cdef int k, info, size = problem.size, unit = 1
     coefficients = np.array(start, dtype=np.float64)
     information = np.empty((size, size))

@@ -36,18 +36,19 @@ def test_logistic_regression(n, start):
     design = rng.normal(size=(4, n))
     outcomes = (rng.random(n) < expit(design[0])).astype(np.int8)
     weights = rng.random(n)
+    offsets = rng.normal(size=n)
     ridges = np.array([0.01, 0.1, 0.1, 2])
 
     def deviance(beta):
-        z = beta @ design
+        z = offsets + beta @ design
         return 2 * weights @ (np.logaddexp(0, z) - outcomes * z) + ridges @ beta**2
 
     best = minimize(deviance, np.zeros(4), jac="3-point", tol=1e-9)
     value, beta, information = fit_logistic(
-        design, outcomes, weights, ridges, np.full(4, start)
+        design, offsets, outcomes, weights, ridges, np.full(4, start)
     )
     assert value == pytest.approx(best.fun, abs=1e-9)
     assert_allclose(beta, best.x, atol=1e-4)
-    chances = expit(beta @ design)
+    chances = expit(offsets + beta @ design)
     expected = design * (weights * chances * (1 - chances)) @ design.T
     assert_allclose(information, expected + np.diag(ridges))

@@ -36,8 +36,10 @@ class Patterns(NamedTuple):
     weights: Floats
     #: A column a pattern, with the node's cell and then its neighbours'.
     cells: Codes
-    #: Likewise, with a one for the intercept and then the predictors.
+    #: Likewise, with a one for the intercept, and a column's mean at its gaps.
     design: Floats
+    #: What the stand-ins add to each pattern's log-odds. It is not fitted.
+    offsets: Floats
 
     def regress(self, start: Floats, terms: Bools, kept: Bools) -> Regression:
         """Fit some of the design's terms, on some of the patterns."""
@@ -46,15 +48,15 @@ class Patterns(NamedTuple):
             design = design[terms].compress(kept, axis=1)
         ridges = np.full(len(design), WEAK_PRIOR)
         ridges[0] = _INTERCEPT_PRIOR
+        offsets = self.offsets[kept]
         outcomes = self.cells[0, kept]
         weights = self.weights[kept]
-        return Regression(
-            *fit_logistic(design, outcomes, weights, ridges, start[terms])
-        )
+        fit = fit_logistic(design, offsets, outcomes, weights, ridges, start[terms])
+        return Regression(*fit)
 
     def chances(self, fit: Regression) -> Floats:
         """Return the fitted chance that the node is on, in each pattern."""
-        return expit(fit.coefficients @ self.design)
+        return expit(self.offsets + fit.coefficients @ self.design)
 
 
 class PatternTable:
@@ -67,7 +69,7 @@ class PatternTable:
     def __init__(self, data: BinaryData, min_sum: int | None) -> None:
         self.data = data
         self.columns = np.ascontiguousarray(data.rows.T)
-        #: Without them, a gap in a neighbour takes its column's mean.
+        #: Without them, a gap in a neighbour is just its column's mean.
         self.stand_ins: StandIns | None = None
         # Neighbouring rows of one weight are counted faster.
         self._by_weight = np.argsort(data.frequencies, kind="stable")
@@ -101,16 +103,16 @@ class PatternTable:
         firsts = order[starts[:-1]]
         cells = block.take(firsts, axis=1)
         design = np.ones(cells.shape)
-        if self.stand_ins is None:
-            means = self.data.means[nodes[1:], None]
-            design[1:] = np.where(cells[1:] == MISSING, means, cells[1:])
-        else:
-            design[1:] = self.stand_ins.values(nodes, firsts, cells)
+        means = self.data.means[nodes[1:]]
+        design[1:] = np.where(cells[1:] == MISSING, means[:, None], cells[1:])
+        offsets = np.zeros(len(firsts))
+        if self.stand_ins is not None:
+            offsets = self.stand_ins.offsets(nodes, firsts, cells, means)
         if self.data.weights is None:
             weights = np.diff(starts).astype(np.float64)
         else:
             weights = np.add.reduceat(self.data.weights[order], starts[:-1])
-        return Patterns(order, starts, weights, cells, design)
+        return Patterns(order, starts, weights, cells, design, offsets)
 
     def regress(self, node: int, neighbours: Nodes) -> tuple[Patterns, Regression]:
         """Fit a node on its neighbours, starting from its last fit."""

@@ -2,16 +2,18 @@
 
 Summing out a neighbour k, whose log-odds are h when x_i = 0, adds
 ``softplus(h + W_ik) - softplus(h)`` to the log-odds of x_i. So the regression holds if
-the gap takes that value over W_ik. Nothing is drawn, and no order of rows or columns
-enters.
+the gap takes that value over W_ik. The weights are a guide model's, and are not
+fitted, so stand-ins cannot make the case for an edge.
 """
 
 import numpy as np
 from scipy.special import expit
 
+from ..._utils.edges import edge_keys
 from ..._utils.parallel import short_slices
-from ..._utils.types import MISSING, Codes, Floats, Ints
+from ..._utils.types import MISSING, Bools, Codes, Floats, Ints
 from ...models import BinaryModel
+from ._data import BinaryData
 
 # Messages pass between a row's linked gaps for at most so many rounds, or until they
 # move by less than this in log-odds. Damping settles them on loops.
@@ -20,6 +22,10 @@ _TOLERANCE = 1e-2
 _DAMPING = 0.25
 # Below this weight, the quotient is lost in rounding.
 _LEAST_WEIGHT = 1e-4
+# While gaps carry less correlation than this, the guide's errors hardly reach a test.
+_MOST_CARRIED = 0.1
+# Chains of more gaps than this are too rare to carry that much.
+_LONGEST_CHAIN = 5
 
 
 def _message(odds: Floats, weights: Floats) -> Floats:
@@ -57,32 +63,74 @@ def _mean_chance(odds: Floats, weights: Floats) -> Floats:
     return _message(odds, weights) / weights
 
 
+def _correlation(weights: Floats) -> Floats:
+    """Return the largest correlation that a weight gives two columns."""
+    return np.tanh(np.abs(weights) / 4)
+
+
 class StandIns:
     """The stand-ins of one table under one model, the guide."""
 
-    def __init__(self, guide: BinaryModel, rows: Codes) -> None:
-        self._weights = guide.weights
+    def __init__(self, guide: BinaryModel, data: BinaryData) -> None:
+        rows = data.rows
+        self.guide = guide
+        self._missing_shares = 1 - data.observed / data.total
+        self._correlations = guide.weights.copy()
+        self._correlations.data = _correlation(self._correlations.data)
+        # A pair beyond the last edge lands on an extra entry, which matches nothing.
+        self._keys = np.append(edge_keys(guide.edges, guide.n_nodes), -1)
+        self._weights = np.append(guide.edge_weights, 0.0)
         self._odds = np.empty(rows.shape[::-1], dtype=np.float32)
         for part in short_slices(len(rows), 1000 * guide.n_nodes):
             self._odds[:, part] = _propagate(guide, rows[part]).T
 
-    def values(self, nodes: Ints, rows: Ints, cells: Codes) -> Floats:
-        """Return the cells of ``nodes[1:]``, as predictors of ``nodes[0]``.
+    def offsets(self, nodes: Ints, rows: Ints, cells: Codes, means: Floats) -> Floats:
+        """Return what gaps in ``nodes[1:]`` add to the log-odds of ``nodes[0]``.
 
-        ``cells`` has a row a node, and a column for each of the table's ``rows``.
+        It is what they add beyond cells at their columns' ``means``. ``cells`` has a row
+        a node, and a column for each of the table's ``rows``.
         """
-        weights = self._weights[nodes][:, nodes].toarray()
+        weights = self._guide_among(nodes)
         neighbour, place = np.nonzero(cells[1:] == MISSING)
         to_node = weights[0, 1:][neighbour]
         odds = self._odds[nodes[1:][neighbour], rows[place]].astype(np.float64)
         # A predictor must not know the outcome, so its part in the odds is taken out.
         without = odds - to_node * cells[0, place]
-        values = cells[1:].astype(np.float64)
-        values[neighbour, place] = _mean_chance(without, to_node)
+        values = _mean_chance(without, to_node)
         if weights[1:, 1:].any():
             # The outcome also reached each gap through the others linked to it.
-            shifts = np.zeros(values.shape)
-            shifts[neighbour, place] = values[neighbour, place] - expit(odds)
+            shifts = np.zeros(cells[1:].shape)
+            shifts[neighbour, place] = values - expit(odds)
             without += (weights[1:, 1:] @ shifts)[neighbour, place]
-            values[neighbour, place] = _mean_chance(without, to_node)
-        return values
+            values = _mean_chance(without, to_node)
+        added = to_node * (values - means[neighbour])
+        return np.bincount(place, added, len(rows)).astype(np.float64)
+
+    def go_betweens(self, node: int, neighbours: Ints) -> Bools:
+        """Return, for each neighbour j, the others whose gaps tie it to the node.
+
+        Where such a go-between is unobserved, the pair's association rests on the
+        guide's weights, whose errors no test of the pair allows for. A chain of gaps
+        carries the product of its edges' correlations and its columns' missing shares.
+        """
+        shares = self._missing_shares
+        weights = self._guide_among(np.append(node, neighbours))[0, 1:]
+        last_steps = shares[neighbours] * _correlation(weights)
+        carried = np.zeros((len(neighbours), len(neighbours)))
+        if last_steps.max(initial=0) > _MOST_CARRIED:
+            reach = self._correlations[neighbours].toarray()
+            for _ in range(_LONGEST_CHAIN):
+                # A chain passes through neither of its ends.
+                reach[:, node] = 0
+                reach[np.arange(len(neighbours)), neighbours] = 0
+                carried += reach[:, neighbours] * last_steps
+                reach = (reach * shares) @ self._correlations
+        return carried > _MOST_CARRIED
+
+    def _guide_among(self, nodes: Ints) -> Floats:
+        """Return the guide's weights among a few nodes, as a matrix."""
+        low = np.minimum.outer(nodes, nodes)
+        high = np.maximum.outer(nodes, nodes)
+        wanted = low * len(self._odds) + high
+        at = np.searchsorted(self._keys[:-1], wanted)
+        return np.where(self._keys[at] == wanted, self._weights[at], 0.0)

@@ -1,74 +1,37 @@
-"""The graph search for binary rows, and the unshrunken fit on its graph."""
+"""The graph search for binary rows, and the unshrunken fit on its graph.
+
+With gaps, a first search puts each at its column's mean. That leaves links among the
+neighbours of an unobserved cell. So a fit on that graph, the guide, supplies better
+stand-ins, and the search goes on from where it was.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
-from ..._utils.edges import neighbourhoods, node_sums
+from ..._utils.edges import edge_keys, neighbourhoods
 from ..._utils.parallel import blas_threads
 from ..._utils.types import Bools, Floats, Ints
-from ...models import BinaryModel
+from ...models import BinaryModel, select_names
 from .._design import design_effects
 from .._learner import Fit
-from .._search import Selected, joined_paths, search_graph
+from .._search import Selected, content_order, joined_paths, search_graph
 from .._settings import PathSettings
 from ._calibrate import calibrate
+from ._copies import RegressionsWithCopies
 from ._data import BinaryData
 from ._impute import Imputed
-from ._likelihood import likelihood_is_cheap, maximum_likelihood
-from ._missing import fit_with_gaps
 from ._patterns import PatternTable
-from ._prior import PSEUDO_USES, WEAK_PRIOR
-from ._pseudo_likelihood import maximum_pseudo_likelihood
 from ._stand_ins import StandIns
-from ._worths import BinaryRegressions
+from ._unshrunken import joint_fit, pooled_fit
+from ._worths import column_signatures
 
-# Each round of stand-ins cuts their error by about the share of cells that are missing.
-# The rounds end when it is this many standard errors of a mean,
-_STAND_IN_ERROR = 2.0
-# or after so many.
-_MAX_ROUNDS = 6
-# EM starts at a consistent fit, so it may end when a step moves a statistic by this
-# many standard errors.
-_EM_TOLERANCE = 0.25
-
-
-def _pooled_fit(table: PatternTable, edges: Ints) -> BinaryModel:
-    """Return the model of the nodes' regressions on a graph.
-
-    An edge's two coefficients are averaged by their precisions. Each bias then keeps
-    its node's log-odds where they were, at the centre of its regression.
-    """
-    p = table.data.n_nodes
-    arcs = neighbourhoods(edges, p)
-    slopes = np.empty(edges.shape)
-    precisions = np.empty(edges.shape)
-    centres = np.empty(edges.shape)
-    intercepts = np.empty(p)
-    for node in range(p):
-        own = slice(arcs.starts[node], arcs.starts[node + 1])
-        neighbours = arcs.neighbours[own]
-        _, fit = table.regress(node, neighbours)
-        ends = arcs.edge_of[own], (neighbours < node).view(np.int8)
-        intercepts[node] = fit.coefficients[0]
-        slopes[ends] = fit.coefficients[1:]
-        precisions[ends] = 1 / np.linalg.inv(fit.information).diagonal()[1:]
-        centres[ends] = fit.information[0, 1:] / fit.information[0, 0]
-    weights = (slopes * precisions).sum(axis=1) / precisions.sum(axis=1)
-    biases = intercepts + node_sums(edges, (slopes - weights[:, None]) * centres, p)
-    return BinaryModel.from_edges(edges, weights, biases, names=table.data.names)
-
-
-def _renew_stand_ins(table: PatternTable, edges: Ints) -> None:
-    """Alternate the regressions on a graph with the stand-ins that they imply."""
-    data = table.data
-    share_missing = 1 - data.observed.min() / data.total
-    error = np.sqrt(data.total)
-    for _ in range(_MAX_ROUNDS):
-        table.stand_ins = StandIns(_pooled_fit(table, edges), data.rows)
-        error *= share_missing
-        if error < _STAND_IN_ERROR:
-            break
+# The guide is renewed until a search changes at most this share of the edges,
+_SETTLED_SHARE = 0.03
+# or so many times.
+_MAX_SEARCHES = 8
+# The guide's gradient may be this many standard errors from zero.
+_GUIDE_ERROR = 0.1
 
 
 def _residuals(table: PatternTable, edges: Ints) -> Floats:
@@ -82,69 +45,91 @@ def _residuals(table: PatternTable, edges: Ints) -> Floats:
     return residuals.T
 
 
-def _search(table: PatternTable, pairs: Ints, fdr: float) -> Selected:
-    """Search once, or again where stand-ins or design effects need a first graph."""
+def _unshrunken(
+    table: PatternTable, edges: Ints, settings: PathSettings
+) -> Fit[BinaryModel]:
+    """Return the fit on a graph, from the last guide if there is one."""
+    # Selected rows do not have the population's moments, which a joint fit would match.
+    if settings.min_sum:
+        return Fit(pooled_fit(table, edges))
+    guide = table.stand_ins.guide if table.stand_ins else pooled_fit(table, edges)
+    fit, completed = joint_fit(table.data, edges, guide, settings)
+    if completed is None or not settings.calibrate:
+        return fit
+    return calibrate(fit, completed, settings)
+
+
+def _search(table: PatternTable, pairs: Ints, settings: PathSettings) -> Selected:
+    """Search once, or again while stand-ins and design effects follow the graph."""
     data = table.data
-    regressions = BinaryRegressions(table)
+    regressions = RegressionsWithCopies(table, pairs)
     if not data.independent:
         regressions.effects = design_effects(_residuals(table, pairs[:0]), data)
-    first = search_graph(regressions, pairs, fdr)
+    selected = search_graph(regressions, pairs, settings.fdr)
     if data.complete and data.independent:
-        return first
-    edges = pairs[first.chosen]
-    if not data.complete:
-        _renew_stand_ins(table, edges)
-    if not data.independent:
-        regressions.effects = design_effects(_residuals(table, edges), data)
-    second = search_graph(regressions, pairs, fdr, first.chosen)
-    return Selected(second.chosen, joined_paths([first.path, second.path]))
-
-
-def select_edges(data: BinaryData, pairs: Ints, fdr: float) -> Selected:
-    """Return the search's graph alone."""
-    with blas_threads(1):
-        return _search(PatternTable(data, None), pairs, fdr)
+        return selected
+    tol = _GUIDE_ERROR / np.sqrt(data.total)
+    loose = replace(settings, calibrate=False, max_iter=None, tol=tol)
+    paths = [selected.path]
+    for _ in range(1 if data.complete else _MAX_SEARCHES):
+        chosen = selected.chosen
+        edges = pairs[chosen]
+        edges = edges[~regressions.is_copy[edges].any(axis=1)]
+        if not data.complete:
+            guide = _unshrunken(table, edges, loose).model
+            table.stand_ins = StandIns(guide, data)
+        if not data.independent:
+            regressions.effects = design_effects(_residuals(table, edges), data)
+        selected = search_graph(regressions, pairs, settings.fdr, chosen)
+        paths.append(selected.path)
+        if (selected.chosen != chosen).sum() <= _SETTLED_SHARE * len(edges):
+            break
+    return Selected(selected.chosen, joined_paths(paths))
 
 
 def pilot_model(
     data: BinaryData, pairs: Ints, given: Bools, settings: PathSettings
 ) -> BinaryModel:
-    """Return the regressions' model, on the ``given`` pairs and any that are found."""
+    """Return a model of the conditionals, on the ``given`` pairs and any found."""
     table = PatternTable(data, settings.min_sum)
     with blas_threads(1):
         if not given.all():
-            given = given | _search(table, pairs, settings.fdr).chosen
-        if not data.complete:
-            _renew_stand_ins(table, pairs[given])
-        return _pooled_fit(table, pairs[given])
+            given = given | _search(table, pairs, settings).chosen
+        edges = pairs[given]
+        if data.complete:
+            return pooled_fit(table, edges)
+        if settings.min_sum:
+            table.stand_ins = StandIns(pooled_fit(table, edges), data)
+        return _unshrunken(table, edges, replace(settings, calibrate=False)).model
 
 
-def _refit(
-    data: BinaryData, start: BinaryModel, settings: PathSettings
+def _search_and_fit(
+    data: BinaryData, pairs: Ints, settings: PathSettings
 ) -> Fit[BinaryModel]:
-    """Maximise the likelihood where that is cheap, and else the pseudo-likelihood."""
-    edges = start.edges
-    if likelihood_is_cheap(data, edges, settings.max_memory):
-        return maximum_likelihood(data, edges, replace(settings, l2=WEAK_PRIOR), start)
-    # A fixed seed keeps the weights from depending on random_state.
-    pseudo = replace(settings, l2=PSEUDO_USES * WEAK_PRIOR, seed=0)
-
-    def maximise(rows: BinaryData, last: Fit[BinaryModel] | None) -> Fit[BinaryModel]:
-        model = start if last is None else last.model
-        return maximum_pseudo_likelihood(rows, edges, pseudo, model)
-
-    fit, completed = fit_with_gaps(data, maximise, pseudo, _EM_TOLERANCE, start)
-    return calibrate(fit, completed, settings) if settings.calibrate else fit
+    table = PatternTable(data.collapsed(), settings.min_sum)
+    with blas_threads(1):
+        selected = _search(table, pairs, settings)
+    fit = _unshrunken(table, pairs[selected.chosen], settings)
+    return replace(fit, alpha=0.0, path=selected.path)
 
 
 def stepwise(table: Imputed, pairs: Ints, settings: PathSettings) -> Fit[BinaryModel]:
     """Search for the graph, and fit it under a prior that only keeps weights finite."""
-    data = table.observed.collapsed()
-    regressions = PatternTable(data, settings.min_sum)
-    with blas_threads(1):
-        selected = _search(regressions, pairs, settings.fdr)
-        fit = Fit(_pooled_fit(regressions, pairs[selected.chosen]))
-    # Selected rows do not have the population's moments, which a refit would match.
-    if not settings.min_sum:
-        fit = _refit(data.without_design(), fit.model, settings)
-    return replace(fit, alpha=0.0, path=selected.path)
+    data = table.observed
+    if data.complete:
+        return _search_and_fit(data, pairs, settings)
+    # EM's draws follow the columns' order, so the columns are sorted by their contents.
+    order = content_order(column_signatures(data), data.names)
+    place = np.argsort(order)
+    rows = data.rows.take(order, axis=1)
+    names = data.names and select_names(data.names, order)
+    moved = np.sort(place[pairs], axis=1)
+    moved = moved[np.argsort(edge_keys(moved, data.n_nodes))]
+    fit = _search_and_fit(replace(data, rows=rows, names=names), moved, settings)
+    model = BinaryModel.from_edges(
+        order[fit.model.edges],
+        fit.model.edge_weights,
+        fit.model.biases[place],
+        names=data.names,
+    )
+    return replace(fit, model=model)

@@ -13,14 +13,12 @@ from ._data import BinaryData
 from ._finite import identified_edges
 from ._impute import Imputed, impute
 from ._isolate import fit_around
-from ._stepwise import select_edges
+from ._stepwise import stepwise
 
 # A count is a mean times a total, which can round to just over one case.
 _ONE_CASE = 1 + 1e-9
 # Below this share of rows, a pair is filled in more often than it is seen.
 _SELDOM = 0.5
-# Such a pair must also pass the graph search, at its usual share of false edges.
-_SUPPORT_FDR = 0.05
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ def _check_sums(data: BinaryData, min_sum: int) -> None:
         )
 
 
-def _with_evidence(table: Imputed, pairs: Ints) -> Ints:
+def _with_evidence(table: Imputed, pairs: Ints, settings: PathSettings) -> Ints:
     """Drop the seldom seen pairs that their own rows do not support.
 
     Completed rows repeat whatever a pair's few rows show by chance, as if all the rows
@@ -60,7 +58,8 @@ def _with_evidence(table: Imputed, pairs: Ints) -> Ints:
     is_seldom = table.completed.inverse_coverage(pairs) > 1 / _SELDOM
     if not is_seldom.any():
         return pairs
-    supported = select_edges(table.observed, pairs, _SUPPORT_FDR).chosen
+    usual = PathSettings(max_memory=settings.max_memory, n_jobs=settings.n_jobs)
+    supported = stepwise(table, pairs, usual).model._weights_on(pairs) != 0
     return pairs[supported | ~is_seldom]
 
 
@@ -84,7 +83,7 @@ def learn_structure(
             return learner.fit(Imputed(varying, varying, None), inside, settings)
         table = impute(varying, inside, settings)
         if table.guide is not None and settings.alpha != 0:
-            inside = _with_evidence(table, inside)
+            inside = _with_evidence(table, inside, settings)
         fit = learner.fit(table, inside, settings)
         if table.guide is None:
             return fit

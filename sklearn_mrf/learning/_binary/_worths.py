@@ -26,11 +26,11 @@ _LEAST_EXCESS = 1e-4
 _TRUSTED_ERROR = 0.25
 # No edge costs half as much, so a Wald statistic beyond this needs no second look,
 _BEYOND_DOUBT = 80.0
-# unless stand-ins make up more than this share of its rows.
-_MOST_STAND_INS = 0.5
+# if its own rows are at least this share of the regression's.
+_NEARLY_ALL = 0.8
 
 
-def _signatures(data: BinaryData) -> Floats:
+def column_signatures(data: BinaryData) -> Floats:
     """Return a number for each column that no order of rows or columns changes."""
     totals = np.zeros(data.n_nodes)
     for part in short_slices(len(data.rows), 1000 * data.n_nodes):
@@ -57,7 +57,7 @@ class BinaryRegressions(Regressions):
         self._table = table
         self.n_samples = table.data.total
         self.names = table.data.names
-        self.signatures = _signatures(table.data)
+        self.signatures = column_signatures(table.data)
         self.effects: Floats | float = 1.0
 
     def worths(self, node: int, candidates: Nodes, linked: Bools) -> Floats:
@@ -68,8 +68,18 @@ class BinaryRegressions(Regressions):
         effects = np.broadcast_to(self.effects, (p, p))[node, candidates]
         inverse = np.linalg.inv(fit.information)
         worths = self._gains(patterns, fit, inverse, candidates)
-        worths[linked] = _losses(patterns, fit, inverse, effects[linked])
+        seen = self._own_patterns(patterns, node, candidates[linked])
+        worths[linked] = _losses(patterns, fit, inverse, seen, effects[linked])
         return worths / effects
+
+    def _own_patterns(self, patterns: Patterns, node: int, neighbours: Nodes) -> Bools:
+        """Return, for each neighbour, the patterns that show it and its go-betweens."""
+        gaps = patterns.cells[1:] == MISSING
+        if stand_ins := self._table.stand_ins:
+            go_betweens = stand_ins.go_betweens(node, neighbours.astype(np.int64))
+            if go_betweens.any():
+                gaps |= go_betweens @ gaps
+        return ~gaps
 
     def _sums(self, patterns: Patterns, terms: Floats, candidates: Nodes) -> Floats:
         """Sum the patterns' terms over each candidate's ones, and over its gaps."""
@@ -118,15 +128,13 @@ class BinaryRegressions(Regressions):
 
 
 def _losses(
-    patterns: Patterns, fit: Regression, inverse: Floats, effects: Floats
+    patterns: Patterns, fit: Regression, inverse: Floats, seen: Bools, effects: Floats
 ) -> Floats:
     """Return the deviance that dropping each neighbour would cost, on its own rows."""
     variances = inverse.diagonal()[1:]
     losses = fit.coefficients[1:] ** 2 / variances
-    seen = patterns.cells[1:] != MISSING
     shown = seen @ patterns.weights / patterns.weights.sum()
-    losses *= shown
-    is_plain = (losses > _BEYOND_DOUBT * effects) & (1 - shown < _MOST_STAND_INS)
+    is_plain = (losses > _BEYOND_DOUBT * effects) & (shown > _NEARLY_ALL)
     is_normal = (variances < _TRUSTED_ERROR**2) & seen.all(axis=1)
     for k in np.flatnonzero(~is_plain & ~is_normal).tolist():
         losses[k] = _loss(patterns, fit, k + 1, seen[k])

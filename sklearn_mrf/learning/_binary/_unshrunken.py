@@ -1,0 +1,67 @@
+"""Fits on a selected graph, under a prior that only keeps the weights finite."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..._utils.edges import neighbourhoods, node_sums
+from ..._utils.types import Ints
+from ...models import BinaryModel
+from .._learner import Fit
+from .._settings import Settings
+from ._data import BinaryData
+from ._likelihood import likelihood_is_cheap, maximum_likelihood
+from ._missing import fit_with_gaps
+from ._patterns import PatternTable
+from ._prior import PSEUDO_USES, WEAK_PRIOR
+from ._pseudo_likelihood import maximum_pseudo_likelihood
+
+# EM ends when a step moves no statistic by this many standard errors.
+_EM_TOLERANCE = 0.25
+
+
+def pooled_fit(table: PatternTable, edges: Ints) -> BinaryModel:
+    """Return the model of the nodes' regressions on a graph.
+
+    An edge's two coefficients are averaged by their precisions. Each bias then keeps
+    its node's log-odds where they were, at the centre of its regression.
+    """
+    p = table.data.n_nodes
+    arcs = neighbourhoods(edges, p)
+    slopes = np.empty(edges.shape)
+    precisions = np.empty(edges.shape)
+    centres = np.empty(edges.shape)
+    intercepts = np.empty(p)
+    for node in range(p):
+        own = slice(arcs.starts[node], arcs.starts[node + 1])
+        neighbours = arcs.neighbours[own]
+        _, fit = table.regress(node, neighbours)
+        ends = arcs.edge_of[own], (neighbours < node).view(np.int8)
+        intercepts[node] = fit.coefficients[0]
+        slopes[ends] = fit.coefficients[1:]
+        precisions[ends] = 1 / np.linalg.inv(fit.information).diagonal()[1:]
+        centres[ends] = fit.information[0, 1:] / fit.information[0, 0]
+    weights = (slopes * precisions).sum(axis=1) / precisions.sum(axis=1)
+    biases = intercepts + node_sums(edges, (slopes - weights[:, None]) * centres, p)
+    return BinaryModel.from_edges(edges, weights, biases, names=table.data.names)
+
+
+def joint_fit(
+    data: BinaryData, edges: Ints, start: BinaryModel, settings: Settings
+) -> tuple[Fit[BinaryModel], BinaryData | None]:
+    """Maximise the likelihood where that is cheap, and else the pseudo-likelihood.
+
+    The latter also returns the complete rows that it fitted, to calibrate on.
+    """
+    data = data.without_design()
+    if likelihood_is_cheap(data, edges, settings.max_memory):
+        exact = replace(settings, l2=WEAK_PRIOR)
+        return maximum_likelihood(data, edges, exact, start), None
+    # A fixed seed keeps EM's draws from depending on random_state.
+    pseudo = replace(settings, l2=PSEUDO_USES * WEAK_PRIOR, seed=0)
+
+    def maximise(rows: BinaryData, last: Fit[BinaryModel] | None) -> Fit[BinaryModel]:
+        model = start if last is None else last.model
+        return maximum_pseudo_likelihood(rows, edges, pseudo, model)
+
+    return fit_with_gaps(data, maximise, pseudo, _EM_TOLERANCE, start)

@@ -66,11 +66,16 @@ def price(k: int, n_pairs: int, n_samples: float, fdr: float) -> float:
     return max(consistent, ndtri(level * k / n_pairs / 2) ** 2)
 
 
+def content_order(signatures: Floats, names: Names) -> Ints:
+    """Return the columns in an order that follows them when they move."""
+    labels = [str(name) for name in names or [""] * len(signatures)]
+    return np.lexsort((np.array(labels), signatures.round(_DECIMALS)))
+
+
 def _tie_breaks(regressions: Regressions) -> Floats:
     """Return a tiny number for each column, that follows it when the columns move."""
-    p = len(regressions.signatures)
-    names = np.array([str(name) for name in regressions.names or [""] * p])
-    order = np.lexsort((names, regressions.signatures.round(_DECIMALS)))
+    order = content_order(regressions.signatures, regressions.names)
+    p = len(order)
     ties = np.empty(p)
     ties[order] = _TIE * np.random.default_rng(0).random(p)
     return ties

@@ -253,11 +253,13 @@ def test_seldom_asked_items_keep_their_edges(method):
         IsingStructure(method, missing=m, random_state=0).fit(X) for m in ("em", "drop")
     )
     assert em.adjacency_[true].all()
-    # The last two pay for the seldom seen edges with some false ones.
-    assert f1(em.adjacency_, true) > (0.75 if method in ("exact", "glasso") else 0.85)
-    assert ((em.weights_ - truth.weights) ** 2).sum() < (
-        (drop.weights_ - truth.weights) ** 2
-    ).sum()
+    assert f1(em.adjacency_, true) > 0.85
+    if method in ("exact", "glasso"):
+        # These two shrink most of each weight away, from any rows.
+        assert (em.adjacency_ & ~true).sum() // 2 <= 1
+    else:
+        errors = [((fit.weights_ - truth.weights) ** 2).sum() for fit in (em, drop)]
+        assert errors[0] < errors[1]
 
 
 @pytest.mark.parametrize("method", ["stepwise", *PENALISED])

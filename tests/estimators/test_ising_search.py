@@ -15,7 +15,7 @@ from sklearn_mrf import (
     graphs,
     inference,
 )
-from sklearn_mrf.learning._binary import BinaryData, _unshrunken
+from sklearn_mrf.learning._binary import BinaryData, _calibrate, _unshrunken
 from sklearn_mrf.learning._binary._patterns import PatternTable
 from sklearn_mrf.learning._binary._stand_ins import StandIns
 from sklearn_mrf.learning._binary._worths import BinaryRegressions
@@ -28,7 +28,8 @@ GRID = BinaryModel.from_spins(0.3 * graphs.grid(3, 3), np.zeros(9))
 def chain(n, p, stay, seed=0):
     """Return a Markov chain, whose weights are 2 logit(stay)."""
     limits = np.r_[0.5, [stay] * (p - 1)]
-    return np.cumsum(np.random.default_rng(seed).random((n, p)) > limits, axis=1) % 2.0
+    flips = np.random.RandomState(seed).random_sample((n, p)) > limits
+    return np.cumsum(flips, axis=1) % 2.0
 
 
 def is_chain(fit):
@@ -142,13 +143,14 @@ def test_rare_columns_that_coincide_by_chance_stay_apart(n_cases, n_shared):
 
 def test_more_columns_than_rows():
     found = IsingStructure().fit(chain(60, 100, 0.9)).adjacency_
-    true = graphs.grid(1, 100)
+    true = graphs.grid(1, 100).toarray()
     assert found[true].mean() > 0.8
     assert true[found].mean() > 0.9
 
 
 @pytest.mark.parametrize("missing", [0, 0.1])
 @pytest.mark.usefixtures("either_refit")
+@pytest.mark.filterwarnings("ignore:.*are collinear")
 def test_copies_and_complements_leave_the_other_edges_alone(missing):
     X = with_gaps(chain(600, 6, 0.75), missing)
     source = np.r_[np.arange(6), 2, 2, 2, 3]
@@ -253,7 +255,7 @@ def test_sampling_weights_make_no_edges(missing):
     assert fit.adjacency_.sum() // 2 <= 2
 
 
-@pytest.mark.parametrize(("n_groups", "size"), [(23, 128), (300, 10)])
+@pytest.mark.parametrize(("n_groups", "size"), [(23, 128), (100, 30)])
 def test_groups_make_no_edges(n_groups, size):
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(n_groups), size)
@@ -293,7 +295,7 @@ def test_a_column_that_is_always_on_counts_towards_min_sum():
 
 def test_min_sum_refuses_what_it_cannot_honour():
     X = np.tril(np.ones((4, 4)))
-    with pytest.raises(ValueError, match="min_sum=3.*2 of the 4 rows have fewer"):
+    with pytest.raises(ValueError, match=r"min_sum=3.*2 of the 4 rows have fewer"):
         IsingStructure(min_sum=3).fit(X)
     with pytest.raises(ValueError, match="'l1-logistic' cannot honour min_sum"):
         IsingStructure(min_sum=1, alpha="ebic").fit(X)
@@ -301,3 +303,18 @@ def test_min_sum_refuses_what_it_cannot_honour():
         IsingStructure(min_sum=1).fit(np.eye(4))
     with pytest.raises(ValueError, match="min_sum must"):
         IsingStructure(min_sum=-1).fit(X)
+
+
+def test_calibration_of_many_columns_needs_no_dense_matrix(monkeypatch):
+    monkeypatch.setattr(_unshrunken, "likelihood_is_cheap", lambda *_: False)
+    monkeypatch.setattr(_calibrate, "_CHEAP_ENTRIES", 0)
+    monkeypatch.setattr(_calibrate, "_MAX_DENSE_NODES", 10)
+    monkeypatch.setattr(_calibrate.linalg, "cho_factor", None)
+    graph = graphs.grid(6, 6)
+    truth = BinaryModel.from_spins(0.35 * graph, np.full(36, -0.03))
+    X = inference.sample(truth, 200, random_state=0)
+    errors = []
+    for calibrate in (False, True):
+        fit = IsingStructure(graph=graph, calibrate=calibrate, random_state=0).fit(X)
+        errors.append(np.abs(inference.marginals(fit.model_).nodes - X.mean(0)).max())
+    assert errors[1] < 0.01 < errors[0]

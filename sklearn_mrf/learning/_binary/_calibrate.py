@@ -1,13 +1,16 @@
 """Refitting the biases, for fixed weights, until the model's means are the data's."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import linalg
 
 from ..._kernels.junction_tree import JunctionTree
+from ..._utils.edges import node_sums
 from ..._utils.random import epoch_order
-from ..._utils.types import Floats
+from ..._utils.types import Floats, Ints
 from ...inference._binary import (
     GibbsChains,
     fits,
@@ -39,6 +42,10 @@ _EFFORTS = (1, 4, 16)
 _DAMPING = 0.3
 _MAX_MOVE = 0.5
 _CHECK_SWEEPS = 200
+# With more nodes, solving by the dense covariance would take longer than sampling.
+_MAX_DENSE_NODES = 2000
+# It bounds the step of a column that hardly varies.
+_LEAST_VARIANCE = 1e-3
 # The largest error in a mean that sampling accepts without a warning.
 _TOLERANCE = 0.02
 
@@ -120,13 +127,20 @@ def _exactly(
     return best.x * scale, best.problem
 
 
-def _hessian_factor(data: BinaryData) -> tuple[Floats, bool]:
-    """Factorise the data's covariance, which stands in for the model's."""
+def _newton_step(data: BinaryData, edges: Ints) -> Callable[[Floats], Floats]:
+    """Return division by the data's covariance, which stands in for the model's."""
+    if data.n_nodes > _MAX_DENSE_NODES:
+        # Each column's variance, plus its covariances along the edges.
+        covariances = data.pair_means(edges) - data.means[edges].prod(axis=1)
+        linked = node_sums(edges, np.abs(covariances), data.n_nodes)
+        diagonal = data.means * (1 - data.means) + linked + _LEAST_VARIANCE
+        return lambda gaps: gaps / diagonal
     covariance = data.covariance()
     # Few rows leave directions of almost no variance, along which steps would be huge.
     inflation = 1 + min(1, 0.05 + data.n_nodes / data.total)
     covariance[np.diag_indices_from(covariance)] *= inflation
-    return linalg.cho_factor(covariance + 1e-3 * np.eye(data.n_nodes))
+    factor = linalg.cho_factor(covariance + _LEAST_VARIANCE * np.eye(data.n_nodes))
+    return partial(linalg.cho_solve, factor, check_finite=False)
 
 
 def _by_sampling(
@@ -134,7 +148,7 @@ def _by_sampling(
 ) -> tuple[Floats, str | None]:
     """Take Newton steps with the data's covariance, in rounds of growing length."""
     rng = np.random.default_rng(settings.seed)
-    factor = _hessian_factor(data)
+    newton_step = _newton_step(data, model.edges)
     chains = GibbsChains(model, _N_CHAINS, settings.seed, settings.n_jobs)
     chains.restart_at(data.rows[epoch_order(data.frequencies, _N_CHAINS, rng)])
 
@@ -146,7 +160,7 @@ def _by_sampling(
     for effort in _EFFORTS:
         iterates = []
         for _ in range(_STEPS_A_ROUND * effort):
-            step = linalg.cho_solve(factor, gap(biases, _SWEEPS_A_STEP))
+            step = newton_step(gap(biases, _SWEEPS_A_STEP))
             biases = biases + (_DAMPING / effort * step).clip(-_MAX_MOVE, _MAX_MOVE)
             iterates.append(biases)
         biases = np.mean(iterates[len(iterates) // 2 :], axis=0)

@@ -17,7 +17,7 @@ def _originals(table: PatternTable, pairs: Ints, regressions: Regressions) -> In
     """Return each column's original, which for most is the column itself."""
     p = len(table.columns)
     originals = np.arange(p)
-    # A column with forbidden pairs can neither take another's edges nor hand on its own.
+    # A column with forbidden pairs can neither take edges over nor hand them on.
     is_free = np.bincount(pairs.ravel(), minlength=p) == p - 1
     order = content_order(regressions.signatures, regressions.names)
     first_with: dict[frozenset[bytes], int] = {}

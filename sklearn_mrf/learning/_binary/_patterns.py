@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from ..._kernels.stepwise import fit_logistic, group_rows
-from ..._utils.types import MISSING, Bools, Codes, Floats, Ints
+from ..._utils.types import MISSING, TINY, Bools, Codes, Floats, Ints
 from ._data import BinaryData
 from ._prior import WEAK_PRIOR
 from ._stand_ins import StandIns
@@ -16,6 +16,8 @@ Nodes = NDArray[np.int32]
 
 # It keeps the intercept finite where the rows of a regression show one outcome.
 _INTERCEPT_PRIOR = 1e-6
+# Gaps tell of the outcome if their chi-square with it is beyond this, the upper 1%.
+_TELLING = 6.6
 
 
 class Regression(NamedTuple):
@@ -36,7 +38,8 @@ class Patterns(NamedTuple):
     weights: Floats
     #: A column a pattern, with the node's cell and then its neighbours'.
     cells: Codes
-    #: Likewise, with a one for the intercept, and a column's mean at its gaps.
+    #: Likewise, with a one for the intercept, and a column's mean at its gaps. Any
+    #: further terms mark the gaps of a neighbour.
     design: Floats
     #: What the stand-ins add to each pattern's log-odds. It is not fitted.
     offsets: Floats
@@ -57,6 +60,21 @@ class Patterns(NamedTuple):
     def chances(self, fit: Regression) -> Floats:
         """Return the fitted chance that the node is on, in each pattern."""
         return expit(self.offsets + fit.coefficients @ self.design)
+
+
+def _telling_gaps(cells: Codes, weights: Floats) -> Bools:
+    """Return the gaps of those neighbours whose absence goes with the node's value.
+
+    Selection on the outcome moves only a logistic regression's intercept, so such gaps
+    get an intercept of their own.
+    """
+    gaps = cells[1:] == MISSING
+    total = weights.sum() + TINY
+    mean = cells[0] @ weights / total
+    shares = gaps @ weights / total
+    scores = gaps @ (weights * (cells[0] - mean))
+    variances = total * mean * (1 - mean) * shares * (1 - shares)
+    return gaps[scores**2 > _TELLING * variances + TINY]
 
 
 class PatternTable:
@@ -112,6 +130,8 @@ class PatternTable:
             weights = np.diff(starts).astype(np.float64)
         else:
             weights = np.add.reduceat(self.data.weights[order], starts[:-1])
+        if self.stand_ins is not None:
+            design = np.vstack([design, _telling_gaps(cells, weights)])
         return Patterns(order, starts, weights, cells, design, offsets)
 
     def regress(self, node: int, neighbours: Nodes) -> tuple[Patterns, Regression]:
@@ -120,9 +140,10 @@ class PatternTable:
         patterns = self._patterns(nodes)
         # The intercept is kept under the node's own number.
         keys = nodes.tolist()
-        start = np.array([self._last[node].get(key, 0.0) for key in keys])
-        every_term = np.ones(len(nodes), dtype=bool)
+        start = np.zeros(len(patterns.design))
+        start[: len(keys)] = [self._last[node].get(key, 0.0) for key in keys]
+        every_term = np.ones(len(start), dtype=bool)
         every_pattern = np.ones(len(patterns.weights), dtype=bool)
         fit = patterns.regress(start, every_term, every_pattern)
-        self._last[node] = dict(zip(keys, fit.coefficients.tolist(), strict=True))
+        self._last[node] = dict(zip(keys, fit.coefficients.tolist(), strict=False))
         return patterns, fit

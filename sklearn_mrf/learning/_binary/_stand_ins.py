@@ -87,8 +87,8 @@ class StandIns:
     def offsets(self, nodes: Ints, rows: Ints, cells: Codes, means: Floats) -> Floats:
         """Return what gaps in ``nodes[1:]`` add to the log-odds of ``nodes[0]``.
 
-        It is what they add beyond cells at their columns' ``means``. ``cells`` has a row
-        a node, and a column for each of the table's ``rows``.
+        It is what they add beyond cells at their columns' ``means``. ``cells`` has a
+        row a node, and a column for each of the table's ``rows``.
         """
         weights = self._guide_among(nodes)
         neighbour, place = np.nonzero(cells[1:] == MISSING)

@@ -49,18 +49,27 @@ def _check_sums(data: BinaryData, min_sum: int) -> None:
         )
 
 
-def _with_evidence(table: Imputed, pairs: Ints, settings: PathSettings) -> Ints:
+def _vetted(
+    table: Imputed, pairs: Ints, settings: PathSettings
+) -> tuple[Imputed, Ints]:
     """Drop the seldom seen pairs that their own rows do not support.
 
     Completed rows repeat whatever a pair's few rows show by chance, as if all the rows
     had shown it. The graph search counts only those that did.
     """
-    is_seldom = table.completed.inverse_coverage(pairs) > 1 / _SELDOM
+    coverage = table.completed.coverage
+    if coverage is None or settings.alpha == 0:
+        return table, pairs
+    is_seldom = coverage[tuple(pairs.T)] < _SELDOM
     if not is_seldom.any():
-        return pairs
+        return table, pairs
     usual = PathSettings(max_memory=settings.max_memory, n_jobs=settings.n_jobs)
     supported = stepwise(table, pairs, usual).model._weights_on(pairs) != 0
-    return pairs[supported | ~is_seldom]
+    # Those that pass pay no more. A higher penalty on them would drag the common one
+    # down, and let false edges in among the other pairs.
+    charged = np.where(coverage < _SELDOM, 1.0, coverage)
+    completed = replace(table.completed, coverage=charged)
+    return table._replace(completed=completed), pairs[supported | ~is_seldom]
 
 
 def learn_structure(
@@ -81,9 +90,7 @@ def learn_structure(
         inside = identified_edges(varying, inside)
         if learner.handles_missing:
             return learner.fit(Imputed(varying, varying, None), inside, settings)
-        table = impute(varying, inside, settings)
-        if table.guide is not None and settings.alpha != 0:
-            inside = _with_evidence(table, inside, settings)
+        table, inside = _vetted(impute(varying, inside, settings), inside, settings)
         fit = learner.fit(table, inside, settings)
         if table.guide is None:
             return fit

@@ -37,10 +37,11 @@ def pooled_fit(table: PatternTable, edges: Ints) -> BinaryModel:
         neighbours = arcs.neighbours[own]
         _, fit = table.regress(node, neighbours)
         ends = arcs.edge_of[own], (neighbours < node).view(np.int8)
+        terms = slice(1, len(neighbours) + 1)
         intercepts[node] = fit.coefficients[0]
-        slopes[ends] = fit.coefficients[1:]
-        precisions[ends] = 1 / np.linalg.inv(fit.information).diagonal()[1:]
-        centres[ends] = fit.information[0, 1:] / fit.information[0, 0]
+        slopes[ends] = fit.coefficients[terms]
+        precisions[ends] = 1 / np.linalg.inv(fit.information).diagonal()[terms]
+        centres[ends] = fit.information[0, terms] / fit.information[0, 0]
     weights = (slopes * precisions).sum(axis=1) / precisions.sum(axis=1)
     biases = intercepts + node_sums(edges, (slopes - weights[:, None]) * centres, p)
     return BinaryModel.from_edges(edges, weights, biases, names=table.data.names)

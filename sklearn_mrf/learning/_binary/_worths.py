@@ -131,8 +131,9 @@ def _losses(
     patterns: Patterns, fit: Regression, inverse: Floats, seen: Bools, effects: Floats
 ) -> Floats:
     """Return the deviance that dropping each neighbour would cost, on its own rows."""
-    variances = inverse.diagonal()[1:]
-    losses = fit.coefficients[1:] ** 2 / variances
+    slopes = slice(1, len(patterns.cells))
+    variances = inverse.diagonal()[slopes]
+    losses = fit.coefficients[slopes] ** 2 / variances
     shown = seen @ patterns.weights / patterns.weights.sum()
     is_plain = (losses > _BEYOND_DOUBT * effects) & (shown > _NEARLY_ALL)
     is_normal = (variances < _TRUSTED_ERROR**2) & seen.all(axis=1)

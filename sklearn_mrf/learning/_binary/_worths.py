@@ -70,7 +70,7 @@ class BinaryRegressions(Regressions):
         worths = self._gains(patterns, fit, inverse, candidates)
         seen = self._own_patterns(patterns, node, candidates[linked])
         worths[linked] = _losses(patterns, fit, inverse, seen, effects[linked])
-        # Bartlett's correction: in few cases, a deviance outruns its chi-square by about
+        # Bartlett's correction: in few cases, a deviance outruns its chi-square by
         # n / (n - d - 2), for d other neighbours, as it does in linear regression.
         n_others = linked.sum() - linked
         deflation = (1 - (n_others + 2) / patterns.weights.sum()).clip(0)

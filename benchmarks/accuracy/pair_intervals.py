@@ -18,8 +18,8 @@ from . import gaussian_graphs, ising_graphs
 from .tables import with_gaps
 
 #: For each number of rows, the least number of edges' intervals in a truth's cell.
-#: 600 give a standard error of 0.9%, and the mean of five truths one of 0.4%.
-SIZES = {100: 600, 500: 600, 2500: 400, 20_000: 100}
+#: 400 give a standard error of 1.1%, and the mean of five truths one of 0.5%.
+SIZES = {100: 400, 500: 400, 2500: 250, 20_000: 80}
 #: The share of a row's variance that comes from its group.
 INTRACLASS = 0.1
 

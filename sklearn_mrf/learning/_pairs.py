@@ -89,7 +89,7 @@ def shared_counts(seen: Bools, data: WeightedRows) -> Floats:
     return weighted_products(indicators, indicators, data.frequencies)
 
 
-def affordable(pairs: Ints, counts: Floats, rows_a_neighbour: float) -> Bools:
+def affordable(pairs: Ints, counts: Floats, rows_a_neighbour: float | Floats) -> Bools:
     """Return which pairs have the rows to be given all their allowed neighbours."""
     degrees = np.bincount(pairs.ravel(), minlength=len(counts))
     # The mean costs a row too.
@@ -134,7 +134,10 @@ def gap_inflation(partials: Floats, counts: Floats) -> Floats:
     show i, untangling the two costs a factor of ``1 + r^2 f / (1 - f)``.
     """
     odds = counts.diagonal()[:, None] / counts.clip(TINY) - 1
-    log_factors = np.log1p(np.where(partials == 0, 0, partials**2 * odds))
+    # An estimate's square exceeds r^2 by its variance, which the pair's degrees of
+    # freedom already pay for.
+    by_chance = np.log1p(odds / counts.clip(1))
+    log_factors = np.where(partials == 0, 0, np.log1p(partials**2 * odds) - by_chance)
     # A pair's own gaps already count in its number of rows.
     of_others = log_factors.sum(axis=1, keepdims=True) - log_factors
-    return np.exp(of_others + of_others.T)
+    return np.exp((of_others + of_others.T).clip(0))

@@ -50,6 +50,8 @@ _HALF = 0.5
 _LEAST_CASES = 0.25
 # Pairs are taken in blocks of this many cells, which stay in the cache.
 _BLOCK_CELLS = 2**14
+# Rows are taken in slabs of this many cells, which bounds the memory.
+_SLAB_CELLS = 2**22
 # The odds of two fields this large still have a finite product.
 _MOST_FIELD = 100.0
 
@@ -159,6 +161,26 @@ class _Rows:
             )
         return tables
 
+    def _unlinked_sums(self, pairs: Ints, part: slice) -> Floats:
+        """Return some rows' sums of the weights, of h times the weights, and of h."""
+        sums = _blank_tables(len(pairs))
+        weights = self.weights[part]
+        # The size of a residual, were the cell off and were it on.
+        misses = [expit(sign * self.fields[:, part].T) for sign in (1, -1)]
+        seen = self.seen[:, part].T
+        hits = [misses[on] * (seen & (self.on[:, part].T == on)) for on in (0, 1)]
+        variances = misses[0] * misses[1] * seen
+        i, j = pairs.T
+        information = weighted_products(variances, variances, weights)[i, j]
+        for cell, (a, b) in enumerate(_CELLS):
+            counted = weights * (self.spare[part] >= a + b)
+            totals = weighted_products(hits[a], hits[b], counted)[i, j]
+            first = variances * misses[a]
+            second = variances * misses[b]
+            squares = weighted_products(first, second, weights)[i, j]
+            sums[:, cell] = totals, squares, information
+        return sums
+
     def _unlinked_tables(self, pairs: Ints) -> Floats:
         """Return the tables of pairs that the pilot holds independent.
 
@@ -168,20 +190,11 @@ class _Rows:
         tables = _blank_tables(len(pairs))
         if len(pairs) == 0:
             return tables
-        misses = [(expit(sign * self.fields) * self.seen).T for sign in (1, -1)]
-        hits = [misses[value] * (value == self.on.T) for value in (0, 1)]
-        variances = misses[0] * misses[1]
-        i, j = pairs.T
-        information = weighted_products(variances, variances, self.weights)[i, j]
-        for cell, (a, b) in enumerate(_CELLS):
-            counted = self.weights * (self.spare >= a + b)
-            totals = weighted_products(hits[a], hits[b], counted)[i, j]
-            first = variances * misses[a]
-            second = variances * misses[b]
-            squares = weighted_products(first, second, self.weights)[i, j]
-            tables[:, cell] = _Tables(
-                totals, squares / information.clip(TINY), information
-            )
+        step = max(_SLAB_CELLS // len(self.on), 1)
+        for start in range(0, len(self.weights), step):
+            tables += self._unlinked_sums(pairs, slice(start, start + step))
+        _, squares, information = tables
+        squares /= information.clip(TINY)
         return tables
 
     def tables(self, pairs: Ints, linked: Bools) -> _Tables:

@@ -5,7 +5,6 @@ de-biased precision is ``K + K' - K S K'``. With all the other columns as neighb
 that is the inverse of S, and Fisher's z has the variance ``1 / (n - p - 1)``.
 """
 
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -37,8 +36,9 @@ from ._stepwise import refit, stepwise_fit
 # At this many rows a column, the saturated model's intervals are 1.7 times as wide as a
 # sparse one's. They are exact whatever the graph, which is worth that much.
 _ROWS_A_NEIGHBOUR = 1.5
-# With gaps and few rows, EM drifts towards a singular covariance.
-_ROWS_A_NEIGHBOUR_WITH_GAPS = 2.5
+# Covariances from different rows need not fit together, and EM then drifts towards a
+# singular matrix. So a pair needs this many more, times the share of rows that lack it.
+_MORE_FOR_GAPS = 8.0
 # Added to each variance, this share keeps collinear columns invertible,
 _RIDGE = 1e-11
 # and a column left with less than this share is determined by the others.
@@ -100,7 +100,8 @@ def _filled(
     p = data.n_nodes
     data = data.without_design()
     settings = PathSettings(fdr=LIBERAL_FDR, n_jobs=n_jobs)
-    linked = affordable(pairs, counts, _ROWS_A_NEIGHBOUR_WITH_GAPS)
+    lacking = 1 - counts[tuple(pairs.T)] / data.total
+    linked = affordable(pairs, counts, _ROWS_A_NEIGHBOUR + _MORE_FOR_GAPS * lacking)
     graph = symmetric_matrix(pairs, linked, p)
     guide = None
     if not linked.all():
@@ -108,8 +109,7 @@ def _filled(
         guide = stepwise_fit(data, allowed, settings).model
         graph |= allowed & (guide.solution.precision != 0)
     if guide is None or linked.any():
-        precise = replace(settings, tol=_DETERMINED)
-        guide = refit(data, pairs, graph[tuple(pairs.T)], precise, None).model
+        guide = refit(data, pairs, graph[tuple(pairs.T)], settings, None).model
     K = guide.solution.precision
     log_det = guide.solution.log_det
     rows = condition_rows(data.rows, guide.mean, K, log_det, n_jobs=n_jobs).means

@@ -251,10 +251,10 @@ def wide_binary_truths():
 
 
 def wide_pairs():
-    """About 200 columns, with fewer rows than that or hardly more."""
+    """About 200 columns, and fewer rows."""
     for truths in (wide_gaussian_truths(), wide_binary_truths()):
-        _print_table(truths, [plain], {50: 800, 100: 800, 250: 500})
-        _print_table(truths, [gaps, weights, groups], {100: 250})
+        _print_table(truths, [plain], {50: 500, 100: 500})
+        _print_table(truths, [gaps, groups], {100: 150})
 
 
 def other_pairs():
@@ -270,7 +270,7 @@ def other_pairs():
     }
     _print_table(special, [plain], sizes)
     usual = {"normal": Gaussian(precision), "binary": Binary(model)}
-    _print_table(usual, [gaps_by_a_column, many_gaps], {300: 400, 1000: 400})
+    _print_table(usual, [gaps_by_a_column, many_gaps], {1000: 300})
 
 
 def _chain(family, p):

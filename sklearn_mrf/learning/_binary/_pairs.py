@@ -168,7 +168,7 @@ class _Rows:
         # The size of a residual, were the cell off and were it on.
         misses = [expit(sign * self.fields[:, part].T) for sign in (1, -1)]
         seen = self.seen[:, part].T
-        hits = [misses[on] * (seen & (self.on[:, part].T == on)) for on in (0, 1)]
+        hits = [misses[on] * (seen & (on == self.on[:, part].T)) for on in (0, 1)]
         variances = misses[0] * misses[1] * seen
         i, j = pairs.T
         information = weighted_products(variances, variances, weights)[i, j]
@@ -257,6 +257,16 @@ def _as_fair_coins(counts: Floats, data: BinaryData) -> Floats:
     return counts * np.minimum.outer(shares, shares)
 
 
+def _deflation(graph: Bools, n_rows: Floats) -> Floats:
+    """Return ``(n - q) / n`` for each pair that is given q columns.
+
+    A logistic fit's weights and their variances are both too large by its inverse, as
+    in `_crowding`. Deflating a weight takes the factor from its variance twice.
+    """
+    crowding = common_neighbours(graph) / n_rows.clip(TINY)
+    return 1 - crowding.clip(max=1 / _ROWS_A_NEIGHBOUR)
+
+
 def _estimate(data: BinaryData, pairs: Ints, settings: PathSettings) -> PairEstimates:
     """Return the estimates for columns that all vary."""
     counts = shared_counts(data.rows != MISSING, data)
@@ -274,13 +284,6 @@ def _estimate(data: BinaryData, pairs: Ints, settings: PathSettings) -> PairEsti
     tables = rows.tables(pairs, graph[cells])
     estimates = model._weights_on(pairs) + _SIGNS @ np.log(tables.padded)
     variances = tables.variances
-    # With q columns held fixed, a logistic fit's weights and their variances are too
-    # large by n / (n - q), as in `_crowding`. Deflating a weight takes that factor
-    # from its variance twice.
-    crowding = common_neighbours(graph)[cells] / balanced[cells].clip(TINY)
-    deflation = 1 - crowding.clip(max=1 / _ROWS_A_NEIGHBOUR)
-    estimates *= deflation
-    variances *= deflation
     searched = searched_nodes(shown, given, data.n_nodes)
     # On few rows Woolf's intervals are cautious already, by about half the allowance.
     variances *= np.sqrt(search_inflation(searched, pairs, counts))
@@ -294,6 +297,12 @@ def _estimate(data: BinaryData, pairs: Ints, settings: PathSettings) -> PairEsti
             scores, pairs, data, counts[cells]
         )
         variances *= factors
+        if data.groups is not None:
+            # Dependent rows are worth fewer independent ones.
+            balanced /= max(np.median(factors), 1)
+    deflation = _deflation(graph, balanced)[cells]
+    estimates *= deflation
+    variances *= deflation
 
     is_shown = transfer(shown, np.ones(len(shown)), pairs, data.n_nodes) > 0
     unknown = ~is_shown | (tables.totals.sum(axis=0) == 0)

@@ -4,11 +4,11 @@ Let D_ij be the deviance that j is worth in the unpenalised regression of i on i
 neighbours: the loss from dropping it, or the gain from adding it. A pair's worth is
 ``(D_ij + D_ji) / 2``. Among m allowed pairs, the k-th edge costs
 
-    max(log n + 2 log(0.05 / fdr), the upper q k / m quantile of chi-square on 1),
+    max(log n + 2 log(0.05 / fdr), the upper q k / m quantile of chi-square on 1).
 
-with ``q = fdr min(1, sqrt(500 / n))``. The second term is the threshold of Benjamini &
-Hochberg (1995), and rules in sparse graphs. The first is BIC's, and rules in dense
-ones. Both grow with n, so that large samples undercut ``fdr``.
+The second term is the threshold of Benjamini & Hochberg (1995), and rules in sparse
+graphs. Its level q is ``fdr`` at 500 rows, and less on either side. The first term is
+BIC's, and rules in dense graphs. Large samples therefore undercut ``fdr``.
 """
 
 import math
@@ -28,6 +28,9 @@ from .._utils.types import Bools, Floats, Ints, Names
 _USUAL_FDR = 0.05
 # Past this many rows, the share of false edges falls as a Bayes factor's would.
 _AMPLE_ROWS = 500
+# With fewer, missed edges leave stand-ins, which are false though not by chance. To
+# leave room for them, the level falls to at least this share of fdr.
+_LEAST_LEVEL = 0.5
 # Worths that differ by less than this share are a tie.
 _TIE = 1e-7
 # Signatures are compared to this many decimals, which hides the order of their sums.
@@ -62,7 +65,8 @@ class Selected(NamedTuple):
 def price(k: int, n_pairs: int, n_samples: float, fdr: float) -> float:
     """Return the worth that the k-th edge needs."""
     consistent = math.log(n_samples) + 2 * math.log(_USUAL_FDR / fdr)
-    level = fdr * min(math.sqrt(_AMPLE_ROWS / n_samples), 1)
+    ratio = math.sqrt(n_samples / _AMPLE_ROWS)
+    level = fdr * min(max(ratio, _LEAST_LEVEL), 1 / ratio)
     return max(consistent, ndtri(level * k / n_pairs / 2) ** 2)
 
 

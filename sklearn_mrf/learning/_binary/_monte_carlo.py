@@ -97,7 +97,7 @@ def _run(ascent: Ascent, sizes: Floats) -> _Stage:
     return _Stage(theta_sum / len(sizes), gradient_sum / len(sizes), spread)
 
 
-def _climb(ascent: Ascent, tol: float, *, may_go_on: bool) -> Fit[BinaryModel]:
+def _climb(ascent: Ascent, tol: float) -> Fit[BinaryModel]:
     """Return the mean of the late iterates."""
     quarter = math.ceil(ascent.effort.n_steps / 4)
     first = _run(ascent, np.full(quarter, ascent.step_size(_FIRST_JITTER)))
@@ -106,9 +106,6 @@ def _climb(ascent: Ascent, tol: float, *, may_go_on: bool) -> Fit[BinaryModel]:
     ascent.n_recruits = 0
     last = _run(ascent, np.full(2 * quarter, last_size))
     n_steps = 4 * quarter
-    if may_go_on and ascent.largest(last.gradient) > tol:
-        last = _run(ascent, np.full(2 * quarter, last_size))
-        n_steps += 2 * quarter
     largest = ascent.largest(last.gradient)
     problem = None
     if not largest <= tol:
@@ -204,8 +201,10 @@ def _with_fitted_masses(
             settle_rare_modes(ascent, settings.n_jobs)
         if found := departs(FAR):
             flaw = f"does not reproduce the data: {found}. Raise l2 or max_iter."
-            fit = replace(fit, flaw=flaw)
-    return replace(fit, model=ascent.model(ascent.theta))
+            return replace(fit, model=ascent.model(ascent.theta), flaw=flaw)
+    # The ascent's last gradient was of another model, and this one has been checked.
+    problem = None if settings.tol is None else fit.problem
+    return replace(fit, model=ascent.model(ascent.theta), problem=problem)
 
 
 def monte_carlo_likelihood(
@@ -220,6 +219,6 @@ def monte_carlo_likelihood(
     ascent = Ascent(data, edges, settings, start)
     # A gradient within the sampling error of the data's moments is small enough.
     tol = or_default(settings.tol, max(_TOL, 1 / math.sqrt(data.total)))
-    fit = _climb(ascent, tol, may_go_on=settings.max_iter is None)
+    fit = _climb(ascent, tol)
     cut_short = settings.max_iter is not None and fit.problem is not None
     return fit if cut_short else _with_fitted_masses(fit, ascent, settings)

@@ -34,6 +34,7 @@ PARTS = {
         classifier.spikes,
         gaussian_graphs.gaussian_edges,
         gaussian_graphs.gaussian_predictions,
+        gaussian_graphs.heavy_tails,
         gaussian_graphs.shared_factors,
         intervals.summary,
         intervals.summary_of_huge_tables,

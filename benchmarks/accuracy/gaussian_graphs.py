@@ -6,7 +6,7 @@ from itertools import product
 import networkx as nx
 import numpy as np
 from sklearn.datasets import load_breast_cancer, load_wine
-from sklearn.model_selection import KFold
+from sklearn.model_selection import RepeatedKFold
 
 from sklearn_mrf import GaussianMRF
 
@@ -81,6 +81,22 @@ def gaussian_edges():
         print(f"{name}, {gaps:.0%} gaps, {options}:", *cells, sep="  ", flush=True)
 
 
+def heavy_tails():
+    """Share false / share found for a chain of 15 whose rows differ in spread."""
+    precision = np.eye(15) - 0.4 * nx.to_numpy_array(nx.path_graph(15))
+    root = np.linalg.cholesky(np.linalg.inv(precision))
+    rng = np.random.default_rng(0)
+    found = []
+    for _ in range(100):
+        X = rng.normal(size=(500, 15)) @ root.T / np.sqrt(rng.chisquare(4, (500, 1)))
+        with warnings.catch_warnings(action="ignore"):
+            edges = GaussianMRF().fit(X).adjacency_
+        found.append(
+            [np.triu(edges, 2).sum() / np.triu(edges).sum(), np.diag(edges, 1).mean()]
+        )
+    print("Student's t on 4, 500 rows: {:.3f} / {:.2f}".format(*np.mean(found, axis=0)))
+
+
 def gaussian_predictions():
     """Held-out log-likelihood and imputation error, beside qgraph's recipe."""
     tables = {"wine": load_wine().data, "breast cancer": load_breast_cancer().data}
@@ -88,14 +104,15 @@ def gaussian_predictions():
         tables["bfi"] = bfi.to_numpy(float)
     for (name, X), options in product(tables.items(), ({}, {"alpha": "ebic"})):
         X = (X - np.nanmean(X, axis=0)) / np.nanstd(X, axis=0)
-        holed = with_gaps(X, 0.1, np.random.default_rng(0))
+        rng = np.random.default_rng(0)
         scores = []
         errors = []
-        for train, test in KFold(5, shuffle=True, random_state=0).split(X):
+        for train, test in RepeatedKFold(n_repeats=4, random_state=0).split(X):
             with warnings.catch_warnings(action="ignore"):
                 field = GaussianMRF(**options).fit(X[train])
             scores.append(field.score(X[test]))
-            misses = (field.transform(holed[test]) - X[test])[np.isnan(holed[test])]
+            holed = with_gaps(X[test], 0.1, rng)
+            misses = (field.transform(holed) - X[test])[np.isnan(holed)]
             errors.append(np.sqrt(np.nanmean(misses**2)))
         print(
             f"{name}, {options}: log-likelihood {np.mean(scores):.2f},"

@@ -86,7 +86,8 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         The most sweeps at one penalty.
     tol : float, optional
         The KKT residual to reach: 1e-6 for ``"stepwise"``, ``min(1e-4, alpha / 100)``
-        for ``"glasso"``, and 1e-8 for ``"exact"``. With gaps, the first is 1e-4.
+        for ``"glasso"``, and 1e-8 for ``"exact"``. With gaps or over
+        500 columns, the first is 1e-4.
     var_smoothing : float or array of shape (n_features,), default=0.01
         A constant column gets this share of the largest variance. An array is instead
         each column's least variance, in its own units.

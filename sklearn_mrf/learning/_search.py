@@ -7,8 +7,8 @@ neighbours: the loss from dropping it, or the gain from adding it. A pair's wort
     max(log n + 2 log(0.05 / fdr), the upper q k / m quantile of chi-square on 1).
 
 The second term is the threshold of Benjamini & Hochberg (1995), and rules in sparse
-graphs. Its level q is ``fdr`` at 500 rows, and less on either side. The first term is
-BIC's, and rules in dense graphs. Large samples therefore undercut ``fdr``.
+graphs. Its level q is ``fdr`` from 300 to 500 rows, and less on either side. The first
+term is BIC's, and rules in dense graphs. Large samples therefore undercut ``fdr``.
 """
 
 import math
@@ -28,8 +28,9 @@ from .._utils.types import Bools, Floats, Ints, Names
 _USUAL_FDR = 0.05
 # Past this many rows, the share of false edges falls as a Bayes factor's would.
 _AMPLE_ROWS = 500
-# With fewer, missed edges leave stand-ins, which are false though not by chance. To
-# leave room for them, the level falls to at least this share of fdr.
+# With under so many, missed edges leave stand-ins, which are false though not by
+# chance. To leave room for them, the level falls to at least this share of fdr.
+_FEW_ROWS = 300
 _LEAST_LEVEL = 0.5
 # Worths that differ by less than this share are a tie.
 _TIE = 1e-7
@@ -65,8 +66,8 @@ class Selected(NamedTuple):
 def price(k: int, n_pairs: int, n_samples: float, fdr: float) -> float:
     """Return the worth that the k-th edge needs."""
     consistent = math.log(n_samples) + 2 * math.log(_USUAL_FDR / fdr)
-    ratio = math.sqrt(n_samples / _AMPLE_ROWS)
-    level = fdr * min(max(ratio, _LEAST_LEVEL), 1 / ratio)
+    for_few = max(n_samples / _FEW_ROWS, _LEAST_LEVEL)
+    level = fdr * min(for_few, 1, math.sqrt(_AMPLE_ROWS / n_samples))
     return max(consistent, ndtri(level * k / n_pairs / 2) ** 2)
 
 
@@ -129,11 +130,14 @@ class _Graph:
 
 def joined_paths(paths: list[pd.DataFrame]) -> pd.DataFrame:
     """Return the steps of searches that each started where the last one ended."""
-    whole = paths[0]
+    tables = [paths[0].to_numpy()]
+    score = paths[0].columns.get_loc("score")
     for path in paths[1:]:
-        steps = path[1:].assign(score=path["score"] + whole["score"].iloc[-1])
-        whole = pd.concat([whole, steps], ignore_index=True) if len(steps) else whole
-    return whole
+        steps = path.to_numpy(copy=True)[1:]
+        steps[:, score] += np.vstack(tables)[-1, score]
+        tables.append(steps)
+    whole = pd.DataFrame(np.vstack(tables), columns=paths[0].columns)
+    return whole.astype({"n_edges": int})
 
 
 def search_graph(

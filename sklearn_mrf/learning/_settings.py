@@ -21,7 +21,7 @@ class Settings:
     """What any learner may be told."""
 
     l2: float = 0.0
-    #: Whether the table's common factors escape that prior, or a searched graph.
+    #: Whether ``mcmc`` spares the table's common factors most of that prior.
     spare_factors: bool = False
     positive: bool = False
     k: int = 1

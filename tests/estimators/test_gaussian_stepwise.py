@@ -58,11 +58,12 @@ def test_few_edges_are_false(n, gaps, most):
     assert true >= 0.9 * 12 * 19
 
 
-def test_a_larger_share_admits_more_edges():
-    X = np.random.default_rng(0).normal(size=(300, 30))
-    X[:, :15] = chain_rows(300, 15, 0.6, 1)
-    strict, loose = (GaussianMRF(fdr=fdr).fit(X) for fdr in (0.01, 0.5))
-    assert true_and_false(loose)[1] > true_and_false(strict)[1] + 3
+def test_the_share_of_false_edges_follows_fdr():
+    tables = [chain_rows(500, 30, 0.6, seed) for seed in range(10)]
+    for fdr, least in [(0.01, 0), (0.3, 0.08)]:
+        fits = (GaussianMRF(fdr=fdr).fit(X) for X in tables)
+        true, false = np.sum([true_and_false(fit) for fit in fits], axis=0)
+        assert least <= false / (true + false) <= fdr
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -175,6 +176,53 @@ def test_a_shared_factor_keeps_the_variance_of_the_row_mean(loading, gaps):
     assert_array_equal(fit.partial_correlation_ != 0, fit.adjacency_)
     normal = stats.multivariate_normal(fit.location_, fit.covariance_)
     assert_allclose(fit.score_samples(X), normal.logpdf(X))
+
+
+@pytest.mark.parametrize(("n", "gaps"), [(80, 0), (600, 0), (400, 0.1)])
+def test_a_chain_shows_through_a_factor(n, gaps):
+    rng = np.random.default_rng(0)
+    X = chain_rows(n, 60, 0.6, 1) + rng.normal(size=(n, 1)) * rng.uniform(0.7, 1.3, 60)
+    fit = GaussianMRF().fit(with_gaps(X, gaps))
+    true, false = true_and_false(fit)
+    assert fit.n_factors_ == 1
+    assert true >= 50
+    assert false <= 4
+
+
+def test_large_hubs_are_not_taken_for_factors():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 60))
+    X[:, 1:30] += X[:, [0]]
+    X[:, 31:] += X[:, [30]]
+    fit = GaussianMRF().fit(X)
+    assert fit.n_factors_ == 0
+    assert fit.adjacency_[[0, 30]].sum() >= 58
+
+
+def student_rows(X, rng):
+    return X / np.sqrt(rng.chisquare(4, (len(X), 1)))
+
+
+def answers_with_styles(X, rng):
+    """Some people use the ends of a scale more than others."""
+    return np.round(X * rng.lognormal(0, 0.6, (len(X), 1))).clip(-3, 3)
+
+
+@pytest.mark.parametrize("gaps", [0, 0.1])
+@pytest.mark.parametrize("distort", [student_rows, answers_with_styles])
+def test_rows_of_unequal_spread_give_few_false_edges(distort, gaps):
+    rng = np.random.default_rng(0)
+    tables = (distort(chain_rows(500, 15, 0.5, seed), rng) for seed in range(1, 11))
+    fits = (GaussianMRF().fit(with_gaps(X, gaps)) for X in tables)
+    true, false = np.sum([true_and_false(fit) for fit in fits], axis=0)
+    assert false / (true + false) <= 0.07
+    assert true >= 0.85 * 140
+
+
+def test_a_row_that_is_large_in_two_skewed_columns_does_not_link_them():
+    rng = np.random.default_rng(0)
+    tables = rng.lognormal(0, 1.2, (10, 200, 20))
+    assert sum(GaussianMRF().fit(X).adjacency_.sum() // 2 for X in tables) <= 2
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -1,22 +1,26 @@
 """Common factors that a sparse graph cannot carry.
 
 A factor that moves hundreds of columns links every pair by a partial correlation far
-too small to detect. The graph then misses most of the variance of any sum of them. So
-the rows are taken as ``L f + e``: standard normal factors f, and an e on the graph.
+too small to detect. A graph then misses most of the variance of any sum of them, or
+holds it by edges that stand in for the factor. So the rows are taken as ``L f + e``:
+standard normal factors f, and an e on the graph.
 """
+
+from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
 from sklearn.utils.extmath import randomized_svd
 
-from ..._utils.types import Floats
+from ..._utils.options import or_default
+from ..._utils.types import TINY, Bools, Floats
 from .._em import Settling, expectation_maximisation
 from .._learner import Fit
 from .._settings import PathSettings
 from ._data import Data, Moments, Normal
 from ._known_graph import KnownGraphSolver
 from ._path import MomentsStep
-from ._solver import NoSolutionError, Solution
+from ._solver import Solution
 
 # Among fewer columns, or below this eigenvalue, a factor's pairs can be told apart.
 _LEAST_NODES = 50
@@ -24,6 +28,11 @@ _LEAST_EIGENVALUE = 10
 _MOST_FACTORS = 20
 # An eigenvalue must be this many times the largest that the graph would give by chance.
 _CLEARLY = 1.25
+# Or it must be this many times the next one.
+_LEAST_RATIO = 2
+_FACTOR_STEPS = 5
+# No column counts as if factors left less than this share of its variance.
+_LEAST_LEFT = 0.02
 _SETTLING = Settling(
     tolerance=2e-3,
     max_steps=100,
@@ -41,9 +50,18 @@ def _components(S: Floats, n_components: int) -> tuple[Floats, Floats]:
     return values, vectors
 
 
-def _count_factors(data: Data, fitted: Floats) -> int:
-    """Return how many leading components include all that a fit falls short of."""
+def _through_last(flags: Bools) -> int:
+    return int(np.flatnonzero(flags).max(initial=-1)) + 1
+
+
+def count_factors(data: Data, fitted: Floats) -> tuple[int, int]:
+    """Count the leading components up to the last that a fit falls short of.
+
+    Also count up to the last that stands clear of the next (Ahn & Horenstein 2013).
+    """
     p = data.n_nodes
+    if p < _LEAST_NODES:
+        return 0, 0
     # Gaps that were filled without a factor would hide it, so pairs keep to their rows.
     filled = data.first_moments.covariance
     S = filled / np.where(data.coverage, data.coverage, np.inf)
@@ -58,16 +76,39 @@ def _count_factors(data: Data, fitted: Floats) -> int:
     bulk = np.minimum(carried, np.vdot(W, W) / p)
     by_chance = carried + ratio + 2 * np.sqrt(ratio * bulk)
     missed = values > np.maximum(_CLEARLY * by_chance, _LEAST_EIGENVALUE)
-    return int(np.flatnonzero(missed).max(initial=-1)) + 1
+    # Past the rank of few rows, the next eigenvalue is zero whatever the data.
+    clear = values[:-1] > np.maximum(_LEAST_RATIO * values[1:], _LEAST_EIGENVALUE)
+    clear &= values[1:] > 1
+    return _through_last(missed), _through_last(clear)
 
 
 def _loadings(S: Floats, n_factors: int, n_samples: float) -> Floats:
-    """Return those of probabilistic PCA, less what noise adds to each eigenvalue."""
-    p = len(S)
-    values, vectors = _components(S, n_factors)
-    noise = (p - values.sum()) / (p - n_factors) * (1 + p / n_samples)
-    strengths = np.sqrt((values - noise).clip(0))
-    return np.sqrt(S.diagonal())[:, None] * vectors * strengths
+    """Return those of factor analysis, less what noise adds to each eigenvalue.
+
+    Each step takes the components of S scaled by what the last step left of each
+    variance (Lawley & Maxwell 1971), within the span of one more product with S.
+    """
+    noise = 1 + len(S) / n_samples
+    spreads = np.sqrt(S.diagonal())[:, None]
+    span = spreads * _components(S, n_factors)[1]
+    for _ in range(_FACTOR_STEPS):
+        basis = np.linalg.qr(span / spreads)[0] / spreads
+        span = S @ basis
+        values, vectors = np.linalg.eigh(basis.T @ span)
+        values = values.clip(TINY)
+        # In this form, what the loadings leave of S is never indefinite.
+        loadings = span @ vectors * np.sqrt((1 - noise / values).clip(0) / values)
+        left = S.diagonal() - (loadings**2).sum(axis=1)
+        spreads = np.sqrt(np.maximum(left, _LEAST_LEFT * S.diagonal()))[:, None]
+    return loadings
+
+
+def without_factors(S: Floats, n_factors: int, n_samples: float) -> Floats:
+    """Return the covariance that so many factors leave."""
+    if n_factors == 0:
+        return S
+    loadings = _loadings(S, n_factors, n_samples)
+    return S - loadings @ loadings.T
 
 
 def _plus_factors(rest: Solution, loadings: Floats) -> Solution:
@@ -82,20 +123,15 @@ def _plus_factors(rest: Solution, loadings: Floats) -> Solution:
     )
 
 
-def with_any_factors(
-    fit: Fit[Normal], data: Data, settings: PathSettings
+def fit_with_factors(
+    data: Data,
+    graph: Bools,
+    n_factors: int,
+    settings: PathSettings,
+    start: Moments | None,
 ) -> Fit[Normal]:
-    """Refit a graph beside the factors that it misses, if there are any.
-
-    The variances, and the covariances of the edges, stay those of the data.
-    """
-    plain = fit.model
-    if data.n_nodes < _LEAST_NODES:
-        return fit
-    n_factors = _count_factors(data, plain.solution.covariance)
-    if n_factors == 0:
-        return fit
-    solver = KnownGraphSolver(plain.solution.precision != 0)
+    """Fit a graph beside factors. Variances and edges keep the data's covariances."""
+    solver = KnownGraphSolver(graph)
 
     def maximise(moments: Moments, _: Fit | None) -> Fit[Normal]:
         S = moments.covariance
@@ -105,13 +141,8 @@ def with_any_factors(
         normal = Normal(moments.mean, whole, rest.precision, n_factors)
         return Fit(normal, rest.n_iter, rest.problem)
 
-    moments = data.expect(plain, settings.n_jobs)
     e_step = MomentsStep(data, settings.n_jobs)
-    try:
-        if data.complete:
-            return maximise(moments, None)
-        settled = expectation_maximisation(moments, maximise, e_step, _SETTLING)
-    except NoSolutionError:
-        # The factors take up all that few rows vary by, which leaves no density.
-        return fit
-    return settled.annotate(settled.fit)
+    moments = or_default(start, data.first_moments)
+    settled = expectation_maximisation(moments, maximise, e_step, _SETTLING)
+    fit = settled.fit if data.complete else settled.annotate(settled.fit)
+    return replace(fit, loss=-float(settled.statistics.log_likelihood))

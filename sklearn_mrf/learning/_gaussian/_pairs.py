@@ -109,7 +109,7 @@ def _filled(
         guide = stepwise_fit(data, allowed, settings).model
         graph |= allowed & (guide.solution.precision != 0)
     if guide is None or linked.any():
-        guide = refit(data, pairs, graph[tuple(pairs.T)], settings, None).model
+        guide = refit(data, pairs[graph[tuple(pairs.T)]], settings).model
     K = guide.solution.precision
     log_det = guide.solution.log_det
     rows = condition_rows(data.rows, guide.mean, K, log_det, n_jobs=n_jobs).means

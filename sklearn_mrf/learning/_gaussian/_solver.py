@@ -279,8 +279,8 @@ def _iterate(
     if best is None:
         return None
     problem = (
-        f"The graphical lasso stopped after {n_iter} sweeps with a KKT residual of "
-        f"{best.violation:.2g}, above tol={tol:.2g}. Raise max_iter, tol or alpha."
+        f"The precision's solver stopped after {n_iter} sweeps with a KKT residual of "
+        f"{best.violation:.2g}, above tol={tol:.2g}. Raise max_iter or tol."
     )
     return best._replace(problem=problem)
 

@@ -1,112 +1,142 @@
 """The graph search on Gaussian rows, and the unshrunken fit of what it finds.
 
-With gaps, the search runs on moments completed under the last graph's fit, until the
-graph stays as it is (structural EM; Friedman 1997). If the observed cells hold a share
-c of the information on a pair, its completed correlation has 1 / c times the usual
-variance where the pair was an edge, and c times where it was held at zero.
-Groups and sampling weights are judged by the same fit's residuals.
+Gaps, groups, sampling weights and heavy tails change what a pair's correlation is
+worth. They are judged under the last graph's fit, which also completes the moments, and
+the search is repeated until the graph stays as it is (structural EM; Friedman 1997).
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._utils.edges import symmetric_matrix
 from ..._utils.options import or_default
-from ..._utils.types import TINY, Bools, Floats, Ints
-from ...inference._gaussian import leave_one_out
-from .._design import design_effects
+from ..._utils.types import Bools, Floats, Ints
 from .._learner import Fit
 from .._search import Selected, joined_paths, search_graph
 from .._settings import PathSettings
 from ._data import Data, GaussianData, Moments, Normal
-from ._factors import with_any_factors
+from ._evidence import evidence_shares
+from ._factors import count_factors, fit_with_factors, without_factors
 from ._path import GlassoPath
 from ._regressions import GaussianRegressions
 from ._solver import NoSolutionError
 
-# With gaps, the solver's own default is as precise as EM.
+# With gaps, the solver's own default is as precise as EM. Past so many columns it is
+# kept too, since each further digit would take seconds.
 _TOL = 1e-6
+_MOST_PRECISE_NODES = 500
 _MOST_ROUNDS = 6
 # Where a graph joins columns that determine each other, its likelihood has no maximum.
 # Each variance then gets this share more, as if from noise in the measurements.
 _NOISE_SHARE = 1e-4
+# Factors that leave fewer edges than this a column have left no network.
+_LEAST_EDGES_A_NODE = 0.01
 
 
 def refit(
     data: Data,
-    pairs: Ints,
-    chosen: Bools,
+    edges: Ints,
     settings: PathSettings,
-    start: Moments | None,
+    start: Moments | None = None,
+    *,
+    n_factors: int = 0,
     rough: bool = False,
 ) -> Fit[Normal]:
-    """Return the maximum of the likelihood on a graph, beside any factors."""
-    graph = symmetric_matrix(pairs[chosen], chosen[chosen], data.n_nodes)
-    if data.complete and not rough:
-        settings = replace(settings, tol=or_default(settings.tol, _TOL))
+    """Return the maximum of the likelihood on a graph, beside so many factors."""
+    graph = symmetric_matrix(edges, np.ones(len(edges), dtype=bool), data.n_nodes)
+
+    def fit_to(data: Data, start: Moments | None, tol: float | None) -> Fit[Normal]:
+        own = replace(settings, tol=or_default(settings.tol, tol))
+        if n_factors:
+            return fit_with_factors(data, graph, n_factors, own, start)
+        return GlassoPath(data, graph, own, start).fit_at(0.0, rough=rough)
+
+    is_precise = data.complete and data.n_nodes <= _MOST_PRECISE_NODES
     try:
-        fit = GlassoPath(data, graph, settings, start).fit_at(0.0, rough=rough)
+        fit = fit_to(data, start, _TOL if is_precise else None)
     except NoSolutionError:
-        data = data.lifted(_NOISE_SHARE)
-        fit = GlassoPath(data, graph, settings).fit_at(0.0, rough=rough)
-    # Against the first guide, which has no edges, any strong chain looks like a factor.
-    is_first_guide = rough and start is None
-    if is_first_guide or not settings.spare_factors:
-        return fit
-    return with_any_factors(fit, data, settings)
+        return fit_to(data.lifted(_NOISE_SHARE), None, None)
+    if fit.problem and data.complete and settings.tol is None:
+        # Columns that all but determine each other stall the solver.
+        noisy = fit_to(data.lifted(_NOISE_SHARE), None, None)
+        return fit if noisy.problem else noisy
+    return fit
 
 
-def _shares_under(guide: Normal, data: GaussianData, n_jobs: int | None) -> Floats:
-    """Return the sample size at which a node (row) reads each candidate, over n."""
-    K = guide.solution.precision
-    means, variances = leave_one_out(data.rows, guide.mean, K, n_jobs)
-    seen = ~np.isnan(data.rows)
-    scores = np.where(seen, (data.rows - means) / variances, 0)
-    shares = 1 / np.asarray(design_effects(scores, data))
-    if data.complete:
-        return shares
+class _Found(NamedTuple):
+    """A search, and the fit of its graph."""
 
-    def mean_products(first: Floats, second: Floats) -> Floats:
-        return (first * (data.frequencies / data.total)[:, None]).T @ second
+    selected: Selected
+    fit: Fit[Normal]
 
-    def squares(values: Floats, expected: Floats) -> Floats:
-        """Return the squared values, scaled to the columns' totals of ``expected``."""
-        totals = (data.frequencies @ values**2).clip(TINY)
-        return values**2 * (data.frequencies @ expected / totals)
+    @property
+    def n_edges(self) -> int:
+        return int(self.selected.chosen.sum())
 
-    # A node's residual tells less where gaps among its neighbours blur its prediction.
-    sharpness = np.where(seen, 1 / (variances * K.diagonal()), 0)
-    # A candidate's filled cell still holds the variance that others explain.
-    explained = np.where(seen, 1, 1 - variances / guide.solution.covariance.diagonal())
-    filled = np.where(seen, data.rows, means) - guide.mean
-    # In few rows the cells' own sizes matter, as they do in Student's t.
-    by_node = mean_products(squares(scores, sharpness), explained)
-    by_candidate = mean_products(sharpness, squares(filled, explained))
-    at_zero = mean_products(sharpness, explained) / (by_node * by_candidate).clip(TINY)
-    return shares * np.where(K != 0, mean_products(sharpness, sharpness), at_zero)
+    def bic(self, data: Data) -> float:
+        n_parameters = self.n_edges + self.fit.model.n_factors * data.n_nodes
+        return 2 * data.total * self.fit.loss + np.log(data.total) * n_parameters
 
 
-def _search_in_rounds(
-    data: GaussianData, pairs: Ints, settings: PathSettings
-) -> tuple[Selected, Moments | None]:
-    """Search under the last graph's fit until it stays; return its moments too."""
+def _search(data: Data, pairs: Ints, settings: PathSettings, n_factors: int) -> _Found:
+    """Search among what so many factors leave, in as many rounds as the rows need."""
+
+    def search(moments: Moments, shares: Floats | None, start: Bools) -> Selected:
+        S = without_factors(moments.covariance, n_factors, data.total)
+        regressions = GaussianRegressions(S, data.total, shares, data.names)
+        return search_graph(regressions, pairs, settings.fdr, start)
+
+    def fit(chosen: Bools, moments: Moments | None, rough: bool) -> Fit[Normal]:
+        edges = pairs[chosen]
+        return refit(data, edges, settings, moments, n_factors=n_factors, rough=rough)
+
     chosen = np.zeros(len(pairs), dtype=bool)
-    moments = None
     paths = []
-    for _ in range(_MOST_ROUNDS):
-        guide = refit(data, pairs, chosen, settings, moments, rough=True).model
-        moments = data.expect(guide, settings.n_jobs)
-        shares = _shares_under(guide, data, settings.n_jobs)
-        regressions = GaussianRegressions(
-            moments.covariance, data.total, shares, data.names
-        )
-        selected = search_graph(regressions, pairs, settings.fdr, start=chosen)
+    is_rough = not data.complete
+    has_rows = isinstance(data, GaussianData) and len(pairs) > 0
+    if not has_rows or (data.complete and data.independent):
+        chosen, path = search(data.first_moments, None, chosen)
+        paths.append(path)
+    moments = None
+    guide = fit(chosen, moments, is_rough)
+    for _ in range(_MOST_ROUNDS if has_rows else 0):
+        assert isinstance(data, GaussianData)
+        shares = evidence_shares(guide.model, data, settings.n_jobs)
+        if shares is None and len(paths) == 1:
+            break
+        moments = data.expect(guide.model, settings.n_jobs)
+        selected = search(moments, shares, chosen)
         paths.append(selected.path)
         if np.array_equal(selected.chosen, chosen):
             break
         chosen = selected.chosen
-    return Selected(chosen, joined_paths(paths)), moments
+        guide = fit(chosen, moments, is_rough)
+    final = fit(chosen, moments, False) if is_rough else guide
+    return _Found(Selected(chosen, joined_paths(paths)), final)
+
+
+def _with_any_factors(
+    plain: _Found, data: Data, pairs: Ints, settings: PathSettings
+) -> _Found:
+    """Search again beside common factors, if a graph misses them or mimics them."""
+    n_missed, n_clear = count_factors(data, plain.fit.model.solution.covariance)
+    n_factors = max(n_missed, n_clear)
+    if n_factors == 0:
+        return plain
+    try:
+        latent = _search(data, pairs, settings, n_factors)
+        if n_missed == 0 and plain.bic(data) <= latent.bic(data):
+            return plain
+        if latent.n_edges >= _LEAST_EDGES_A_NODE * data.n_nodes:
+            return latent
+        # The factors are all the structure there is, so their closest links are shown.
+        edges = pairs[plain.selected.chosen]
+        return plain._replace(fit=refit(data, edges, settings, n_factors=n_factors))
+    except NoSolutionError:
+        # The factors take up all that few rows vary by, which leaves no density.
+        return plain
 
 
 def _candidates(data: Data, allowed: Bools | None) -> Ints:
@@ -120,17 +150,8 @@ def stepwise_fit(
 ) -> Fit[Normal]:
     """Search for a graph at ``settings.fdr``, and fit it without a penalty."""
     pairs = _candidates(data, allowed)
+    found = _search(data, pairs, settings, n_factors=0)
     # Factors would link the pairs that a given graph forbids.
-    settings = replace(settings, spare_factors=allowed is None)
-    moments = None
-    is_plain = not isinstance(data, GaussianData) or (
-        data.complete and data.independent
-    )
-    if isinstance(data, GaussianData) and len(pairs) and not is_plain:
-        selected, moments = _search_in_rounds(data, pairs, settings)
-    else:
-        covariance = data.first_moments.covariance
-        regressions = GaussianRegressions(covariance, data.total, names=data.names)
-        selected = search_graph(regressions, pairs, settings.fdr)
-    fit = refit(data, pairs, selected.chosen, settings, moments)
-    return replace(fit, alpha=0.0, path=selected.path)
+    if allowed is None:
+        found = _with_any_factors(found, data, pairs, settings)
+    return replace(found.fit, alpha=0.0, path=found.selected.path)

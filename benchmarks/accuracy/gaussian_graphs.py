@@ -112,7 +112,8 @@ def gaussian_predictions():
                 field = GaussianMRF(**options).fit(X[train])
             scores.append(field.score(X[test]))
             holed = with_gaps(X[test], 0.1, rng)
-            misses = (field.transform(holed) - X[test])[np.isnan(holed)]
+            # Each cell is imputed in turn, from what is left of its row.
+            misses = field.predict(holed) - X[test]
             errors.append(np.sqrt(np.nanmean(misses**2)))
         print(
             f"{name}, {options}: log-likelihood {np.mean(scores):.2f},"

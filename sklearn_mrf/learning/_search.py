@@ -7,7 +7,7 @@ neighbours: the loss from dropping it, or the gain from adding it. A pair's wort
     max(log n + 2 log(0.05 / fdr), the upper q k / m quantile of chi-square on 1).
 
 The second term is the threshold of Benjamini & Hochberg (1995), and rules in sparse
-graphs. Its level q is ``fdr`` from 300 to 500 rows, and less on either side. The first
+graphs. Its level q is ``fdr`` at a few hundred rows, and less on either side. The first
 term is BIC's, and rules in dense graphs. Large samples therefore undercut ``fdr``.
 """
 
@@ -28,9 +28,7 @@ from .._utils.types import Bools, Floats, Ints, Names
 _USUAL_FDR = 0.05
 # Past this many rows, the share of false edges falls as a Bayes factor's would.
 _AMPLE_ROWS = 500
-# With under so many, missed edges leave stand-ins, which are false though not by
-# chance. To leave room for them, the level falls to at least this share of fdr.
-_FEW_ROWS = 300
+# On few rows, the level falls to at least this share of fdr.
 _LEAST_LEVEL = 0.5
 # Worths that differ by less than this share are a tie.
 _TIE = 1e-7
@@ -46,6 +44,9 @@ class Regressions(ABC):
     #: A number for each column that depends on its cells, and not on its position.
     signatures: Floats
     names: Names = None
+    #: With fewer rows, missed edges leave stand-ins, which are false though not by
+    #: chance. The level falls in proportion, to leave room for them.
+    few_rows: float = 300
 
     @abstractmethod
     def worths(self, node: int, candidates: NDArray[np.int32], linked: Bools) -> Floats:
@@ -63,10 +64,12 @@ class Selected(NamedTuple):
     path: pd.DataFrame
 
 
-def price(k: int, n_pairs: int, n_samples: float, fdr: float) -> float:
+def price(
+    k: int, n_pairs: int, n_samples: float, fdr: float, few_rows: float = 1
+) -> float:
     """Return the worth that the k-th edge needs."""
     consistent = math.log(n_samples) + 2 * math.log(_USUAL_FDR / fdr)
-    for_few = max(n_samples / _FEW_ROWS, _LEAST_LEVEL)
+    for_few = max(n_samples / few_rows, _LEAST_LEVEL)
     level = fdr * min(for_few, 1, math.sqrt(_AMPLE_ROWS / n_samples))
     return max(consistent, ndtri(level * k / n_pairs / 2) ** 2)
 
@@ -151,6 +154,7 @@ def search_graph(
         start = np.zeros(len(pairs), dtype=bool)
     graph = _Graph(regressions, pairs, start)
     n_samples = regressions.n_samples
+    few_rows = regressions.few_rows
     n_edges = int(start.sum())
     score = 0.0
     steps = [(0.0, score, n_edges, np.nan, np.nan)]
@@ -159,11 +163,13 @@ def search_graph(
     visited = {key}
     while len(pairs):
         adding = False
-        cost = price(max(n_edges, 1), len(pairs), n_samples, fdr)
+        cost = price(max(n_edges, 1), len(pairs), n_samples, fdr, few_rows)
         move = graph.ledger.best(adding, -cost)
         if move is None:
             adding = True
-            cost = price(min(n_edges + 1, len(pairs)), len(pairs), n_samples, fdr)
+            cost = price(
+                min(n_edges + 1, len(pairs)), len(pairs), n_samples, fdr, few_rows
+            )
             move = graph.ledger.best(adding, cost)
         if move is None:
             break

@@ -30,9 +30,9 @@ def naive_search(X, pairs, fdr):
         k = linked.sum()
         weakest = np.where(linked, worths / 2, np.inf)
         strongest = np.where(linked, -np.inf, worths / 2)
-        if k and weakest.min() < price(k, len(pairs), len(X), fdr):
+        if k and weakest.min() < price(k, len(pairs), len(X), fdr, 150):
             i, j = pairs[weakest.argmin()]
-        elif strongest.max() > price(k + 1, len(pairs), len(X), fdr):
+        elif strongest.max() > price(k + 1, len(pairs), len(X), fdr, 150):
             i, j = pairs[strongest.argmax()]
         else:
             return linked, n_steps
@@ -55,7 +55,9 @@ def test_it_takes_the_steps_of_its_twin(seed):
 
 def test_the_price_is_the_larger_of_two_thresholds():
     assert price(1, 1000, 500, 0.05) == pytest.approx(stats.chi2.isf(0.05 / 1000, 1))
-    assert price(1, 1000, 100, 0.05) == pytest.approx(stats.chi2.isf(0.025 / 1000, 1))
+    assert price(1, 1000, 100, 0.05, 300) == pytest.approx(
+        stats.chi2.isf(0.025 / 1000, 1)
+    )
     assert price(900, 1000, 400, 0.05) == pytest.approx(np.log(400))
     assert price(900, 1000, 400, 0.01) == pytest.approx(np.log(400 * 25))
     assert price(1, 1000, 2000, 0.05) == pytest.approx(stats.chi2.isf(0.025 / 1000, 1))

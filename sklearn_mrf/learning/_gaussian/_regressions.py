@@ -24,6 +24,9 @@ class GaussianRegressions(Regressions):
     names : sequence, optional
     """
 
+    # A measurement tells about twice as much as a binary answer.
+    few_rows = 150
+
     def __init__(
         self,
         covariance: Floats,

@@ -15,6 +15,18 @@ _SPARE_ROWS = 10
 # A column is determined if others leave this share of its variance: more than rounding
 # leaves of a mean score, and less than a radius and an area leave of a perimeter.
 _UNEXPLAINED = 1e-4
+# A rounded total may leave up to this share, if its rounding step h accounts for it.
+_UNEXPLAINED_IF_ROUNDED = 0.05
+# With fewer spare rows it must leave less, since coarse columns then fit by chance.
+_AMPLE_ROWS = 150
+# Rounding errors have a variance of h^2 / 12, or h^2 / 8 among halves, and reach h / 2.
+# These limits leave room for the error of the fitted slopes.
+_ROUNDING_VARIANCE = 1 / 6
+_ROUNDING_REACH = 0.75
+# The terms of a rounded total are so many standard errors from zero.
+_LEAST_T = 4.5
+# Values closer than this, in standard deviations, differ by floating point alone.
+_SAME_VALUE = 1e-6
 # Keeps a singular correlation matrix invertible.
 _RIDGE = 1e-10
 # The columns of one relation have partial correlations near 1 in size, or 1 / k among k
@@ -29,7 +41,10 @@ _N_ROUNDS = 4
 
 
 def determined_sets(X: Floats) -> list[Ints]:
-    """Return the sets of columns that obey a linear equation wherever all are seen."""
+    """Return the sets of columns that obey a linear equation wherever all are seen.
+
+    It may hold only up to the step to which one of them is rounded.
+    """
     found: list[Ints] = []
     for suspects in _suspects(X):
         is_new = not any(np.isin(known, suspects).all() for known in found)
@@ -40,11 +55,19 @@ def determined_sets(X: Floats) -> list[Ints]:
 
 def dependent_columns(correlation: Floats, n_rows: float) -> list[Ints]:
     """Return the same of a correlation matrix, from its variance inflation factors."""
-    p = len(correlation)
-    precision = np.linalg.inv(correlation + _RIDGE * np.eye(p))
+    ridged = correlation + _RIDGE * np.eye(len(correlation))
+    return _exact_sets(np.linalg.inv(ridged), n_rows)
+
+
+def _inflation(precision: Floats, n_rows: float) -> Floats:
+    """Return each column's 1 / (1 - R^2), adjusted for the degrees of freedom."""
+    return np.abs(precision.diagonal()) * (n_rows - len(precision)) / (n_rows - 1)
+
+
+def _exact_sets(precision: Floats, n_rows: float) -> list[Ints]:
+    """Return the sets in which a column is left with next to none of its variance."""
     root = np.sqrt(np.abs(precision.diagonal()))
-    # 1 / (1 - R^2), with R^2 adjusted for the degrees of freedom.
-    inflation = root**2 * (n_rows - p) / (n_rows - 1)
+    inflation = _inflation(precision, n_rows)
     if inflation.max(initial=0) < 1 / _UNEXPLAINED:
         return []
     # A small term of a rounded total is less inflated than the total itself.
@@ -54,6 +77,43 @@ def dependent_columns(correlation: Floats, n_rows: float) -> list[Ints]:
     determined = np.unique(labels[inflation >= 1 / _UNEXPLAINED])
     sets = [np.flatnonzero(labels == label) for label in determined]
     return [columns for columns in sets if len(columns) > 1]
+
+
+def _relations(rows: Floats) -> list[Ints]:
+    """Return the relations among complete rows: exact ones, then rounded totals."""
+    n, p = rows.shape
+    correlation = _correlation(rows)
+    precision = np.linalg.inv(correlation + _RIDGE * np.eye(p))
+    sets = _exact_sets(precision, n)
+    unexplained = 1 / _inflation(precision, n)
+    limit = _UNEXPLAINED_IF_ROUNDED * min((n - p) / _AMPLE_ROWS, 1)
+    suspects = np.flatnonzero(unexplained < limit)
+    if not len(suspects):
+        return sets
+    scores = (rows - rows.mean(axis=0)) / rows.std(axis=0).clip(TINY)
+    for j in suspects[np.argsort(unexplained[suspects])]:
+        is_new = not any(j in known for known in sets)
+        if is_new and _is_rounded_total(scores, j, precision[j], unexplained[j]):
+            squared_partials = precision[j] ** 2 / (
+                precision[j, j] * precision.diagonal()
+            )
+            # t^2 = (n - p) r^2 / (1 - r^2), solved for the partial correlation r.
+            least = _LEAST_T**2 / (_LEAST_T**2 + n - p)
+            sets.append(np.flatnonzero(squared_partials > least))
+    return [columns for columns in sets if len(columns) > 1]
+
+
+def _is_rounded_total(scores: Floats, j: int, row: Floats, unexplained: float) -> bool:
+    """Return whether the other columns give column j to within its rounding step.
+
+    The columns are standardised, and ``row`` is row j of their precision.
+    """
+    gaps = np.diff(np.sort(scores[:, j]))
+    step = gaps[gaps > _SAME_VALUE].min(initial=np.inf)
+    if unexplained > _ROUNDING_VARIANCE * step**2:
+        return False
+    residuals = scores @ row / row[j]
+    return bool(np.abs(residuals).max() < _ROUNDING_REACH * step)
 
 
 def _evenly(rows: np.ndarray) -> np.ndarray:
@@ -93,7 +153,7 @@ def _confirmed(X: Floats) -> list[Ints]:
     rows = _complete(X)
     if len(rows) < X.shape[1] + _SPARE_ROWS:
         return []
-    sets = dependent_columns(_correlation(rows), len(rows))
+    sets = _relations(rows)
     # Columns that are nearly constant often agree by chance.
     n_unusual = (rows != np.median(rows, axis=0)).sum(axis=0)
     return [part for part in sets if (n_unusual[part] >= _SPARE_ROWS).sum() > 1]
@@ -104,7 +164,7 @@ def _suspects(X: Floats) -> Iterator[Ints]:
     p = X.shape[1]
     rows = _without_repeats(_evenly(_complete(X)))
     if p <= _MAX_INVERTED and len(rows) >= p + _SPARE_ROWS:
-        yield from dependent_columns(_correlation(rows), len(rows))
+        yield from _relations(rows)
         return
     # Wide or patchy tables have too few complete rows to regress on every column.
     rows = _without_repeats(_evenly(X))
@@ -115,7 +175,7 @@ def _suspects(X: Floats) -> Iterator[Ints]:
         columns = columns[n_rows > np.arange(len(columns)) + _SPARE_ROWS]
         if len(columns) > 1:
             shown = _evenly(_complete(X[:, columns]))
-            for part in dependent_columns(_correlation(shown), len(shown)):
+            for part in _relations(shown):
                 yield np.sort(columns[part])
 
 

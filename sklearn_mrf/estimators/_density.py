@@ -71,10 +71,16 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
         return learner
 
     @property
+    def _alpha(self) -> Any:
+        """The option ``alpha``. Folds without one ask for cross-validation."""
+        alpha = getattr(self, "alpha", None)
+        has_folds = getattr(self, "cv", None) is not None
+        return "cv" if alpha is None and has_folds else alpha
+
+    @property
     def _cross_validates(self) -> bool:
         """Whether a fit with these options uses ``cv``."""
-        alpha = getattr(self, "alpha", None)
-        return isinstance(alpha, str) and alpha == "cv"
+        return isinstance(self._alpha, str) and self._alpha == "cv"
 
     def _read_design(
         self, X: Table, rows: Any, sample_weight: Any, groups: Any

@@ -5,12 +5,14 @@ must be far beyond what skewed, heavy-tailed or discrete data give by chance, so
 cases pass. Resamples, classes and folds are not checked: their whole table has been.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy import linalg
 
 from .._utils.messages import are_collected, label, list_nodes, listing, warn
-from .._utils.types import MISSING, TINY, Bools, Floats, Ints, Names, Table
+from .._utils.types import MISSING, TINY, Bools, Codes, Floats, Ints, Names, Table
 from ..learning import WeightedRows
 from ..learning._binary import BinaryData
 from ._collinear import binary_totals, dependent_columns, determined_sets
@@ -40,6 +42,10 @@ _LEAST_LOADING = 0.2
 _FEW_TERMS = 8
 # A total often comes last, so the list of its terms is seldom cut short.
 _SHOWN_TERMS = 31
+_SELECTION = (
+    "Selecting rows by their sum, as a diagnosis does, makes false negative edges"
+    " between all the columns."
+)
 
 
 def check_numbers(
@@ -115,16 +121,54 @@ def check_binary(data: BinaryData, min_sum: int | None) -> None:
     if data.groups is None:
         cells = codes_to_grey(data.rows[:SERIES_ROWS], np.float32)
         _warn_if_serial(smooth_columns(cells), data.names)
-    if min_sum is None and len(sums) and _is_cut_off(complete, sums):
-        cut = sums.min()
-        # A row with gaps must be able to reach the cut too.
-        if (data.rows != 0).sum(axis=1).min() >= cut:
-            warn(
-                f"The row sums look cut off: {np.sum(sums == cut)} rows have {cut}"
-                " column(s) on, and none has fewer. Selecting rows by their sum, as a"
-                " diagnosis does, makes false negative edges between all the columns."
-                f" If that was done, pass min_sum={cut}."
-            )
+    if not len(sums):
+        return
+    if _is_cut_off(complete, sums):
+        if min_sum is None:
+            _warn_of_cut_below(data, sums)
+    elif min_sum is None or min_sum <= sums.min():
+        # A min_sum that rows fall short of is refused, with advice of its own.
+        _warn_if_cut_above(data, complete)
+
+
+def _warn_of_cut_below(data: BinaryData, sums: Ints) -> None:
+    cut = sums.min()
+    # A row with gaps must be able to reach the cut too.
+    if (data.rows != 0).sum(axis=1).min() >= cut:
+        warn(
+            f"The row sums look cut off: {np.sum(sums == cut)} rows have {cut}"
+            f" column(s) on, and none has fewer. {_SELECTION} If that was done, pass"
+            f" min_sum={cut}."
+        )
+
+
+def _warn_if_cut_above(data: BinaryData, complete: BinaryData) -> None:
+    """Warn of a least number of columns that are off, as when yes was read as off."""
+    opposite = replace(complete, rows=1 - complete.rows)
+    n_off = opposite.rows.sum(axis=1)
+    cut = n_off.min()
+    if not _is_cut_off(opposite, n_off) or (data.rows != 1).sum(axis=1).min() < cut:
+        return
+    if not _are_indicators(complete.rows, n_off == cut):
+        warn(
+            f"The row sums look cut off from above: {np.sum(n_off == cut)} rows have"
+            f" {data.n_nodes - cut} column(s) on, and none has more. {_SELECTION} If"
+            " that was done, exchange off and on, by coding=(2, 1) for 1 = yes and 2 ="
+            f" no or by coding=(1, 0) for 0/1, and pass min_sum={cut}."
+        )
+
+
+def _are_indicators(rows: Codes, is_fullest: Bools) -> bool:
+    """Return whether the fullest rows are full because columns exclude each other.
+
+    So it is with the indicators of variables' levels, even without their first levels.
+    """
+    cells = rows.astype(np.float32)
+    are_exclusive = cells.T @ cells == 0
+    fullest = cells[is_fullest]
+    is_barred = fullest @ are_exclusive > 0
+    could_be_on = (fullest == 0) & ~is_barred
+    return not could_be_on.any()
 
 
 def refuse_matrix(X: Floats, table: Table) -> None:

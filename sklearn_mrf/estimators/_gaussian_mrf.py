@@ -53,7 +53,7 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         ``"stepwise"`` searches for a graph, and fits it without shrinkage. ``"glasso"``
         is the graphical lasso, and ``"exact"`` is maximum likelihood on ``graph``.
         ``"auto"`` is ``"stepwise"``, or ``"glasso"`` if any of ``alpha``, ``gamma``,
-        ``n_alphas`` and ``min_ratio`` is given.
+        ``n_alphas``, ``min_ratio`` and ``cv`` is given.
     fdr : float, default=0.05
         ``"stepwise"``: the share of false edges to allow. Large samples have fewer.
     alpha : float, array of shape (n_features, n_features), "ebic" or "cv", optional
@@ -79,6 +79,7 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         ``alpha="cv"``: the number of folds.
     cv : int, splitter or list of (train, test), optional
         ``alpha="cv"``: the folds, in place of ``n_folds``. A splitter gets ``groups``.
+        Where ``alpha`` is None, giving ``cv`` implies ``alpha="cv"``.
     split_weights : bool, default=True
         ``alpha="cv"``: deal the cases of a weighted row into different folds. Turn it
         off when the weights count copies of one case, as the bootstrap does.
@@ -199,14 +200,14 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
     def _method(self) -> str:
         if self.method != "auto":
             return self.method
-        lasso_options = self.alpha, self.gamma, self.n_alphas, self.min_ratio
+        lasso_options = self._alpha, self.gamma, self.n_alphas, self.min_ratio
         is_lasso = any(option is not None for option in lasso_options)
         return "glasso" if is_lasso else "stepwise"
 
     def _settings(self) -> PathSettings:
         """Return the settings. A given ``alpha`` is read once the columns are known."""
         check_flag("standardize", self.standardize)
-        alpha = or_default(self.alpha, "ebic")
+        alpha = or_default(self._alpha, "ebic")
         return PathSettings(
             fdr=self.fdr,
             alpha=alpha if isinstance(alpha, str) else 0.0,
@@ -274,7 +275,7 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         X : table of shape (n_samples, n_features)
             Numeric rows, with NaN for unobserved cells.
         y : None
-            Ignored.
+            Ignored. Weights go by name, as ``sample_weight=``.
         sample_weight : array of shape (n_samples,), optional
             The rows' frequencies or sampling weights; see ``weight_kind``.
         groups : array of shape (n_samples,), optional
@@ -298,6 +299,7 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
             raise ValueError("A variance cannot be estimated from 1 sample.")
         self._margins, scores, least = self._margin_type.fit(data, floors)
         table = standardise_rows(scores, self.standardize, least)
+        record_design(self, data)
         positions = np.flatnonzero(or_default(design.weights, np.ones(len(rows))))
         check_numbers(data, positions[usable], scores if self._margins.ranked else None)
         if table.constant.any() and np.ndim(floors) == 0:
@@ -346,6 +348,7 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         table = standardise_covariance(
             S, n_samples, mean, self.standardize, self._names
         )
+        record_design(self, table.data)
         return self._learn(learner, table, settings)
 
     def _read_matrix(self, matrix: Table) -> Floats:
@@ -372,7 +375,6 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
     def _learn(
         self, learner: GaussianLearner, table: Standardised, settings: PathSettings
     ) -> Self:
-        record_design(self, table.data)
         self._keep_for_summary(table.data)
         p = self.n_features_in_
         varying = np.ix_(~table.constant, ~table.constant)

@@ -1,6 +1,7 @@
 """The Gaussian family's part in ``summary``."""
 
 from abc import abstractmethod
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,7 @@ from ..learning._gaussian import (
     partial_correlations,
     partial_correlations_of_rows,
 )
+from ._margins import Margins
 from ._pair_summary import PairSummaryMixin, refuse_no_rows
 from ._table import informative_rows
 from ._weights import check_same_design, read_design
@@ -23,12 +25,13 @@ class GaussianSummaryMixin(PairSummaryMixin):
 
     missing: str
     n_jobs: int | None
+    _margins: Margins
     #: What ``fit_covariance`` was given. After ``fit`` it is None.
     _published: PublishedCovariance | None
 
     @abstractmethod
-    def _read(self, X: Table) -> Floats:
-        """Return a table on the scale of the model."""
+    def _read_cells(self, X: Table) -> Floats:
+        """Return a table in its own units."""
 
     def _keep_for_summary(self, data: GaussianData | PublishedCovariance) -> None:
         """Keep a matrix. Rows are not kept, since ``summary`` is given them again."""
@@ -49,9 +52,10 @@ class GaussianSummaryMixin(PairSummaryMixin):
                 )
             return partial_correlations(self._published, pairs, self.n_jobs)
         refuse_no_rows(X)
-        rows = self._read(X)
+        rows = self._read_cells(X)
         design = read_design(self, rows, sample_weight, groups, X)
         data = design.attach(GaussianData(rows, names=self._names))
         data = data.take(informative_rows(~np.isnan(data.rows), self.missing))
         check_same_design(self, data)
-        return partial_correlations_of_rows(data, pairs, self.n_jobs)
+        scores = replace(data, rows=self._margins.scores(data.rows))
+        return partial_correlations_of_rows(scores, pairs, self.n_jobs)

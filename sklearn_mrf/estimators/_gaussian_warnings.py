@@ -9,13 +9,15 @@ from ..learning._gaussian import GaussianFit, Standardised
 
 
 def warn_about_unseen_pairs(unseen: Bools, table: Standardised, names: Names) -> None:
-    """Name the allowed pairs, among the varying columns, that too few rows show."""
+    """Name the allowed pairs, among the varying columns, that the rows cannot judge."""
     if unseen.any():
         columns = np.flatnonzero(~table.constant)
         pairs = list_pairs(columns[np.argwhere(unseen)], names)
         warn(
             f"The pairs {pairs} are never observed together, or in too few rows to"
-            " tell, so they get no edge."
+            " tell, or one column is constant wherever they are, as with skip logic."
+            " So they get no edge. If they are really linked, nearby weights and errors"
+            " can be far off."
         )
 
 

@@ -39,7 +39,7 @@ class IsingStructure(VisibleDensity[StructureLearner], PairSummaryMixin):
         latter needs a narrow graph. ``"glasso"`` is the log-determinant relaxation,
         whose weights are too small. ``"chow-liu"`` is the best tree. ``"auto"`` is
         ``"stepwise"``, or ``"l1-logistic"`` if any of ``alpha``, ``gamma``, ``rule``,
-        ``n_alphas`` and ``min_ratio`` is given.
+        ``n_alphas``, ``min_ratio`` and ``cv`` is given.
     fdr : float, default=0.05
         ``"stepwise"``: the share of false edges to allow. Large samples have fewer.
     alpha : float, "ebic" or "cv", optional
@@ -70,6 +70,7 @@ class IsingStructure(VisibleDensity[StructureLearner], PairSummaryMixin):
         ``alpha="cv"``: the number of folds.
     cv : int, splitter or list of (train, test), optional
         ``alpha="cv"``: the folds, in place of ``n_folds``. A splitter gets ``groups``.
+        Where ``alpha`` is None, giving ``cv`` implies ``alpha="cv"``.
     split_weights : bool, default=True
         ``alpha="cv"``: deal the cases of a weighted row into different folds. Turn it
         off when the weights count copies of one case, as the bootstrap does.
@@ -205,12 +206,18 @@ class IsingStructure(VisibleDensity[StructureLearner], PairSummaryMixin):
     def _method(self) -> str:
         if self.method != "auto":
             return self.method
-        lasso_options = self.alpha, self.gamma, self.rule, self.n_alphas, self.min_ratio
+        lasso_options = (
+            self._alpha,
+            self.gamma,
+            self.rule,
+            self.n_alphas,
+            self.min_ratio,
+        )
         is_lasso = any(option is not None for option in lasso_options)
         return "l1-logistic" if is_lasso else "stepwise"
 
     def _settings(self) -> PathSettings:
-        alpha = or_default(self.alpha, "ebic")
+        alpha = or_default(self._alpha, "ebic")
         if not isinstance(alpha, str):
             check_number("alpha", alpha, 0)
         return PathSettings(
@@ -246,7 +253,7 @@ class IsingStructure(VisibleDensity[StructureLearner], PairSummaryMixin):
         X : table of shape (n_samples, n_features)
             Binary rows, with NaN for unobserved cells.
         y : None
-            Ignored.
+            Ignored. Weights go by name, as ``sample_weight=``.
         sample_weight : array of shape (n_samples,), optional
             The rows' frequencies or sampling weights; see ``weight_kind``.
         groups : array of shape (n_samples,), optional

@@ -26,6 +26,10 @@ _CODES = np.concatenate(
 # reach a lone 99.
 _REPEATED_CODE_GAP = 0.3
 _LONE_CODE_GAP = 5.0
+# A gap skips a value of the scale if it is about twice the usual step, or more.
+_LEAST_STEPS = 1.75
+# 8 and 9 are codes above a short scale. Below larger values they are amounts.
+_ONE_DIGIT = 10
 
 # Wild rows are at most this share, and so many times further out than the next row.
 _WILD_SHARE = 0.05
@@ -62,7 +66,8 @@ def stray_codes(X: Floats) -> Bools:
     low = np.fmin.reduce(others)
     high = np.fmax.reduce(others)
     margin = _REPEATED_CODE_GAP * (high - low)
-    return stray | (is_code & ((low - margin > X) | (high + margin < X)))
+    is_below = (low - margin > X) & ((X < 0) | (X >= _ONE_DIGIT))
+    return stray | (is_code & (is_below | (high + margin < X)))
 
 
 def _least_stray_code(column: Floats) -> float:
@@ -74,6 +79,8 @@ def _least_stray_code(column: Floats) -> float:
     step = np.median(np.diff(values[ordinary]))
     for k in range(ordinary[-1] + 1, len(values)):
         gap = values[k] - values[k - 1]
+        if gap < _LEAST_STEPS * step or -_ONE_DIGIT < values[k] < 0:
+            continue
         span = values[k - 1] - values[ordinary[0]]
         # In a tail that only falls, each empty step of the gap is at least as likely as
         # the code. One cell must be the largest, but each further one is evidence.

@@ -36,6 +36,14 @@ _LAG = 4
 _SMOOTH_MARGIN = 0.2
 _SMOOTH_Z = 3.0
 _SMOOTH_SHARE = 0.2
+# A local slope is that of a chord which reaches so many rows beyond a step's two ends:
+# enough for its noise to be small beside the step's, and few enough to follow a curve.
+_SLOPE_REACH = 12
+# From row to row, the slope of a function such as a logarithm changes by less than
+# this share, and that of a noisy series by more.
+_STEADY_SLOPE = 0.1
+# A measurement equals the one above it in less than this share of the rows.
+_MOST_TIES = 0.25
 
 
 def come_in_runs(X: Any, sequences: list[Ints]) -> bool:
@@ -59,26 +67,81 @@ def smooth_columns(X: Floats) -> Ints:
     X = X[np.append(True, (np.abs(np.diff(X, axis=0)) > 0).any(axis=1))]
     if len(X) <= _LAG:
         return np.empty(0, dtype=int)
-    next_steps = np.abs(X[1 : 1 - _LAG] - X[:-_LAG])
-    later_steps = np.abs(X[_LAG:] - X[:-_LAG])
-    n_nearer = (next_steps < later_steps).sum(axis=0)
-    n_further = (next_steps > later_steps).sum(axis=0)
+    smooth = np.flatnonzero(_are_smooth(*_steps(X)))
+    n_needed = max(2, _SMOOTH_SHARE * X.shape[1])
+    if len(smooth) < n_needed:
+        return smooth[:0]
+    if _merely_sorted(X) and _smooth_about_trend(X)[smooth].sum() < n_needed:
+        return smooth[:0]
+    return smooth
+
+
+def _steps(X: Floats) -> tuple[Floats, Floats]:
+    """Return the change from each row to the next, and to the one `_LAG` rows on."""
+    return X[1 : 1 - _LAG] - X[:-_LAG], X[_LAG:] - X[:-_LAG]
+
+
+def _are_smooth(next_steps: Floats, later_steps: Floats) -> Bools:
+    """Return in which columns the next row is clearly the nearer of the two."""
+    n_nearer = (np.abs(next_steps) < np.abs(later_steps)).sum(axis=0)
+    n_further = (np.abs(next_steps) > np.abs(later_steps)).sum(axis=0)
     n_decided = n_nearer + n_further
     least = np.maximum(_SMOOTH_MARGIN * n_decided, _SMOOTH_Z * np.sqrt(n_decided))
-    smooth = np.flatnonzero(n_nearer - n_further > least)
-    are_many = len(smooth) >= max(2, _SMOOTH_SHARE * X.shape[1])
-    return smooth if are_many and not _merely_sorted(X) else smooth[:0]
+    return n_nearer - n_further > least
+
+
+def _are_monotone(X: Floats) -> Bools:
+    """Return which columns move one way only, across any gaps."""
+    rises = (np.fmin.accumulate(X) < X).any(axis=0)
+    falls = (np.fmax.accumulate(X) > X).any(axis=0)
+    return rises != falls
+
+
+def _smooth_about_trend(X: Floats) -> Bools:
+    """Return which measurements stay smooth without their local slope on the key.
+
+    A sorted column is a function of the key plus white noise, while a trending series
+    still wanders about its trend. Without a sorted measurement, the key is the place.
+    """
+    moves = np.abs(np.diff(X, axis=0))
+    # A column of few values is smooth as a later key, with no trend to remove.
+    is_measured = (moves == 0).sum(axis=0) < _MOST_TIES * (moves >= 0).sum(axis=0)
+    keys = np.flatnonzero(_are_monotone(X) & is_measured)
+    places = np.arange(len(X))
+    key = X[:, keys[:1]] if len(keys) else places[:, None]
+
+    starts = (places[:-_LAG] - _SLOPE_REACH).clip(0)
+    ends = (places[_LAG:] + _SLOPE_REACH).clip(max=len(X) - 1)
+    slopes = _ratios(X[ends] - X[starts], key[ends] - key[starts])
+    next_steps, later_steps = _steps(X)
+    next_keys, later_keys = _steps(key)
+    # Equal steps say nothing, and the slope must not decide between them.
+    slopes[np.abs(next_steps) == np.abs(later_steps)] = np.nan
+    is_smooth = _are_smooth(
+        next_steps - slopes * next_keys, later_steps - slopes * later_keys
+    )
+    return is_smooth & is_measured & ~_follow_key(next_steps, next_keys)
+
+
+def _follow_key(steps: Floats, key_steps: Floats) -> Bools:
+    """Return which columns are functions of the key, whose slopes barely change."""
+    slopes = _ratios(steps, key_steps)
+    changes = np.abs(np.diff(slopes, axis=0))
+    limits = _STEADY_SLOPE * np.abs(slopes[1:])
+    return (changes <= limits).sum(axis=0) > (changes > limits).sum(axis=0)
+
+
+def _ratios(rises: Floats, runs: Floats) -> Floats:
+    """Return slopes, with NaN where the key stands still."""
+    return rises / np.where(runs == 0, np.nan, runs)
 
 
 def _merely_sorted(X: Floats) -> bool:
-    """Return whether sorting explains smooth columns: it leaves no runs behind."""
-    gaps = np.isnan(X)
-    if gaps.any():
+    """Return whether sorting can explain smooth columns: it leaves no runs behind."""
+    if np.isnan(X).any():
         # Gaps hide where a later key starts afresh, so a first key has to suffice.
-        rises = (np.fmin.accumulate(X) < X).any(axis=0)
-        falls = (np.fmax.accumulate(X) > X).any(axis=0)
         is_tied = (np.diff(X, axis=0) == 0).mean(axis=0) > 0.5
-        if ((rises != falls) & is_tied).any():
+        if (_are_monotone(X) & is_tied).any():
             return True
     return not come_in_runs(X, [np.arange(len(X))])
 

@@ -39,7 +39,12 @@ class Cells:
         values = self.values.copy()
         for j, words in self.types.words.items():
             if j not in levels:
-                self.refuse_words(j, "Drop it, or recode it as numbers")
+                self.refuse_words(
+                    j,
+                    "If its words have an order, make it an ordered categorical:"
+                    " pandas.Categorical(column, levels, ordered=True). Otherwise drop"
+                    " it, or recode it as numbers",
+                )
             translated = lookup(words.values, levels[j])
             if None in translated:
                 raise ValueError(
@@ -57,6 +62,9 @@ class Cells:
         words = self.types.words[j]
         # Among numbers, the words are what is wrong.
         shown = sorted(words.values, key=is_word, reverse=True)
+        if words.third_answers:
+            others = listing(map(repr, words.third_answers))
+            advice = f"If {others} is no answer, replace it with NaN. {advice}"
         message = (
             f"Column {label(j, self.names)} is not numeric: it holds"
             f" {listing(map(repr, shown))}. {advice}, with NaN for a missing value."

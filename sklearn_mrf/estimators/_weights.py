@@ -11,6 +11,7 @@ from scipy import sparse
 from .._utils.options import check_choice
 from .._utils.types import Bools, Floats, Ints, Table
 from ..learning import WeightedRows, kish_scaled
+from ._fingerprint import SAME_CELLS, Fingerprint, check_same_columns, fingerprint
 
 R = TypeVar("R", bound=WeightedRows)
 #: Numberings of the rows, within which a table of counts would not repeat one.
@@ -245,12 +246,14 @@ class _Fitted(NamedTuple):
     n_groups: int = 0
     #: Whether any weight differs from 1.
     weighted: bool = False
+    #: None after a fit to a published matrix.
+    columns: Fingerprint | None = None
 
 
 def _describe(data: WeightedRows) -> _Fitted:
     n_groups = 0 if data.groups is None else int(data.groups.max(initial=-1)) + 1
     weighted = bool((data.frequencies != 1).any())
-    return _Fitted(data.total, data.sampling, n_groups, weighted)
+    return _Fitted(data.total, data.sampling, n_groups, weighted, fingerprint(data))
 
 
 def record_design(estimator: Any, data: Any) -> None:
@@ -268,12 +271,19 @@ def check_same_design(estimator: Any, data: WeightedRows) -> None:
 
     ``data`` must have lost the rows that the fit dropped. Groups may be added.
     """
-    _check_same(estimator._design, _describe(data))
+    given = _describe(data)
+    _check_same(estimator._design, given)
+    check_same_columns(estimator._design.columns, given.columns, data.names, SAME_CELLS)
 
 
-def check_same_fit(estimator: Any, refit: Any) -> None:
-    """Refuse a refit whose rows, weights or groups contradict those of the fit."""
-    _check_same(estimator._design, refit._design)
+def check_same_fit(estimator: Any, refit: Any, tolerance: float = SAME_CELLS) -> None:
+    """Refuse a refit whose rows, weights or groups contradict those of the fit.
+
+    The columns' means and spreads may differ by ``tolerance`` standard deviations.
+    """
+    fitted = estimator._design
+    _check_same(fitted, refit._design)
+    check_same_columns(fitted.columns, refit._design.columns, refit._names, tolerance)
 
 
 def _check_same(fitted: _Fitted, given: _Fitted) -> None:

@@ -103,6 +103,13 @@ class Words:
         """Whether all the values are spellings of the same."""
         return len(set(map(_key, self.values))) == 1
 
+    @property
+    def third_answers(self) -> list[Any]:
+        """What a column of yes and no holds besides, such as "Don't know"."""
+        if not {0, 1} <= set(map(meaning, self.values)):
+            return []
+        return [value for value in self.values if meaning(value) is None]
+
     def own_levels(self) -> Levels | None:
         """Return the levels that the words' meaning gives, or else their order.
 

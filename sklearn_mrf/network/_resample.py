@@ -36,6 +36,10 @@ Draw = Callable[[Floats, np.random.Generator], tuple[float, Floats]]
 #: From a resample's network to what is kept of it.
 Measure = Callable[[Network], Any]
 
+# A step may transform at random, or otherwise than it did while it was fitted. So its
+# output contradicts a fit only if a mean or a spread moves by so many deviations.
+_AFTER_STEPS = 0.75
+
 
 class Refit(NamedTuple):
     """The outcome of one resample."""
@@ -142,7 +146,7 @@ class Resampler:
         with distinct_warnings():
             self.fitted = _fit_whole_table(estimator, X, fit_whole)
         if hasattr(final, "n_samples_"):
-            check_same_fit(final, unwrap(self.fitted).final)
+            _check_same_table(estimator, final, self.fitted)
         self.network = weighted_graph(self.fitted)
 
         weights = or_default(design.weights, np.ones(np.shape(X)[0]))
@@ -198,6 +202,22 @@ def _final_estimator(estimator: Any) -> Any:
     if is_pipeline(estimator):
         return _final_estimator(estimator.steps[-1][1])
     return estimator
+
+
+def _check_same_table(estimator: Any, final: Any, refit: Any) -> None:
+    """Refuse a refit of a fitted estimator to what cannot have been its table."""
+    steps, refitted = unwrap(refit)
+    if not steps:
+        check_same_fit(final, refitted)
+        return
+    # Steps that had to be fitted again may give other columns altogether.
+    were_kept = _naming(steps) == _naming(unwrap(estimator).transformers)
+    check_same_fit(final, refitted, _AFTER_STEPS if were_kept else np.inf)
+
+
+def _naming(steps: list[Any]) -> list[bool]:
+    """Return which steps were fitted to named columns."""
+    return [hasattr(step, "feature_names_in_") for step in steps]
 
 
 def _fit_whole_table(estimator: Any, X: Table, fit: WeightedFit) -> Any:

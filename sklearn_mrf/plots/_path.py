@@ -72,7 +72,7 @@ class PenaltyPathDisplay:
             )
         if estimator.method_ == "stepwise":
             name = "Price less worth, summed"
-        elif estimator.alpha == "cv":
+        elif estimator._cross_validates:
             name = "Held-out loss a row"
         else:
             name = "EBIC"

@@ -68,6 +68,15 @@ def test_stray_codes(n, code, share):
     assert_one(gaussian(with_gaps(X, 0.05)), f"value {code},")
 
 
+@pytest.mark.parametrize(
+    "scale", [(9, 12, 14, 16, 17, 20), (8, 12, 13, 14, 15), (99, 110, 120, 130)]
+)
+def test_the_low_end_of_an_uneven_scale_is_no_code(scale):
+    X = broken.likert_with_99(3000, 4, code=9, share=0.02)
+    X[:, 0] = np.random.default_rng(0).choice(scale, 3000)
+    assert_one(gaussian(X), "Column 1, 2, 3 holds the value 9,")
+
+
 def test_several_codes_among_measurements_are_named_with_their_columns():
     X = pd.DataFrame(50 + 10 * gaussian_chain(300, 4), columns=list("abcd"))
     X.loc[5, "b"] = -999
@@ -111,6 +120,32 @@ def test_a_huge_row_is_not_also_called_collinear():
 def test_a_total_is_named_with_its_terms(n, p, terms, missing):
     X = broken.with_mean_score(n, p, terms, missing)
     assert_one(gaussian(X), f"Columns {(*terms, p)} are collinear")
+
+
+@pytest.mark.parametrize(
+    ("n", "p", "n_terms", "step", "missing"),
+    [
+        (500, 8, 6, 0.1, 0),
+        (60, 8, 4, 0.1, 0),
+        (3000, 25, 20, 0.1, 0),
+        (500, 40, 6, 0.1, 0.1),
+        (400, 8, 5, 0.25, 0),
+    ],
+)
+def test_a_coarsely_rounded_mean_is_named(n, p, n_terms, step, missing):
+    X = likert(gaussian_chain(n, p, seed=n))
+    mean = X[:, :n_terms].mean(axis=1)
+    table = np.column_stack([X, step * np.round(mean / step)])
+    found = gaussian(with_gaps(table, missing))
+    assert_one(found, f"Columns {(*range(n_terms), p)} are collinear")
+
+
+def test_as_close_a_relation_passes_if_rounding_does_not_account_for_it():
+    X = gaussian_chain(500, 8)
+    mean = X[:, :6].mean(axis=1)
+    noise = 0.1 / np.sqrt(12) * gaussian_chain(500, 1, seed=1)[:, 0]
+    assert_one(gaussian(np.column_stack([X, mean.round(1)])), "collinear")
+    assert not gaussian(np.column_stack([X, (mean + noise).round(2)]))
 
 
 def test_two_causes_give_two_messages():
@@ -169,6 +204,24 @@ def test_many_smooth_series_are_not_also_called_collinear():
     assert not gaussian(X, groups=np.arange(150) // 30)
 
 
+@pytest.mark.parametrize(("n", "drift"), [(200, 0.5), (200, 10), (1000, 1)])
+def test_a_trend_does_not_hide_a_series(n, drift):
+    rng = np.random.default_rng(n)
+    noise = rng.normal(size=(n, 6))
+    walks = (noise + drift).cumsum(axis=0)
+    year_and_quarter = np.column_stack(np.divmod(np.arange(n), 4))
+    dated = np.hstack([year_and_quarter, walks])
+    for X in walks, dated, with_gaps(dated, 0.05):
+        assert "serially dependent" in gaussian(X)[0]
+    # White noise about a trend is a table of independent cases, sorted by time.
+    assert not gaussian(noise + drift * np.arange(n)[:, None] / n)
+
+
+def test_functions_of_a_sorted_column_are_no_series():
+    x = np.sort(np.random.default_rng(0).lognormal(size=300))
+    assert not gaussian(np.column_stack([x, np.log(x), 1 / x]))
+
+
 def test_a_binary_series():
     X = broken.band_passed_noise(p=8) > 0
     assert_one(ising(X), "serially dependent")
@@ -196,6 +249,23 @@ def test_sums_that_are_cut_off(n, p, cut, missing):
     assert not messages(IsingStructure(min_sum=cut).fit, X)
 
 
+@pytest.mark.parametrize(
+    ("n", "p", "cut", "missing"), [(800, 9, 5, 0), (300, 9, 5, 0.1), (600, 5, 1, 0)]
+)
+def test_sums_that_are_cut_off_from_above(n, p, cut, missing):
+    one_is_yes = 2 - with_gaps(broken.diagnosed_cases_only(n, p, cut), missing)
+    assert_one(ising(one_is_yes), "from above", "coding=(2, 1)", f"min_sum={cut}.")
+    assert not messages(IsingStructure(coding=(2, 1), min_sum=cut).fit, one_is_yes)
+
+
+def test_a_missed_min_sum_suggests_the_reverse_coding_only_if_that_meets_it():
+    one_is_yes = 2 - broken.diagnosed_cases_only(300)
+    with pytest.raises(ValueError, match=r"have fewer.*coding=\(2, 1\)"):
+        IsingStructure(min_sum=5).fit(one_is_yes)
+    with pytest.raises(ValueError, match=r"have fewer\. Remove those rows"):
+        IsingStructure(min_sum=6).fit(one_is_yes)
+
+
 def test_a_cut_is_seen_in_a_table_of_counts():
     rows = broken.diagnosed_cases_only(p=4, min_sum=2)
     patterns, counts = np.unique(rows, axis=0, return_counts=True)
@@ -207,6 +277,7 @@ def test_one_hot_variables_are_no_cut():
     one_hot = np.hstack([np.eye(k)[rng.integers(k, size=800)] for k in (3, 4, 5)])
     assert not ising(one_hot)
     assert not ising(with_gaps(one_hot, 0.05))
+    assert not ising(np.delete(one_hot, [0, 3, 7], axis=1))
     assert not ising(np.hstack([one_hot, rng.random((800, 3)) < 0.2]))
 
 
@@ -250,6 +321,15 @@ def test_a_published_matrix_with_a_total_names_it(decimals):
     R = np.corrcoef(np.column_stack([X, X[:, :3].sum(axis=1)]).T).round(decimals)
     found = messages(GaussianMRF().fit_covariance, R, 500)
     assert_one(found, "(0, 1, 2, 8) are collinear")
+
+
+def test_words_get_the_advice_that_suits_them():
+    answers = pd.DataFrame({"a": ["Yes", "No", "Don't know"], "b": [0, 1, 1]})
+    for estimator in IsingStructure(), GaussianMRF():
+        with pytest.raises(ValueError, match=r'"\. If "Don.t know" is no answer.*NaN'):
+            estimator.fit(answers)
+    with pytest.raises(ValueError, match=r"'often'\. If its words.*ordered categ"):
+        GaussianMRF().fit(answers.assign(a=["never", "rarely", "often"]))
 
 
 def test_a_few_binary_columns_are_let_be():

@@ -290,6 +290,22 @@ def test_a_pair_never_seen_together_gets_no_edge(method):
         assert GaussianMRF(method).fit(X).adjacency_[0].tolist() == [False, False, True]
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"method": "exact"}, {"alpha": 0.01}, {"correlation": "rank"}]
+)
+def test_a_question_and_its_gate_get_no_edge(options):
+    X = np.random.default_rng(0).normal(size=(400, 4)).cumsum(axis=1)
+    X[:, 0] = X[:, 0] > 0
+    X[X[:, 0] == 0, 1] = np.nan
+    with pytest.warns(UserWarning, match=r"pairs \(0, 1\) are.*skip logic"):
+        field = GaussianMRF(**options).fit(X)
+    assert not field.adjacency_[0, 1]
+    assert field.summary(X)["p_value"].isna().tolist() == [True] + [False] * 5
+    # The gate varies if even the last rows answer despite it.
+    X[-3:, :2] = 0
+    assert GaussianMRF(**options).fit(X).summary(X)["p_value"].notna().all()
+
+
 def test_a_dense_selection_from_a_few_rows_warns():
     with pytest.warns(UserWarning, match="no more rows than columns"):
         GaussianMRF("glasso").fit(np.random.default_rng(0).normal(size=(3, 5)))

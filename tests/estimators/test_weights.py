@@ -340,3 +340,15 @@ def test_stability_drops_whole_groups():
 def test_resamples_keep_the_method(estimator):
     part = estimator._for_parts(X, None, "intervals").fit(X)
     assert_array_equal(part.adjacency_, clone(estimator).fit(X).adjacency_)
+
+
+@pytest.mark.parametrize("family", [GaussianMRF, IsingStructure])
+def test_folds_alone_ask_for_cross_validation(family):
+    X = np.random.default_rng(0).normal(size=(150, 6))
+    X[:, 1] += X[:, 0]
+    if family is IsingStructure:
+        X = X > 0
+    implied = family(cv=KFold(3)).fit(X)
+    explicit = family(alpha="cv", cv=KFold(3)).fit(X)
+    assert implied.path_.equals(explicit.path_)
+    assert family(alpha=0.1, cv=KFold(3)).fit(X).alpha_ == 0.1

@@ -37,10 +37,17 @@ def _check_sums(data: BinaryData, min_sum: int) -> None:
     """Refuse rows that cannot have been kept for this sum, or that say nothing."""
     n_below = np.count_nonzero(np.count_nonzero(data.rows, axis=1) < min_sum)
     if n_below:
+        advice = "Remove those rows, or lower min_sum."
+        if np.count_nonzero(data.rows != 1, axis=1).min() >= min_sum:
+            advice = (
+                "Every row would meet it with off and on exchanged, so the coding may"
+                " be reversed: for 1 = yes and 2 = no, pass coding=(2, 1). Otherwise"
+                " remove those rows, or lower min_sum."
+            )
         raise ValueError(
             f"min_sum={min_sum} says that only rows with at least {min_sum} columns on"
-            f" were kept, but {n_below} of the {len(data.rows)} rows have fewer. Remove"
-            " those rows, or lower min_sum."
+            f" were kept, but {n_below} of the {len(data.rows)} rows have fewer."
+            f" {advice}"
         )
     if np.count_nonzero(data.rows == 1, axis=1).max() <= min_sum:
         raise ValueError(

@@ -19,6 +19,8 @@ _LEAST_SHARED_ROWS = 20
 # unless the table is so short that they are at least this share of it.
 _USUAL_SHARE = 0.25
 _SUM_ROUNDING = 1e-9
+# So many rows show that a column varies, unless one value is far the commonest.
+_GLANCE = 32
 
 
 class Normal(NamedTuple):
@@ -49,6 +51,24 @@ def _scatter(rows: Floats, weights: Floats) -> Floats:
     """Return the weighted sum of ``x x'``, by a symmetric product."""
     scaled = rows * np.sqrt(weights)[:, None]
     return scaled.T @ scaled
+
+
+def _constant_where_seen(rows: Floats) -> Bools:
+    """Return whether column i is constant wherever a column j with gaps is seen."""
+    seen = ~np.isnan(rows)
+    constant = np.zeros((rows.shape[1], rows.shape[1]), dtype=bool)
+    for j in np.flatnonzero(~seen.all(axis=0)):
+        shown = np.flatnonzero(seen[:, j])
+        # Nearly every column varies within a few rows, so few need all of them read.
+        suspects = np.flatnonzero(~_vary(rows[shown[:_GLANCE]]))
+        if len(suspects):
+            constant[suspects, j] = ~_vary(rows[np.ix_(shown, suspects)])
+    return constant
+
+
+def _vary(rows: Floats) -> Bools:
+    """Return which columns show two different values."""
+    return np.fmin.reduce(rows, initial=np.inf) < np.fmax.reduce(rows, initial=-np.inf)
 
 
 def _log_normaliser(normal: Normal) -> float:
@@ -89,14 +109,19 @@ class GaussianData(WeightedRows):
 
     @cached_property
     def coverage(self) -> Floats | float:
-        """The share of the rows that show each pair of columns, or 0 if too few do."""
+        """The share of the rows that show each pair, or 0 if they tell nothing of it.
+
+        That is so if they are too few, or if one of the columns is constant in them.
+        """
         if self.complete:
             return 1.0
         shares = _scatter(~np.isnan(self.rows), self.frequencies / self.total)
         least = min(_LEAST_SHARED_ROWS / self.total, _USUAL_SHARE)
         too_few = shares < least * (1 - _SUM_ROUNDING)
-        np.fill_diagonal(too_few, False)
-        return np.where(too_few, 0, shares)
+        is_gated = _constant_where_seen(self.rows)
+        ruled_out = too_few | is_gated | is_gated.T
+        np.fill_diagonal(ruled_out, False)
+        return np.where(ruled_out, 0, shares)
 
     def lifted(self, share: float) -> Self:
         """Return the rows as if each variance were larger by this share."""

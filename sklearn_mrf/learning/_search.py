@@ -64,14 +64,21 @@ class Selected(NamedTuple):
     path: pd.DataFrame
 
 
+def threshold(
+    k: int, n_pairs: int, n_samples: float, fdr: float, few_rows: float = 1
+) -> float:
+    """Return the worth at which the k-th edge keeps false ones to their share."""
+    for_few = max(n_samples / few_rows, _LEAST_LEVEL)
+    level = fdr * min(for_few, 1, math.sqrt(_AMPLE_ROWS / n_samples))
+    return ndtri(level * k / n_pairs / 2) ** 2
+
+
 def price(
     k: int, n_pairs: int, n_samples: float, fdr: float, few_rows: float = 1
 ) -> float:
     """Return the worth that the k-th edge needs."""
     consistent = math.log(n_samples) + 2 * math.log(_USUAL_FDR / fdr)
-    for_few = max(n_samples / few_rows, _LEAST_LEVEL)
-    level = fdr * min(for_few, 1, math.sqrt(_AMPLE_ROWS / n_samples))
-    return max(consistent, ndtri(level * k / n_pairs / 2) ** 2)
+    return max(consistent, threshold(k, n_pairs, n_samples, fdr, few_rows))
 
 
 def content_order(signatures: Floats, names: Names) -> Ints:

@@ -261,8 +261,9 @@ def test_summary_refuses_what_it_cannot_justify():
     X = inference.sample(reference_model(), 200, random_state=0)
     with pytest.raises(ValueError, match="not 'pmm'"):
         BoltzmannMachine("pmm").fit(X).summary(X)
+    holed = with_gaps(X, 0.1)
     with pytest.raises(ValueError, match="missing values"):
-        BoltzmannMachine("pl").fit(X).summary(with_gaps(X, 0.1))
+        BoltzmannMachine("pl").fit(holed).summary(holed)
 
 
 def test_exact_learns_a_skipped_edge_through_its_neighbours():

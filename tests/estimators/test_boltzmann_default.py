@@ -129,6 +129,8 @@ def test_a_fit_that_misses_its_data_is_retried_with_a_stronger_prior(monkeypatch
         return "it is off" if settings.l2 <= first else None
 
     monkeypatch.setattr(_monte_carlo, "departure", far_unless_stronger)
+    for remedy in ("settle_rare_modes", "_climb_across_modes"):
+        monkeypatch.setattr(_monte_carlo, remedy, lambda ascent, n_jobs: None)
     assert BoltzmannMachine(**options).fit(X).l2_ == 5 * first
     with pytest.warns(UserWarning, match="does not reproduce the data: it is off"):
         assert BoltzmannMachine(l2=first, **options).fit(X).l2_ == first

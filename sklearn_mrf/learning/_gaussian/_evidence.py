@@ -145,11 +145,12 @@ class _Residuals:
 
 
 def evidence_shares(
-    guide: Normal, data: GaussianData, n_jobs: int | None
+    guide: Normal, data: GaussianData, slack: float, n_jobs: int | None
 ) -> Floats | None:
     """Return the sample size at which a node (row) reads each candidate, over n.
 
-    It is None for complete, independent rows with light tails.
+    It is None for complete, independent rows with light tails. Tails count only by as
+    much as they exceed ``slack``, the factor that the price of an edge has to spare.
     """
     residuals = _Residuals(guide, data, n_jobs)
     factors = []
@@ -162,5 +163,6 @@ def evidence_shares(
     # A correlation with one normal column has its usual distribution.
     if heavy.sum() > 1 or common > 1:
         least = min(common, _MOST_COMMON_EFFECT)
-        factors.append(1 / np.maximum(residuals.tail_effects(heavy), least))
+        effects = np.maximum(residuals.tail_effects(heavy), least)
+        factors.append(np.minimum(slack / effects, 1))
     return np.prod(factors, axis=0) if factors else None

@@ -14,7 +14,7 @@ from ..._utils.edges import symmetric_matrix
 from ..._utils.options import or_default
 from ..._utils.types import Bools, Floats, Ints
 from .._learner import Fit
-from .._search import Selected, joined_paths, search_graph
+from .._search import Selected, joined_paths, price, search_graph, threshold
 from .._settings import PathSettings
 from ._data import Data, GaussianData, Moments, Normal
 from ._evidence import evidence_shares
@@ -96,19 +96,29 @@ def _search(data: Data, pairs: Ints, settings: PathSettings, n_factors: int) -> 
     paths = []
     is_rough = not data.complete
     has_rows = isinstance(data, GaussianData) and len(pairs) > 0
-    if not has_rows or (data.complete and data.independent):
+    is_plain = not has_rows or (data.complete and data.independent)
+    if is_plain:
         chosen, path = search(data.first_moments, None, chosen)
         paths.append(path)
     moments = None
     guide = fit(chosen, moments, is_rough)
+    as_normal = _Found(Selected(chosen, paths[0]), guide) if is_plain else None
     for _ in range(_MOST_ROUNDS if has_rows else 0):
         assert isinstance(data, GaussianData)
-        shares = evidence_shares(guide.model, data, settings.n_jobs)
+        terms = max(chosen.sum(), 1), len(pairs), data.total, settings.fdr
+        slack = price(*terms) / threshold(*terms)
+        shares = evidence_shares(guide.model, data, slack, settings.n_jobs)
         if shares is None and len(paths) == 1:
             break
         moments = data.expect(guide.model, settings.n_jobs)
         selected = search(moments, shares, chosen)
         paths.append(selected.path)
+        if (
+            as_normal
+            and selected.chosen.sum() >= (1 - settings.fdr) * as_normal.n_edges
+        ):
+            # Tails that cost so few edges leave the graph of the covariance matrix.
+            return as_normal
         if np.array_equal(selected.chosen, chosen):
             break
         chosen = selected.chosen

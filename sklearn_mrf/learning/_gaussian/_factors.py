@@ -57,7 +57,7 @@ def _through_last(flags: Bools) -> int:
 def count_factors(data: Data, fitted: Floats) -> tuple[int, int]:
     """Count the leading components up to the last that a fit falls short of.
 
-    Also count up to the last that stands clear of the next (Ahn & Horenstein 2013).
+    Also count up to the last that stands clear of the next.
     """
     p = data.n_nodes
     if p < _LEAST_NODES:
@@ -86,7 +86,7 @@ def _loadings(S: Floats, n_factors: int, n_samples: float) -> Floats:
     """Return those of factor analysis, less what noise adds to each eigenvalue.
 
     Each step takes the components of S scaled by what the last step left of each
-    variance (Lawley & Maxwell 1971), within the span of one more product with S.
+    variance, within the span of one more product with S.
     """
     noise = 1 + len(S) / n_samples
     spreads = np.sqrt(S.diagonal())[:, None]

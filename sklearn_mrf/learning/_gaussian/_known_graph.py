@@ -1,7 +1,7 @@
 """Maximum likelihood on a known graph, in closed form as far as that goes.
 
 If a node's neighbours are all linked to each other, the likelihood splits into its
-regression on them, and the likelihood of the graph without it (Lauritzen 1996). Peeling
+regression on them, and the likelihood of the graph without it. Peeling
 such nodes off solves a tree or any chordal graph. Only the core that is left needs
 iterations, whose cost is the square of its size.
 """

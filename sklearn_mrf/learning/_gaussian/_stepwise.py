@@ -2,7 +2,7 @@
 
 Gaps, groups, sampling weights and heavy tails change what a pair's correlation is
 worth. They are judged under the last graph's fit, which also completes the moments, and
-the search is repeated until the graph stays as it is (structural EM; Friedman 1997).
+the search is repeated until the graph stays as it is (structural EM).
 """
 
 from dataclasses import replace

@@ -180,7 +180,6 @@ class PublishedCovariance:
     """A covariance matrix and its sample size, in place of rows."""
 
     complete = True
-    independent = True
     coverage = 1.0
 
     def __init__(

@@ -80,51 +80,88 @@ class _Found(NamedTuple):
         return 2 * data.total * self.fit.loss + np.log(data.total) * n_parameters
 
 
-def _search(data: Data, pairs: Ints, settings: PathSettings, n_factors: int) -> _Found:
-    """Search among what so many factors leave, in as many rounds as the rows need."""
+class _Search:
+    """The search among what so many factors leave."""
 
-    def search(moments: Moments, shares: Floats | None, start: Bools) -> Selected:
-        S = without_factors(moments.covariance, n_factors, data.total)
+    def __init__(
+        self, data: Data, pairs: Ints, settings: PathSettings, n_factors: int = 0
+    ) -> None:
+        self._data = data
+        self._pairs = pairs
+        self._settings = settings
+        self._n_factors = n_factors
+
+    def _select(
+        self, moments: Moments, shares: Floats | None, start: Bools | None
+    ) -> Selected:
+        data = self._data
+        S = without_factors(moments.covariance, self._n_factors, data.total)
         regressions = GaussianRegressions(S, data.total, shares, data.names)
-        return search_graph(regressions, pairs, settings.fdr, start)
+        return search_graph(regressions, self._pairs, self._settings.fdr, start)
 
-    def fit(chosen: Bools, moments: Moments | None, rough: bool) -> Fit[Normal]:
-        edges = pairs[chosen]
-        return refit(data, edges, settings, moments, n_factors=n_factors, rough=rough)
+    def _fit(
+        self, chosen: Bools, moments: Moments | None = None, *, rough: bool = False
+    ) -> Fit[Normal]:
+        edges = self._pairs[chosen]
+        return refit(
+            self._data,
+            edges,
+            self._settings,
+            moments,
+            n_factors=self._n_factors,
+            rough=rough,
+        )
 
-    chosen = np.zeros(len(pairs), dtype=bool)
-    paths = []
-    is_rough = not data.complete
-    has_rows = isinstance(data, GaussianData) and len(pairs) > 0
-    is_plain = not has_rows or (data.complete and data.independent)
-    if is_plain:
-        chosen, path = search(data.first_moments, None, chosen)
-        paths.append(path)
-    moments = None
-    guide = fit(chosen, moments, is_rough)
-    as_normal = _Found(Selected(chosen, paths[0]), guide) if is_plain else None
-    for _ in range(_MOST_ROUNDS if has_rows else 0):
-        assert isinstance(data, GaussianData)
-        terms = max(chosen.sum(), 1), len(pairs), data.total, settings.fdr
+    def _shares(
+        self, rows: GaussianData, chosen: Bools, guide: Normal
+    ) -> Floats | None:
+        terms = max(chosen.sum(), 1), len(self._pairs), rows.total, self._settings.fdr
         slack = price(*terms) / threshold(*terms)
-        shares = evidence_shares(guide.model, data, slack, settings.n_jobs)
-        if shares is None and len(paths) == 1:
-            break
-        moments = data.expect(guide.model, settings.n_jobs)
-        selected = search(moments, shares, chosen)
-        paths.append(selected.path)
-        if (
-            as_normal
-            and selected.chosen.sum() >= (1 - settings.fdr) * as_normal.n_edges
-        ):
+        return evidence_shares(guide, rows, slack, self._settings.n_jobs)
+
+    def _in_rounds(self, rows: GaussianData, first: _Found | None) -> _Found:
+        """Search under the last graph's fit, until the graph stays as it is."""
+        if first is None:
+            chosen = np.zeros(len(self._pairs), dtype=bool)
+            guide = self._fit(chosen, rough=True)
+            paths = []
+        else:
+            chosen = first.selected.chosen
+            guide = first.fit
+            paths = [first.selected.path]
+        for _ in range(_MOST_ROUNDS):
+            moments = rows.expect(guide.model, self._settings.n_jobs)
+            shares = self._shares(rows, chosen, guide.model)
+            if first and self._leaves_alone(first, shares):
+                return first
+            selected = self._select(moments, shares, chosen)
             # Tails that cost so few edges leave the graph of the covariance matrix.
-            return as_normal
-        if np.array_equal(selected.chosen, chosen):
-            break
-        chosen = selected.chosen
-        guide = fit(chosen, moments, is_rough)
-    final = fit(chosen, moments, False) if is_rough else guide
-    return _Found(Selected(chosen, joined_paths(paths)), final)
+            if (
+                first
+                and selected.chosen.sum() >= (1 - self._settings.fdr) * first.n_edges
+            ):
+                return first
+            paths.append(selected.path)
+            if np.array_equal(selected.chosen, chosen):
+                break
+            chosen = selected.chosen
+            guide = self._fit(chosen, moments, rough=True)
+        return _Found(Selected(chosen, joined_paths(paths)), self._fit(chosen, moments))
+
+    def _leaves_alone(self, found: _Found, shares: Floats | None) -> bool:
+        """Return whether no edge loses evidence. Tails add to no pair's."""
+        i, j = self._pairs[found.selected.chosen].T
+        return shares is None or bool((shares[i, j] == 1).all())
+
+    def run(self) -> _Found:
+        """Return the graph and its fit."""
+        data = self._data
+        rows = data if isinstance(data, GaussianData) and len(self._pairs) else None
+        if rows is not None and not (rows.complete and rows.independent):
+            return self._in_rounds(rows, None)
+        selected = self._select(data.first_moments, None, None)
+        as_normal = _Found(selected, self._fit(selected.chosen))
+        return as_normal if rows is None else self._in_rounds(rows, as_normal)
 
 
 def _with_any_factors(
@@ -136,7 +173,7 @@ def _with_any_factors(
     if n_factors == 0:
         return plain
     try:
-        latent = _search(data, pairs, settings, n_factors)
+        latent = _Search(data, pairs, settings, n_factors).run()
         if n_missed == 0 and plain.bic(data) <= latent.bic(data):
             return plain
         if latent.n_edges >= _LEAST_EDGES_A_NODE * data.n_nodes:
@@ -160,7 +197,7 @@ def stepwise_fit(
 ) -> Fit[Normal]:
     """Search for a graph at ``settings.fdr``, and fit it without a penalty."""
     pairs = _candidates(data, allowed)
-    found = _search(data, pairs, settings, n_factors=0)
+    found = _Search(data, pairs, settings).run()
     # Factors would link the pairs that a given graph forbids.
     if allowed is None:
         found = _with_any_factors(found, data, pairs, settings)

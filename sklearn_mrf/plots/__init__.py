@@ -6,6 +6,7 @@ Each is built from arrays or tables. Its ``plot`` draws it, and keeps the figure
 
 from ._bootstrap import BootstrapDisplay
 from ._centrality import CentralityDisplay
+from ._differences import DifferenceDisplay
 from ._goodness_of_fit import GoodnessOfFitDisplay
 from ._matrix import WeightMatrixDisplay
 from ._network import NetworkDisplay
@@ -17,6 +18,7 @@ from ._surface import SurfaceDisplay
 __all__ = [
     "BootstrapDisplay",
     "CentralityDisplay",
+    "DifferenceDisplay",
     "GoodnessOfFitDisplay",
     "NetworkDisplay",
     "PenaltyPathDisplay",

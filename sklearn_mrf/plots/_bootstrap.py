@@ -1,25 +1,43 @@
 """Bootstrap intervals of edges."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from ._style import (
-    GREY,
-    MAX_LABELLED_ROWS,
-    NEGATIVE,
-    POSITIVE,
-    axes,
-    inches_for,
-    label_ticks,
-    shortened,
-    tidy,
+from .._utils.options import check_number
+from ._rows import (
+    FULL_TYPE,
+    LEAST_TYPE,
+    POINTS_AN_INCH,
+    inches_of,
+    label_rows,
+    pair_labels,
+    room_for,
+    type_size,
 )
+from ._style import COLOURS, MAX_LABELLED_ROWS, add_legend, axes, tidy
+
+# The kinds of pair, with their colours, markers and names.
+_FIRM, _DOUBTFUL, _ABSENT = range(3)
+_COLOURS = np.array([COLOURS[0], COLOURS[4], "#808080"])
+_MARKERS = "oDs"
+_NAMES = ("Edge, clear of zero", "Edge, reaches zero", "No edge")
+# By default this many pairs are named, which with the overview fill a page.
+_NAMED = 50
+# In inches: a named row, the overview, and rows that have no names.
+_ROW = 0.135
+_OVERVIEW = 2.0
+_UNNAMED = 7.0
+# In users' axes, the default takes as many rows as fit at this many points each.
+_LEAST_ROW = 1.6 * LEAST_TYPE
 
 
 class BootstrapDisplay:
     """Each edge's weight and interval, beside how often resamples include it.
+
+    A pair is in doubt if it is an edge whose interval reaches zero, or no edge though
+    its interval leaves zero.
 
     Parameters
     ----------
@@ -28,73 +46,220 @@ class BootstrapDisplay:
 
     Attributes
     ----------
+    shown_ : DataFrame
+        The rows of ``edges`` that have a row in the figure, from the top.
     figure_, ax_
-        The figure and its two axes.
+        The figure, and the two axes of the intervals and the inclusion.
+    overview_ax_ : matplotlib axes or None
+        Those of the overview, if there is one.
     """
 
     def __init__(self, edges: pd.DataFrame) -> None:
         self.edges = edges
 
-    def plot(self, ax: Any = None, *, max_edges: int | None = 40) -> Self:
+    def plot(
+        self, ax: Any = None, *, max_edges: int | Literal["auto"] | None = "auto"
+    ) -> Self:
         """Draw the edges, sorted by weight.
 
         Parameters
         ----------
-        ax : two matplotlib axes, optional
-            For the intervals and the inclusion. By default, a new figure's.
-        max_edges : int or None, default=40
-            Show only this many of the strongest pairs. Above 80 they have no labels.
+        ax : two or three matplotlib axes, optional
+            For the intervals, the inclusion and, if there is a third, the overview. By
+            default, a new figure's.
+        max_edges : "auto", int or None, default="auto"
+            ``"auto"`` names up to 50 pairs, and fewer in low axes. Of more, it names
+            those most in doubt, under an overview of all the intervals. A number shows
+            that many of the strongest pairs, and None all. Above 80 they have no names.
 
         Returns
         -------
         self
         """
-        sized = self.edges.assign(size=self.edges["weight"].abs())
-        ranked = sized.sort_values(["size", "inclusion"], ascending=False)
-        shown = ranked[:max_edges].sort_values(["weight", "inclusion"])
-        labelled = len(shown) <= MAX_LABELLED_ROWS
-        pairs = _pair_labels(shown) if labelled else []
+        automatic = isinstance(max_edges, str) and max_edges == "auto"
+        if not automatic:
+            check_number("max_edges", max_edges, 0, integer=True, optional=True)
+        if ax is not None and np.size(ax) not in (2, 3):
+            raise ValueError(f"This figure needs 2 axes, or 3, got {np.size(ax)}.")
+        edges = self.edges.reset_index(drop=True)
+        inches = None if ax is None else inches_of(np.ravel(ax)[0])[1]
+        if isinstance(max_edges, str):
+            shown, title = _most_doubtful(edges, _rows_that_fit(inches))
+        else:
+            shown, title = _strongest(edges, max_edges)
+        shown = _by_weight(shown)
+        self.shown_ = self.edges.iloc[shown.index]
 
-        # In inches: the panels, with room for the labels and a line for each.
-        width = 5.5 + inches_for(pairs)
-        height = 1.3 + 0.19 * len(shown) if labelled else 8
-        layout = {"sharey": True, "width_ratios": [4, 1]}
-        self.figure_, self.ax_ = axes(ax, (width, height), (1, 2), **layout)
+        named = len(shown) <= MAX_LABELLED_ROWS
+        pairs = list(zip(shown["source"], shown["target"], strict=True))
+        names = pair_labels(pairs) if named else []
+        rows = max(_ROW * len(shown), 1) if named else _UNNAMED
+        size = type_size(inches or rows, len(shown)) if named else 0
+        overview = automatic and len(shown) < len(edges)
+        self._make_axes(ax, 6 + room_for(names, size), rows, overview)
+
         left, right = np.ravel(self.ax_)
-        _draw_intervals(left, shown, labelled)
-        _draw_inclusion(right, shown, labelled)
-        label_ticks(left.yaxis, pairs, fontsize=8)
-        for panel in (left, right):
-            panel.set_ylim(-0.8, max(len(shown), 1) - 0.2)
-            tidy(panel, "x")
-        if len(shown) < len(ranked):
-            title = f"The {len(shown)} strongest of {len(ranked)} pairs"
-            left.set_title(title, fontsize=10, loc="left")
+        _draw_intervals(left, shown, size)
+        _draw_inclusion(right, shown, size)
+        label_rows(left.yaxis, names, size)
+        left.set_title(title, fontsize=9, loc="left")
+        if self.overview_ax_ is not None:
+            _draw_overview(self.overview_ax_, edges)
+        _draw_key(self.figure_ if ax is None else left, edges)
         return self
 
+    def _make_axes(self, ax: Any, width: float, rows: float, overview: bool) -> None:
+        """Set the figure and its axes: the given ones, or new ones of these inches."""
+        import matplotlib.pyplot as plt
 
-def _pair_labels(edges: pd.DataFrame) -> list[str]:
-    """Return the two ends of each edge, joined by a dash."""
-    ends = zip(shortened(edges["source"]), shortened(edges["target"]), strict=True)
-    return [f"{source} \N{EN DASH} {target}" for source, target in ends]
+        self.overview_ax_ = None
+        if ax is not None and np.size(ax) == 3:
+            *ax, self.overview_ax_ = np.ravel(ax)
+        if ax is not None or not overview:
+            layout = {"sharey": True, "width_ratios": [4, 1]}
+            self.figure_, self.ax_ = axes(ax, (width, rows + 1.2), (1, 2), **layout)
+            return
+        self.figure_, panels = plt.subplot_mosaic(
+            "OO;LR",
+            figsize=(width, _OVERVIEW + rows + 1.7),
+            width_ratios=[4, 1],
+            height_ratios=[_OVERVIEW, rows],
+            layout="constrained",
+        )
+        panels["R"].sharey(panels["L"])
+        self.ax_ = np.array([panels["L"], panels["R"]])
+        self.overview_ax_ = panels["O"]
 
 
-def _draw_intervals(ax: Any, edges: pd.DataFrame, roomy: bool) -> None:
-    """Draw a dot for each weight on a line for its interval, coloured by sign."""
+def _kinds(edges: pd.DataFrame) -> Any:
+    """Return whether each pair is a firm edge, a doubtful one, or none."""
+    reaches_zero = (edges["low"] <= 0) & (edges["high"] >= 0)
+    return np.select([edges["weight"] == 0, reaches_zero], [_ABSENT, _DOUBTFUL], _FIRM)
+
+
+def _is_blank(edges: pd.DataFrame) -> Any:
+    """Return which pairs are zero, in weight and throughout their interval."""
+    return (edges[["weight", "low", "high"]] == 0).all(axis=1).to_numpy()
+
+
+def _rows_that_fit(inches: float | None) -> int:
+    """Return how many pairs the default names, in axes of this height."""
+    if inches is None:
+        return _NAMED
+    return int(np.clip(inches * POINTS_AN_INCH / _LEAST_ROW, 1, _NAMED))
+
+
+def _by_weight(edges: pd.DataFrame) -> pd.DataFrame:
+    """Sort from the greatest weight down; absent pairs by the way that they lean."""
+    lean = np.sign(edges["low"] + edges["high"]) * edges["inclusion"]
+    return edges.iloc[np.lexsort((-lean, -edges["weight"]))]
+
+
+def _strongest(edges: pd.DataFrame, n_rows: int | None) -> tuple[pd.DataFrame, str]:
+    """Return the strongest pairs, and a title that says what is left out."""
+    order = np.lexsort((-edges["inclusion"], -edges["weight"].abs()))
+    shown = edges.iloc[order[:n_rows]]
+    if len(shown) == len(edges):
+        return shown, ""
+    return shown, f"The {len(shown)} strongest of {len(edges):,} pairs"
+
+
+def _most_doubtful(edges: pd.DataFrame, n_rows: int) -> tuple[pd.DataFrame, str]:
+    """Return the pairs to name by default, and a title that says what is left out."""
+    if len(edges) <= n_rows:
+        return edges, ""
+    blank = _is_blank(edges)
+    if np.sum(~blank) <= n_rows:
+        return edges[~blank], f"Not shown: {_blanks(blank.sum())}"
+    kinds = _kinds(edges)
+    # The share of resamples that disagree with the fit; and for a dense fit, in which
+    # none do, how near the weight is to zero for the length of its interval.
+    dissent = np.where(kinds == _ABSENT, edges["inclusion"], 1 - edges["inclusion"])
+    clearance = edges["weight"].abs() / (edges["high"] - edges["low"])
+    in_doubt = (kinds != _FIRM) & ~blank
+    order = np.lexsort((clearance, -dissent, ~in_doubt, blank))
+    shown = edges.iloc[order[:n_rows]]
+    n_doubtful = in_doubt.sum()
+    if n_doubtful > n_rows:
+        return shown, f"The {n_rows} most doubtful of {n_doubtful:,} pairs in doubt"
+    title = f"The {n_rows} least certain of {len(edges):,} pairs"
+    return shown, f"{title}, with all {n_doubtful} in doubt" if n_doubtful else title
+
+
+def _blanks(count: int) -> str:
+    """Return the words for pairs that have nothing to draw."""
+    return f"{count:,} {'pair' if count == 1 else 'pairs'} with weight and interval 0"
+
+
+def _draw_intervals(ax: Any, edges: pd.DataFrame, size: float) -> None:
+    """Draw a dot for each weight on a line for its interval."""
     rows = np.arange(len(edges))
-    weights = edges["weight"]
-    colours = np.select([weights > 0, weights < 0], [POSITIVE, NEGATIVE], GREY)
-    thickness = 2.2 if roomy else 1
-    dot_area = 18 if roomy else 4
+    kinds = _kinds(edges)
     ax.axvline(0, color="black", linewidth=0.7)
-    ax.hlines(rows, edges["low"], edges["high"], colours, lw=thickness, alpha=0.5)
-    ax.scatter(weights, rows, s=dot_area, c=colours, zorder=3)
-    ax.set_xlabel("Weight, with its bootstrap interval")
+    line = {"colors": _COLOURS[kinds], "lw": size / 4 or 0.8, "alpha": 0.6}
+    ax.hlines(rows, edges["low"], edges["high"], **line)
+    for kind, marker in enumerate(_MARKERS):
+        mine = kinds == kind
+        dot = {"color": _COLOURS[kind], "marker": marker, "s": size**2 / 4 or 3}
+        ax.scatter(edges["weight"][mine], rows[mine], lw=0, zorder=3, **dot)
+    ax.set_xlabel("Weight, with its bootstrap interval", fontsize=9)
+    _frame(ax, len(edges))
 
 
-def _draw_inclusion(ax: Any, edges: pd.DataFrame, roomy: bool) -> None:
+def _draw_inclusion(ax: Any, edges: pd.DataFrame, size: float) -> None:
     """Draw a bar for the share of resamples that include each edge."""
-    thickness = 0.6 if roomy else 1
-    ax.barh(range(len(edges)), edges["inclusion"], height=thickness, color="#AAAAAA")
-    ax.set(xlabel="Inclusion", xlim=(0, 1), xticks=[0, 0.5, 1])
+    rows = np.arange(len(edges))
+    # Lines, since thousands of rectangles would take seconds.
+    line = {"colors": _COLOURS[_kinds(edges)], "lw": 0.7 * size or 0.8, "alpha": 0.6}
+    ax.hlines(rows, 0, edges["inclusion"], **line)
+    ax.set(xlim=(0, 1), xticks=[0, 0.5, 1])
+    ax.set_xlabel("Inclusion", fontsize=9)
     ax.tick_params(left=False, labelleft=False)
+    _frame(ax, len(edges))
+
+
+def _frame(ax: Any, n_rows: int) -> None:
+    """Put the first row at the top."""
+    ax.set_ylim(max(n_rows, 1) - 0.2, -0.8)
+    ax.tick_params("x", labelsize=FULL_TYPE)
+    tidy(ax, "x")
+
+
+def _draw_overview(ax: Any, edges: pd.DataFrame) -> None:
+    """Draw every interval that is more than zero, without names."""
+    blank = _is_blank(edges)
+    drawn = _by_weight(edges[~blank])
+    places = np.arange(len(drawn))
+    colours = _COLOURS[_kinds(drawn)]
+    pitch = POINTS_AN_INCH * inches_of(ax)[0] / max(len(drawn), 1)
+    thickness = float(np.clip(0.8 * pitch, 0.3, 2))
+    ax.axhline(0, color="black", linewidth=0.7)
+    ax.vlines(places, drawn["low"], drawn["high"], colours, lw=thickness, alpha=0.6)
+    dot = {"c": colours, "s": max(2 * thickness**2, 2), "lw": 0, "zorder": 3}
+    ax.scatter(places, drawn["weight"], **dot)
+    title = f"All {len(edges):,} pairs by weight"
+    if blank.any():
+        title = f"{len(drawn):,} pairs by weight. Not shown: {_blanks(blank.sum())}"
+    ax.set_title(title, fontsize=9, loc="left")
+    ax.set_ylabel("Weight", fontsize=9)
+    ax.set_xticks([])
+    ax.margins(x=0.01)
+    ax.tick_params(labelsize=FULL_TYPE)
+    tidy(ax)
+    ax.spines["bottom"].set_visible(False)
+
+
+def _draw_key(owner: Any, edges: pd.DataFrame) -> None:
+    """Name and count the kinds of pair, above a figure or inside a panel."""
+    from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
+
+    kinds, counts = np.unique(_kinds(edges), return_counts=True)
+    if not len(kinds):
+        return
+    handles = [Line2D([], [], c=_COLOURS[k], marker=_MARKERS[k], ms=4) for k in kinds]
+    names = [f"{_NAMES[k]} ({n:,})" for k, n in zip(kinds, counts, strict=True)]
+    place: dict[str, Any] = {"loc": "best"}
+    if isinstance(owner, Figure):
+        place = {"loc": "outside upper center", "ncols": len(kinds)}
+    add_legend(owner, handles, names, fontsize=FULL_TYPE, **place)

@@ -1,41 +1,76 @@
 """Node centrality."""
 
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from .._utils.types import Floats
+from ._rows import FULL_TYPE, inches_of, label_rows, one_line, room_for, type_size
 from ._style import (
-    MAX_LABELLED_ROWS,
-    POSITIVE,
+    COLOURS,
+    GREY,
+    LITERAL,
+    add_legend,
     axes,
     heading,
-    inches_for,
-    label_ticks,
-    shortened,
+    series_style,
     tidy,
 )
 
+_PARTS = ("value", "low", "high")
+# In inches: a panel's width, a node's row, what each further group adds, and all rows.
+_PANEL = 1.7
+_ROW = 0.2
+_ROW_A_GROUP = 0.08
+_MAX_HEIGHT = 12
+# The groups' marks spread over this share of a row.
+_SPREAD = 0.72
+# A spread below this share of a measure's size is rounding.
+_ROUNDING = 1e-12
+# Yellow is too faint for a small dot on white.
+_COMMUNITY_COLOURS = tuple(colour for colour in COLOURS if colour != "#F0E442")
+
+Communities = Mapping[Hashable, Hashable] | pd.Series | Sequence[Hashable]
+
 
 class CentralityDisplay:
-    """One panel a measure of centrality, with the nodes sorted by the first.
+    """One panel a measure of centrality, and one row a node.
+
+    A value that is NaN, as closeness is outside the largest component, is written as
+    undefined.
 
     Parameters
     ----------
-    centrality : DataFrame
+    centrality : DataFrame or dict of DataFrame
         One row a node and one column a measure, as from
-        :func:`sklearn_mrf.network.centrality`.
+        :func:`sklearn_mrf.network.centrality`. Or, to draw intervals, the columns
+        ``node``, ``measure``, ``value``, ``low`` and ``high`` of a bootstrap's
+        ``centrality``. A dict of either, by the name of the group, draws the groups
+        side by side in each row.
 
     Attributes
     ----------
+    order_ : list
+        The nodes, from the top.
     figure_, ax_
         The figure, and its axes: one a measure.
     """
 
-    def __init__(self, centrality: pd.DataFrame) -> None:
+    def __init__(self, centrality: pd.DataFrame | Mapping[Any, pd.DataFrame]) -> None:
         self.centrality = centrality
 
-    def plot(self, ax: Any = None, *, standardize: bool = False) -> Self:
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        standardize: bool = False,
+        measures: Sequence[str] | None = None,
+        communities: Communities | None = None,
+        sort: bool = True,
+    ) -> Self:
         """Draw the measures.
 
         Parameters
@@ -43,41 +78,249 @@ class CentralityDisplay:
         ax : matplotlib axes, optional
             One a measure. By default, a new figure's.
         standardize : bool, default=False
-            Show z-scores. They hide how small the differences may be.
+            Show z-scores. They hide how small the differences may be. One mean and one
+            standard deviation a measure, those of all the values drawn, rescale the
+            intervals and every group alike, so what overlapped still does.
+        measures : sequence of str, optional
+            The measures to draw, in order. By default, all.
+        communities : dict, Series or sequence, optional
+            Each node's community. Its nodes stand together under its name, and in its
+            colour unless colours tell groups apart.
+        sort : bool, default=True
+            Sort the nodes by the first measure, averaged over groups. Otherwise they
+            keep the table's order.
 
         Returns
         -------
         self
         """
-        table = self.centrality.sort_values(self.centrality.columns[0])
+        tables = self._long_tables()
+        nodes = list(dict.fromkeys(n for t in tables.values() for n in t["node"]))
+        measures = _chosen_measures(tables, measures)
+        # By measure, part (value, low, high), group and node.
+        data = np.stack([_cube(t, measures, nodes) for t in tables.values()], axis=2)
         if standardize:
-            z_scores = (table - table.mean()) / table.std()
-            # A measure on which all nodes agree has no spread to divide by.
-            table = z_scores.fillna(0)
-        n_nodes, n_measures = table.shape
-        names = shortened(table.index) if n_nodes <= MAX_LABELLED_ROWS else []
-        suffix = ", z-score" if standardize else ""
+            data = np.stack([_z_scores(measure) for measure in data])
+        homes = _homes(communities, nodes)
+        order = _order(data[0, 0] if sort else np.zeros((1, len(nodes))), homes)
+        self.order_ = [nodes[k] for k in order]
+        homes = [homes[k] for k in order]
 
-        # In inches: a margin, the labels, a panel a measure and a line a node.
-        width = 0.4 + inches_for(names) + 1.9 * n_measures
-        height = 1.2 + 0.22 * min(n_nodes, MAX_LABELLED_ROWS)
-        self.figure_, self.ax_ = axes(ax, (width, height), (1, n_measures), sharey=True)
-        for place, measure in enumerate(table):
-            panel = np.ravel(self.ax_)[place]
-            _draw_measure(panel, table[measure])
-            panel.set_xlabel(heading(measure) + suffix)
-            label_ticks(panel.yaxis, names, fontsize=8)
-            panel.tick_params(left=False, labelleft=place == 0)
+        grouped = isinstance(self.centrality, Mapping)
+        size = self._make_axes(ax, len(measures), len(tables), homes)
+        styles = _styles(len(tables), homes, size)
+        panels = np.ravel(self.ax_)
+        for panel, measure, values in zip(panels, measures, data, strict=True):
+            _draw_measure(panel, values[..., order], styles, size)
+            _name_measure(panel, measure, standardize, values[0], size)
+            label_rows(panel.yaxis, one_line(self.order_), size)
+            panel.tick_params(labelleft=panel is panels[0])
+        if not size:
+            panels[0].set_ylabel(f"{len(nodes)} nodes, too many to name")
+        if communities is not None:
+            _mark_communities(panels, homes)
+        if grouped:
+            _name_groups(self.figure_ if ax is None else panels[0], list(tables))
         return self
 
+    def _long_tables(self) -> dict[Any, pd.DataFrame]:
+        """Return each group's table, with one row for each node and measure."""
+        given = self.centrality
+        groups = given if isinstance(given, Mapping) else {None: given}
+        if not groups:
+            raise ValueError("centrality has no group to draw.")
+        return {name: _long(table) for name, table in groups.items()}
 
-def _draw_measure(ax: Any, values: pd.Series) -> None:
-    """Draw each node's value as a dot, on a stem from zero."""
-    rows = range(len(values))
+    def _make_axes(
+        self, ax: Any, n_measures: int, n_groups: int, homes: list[Hashable]
+    ) -> float:
+        """Set the figure and its axes, and return the type for the nodes' names."""
+        n_nodes = len(self.order_)
+        rows = min((_ROW + _ROW_A_GROUP * (n_groups - 1)) * n_nodes, _MAX_HEIGHT)
+        size = type_size(rows, n_nodes)
+        names = room_for(one_line(self.order_), size)
+        names += room_for(one_line(h for h in homes if h is not None), FULL_TYPE)
+        inches = (0.6 + names + _PANEL * n_measures, 1.2 + (rows if size else 6))
+        self.figure_, self.ax_ = axes(ax, inches, (1, n_measures), sharey=True)
+        if ax is None:
+            return size
+        return type_size(inches_of(np.ravel(ax)[0])[1], n_nodes)
+
+
+def _long(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a wide or a long table as a long one."""
+    if not isinstance(table, pd.DataFrame):
+        raise TypeError(
+            "centrality must be a DataFrame, such as a bootstrap's .centrality, or a"
+            f" dict of them; got {type(table).__name__}."
+        )
+    if {"node", "measure", "value"} <= set(table.columns):
+        return table.reindex(columns=["node", "measure", *_PARTS])
+    rows = [
+        (node, measure, value, np.nan, np.nan)
+        for measure, column in table.items()
+        for node, value in column.items()
+    ]
+    return pd.DataFrame(rows, columns=["node", "measure", *_PARTS], dtype=object)
+
+
+def _chosen_measures(
+    tables: dict[Any, pd.DataFrame], measures: Sequence[str] | None
+) -> list[str]:
+    """Return the measures to draw."""
+    known = list(dict.fromkeys(m for t in tables.values() for m in t["measure"]))
+    if isinstance(measures, str):
+        measures = [measures]
+    chosen = known if measures is None else list(measures)
+    if not chosen:
+        raise ValueError("There is no measure to draw.")
+    for measure in chosen:
+        if measure not in known:
+            raise ValueError(f"The table has no measure {measure!r}; it has {known}.")
+    return list(dict.fromkeys(chosen))
+
+
+def _cube(table: pd.DataFrame, measures: list[str], nodes: list[Hashable]) -> Floats:
+    """Return a table by measure, part and node, with NaN for what it lacks."""
+    place = {node: k for k, node in enumerate(nodes)}
+    cube = np.full((len(measures), len(_PARTS), len(nodes)), np.nan)
+    for k, measure in enumerate(measures):
+        rows = table[[one == measure for one in table["measure"]]]
+        places = [place[node] for node in rows["node"]]
+        cube[k][:, places] = rows[list(_PARTS)].to_numpy(float, na_value=np.nan).T
+    return cube
+
+
+def _z_scores(parts: Floats) -> Floats:
+    """Rescale a measure's values and intervals by the values' mean and spread."""
+    values = parts[0][np.isfinite(parts[0])]
+    if not len(values):
+        return parts
+    if np.ptp(values) > _ROUNDING * np.abs(values).max():
+        return (parts - values.mean()) / values.std(ddof=1)
+    # Nodes that all agree are at the mean, and there is no unit for an interval.
+    scores = np.full_like(parts, np.nan)
+    scores[0] = 0 * parts[0]
+    return scores
+
+
+def _homes(communities: Communities | None, nodes: list[Hashable]) -> list[Hashable]:
+    """Return each node's community."""
+    if communities is None:
+        return [None] * len(nodes)
+    if not isinstance(communities, Mapping | pd.Series):
+        if len(communities) != len(nodes):
+            raise ValueError(
+                f"communities has {len(communities)} entries for {len(nodes)} nodes."
+            )
+        return list(communities)
+    by_node = dict(communities.items())
+    for node in nodes:
+        if node not in by_node:
+            raise ValueError(f"communities has nothing for the node {node!r}.")
+    return [by_node[node] for node in nodes]
+
+
+def _order(values: Floats, homes: list[Hashable]) -> Any:
+    """Return the nodes by community, and then from the greatest mean value down."""
+    rank = {home: k for k, home in enumerate(dict.fromkeys(homes))}
+    means = pd.DataFrame(values).mean().to_numpy()
+    return np.lexsort((-means, [rank[home] for home in homes]))
+
+
+def _styles(n_groups: int, homes: list[Hashable], size: float) -> list[dict[str, Any]]:
+    """Return each group's marker, its area, and a colour for each node."""
+    area = max(size, 3) ** 2 / (3 if n_groups == 1 else 4)
+    styles = []
+    for k in range(n_groups):
+        style = series_style(k)
+        colours = np.full(len(homes), style["color"])
+        styles.append({"marker": style["marker"], "s": area, "c": colours})
+    if n_groups == 1:
+        rank = {home: k for k, home in enumerate(dict.fromkeys(homes))}
+        styles[0]["c"] = np.take(
+            _COMMUNITY_COLOURS, [rank[home] for home in homes], mode="wrap"
+        )
+    return styles
+
+
+def _draw_measure(
+    ax: Any, parts: Floats, styles: list[dict[str, Any]], size: float
+) -> None:
+    """Draw each value as a dot: on its interval or, if alone, on a stem from zero."""
+    _, n_groups, n_nodes = parts.shape
     ax.axvline(0, color="black", linewidth=0.7)
-    ax.hlines(rows, 0, values, POSITIVE, linewidth=1, alpha=0.4)
-    ax.scatter(values, rows, s=22, color=POSITIVE, zorder=3)
-    ax.set_ylim(-0.8, len(values) - 0.2)
-    ax.locator_params("x", nbins=4)
+    for k, style in enumerate(styles):
+        value, low, high = parts[:, k]
+        rows = np.arange(n_nodes) + _SPREAD * ((k + 0.5) / n_groups - 0.5)
+        if np.isfinite(low).any():
+            # An undefined value has no interval to be read with.
+            low = np.where(np.isnan(value), np.nan, low)
+            ax.hlines(rows, low, high, style["c"], lw=max(size, 3) / 4.5, alpha=0.55)
+        elif n_groups == 1:
+            ax.hlines(rows, 0, value, style["c"], linewidth=0.7, alpha=0.35)
+        ax.scatter(value, rows, **style, linewidths=0, zorder=3)
+        if size:
+            ink = GREY if n_groups == 1 else style["c"][0]
+            _write_undefined(ax, rows[np.isnan(value)], ink, size)
+    if n_groups > 1 and size:
+        for row in range(0, n_nodes, 2):
+            ax.axhspan(row - 0.5, row + 0.5, color="#F4F4F4", linewidth=0, zorder=0)
+    ax.set_ylim(n_nodes - 0.4, -0.6)
+    ax.locator_params("x", nbins=3)
+    ax.tick_params("x", labelsize=FULL_TYPE)
     tidy(ax, "x")
     ax.spines["left"].set_visible(False)
+
+
+def _write_undefined(ax: Any, rows: Floats, ink: str, size: float) -> None:
+    """Write a word in the rows that have no value, where a dot would read as one."""
+    style = {"ha": "center", "va": "center", "style": "italic", "size": 0.85 * size}
+    ground = {"fc": "white", "ec": "none", "pad": 0, "alpha": 0.7}
+    across = ax.get_yaxis_transform()
+    for row in rows:
+        ax.text(0.5, row, "undefined", c=ink, transform=across, bbox=ground, **style)
+
+
+def _name_measure(
+    ax: Any, measure: str, standardize: bool, values: Floats, size: float
+) -> None:
+    """Label a panel, and count the undefined values that its rows cannot show."""
+    lines = [heading(str(measure))]
+    if standardize:
+        lines.append("z-score")
+    if not size and np.isnan(values).any():
+        lines.append(f"{np.isnan(values).sum()} undefined")
+    ax.set_xlabel("\n".join(lines), fontsize=9, **LITERAL)
+
+
+def _mark_communities(panels: Any, homes: list[Hashable]) -> None:
+    """Rule a line between the communities, and name each beside the last panel."""
+    start = 0
+    for home, members in groupby(homes):
+        stop = start + len(list(members))
+        for panel in panels if start else ():
+            panel.axhline(start - 0.5, color="#BBBBBB", linewidth=0.6)
+        panels[-1].annotate(
+            one_line([home])[0],
+            (1, (start + stop - 1) / 2),
+            xycoords=panels[-1].get_yaxis_transform(),
+            xytext=(5, 0),
+            textcoords="offset points",
+            va="center",
+            fontsize=FULL_TYPE,
+            **LITERAL,
+        )
+        start = stop
+
+
+def _name_groups(owner: Any, names: list[Any]) -> None:
+    """Add a legend of the groups above a figure, or above a panel."""
+    from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
+
+    handles = [Line2D([], [], ls="", **series_style(k)) for k in range(len(names))]
+    place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1)}
+    if isinstance(owner, Figure):
+        place = {"loc": "outside upper center", "ncols": min(len(names), 4)}
+    add_legend(owner, handles, one_line(names), fontsize=9, handletextpad=0, **place)

@@ -127,7 +127,7 @@ def test_given_axes_are_used(X):
         axes[1]
     )
     assert stability.figure_ is surface.figure_ is figure
-    assert len(axes[0].lines) == 5
+    assert len(axes[0].collections) == stability.correlations.shape[1] - 1
     assert plt.get_fignums() == [figure.number]
 
 

@@ -1,7 +1,14 @@
 """Types of ``ledger.pyx``, which documents each function."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
+
+class Worths:
+    def __call__(
+        self, node: int, candidates: NDArray[np.int32], linked: NDArray[np.bool_]
+    ) -> NDArray[np.float64]: ...
 
 class Ledger:
     def __init__(
@@ -11,9 +18,10 @@ class Ledger:
         edge_of: NDArray[np.int64],
         ties: NDArray[np.float64],
         linked: NDArray[np.bool_],
-        frozen: NDArray[np.bool_],
+        worths: Callable[
+            [int, NDArray[np.int32], NDArray[np.bool_]], NDArray[np.float64]
+        ],
     ) -> None: ...
-    def record(self, node: int, deviances: NDArray[np.float64]) -> None: ...
-    def best(
-        self, adding: bool, least_gain: float
-    ) -> tuple[int, int, float] | None: ...
+    def search(
+        self, prices: Callable[[int], NDArray[np.float64]]
+    ) -> NDArray[np.float64]: ...

@@ -3,11 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-def partial_deviances(
-    R: NDArray[np.float64],
-    node: int,
-    candidates: NDArray[np.integer],
-    linked: NDArray[np.bool_],
-    n_samples: float,
-    shares: NDArray[np.float64] | None,
-) -> NDArray[np.float64]: ...
+from .ledger import Worths
+
+class PartialDeviances(Worths):
+    def __init__(
+        self,
+        R: NDArray[np.float64],
+        n_samples: float,
+        shares: NDArray[np.float64] | None,
+    ) -> None: ...

@@ -2,10 +2,19 @@
 
 import numpy as np
 
+cimport cython
 from libc.math cimport INFINITY, log1p, sqrt
+from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, uint8_t
 
-from .lasso cimport add_scaled
+from .ledger cimport Worths
+
+
+cdef extern from "small.h" nogil:
+    void subtract_rows(
+        const double* rows, ptrdiff_t width, const double* factors, int n_rows, double* y,
+        int n,
+    )
 
 # Others determine a column if they leave under this share of its variance.
 cdef double DETERMINED = 1e-9
@@ -23,77 +32,100 @@ cdef inline double deviance(double explained, double left, double freedom) noexc
     return freedom * log1p(odds)
 
 
-def partial_deviances(
-    const double[:, ::1] R,
-    int node,
-    const int32_t[::1] candidates,
-    const uint8_t[::1] linked,
-    double n_samples,
-    const double[:, ::1] shares,
-):
-    """Return each candidate's worth to ``node``, given the other ``linked`` ones.
+@cython.final
+cdef class PartialDeviances(Worths):
+    """Each candidate's worth to a node, given the other linked ones.
 
     ``R`` holds correlations, and ``shares`` each pair's sample size over ``n_samples``,
     or is None. A candidate that the linked ones determine gets minus infinity.
     """
-    cdef int m = candidates.shape[0]
-    cdef int d = 0
-    cdef int a, b, k, j
-    for k in range(m):
-        d += linked[k]
-    result = np.empty(m)
-    cdef double[::1] worths = result
-    # Row a is the a-th neighbour, made orthogonal to those before it, by its
-    # correlation with each candidate. The last two rows are the candidates' residual
-    # covariances with the node, and their residual variances.
-    cdef double[:, ::1] basis = np.empty((d + 2, m))
-    # The inverse of the neighbours' Cholesky factor, beside the node's loadings.
-    cdef double[:, ::1] inverse = np.zeros((d + 1, d + 1))
-    cdef double* loadings = &inverse[d, 0]
-    cdef double* covariances = &basis[d, 0]
-    cdef double* variances = &basis[d + 1, 0]
-    cdef double* row
-    cdef double left = 1
-    cdef double scale, size, slope, precision, explained
 
-    with nogil:
+    cdef const double[:, ::1] R, shares
+    cdef double n_samples
+    cdef bint has_shares
+    cdef double[::1] room
+
+    def __init__(self, R, n_samples, shares):
+        self.R = R
+        self.n_samples = n_samples
+        self.shares = shares
+        self.has_shares = shares is not None
+        self.room = np.empty(0)
+
+    cdef int fill(
+        self, int node, const int32_t* candidates, const uint8_t* linked, int m,
+        double* worths,
+    ) except -1:
+        cdef ptrdiff_t d = 0
+        cdef int k
+        for k in range(m):
+            d += linked[k]
+        cdef ptrdiff_t needed = (d + 2) * (m + d)
+        if needed > self.room.shape[0]:
+            self.room = np.empty(4 * needed)
+        with nogil:
+            self._regress(node, candidates, linked, m, d, worths)
+        return 0
+
+    cdef void _regress(
+        self, int node, const int32_t* candidates, const uint8_t* linked, int m, int d,
+        double* worths,
+    ) noexcept nogil:
+        # Row a is the a-th neighbour, made orthogonal to those before it: its correlation
+        # with each candidate, and then its row of the inverse of the neighbours' Cholesky
+        # factor. Below are the candidates' residual covariances with the node, beside the
+        # node's loadings, and their residual variances.
+        cdef ptrdiff_t width = m + d
+        cdef double* basis = &self.room[0]
+        cdef double* inverse = basis + m
+        cdef double* covariances = basis + d * width
+        cdef double* loadings = covariances + m
+        cdef double* variances = covariances + width
+        cdef double* factors = variances + m
+        cdef const double* given = &self.R[node, 0]
+        cdef double* row
+        cdef double left = 1
+        cdef double scale, loading, size, slope, precision, explained
+        cdef int a = 0, b, k, j
         for j in range(m):
-            covariances[j] = R[node, candidates[j]]
+            covariances[j] = given[candidates[j]]
             variances[j] = 1
-        a = 0
         for k in range(m):
             if not linked[k]:
                 continue
-            row = &basis[a, 0]
+            row = basis + a * width
+            given = &self.R[candidates[k], 0]
             scale = 1 / sqrt(variances[k]) if variances[k] > DETERMINED else 0
             for j in range(m):
-                row[j] = scale * R[candidates[k], candidates[j]]
-            inverse[a, a] = scale
+                row[j] = scale * given[candidates[j]]
+            for b in range(d):
+                row[m + b] = scale if b == a else 0
             for b in range(a):
-                add_scaled(&basis[b, 0], -scale * basis[b, k], row, m)
-                add_scaled(&inverse[b, 0], -scale * basis[b, k], &inverse[a, 0], a)
-            loadings[a] = scale * covariances[k]
-            left -= loadings[a] * loadings[a]
-            add_scaled(row, -loadings[a], covariances, m)
+                factors[b] = scale * basis[b * width + k]
+            subtract_rows(basis, width, factors, a, row, m + a)
+            loading = loadings[a] = scale * covariances[k]
+            left -= loading * loading
             for j in range(m):
+                covariances[j] -= loading * row[j]
                 variances[j] -= row[j] * row[j]
             a += 1
 
         a = 0
         for k in range(m):
-            size = n_samples if shares is None else n_samples * shares[node, candidates[k]]
+            size = self.n_samples
+            if self.has_shares:
+                size *= self.shares[node, candidates[k]]
             worths[k] = -INFINITY
             if linked[k]:
                 # Dropping a neighbour loses its slope squared, over that slope's variance.
                 slope = 0
                 precision = 0
                 for b in range(a, d):
-                    slope += inverse[b, a] * loadings[b]
-                    precision += inverse[b, a] * inverse[b, a]
+                    slope += inverse[b * width + a] * loadings[b]
+                    precision += inverse[b * width + a] * inverse[b * width + a]
                 if precision > 0:
                     worths[k] = deviance(slope * slope / precision, left, size - d - 1)
                 a += 1
             elif variances[k] > DETERMINED:
                 explained = min(covariances[k] * covariances[k] / variances[k], max(left, 0))
                 worths[k] = deviance(explained, left - explained, size - d - 2)
-    return result

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from sklearn_mrf._kernels.partial import partial_deviances
+from sklearn_mrf._kernels.partial import PartialDeviances
 
 
 def naive_deviances(R, node, candidates, linked, sizes):
@@ -30,7 +30,7 @@ def test_it_matches_its_twin(seed):
     linked = rng.random(len(candidates)) < rng.random()
     shares = rng.random((p, p)) if seed % 2 else None
     sizes = np.full(p, 30.0) if shares is None else 30 * shares[node]
-    found = partial_deviances(R, node, candidates, linked, 30, shares)
+    found = PartialDeviances(R, 30, shares)(node, candidates, linked)
     expected = naive_deviances(R, node, candidates, linked, sizes)
     assert_allclose(found, expected, rtol=1e-7, atol=1e-10)
 
@@ -39,5 +39,5 @@ def test_a_candidate_that_the_neighbours_determine_is_barred():
     X = np.random.default_rng(0).normal(size=(4, 50))
     R = np.corrcoef(np.vstack([X, X[1] + X[2]]))
     linked = np.array([True, True, False, False])
-    worths = partial_deviances(R, 0, np.arange(1, 5, dtype=np.int32), linked, 50, None)
+    worths = PartialDeviances(R, 50, None)(0, np.arange(1, 5, dtype=np.int32), linked)
     assert np.isfinite(worths).tolist() == [True, True, True, False]

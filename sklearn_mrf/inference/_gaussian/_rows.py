@@ -5,17 +5,18 @@ With U unobserved and O observed, ``x_U`` has the covariance ``K_UU^-1`` and the
 in the unobserved cells.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._utils.parallel import count_threads, short_slices, thread_map
-from ..._utils.types import Bools, Floats, Ints
+from ..._kernels.gaps import solve_gaps
+from ..._utils.parallel import short_slices, thread_map
+from ..._utils.types import Bools, Floats
 
 # Systems larger than this are worth sorting, so that equal ones are solved once.
 _SMALL_SYSTEM = 8
-_STACKS_A_THREAD = 4
+# What a multiply-add costs in such short loops, over its cost in a long one.
+_SHORT_LOOPS = 10
 
 
 class ConditionedRows(NamedTuple):
@@ -30,48 +31,53 @@ class ConditionedRows(NamedTuple):
     covariance: Floats
 
 
-class _Stack(NamedTuple):
-    """Rows with equally many unobserved cells, which are solved together."""
+class _Solved(NamedTuple):
+    """The rows less the mean, with conditional means in their gaps."""
 
-    rows: Ints
-    pattern: Ints  # of each row
-    columns: Ints  # of each pattern
-    covariances: Floats  # of each pattern's unobserved cells
-
-    @property
-    def cells(self) -> tuple[Ints, Ints]:
-        return self.rows[:, None], self.columns[self.pattern]
-
-    def shifts(self, pull: Floats) -> Floats:
-        """Return the unobserved cells' conditional means, less the model's means."""
-        covariances = self.covariances[self.pattern]
-        return -np.einsum("rab,rb->ra", covariances, pull[self.cells])
+    away: Floats
+    unseen: Bools
+    n_unseen: Floats
+    pull: Floats
+    #: Of each row's ``K_UU``.
+    log_dets: Floats
+    covariance: Floats
 
 
-def _stacks(
-    unseen: Bools, precision: Floats, n_jobs: int | None, width: int = 0
-) -> Iterator[_Stack]:
-    """``width`` is the length of any further vector that each cell will need."""
-    counts = unseen.sum(axis=1)
-    parts = []
-    for k in np.unique(counts[counts > 0]).tolist():
-        group = np.flatnonzero(counts == k)
-        work = k * (k + width) * (100 + k / 10)
-        parts += [group[part] for part in short_slices(len(group), work)]
+def _solve(
+    rows: Floats,
+    mean: Floats,
+    precision: Floats,
+    n_jobs: int | None,
+    *,
+    weights: Floats | None = None,
+    variances: Floats | None = None,
+) -> _Solved:
+    """Any ``variances`` get those of the rows with gaps, given their other cells."""
+    p = len(mean)
+    K = np.ascontiguousarray(precision)
+    away = np.subtract(rows, mean, order="C")
+    unseen = np.isnan(away)
+    np.putmask(away, unseen, 0)
+    pull = away @ K
+    counts = unseen @ np.ones(p)
+    listed = counts.nonzero()[0]
+    most = int(counts.max(initial=0))
+    if most > _SMALL_SYSTEM:
+        # Skipped blocks of questions make many rows share one large system.
+        keys = unseen @ np.sin(np.arange(1, p + 1))
+        listed = listed[np.argsort(keys[listed].astype(np.float32), kind="stable")]
+    log_dets = np.zeros(len(rows))
 
-    def solve(rows: Ints) -> _Stack:
-        columns = unseen[rows].nonzero()[1].reshape(len(rows), -1)
-        pattern = np.arange(len(rows))
-        if columns.shape[1] > _SMALL_SYSTEM:
-            # Skipped blocks of questions make many rows share one large system.
-            columns, pattern = np.unique(columns, axis=0, return_inverse=True)
-        blocks = precision[columns[:, :, None], columns[:, None, :]]
-        return _Stack(rows, pattern.ravel(), columns, np.linalg.inv(blocks))
+    def solve(part: slice) -> Floats:
+        return solve_gaps(
+            K, unseen, pull, listed[part], most, weights, away, log_dets, variances
+        )
 
-    # A few stacks a thread at a time, since all the inverses may not fit in memory.
-    step = _STACKS_A_THREAD * count_threads(n_jobs)
-    for first in range(0, len(parts), step):
-        yield from thread_map(solve, parts[first : first + step], n_jobs)
+    work = _SHORT_LOOPS * p * (counts @ counts) / max(len(listed), 1)
+    covariance = np.zeros((0, 0) if weights is None else (p, p))
+    for part in thread_map(solve, short_slices(len(listed), work), n_jobs):
+        covariance += part
+    return _Solved(away, unseen, counts, pull, log_dets, covariance)
 
 
 def condition_rows(
@@ -83,42 +89,22 @@ def condition_rows(
     n_jobs: int | None = None,
 ) -> ConditionedRows:
     """Return what follows from each row's observed cells."""
-    unseen = np.isnan(rows)
-    p = len(mean)
-    pull = np.where(unseen, 0, rows - mean) @ precision
-    means = rows.copy()
+    solved = _solve(rows, mean, precision, n_jobs, weights=weights)
+    means = np.where(solved.unseen, mean + solved.away, rows)
+    distances = np.maximum(np.einsum("ij,ij->i", solved.away, solved.pull), 0)
+    constants = (len(mean) - solved.n_unseen) * np.log(2 * np.pi)
     # The observed cells' precision has the determinant det K / det K_UU.
-    log_dets = np.full(len(rows), log_det)
-    covariance = np.zeros((0, 0) if weights is None else (p, p))
-    for stack in _stacks(unseen, precision, n_jobs):
-        means[stack.cells] = mean[stack.cells[1]] + stack.shifts(pull)
-        log_dets[stack.rows] += np.linalg.slogdet(stack.covariances)[1][stack.pattern]
-        if weights is not None:
-            counts = np.bincount(stack.pattern, weights[stack.rows])[:, None, None]
-            block = stack.columns[:, :, None], stack.columns[:, None, :]
-            np.add.at(covariance, block, counts * stack.covariances)
-    distances = np.einsum("ij,ij->i", means - mean, pull).clip(0)
-    constants = (p - unseen.sum(axis=1)) * np.log(2 * np.pi)
-    log_likelihoods = (log_dets - constants - distances) / 2
-    return ConditionedRows(means, distances, log_likelihoods, covariance)
+    log_likelihoods = (log_det - solved.log_dets - constants - distances) / 2
+    return ConditionedRows(means, distances, log_likelihoods, solved.covariance)
 
 
 def leave_one_out(
     rows: Floats, mean: Floats, precision: Floats, n_jobs: int | None = None
 ) -> tuple[Floats, Floats]:
     """Return each cell's mean and variance, given the row's other observed cells."""
-    unseen = np.isnan(rows)
-    away = np.where(unseen, 0, rows - mean)
-    pull = away @ precision
-    variances = np.zeros(rows.shape)
-    # The diagonal of the precision of each row's observed cells: a Schur complement.
-    diagonals = np.tile(precision.diagonal(), (len(rows), 1))
-    for stack in _stacks(unseen, precision, n_jobs, len(mean)):
-        links = precision[stack.columns]
-        explained = (links * (stack.covariances @ links)).sum(axis=1)
-        diagonals[stack.rows] -= explained[stack.pattern]
-        away[stack.cells] = stack.shifts(pull)
-        variances[stack.cells] = np.einsum("raa->ra", stack.covariances)[stack.pattern]
-    np.divide(1, diagonals, out=variances, where=~unseen)
-    residuals = np.where(unseen, 0, (away @ precision) * variances)
-    return mean + away - residuals, variances
+    variances = np.empty(rows.shape)
+    variances[:] = 1 / precision.diagonal()
+    solved = _solve(rows, mean, precision, n_jobs, variances=variances)
+    residuals = (solved.away @ precision) * variances
+    np.putmask(residuals, solved.unseen, 0)
+    return mean + solved.away - residuals, variances

@@ -15,7 +15,7 @@ from ..._utils.types import Bools, Floats, Ints
 from ...models import BinaryModel, select_names
 from .._design import design_effects
 from .._learner import Fit
-from .._search import Selected, content_order, joined_paths, search_graph
+from .._search import Selected, content_order, search_graph
 from .._settings import PathSettings
 from ._calibrate import calibrate
 from ._copies import RegressionsWithCopies
@@ -70,7 +70,6 @@ def _search(table: PatternTable, pairs: Ints, settings: PathSettings) -> Selecte
         return selected
     tol = _GUIDE_ERROR / np.sqrt(data.total)
     loose = replace(settings, calibrate=False, max_iter=None, tol=tol)
-    paths = [selected.path]
     for _ in range(1 if data.complete else _MAX_SEARCHES):
         chosen = selected.chosen
         edges = pairs[chosen]
@@ -80,11 +79,10 @@ def _search(table: PatternTable, pairs: Ints, settings: PathSettings) -> Selecte
             table.stand_ins = StandIns(guide, data)
         if not data.independent:
             regressions.effects = design_effects(_residuals(table, edges), data)
-        selected = search_graph(regressions, pairs, settings.fdr, chosen)
-        paths.append(selected.path)
+        selected = selected.then(search_graph(regressions, pairs, settings.fdr, chosen))
         if (selected.chosen != chosen).sum() <= _SETTLED_SHARE * len(edges):
             break
-    return Selected(selected.chosen, joined_paths(paths))
+    return selected
 
 
 def pilot_model(

@@ -6,6 +6,7 @@ from typing import NamedTuple, NoReturn, Self
 
 import numpy as np
 
+from ..._kernels.columns import scatter, tally
 from ..._utils.types import TINY, Bools, Floats, Ints, Names
 from ...inference._gaussian import condition_rows
 from .._design import mean_design_effect
@@ -47,10 +48,11 @@ class Moments(NamedTuple):
     log_likelihood: float = np.nan
 
 
-def _scatter(rows: Floats, weights: Floats) -> Floats:
-    """Return the weighted sum of ``x x'``, by a symmetric product."""
-    scaled = rows * np.sqrt(weights)[:, None]
-    return scaled.T @ scaled
+class Block(NamedTuple):
+    """Some of a table's rows, with their weights."""
+
+    rows: Floats
+    weights: Floats
 
 
 def _constant_where_seen(rows: Floats) -> Bools:
@@ -84,13 +86,36 @@ class GaussianData(WeightedRows):
     lift: Floats | float = 0.0
 
     @cached_property
-    def _gaps(self) -> Bools:
-        return np.isnan(self.rows).any(axis=1)
+    def _tally(self) -> tuple[Floats, Floats, Bools]:
+        """Each column's observed weight and mean, and which rows have gaps."""
+        counts, sums, _, _, has_gaps = tally(self.rows, self.frequencies)
+        counts = np.maximum(counts, TINY)
+        return counts, sums / counts, has_gaps
+
+    @property
+    def has_gaps(self) -> Bools:
+        """Which rows have an unobserved cell."""
+        return self._tally[2]
 
     @cached_property
     def complete(self) -> bool:
         """Whether every cell is observed."""
-        return not self._gaps.any()
+        return not self.has_gaps.any()
+
+    @cached_property
+    def whole(self) -> Block:
+        """The rows without gaps."""
+        if self.complete:
+            return Block(self.rows, self.frequencies)
+        return self._block(~self.has_gaps)
+
+    @cached_property
+    def gappy(self) -> Block:
+        """The rows with gaps."""
+        return self._block(self.has_gaps)
+
+    def _block(self, chosen: Bools) -> Block:
+        return Block(self.rows.compress(chosen, axis=0), self.frequencies[chosen])
 
     def _distinct(self) -> tuple[Ints, Ints]:
         # NaN equals nothing, so it is keyed as infinity, which no cell holds.
@@ -115,11 +140,14 @@ class GaussianData(WeightedRows):
         """
         if self.complete:
             return 1.0
-        shares = _scatter(~np.isnan(self.rows), self.frequencies / self.total)
+        rows, weights = self.gappy
+        together = scatter(~np.isnan(rows), weights, np.zeros(self.n_nodes))
+        shares = (together + self.whole.weights.sum()) / self.total
         least = min(_LEAST_SHARED_ROWS / self.total, _USUAL_SHARE)
-        too_few = shares < least * (1 - _SUM_ROUNDING)
-        is_gated = _constant_where_seen(self.rows)
-        ruled_out = too_few | is_gated | is_gated.T
+        ruled_out = shares < least * (1 - _SUM_ROUNDING)
+        if not _vary(self.whole.rows[:_GLANCE]).all():
+            is_gated = _constant_where_seen(self.rows)
+            ruled_out |= is_gated | is_gated.T
         np.fill_diagonal(ruled_out, False)
         return np.where(ruled_out, 0, shares)
 
@@ -129,20 +157,27 @@ class GaussianData(WeightedRows):
         return replace(self, lift=self.lift + share * variances)
 
     @cached_property
-    def _complete_sums(self) -> tuple[float, Floats, Floats]:
-        """The count, sum and sum of products of the complete rows."""
-        rows = self.rows[~self._gaps]
-        weights = self.frequencies[~self._gaps]
-        return weights.sum(), weights @ rows, _scatter(rows, weights)
+    def _whole_sums(self) -> tuple[float, Floats, Floats]:
+        """The complete rows' count, sum and sum of products, about the table's mean."""
+        rows, weights = self.whole
+        mean = self._tally[1]
+        count = weights.sum()
+        return count, weights @ rows - count * mean, scatter(rows, weights, mean)
+
+    def whole_squares(self, centre: Floats) -> Floats:
+        """Return each column's sum of squares about a centre, in the complete rows."""
+        count, sums, products = self._whole_sums
+        shift = centre - self._tally[1]
+        return products.diagonal() - 2 * shift * sums + count * shift**2
 
     @cached_property
     def first_moments(self) -> Moments:
         """The moments, with missing cells filled as if columns were independent."""
-        seen = ~np.isnan(self.rows)
-        counts = (self.frequencies @ seen).clip(TINY)
-        mean = self.frequencies @ np.where(seen, self.rows, 0) / counts
-        deviations = np.where(seen, self.rows - mean, 0)
-        covariance = _scatter(deviations, self.frequencies / self.total)
+        counts, mean, _ = self._tally
+        products = self._whole_sums[2]
+        if not self.complete:
+            products = products + scatter(*self.gappy, mean)
+        covariance = products / self.total
         variances = covariance.diagonal() * self.total / counts + self.lift
         # A column that varies in the whole table may be constant in one fold of it.
         varies = variances > _ROUNDING * (variances + mean**2)
@@ -151,29 +186,29 @@ class GaussianData(WeightedRows):
 
     def expect(self, normal: Normal, n_jobs: int | None = None) -> Moments:
         """Return the moments expected under a model, given the observed cells."""
-        mean = normal.mean
+        origin = self._tally[1]
         K = normal.solution.precision
-        count, sums, products = self._complete_sums
+        count, sums, products = self._whole_sums
         # The complete rows' sum of (x - m)'K(x - m) follows from their sums alone.
-        pull = K @ mean
-        distance = np.vdot(products, K) - 2 * sums @ pull + count * mean @ pull
+        shift = normal.mean - origin
+        distance = np.vdot(products, K) + (count * shift - 2 * sums) @ K @ shift
         log_likelihood = (count * _log_normaliser(normal) - distance) / 2
         if self.complete:
             return self.first_moments._replace(
                 log_likelihood=log_likelihood / self.total
             )
 
-        rows = self.rows[self._gaps]
-        weights = self.frequencies[self._gaps]
-        filled = condition_rows(rows, mean, K, normal.solution.log_det, weights, n_jobs)
+        rows, weights = self.gappy
+        log_det = normal.solution.log_det
+        filled = condition_rows(rows, normal.mean, K, log_det, weights, n_jobs)
         log_likelihood += weights @ filled.log_likelihoods
-        centre = (sums + weights @ filled.means) / self.total
+        shift = (sums + weights @ filled.means - weights.sum() * origin) / self.total
         # E[x x'] is the filled rows' product, plus the filled cells' own covariance.
-        products = products + _scatter(filled.means, weights) + filled.covariance
-        covariance = products / self.total - np.outer(centre, centre)
-        covariance[np.diag_indices_from(covariance)] += self.lift
+        products = products + scatter(filled.means, weights, origin) + filled.covariance
+        covariance = products / self.total - shift * shift[:, None]
+        covariance.flat[:: self.n_nodes + 1] += self.lift
         symmetric = (covariance + covariance.T) / 2
-        return Moments(centre, symmetric, log_likelihood / self.total)
+        return Moments(origin + shift, symmetric, log_likelihood / self.total)
 
 
 class PublishedCovariance:

@@ -6,9 +6,12 @@ where the fit holds it at zero. Groups, sampling weights and heavy tails each mu
 the variance further. All are measured on the fit's residuals.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
+from ..._kernels.columns import linked_fourths
 from ..._utils.parallel import short_slices
 from ..._utils.types import TINY, Bools, Floats
 from ...inference._gaussian import leave_one_out
@@ -24,65 +27,88 @@ _LEAST_EXCESS = 0.05
 _LEAST_KURTOSIS = 1.0
 # Up to this effect, one figure serves all pairs better than a noisy sandwich for each.
 _MOST_COMMON_EFFECT = 1.3
-# The work for each cell of an edge's products, which also bounds their memory.
-_EDGE_COST = 1000
+# The work for each cell of an edge's products.
+_EDGE_COST = 10
+# A sparse product is the faster where under this share of a precision is not zero.
+_SPARSE_SHARE = 0.05
 
 
 class _Residuals:
     """Each cell's residual given its row, whose expected square is its sharpness.
 
     A cell's sharpness is 1 in a complete row, less where gaps among its neighbours blur
-    its prediction, and 0 if it is a gap.
+    its prediction, and 0 if it is a gap. So it is kept only for the rows with gaps,
+    which come last. Arrays have a row for each of the table's columns.
     """
 
     def __init__(self, guide: Normal, data: GaussianData, n_jobs: int | None) -> None:
         K = guide.solution.precision
         self._data = data
-        self.shares = data.frequencies / data.total
-        if data.complete:
-            links = K if guide.n_factors else sparse.csr_array(K)
-            scores = (data.rows - guide.mean) @ links
-            self.sharpness = np.ones(scores.shape)
-        else:
-            self._means, self._variances = leave_one_out(
-                data.rows, guide.mean, K, n_jobs
-            )
-            self._seen = ~np.isnan(data.rows)
-            scores = np.where(
-                self._seen, (data.rows - self._means) / self._variances, 0
-            )
-            self.sharpness = np.where(
-                self._seen, 1 / (self._variances * K.diagonal()), 0
-            )
-        self.values = self._scaled(scores, self.sharpness)
-        self.squares = self.values**2
         self._guide = guide
-        self.network = K if guide.network is None else guide.network
+        self._network = K if guide.network is None else guide.network
+        whole = data.whole
+        self._gappy = np.s_[:, len(whole.rows) :]
+        self._whole_share = whole.weights.sum() / data.total
+        self._gap_shares = data.gappy.weights / data.total
+        self._shares = np.append(whole.weights / data.total, self._gap_shares)
 
-    def _scaled(self, values: Floats, expected: Floats) -> Floats:
-        """Scale each column, so that its squares sum as ``expected`` does."""
-        squares = (self.shares @ values**2).clip(TINY)
-        return values * np.sqrt(self.shares @ expected / squares)
+        is_sparse = np.count_nonzero(K) < _SPARSE_SHARE * K.size
+        scores = (sparse.csr_array(K) if is_sparse else K) @ whole.rows.T
+        scores -= (K @ guide.mean)[:, None]
+        self._sharpness = np.empty((len(K), 0))
+        if not data.complete:
+            rows = data.gappy.rows
+            self._means, self._variances = leave_one_out(rows, guide.mean, K, n_jobs)
+            self._seen = ~np.isnan(rows)
+            precisions = self._seen / self._variances
+            own = np.where(self._seen, rows - self._means, 0) * precisions
+            scores = np.concatenate([scores, own.T], axis=1)
+            self._sharpness = (precisions / K.diagonal()).T
+        self._scores = scores
+        self._squares = scores * scores
+        self._mean_sharpness = self._whole_share + self._sharpness @ self._gap_shares
+        # Times this, a column's squares sum as its sharpness does.
+        mean_squares = np.maximum(self._squares @ self._shares, TINY)
+        self._squares *= (self._mean_sharpness / mean_squares)[:, None]
+        self._scales = np.sqrt(self._mean_sharpness / mean_squares)
+        self._fourths = np.square(self._squares) @ self._shares
 
-    def mean_products(self, first: Floats, second: Floats) -> Floats:
-        """Return the weighted mean product of each column of one and of the other."""
-        return (first * self.shares[:, None]).T @ second
+    def values(self) -> Floats:
+        """Return the residuals, laid out as the table is."""
+        values = np.empty(self._data.rows.shape)
+        values[np.argsort(self._data.has_gaps, kind="stable")] = self._scores.T
+        values *= self._scales
+        return values
+
+    def _gap_products(self, first: Floats, second: Floats) -> Floats:
+        """Return what the rows with gaps add to the mean product of two columns."""
+        return (first * self._gap_shares) @ second.T
 
     def gap_shares(self) -> Floats:
         """Return the size at which a node (row) reads a completed candidate, over n."""
+        data = self._data
+        mean = self._guide.mean
+        sharpness = self._sharpness
         # A candidate's filled cell still holds the variance that others explain.
         unexplained = self._variances / self._guide.solution.covariance.diagonal()
-        explained = np.where(self._seen, 1, 1 - unexplained)
-        filled = np.where(self._seen, self._data.rows, self._means) - self._guide.mean
+        explained = np.where(self._seen, 1, 1 - unexplained).T
+        filled = ((np.where(self._seen, data.gappy.rows, self._means) - mean) ** 2).T
         # In few rows the cells' own sizes matter, as they do in Student's t.
-        by_node = self.mean_products(self.squares, explained)
-        by_candidate = self.mean_products(
-            self.sharpness, self._scaled(filled, explained) ** 2
-        )
-        expected = self.mean_products(self.sharpness, explained)
-        at_zero = expected / (by_node * by_candidate).clip(TINY)
-        at_edge = self.mean_products(self.sharpness, self.sharpness)
-        return np.where(self.network != 0, at_edge, at_zero)
+        by_node = self._gap_products(self._squares[self._gappy], explained - 1)
+        by_node += (self._squares @ self._shares)[:, None]
+        in_whole = data.whole_squares(mean) / data.total
+        by_candidate = in_whole + self._gap_products(sharpness, filled)
+        by_candidate *= self._whole_share + explained @ self._gap_shares
+        by_candidate /= np.maximum(in_whole + filled @ self._gap_shares, TINY)
+        expected = self._whole_share + self._gap_products(sharpness, explained)
+        at_zero = expected / np.maximum(by_node * by_candidate, TINY)
+        at_edge = self._whole_share + self._gap_products(sharpness, sharpness)
+        return np.where(self._network != 0, at_edge, at_zero)
+
+    @cached_property
+    def _normal_fourths(self) -> Floats:
+        """Each column's mean squared sharpness."""
+        return self._whole_share + self._sharpness**2 @ self._gap_shares
 
     def common_effect(self) -> float:
         """Return the mean variance of the pairs' products, over that of normal pairs.
@@ -91,28 +117,24 @@ class _Residuals:
         """
         n = self._data.total
         p = self._data.n_nodes
-
-        def over_pairs(cells: Floats) -> float:
-            """Return the mean over rows of the sum of products of different columns."""
-            own = np.einsum("ij,ij->i", cells, cells)
-            return self.shares @ (cells.sum(axis=1) ** 2 - own)
-
-        # This is Mardia's kurtosis, without the columns' own.
+        # This is Mardia's kurtosis, without the columns' own: the mean over rows of the
+        # sum of products of different columns.
+        ones = np.ones(p)
+        found = (ones @ self._squares) ** 2 @ self._shares - self._fourths.sum()
+        normal = self._whole_share * p**2 - self._normal_fourths.sum()
+        normal += (ones @ self._sharpness) ** 2 @ self._gap_shares
         # For normal residuals that correlate by r, the mean of z^2 z'^2 is 1 + 2 r^2.
-        unit = 1 / self.network.diagonal()
-        squared_norm = np.einsum("ij,ij,i,j", self.network, self.network, unit, unit)
-        normal = over_pairs(self.sharpness) * (
-            1 + 2 * (squared_norm - p) / (p * (p - 1))
-        )
+        unit = 1 / self._network.diagonal()
+        squared_norm = unit @ self._network**2 @ unit
+        normal *= 1 + 2 * (squared_norm - p) / (p * (p - 1))
         noise = np.sqrt(8 / n) * squared_norm / p**2
-        effect = over_pairs(self.squares) / max(normal, TINY)
+        effect = found / max(normal, TINY)
         return effect if effect > 1 + max(_TABLE_Z * noise, _LEAST_EXCESS) else 1.0
 
     def heavy_columns(self) -> Bools:
         """Return the columns whose own tails are clearly heavy."""
         n = self._data.total
-        expected = (self.shares @ self.sharpness**2).clip(TINY)
-        kurtosis = self.shares @ self.squares**2 / expected - 3
+        kurtosis = self._fourths / np.maximum(self._normal_fourths, TINY) - 3
         return kurtosis > max(_COLUMN_Z * np.sqrt(24 / n), _LEAST_KURTOSIS)
 
     def tail_effects(self, heavy: Bools) -> Floats:
@@ -120,27 +142,30 @@ class _Residuals:
 
         This sandwich also keeps one row that is large in two columns from linking them.
         """
-        squares = self.squares[:, heavy]
-        sharpness = self.sharpness[:, heavy]
-        values = self.values[:, heavy]
-        expected = self.mean_products(sharpness, sharpness).clip(TINY)
-        fourth = self.mean_products(squares, squares)
+        effects = np.ones((len(heavy), len(heavy)))
+        columns = heavy.nonzero()[0]
+        # A correlation with one normal column has its usual distribution.
+        if len(columns) < 2:
+            return effects
+        cells = columns[:, None], columns
+        sharpness = self._sharpness[columns]
+        expected = self._whole_share + self._gap_products(sharpness, sharpness)
+        squares = self._squares[columns]
+        squares *= np.sqrt(self._shares)
+        fourth = squares @ squares.T
         # An edge's residuals have each other taken out, so that is put back.
-        K = self.network[np.ix_(heavy, heavy)]
+        K = self._network[cells]
         root = np.sqrt(K.diagonal())
-        edges = np.argwhere(np.triu(K, 1))
-        by_column = np.ascontiguousarray(values.T)
-        for part in short_slices(len(edges), _EDGE_COST * len(values)):
+        edges = np.argwhere(K)
+        edges = edges[edges[:, 0] < edges[:, 1]]
+        values = np.ascontiguousarray(self._scores[columns])
+        values *= self._scales[columns, None]
+        for part in short_slices(len(edges), _EDGE_COST * len(self._shares)):
             i, j = edges[part].T
             r = -K[i, j] / (root[i] * root[j])
-            first = by_column[i]
-            second = by_column[j]
-            products = (first + r[:, None] * second) * (second + r[:, None] * first)
-            # A gap's residual is zero.
-            products *= first * second != 0
-            fourth[i, j] = fourth[j, i] = products**2 @ self.shares / (1 - r**2) ** 2
-        effects = np.ones((len(heavy), len(heavy)))
-        effects[np.ix_(heavy, heavy)] = np.maximum(fourth / expected, 1)
+            linked = linked_fourths(values, self._shares, i, j, r)
+            fourth[i, j] = fourth[j, i] = linked / (1 - r**2) ** 2
+        effects[cells] = np.maximum(fourth / np.maximum(expected, TINY), 1)
         return effects
 
 
@@ -157,12 +182,11 @@ def evidence_shares(
     if not data.complete:
         factors.append(residuals.gap_shares())
     if not data.independent:
-        factors.append(1 / np.asarray(design_effects(residuals.values, data)))
+        factors.append(1 / np.asarray(design_effects(residuals.values(), data)))
     common = residuals.common_effect()
     heavy = residuals.heavy_columns() | (common > _MOST_COMMON_EFFECT)
-    # A correlation with one normal column has its usual distribution.
     if heavy.sum() > 1 or common > 1:
         least = min(common, _MOST_COMMON_EFFECT)
         effects = np.maximum(residuals.tail_effects(heavy), least)
         factors.append(np.minimum(slack / effects, 1))
-    return np.prod(factors, axis=0) if factors else None
+    return np.ascontiguousarray(np.prod(factors, axis=0)) if factors else None

@@ -6,86 +6,76 @@ such nodes off solves a tree or any chordal graph. Only the core that is left ne
 iterations, whose cost is the square of its size.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from ..._utils.types import Bools, Floats, Ints
+from ..._kernels.known_graph import MOST_NEIGHBOURS, Completion, peel, put_back
+from ..._utils.options import or_default
+from ..._utils.types import Bools, Floats
 from ._solver import SINGULAR, GlassoSolver, NoSolutionError, Solution
 
 # A larger neighbourhood is left to the core, which solves a complete graph at once.
-_MOST_NEIGHBOURS = 16
+_MOST_PARENTS = 16
+# Past this size, the graphical lasso's batched sweeps and sparse inverse are faster.
+_MOST_COMPLETED = 300
+# A core that needs more sweeps is all but singular, and needs that solver's starts.
+_MOST_SWEEPS = 100
+_LOOSEST_TOL = 1e-4
 
 
-class _Peeled(NamedTuple):
-    """A node, and the neighbours that it had when it was peeled off."""
+class _CoreSolver:
+    """Iterates on a graph: by plain regressions, or failing that as a lasso would."""
 
-    node: int
-    parents: Ints
+    def __init__(self, graph: Bools) -> None:
+        self._graph = graph
+        self._lasso = GlassoSolver()
+        self._last: Floats | None = None
+        self._completion = None
+        degrees = graph.sum(axis=1) - graph.diagonal()
+        is_plain = (
+            0 < len(graph) <= _MOST_COMPLETED and degrees.max() <= MOST_NEIGHBOURS
+        )
+        if is_plain:
+            self._completion = Completion(graph)
 
-
-def _peel(graph: Bools) -> list[_Peeled]:
-    """Return the nodes that can be peeled off, in order."""
-    graph = graph.copy()
-    np.fill_diagonal(graph, False)
-    degrees = graph.sum(axis=1)
-    is_left = np.ones(len(graph), dtype=bool)
-    waiting = np.flatnonzero(degrees <= _MOST_NEIGHBOURS).tolist()
-    peeled = []
-    while waiting:
-        node = waiting.pop()
-        if not is_left[node] or degrees[node] > _MOST_NEIGHBOURS:
-            continue
-        parents = np.flatnonzero(graph[node] & is_left)
-        d = len(parents)
-        if d < 2 or graph[parents[:, None], parents].sum() == d * (d - 1):
-            peeled.append(_Peeled(node, parents))
-            is_left[node] = False
-            degrees[parents] -= 1
-            waiting += parents.tolist()
-    return peeled
+    def solve(self, S: Floats, tol: float | None, max_iter: int | None) -> Solution:
+        if self._completion is not None:
+            found = self._completion.solve(
+                S,
+                or_default(self._last, S),
+                min(or_default(tol, np.inf), _LOOSEST_TOL),
+                min(max_iter or _MOST_SWEEPS, _MOST_SWEEPS),
+                SINGULAR,
+            )
+            if found is not None:
+                solution = Solution(*found)
+                self._last = solution.covariance
+                return solution
+            self._completion = None
+        penalty = np.where(self._graph, 0, np.inf)
+        return self._lasso.solve(S, penalty, tol=tol, max_iter=max_iter)
 
 
 class KnownGraphSolver:
     """Solves a sequence of problems on one graph, each from the last one's solution."""
 
     def __init__(self, graph: Bools) -> None:
-        self._peeled = _peel(graph)
-        in_core = np.ones(len(graph), dtype=bool)
-        in_core[[step.node for step in self._peeled]] = False
-        self._core = np.ix_(in_core, in_core)
-        self._penalty = np.where(graph[self._core], 0, np.inf)
-        self._solver = GlassoSolver()
+        self._graph = np.ascontiguousarray(graph)
+        self._peeled, in_core = peel(self._graph, _MOST_PARENTS)
+        core = np.flatnonzero(in_core)
+        self._core = (core[:, None], core) if len(self._peeled) else np.s_[:, :]
+        self._solver = _CoreSolver(self._graph[self._core])
 
     def solve(self, S: Floats, tol: float | None, max_iter: int | None) -> Solution:
         """Return the precision whose inverse equals S on the graph and the diagonal."""
-        core = self._solver.solve(
-            S[self._core], self._penalty, tol=tol, max_iter=max_iter
-        )
-        if not self._peeled:
+        S = np.ascontiguousarray(S)
+        core = self._solver.solve(S[self._core], tol, max_iter)
+        if not len(self._peeled):
             return core
-        K = np.zeros_like(S)
-        W = np.zeros_like(S)
+        K = np.zeros(S.shape)
+        W = np.zeros(S.shape)
         K[self._core] = core.precision
         W[self._core] = core.covariance
-        log_det = core.log_det
-        for node, parents in reversed(self._peeled):
-            slopes, variance = _regression(S, node, parents)
-            # The node adds (x - slopes . parents)^2 / variance to x'Kx.
-            family = np.append(parents, node)
-            contrast = np.append(-slopes, 1)
-            K[family[:, None], family] += np.outer(contrast, contrast) / variance
-            log_det -= np.log(variance)
-            W[node] = slopes @ W[parents]
-            W[node, node] = slopes @ W[node, parents] + variance
-            W[:, node] = W[node]
+        log_det = core.log_det + put_back(S, self._graph, self._peeled, K, W, SINGULAR)
+        if np.isnan(log_det):
+            raise NoSolutionError
         return core._replace(precision=K, covariance=W, log_det=float(log_det))
-
-
-def _regression(S: Floats, node: int, parents: Ints) -> tuple[Floats, float]:
-    """Return a node's slopes on its parents, and the variance that they leave."""
-    slopes = np.linalg.solve(S[parents[:, None], parents], S[node, parents])
-    variance = S[node, node] - slopes @ S[node, parents]
-    if not variance > SINGULAR * S[node, node]:
-        raise NoSolutionError
-    return slopes, variance

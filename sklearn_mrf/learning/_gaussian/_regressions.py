@@ -5,10 +5,9 @@ worth ``-(n - d - 2) log(1 - r^2)``. So the search's cost does not grow with n.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..._kernels.partial import partial_deviances
-from ..._utils.types import Bools, Floats, Names
+from ..._kernels.partial import PartialDeviances
+from ..._utils.types import Floats, Names
 from .._search import Regressions
 
 
@@ -35,14 +34,9 @@ class GaussianRegressions(Regressions):
         names: Names = None,
     ) -> None:
         root = np.sqrt(covariance.diagonal())
-        self._correlation = covariance / root
-        self._correlation /= root[:, None]
-        self._shares = shares
+        R = np.divide(covariance, root, order="C")
+        R /= root[:, None]
         self.n_samples = n_samples
         self.names = names
-        self.signatures = np.einsum("ij,ij->i", self._correlation, self._correlation)
-
-    def worths(self, node: int, candidates: NDArray[np.int32], linked: Bools) -> Floats:
-        return partial_deviances(
-            self._correlation, node, candidates, linked, self.n_samples, self._shares
-        )
+        self.signatures = np.einsum("ij,ij->i", R, R)
+        self.worths = PartialDeviances(R, n_samples, shares)

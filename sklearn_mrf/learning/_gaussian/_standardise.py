@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..._kernels.columns import squared_deviations, standardised, tally
 from ..._utils.types import Bools, Floats, Names
 from ...models import select_names
 from ._data import Data, GaussianData, Normal, PublishedCovariance
@@ -62,18 +63,16 @@ class Standardised:
 
 def column_moments(X: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Return the observed cells' means and variances. A constant's is exactly zero."""
-    seen = ~np.isnan(X)
-    low = np.fmin.reduce(X)
-    high = np.fmax.reduce(X)
+    counts, sums, low, high, _ = tally(X, weights)
+    # A column that shows no cell has no mean.
+    low[low > high] = np.nan
     size = np.fmax(high, -low)
     varies = high - low > _WOBBLE * size
     if (size > _LARGEST).any() or ((high - low)[varies] < _SMALLEST).any():
         raise ValueError("A column's variance is beyond floating point; rescale it.")
-    counts = np.where(varies, weights @ seen, 1)
-    means = np.where(varies, weights @ np.where(seen, X, 0) / counts, low)
-    squares = np.where(seen, X - means, 0)
-    squares *= squares
-    return means, np.where(varies, weights @ squares / counts, 0)
+    counts[~varies] = 1
+    means = np.where(varies, sums / counts, low)
+    return means, np.where(varies, squared_deviations(X, weights, means) / counts, 0)
 
 
 def standardise_rows(
@@ -87,11 +86,11 @@ def standardise_rows(
     spread = np.sqrt(np.maximum(variances, floors))
     scale = np.where(constant | unit_variance, spread, 1.0)
     lift = np.maximum(floors - variances, 0) / scale**2
-    rows = data.rows - centre
-    rows /= scale
+    rows = standardised(data.rows, centre, scale)
+    names = data.names
     if constant.any():
-        rows = rows[:, ~constant]
-    names = select_names(data.names, np.flatnonzero(~constant))
+        rows = rows.compress(~constant, axis=1)
+        names = select_names(names, np.flatnonzero(~constant))
     data = replace(
         data, rows=rows, names=names, weights=data.frequencies, lift=lift[~constant]
     )

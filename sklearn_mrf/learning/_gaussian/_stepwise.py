@@ -14,7 +14,7 @@ from ..._utils.edges import symmetric_matrix
 from ..._utils.options import or_default
 from ..._utils.types import Bools, Floats, Ints
 from .._learner import Fit
-from .._search import Selected, joined_paths, price, search_graph, threshold
+from .._search import Selected, price, search_graph, threshold
 from .._settings import PathSettings
 from ._data import Data, GaussianData, Moments, Normal
 from ._evidence import evidence_shares
@@ -124,11 +124,11 @@ class _Search:
         if first is None:
             chosen = np.zeros(len(self._pairs), dtype=bool)
             guide = self._fit(chosen, rough=True)
-            paths = []
+            so_far = None
         else:
             chosen = first.selected.chosen
             guide = first.fit
-            paths = [first.selected.path]
+            so_far = first.selected
         for _ in range(_MOST_ROUNDS):
             moments = rows.expect(guide.model, self._settings.n_jobs)
             shares = self._shares(rows, chosen, guide.model)
@@ -141,12 +141,13 @@ class _Search:
                 and selected.chosen.sum() >= (1 - self._settings.fdr) * first.n_edges
             ):
                 return first
-            paths.append(selected.path)
+            so_far = selected if so_far is None else so_far.then(selected)
             if np.array_equal(selected.chosen, chosen):
                 break
             chosen = selected.chosen
             guide = self._fit(chosen, moments, rough=True)
-        return _Found(Selected(chosen, joined_paths(paths)), self._fit(chosen, moments))
+        assert so_far is not None
+        return _Found(so_far, self._fit(chosen, moments))
 
     def _leaves_alone(self, found: _Found, shares: Floats | None) -> bool:
         """Return whether no edge loses evidence. Tails add to no pair's."""

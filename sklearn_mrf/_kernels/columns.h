@@ -1,0 +1,52 @@
+/* Passes over one row of measurements, in which NaN is an unobserved cell. */
+#include "simd.h"
+
+/* Add a row to its columns' weights, sums and extremes. Return its number of gaps. */
+CLONED static int64_t tally_row(const double *restrict x, ptrdiff_t p, double weight,
+                                double *restrict counts, double *restrict sums,
+                                double *restrict low, double *restrict high) {
+    int64_t n_gaps = 0;
+    for (ptrdiff_t j = 0; j < p; j++) {
+        double cell = x[j];
+        n_gaps += cell != cell;
+        counts[j] += cell == cell ? weight : 0;
+        sums[j] += cell == cell ? weight * cell : 0;
+        low[j] = cell < low[j] ? cell : low[j];
+        high[j] = cell > high[j] ? cell : high[j];
+    }
+    return n_gaps;
+}
+
+/* Add a row's weighted squared deviations to its columns' sums. */
+CLONED static void add_squares(const double *restrict x, ptrdiff_t p, double weight,
+                               const double *restrict centre, double *restrict sums) {
+    SIMD for (ptrdiff_t j = 0; j < p; j++) {
+        double deviation = x[j] - centre[j];
+        sums[j] += x[j] == x[j] ? weight * (deviation * deviation) : 0;
+    }
+}
+
+/* out = factor * (x - centre), and zero in a gap. */
+CLONED static void deviate_row(const double *restrict x, ptrdiff_t p, double factor,
+                               const double *restrict centre, double *restrict out) {
+    SIMD for (ptrdiff_t j = 0; j < p; j++)
+        out[j] = x[j] == x[j] ? factor * (x[j] - centre[j]) : 0;
+}
+
+/* out = (x - centre) / scale */
+CLONED static void standardise_row(const double *restrict x, ptrdiff_t p,
+                                   const double *restrict centre,
+                                   const double *restrict scale, double *restrict out) {
+    SIMD for (ptrdiff_t j = 0; j < p; j++) out[j] = (x[j] - centre[j]) / scale[j];
+}
+
+/* Return the weighted sum of ((x + r y)(y + r x))^2, over the rows where neither is 0. */
+CLONED static double linked_fourth(const double *restrict x, const double *restrict y,
+                                   double r, const double *restrict weights,
+                                   double *restrict work, int n) {
+    SIMD for (int k = 0; k < n; k++) {
+        double product = (x[k] + r * y[k]) * (y[k] + r * x[k]);
+        work[k] = x[k] * y[k] != 0 ? weights[k] * (product * product) : 0;
+    }
+    return sum_of(work, n);
+}

@@ -3,12 +3,14 @@
 # Names outside __all__ are for the higher layers, and are not public.
 from ._base import column_names as column_names
 from ._boltzmann import BoltzmannMachine
+from ._density import Predictions as Predictions
 from ._density import Purpose as Purpose
 from ._edges import weighted_graph as weighted_graph
 from ._gaussian_mrf import GaussianMRF
 from ._harmonic_classifier import HarmonicClassifier
 from ._ising import IsingStructure
 from ._mrf_classifier import MRFClassifier
+from ._published import check_behind_matrix as check_behind_matrix
 from ._rbm import RestrictedBoltzmannMachine
 from ._replicates import replicate as replicate
 from ._weights import Design as Design

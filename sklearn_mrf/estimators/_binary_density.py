@@ -20,7 +20,7 @@ from ..learning._binary import MISLEADING, BinaryData, Profile, mismatch
 from ..models import BinaryModel
 from ._binary_table import decide_and_encode, encode
 from ._coding import Coding
-from ._density import Density, L, Purpose, VisibleMixin
+from ._density import Density, L, Predictions, Purpose, VisibleMixin
 from ._options import allowed_edges
 from ._table import Cells, informative_rows, read_cells, usable_rows
 from ._weights import check_same_design, read_design, record_design
@@ -244,6 +244,12 @@ class VisibleDensity(VisibleMixin, BinaryDensity[L]):
                 " weights may be sound, but its scores, samples and imputations are"
                 f" not. {self._remedy}"
             )
+
+    def _predict_nodes(self, X: Table) -> Predictions:
+        rows = self._read(X)
+        cells = np.where(rows == MISSING, np.nan, rows)
+        likelier = (self._cavity_log_odds(rows) > 0).astype(np.float64)
+        return Predictions(cells, likelier, np.ones(rows.shape[1], dtype=bool))
 
     @property
     def weights_(self) -> Floats:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,6 +32,17 @@ Purpose = Literal["classes", "resamples", "intervals"]
 # Options that a refit on resampled rows turns off, where an estimator has them. Only
 # the edges are read, and a case's copies on both sides of a fold favour dense graphs.
 _OFF_IN_RESAMPLES = ("calibrate", "split_weights")
+
+
+class Predictions(NamedTuple):
+    """A table's cells, and the prediction of each from the rest of its row."""
+
+    #: A discrete cell is its level's number, and an unobserved one NaN.
+    cells: Floats
+    #: Conditional means, or the likeliest levels.
+    predicted: Floats
+    #: One a column.
+    discrete: Bools
 
 
 class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
@@ -196,6 +207,10 @@ class VisibleMixin(OneToOneFeatureMixin):
         """The model whose weights are reported."""
         check_is_fitted(self, "model_")
         return self.model_
+
+    @abstractmethod
+    def _predict_nodes(self, X: Table) -> Predictions:
+        """Return what the model's conditionals make of a table."""
 
     @property
     def adjacency_(self) -> Bools:

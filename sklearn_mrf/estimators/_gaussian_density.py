@@ -9,7 +9,7 @@ from .._utils.types import Floats, Seed, Table
 from ..inference._gaussian import ConditionedRows, condition_rows, leave_one_out
 from ..learning._gaussian import GaussianLearner
 from ..models import GaussianModel
-from ._density import Density, VisibleMixin
+from ._density import Density, Predictions, VisibleMixin
 from ._margins import Margins
 from ._table import read_table, refuse_infinite
 from ._ticks import refuse_ticks
@@ -78,6 +78,11 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
 
     def _leave_one_out(self, rows: Floats) -> tuple[Floats, Floats]:
         return leave_one_out(rows, self.location_, self.precision_, self.n_jobs)
+
+    def _predict_nodes(self, X: Table) -> Predictions:
+        rows = self._read(X)
+        means, _ = self._leave_one_out(rows)
+        return Predictions(rows, means, np.zeros(rows.shape[1], dtype=bool))
 
     def _draw(self, n_samples: int, random_state: Seed) -> Floats:
         rows = inference.sample(self.model_, n_samples, random_state=random_state)

@@ -342,13 +342,14 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
             )
         self._margins = Margins()
         S = self._read_matrix(covariance)
+        as_given = S.copy()
         if self._method == "stepwise" or (learner.penalised and settings.criterion):
             S = checked_covariance(S, n_samples, self._names)
         mean = self._read_location(location)
         table = standardise_covariance(
             S, n_samples, mean, self.standardize, self._names
         )
-        record_design(self, table.data)
+        record_design(self, table.data, as_given)
         return self._learn(learner, table, settings)
 
     def _read_matrix(self, matrix: Table) -> Floats:

@@ -248,6 +248,8 @@ class _Fitted(NamedTuple):
     weighted: bool = False
     #: None after a fit to a published matrix.
     columns: Fingerprint | None = None
+    #: That matrix, as it was given.
+    matrix: Floats | None = None
 
 
 def _describe(data: WeightedRows) -> _Fitted:
@@ -256,10 +258,10 @@ def _describe(data: WeightedRows) -> _Fitted:
     return _Fitted(data.total, data.sampling, n_groups, weighted, fingerprint(data))
 
 
-def record_design(estimator: Any, data: Any) -> None:
-    """Set ``n_samples_`` from the rows of a fit, or from a published covariance."""
+def record_design(estimator: Any, data: Any, matrix: Floats | None = None) -> None:
+    """Set ``n_samples_`` from the rows of a fit, or from a published ``matrix``."""
     estimator.n_samples_ = data.total
-    estimator._design = _Fitted(data.total)
+    estimator._design = _Fitted(data.total, matrix=matrix)
     if isinstance(data, WeightedRows):
         if data.groups is not None:
             _refuse_one_group(data.groups)

@@ -2,6 +2,8 @@
 
 from ._bootstrap import BootstrapResult, bootstrap
 from ._centrality import centrality
+from ._communities import communities
+from ._predictability import predictability
 from ._stability import StabilityResult, stability
 from ._tables import edge_table, to_networkx
 
@@ -10,7 +12,9 @@ __all__ = [
     "StabilityResult",
     "bootstrap",
     "centrality",
+    "communities",
     "edge_table",
+    "predictability",
     "stability",
     "to_networkx",
 ]

@@ -1,35 +1,39 @@
-"""The bootstrap of a network's edges (Epskamp, Borsboom & Fried 2018)."""
+"""The bootstrap of edges and centrality (Epskamp, Borsboom & Fried 2018)."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from .. import plots
 from .._utils.edges import edge_keys, transfer
-from .._utils.options import check_number
+from .._utils.labels import NodeKeys
+from .._utils.options import check_choice, check_number
 from .._utils.parallel import short_slices
 from .._utils.types import Floats, Ints, Seed, Table
-from ..estimators import column_names, unwrap
+from ..estimators import check_behind_matrix, column_names, unwrap
 from ..graphs import edge_list
 from ..models import Network
-from ..plots import BootstrapDisplay
+from ._by_node import read_communities
+from ._centrality import BUILT_IN, UNSIGNED, Measures, read_measures
+from ._differences import QUANTILE_WORK, check_n_items, difference_table, intervals
+from ._node_samples import NodeMeasures
 from ._resample import ResampleCounts, Resampler
-from ._tables import pair_table
+from ._resampled_centrality import NodeSamples, ResampledCentrality
+from ._tables import node_index, on_nodes, pair_table
 
 # A level of zero has no interval.
 _LEAST_LEVEL = 1e-6
-# The rough number of operations a value in finding quantiles.
-_QUANTILE_WORK = 100
 
 
 @dataclass(frozen=True, eq=False)
 class BootstrapResult(ResampleCounts):
-    """The edges of a network over resamples of its rows.
+    """The edges and nodes of a network over resamples of its rows.
 
     Attributes
     ----------
@@ -40,6 +44,8 @@ class BootstrapResult(ResampleCounts):
         chosen one allows, and any other that a resample includes.
     samples : sparse array of shape (n_resamples - n_failed, n_pairs)
         The weights in each resample, in the order of ``edges``.
+    level : float
+        The level of the intervals, and of the tests of differences.
     n_resamples : int
         The resamples drawn.
     n_constant : int
@@ -52,9 +58,83 @@ class BootstrapResult(ResampleCounts):
 
     edges: pd.DataFrame
     samples: sparse.csc_array
+    level: float
+    _nodes: ResampledCentrality = field(repr=False)
 
-    def plot(self, **options: Any) -> BootstrapDisplay:
-        """Draw the intervals.
+    @cached_property
+    def centrality(self) -> pd.DataFrame:
+        """For each ``node`` and ``measure``, the ``value``, ``low`` and ``high``.
+
+        The intervals are the resamples' quantiles, shifted so that their median is the
+        estimate. A closeness counts in the resamples in which it is defined, and has
+        no interval if those are fewer than half. The table is built at first use.
+        """
+        nodes = node_index(self._nodes.network.labels)
+        tables = []
+        for name in self._nodes.chosen:
+            found = self._nodes.of(name)
+            least = 0 if self._nodes.built_in_behind(name) in UNSIGNED else -np.inf
+            low, high = np.maximum(intervals(found.centred(), self.level), least)
+            columns = {"value": found.values, "low": low, "high": high}
+            tables.append(pd.DataFrame({"node": nodes, "measure": name, **columns}))
+        return pd.concat(tables, ignore_index=True)
+
+    def differences(
+        self, of: str = "edges", items: Iterable[Any] | None = None
+    ) -> pd.DataFrame:
+        """Test whether edges differ in weight, or nodes in centrality, pair by pair.
+
+        A difference is significant if its interval over the resamples excludes zero,
+        as in R's bootnet. The tests are not adjusted for their number.
+
+        Parameters
+        ----------
+        of : str, default="edges"
+            ``"edges"``, a built-in measure of :func:`centrality`, or the name of a
+            measure that the bootstrap was given.
+        items : sequence, optional
+            The nodes, or the edges as ``(source, target)``, to compare: two or more.
+            By default all nodes, or the edges of the estimate.
+
+        Returns
+        -------
+        DataFrame
+            One row a pair: ``first``, ``second``, ``first_value``, ``second_value``,
+            their ``difference``, its interval from ``low`` to ``high``, ``p_value`` and
+            ``significant``. No p-value is below ``2 / (n_resamples + 1)``.
+        """
+        check_choice("of", of, dict.fromkeys(["edges", *self._nodes.chosen, *BUILT_IN]))
+        if of == "edges":
+            return self._edge_differences(items)
+        labels = self._nodes.network.labels
+        rows = list(range(len(labels)))
+        if items is not None:
+            keys = NodeKeys(labels)
+            rows = [keys.position(one, len(labels), "items") for one in _listed(items)]
+        check_n_items(len(rows), "nodes")
+        found = self._nodes.of(of)
+        names = [labels[row] for row in rows]
+        samples = found.centred()[rows]
+        return difference_table(names, found.values[rows], samples, self.level)
+
+    def _edge_differences(self, items: Iterable[Any] | None) -> pd.DataFrame:
+        network = self._nodes.network
+        labels = network.labels
+        pairs = network.edges if items is None else _read_pairs(_listed(items), labels)
+        check_n_items(len(pairs), "edges")
+        n_nodes = len(labels)
+        ends = np.sort(pairs, axis=1)
+        values = transfer(network.edges, network.weights, ends, n_nodes)
+        shown = edge_keys(self._nodes.pairs, n_nodes)
+        columns = pd.Index(shown).get_indexer(edge_keys(ends, n_nodes))
+        # A pair that the graph forbids is zero in every resample.
+        samples = np.zeros((len(pairs), self.samples.shape[0]))
+        samples[columns >= 0] = self.samples[:, columns[columns >= 0]].toarray().T
+        names = [(labels[i], labels[j]) for i, j in pairs]
+        return difference_table(names, values, samples, self.level)
+
+    def plot(self, **options: Any) -> plots.BootstrapDisplay:
+        """Draw the edges' intervals.
 
         Parameters
         ----------
@@ -65,7 +145,62 @@ class BootstrapResult(ResampleCounts):
         -------
         BootstrapDisplay
         """
-        return BootstrapDisplay(self.edges).plot(**options)
+        return plots.BootstrapDisplay(self.edges).plot(**options)
+
+    def plot_centrality(self, **options: Any) -> plots.CentralityDisplay:
+        """Draw the nodes' centrality, with its intervals.
+
+        Parameters
+        ----------
+        **options
+            For :meth:`sklearn_mrf.plots.CentralityDisplay.plot`.
+
+        Returns
+        -------
+        CentralityDisplay
+        """
+        return plots.CentralityDisplay(self.centrality).plot(**options)
+
+    def plot_differences(
+        self, of: str = "edges", items: Iterable[Any] | None = None, **options: Any
+    ) -> plots.DifferenceDisplay:
+        """Draw the tests of differences as a matrix.
+
+        Parameters
+        ----------
+        of, items
+            As in :meth:`differences`.
+        **options
+            For :meth:`sklearn_mrf.plots.DifferenceDisplay.plot`.
+
+        Returns
+        -------
+        DifferenceDisplay
+        """
+        return plots.DifferenceDisplay(self.differences(of, items)).plot(**options)
+
+
+def _listed(items: Iterable[Any]) -> list[Any]:
+    is_several = isinstance(items, Iterable) and not isinstance(items, str)
+    listed = list(items) if is_several else [items]
+    if len(listed) < 2:
+        raise ValueError(f"items needs two or more to compare, got {listed!r}.")
+    return listed
+
+
+def _read_pairs(items: list[Any], labels: tuple[Hashable, ...]) -> Ints:
+    """Return the positions of the ends of edges that are given by name."""
+    keys = NodeKeys(labels)
+    pairs = []
+    for item in items:
+        ends = item if isinstance(item, tuple | list | np.ndarray) else ()
+        pair = [keys.position(end, len(labels), "items") for end in ends]
+        if len(pair) != 2 or pair[0] == pair[1]:
+            raise ValueError(
+                f"An edge in items is (source, target), of two nodes; got {item!r}."
+            )
+        pairs.append(pair)
+    return np.array(pairs)
 
 
 def _with_replacement(
@@ -77,12 +212,18 @@ def _with_replacement(
     return 0.0, counts.astype(float)
 
 
-def _edges(position: dict[Hashable, int], network: Network) -> tuple[Ints, Floats]:
-    """Return the keys and weights of a resample's edges, matching nodes by label."""
-    places = np.array([position.get(label, -1) for label in network.labels])
-    ends = np.sort(places[network.edges], axis=1)
-    shared = ends[:, 0] >= 0
-    return edge_keys(ends[shared], len(position)), network.weights[shared]
+class _Kept(NamedTuple):
+    """What is kept of a resample: its edges, and the user's own measures."""
+
+    keys: Ints
+    weights: Floats
+    own: Floats
+
+
+def _keep(own: NodeMeasures, network: Network) -> _Kept:
+    matched = on_nodes(network, own.labels)
+    keys = edge_keys(matched.edges, len(own.labels))
+    return _Kept(keys, matched.weights, own.of_resample(matched))
 
 
 def _allowed_keys(fitted: Any) -> Ints:
@@ -92,11 +233,9 @@ def _allowed_keys(fitted: Any) -> Ints:
     return edge_keys(edge_list(final.graph, n_nodes, column_names(final)), n_nodes)
 
 
-def _stack(
-    resampled: list[tuple[Ints, Floats]], allowed: Ints
-) -> tuple[Ints, sparse.csc_array]:
+def _stack(resampled: list[_Kept], allowed: Ints) -> tuple[Ints, sparse.csc_array]:
     """Return the keys of the pairs to show, and their weights in each resample."""
-    keys, weights = zip(*resampled, strict=True)
+    keys, weights, _ = zip(*resampled, strict=True)
     found = np.concatenate(keys)
     shown = np.union1d(allowed, found)
     columns = np.searchsorted(shown, found)
@@ -106,15 +245,14 @@ def _stack(
 
 
 def _intervals(samples: sparse.csc_array, level: float) -> Floats:
-    """Return each column's lower and upper quantile, of type 6 as in R's bootnet."""
+    """Return each column's lower and upper quantile."""
     n_resamples, n_pairs = samples.shape
-    tails = [0.5 - level / 2, 0.5 + level / 2]
     bounds = np.zeros((2, n_pairs))
     # Only the pairs that were ever included are made dense, a few at a time.
     included = np.flatnonzero(np.diff(samples.indptr))
-    for part in short_slices(len(included), _QUANTILE_WORK * n_resamples):
+    for part in short_slices(len(included), QUANTILE_WORK * n_resamples):
         block = samples[:, included[part]].toarray()
-        bounds[:, included[part]] = np.quantile(block, tails, axis=0, method="weibull")
+        bounds[:, included[part]] = intervals(block.T, level)
     return bounds
 
 
@@ -123,6 +261,8 @@ def bootstrap(
     X: Table,
     n_resamples: int = 1000,
     *,
+    measures: Measures = None,
+    communities: Any = None,
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     level: float = 0.95,
@@ -145,6 +285,9 @@ def bootstrap(
         The rows, with NaN for unobserved cells.
     n_resamples : int, default=1000
         The number of resamples.
+    measures, communities : optional
+        As in :func:`centrality`, for the result's ``centrality``. The communities are
+        the same in every resample.
     sample_weight : array of shape (n_samples,), optional
         The rows' frequencies or sampling weights, as at ``fit``. Under sampling
         weights, respondents are drawn, and keep their weights.
@@ -174,19 +317,44 @@ def bootstrap(
     """
     check_number("n_resamples", n_resamples, 1, integer=True)
     check_number("level", level, _LEAST_LEVEL, 1)
+    chosen = read_measures(measures, communities is not None, reserved="edges")
     resampler = Resampler(
         estimator, X, sample_weight, groups, random_state, "intervals"
     )
-    labels, edges, weights, _ = resampler.network
-    measure = partial(_edges, {label: k for k, label in enumerate(labels)})
+    check_behind_matrix(estimator, resampler.fitted, X)
+    network = resampler.network
+    labels = network.labels
+    membership = read_communities(communities, labels)
+    # Built-in measures follow from the edges, so they wait until they are asked for.
+    built_in = {name: one for name, one in chosen.items() if isinstance(one, str)}
+    others = {name: one for name, one in chosen.items() if name not in built_in}
+    own = NodeMeasures(others, labels, membership)
+    own_values = own.of_estimate(network)
     refits, counts = resampler.run(
-        _with_replacement, measure, n_resamples, n_jobs, verbose
+        _with_replacement, partial(_keep, own), n_resamples, n_jobs, verbose
     )
 
     resampled = [refit.value for refit in refits if not refit.error]
     keys, samples = _stack(resampled, _allowed_keys(resampler.fitted))
     pairs = np.column_stack(np.divmod(keys, len(labels)))
-    table = pair_table(labels, pairs, transfer(edges, weights, pairs, len(labels)))
+    weights = transfer(network.edges, network.weights, pairs, len(labels))
+    table = pair_table(labels, pairs, weights)
     table["low"], table["high"] = _intervals(samples, level)
     table["inclusion"] = np.diff(samples.indptr) / len(resampled)
-    return BootstrapResult(**counts, edges=table, samples=samples)
+
+    own_samples = [kept.own for kept in resampled]
+    own.warn_of_undefined(own_samples)
+    found = map(NodeSamples, own_values, np.stack(own_samples, axis=-1))
+    nodes = ResampledCentrality(
+        network,
+        membership,
+        pairs,
+        samples,
+        chosen={name: built_in.get(name) for name in chosen},
+        own=dict(zip(others, found, strict=True)),
+        n_jobs=n_jobs,
+        verbose=verbose,
+    )
+    return BootstrapResult(
+        **counts, edges=table, samples=samples, level=level, _nodes=nodes
+    )

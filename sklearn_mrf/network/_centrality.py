@@ -1,85 +1,203 @@
-"""Node centrality, as R's qgraph and bootnet define it."""
+"""Node centrality, as R's qgraph, bootnet and networktools define it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 import networkx as nx
+import numpy as np
 import pandas as pd
 
+from .._kernels.shortest_paths import path_sums
+from .._utils.edges import node_sums
 from .._utils.options import check_choice
+from .._utils.types import Floats, Ints
 from ..estimators import weighted_graph
 from ..models import Network
-from ._tables import networkx_graph
+from ._by_node import read_communities, read_numbers
+from ._tables import networkx_graph, node_index
+
+#: A measure's name, or a function from a networkx graph to one number a node.
+Measure = str | Callable[[nx.Graph], Any]
+#: What ``measures=`` takes. A mapping gives them names of the user's choice.
+Measures = Measure | Iterable[Measure] | Mapping[str, Measure] | None
+
+_USUAL = ("strength", "expected_influence", "closeness", "betweenness")
+_BRIDGES = ("bridge_strength", "bridge_expected_influence")
+#: The measures that `Centralities` has as attributes.
+BUILT_IN = (*_USUAL, *_BRIDGES)
+#: Those that come from the shortest paths.
+PATH_MEASURES = ("closeness", "betweenness")
+#: Those that are never below zero.
+UNSIGNED = ("strength", "bridge_strength", *PATH_MEASURES)
+# A weaker edge's length could overflow in a sum.
+_LEAST_WEIGHT = 1e-290
 
 
-def _strength(graph: nx.Graph) -> list[float]:
-    """Return, for each node, ``sum_j |w_ij|``."""
-    return [sum(abs(edge["weight"]) for edge in graph[node].values()) for node in graph]
+class Centralities:
+    """The measures of one network, each worked out when it is asked for."""
+
+    def __init__(self, network: Network, membership: Ints | None = None) -> None:
+        self.network = network
+        #: The number of each node's community.
+        self.membership = membership
+
+    def of(self, measure: Measure) -> Floats:
+        """Return a built-in measure, or a user's."""
+        if isinstance(measure, str):
+            return getattr(self, measure)
+        values = measure(networkx_graph(self.network))
+        what = f"The result of the measure {_name_of(measure)!r}"
+        return read_numbers(values, self.network.labels, what)
+
+    def _sums(self, values: Floats) -> Floats:
+        return node_sums(self.network.edges, values, len(self.network.labels))
+
+    @cached_property
+    def _paths(self) -> Floats:
+        """The nodes' component sizes, summed distances and betweenness."""
+        edges = np.ascontiguousarray(self.network.edges, dtype=np.int64)
+        sizes = np.abs(self.network.weights, dtype=np.float64)
+        lengths = 1 / np.maximum(sizes, _LEAST_WEIGHT)
+        return path_sums(edges, lengths, len(self.network.labels))
+
+    @cached_property
+    def _bridge_weights(self) -> Floats:
+        """The weights, with zero for each edge within a community."""
+        assert self.membership is not None
+        first, second = self.membership[self.network.edges.T]
+        return np.where(first != second, self.network.weights, 0.0)
+
+    @property
+    def strength(self) -> Floats:
+        """``sum_j |w_ij|``."""
+        return self._sums(np.abs(self.network.weights))
+
+    @property
+    def expected_influence(self) -> Floats:
+        """``sum_j w_ij``."""
+        return self._sums(self.network.weights)
+
+    @property
+    def closeness(self) -> Floats:
+        """``1 / sum_j d_ij`` within the largest component, and NaN outside it.
+
+        Components that tie for the largest all count, as their sums have equally many
+        terms.
+        """
+        sizes, distances, _ = self._paths
+        return 1 / np.where(sizes == sizes.max(initial=2), distances, np.nan)
+
+    @property
+    def betweenness(self) -> Floats:
+        """How many ordered pairs have a shortest path through each node."""
+        return self._paths[2]
+
+    @property
+    def bridge_strength(self) -> Floats:
+        """``sum_j |w_ij|``, over the nodes j of other communities."""
+        return self._sums(np.abs(self._bridge_weights))
+
+    @property
+    def bridge_expected_influence(self) -> Floats:
+        """``sum_j w_ij``, over the nodes j of other communities."""
+        return self._sums(self._bridge_weights)
 
 
-def _expected_influence(graph: nx.Graph) -> list[float]:
-    """Return, for each node, ``sum_j w_ij``."""
-    return [total for _, total in graph.degree(weight="weight")]
+def _name_of(measure: Measure) -> str:
+    if isinstance(measure, str):
+        return measure
+    # A partial keeps its function in func.
+    name = getattr(getattr(measure, "func", measure), "__name__", "")
+    return name if name.isidentifier() else "custom"
 
 
-def _closeness(graph: nx.Graph) -> list[float]:
-    """Return, for each node, ``1 / sum_j d_ij``, which is 0 if any is unreachable."""
-    if len(graph) < 2 or not nx.is_connected(graph):
-        return [0.0] * len(graph)
-    paths = nx.all_pairs_dijkstra_path_length(graph, weight="distance")
-    return [1 / sum(lengths.values()) for _, lengths in paths]
+def _named(measures: Iterable[Measure]) -> dict[str, Measure]:
+    """Name each measure, and number the functions that share a name."""
+    named: dict[str, Measure] = {}
+    for measure in measures:
+        name = stem = _name_of(measure)
+        number = 1
+        while named.get(name, measure) != measure:
+            number += 1
+            name = f"{stem}_{number}"
+        named[name] = measure
+    return named
 
 
-def _betweenness(graph: nx.Graph) -> list[float]:
-    """Return how many ordered pairs have a shortest path through each node."""
-    shares = nx.betweenness_centrality(graph, normalized=False, weight="distance")
-    # networkx counts each pair once, and qgraph once in each direction.
-    return [2 * shares[node] for node in graph]
+def check_measure(measure: Measure, has_communities: bool) -> None:
+    """Refuse what is no measure, or is one that lacks its communities."""
+    if callable(measure):
+        return
+    check_choice("measure", measure, BUILT_IN)
+    if measure in _BRIDGES and not has_communities:
+        raise ValueError(
+            f"{measure} needs communities. Pass communities={{node: label}}, or those"
+            " that network.communities finds."
+        )
 
 
-MEASURES = {
-    "strength": _strength,
-    "expected_influence": _expected_influence,
-    "closeness": _closeness,
-    "betweenness": _betweenness,
-}
-
-
-def read_measures(measures: Sequence[str] | None) -> list[str]:
-    """Return the chosen measures' names; None is all of them."""
+def read_measures(
+    measures: Measures, has_communities: bool, reserved: str | None = None
+) -> dict[str, Measure]:
+    """Return the chosen measures by name, of which none may be ``reserved``."""
     if measures is None:
-        return list(MEASURES)
-    names = [measures] if isinstance(measures, str) else list(measures)
-    for name in names:
-        check_choice("measure", name, MEASURES)
-    return names
+        measures = BUILT_IN if has_communities else _USUAL
+    if isinstance(measures, str) or not isinstance(measures, Iterable):
+        measures = [measures]
+    named = dict(measures) if isinstance(measures, Mapping) else _named(measures)
+    if not named:
+        raise ValueError("measures is empty. Name some, or leave it out.")
+    if reserved in named:
+        raise ValueError(f"{reserved!r} is taken; give the measure another name.")
+    for measure in named.values():
+        check_measure(measure, has_communities)
+    return named
 
 
-def centrality(estimator: Any, measures: Sequence[str] | None = None) -> pd.DataFrame:
+def centrality(
+    estimator: Any, measures: Measures = None, *, communities: Any = None
+) -> pd.DataFrame:
     """Return how central each node of a network is.
 
     Parameters
     ----------
     estimator : fitted estimator, pipeline or search, or model
         As in :func:`edge_table`.
-    measures : sequence of str, optional
-        By default all four. ``"strength"`` is a node's sum of ``|w|``, and
-        ``"expected_influence"`` its sum of w. With ``1 / |w|`` as distance,
-        ``"closeness"`` is one over its summed distances to the others, which is zero
-        throughout a disconnected graph, and ``"betweenness"`` counts the ordered
-        pairs whose shortest path crosses it.
+    measures : str, callable, or a list or dict of them, optional
+        By default the first four of these, and with ``communities`` all six.
+
+        - ``"strength"``: a node's sum of ``|w|``.
+        - ``"expected_influence"``: its sum of w.
+        - ``"closeness"``: one over its summed distances to the other nodes of the
+          largest component, with ``1 / |w|`` as an edge's length. It is NaN outside
+          that component. Components that tie for the largest all count.
+        - ``"betweenness"``: the ordered pairs whose shortest path crosses it.
+        - ``"bridge_strength"``, ``"bridge_expected_influence"``: the first two, over
+          its edges to other communities.
+
+        A callable gets the graph of :func:`to_networkx`, and returns one number a
+        node, as a dict, a Series, or a sequence in the nodes' order. A node that it
+        leaves out gets NaN. The keys of a dict of measures name the columns.
+    communities : dict, Series or sequence, optional
+        Each node's community, by name or in the nodes' order, as from
+        :func:`communities`. A dict may instead list each community's nodes.
 
     Returns
     -------
     DataFrame
         One row a node, and one column a measure.
+
+    Examples
+    --------
+    >>> from sklearn_mrf import BinaryModel, network
+    >>> path = BinaryModel.from_edges([(0, 1), (1, 2)], [2, -1], [0, 0, 0])
+    >>> table = network.centrality(path, communities=["mood", "mood", "sleep"])
+    >>> table["bridge_strength"].tolist()
+    [0.0, 1.0, 1.0]
     """
-    return centrality_table(weighted_graph(estimator), read_measures(measures))
-
-
-def centrality_table(network: Network, measures: list[str]) -> pd.DataFrame:
-    """Return the table that :func:`centrality` describes."""
-    graph = networkx_graph(network)
-    columns = {name: MEASURES[name](graph) for name in measures}
-    nodes = pd.Index(list(graph), name="node", tupleize_cols=False)
-    return pd.DataFrame(columns, nodes, dtype=float)
+    chosen = read_measures(measures, communities is not None)
+    network = weighted_graph(estimator)
+    found = Centralities(network, read_communities(communities, network.labels))
+    columns = {name: found.of(measure) for name, measure in chosen.items()}
+    return pd.DataFrame(columns, node_index(network.labels), dtype=float)

@@ -1,8 +1,6 @@
 """The case-dropping bootstrap of centrality (Epskamp, Borsboom & Fried 2018)."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +8,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._utils.options import check_number
-from .._utils.types import Bools, Floats, Seed, Table
-from ..models import Network
+from .._utils.types import Floats, Seed, Table
+from ..estimators import check_behind_matrix
 from ..plots import StabilityDisplay
-from ._centrality import centrality_table, read_measures
+from ._by_node import read_communities
+from ._centrality import Measures, read_measures
+from ._node_samples import NodeMeasures
 from ._resample import ResampleCounts, Resampler
 
 #: The shares of cases to drop, as in R's bootnet.
@@ -25,6 +25,9 @@ _CERTAINTY = 0.95
 _HYPERGEOMETRIC_LIMIT = 10**9
 # A spread below this share of a measure's size is rounding, and has no correlation.
 _ROUNDING = 1e-12
+# A correlation needs so many nodes, and over this share of those that had a value.
+_LEAST_NODES = 3
+_LEAST_SHARE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +41,9 @@ class StabilityResult(ResampleCounts):
         than 95% of resamples still correlate above ``threshold`` with the original.
         Above 0.5 is good, and below 0.25 the measure should not be interpreted.
     correlations : DataFrame
-        One row a resample: the share ``dropped``, and each measure's correlation. It
-        is NaN where the measure is constant or the fit failed, which counts against it.
+        One row a resample: the share ``dropped``, and each measure's correlation over
+        the nodes for which it is defined both times. It is NaN, which counts against
+        it, if the fit failed, the measure is constant, or it has lost half its nodes.
     threshold : float
         The correlation to exceed.
     n_resamples, n_constant, n_unconverged, failures
@@ -62,7 +66,11 @@ class StabilityResult(ResampleCounts):
         -------
         StabilityDisplay
         """
-        display = StabilityDisplay(self.correlations, threshold=self.threshold)
+        display = StabilityDisplay(
+            self.correlations,
+            threshold=self.threshold,
+            cs_coefficient=self.cs_coefficient,
+        )
         return display.plot(**options)
 
 
@@ -79,22 +87,25 @@ def _drop_cases(weights: Floats, rng: np.random.Generator) -> tuple[float, Float
     return level, kept + (weights - whole) * fraction_stays
 
 
-def _varies(columns: Floats) -> Bools:
-    """Return which columns are not constant."""
-    return np.ptp(columns, axis=0) > _ROUNDING * np.abs(columns).max(axis=0)
+def _varies(values: Floats) -> bool:
+    return bool(np.ptp(values) > _ROUNDING * np.abs(values).max())
 
 
-def _correlations(original: pd.DataFrame, network: Network) -> Floats:
-    """Return each measure's Pearson correlation with the original, over the nodes."""
-    resampled = centrality_table(network, list(original))
-    before = original.to_numpy()
-    # A node that a pipeline dropped is isolated, and so has no centrality.
-    after = resampled.reindex(original.index, fill_value=0.0).to_numpy()
-    defined = _varies(before) & _varies(after)
-    a = before - before.mean(axis=0)
-    b = after - after.mean(axis=0)
-    sizes = np.sqrt((a * a).sum(axis=0) * (b * b).sum(axis=0))
-    return (a * b).sum(axis=0) / np.where(defined, sizes, np.nan)
+def _correlation(before: Floats, after: Floats) -> float:
+    """Return Pearson's correlation, over the nodes that have a value in both."""
+    had_value = ~np.isnan(before)
+    shared = had_value & ~np.isnan(after)
+    n_shared = np.count_nonzero(shared)
+    n_before = np.count_nonzero(had_value)
+    if n_shared < _LEAST_NODES or n_shared <= _LEAST_SHARE * n_before:
+        return np.nan
+    a = before[shared]
+    b = after[shared]
+    if not (_varies(a) and _varies(b)):
+        return np.nan
+    a -= a.mean()
+    b -= b.mean()
+    return a @ b / np.sqrt((a @ a) * (b @ b))
 
 
 def cs_coefficients(correlations: pd.DataFrame, threshold: float) -> pd.Series:
@@ -110,7 +121,8 @@ def stability(
     X: Table,
     n_resamples: int = 1000,
     *,
-    measures: Sequence[str] | None = None,
+    measures: Measures = None,
+    communities: Any = None,
     threshold: float = 0.7,
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
@@ -131,8 +143,8 @@ def stability(
         The rows, with NaN for unobserved cells.
     n_resamples : int, default=1000
         The number of resamples, over all levels.
-    measures : sequence of str, optional
-        As in :func:`centrality`.
+    measures, communities : optional
+        As in :func:`centrality`. The communities are the same in every resample.
     threshold : float, default=0.7
         The correlation with the original centrality that counts as holding up.
     sample_weight : array of shape (n_samples,), optional
@@ -153,13 +165,21 @@ def stability(
     """
     check_number("n_resamples", n_resamples, 1, integer=True)
     check_number("threshold", threshold, -1, 1)
-    measures = read_measures(measures)
+    chosen = read_measures(measures, communities is not None, reserved="dropped")
     resampler = Resampler(estimator, X, sample_weight, groups, random_state)
-    compare = partial(_correlations, centrality_table(resampler.network, measures))
-    refits, counts = resampler.run(_drop_cases, compare, n_resamples, n_jobs, verbose)
-    failed = [np.nan] * len(measures)
-    values = [failed if refit.error else refit.value for refit in refits]
-    table = pd.DataFrame(np.array(values), columns=measures)
+    check_behind_matrix(estimator, resampler.fitted, X)
+    labels = resampler.network.labels
+    nodes = NodeMeasures(chosen, labels, read_communities(communities, labels))
+    original = nodes.of_estimate(resampler.network)
+    refits, counts = resampler.run(
+        _drop_cases, nodes.of_resample, n_resamples, n_jobs, verbose
+    )
+    nodes.warn_of_undefined([refit.value for refit in refits if not refit.error])
+    values = np.full((len(refits), len(chosen)), np.nan)
+    for row, refit in enumerate(refits):
+        if not refit.error:
+            values[row] = list(map(_correlation, original, refit.value))
+    table = pd.DataFrame(values, columns=list(chosen))
     table.insert(0, "dropped", [refit.label for refit in refits])
     return StabilityResult(
         **counts,

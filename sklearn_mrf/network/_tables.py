@@ -4,11 +4,31 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import networkx as nx
+import numpy as np
 import pandas as pd
 
 from .._utils.types import Floats, Ints
 from ..estimators import weighted_graph
 from ..models import Network
+
+
+def node_index(labels: Sequence[Hashable]) -> pd.Index:
+    """Return the index of a table that has one row a node."""
+    return pd.Index(list(labels), name="node", tupleize_cols=False)
+
+
+def on_nodes(network: Network, labels: Sequence[Hashable]) -> Network:
+    """Return a network on other nodes, matched by label. Any new one is isolated."""
+    if network.labels == labels:
+        return network
+    position = {label: k for k, label in enumerate(labels)}
+    places = np.array([position.get(label, -1) for label in network.labels])
+    ends = np.sort(places[network.edges], axis=1)
+    order = np.lexsort(ends.T[::-1])
+    kept = order[ends[order, 0] >= 0]
+    return network._replace(
+        labels=tuple(labels), edges=ends[kept], weights=network.weights[kept]
+    )
 
 
 def pair_table(

@@ -37,11 +37,8 @@ def test_an_isolated_node_keeps_its_place():
     assert network.edge_table(model).to_numpy().tolist() == [["a", "c", -2]]
     assert list(network.to_networkx(model)) == ["a", "b", "c"]
     assert network.to_networkx(model)["a"]["c"] == {"weight": -2, "distance": 0.5}
-    assert network.centrality(model, ["closeness", "strength"]).to_numpy().tolist() == [
-        [0, 2],
-        [0, 0],
-        [0, 2],
-    ]
+    table = network.centrality(model, ["closeness", "strength"])
+    assert_allclose(table, [[2, 2], [np.nan, 0], [2, 2]])
 
 
 def test_gaussian_edges_are_partial_correlations():

@@ -1,0 +1,92 @@
+"""The centrality of the nodes over a bootstrap's resamples, worked out on demand."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from tqdm.auto import tqdm
+
+from .._utils.options import check_choice
+from .._utils.parallel import thread_map
+from .._utils.types import Floats, Ints
+from ..models import Network
+from ._centrality import BUILT_IN, PATH_MEASURES, Centralities, check_measure
+from ._differences import intervals
+
+# A progress bar appears once the work has taken so many seconds.
+_PATIENCE = 2
+
+
+class NodeSamples(NamedTuple):
+    """One measure's estimates, and a row a node of its values in the resamples."""
+
+    values: Floats
+    samples: Floats
+
+    def centred(self) -> Floats:
+        """Return the samples, shifted so that each node's median is its estimate.
+
+        A resample adds its own noise to the table's, so it admits more false edges
+        than the fit did. They raise every strength, and shorten every path, by an
+        amount that the estimate does not share.
+        """
+        medians, _ = intervals(self.samples, level=0)
+        return self.samples + (self.values - medians)[:, None]
+
+
+@dataclass(eq=False)
+class ResampledCentrality:
+    """Keeps the resamples' edges, from which any built-in measure follows."""
+
+    network: Network
+    membership: Ints | None
+    #: The sorted pairs of nodes, and their weights in each resample.
+    pairs: Ints
+    weights: sparse.csc_array
+    #: The built-in measure behind each name that the user chose, or None for another.
+    chosen: dict[str, str | None]
+    #: The user's own measures, as the workers found them.
+    own: dict[str, NodeSamples]
+    n_jobs: int | None
+    verbose: int
+    _built_in: dict[str, NodeSamples] = field(default_factory=dict)
+
+    def built_in_behind(self, name: str) -> str | None:
+        """Return the built-in measure that a name stands for, if any."""
+        return self.chosen.get(name, name)
+
+    def of(self, name: str) -> NodeSamples:
+        """Return a chosen measure, or any built-in one."""
+        check_choice("measure", name, dict.fromkeys([*self.chosen, *BUILT_IN]))
+        measure = self.built_in_behind(name)
+        if measure is None:
+            return self.own[name]
+        check_measure(measure, self.membership is not None)
+        if measure not in self._built_in:
+            # One search for the shortest paths serves both of their measures.
+            self._work_out(PATH_MEASURES if measure in PATH_MEASURES else (measure,))
+        return self._built_in[measure]
+
+    def _networks(self) -> Iterator[Network]:
+        by_row = self.weights.tocsr()
+        for start, end in zip(by_row.indptr, by_row.indptr[1:], strict=False):
+            edges = self.pairs[by_row.indices[start:end]]
+            yield self.network._replace(edges=edges, weights=by_row.data[start:end])
+
+    def _work_out(self, measures: tuple[str, ...]) -> None:
+        def evaluate(network: Network) -> list[Floats]:
+            centralities = Centralities(network, self.membership)
+            return [centralities.of(measure) for measure in measures]
+
+        progress = tqdm(
+            thread_map(evaluate, self._networks(), self.n_jobs),
+            "Centrality",
+            self.weights.shape[0],
+            disable=not self.verbose,
+            delay=_PATIENCE,
+        )
+        samples = np.stack(list(progress), axis=-1)
+        found = map(NodeSamples, evaluate(self.network), samples)
+        self._built_in.update(zip(measures, found, strict=True))

@@ -1,5 +1,6 @@
 """Bootstrap intervals of edges."""
 
+import textwrap
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -22,13 +23,19 @@ from ._style import COLOURS, MAX_LABELLED_ROWS, add_legend, axes, tidy
 _FIRM, _DOUBTFUL, _ABSENT = range(3)
 _COLOURS = np.array([COLOURS[0], COLOURS[4], "#808080"])
 _MARKERS = "oDs"
-_NAMES = ("Edge, clear of zero", "Edge, reaches zero", "No edge")
+_NAMES = ("firm edge", "doubtful edge", "absent pair")
+_KEY = ("Firm: clear of zero", "Doubtful: reaches zero", "Absent")
 # By default this many pairs are named, which with the overview fill a page.
-_NAMED = 50
-# In inches: a named row, the overview, and rows that have no names.
-_ROW = 0.135
-_OVERVIEW = 2.0
+_NAMED = 60
+# An absent pair is as much in doubt as an edge once this share of resamples include it.
+_MOST = 0.5
+# In inches: the panels, a named row, the overview, and rows that have no names.
+_WIDTH = 6.0
+_ROW = 0.12
+_OVERVIEW = 1.8
 _UNNAMED = 7.0
+# In inches: the key in one line.
+_KEY_WIDTH = 5.0
 # In users' axes, the default takes as many rows as fit at this many points each.
 _LEAST_ROW = 1.6 * LEAST_TYPE
 
@@ -36,8 +43,8 @@ _LEAST_ROW = 1.6 * LEAST_TYPE
 class BootstrapDisplay:
     """Each edge's weight and interval, beside how often resamples include it.
 
-    A pair is in doubt if it is an edge whose interval reaches zero, or no edge though
-    its interval leaves zero.
+    An edge is firm if its interval is clear of zero, and doubtful if it reaches zero. A
+    pair of weight zero is absent. The key counts each kind.
 
     Parameters
     ----------
@@ -68,9 +75,11 @@ class BootstrapDisplay:
             For the intervals, the inclusion and, if there is a third, the overview. By
             default, a new figure's.
         max_edges : "auto", int or None, default="auto"
-            ``"auto"`` names up to 50 pairs, and fewer in low axes. Of more, it names
-            those most in doubt, under an overview of all the intervals. A number shows
-            that many of the strongest pairs, and None all. Above 80 they have no names.
+            ``"auto"`` names up to 60 pairs, and fewer in low axes. Of more, it takes
+            first the doubtful edges and the absent pairs that most resamples include,
+            then the firm edges, the least certain first, under an overview of all the
+            intervals. A number shows that many of the strongest pairs, and None all.
+            Above 80 they have no names.
 
         Returns
         -------
@@ -96,16 +105,19 @@ class BootstrapDisplay:
         rows = max(_ROW * len(shown), 1) if named else _UNNAMED
         size = type_size(inches or rows, len(shown)) if named else 0
         overview = automatic and len(shown) < len(edges)
-        self._make_axes(ax, 6 + room_for(names, size), rows, overview)
+        self._make_axes(ax, _WIDTH + room_for(names, size), rows, overview)
 
         left, right = np.ravel(self.ax_)
         _draw_intervals(left, shown, size)
         _draw_inclusion(right, shown, size)
         label_rows(left.yaxis, names, size)
-        left.set_title(title, fontsize=9, loc="left")
+        if ax is None:
+            _set_title(left, title, _WIDTH)
+            _draw_key(self.figure_, edges, loc="outside upper center", ncols=3)
+        else:
+            _title_and_key(left, title, edges)
         if self.overview_ax_ is not None:
             _draw_overview(self.overview_ax_, edges)
-        _draw_key(self.figure_ if ax is None else left, edges)
         return self
 
     def _make_axes(self, ax: Any, width: float, rows: float, overview: bool) -> None:
@@ -176,19 +188,28 @@ def _most_doubtful(edges: pd.DataFrame, n_rows: int) -> tuple[pd.DataFrame, str]
     # none do, how near the weight is to zero for the length of its interval.
     dissent = np.where(kinds == _ABSENT, edges["inclusion"], 1 - edges["inclusion"])
     clearance = edges["weight"].abs() / (edges["high"] - edges["low"])
-    in_doubt = (kinds != _FIRM) & ~blank
-    order = np.lexsort((clearance, -dissent, ~in_doubt, blank))
-    shown = edges.iloc[order[:n_rows]]
-    n_doubtful = in_doubt.sum()
-    if n_doubtful > n_rows:
-        return shown, f"The {n_rows} most doubtful of {n_doubtful:,} pairs in doubt"
-    title = f"The {n_rows} least certain of {len(edges):,} pairs"
-    return shown, f"{title}, with all {n_doubtful} in doubt" if n_doubtful else title
+    absent = kinds == _ABSENT
+    in_doubt = (kinds == _DOUBTFUL) | (absent & (dissent > _MOST))
+    order = np.lexsort((clearance, -dissent, absent & ~in_doubt, ~in_doubt, blank))
+    chosen = order[:n_rows]
+    shares = []
+    for kind in (_DOUBTFUL, _FIRM, _ABSENT):
+        n_shown = np.sum(kinds[chosen] == kind)
+        total = np.sum(kinds == kind)
+        if n_shown:
+            share = "all" if n_shown == total > 1 else f"{n_shown} of"
+            shares.append(f"{share} {_counted(total, _NAMES[kind])}")
+    return edges.iloc[chosen], "Least certain: " + ", ".join(shares)
+
+
+def _counted(count: int, noun: str) -> str:
+    """Return a number with its noun."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def _blanks(count: int) -> str:
     """Return the words for pairs that have nothing to draw."""
-    return f"{count:,} {'pair' if count == 1 else 'pairs'} with weight and interval 0"
+    return f"{_counted(count, 'pair')} with weight and interval 0"
 
 
 def _draw_intervals(ax: Any, edges: pd.DataFrame, size: float) -> None:
@@ -218,6 +239,12 @@ def _draw_inclusion(ax: Any, edges: pd.DataFrame, size: float) -> None:
     _frame(ax, len(edges))
 
 
+def _set_title(ax: Any, title: str, inches: float, pad: float | None = None) -> None:
+    """Write a title in lines no longer than these inches."""
+    letters = max(int(inches / room_for(["n"], FULL_TYPE)), 1)
+    ax.set_title(textwrap.fill(title, letters), fontsize=FULL_TYPE, loc="left", pad=pad)
+
+
 def _frame(ax: Any, n_rows: int) -> None:
     """Put the first row at the top."""
     ax.set_ylim(max(n_rows, 1) - 0.2, -0.8)
@@ -240,7 +267,7 @@ def _draw_overview(ax: Any, edges: pd.DataFrame) -> None:
     title = f"All {len(edges):,} pairs by weight"
     if blank.any():
         title = f"{len(drawn):,} pairs by weight. Not shown: {_blanks(blank.sum())}"
-    ax.set_title(title, fontsize=9, loc="left")
+    _set_title(ax, title, inches_of(ax)[0])
     ax.set_ylabel("Weight", fontsize=9)
     ax.set_xticks([])
     ax.margins(x=0.01)
@@ -249,17 +276,23 @@ def _draw_overview(ax: Any, edges: pd.DataFrame) -> None:
     ax.spines["bottom"].set_visible(False)
 
 
-def _draw_key(owner: Any, edges: pd.DataFrame) -> None:
-    """Name and count the kinds of pair, above a figure or inside a panel."""
-    from matplotlib.figure import Figure
+def _title_and_key(ax: Any, title: str, edges: pd.DataFrame) -> None:
+    """Put the key above one of a user's panels, and the title above the key."""
+    width = inches_of(ax)[0]
+    n_kinds = max(len(np.unique(_kinds(edges))), 1)
+    n_lines = 1 if width >= _KEY_WIDTH else n_kinds
+    place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
+    _draw_key(ax, edges, ncols=n_kinds // n_lines, labelspacing=0.2, **place)
+    _set_title(ax, title, width, pad=FULL_TYPE * (1 + 1.2 * n_lines))
+
+
+def _draw_key(owner: Any, edges: pd.DataFrame, **place: Any) -> None:
+    """Name and count the kinds of pair."""
     from matplotlib.lines import Line2D
 
     kinds, counts = np.unique(_kinds(edges), return_counts=True)
     if not len(kinds):
         return
     handles = [Line2D([], [], c=_COLOURS[k], marker=_MARKERS[k], ms=4) for k in kinds]
-    names = [f"{_NAMES[k]} ({n:,})" for k, n in zip(kinds, counts, strict=True)]
-    place: dict[str, Any] = {"loc": "best"}
-    if isinstance(owner, Figure):
-        place = {"loc": "outside upper center", "ncols": len(kinds)}
+    names = [f"{_KEY[k]} ({n:,})" for k, n in zip(kinds, counts, strict=True)]
     add_legend(owner, handles, names, fontsize=FULL_TYPE, **place)

@@ -2,12 +2,12 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import groupby
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from .._utils.types import Floats
+from .._utils.types import Bools, Floats
 from ._rows import FULL_TYPE, inches_of, label_rows, one_line, room_for, type_size
 from ._style import (
     COLOURS,
@@ -33,7 +33,7 @@ _ROUNDING = 1e-12
 # Yellow is too faint for a small dot on white.
 _COMMUNITY_COLOURS = tuple(colour for colour in COLOURS if colour != "#F0E442")
 
-Communities = Mapping[Hashable, Hashable] | pd.Series | Sequence[Hashable]
+Communities: TypeAlias = Mapping[Hashable, Hashable] | pd.Series | Sequence[Hashable]
 
 
 class CentralityDisplay:
@@ -252,7 +252,7 @@ def _draw_measure(
     ax.axvline(0, color="black", linewidth=0.7)
     for k, style in enumerate(styles):
         value, low, high = parts[:, k]
-        rows = np.arange(n_nodes) + _SPREAD * ((k + 0.5) / n_groups - 0.5)
+        rows = np.arange(n_nodes) + _offset(k, n_groups)
         if np.isfinite(low).any():
             # An undefined value has no interval to be read with.
             low = np.where(np.isnan(value), np.nan, low)
@@ -260,26 +260,40 @@ def _draw_measure(
         elif n_groups == 1:
             ax.hlines(rows, 0, value, style["c"], linewidth=0.7, alpha=0.35)
         ax.scatter(value, rows, **style, linewidths=0, zorder=3)
-        if size:
-            ink = GREY if n_groups == 1 else style["c"][0]
-            _write_undefined(ax, rows[np.isnan(value)], ink, size)
+    if size:
+        _write_undefined(ax, np.isnan(parts[0]), size)
     if n_groups > 1 and size:
         for row in range(0, n_nodes, 2):
             ax.axhspan(row - 0.5, row + 0.5, color="#F4F4F4", linewidth=0, zorder=0)
     ax.set_ylim(n_nodes - 0.4, -0.6)
-    ax.locator_params("x", nbins=3)
+    ax.locator_params("x", nbins=4, steps=[1, 2, 5, 10])
     ax.tick_params("x", labelsize=FULL_TYPE)
     tidy(ax, "x")
     ax.spines["left"].set_visible(False)
 
 
-def _write_undefined(ax: Any, rows: Floats, ink: str, size: float) -> None:
+def _write_undefined(ax: Any, undefined: Bools, size: float) -> None:
     """Write a word in the rows that have no value, where a dot would read as one."""
-    style = {"ha": "center", "va": "center", "style": "italic", "size": 0.85 * size}
-    ground = {"fc": "white", "ec": "none", "pad": 0, "alpha": 0.7}
-    across = ax.get_yaxis_transform()
-    for row in rows:
-        ax.text(0.5, row, "undefined", c=ink, transform=across, bbox=ground, **style)
+    n_groups = len(undefined)
+    style = {
+        "ha": "center",
+        "va": "center",
+        "style": "italic",
+        "size": 0.85 * size,
+        "bbox": {"fc": "white", "ec": "none", "pad": 0, "alpha": 0.7},
+        "transform": ax.get_yaxis_transform(),
+    }
+    in_all = undefined.all(axis=0)
+    for row in np.flatnonzero(in_all):
+        ax.text(0.5, row, "undefined", color=GREY, **style)
+    for k, row in np.argwhere(undefined & ~in_all):
+        ink = series_style(k)["color"]
+        ax.text(0.5, row + _offset(k, n_groups), "undefined", color=ink, **style)
+
+
+def _offset(k: int, n_groups: int) -> float:
+    """Return how far from the middle of a row the k-th group is drawn."""
+    return _SPREAD * ((k + 0.5) / n_groups - 0.5)
 
 
 def _name_measure(
@@ -320,7 +334,7 @@ def _name_groups(owner: Any, names: list[Any]) -> None:
     from matplotlib.lines import Line2D
 
     handles = [Line2D([], [], ls="", **series_style(k)) for k in range(len(names))]
-    place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1)}
+    place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 2}
     if isinstance(owner, Figure):
         place = {"loc": "outside upper center", "ncols": min(len(names), 4)}
     add_legend(owner, handles, one_line(names), fontsize=9, handletextpad=0, **place)

@@ -22,10 +22,13 @@ from ._style import LITERAL, add_legend, axes
 # What a cell can say, and its shade. These differ in lightness alone.
 _NOT_SIGNIFICANT, _SIGNIFICANT, _UNTESTED = range(3)
 _SHADES = ("#DCDCDC", "#1B3A57", "white")
-_KEY = {_SIGNIFICANT: "Differ", _NOT_SIGNIFICANT: "No difference shown"}
+_KEY = {_SIGNIFICANT: "Significant", _NOT_SIGNIFICANT: "Not significant"}
 # In inches: a roomy cell, and the least and the greatest side of the matrix.
 _CELL = 0.19
 _SIDES = (2.0, 9.5)
+# Up to this many items, it grows further to keep cells of these inches, with names.
+_MAX_NAMED = 200
+_LEAST_CELL = 0.072
 # Columns with longer names than this are numbered, and their rows with them.
 _MAX_COLUMN_LETTERS = 24
 _MAX_LEVEL_LETTERS = 2
@@ -45,8 +48,8 @@ class DifferenceDisplay:
         :meth:`sklearn_mrf.network.BootstrapResult.differences`.
     items : {"auto", "edges", "nodes"}, default="auto"
         What the items are. By default they are edges if each is a tuple of two.
-    meaning : str, default="Value"
-        What the values are.
+    meaning : str, optional
+        What the values are. By default, "Weight" or "Centrality".
 
     Attributes
     ----------
@@ -59,7 +62,11 @@ class DifferenceDisplay:
     """
 
     def __init__(
-        self, differences: pd.DataFrame, *, items: str = "auto", meaning: str = "Value"
+        self,
+        differences: pd.DataFrame,
+        *,
+        items: str = "auto",
+        meaning: str | None = None,
     ) -> None:
         check_choice("items", items, ("auto", "edges", "nodes"))
         self.differences = differences
@@ -75,7 +82,7 @@ class DifferenceDisplay:
             Where to draw. By default, in a new figure.
         max_items : int, optional
             Show only this many items, those of the greatest absolute value. A new
-            figure has room to name about 130.
+            figure has room to name 200.
 
         Returns
         -------
@@ -86,11 +93,14 @@ class DifferenceDisplay:
         check_number("max_items", max_items, 1, integer=True, optional=True)
         everything = _values(self.differences)
         values = _sorted_values(everything, max_items)
-        self.order_ = list(values)
+        self.order_: list[Any] = list(values)
         n_items = len(values)
-        rows, columns = _headings(self._names())
+        name = pair_labels if self._are_edges() else one_line
+        rows, columns = _headings(name(self.order_))
 
         side = float(np.clip(_CELL * n_items, *_SIDES))
+        if n_items <= _MAX_NAMED:
+            side = max(side, _LEAST_CELL * n_items)
         size = type_size(side if ax is None else min(inches_of(ax)), n_items)
         # In inches: the matrix, its names, and margins for the values and the key.
         width = max(side + room_for(rows, size) + 1, 4.5)
@@ -109,12 +119,11 @@ class DifferenceDisplay:
             self.ax_.set_xlabel(f"The {n_items} strongest of {len(everything)}")
         return self
 
-    def _names(self) -> list[str]:
-        """Return the name of each item drawn."""
-        order: list[Any] = self.order_
-        are_pairs = all(isinstance(one, tuple) and len(one) == 2 for one in order)
-        are_edges = are_pairs if self.items == "auto" else self.items == "edges"
-        return pair_labels(order) if are_edges else one_line(order)
+    def _are_edges(self) -> bool:
+        """Return whether the items drawn are edges."""
+        if self.items != "auto":
+            return self.items == "edges"
+        return all(isinstance(one, tuple) and len(one) == 2 for one in self.order_)
 
     def _label(
         self, rows: list[str], columns: list[str], values: Floats, size: float
@@ -126,7 +135,8 @@ class DifferenceDisplay:
         self.ax_.spines[:].set_visible(False)
         right = self.ax_.secondary_yaxis("right")
         right.spines[:].set_visible(False)
-        right.set_ylabel(self.meaning, fontsize=9, **LITERAL)
+        meaning = self.meaning or ("Weight" if self._are_edges() else "Centrality")
+        right.set_ylabel(meaning, fontsize=9, **LITERAL)
         written = _written(values)
         if size:
             label_rows(right.yaxis, written, size)

@@ -9,25 +9,48 @@ from numpy.typing import ArrayLike
 from .._utils.arrays import as_floats
 from .._utils.edges import symmetric_matrix
 from .._utils.labels import aligned_matrix, names_of
+from .._utils.options import check_number
 from ..estimators import weighted_graph
-from ._style import NEGATIVE, POSITIVE, axes, inches_for, label_ticks, shortened
+from ._rows import (
+    FULL_TYPE,
+    POINTS_AN_INCH,
+    inches_of,
+    label_rows,
+    one_line,
+    room_for,
+    signed,
+    type_size,
+)
+from ._style import LITERAL, NEGATIVE, POSITIVE, add_legend, axes
 
-# The most nodes at which the labels, and the numbers in the cells, are legible.
-_MAX_LABELLED = 60
+# The most nodes at which the numbers in the cells are legible.
 _MAX_WRITTEN = 12
 # The matrix is dense, and takes 200 MB at this size.
 _MAX_NODES = 5000
-# An odd number of shades puts pure white at zero.
-_N_SHADES = 255
+# An even number of shades puts the jump from one sign to the other at zero.
+_N_SHADES = 256
+# The weakest edge has this share of full colour, to stand out from no edge.
+_LEAST_COLOUR = 0.25
+_RULE = "#E3E3E3"
+_DIAGONAL = "#8C8C8C"
+# In points: a cell that holds a number, and the least that shows at all.
+_WRITTEN_CELL = 20
+_LEAST_CELL = 1.2
+# Edges are enlarged to that least size only while they cover this share of the matrix.
+_MAX_COVER = 0.5
 # Above this share of full colour, a cell is too dark for black text.
 _DARK = 0.7
 # Longer labels would overlap along the bottom, so they are slanted.
 _MAX_LEVEL_LETTERS = 2
+# Beyond this many, slanted labels would touch, so they stand upright.
+_MAX_SLANTED = 30
 _SLANTED = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 
 
 class WeightMatrixDisplay:
-    """A network's weights as a heat map, in which an absent edge is white.
+    """A network's weights as a heat map, in which only an absent edge is white.
+
+    The colours start from a clear tint, so the weakest edge differs from none.
 
     Parameters
     ----------
@@ -94,35 +117,56 @@ class WeightMatrixDisplay:
         max_weight : float, optional
             The size drawn at full colour. Share it to compare matrices.
         colorbar : bool, default=True
-            Add a colour bar.
+            Add a colour bar, and a key to absent and weak edges.
 
         Returns
         -------
         self
         """
-        from matplotlib.colors import LinearSegmentedColormap
-
+        check_number("max_weight", max_weight, 0, optional=True)
         n_nodes = len(self.weights)
         top = max_weight or np.abs(self.weights).max() or 1.0
-        labels = shortened(range(n_nodes) if self.labels is None else self.labels)
-        self.figure_, self.ax_ = axes(ax, _figure_size(labels))
-        shades = [NEGATIVE, "white", POSITIVE]
-        colours = LinearSegmentedColormap.from_list("signed", shades, _N_SHADES)
-        self.im_ = self.ax_.imshow(self.weights, cmap=colours, vmin=-top, vmax=top)
-        if n_nodes <= _MAX_LABELLED:
-            self._label_nodes(labels)
-        if n_nodes <= _MAX_WRITTEN:
+        labels = one_line(range(n_nodes) if self.labels is None else self.labels)
+        side = float(np.clip(2.8 + 0.12 * n_nodes, 4, 8.5))
+        if ax is not None:
+            side = min(inches_of(ax))
+        size = type_size(side, n_nodes)
+        # In inches: the cells, the labels, and the colour bar and the key.
+        room = room_for(labels, size)
+        self.figure_, self.ax_ = axes(ax, (side + room + 1.3, side + 0.75 * room + 0.7))
+
+        edges = np.ma.masked_equal(self.weights, 0, copy=False)
+        shades = {"cmap": _colours(), "vmin": -top, "vmax": top}
+        self.im_ = self.ax_.imshow(edges, interpolation="nearest", **shades)
+        cell = POINTS_AN_INCH * side / n_nodes
+        if size:
+            self._label_nodes(labels, size)
+        if n_nodes <= _MAX_WRITTEN and cell >= _WRITTEN_CELL:
             self._write_weights(top)
+        if cell < _LEAST_CELL:
+            self._enlarge_edges(cell, shades)
+        # A node has no edge to itself, which is not the same as an absent one.
+        if not self.weights.diagonal().any():
+            ends = (-0.5, n_nodes - 0.5)
+            self.ax_.plot(ends, ends, c=_DIAGONAL, lw=0.6, scalex=False, scaley=False)
+        self.ax_.spines[:].set_color(_DIAGONAL)
         if colorbar:
-            bar = self.figure_.colorbar(self.im_, ax=self.ax_, shrink=0.75)
-            bar.set_label(self.meaning)
+            self._draw_key()
         return self
 
-    def _label_nodes(self, labels: list[str]) -> None:
-        """Name the rows and the columns."""
-        slant = _SLANTED if max(map(len, labels)) > _MAX_LEVEL_LETTERS else {}
-        label_ticks(self.ax_.xaxis, labels, fontsize=8, **slant)
-        label_ticks(self.ax_.yaxis, labels, fontsize=8)
+    def _label_nodes(self, labels: list[str], size: float) -> None:
+        """Name the rows and the columns, and rule the cells."""
+        slant: dict[str, Any] = {}
+        if size < FULL_TYPE or len(labels) > _MAX_SLANTED:
+            slant = {"rotation": 90}
+        elif max(map(len, labels)) > _MAX_LEVEL_LETTERS:
+            slant = _SLANTED
+        label_rows(self.ax_.xaxis, labels, size, **slant)
+        label_rows(self.ax_.yaxis, labels, size)
+        borders = np.arange(len(labels) + 1) - 0.5
+        rule = {"colors": _RULE, "linewidth": size / 16}
+        self.ax_.hlines(borders, borders[0], borders[-1], **rule)
+        self.ax_.vlines(borders, borders[0], borders[-1], **rule)
 
     def _write_weights(self, top: float) -> None:
         """Write each non-zero weight in its cell."""
@@ -130,14 +174,49 @@ class WeightMatrixDisplay:
         for row, column in np.argwhere(self.weights):
             weight = self.weights[row, column]
             ink = "white" if abs(weight) > _DARK * top else "black"
-            self.ax_.text(column, row, f"{weight:.2f}", color=ink, **style)
+            # A weak edge must not read as zero.
+            text = signed(weight, ".2f" if round(weight, 2) else ".1g")
+            self.ax_.text(column, row, text, color=ink, **style)
+
+    def _enlarge_edges(self, cell: float, shades: dict[str, Any]) -> None:
+        """Mark the edges of a sparse matrix whose cells are smaller than a pixel."""
+        cover = np.count_nonzero(self.weights) / self.weights.size
+        if cover * (_LEAST_CELL / cell) ** 2 > _MAX_COVER:
+            return
+        rows, columns = np.nonzero(self.weights)
+        mark = {"s": _LEAST_CELL**2, "marker": "s", "linewidths": 0}
+        self.ax_.set_autoscale_on(False)
+        self.ax_.scatter(columns, rows, c=self.weights[rows, columns], **mark, **shades)
+
+    def _draw_key(self) -> None:
+        """Add the colour bar, and set the weakest edges beside no edge."""
+        from matplotlib.legend_handler import HandlerTuple
+        from matplotlib.patches import Patch
+
+        bar = self.figure_.colorbar(self.im_, ax=self.ax_, shrink=0.75)
+        bar.set_label(self.meaning, **LITERAL)
+        bar.outline.set_visible(False)
+        weakest = self.im_.cmap([_N_SHADES // 2 - 1, _N_SHADES // 2])
+        absent = Patch(fc="white", ec=_DIAGONAL, lw=0.6)
+        add_legend(
+            self.ax_,
+            [absent, tuple(Patch(fc=tint) for tint in weakest)],
+            ["No edge", "Weakest edges"],
+            handler_map={tuple: HandlerTuple(ndivide=None, pad=0)},
+            loc="lower center",
+            bbox_to_anchor=(0.5, 1),
+            ncols=2,
+            fontsize=9,
+        )
 
 
-def _figure_size(labels: list[str]) -> tuple[float, float]:
-    """Return the inches for a square of cells, its labels and the colour bar."""
-    side = float(np.clip(3.5 + 0.14 * len(labels), 5, 9))
-    room = inches_for(labels) if len(labels) <= _MAX_LABELLED else 0
-    width = side + 0.6 + room
-    # Slanted labels take less height than their length.
-    height = side - 0.4 + 0.75 * room
-    return width, height
+def _colours() -> Any:
+    """Return the colour map, which has no white but for masked cells."""
+    from matplotlib.colors import ListedColormap, to_rgb
+
+    shares = np.linspace(_LEAST_COLOUR, 1, _N_SHADES // 2)[:, None]
+    negative, positive = (
+        1 - shares * (1 - np.array(to_rgb(colour))) for colour in (NEGATIVE, POSITIVE)
+    )
+    shades = np.vstack([negative[::-1], positive])
+    return ListedColormap(shades, "signed").with_extremes(bad="white")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ._rows import POINTS_AN_INCH, inches_of
-from ._style import GREY, LITERAL, axes, heading, series_style, tidy
+from ._style import GREY, LITERAL, add_legend, axes, heading, series_style, tidy
 
 # The CS coefficient lets 5% of resamples fail, so the band starts at that quantile.
 _LOW_QUANTILE = 0.05
@@ -76,7 +76,7 @@ class StabilityDisplay:
 
         n_measures = table.shape[1]
         key_height = n_measures * _KEY_ROW / POINTS_AN_INCH
-        self.figure_, self.ax_ = axes(ax, (6, 3.6 + key_height))
+        self.figure_, self.ax_ = axes(ax, (6, 3.9 + key_height))
         for k, measure in enumerate(table):
             style = series_style(k)
             colour = style["color"]
@@ -95,6 +95,7 @@ class StabilityDisplay:
         for k, measure in enumerate(table):
             self._draw_key_row(k, measure, rows[k], defined[measure].all())
         self._frame(floor, depth)
+        self._explain_lines()
         return self
 
     def _draw_key_row(self, k: int, measure: str, row: float, complete: bool) -> None:
@@ -116,7 +117,7 @@ class StabilityDisplay:
         """Set the axes, whose scale of correlations stops above the key."""
         from matplotlib.ticker import MaxNLocator
 
-        ticks = MaxNLocator(6, steps=[1, 2, 5]).tick_values(floor, 1).round(2)
+        ticks = np.round(MaxNLocator(6, steps=[1, 2, 5]).tick_values(floor, 1), 2)
         self.ax_.set_yticks([tick for tick in ticks if floor <= tick <= 1])
         self.ax_.set(xlim=(0, 80), ylim=(floor - depth, _TOP))
         self.ax_.set_xlabel("Cases dropped, %")
@@ -124,3 +125,20 @@ class StabilityDisplay:
         self.ax_.set_ylabel("Correlation with the full sample", y=middle)
         tidy(self.ax_)
         self.ax_.spines["left"].set_bounds(floor, _TOP)
+
+    def _explain_lines(self) -> None:
+        """Say above the axes what each kind of line is."""
+        from matplotlib.lines import Line2D
+
+        kinds = {"Median": "-", "5th percentile": ":", "Threshold": "--"}
+        add_legend(
+            self.ax_,
+            [Line2D([], [], color=GREY, lw=1.2, ls=dash) for dash in kinds.values()],
+            kinds,
+            loc="lower center",
+            bbox_to_anchor=(0.5, 1),
+            ncols=len(kinds),
+            fontsize=8.5,
+            columnspacing=1,
+            handlelength=1.6,
+        )

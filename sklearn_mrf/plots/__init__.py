@@ -6,11 +6,13 @@ Each is built from arrays or tables. Its ``plot`` draws it, and keeps the figure
 
 from ._bootstrap import BootstrapDisplay
 from ._centrality import CentralityDisplay
+from ._comparison import ComparisonDisplay
 from ._differences import DifferenceDisplay
 from ._goodness_of_fit import GoodnessOfFitDisplay
 from ._matrix import WeightMatrixDisplay
 from ._network import NetworkDisplay
 from ._path import PenaltyPathDisplay
+from ._several import shared_layout
 from ._stability import StabilityDisplay
 from ._study import StudyDisplay
 from ._surface import SurfaceDisplay
@@ -18,6 +20,7 @@ from ._surface import SurfaceDisplay
 __all__ = [
     "BootstrapDisplay",
     "CentralityDisplay",
+    "ComparisonDisplay",
     "DifferenceDisplay",
     "GoodnessOfFitDisplay",
     "NetworkDisplay",
@@ -26,4 +29,5 @@ __all__ = [
     "StudyDisplay",
     "SurfaceDisplay",
     "WeightMatrixDisplay",
+    "shared_layout",
 ]

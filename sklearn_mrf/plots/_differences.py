@@ -25,7 +25,7 @@ _SHADES = ("#DCDCDC", "#1B3A57", "white")
 _KEY = {_SIGNIFICANT: "Significant", _NOT_SIGNIFICANT: "Not significant"}
 # In inches: a roomy cell, and the least and the greatest side of the matrix.
 _CELL = 0.19
-_SIDES = (2.0, 9.5)
+_SIDES = (2.8, 9.5)
 # Up to this many items, it grows further to keep cells of these inches, with names.
 _MAX_NAMED = 200
 _LEAST_CELL = 0.072
@@ -103,8 +103,8 @@ class DifferenceDisplay:
             side = max(side, _LEAST_CELL * n_items)
         size = type_size(side if ax is None else min(inches_of(ax)), n_items)
         # In inches: the matrix, its names, and margins for the values and the key.
-        width = max(side + room_for(rows, size) + 1, 4.5)
-        self.figure_, self.ax_ = axes(ax, (width, side + room_for(columns, size) + 0.7))
+        width = side + room_for(rows, size) + 0.8
+        self.figure_, self.ax_ = axes(ax, (width, side + room_for(columns, size) + 0.5))
         if not n_items:
             self.ax_.text(0.5, 0.5, "Nothing to compare", ha="center")
             self.ax_.set_axis_off()
@@ -112,7 +112,10 @@ class DifferenceDisplay:
 
         cells = _cells(self.differences, self.order_)
         shades = {"cmap": ListedColormap(_SHADES), "vmin": 0, "vmax": len(_SHADES) - 1}
-        self.im_ = self.ax_.imshow(cells, interpolation="nearest", **shades)
+        # The figure's size squares the cells. A fixed aspect would clip long names.
+        self.im_ = self.ax_.imshow(
+            cells, interpolation="nearest", aspect="auto", **shades
+        )
         self._label(rows, columns, np.array(list(values.values())), size)
         self._draw_key(cells)
         if n_items < len(everything):

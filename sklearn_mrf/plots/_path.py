@@ -24,7 +24,9 @@ _LONE_HALF_STEP = 0.05
 _SHADES = ("#E9F1F7", "#6FB0D6", "#0B3C5D")
 # Shades follow a score's excess up to this, and its logarithm beyond.
 _LINEAR_EXCESS = 10
-# Over more than this factor of penalties, only the powers of ten are written.
+# Penalties that span less than the first factor have even ticks, and those that span
+# more than the second have only the powers of ten.
+_NARROW_RANGE = 10
 _WIDE_RANGE = 300
 
 
@@ -219,11 +221,13 @@ def _chosen(path: pd.DataFrame, selected: ArrayLike | None) -> pd.Series:
 
 def _scale_penalties(ax: Any, alphas: pd.Series) -> None:
     """Put the penalties on a logarithmic axis, written as plain numbers."""
-    from matplotlib.ticker import LogLocator, NullFormatter
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
     ax.set_xscale("log")
-    wide = alphas.max() > _WIDE_RANGE * alphas.min()
-    ax.xaxis.set_major_locator(LogLocator(subs=[1] if wide else [1, 3]))
+    if alphas.max() < _NARROW_RANGE * alphas.min():
+        ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    elif alphas.max() < _WIDE_RANGE * alphas.min():
+        ax.xaxis.set_major_locator(LogLocator(subs=[1, 3]))
     ax.xaxis.set_major_formatter("{x:g}")
     ax.xaxis.set_minor_formatter(NullFormatter())
 

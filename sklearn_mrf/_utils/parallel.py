@@ -38,6 +38,12 @@ def count_threads(n_jobs: int | None) -> int:
     return int(n_jobs if n_jobs > 0 else max(cpu_count() + 1 + n_jobs, 1))
 
 
+def count_workers(n_jobs: int | None) -> int:
+    """Return the number of joblib workers, under whichever backend is active."""
+    _check_n_jobs(n_jobs)
+    return effective_n_jobs(n_jobs)
+
+
 def short_slices(n_items: int, work_per_item: float, least: int = 1) -> Iterator[slice]:
     """Split ``range(n_items)`` so that one kernel call a slice stays brief."""
     step = max(int(WORK_PER_CALL / max(work_per_item, 1)), least)
@@ -71,8 +77,7 @@ def parallel_map(
     description: str,
 ) -> Iterator[T]:
     """Yield ``function(*task)`` in order, from joblib workers, with a progress bar."""
-    _check_n_jobs(n_jobs)
-    run = Parallel(effective_n_jobs(n_jobs), return_as="generator")
+    run = Parallel(count_workers(n_jobs), return_as="generator")
     # Thread-based workers share one BLAS, so the limit must outlast each of them.
     with blas_threads(1):
         results = run(delayed(_on_one_thread)(function, task) for task in tasks)

@@ -3,6 +3,7 @@
 # Names outside __all__ are for the higher layers, and are not public.
 from ._base import column_names as column_names
 from ._boltzmann import BoltzmannMachine
+from ._density import MarginKind as MarginKind
 from ._density import Predictions as Predictions
 from ._density import Purpose as Purpose
 from ._edges import weighted_graph as weighted_graph

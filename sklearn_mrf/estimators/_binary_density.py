@@ -20,7 +20,7 @@ from ..learning._binary import MISLEADING, BinaryData, Profile, mismatch
 from ..models import BinaryModel
 from ._binary_table import decide_and_encode, encode
 from ._coding import Coding
-from ._density import Density, L, Predictions, Purpose, VisibleMixin
+from ._density import Density, L, MarginKind, Predictions, Purpose, VisibleMixin
 from ._options import allowed_edges
 from ._table import Cells, informative_rows, read_cells, usable_rows
 from ._weights import check_same_design, read_design, record_design
@@ -64,6 +64,10 @@ class BinaryDensity(Density[L]):
     ) -> dict[str, Any]:
         self._encode(X, reset=True)
         return {"coding": self.coding_.as_option()}
+
+    def _read_margins(self, X: Table) -> tuple[Floats, MarginKind]:
+        codes = self._encode(X, reset=True)
+        return np.where(codes == MISSING, np.nan, codes), "states"
 
     def _with_modes(self, model: Any, data: WeightedRows) -> Any:
         """Return a fitted model with a few states near its data, for inference."""

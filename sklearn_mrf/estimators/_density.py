@@ -29,6 +29,10 @@ S = TypeVar("S", bound=Settings)
 #: with the fit, or resamples whose spread should cover the true weights.
 Purpose = Literal["classes", "resamples", "intervals"]
 
+#: What sets the columns' margins, apart from the network: a mean and a scale, any
+#: rising function, or the frequencies of a few states.
+MarginKind = Literal["moments", "ranks", "states"]
+
 # Options that a refit on resampled rows turns off, where an estimator has them. Only
 # the edges are read, and a case's copies on both sides of a fold favour dense graphs.
 _OFF_IN_RESAMPLES = ("calibrate", "split_weights")
@@ -137,6 +141,13 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
         self, X: Table, sample_weight: ArrayLike | None, purpose: Purpose
     ) -> dict[str, Any]:
         """Read the whole table, and return the options that `_for_parts` fixes."""
+
+    @abstractmethod
+    def _read_margins(self, X: Table) -> tuple[Floats, MarginKind]:
+        """Read a new table as numbers, with NaN for gaps, and say what its margins are.
+
+        A comparison of two groups' networks must allow for those.
+        """
 
     @abstractmethod
     def _draw(self, n_samples: int, random_state: Seed) -> np.ndarray:

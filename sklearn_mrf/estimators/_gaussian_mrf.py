@@ -29,7 +29,7 @@ from ..learning._gaussian import (
 )
 from ..models import GaussianModel
 from ._base import atomic
-from ._density import Purpose
+from ._density import MarginKind, Purpose
 from ._diagnostics import check_numbers, check_values, checked_covariance, refuse_matrix
 from ._gaussian_density import GaussianDensity
 from ._gaussian_summary import GaussianSummaryMixin
@@ -247,6 +247,10 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         variances = self._margin_type.variances(X, weights)
         pooled = np.where(variances > 0, variances, variances.max() or 1.0)
         return {"var_smoothing": self._floors() * pooled}
+
+    def _read_margins(self, X: Table) -> tuple[Floats, MarginKind]:
+        kind: MarginKind = "ranks" if self._margin_type.ranked else "moments"
+        return self._read_numbers(X, reset=True), kind
 
     def _check_before_classes(self, X: Table) -> None:
         """Warn once of what is wrong in a whole table, whatever its classes are."""

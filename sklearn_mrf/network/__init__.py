@@ -3,16 +3,19 @@
 from ._bootstrap import BootstrapResult, bootstrap
 from ._centrality import centrality
 from ._communities import communities
+from ._compare import ComparisonResult, compare
 from ._predictability import predictability
 from ._stability import StabilityResult, stability
 from ._tables import edge_table, to_networkx
 
 __all__ = [
     "BootstrapResult",
+    "ComparisonResult",
     "StabilityResult",
     "bootstrap",
     "centrality",
     "communities",
+    "compare",
     "edge_table",
     "predictability",
     "stability",

@@ -13,10 +13,11 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
+from tqdm.auto import tqdm
 
 from .._utils.messages import collect_warnings, describe, distinct_warnings, warn
 from .._utils.options import or_default
-from .._utils.parallel import parallel_map
+from .._utils.parallel import count_workers, parallel_map
 from .._utils.random import draw_seed
 from .._utils.types import Floats, Seed, Table
 from ..estimators import (
@@ -39,6 +40,9 @@ Measure = Callable[[Network], Any]
 # A step may transform at random, or otherwise than it did while it was fitted. So its
 # output contradicts a fit only if a mean or a spread moves by so many deviations.
 _AFTER_STEPS = 0.75
+# Enough batches for the progress bar to move, and for the workers to finish together.
+_LEAST_BATCHES = 50
+_BATCHES_A_WORKER = 4
 
 
 class Refit(NamedTuple):
@@ -70,24 +74,24 @@ class ResampleCounts:
 
 
 @dataclass(frozen=True)
-class _Job:
-    """What a worker needs to run any one resample."""
+class Refitter:
+    """What a worker needs to fit an estimator to one table, under any counts."""
 
+    #: From `template_of`.
     template: Any
     X: Table
-    weights: Floats
     fit: WeightedFit
     #: The whole table's nodes, and the ``untraced`` steps behind them.
     labels: frozenset[Any]
     untraced: list[Any]
 
-    def refit(self, draw: Draw, measure: Measure, number: int) -> Refit:
-        """Draw, fit and measure a resample, from random numbers of its own."""
-        rng = np.random.default_rng([self.fit.seed, number])
-        label, counts = self._draw(draw, rng)
+    def refit(
+        self, counts: Floats, seed: int, measure: Measure, label: float = 0.0
+    ) -> Refit:
+        """Fit and measure the rows, each counted so many times."""
         with collect_warnings() as caught:
             try:
-                fitted = self._fit(counts, draw_seed(rng))
+                fitted = self._fit(counts, seed)
                 network = self._comparable_network(fitted)
             except (ValueError, ArithmeticError) as error:
                 return Refit(label, None, describe(error))
@@ -99,18 +103,8 @@ class _Job:
             other_nodes=self.labels != set(network.labels),
         )
 
-    def _draw(self, draw: Draw, rng: np.random.Generator) -> tuple[float, Floats]:
-        """Draw cases, or else respondents or whole groups, which keep their weights."""
-        design = self.fit.design
-        if design.groups is None and not design.sampling:
-            return draw(self.weights, rng)
-        units = or_default(design.groups, np.arange(len(self.weights)))
-        is_present = np.bincount(units, self.weights) > 0
-        label, copies = draw(is_present.astype(np.float64), rng)
-        return label, self.weights * copies[units]
-
     def _fit(self, counts: Floats, seed: int) -> Any:
-        if _is_wrapped(self.template):
+        if is_wrapped(self.template):
             return replace(self.fit, seed=seed)(self.template, self.X, counts)
         estimator = clone(self.template).set_params(random_state=seed)
         return estimator.fit(self.X, sample_weight=self.fit.design_of(counts))
@@ -128,6 +122,32 @@ class _Job:
         return network
 
 
+@dataclass(frozen=True)
+class _Job:
+    """What a worker needs to run any one resample."""
+
+    refitter: Refitter
+    weights: Floats
+    draw: Draw
+    measure: Measure
+
+    def __call__(self, number: int) -> Refit:
+        """Draw, fit and measure a resample, from random numbers of its own."""
+        rng = np.random.default_rng([self.refitter.fit.seed, number])
+        label, counts = self._draw(rng)
+        return self.refitter.refit(counts, draw_seed(rng), self.measure, label)
+
+    def _draw(self, rng: np.random.Generator) -> tuple[float, Floats]:
+        """Draw cases, or else respondents or whole groups, which keep their weights."""
+        design = self.refitter.fit.design
+        if design.groups is None and not design.sampling:
+            return self.draw(self.weights, rng)
+        units = or_default(design.groups, np.arange(len(self.weights)))
+        is_present = np.bincount(units, self.weights) > 0
+        label, copies = self.draw(is_present.astype(np.float64), rng)
+        return label, self.weights * copies[units]
+
+
 class Resampler:
     """An estimator fitted to all the rows, and the means to refit it on resamples."""
 
@@ -140,7 +160,7 @@ class Resampler:
         random_state: Seed,
         purpose: Purpose = "resamples",
     ) -> None:
-        final = _final_estimator(estimator)
+        final = final_estimator(estimator)
         design = read_design(final, X, sample_weight, groups)
         fit_whole = WeightedFit(design, draw_seed(random_state), copies=False)
         with distinct_warnings():
@@ -156,16 +176,11 @@ class Resampler:
                 f"{weights.sum():g}. Pass frequencies, or set weight_kind='sampling'."
             )
         fit_part = replace(fit_whole, copies=True, purpose=purpose)
-        # A bare estimator sees the same table in every resample, so is prepared once.
-        if _is_wrapped(estimator):
-            template = clone(estimator)
-        else:
-            # The fit to the whole table has warned of whatever this would.
-            with collect_warnings():
-                template = fit_part.prepare(estimator, X)
+        template = template_of(estimator, X, fit_part)
         labels = frozenset(self.network.labels)
         untraced = unwrap(self.fitted).nodes().untraced
-        self._job = _Job(template, X, weights, fit_part, labels, untraced)
+        self._refitter = Refitter(template, X, fit_part, labels, untraced)
+        self._weights = weights
 
     def run(
         self,
@@ -176,31 +191,60 @@ class Resampler:
         verbose: int,
     ) -> tuple[list[Refit], dict[str, Any]]:
         """Return the refits, and the fields of `ResampleCounts`."""
-        tasks = ((self._job, draw, measure, number) for number in range(n_resamples))
-        outcomes = parallel_map(
-            _Job.refit,
-            tasks,
-            total=n_resamples,
-            n_jobs=n_jobs,
-            verbose=verbose,
-            description="Resamples",
-        )
-        refits = list(outcomes)
-        return refits, _report(refits)
+        job = _Job(self._refitter, self._weights, draw, measure)
+        refits = run_jobs(job, n_resamples, n_jobs, verbose, "resample")
+        return refits, report(refits, "resample")
 
 
-def _is_wrapped(estimator: Any) -> bool:
+def template_of(estimator: Any, X: Table, fit: WeightedFit) -> Any:
+    """Return the unfitted estimator that each refit of the table X starts from."""
+    if is_wrapped(estimator):
+        return clone(estimator)
+    # A bare estimator sees the same table in every resample, so is prepared once. The
+    # caller's own fit warns of whatever this would.
+    with collect_warnings():
+        return fit.prepare(estimator, X)
+
+
+def run_jobs(
+    job: Callable[[int], Refit], total: int, n_jobs: int | None, verbose: int, noun: str
+) -> list[Refit]:
+    """Return ``job(0)``, ``job(1)`` and so on, from workers, with a progress bar."""
+    # A job holds the table, which thus travels once a batch.
+    n_batches = max(_LEAST_BATCHES, _BATCHES_A_WORKER * count_workers(n_jobs))
+    batches = np.array_split(np.arange(total), min(n_batches, total))
+    outcomes = parallel_map(
+        _run_batch,
+        ((job, numbers.tolist()) for numbers in batches),
+        total=len(batches),
+        n_jobs=n_jobs,
+        verbose=0,
+        description=noun,
+    )
+    refits: list[Refit] = []
+    with tqdm(desc=f"{noun.capitalize()}s", total=total, disable=not verbose) as bar:
+        for batch in outcomes:
+            refits += batch
+            bar.update(len(batch))
+    return refits
+
+
+def _run_batch(job: Callable[[int], Refit], numbers: list[int]) -> list[Refit]:
+    return [job(number) for number in numbers]
+
+
+def is_wrapped(estimator: Any) -> bool:
     return is_pipeline(estimator) or is_search(estimator)
 
 
-def _final_estimator(estimator: Any) -> Any:
+def final_estimator(estimator: Any) -> Any:
     """Return the estimator at the end of pipelines and searches, fitted if it is."""
     if is_search(estimator):
-        return _final_estimator(
+        return final_estimator(
             getattr(estimator, "best_estimator_", estimator.estimator)
         )
     if is_pipeline(estimator):
-        return _final_estimator(estimator.steps[-1][1])
+        return final_estimator(estimator.steps[-1][1])
     return estimator
 
 
@@ -226,7 +270,7 @@ def _fit_whole_table(estimator: Any, X: Table, fit: WeightedFit) -> Any:
     Fitted preprocessing and a search's choice are kept, since they may have come from
     random numbers that cannot be drawn again.
     """
-    if _is_wrapped(estimator):
+    if is_wrapped(estimator):
         with suppress(NotFittedError):
             # Even transforming can advance a step's generator.
             seen = copy.deepcopy(unwrap(estimator))
@@ -266,7 +310,7 @@ def _differs_in_naming(step: Any, X: Table) -> bool:
     return is_named != hasattr(step, "feature_names_in_")
 
 
-def _report(refits: list[Refit]) -> dict[str, Any]:
+def report(refits: list[Refit], noun: str) -> dict[str, Any]:
     """Warn of what went wrong, and return the fields of `ResampleCounts`."""
     total = len(refits)
     errors = [(k, refit.error) for k, refit in enumerate(refits) if refit.error]
@@ -275,17 +319,17 @@ def _report(refits: list[Refit]) -> dict[str, Any]:
     if errors:
         _, first = errors[0]
         if len(errors) == total:
-            raise ValueError(f"Every resample failed, the first with {first}")
-        warn(f"{len(errors)} of {total} resamples failed, the first with {first}")
+            raise ValueError(f"Every {noun} failed, the first with {first}")
+        warn(f"{len(errors)} of {total} {noun}s failed, the first with {first}")
     if n_unconverged:
         warn(
-            f"{n_unconverged} of {total} resamples did not converge; they are counted"
+            f"{n_unconverged} of {total} {noun}s did not converge; they are counted"
             " as they are.",
             ConvergenceWarning,
         )
     if n_other_nodes:
         warn(
-            f"In {n_other_nodes} of {total} resamples the pipeline kept other columns."
+            f"In {n_other_nodes} of {total} {noun}s the pipeline kept other columns."
             " A node that it dropped counts as isolated, and one that it added is not"
             " shown."
         )
@@ -293,5 +337,5 @@ def _report(refits: list[Refit]) -> dict[str, Any]:
         "n_resamples": total,
         "n_constant": sum(refit.had_constant for refit in refits),
         "n_unconverged": n_unconverged,
-        "failures": pd.DataFrame(errors, columns=["resample", "reason"]),
+        "failures": pd.DataFrame(errors, columns=[noun, "reason"]),
     }

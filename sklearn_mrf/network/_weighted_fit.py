@@ -228,7 +228,7 @@ class _Candidate(BaseEstimator):
 
     def held_out_score(self, rows: Ints, y: None = None, *, scoring: Any) -> Any:
         """Return the fit's score on these rows, each counted as often as it occurs."""
-        held_out = _take(self.table.X, rows)
+        held_out = take_rows(self.table.X, rows)
         return _score(self.fitted_, held_out, self.table.counts[rows], scoring)
 
 
@@ -282,10 +282,10 @@ def _repeated(X: Table, counts: Floats) -> Table:
     # Rounding the running total keeps small fractions from all being lost.
     ends = np.round(np.cumsum(counts * scale)).astype(np.int64)
     repeats = np.diff(ends, prepend=0)
-    return _take(X, np.repeat(np.arange(len(counts)), repeats))
+    return take_rows(X, np.repeat(np.arange(len(counts)), repeats))
 
 
-def _take(X: Table, rows: Ints) -> Table:
+def take_rows(X: Table, rows: Ints) -> Table:
     """Return rows by position, in the table's own kind of container."""
     if hasattr(X, "iloc"):
         # Steps that join tables side by side cannot align a repeated index.

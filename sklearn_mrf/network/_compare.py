@@ -1,0 +1,281 @@
+"""Permutation tests of the difference between two groups' networks."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .._utils.edges import edge_keys
+from .._utils.options import check_flag, check_number
+from .._utils.random import draw_seed
+from .._utils.types import Floats, Ints, Seed, Table
+from ..estimators import column_names, unwrap, weighted_graph
+from ..graphs import edge_list
+from ..models import Network
+from ._compare_permutations import Permutations
+from ._compare_plan import Plan, make_plan
+from ._compare_samples import read_samples
+from ._compare_tests import PermutationTest, global_test, item_tests
+from ._resample import Refit, Refitter, final_estimator, report, run_jobs
+from ._tables import pair_table
+
+# The level at which a result's repr counts the edges that differ.
+_LEVEL = 0.05
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ComparisonResult:
+    """How two groups' networks differ.
+
+    Attributes
+    ----------
+    strength : PermutationTest
+        The absolute difference in global strength, the sum of all ``|w|``. It has a
+        ``statistic``, a ``p_value`` and a ``null_distribution``.
+    structure : PermutationTest
+        The largest absolute difference of any one edge.
+    edges : DataFrame
+        For every allowed pair: ``source``, ``target``, its weights ``first`` and
+        ``second``, its own ``p_value``, and ``p_adjusted``, which bounds the chance
+        of any false finding among all the pairs.
+    global_strengths : tuple of float
+        Those of the first network and of the second.
+    nodes : tuple
+        The nodes' labels.
+    meaning : str
+        What the weights are.
+    n_permutations : int
+        The permutations drawn.
+    n_constant : int
+        Those in which a column was constant. They count, with that node isolated.
+    n_unconverged : int
+        Those in which a fit stopped short. They count too.
+    failures : DataFrame
+        The ``permutation`` and ``reason`` of each in which a fit raised an error. They
+        count as being at least as extreme as the data.
+    """
+
+    strength: PermutationTest
+    structure: PermutationTest
+    edges: pd.DataFrame
+    global_strengths: tuple[float, float]
+    nodes: tuple[Hashable, ...]
+    meaning: str
+    n_permutations: int
+    n_constant: int
+    n_unconverged: int
+    failures: pd.DataFrame
+
+    @property
+    def n_failed(self) -> int:
+        """The permutations in which a fit raised an error."""
+        return len(self.failures)
+
+    def __repr__(self) -> str:
+        first, second = self.global_strengths
+        failed = f", {self.n_failed} failed" if self.n_failed else ""
+        n_differing = (self.edges["p_adjusted"] <= _LEVEL).sum()
+        return (
+            f"ComparisonResult: {len(self.nodes)} nodes,"
+            f" {self.n_permutations} permutations{failed}\n"
+            f"  strength:  {first:.3f} against {second:.3f},"
+            f" p = {self.strength.p_value:.3g}\n"
+            f"  structure: largest difference {self.structure.statistic:.3f},"
+            f" p = {self.structure.p_value:.3g}\n"
+            f"  edges:     {n_differing} of {len(self.edges)}"
+            f" with p_adjusted <= {_LEVEL}"
+        )
+
+
+class _Summary(NamedTuple):
+    """What is kept of one network, or the absolute differences of two."""
+
+    #: The keys of the non-zero edges, and their values.
+    keys: Ints
+    weights: Floats
+    strength: float
+
+    def gap(self, other: "_Summary") -> "_Summary":
+        keys, places = np.unique(np.r_[self.keys, other.keys], return_inverse=True)
+        gaps = np.bincount(places, np.r_[self.weights, -other.weights], len(keys))
+        return _Summary(keys, np.abs(gaps), abs(self.strength - other.strength))
+
+    def at(self, keys: Ints) -> Floats:
+        """Return the weights of some sorted pairs, which include all the edges."""
+        weights = np.zeros(len(keys))
+        weights[np.searchsorted(keys, self.keys)] = self.weights
+        return weights
+
+
+@dataclass(frozen=True)
+class _Summariser:
+    """Puts any fit's network on the nodes of the comparison."""
+
+    position: dict[Hashable, int]
+
+    def __call__(self, network: Network) -> _Summary:
+        keys, shared = self.keys(network.labels, network.edges)
+        weights = network.weights[shared]
+        return _Summary(keys, weights, float(np.abs(network.weights).sum()))
+
+    def keys(self, labels: tuple[Hashable, ...], pairs: Ints) -> tuple[Ints, Any]:
+        """Return the keys of the pairs between known nodes, and which those are."""
+        places = np.array([self.position.get(label, -1) for label in labels])
+        ends = np.sort(places[pairs], axis=1)
+        shared = ends[:, 0] >= 0
+        return edge_keys(ends[shared], len(self.position)), shared
+
+
+@dataclass(frozen=True)
+class _Job:
+    """What a worker needs to run any one permutation."""
+
+    refitters: tuple[Refitter, Refitter]
+    permutations: Permutations
+    n_first: int
+    summarise: _Summariser
+
+    def __call__(self, number: int) -> Refit:
+        """Deal the rows and fit both groups, from random numbers of their own."""
+        first, second = self.refitters
+        rng = np.random.default_rng([first.fit.seed, number])
+        inside, outside = self.permutations.draw(rng)
+        seed = draw_seed(rng)
+        one = first.refit(inside, seed, self.summarise)
+        other = second.refit(np.roll(outside, -self.n_first), seed, self.summarise)
+        if error := one.error or other.error:
+            return Refit(0.0, None, error)
+        return Refit(
+            0.0,
+            one.value.gap(other.value),
+            had_constant=one.had_constant or other.had_constant,
+            unconverged=one.unconverged or other.unconverged,
+            other_nodes=one.other_nodes or other.other_nodes,
+        )
+
+
+def _allowed_keys(fitted: Any, summarise: _Summariser) -> Ints:
+    """Return the keys of the pairs that a fit's ``graph`` allows."""
+    final = unwrap(fitted).final
+    pairs = edge_list(final.graph, final.n_features_in_, column_names(final))
+    return summarise.keys(weighted_graph(fitted).labels, pairs)[0]
+
+
+def _edge_table(
+    plan: Plan,
+    summarise: _Summariser,
+    observed: list[_Summary],
+    permuted: list[_Summary],
+    n_permutations: int,
+) -> pd.DataFrame:
+    """Test every pair that is allowed, or that is an edge of any fit."""
+    nodes = list(summarise.position)
+    found = np.concatenate([one.keys for one in permuted])
+    allowed = [_allowed_keys(fitted, summarise) for fitted in plan.fits]
+    keys = np.unique(np.concatenate([found, *allowed, *(one.keys for one in observed)]))
+    gaps = np.concatenate([one.weights for one in permuted])
+    starts = np.cumsum([0, *(len(one.keys) for one in permuted)])
+    cells = gaps, np.searchsorted(keys, found), starts
+    null = sparse.csr_array(cells, shape=(len(permuted), len(keys)))
+
+    pairs = np.column_stack(np.divmod(keys, len(nodes)))
+    node_scales = np.array([plan.node_scales.get(node, 1.0) for node in nodes])
+    scales = node_scales[pairs].prod(axis=1)
+    first, second = (one.at(keys) for one in observed)
+    table = pair_table(nodes, pairs, first).rename(columns={"weight": "first"})
+    table["second"] = second
+    table["p_value"], table["p_adjusted"] = item_tests(
+        np.abs(first - second), null, scales, n_permutations
+    )
+    return table
+
+
+def compare(
+    estimator: Any,
+    X: Table,
+    Y: Table,
+    n_permutations: int = 1000,
+    *,
+    paired: bool = False,
+    sample_weight: Any = None,
+    groups: Any = None,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+    verbose: int = 1,
+) -> ComparisonResult:
+    """Test whether two groups have the same network, by permuting their rows.
+
+    Each permutation deals the rows into two groups anew, and refits both. The groups
+    may differ in their sizes, means, scales and prevalences. See :doc:`/comparing`.
+
+    Parameters
+    ----------
+    estimator : IsingStructure, GaussianMRF or BoltzmannMachine
+        Or a pipeline or search that ends in one, all of which each fit repeats. Only
+        its options are used, so it may be fitted to anything, or not be fitted.
+    X, Y : table of shape (n_samples, n_features)
+        The two groups' rows, with NaN for unobserved cells. The columns of two frames
+        are matched by name.
+    n_permutations : int, default=1000
+        The number of permutations. No p-value is below ``1 / (1 + n_permutations)``.
+    paired : bool, default=False
+        Whether X and Y are the same cases, measured twice. Two frames whose indexes
+        hold the same labels are paired by those, and other tables by position.
+    sample_weight : pair of arrays, optional
+        The frequencies or sampling weights of X and of Y, as at ``fit``. Paired rows
+        may share one array.
+    groups : pair of arrays, optional
+        Labels for the clusters of dependent rows in X and in Y, which are exchanged
+        whole. Paired rows may share one array.
+    n_jobs : int, optional
+        joblib workers. They do not change the result.
+    random_state : int, RandomState or Generator, optional
+        Seeds the permutations.
+    verbose : int, default=1
+        Show a progress bar.
+
+    Returns
+    -------
+    ComparisonResult
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn_mrf import GaussianMRF, network
+    >>> X = load_iris(as_frame=True).data
+    >>> result = network.compare(GaussianMRF(), X[50:100], X[100:], 20, verbose=0)
+    >>> list(result.edges)
+    ['source', 'target', 'first', 'second', 'p_value', 'p_adjusted']
+    """
+    check_number("n_permutations", n_permutations, 1, integer=True)
+    check_flag("paired", paired)
+    final = final_estimator(estimator)
+    first, second = read_samples(final, X, Y, sample_weight, groups, paired)
+    plan = make_plan(estimator, first, second, paired, draw_seed(random_state))
+    networks = [weighted_graph(fitted) for fitted in plan.fits]
+    # A pipeline may keep other columns in each group.
+    nodes = tuple(dict.fromkeys(networks[0].labels + networks[1].labels))
+    summarise = _Summariser({node: k for k, node in enumerate(nodes)})
+    observed = [summarise(network) for network in networks]
+
+    job = _Job(plan.refitters, plan.permutations, first.n_rows, summarise)
+    refits = run_jobs(job, n_permutations, n_jobs, verbose, "permutation")
+    counts = report(refits, "permutation")
+    permuted = [refit.value for refit in refits if not refit.error]
+
+    gap = observed[0].gap(observed[1])
+    strengths = np.array([one.strength for one in permuted])
+    largest = np.array([one.weights.max(initial=0) for one in permuted])
+    return ComparisonResult(
+        strength=global_test(gap.strength, strengths, n_permutations),
+        structure=global_test(gap.weights.max(initial=0), largest, n_permutations),
+        edges=_edge_table(plan, summarise, observed, permuted, n_permutations),
+        global_strengths=(observed[0].strength, observed[1].strength),
+        nodes=nodes,
+        meaning=networks[0].meaning,
+        n_permutations=counts.pop("n_resamples"),
+        **counts,
+    )

@@ -1,0 +1,136 @@
+"""Keeping each group's margins while rows change groups.
+
+Two groups may share a network and differ in their means, scales or prevalences. A
+permuted group would then be a mixture of two clouds, whose network is neither's. So a
+measurement that changes groups takes on the margins of its new group. A column of a few
+states cannot, and is left to `_compare_odds`.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._utils.arrays import as_dense
+from .._utils.types import Floats, Table
+from ..estimators import MarginKind
+from ._compare_samples import Sample
+
+# Matching quantiles merges tied values where the margins differ. It may cost a column
+# this share of its ranks' variance.
+_MOST_LOST = 0.05
+# A spread below this share of the mean is rounding.
+_ROUNDING = 1e-13
+
+
+class Column(NamedTuple):
+    """One group's cells of a column, with NaN for gaps, and their weights."""
+
+    values: Floats
+    weights: Floats
+
+    def seen(self) -> "Column":
+        """Return the cells that count."""
+        counts = np.isfinite(self.values) & (self.weights > 0)
+        return Column(self.values[counts], self.weights[counts])
+
+    def moments(self) -> tuple[float, float]:
+        """Return the mean and the standard deviation."""
+        values, weights = self.seen()
+        shares = weights / weights.sum()
+        mean = shares @ values
+        spread = np.sqrt(shares @ (values - mean) ** 2)
+        return mean, spread if spread > _ROUNDING * abs(mean) else 0.0
+
+    def distribution(self) -> tuple[Floats, Floats]:
+        """Return the sorted distinct values, and the share of each."""
+        values, weights = self.seen()
+        levels, places = np.unique(values, return_inverse=True)
+        return levels, np.bincount(places, weights) / weights.sum()
+
+
+class Matched(NamedTuple):
+    """Each group's rows in the margins of the other."""
+
+    first: Sample
+    second: Sample
+    #: The pooled cells of the numeric columns that had to stay as they are.
+    unmatched: Floats
+
+
+def match_margins(
+    first: Sample, second: Sample, kind: MarginKind, has_steps: bool
+) -> Matched:
+    """Return each group's rows as they would be in the other group.
+
+    A step such as a logarithm takes only some values, and ranks depend on ties. Both
+    therefore get values that the other group has, by matching quantiles.
+    """
+    move = _by_moments if kind == "moments" and not has_steps else _by_quantiles
+    first_cells = _editable(first.table)
+    second_cells = _editable(second.table)
+    unmatched = [np.empty((first.n_rows + second.n_rows, 0))]
+    for j in range(first_cells.shape[1]):
+        above = _numbers(first_cells.iloc[:, j])
+        below = _numbers(second_cells.iloc[:, j])
+        if above is None or below is None:
+            continue
+        one = Column(above, first.weights)
+        other = Column(below, second.weights)
+        if not (len(one.seen().values) and len(other.seen().values)):
+            continue
+        down = move(one, other)
+        up = move(other, one)
+        if down is None or up is None:
+            unmatched.append(np.concatenate([above, below]))
+            continue
+        first_cells.isetitem(j, down)
+        second_cells.isetitem(j, up)
+    return Matched(
+        replace(first, table=_like(first.table, first_cells)),
+        replace(second, table=_like(second.table, second_cells)),
+        np.column_stack(unmatched),
+    )
+
+
+def _by_moments(source: Column, target: Column) -> Floats | None:
+    """Return the source's cells with the target's mean and standard deviation."""
+    mean, spread = source.moments()
+    new_mean, new_spread = target.moments()
+    ratio = new_spread / spread if spread and new_spread else 1.0
+    return new_mean + ratio * (source.values - mean)
+
+
+def _by_quantiles(source: Column, target: Column) -> Floats | None:
+    """Return the target's values at the source's mid-ranks, unless too many merge."""
+    levels, shares = source.distribution()
+    new_levels, new_shares = target.distribution()
+    mid_ranks = np.cumsum(shares) - shares / 2
+    places = np.searchsorted(np.cumsum(new_shares)[:-1], mid_ranks)
+    # The variance of mid-ranks is (1 - sum of the cubed shares) / 12.
+    before = 1 - np.sum(shares**3)
+    after = 1 - np.sum(np.bincount(places, shares) ** 3)
+    if after < (1 - _MOST_LOST) * before:
+        return None
+    own = np.searchsorted(levels[:-1], source.values)
+    return np.where(np.isfinite(source.values), new_levels[places[own]], source.values)
+
+
+def _editable(table: Table) -> pd.DataFrame:
+    if isinstance(table, pd.DataFrame):
+        return table.copy(deep=False)
+    return pd.DataFrame(as_dense(table))
+
+
+def _like(table: Table, cells: pd.DataFrame) -> Table:
+    """Return edited cells as a frame if the table was one, or else as an array."""
+    return cells if isinstance(table, pd.DataFrame) else cells.to_numpy()
+
+
+def _numbers(column: Any) -> Floats | None:
+    """Return a column as floats, or None if it holds words, flags or categories."""
+    column = column.infer_objects()
+    if column.dtype.kind not in "iuf":
+        return None
+    return column.to_numpy(np.float64, na_value=np.nan)

@@ -1,0 +1,138 @@
+"""Dealing the pooled rows into two groups at random.
+
+A unit is what changes groups in one piece: a case, a respondent with a sampling weight,
+a cluster, or a pair of any of those. A row with a frequency stands for that many units.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from .._utils.types import Floats, Ints
+from ._compare_odds import log_odds
+from ._compare_samples import Sample
+
+# No unit is tied to its group for certain, so that the sizes can always be met.
+_MOST_LOG_ODDS = 20.0
+
+
+@dataclass(frozen=True, eq=False)
+class Permutations:
+    """The ways in which the rows might have fallen into the groups."""
+
+    #: The pooled rows' weights, those of the first group first, and each row's unit.
+    weights: Floats
+    units: Ints
+    #: Each unit's cases, and the chance that one is in the first group. For pairs, it
+    #: is the chance that one stays as it is.
+    cases: Ints
+    chances: Floats
+    #: The cases of the first group, or None for pairs.
+    size: int | None
+
+    @classmethod
+    def of_groups(
+        cls, both: Sample, n_first: int, features: Floats, information: Floats
+    ) -> Self:
+        """Return the permutations of independent groups.
+
+        ``information`` is what each row tells of the network, from 0 to 1.
+        """
+        weights = both.weights * (information > 0)
+        units, cases = _units(both, weights)
+        is_first = np.bincount(units[:n_first], minlength=len(cases)) > 0
+        size = int(cases[is_first].sum())
+        amounts = weights * information
+        if both.design.groups is None and not np.array_equal(amounts, cases):
+            # Where one group has more gaps or less even weights, it is the effective
+            # sizes that must be kept, since the estimates' noise goes by those.
+            share = amounts[:n_first].sum() / amounts.sum()
+            size = int(np.clip(round(share * cases.sum()), 1, cases.sum() - 1))
+        totals = _unit_totals(features, units, both, weights)
+        signs = np.where(is_first, 1.0, -1.0)
+        odds = log_odds(totals, signs, cases.astype(np.float64), has_intercept=True)
+        return cls(both.weights, units, cases, _chances(odds), size)
+
+    @classmethod
+    def of_pairs(
+        cls, first: Sample, both: Sample, features: Floats, information: Floats
+    ) -> Self:
+        """Return the exchanges within pairs."""
+        tells = (both.weights * information > 0).reshape(2, -1)
+        # A pair that lacks one of its rows would hand the other to the wrong group.
+        is_whole = tells.all(axis=0)
+        weights = first.weights * is_whole
+        units, cases = _units(first, weights)
+        before, after = np.split(features, 2)
+        changes = _unit_totals(before - after, units, first, weights)
+        signs = np.ones(len(cases))
+        odds = log_odds(changes, signs, cases.astype(np.float64), has_intercept=False)
+        return cls(both.weights, units, cases, _chances(odds), None)
+
+    @property
+    def n_exchanged(self) -> float:
+        """The number of units that a permutation is expected to move."""
+        return float(2 * self.cases @ (self.chances * (1 - self.chances)))
+
+    def draw(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """Return the pooled rows' weights in the first group, and in the second."""
+        chosen = rng.binomial(self.cases, self.chances)
+        if self.size is not None:
+            self._meet_size(chosen, self.size, rng)
+        inside = chosen
+        outside = self.cases - chosen
+        if self.size is None:
+            # A pair with no case to exchange stays as it is.
+            inside = np.where(self.cases > 0, chosen, 1)
+        stays = self._of_rows(inside)
+        moves = self._of_rows(outside)
+        if self.size is not None:
+            return stays[0], moves[0]
+        return np.r_[stays[0], moves[1]], np.r_[moves[0], stays[1]]
+
+    def _of_rows(self, counts: Ints) -> Floats:
+        """Return the weight that so many of each unit's cases give each of its rows."""
+        a_case = self.weights.reshape(-1, len(self.units)) / self.cases[
+            self.units
+        ].clip(1)
+        return a_case * counts[self.units]
+
+    def _meet_size(self, chosen: Ints, size: int, rng: np.random.Generator) -> None:
+        """Move cases across until the first group has its size.
+
+        A case moves in proportion to its chance of the other group, as a shift of all
+        the log odds would move it. Under equal chances every split is equally likely.
+        """
+        while excess := int(chosen.sum()) - size:
+            movable = chosen if excess > 0 else self.cases - chosen
+            rates = movable * (1 - self.chances if excess > 0 else self.chances)
+            moved = rng.multinomial(abs(excess), rates / rates.sum())
+            chosen -= np.sign(excess) * np.minimum(moved, movable)
+
+
+def _chances(odds: Floats) -> Floats:
+    return expit(odds.clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS))
+
+
+def _units(sample: Sample, weights: Floats) -> tuple[Ints, Ints]:
+    """Return each row's unit, and each unit's number of cases."""
+    design = sample.design
+    if design.groups is not None:
+        return design.groups, (np.bincount(design.groups, weights) > 0).astype(np.int64)
+    # A fraction of a case moves in one piece, as a case does.
+    cases = weights > 0 if design.sampling else np.ceil(weights)
+    return np.arange(len(weights)), cases.astype(np.int64)
+
+
+def _unit_totals(
+    features: Floats, units: Ints, sample: Sample, weights: Floats
+) -> Floats:
+    """Return the sum of the features over the rows of one case of each unit."""
+    if sample.design.groups is None:
+        return features
+    counts = (weights > 0).astype(np.float64) if sample.design.sampling else weights
+    members = sparse.csr_array((counts, (units, np.arange(len(units)))))
+    return members @ features

@@ -1,0 +1,184 @@
+"""Setting up a comparison: the two observed fits, and how to permute and refit."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from .._utils.messages import collect_warnings, warn
+from .._utils.types import Floats, Table
+from ..estimators import MarginKind, unwrap, weighted_graph
+from ._compare_margins import Column, match_margins
+from ._compare_odds import row_features
+from ._compare_permutations import Permutations
+from ._compare_samples import SIDES, Sample, pooled
+from ._resample import Refitter, is_wrapped, template_of
+from ._weighted_fit import WeightedFit
+
+# Fewer rows than this give no network worth testing.
+_LEAST_ROWS = 5
+# Exchanging fewer units than this leaves too few permutations for a p-value of 0.05.
+_LEAST_EXCHANGED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Everything that a comparison settles before its first permutation."""
+
+    #: The fits to the groups as they are.
+    fits: tuple[Any, Any]
+    #: Each group's table has its own rows first, and then those of the other.
+    refitters: tuple[Refitter, Refitter]
+    permutations: Permutations
+    #: The unit in which each node's edges are measured, as a standard deviation.
+    node_scales: dict[Hashable, float]
+
+
+class _Reading(NamedTuple):
+    """The pooled table, as the final estimator reads it."""
+
+    cells: Floats
+    kind: MarginKind
+    labels: tuple[Hashable, ...]
+    has_steps: bool
+    #: The share of the pairs of columns that each row informs.
+    information: Floats
+
+
+def make_plan(
+    estimator: Any, first: Sample, second: Sample, paired: bool, seed: int
+) -> Plan:
+    """Fit both groups, and prepare their permutations."""
+    n_first = first.n_rows
+    _check_sizes(first.weights, second.weights, "")
+    both = pooled(first, second)
+    fit = WeightedFit(both.design, seed, copies=False)
+    template = template_of(estimator, both.table, fit)
+    with collect_warnings() as pooled_warnings:
+        reading = _read(estimator, both, fit)
+    usable = both.weights * (reading.information > 0)
+    _check_sizes(usable[:n_first], usable[n_first:], " that the estimator can use")
+
+    if reading.kind == "states":
+        tables = both, pooled(second, first)
+        unmatched = reading.cells
+    else:
+        if not reading.has_steps:
+            first, second = _as_numbers(first, second, reading.cells)
+        matched = match_margins(first, second, reading.kind, reading.has_steps)
+        tables = pooled(first, matched.second), pooled(second, matched.first)
+        unmatched = matched.unmatched
+    fits, refitters = _fit_groups(template, tables, n_first, seed, pooled_warnings)
+
+    features = row_features(unmatched, both.weights)
+    information = reading.information
+    if paired:
+        permutations = Permutations.of_pairs(first, both, features, information)
+    else:
+        permutations = Permutations.of_groups(both, n_first, features, information)
+    if permutations.n_exchanged < _LEAST_EXCHANGED:
+        warn(
+            f"A permutation exchanges only about {permutations.n_exchanged:.1f} cases"
+            " or clusters, so the tests have next to no power. The groups have too few"
+            " of them, or their answers differ so much that they hardly overlap."
+        )
+    return Plan(fits, refitters, permutations, _node_scales(reading, both.weights))
+
+
+def _check_sizes(first: Floats, second: Floats, which: str) -> None:
+    for side, weights in zip(SIDES, (first, second), strict=True):
+        if weights.sum() < _LEAST_ROWS:
+            raise ValueError(
+                f"{side} has too few rows{which}: they count as {weights.sum():.3g},"
+                f" and each group needs at least {_LEAST_ROWS}."
+            )
+
+
+def _read(estimator: Any, both: Sample, fit: WeightedFit) -> _Reading:
+    """Return the pooled rows as they reach the final estimator."""
+    table = both.table
+    steps: list[Any] = []
+    labels = None
+    final = estimator
+    if is_wrapped(estimator):
+        unwrapped = unwrap(fit(estimator, table, both.design.weights))
+        steps, final = unwrapped
+        labels = unwrapped.nodes().labels
+        table = unwrapped.transform(table)
+    reader = clone(final)
+    cells, kind = reader._read_margins(table)
+    labels = labels or reader._names or tuple(range(cells.shape[1]))
+    n_columns = cells.shape[1]
+    n_seen = np.count_nonzero(~np.isnan(cells), axis=1)
+    information = (n_seen / n_columns) ** 2
+    if final.missing == "drop":
+        information = np.floor(information)
+    return _Reading(cells, kind, labels, bool(steps), information)
+
+
+def _as_numbers(first: Sample, second: Sample, cells: Floats) -> tuple[Sample, Sample]:
+    """Return the groups with their words and categories as the numbers read."""
+    parts: list[Table] = np.split(cells, [first.n_rows])
+    if isinstance(first.table, pd.DataFrame):
+        parts = [pd.DataFrame(part, columns=first.table.columns) for part in parts]
+    return replace(first, table=parts[0]), replace(second, table=parts[1])
+
+
+def _fit_groups(
+    template: Any,
+    tables: tuple[Sample, Sample],
+    n_first: int,
+    seed: int,
+    pooled_warnings: list[Warning],
+) -> tuple[tuple[Any, Any], tuple[Refitter, Refitter]]:
+    """Fit each group's own rows, and give each warning once."""
+    fits = []
+    refitters = []
+    # Those of a pooled fit may come from the mixture, but those of its reading do not.
+    shared = [] if is_wrapped(template) else pooled_warnings
+    warned = {(type(one), str(one)): list(SIDES) for one in shared}
+    sizes = n_first, tables[0].n_rows - n_first
+    for side, sample, n_own in zip(SIDES, tables, sizes, strict=True):
+        fit = WeightedFit(sample.design, seed, copies=False)
+        counts = sample.weights * (np.arange(sample.n_rows) < n_own)
+        with collect_warnings() as caught:
+            try:
+                fitted = _fit_own_rows(template, sample.table, counts, fit)
+            except ValueError as error:
+                raise ValueError(f"In {side}: {error}") from error
+        for one in caught:
+            warned.setdefault((type(one), str(one)), []).append(side)
+        labels = frozenset(weighted_graph(fitted).labels)
+        untraced = unwrap(fitted).nodes().untraced
+        fits.append(fitted)
+        refitters.append(Refitter(template, sample.table, fit, labels, untraced))
+    for (category, message), sides in warned.items():
+        warn(f"In {' and '.join(sorted(set(sides)))}: {message}", category)
+    if refitters[0].untraced != refitters[1].untraced:
+        raise ValueError(
+            "The pipeline gives X and Y different columns, which cannot be matched by"
+            " name, since one of its steps has no get_feature_names_out."
+        )
+    return (fits[0], fits[1]), (refitters[0], refitters[1])
+
+
+def _fit_own_rows(template: Any, table: Table, counts: Floats, fit: WeightedFit) -> Any:
+    if is_wrapped(template):
+        return fit(template, table, counts)
+    return clone(template).fit(table, sample_weight=fit.design_of(counts))
+
+
+def _node_scales(reading: _Reading, weights: Floats) -> dict[Hashable, float]:
+    """Return what makes the edges' noise alike.
+
+    A partial correlation has no unit. A log odds ratio's standard error goes as one
+    over the product of its two columns' standard deviations.
+    """
+    if reading.kind != "states":
+        return {}
+    spreads = [Column(column, weights).moments()[1] for column in reading.cells.T]
+    pairs = zip(reading.labels, spreads, strict=True)
+    return {label: 1 / spread for label, spread in pairs if spread > 0}

@@ -17,7 +17,7 @@ _PAD = 1.0
 _MAX_DOTS = 400_000
 # A label is easily taken for that of another edge or node within this many of its
 # heights.
-_DOUBT = 0.8
+_DOUBT = 1.0
 _DOUBT_COST = 4.0
 _COMPASS = np.exp(2j * np.pi * np.arange(24) / 24)
 # A name's distances from its node, in heights of a line. Each step out has this cost.
@@ -25,6 +25,8 @@ _NAME_STEPS = np.array([0, 0.5, 1.0])[:, None]
 _STEP_COST = 6.0
 # Where along its edge a weight may be written.
 _PLACES = np.linspace(0.14, 0.86, 19)
+# An edge is short if it is under this many halves of its weight's width.
+_SHORT_EDGE = 5
 
 
 class Ground:
@@ -65,7 +67,7 @@ class Ground:
         others = np.arange(len(self.centres)) != node
         apart = box_distance(spots[:, None] - self.centres[others], half)
         doubt = np.maximum(1 - (apart - self.radii[others]) / (2 * _DOUBT * line), 0)
-        costs = taste.ravel() + 4 * _DOUBT_COST * doubt.sum(axis=1)
+        costs = taste.ravel() + 7 * _DOUBT_COST * doubt.sum(axis=1)
         return self._best(spots, half, costs)
 
     def weight_spot(self, edge: int, half: complex) -> tuple[complex, float]:
@@ -77,8 +79,14 @@ class Ground:
         normals = np.array([normals, -normals])
         reach = np.abs(normals.real) * half.real + np.abs(normals.imag) * half.imag
         spots = points + normals * (reach + self.widths[edge] / 2 + 1.2 * _PAD)
-        costs = np.tile(_DOUBT_COST * np.abs(_PLACES - 0.5), 2)
-        return self._best(spots.ravel(), half, costs, own_edge=edge)
+        # On its edge, a weight cannot be taken for another's. Only a strong edge, or
+        # a short one, must stay whole.
+        spots = np.vstack([points, spots])
+        short = abs(path[-1] - path[0]) < _SHORT_EDGE * half.real
+        on_edge = BLOCKED if short or self.strengths[edge] >= STRONG else 0
+        costs = np.array([on_edge, _DOUBT_COST, _DOUBT_COST])[:, None]
+        costs = costs + 3 * _DOUBT_COST * np.abs(_PLACES - 0.5)
+        return self._best(spots.ravel(), half, costs.ravel(), own_edge=edge)
 
     def _best(
         self, spots: Points, half: complex, costs: Floats, own_edge: int | None = None
@@ -104,16 +112,17 @@ class Ground:
             + self.widths.max(initial=0)
         )
         near = self._tree.query_ball_point([middle.real, middle.imag], reach)
+        near = np.array(near, dtype=np.int64)
         edges = self._edge_of_dot[near]
         strengths = self.strengths[edges]
         apart = box_distance(spots[:, None] - self._dots[near], half)
         apart -= self.widths[edges] / 2
         covered = apart < _PAD
-        costs = covered @ (0.2 + 3 * strengths)
+        costs = covered @ ((0.2 + 3 * strengths) * (edges != own_edge))
         costs += BLOCKED * covered[:, strengths >= STRONG].any(axis=1)
         if own_edge is not None:
             nearest = apart[:, edges != own_edge].min(axis=1, initial=doubt)
-            costs += _DOUBT_COST * (1 - nearest / doubt)
+            costs += 2 * _DOUBT_COST * (1 - nearest / doubt)
         return costs
 
 

@@ -17,9 +17,11 @@ _ROW = 1.02 + _ROW_GAP
 _CODE_LETTER = 0.68
 _BOLD_WIDTH = 1.15
 # Long texts may be wrapped to lines of these many letters, and are cut after the last.
-_LINE_LETTERS = (70, 45, 32, 22)
+_LINE_LETTERS = (70, 45, 36, 28, 22)
 _MAX_LETTERS = 200
 _N_HEIGHTS = 24
+# A block of so few entries is not worth splitting.
+_SHORT_BLOCK = 5
 
 
 class Entry(NamedTuple):
@@ -51,19 +53,43 @@ class Setting(NamedTuple):
     breaks: int
 
 
-def settings(title: str, blocks: list[list[Entry]]) -> list[Setting]:
+class Contents:
+    """A legend's title and blocks of entries. The blocks with codes are its key."""
+
+    def __init__(self, title: str, blocks: list[list[Entry]]) -> None:
+        self.title = title
+        self.key = [b for b in blocks if any(entry.code is not None for entry in b)]
+        self.notes = [block for block in blocks if block not in self.key]
+        self.settings = _settings(title, blocks)
+
+    def part(self, index: int, count: int) -> "Contents":
+        """Return the notes with one of ``count`` parts of the key, in whole groups."""
+        blocks = self.key
+        if len(blocks) < count:
+            length = -(-sum(map(len, blocks)) // count)
+            blocks = [
+                b[k : k + length] for b in blocks for k in range(0, len(b), length)
+            ]
+        lengths = np.array([len(block) for block in blocks])
+        parts = count * (lengths.cumsum() - lengths / 2) // lengths.sum()
+        own = [blocks[k] for k in np.flatnonzero(parts == index)]
+        return Contents(self.title, self.notes + own)
+
+
+def _settings(title: str, blocks: list[list[Entry]]) -> list[Setting]:
     """Return the ways to set blocks of entries, from one column to many."""
     entries = [entry for block in blocks for entry in block]
     if not entries:
         return []
     handle = max(_HANDLE, *(_CODE_LETTER * len(e.code or "") for e in entries))
     longest = max(len(entry.text) for entry in entries)
+    lowest = min(max(map(len, blocks)), _SHORT_BLOCK)
     widths = _Widths()
     found = []
     for letters in {min(letters, max(longest, 1)) for letters in _LINE_LETTERS}:
         wrapped = [[_lines(e, letters) for e in block] for block in blocks if block]
         n_lines = sum(len(lines) for block in wrapped for lines in block)
-        heights = np.geomspace(2, n_lines + len(wrapped), _N_HEIGHTS).round()
+        heights = np.geomspace(lowest, n_lines + len(wrapped), _N_HEIGHTS).round()
         for height in np.unique(heights):
             columns, splits = _columns(wrapped, height)
             width = sum(max(map(widths.of, column)) for column in columns)

@@ -153,7 +153,7 @@ def _read_rings(rings: Any, labels: Sequence[Hashable]) -> tuple[Floats, list[En
             rings = rings[columns[0]].fillna(rings[columns[-1]])
     shares = numbers_by_node(rings, labels, "rings")
     if (shares > 1).any():
-        worst = np.nanargmax(shares)
+        worst = int(np.nanargmax(shares))
         raise ValueError(
             f"rings are shares of at most 1, but {labels[worst]!r} has"
             f" {shares[worst]:g}."

@@ -13,19 +13,21 @@ from ._routes import route_edges
 from ._writing import POINTS_AN_INCH, Writing
 
 # A node's radius: in points at most, and as a share of the side over sqrt(n_nodes).
-_RADIUS_WITH_NAME = (15.0, 0.21)
+_RADIUS_WITH_NAME = (14.5, 0.2)
 _RADIUS_OF_DOT = (8.0, 0.13)
 # Nodes take this share of the distance between them at most, so that edges can pass.
 # In a layout with nodes on each other, they shrink only to this share of their size.
-_MOST_OF_DISTANCE = 0.74
-_LEAST_SHRINK = 0.4
+_MOST_OF_DISTANCE = 0.66
+_MOST_WITH_RINGS = 0.72
+_LEAST_SHRINK = 0.15
 # A ring's outer radius, against 1 for its node.
-_RING = 1.3
+_RING = 1.27
 _ARC = np.linspace(0, 1, 49)
 # The widest edge: in points at most, and as a share of the side over sqrt(n_nodes).
-_WIDEST = (5.5, 0.075)
+_WIDEST = (6.0, 0.085)
 _MARGIN = 1.5
 _MOST_ASPECT = 4.0
+_SAME_SIZE = 0.02
 
 
 def box_of(ax: Any) -> Box:
@@ -62,7 +64,7 @@ class Panel:
         ax.set_axis_off()
         self._fit(box_of(ax), 0j)
 
-        self.lines = LineCollection(
+        self.lines: Any = LineCollection(
             list(as_xy(positions[edges.pairs])),
             colors=edges.colours(),
             linewidths=self.widest * edges.widths(),
@@ -72,7 +74,7 @@ class Panel:
         self.dots = ax.scatter(
             *as_xy(positions).T, c=nodes.fills(), edgecolors=OUTLINE, zorder=3
         )
-        self.rings = LineCollection([], capstyle="butt", zorder=2.5)
+        self.rings: Any = LineCollection([], capstyle="butt", zorder=2.5)
         if self._ringed.any():
             self.rings.set_color(np.repeat([RING_TRACK, RING], self._ringed.sum()))
             ax.add_collection(self.rings, autolim=False)
@@ -81,6 +83,12 @@ class Panel:
     def is_drawn(self) -> bool:
         """Return whether the network is still in its figure."""
         return self.dots.axes is not None and self.ax.figure is not None
+
+    def is_like(self, other: "Panel") -> bool:
+        """Return whether another panel has the same layout, in axes of this size."""
+        sizes = self.ax.bbox.size, other.ax.bbox.size
+        same_layout = np.array_equal(self.positions, other.positions)
+        return same_layout and np.allclose(*sizes, rtol=_SAME_SIZE)
 
     def limits(self) -> tuple[float, ...]:
         """Return the axes' limits."""
@@ -100,7 +108,7 @@ class Panel:
         side = min(room.width / self.aspect(), room.height) * np.sqrt(self.aspect())
         spacing = side / np.sqrt(len(self.positions))
         most, share = _RADIUS_WITH_NAME if self.nodes.names.inside else _RADIUS_OF_DOT
-        radius = min(most, share * spacing)
+        radius = min(most, share * spacing / np.sqrt(max(reach, 1)))
         self.widest = min(_WIDEST[0], _WIDEST[1] * spacing)
         # Limits that a user has set, or zoomed to, are kept.
         if self.limits() == self._limits:
@@ -109,7 +117,8 @@ class Panel:
         else:
             room = box_of(self.ax)
         centres = self._to_points(self.positions)
-        fitting = _MOST_OF_DISTANCE * nearest_distances(centres).min() / (2 * reach)
+        nearest = nearest_distances(centres).min()
+        fitting = min(_MOST_OF_DISTANCE, _MOST_WITH_RINGS / reach) * nearest / 2
         radius = float(np.clip(fitting, _LEAST_SHRINK * radius, radius))
         inner = radius * self.nodes.sizes
         outer = radius * self._outer

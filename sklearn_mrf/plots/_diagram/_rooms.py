@@ -9,8 +9,10 @@ from ._legend import Setting
 
 #: The size of the legend's type in points, where there is room.
 FULL_TYPE = 9.0
+#: Type smaller than this is worth much of a network's size to avoid.
+LEGIBLE_TYPE = 6.0
 #: The white between a network and the legend, in multiples of the type's size.
-GAP = 1.0
+GAP = 1.4
 # Smaller axes start from smaller type: a point for so many of their shorter side.
 _POINTS_A_POINT = 26
 _SMALL_TYPE = 7.0
@@ -40,6 +42,7 @@ def plan_legend(
     widths = np.outer([setting.width for setting in settings], sizes)
     heights = np.outer([setting.height for setting in settings], sizes)
     breaks = np.array([setting.breaks for setting in settings])[:, None]
+    type_worth = sizes * np.minimum(sizes / LEGIBLE_TYPE, 1)
     worths = []
     for below, thickness in enumerate([widths, heights]):
         free = [_free(box, frame, thickness + GAP * sizes, below) for box in boxes]
@@ -47,12 +50,14 @@ def plan_legend(
         height = np.min([np.broadcast_to(h, widths.shape) for _, h in free], axis=0)
         network = np.minimum(width, aspect * height)
         worth = (
-            (network - _THICKNESS_COST * thickness) * sizes / (1 + _BREAK_COST * breaks)
+            (network - _THICKNESS_COST * thickness)
+            * type_worth
+            / (1 + _BREAK_COST * breaks)
         )
         excess = np.maximum(widths / frame.width, heights / frame.height)
         worths.append(np.where((excess <= 1) & (worth > 0), worth, -excess))
-    below, setting, size = np.unravel_index(np.argmax(worths), np.shape(worths))
-    return Plan(settings[setting], float(sizes[size]), bool(below))
+    place, setting, size = np.unravel_index(np.argmax(worths), np.shape(worths))
+    return Plan(settings[setting], float(sizes[size]), bool(place))
 
 
 def _free(box: Box, frame: Box, thickness: Any, below: int) -> tuple[Any, Any]:

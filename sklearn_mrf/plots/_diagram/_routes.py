@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._utils.types import Floats, Ints
-from ._geometry import TINY, Box, Points, direction, resampled, segment_distance
+from ._geometry import TINY, Box, Points, as_xy, direction, resampled, segment_distance
 
 # Only so many edges are bent, the strongest, so that a huge network draws quickly.
 _MAX_ROUTED_EDGES = 2000
@@ -13,14 +13,19 @@ _ARCS, _WAVES = (
     for grid in np.meshgrid(np.linspace(-1, 1, 25), np.linspace(-0.5, 0.5, 7))
 )
 # One arc is easier to follow than an S.
-_BENDING_COSTS = _ARCS**2 + 8 * _WAVES**2
-_TOUCHING_COST = 60.0
+_BENDING_COSTS = _ARCS**2 + 10 * _WAVES**2
+_TOUCHING_COST = 7.0
 # The highest arc, as a share of the edge's length and in clearances.
 _STEEPEST = 0.36
-_HIGHEST = 4.0
+_HIGHEST = 3.0
 _SHARES = np.linspace(0, 1, 25)
+# On a circle, a short chord bows by this share of its length. With fewer nodes, the
+# chords are far enough apart.
+_BOW = 0.24
+_LEAST_ON_CIRCLE = 10
+_ROUNDNESS = 1e-3
 # The white between an edge and a node that it passes, as shares of the node's radius.
-_WANTED_GAP = 0.55
+_WANTED_GAP = 0.7
 _LEAST_GAP = 0.25
 # A detour's points are this share of a clearance apart.
 _DETOUR_STEP = 0.35
@@ -33,19 +38,50 @@ def route_edges(
 ) -> list[Points]:
     """Return each edge's path, straight where that is clear. The last matter most."""
     paths = list(centres[pairs])
+    middle = _middle_of_circle(centres)
     for k in range(len(pairs))[-_MAX_ROUTED_EDGES:]:
         start, end = paths[k]
         distances = segment_distance(centres, start, end)
         distances[pairs[k]] = np.inf
         wanted = (1 + _WANTED_GAP) * radii + widths[k] / 2
-        if (distances >= wanted).all() or start == end:
+        if middle is not None and _skips_nodes(centres, start, end):
+            near = np.isfinite(distances)
+            arc = _inward_arc(start, end, middle)
+        elif (distances < wanted).any() and start != end:
+            height = min(_STEEPEST * abs(end - start), _HIGHEST * wanted.max())
+            near = distances < 1.5 * height + wanted
+            arc = _best_arc(start, end, height, centres[near], wanted[near], room)
+        else:
             continue
-        height = min(_STEEPEST * abs(end - start), _HIGHEST * wanted.max())
-        near = distances < 1.5 * height + wanted
-        arc = _best_arc(start, end, height, centres[near], wanted[near], room)
         least = (1 + _LEAST_GAP) * radii[near] + widths[k] / 2
         paths[k] = _detour(arc, centres[near], least)
     return paths
+
+
+def _middle_of_circle(centres: Points) -> complex | None:
+    """Return the middle of the circle that many nodes lie round, if there is one."""
+    if len(centres) < _LEAST_ON_CIRCLE:
+        return None
+    offsets = centres - centres.mean()
+    design = np.column_stack([2 * as_xy(offsets), np.ones(len(offsets))])
+    x, y, _ = np.linalg.lstsq(design, np.abs(offsets) ** 2, rcond=None)[0]
+    radii = np.abs(offsets - complex(x, y))
+    is_round = np.ptp(radii) < _ROUNDNESS * radii.mean()
+    surrounded = np.hypot(x, y) < radii.mean() / 2
+    return centres.mean() + complex(x, y) if is_round and surrounded else None
+
+
+def _skips_nodes(centres: Points, start: complex, end: complex) -> bool:
+    """Return whether a chord has nodes on both of its sides."""
+    sides = ((centres - start) / direction(np.array(end - start))).imag
+    return start != end and sides.min() < -_ROUNDNESS and sides.max() > _ROUNDNESS
+
+
+def _inward_arc(start: complex, end: complex, middle: complex) -> Points:
+    """Bow a chord towards the middle, so that the short ones do not run together."""
+    inward = (middle - (start + end) / 2) / abs(start - middle)
+    bow = _BOW * abs(end - start) * inward * np.sin(np.pi * _SHARES)
+    return start + (end - start) * _SHARES + bow
 
 
 def _best_arc(

@@ -8,22 +8,29 @@ from ..._utils.types import Floats, Ints
 from ._geometry import TINY, Box, Points, as_points, as_xy, direction, segment_distance
 
 # A step compares all pairs of nodes, so a large network gets fewer.
-_MOST_STEPS = 400
+_MOST_STEPS = 200
 _LEAST_STEPS = 50
 _PAIR_BUDGET = 3e7
+# Of several random starts, the one that ends with the shortest edges is kept.
+_MOST_STARTS = 5
+_START_BUDGET = 200
+# Weights pull by this power, or many weak edges would blur the clusters.
+_CONTRAST = 1.5
 # The first step's length, in a layout that starts one wide.
 _FIRST_STEP = 0.2
 # The pull to the middle on all nodes together, against 1 for the strongest edge. It
 # keeps loose parts from drifting off and squeezing the rest.
-_GRAVITY = 1.0
+_GRAVITY = 0.5
+# In median distances from the middle, over sqrt(n_nodes).
+_WIDEST_BAND = 3.0
 # The shorter side is stretched as if it were at least this share of the longer one,
 # so that a chain's small wiggles are not blown up.
 _LEAST_ASPECT = 0.6
 # Evenly spaced in the square, n nodes are 2 / sqrt(n) apart. Asking for a little less
 # lets the clusters show.
-_SPACING = 1.7
+_SPACING = 1.85
 # Many partial moves settle, where whole ones would overshoot.
-_SPREAD_STEPS = 100
+_SPREAD_STEPS = 60
 _SPREAD_RATE = 0.3
 # Beyond these sizes no move finds a free place, and the edges bend instead.
 _MAX_SHIFTED_NODES = 120
@@ -33,8 +40,8 @@ _EDGE_ROOM = 0.45
 _REACHES = (0.8, 0.6, 0.4, 0.25, 0.12)
 _MOVES = np.append(0, np.outer([0.5, 1], np.exp(2j * np.pi * np.arange(9) / 9)))
 # Against 1 for a node that sits on the strongest edge.
-_CROWDING_COST = 12.0
-_MOVING_COST = 0.15
+_CROWDING_COST = 25.0
+_MOVING_COST = 0.25
 _WEAK_EDGE_COST = 0.2
 
 
@@ -42,16 +49,22 @@ def spring_layout(n_nodes: int, pairs: Ints, weights: Floats, seed: int) -> Poin
     """Return positions in the square from -1 to 1. A weight's sign plays no part."""
     pulls = np.abs(weights) / np.abs(weights).max()
     spacing = _SPACING / np.sqrt(n_nodes)
-    positions = _spread(_settle(n_nodes, pairs, pulls, seed), spacing)
+    rng = np.random.default_rng(seed % 2**32)
+    springs = pulls**_CONTRAST
+    n_starts = int(np.clip(_START_BUDGET / n_nodes, 1, _MOST_STARTS))
+    starts = [_settle(n_nodes, pairs, springs, rng) for _ in range(n_starts)]
+    spread = [_spread(start, spacing) for start in starts]
+    positions = min(spread, key=lambda spots: _tension(spots, pairs, springs))
     if n_nodes > _MAX_SHIFTED_NODES:
         return positions
     strongest = np.argsort(-pulls, kind="stable")[: _AVOIDED_EDGES_A_NODE * n_nodes]
     return _shift_off_edges(positions, pairs[strongest], pulls[strongest], spacing)
 
 
-def _settle(n_nodes: int, pairs: Ints, pulls: Floats, seed: int) -> Points:
+def _settle(
+    n_nodes: int, pairs: Ints, pulls: Floats, rng: np.random.Generator
+) -> Points:
     """Run Fruchterman and Reingold's forces, with steps that shrink to nothing."""
-    rng = np.random.default_rng(seed % 2**32)
     positions = rng.random(n_nodes) + 1j * rng.random(n_nodes)
     length = 1 / np.sqrt(n_nodes)
     n_steps = int(np.clip(_PAIR_BUDGET / n_nodes**2, _LEAST_STEPS, _MOST_STEPS))
@@ -62,7 +75,23 @@ def _settle(n_nodes: int, pairs: Ints, pulls: Floats, seed: int) -> Points:
         forces -= _GRAVITY / n_nodes * positions * np.abs(positions)
         forces += length**3 * _repulsion(positions)
         positions += step * direction(forces)
-    return _fill_square(positions)
+    return _fill_square(_gather(positions))
+
+
+def _gather(positions: Points) -> Points:
+    """Close any wide, empty band between the middle and the loose parts round it."""
+    positions = positions - positions.mean()
+    radii = np.abs(positions)
+    order = np.argsort(radii)
+    widest = _WIDEST_BAND * np.median(radii) / np.sqrt(len(radii))
+    radii[order] = np.minimum(np.diff(radii[order], prepend=0), widest).cumsum()
+    return radii * direction(positions)
+
+
+def _tension(positions: Points, pairs: Ints, springs: Floats) -> float:
+    """Return how long the edges are for the layout's size."""
+    lengths = np.abs(positions[pairs[:, 0]] - positions[pairs[:, 1]])
+    return float(springs @ lengths**2 / positions.var())
 
 
 def _repulsion(positions: Points) -> Points:

@@ -16,7 +16,7 @@ POINTS_AN_INCH = 72
 # The type of names and of weights: in points at most, and as a share of the nodes'
 # spacing.
 _NAME_TYPE = (9.0, 0.15)
-_WEIGHT_TYPE = (7.5, 0.13)
+_WEIGHT_TYPE = (7.5, 0.115)
 _INSIDE_TYPE = 10.0
 # Names that find no free spot are tried again in type smaller by each of these.
 _SHRINKS = 0.88 ** np.arange(8)
@@ -25,7 +25,7 @@ _WEIGHT_SHRINKS = (1, 0.85, 0.72)
 _FILLED = 0.88
 _LETTER_HEIGHT = 0.75
 # The names round the edge of the network get this share of the room on each side.
-_MOST_MARGIN = 0.12
+_MOST_MARGIN = 0.08
 # Weights are written in their edge's colour, this much darker.
 _INK = 0.7
 
@@ -57,10 +57,10 @@ class Writing:
         for text in self.names if self.inside else ():
             text.set_verticalalignment("center_baseline")
         for text in [*self.weights.values(), *([] if self.inside else self.names)]:
-            # A weak edge may pass behind. A box, unlike a halo, leaves the text as
+            # A weak edge may lie behind. A box, unlike a halo, leaves the text as
             # text in a vector file.
             text.set_bbox(
-                {"boxstyle": "round,pad=0.05", "fc": "white", "lw": 0, "alpha": 0.75}
+                {"boxstyle": "round,pad=0.05", "fc": "white", "lw": 0, "alpha": 0.9}
             )
 
     def _text(self, spot: complex, text: str) -> Any:

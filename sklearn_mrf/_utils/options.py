@@ -33,7 +33,8 @@ def check_number(
     """Raise an error unless ``value`` is a finite number from ``low`` to ``high``."""
     if value is None and optional:
         return
-    kind = numbers.Integral if integer else numbers.Real
+    # The plain types come first, since an abstract one takes far longer to test.
+    kind = (int, numbers.Integral) if integer else (float, int, numbers.Real)
     if isinstance(value, kind) and not isinstance(value, bool):
         number = float(value)
         if math.isfinite(number) and low <= number <= high:

@@ -13,6 +13,8 @@ from ._ising import IsingStructure
 from ._mrf_classifier import MRFClassifier
 from ._published import check_behind_matrix as check_behind_matrix
 from ._rbm import RestrictedBoltzmannMachine
+from ._refits import RefitTable as RefitTable
+from ._refits import table_refitter as table_refitter
 from ._replicates import replicate as replicate
 from ._weights import Design as Design
 from ._weights import check_same_fit as check_same_fit

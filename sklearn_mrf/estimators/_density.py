@@ -115,6 +115,9 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
         """Keep a fit's model, and say what its learner found wrong."""
         self.model_: Any = model
         self.n_iter_ = fit.n_iter
+        self._report(fit)
+
+    def _report(self, fit: Fit) -> None:
         if fit.problem:
             warn(fit.problem, ConvergenceWarning)
         if fit.flaw:

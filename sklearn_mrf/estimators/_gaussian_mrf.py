@@ -1,6 +1,7 @@
 """The Gaussian Markov random field."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,12 +12,13 @@ from .._utils.arrays import as_floats, finite_array
 from .._utils.labels import aligned, aligned_matrix
 from .._utils.messages import list_nodes, warn
 from .._utils.options import check_choice, check_flag, check_number, or_default
-from .._utils.types import Floats, Graph, Seed, Table
+from .._utils.types import Bools, Floats, Graph, Seed, Table
 from ..graphs import as_graph
 from ..learning import PathSettings
 from ..learning._gaussian import (
     GAUSSIAN_LEARNERS,
     GaussianData,
+    GaussianFit,
     GaussianLearner,
     NoSolutionError,
     Standardised,
@@ -35,8 +37,9 @@ from ._gaussian_density import GaussianDensity
 from ._gaussian_summary import GaussianSummaryMixin
 from ._gaussian_warnings import warn_about_selection, warn_about_unseen_pairs
 from ._margins import MARGINS, Margins
+from ._refits import RefitTable, Refitted
 from ._table import read_table, usable_rows
-from ._weights import read_weights, record_design
+from ._weights import Design, check_groups, read_weights, record_design
 
 # From the default, these give a class 10% and 30% of a column's whole variance.
 _FLOOR_FACTORS = (10, 30)
@@ -291,16 +294,12 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         """
         settings = self._settings()
         learner = self._learner(settings)
-        rows = self._read_numbers(X, reset=True)
-        check_size(rows.shape[1])
-        refuse_matrix(rows, X)
+        rows = self._read_training_rows(X)
         design = self._read_design(X, rows, sample_weight, groups)
-        data = design.attach(GaussianData(rows, names=self._names))
-        usable = usable_rows(~np.isnan(data.rows), self.missing, self._names)
-        data = data.take(usable)
         floors = self._floors()
-        if len(data.rows) == 1 and np.ndim(floors) == 0:
-            raise ValueError("A variance cannot be estimated from 1 sample.")
+        data, usable = self._usable(
+            GaussianData(rows, names=self._names), design, floors
+        )
         self._margins, scores, least = self._margin_type.fit(data, floors)
         table = standardise_rows(scores, self.standardize, least)
         record_design(self, data)
@@ -313,6 +312,55 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
                 " by var_smoothing."
             )
         return self._learn(learner, table, settings)
+
+    def _read_training_rows(self, X: Table) -> Floats:
+        rows = self._read_numbers(X, reset=True)
+        check_size(rows.shape[1])
+        refuse_matrix(rows, X)
+        return np.ascontiguousarray(rows)
+
+    def _usable(
+        self, table: GaussianData, design: Design, floors: float | Floats
+    ) -> tuple[GaussianData, Bools]:
+        """Return the rows to learn from, and their places among those with a weight."""
+        data = design.attach(table)
+        usable = np.ones(len(data.rows), dtype=bool)
+        if not table.complete:
+            usable = usable_rows(~np.isnan(data.rows), self.missing, data.names)
+        if not usable.all():
+            data = data.take(usable)
+        if len(data.rows) == 1 and np.ndim(floors) == 0:
+            raise ValueError("A variance cannot be estimated from 1 sample.")
+        return data, usable
+
+    def _refitter(self, X: Table) -> RefitTable:
+        """Read a table, and return the function of `table_refitter`."""
+        settings = replace(self._settings(), keeps_path=False)
+        learner = self._learner(settings)
+        table = GaussianData(self._read_training_rows(X), names=self._names)
+        return partial(self._refit, X, table, self._floors(), learner, settings)
+
+    def _refit(
+        self,
+        X: Table,
+        whole: GaussianData,
+        floors: float | Floats,
+        learner: GaussianLearner,
+        settings: PathSettings,
+        design: Design,
+        seed: int,
+    ) -> Refitted:
+        design = self._read_design(X, whole.rows, design, None)
+        data, _ = self._usable(whole, design, floors)
+        check_groups(data)
+        scores, least = self._margin_type.fit_scores(data, floors)
+        table = standardise_rows(scores, self.standardize, least)
+        fit = self._solve(learner, table, replace(settings, seed=seed))
+        self._report(fit)
+        network = GaussianModel._unchecked(
+            table.restore_network(fit.model), table.centre, whole.names, 0.0
+        )
+        return Refitted(network._network(), bool(table.constant.any()))
 
     @atomic
     def fit_covariance(
@@ -377,27 +425,40 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
             raise ValueError(f"location needs one mean for each of the {p} variables.")
         return mean
 
-    def _learn(
+    def _allowed(self, table: Standardised) -> Bools | None:
+        """Return the pairs of varying columns that ``graph`` allows."""
+        if self.graph is None:
+            return None
+        graph = as_graph(self.graph, self.n_features_in_, self._names).toarray()
+        return graph[np.ix_(~table.constant, ~table.constant)]
+
+    def _given_penalty(self) -> Floats:
+        alpha = aligned_matrix(self.alpha, self._names, "alpha")
+        return read_penalty(alpha, self.n_features_in_)
+
+    def _solve(
         self, learner: GaussianLearner, table: Standardised, settings: PathSettings
-    ) -> Self:
-        self._keep_for_summary(table.data)
-        p = self.n_features_in_
-        varying = np.ix_(~table.constant, ~table.constant)
-        allowed = None
-        if self.graph is not None:
-            allowed = as_graph(self.graph, p, self._names).toarray()[varying]
+    ) -> GaussianFit:
+        allowed = self._allowed(table)
         if learner.penalised and not settings.criterion:
-            given = read_penalty(aligned_matrix(self.alpha, self._names, "alpha"), p)
+            given = self._given_penalty()
+            varying = np.ix_(~table.constant, ~table.constant)
             settings = replace(
                 settings, alpha=given[varying] if given.ndim else float(given)
             )
         try:
-            fit = learner.fit(table.data, allowed, self._seeded(settings))
+            return learner.fit(table.data, allowed, settings)
         except NoSolutionError:
             raise no_solution(table.data.first_moments.covariance) from None
 
+    def _learn(
+        self, learner: GaussianLearner, table: Standardised, settings: PathSettings
+    ) -> Self:
+        self._keep_for_summary(table.data)
+        fit = self._solve(learner, table, self._seeded(settings))
         mean, precision, self.covariance_, self._log_det = table.restore(fit.model)
-        self.alpha_ = given.copy() if isinstance(fit.alpha, np.ndarray) else fit.alpha
+        is_matrix = isinstance(fit.alpha, np.ndarray)
+        self.alpha_ = self._given_penalty().copy() if is_matrix else fit.alpha
         self.correlation_ = table.correlation(fit.model, self.n_jobs)
         self.method_ = self._method
         self.path_ = fit.path
@@ -406,12 +467,14 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         self._store(GaussianModel(precision, mean, names=self._names), fit)
         self.n_factors_ = fit.model.n_factors
         self._sparse_model = self.model_
-        if (network := table.restore_network(fit.model)) is not None:
+        if fit.model.network is not None:
+            network = table.restore_network(fit.model)
             self._sparse_model = GaussianModel(network, mean, names=self._names)
 
         # A pair that no row shows has no edge, here or in the saturated model.
         pairs = np.triu(np.ones(fit.model.solution.precision.shape, dtype=bool), 1)
         seen = pairs & np.greater(table.data.coverage, 0)
+        allowed = self._allowed(table)
         wanted = pairs if allowed is None else pairs & allowed
         self.deviance_ = fit.deviance
         self.degrees_of_freedom_ = None

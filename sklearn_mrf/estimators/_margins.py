@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri, softmax
 
 from .._utils.parallel import short_slices
-from .._utils.types import Bools, Floats, Ints
+from .._utils.types import Bools, Floats
 from ..learning._gaussian import GaussianData, column_moments
 from ._outliers import wild_cells
 from ._spline import RisingSpline
@@ -48,6 +48,13 @@ class Margins:
     ) -> tuple[Self, GaussianData, float | Floats]:
         """Return the margins, and the rows and ``var_smoothing`` on their scale."""
         return cls(), data, floors
+
+    @classmethod
+    def fit_scores(
+        cls, data: GaussianData, floors: float | Floats
+    ) -> tuple[GaussianData, float | Floats]:
+        """Return what `fit` does, without the margins."""
+        return data, floors
 
     @staticmethod
     def variances(X: Floats, weights: Floats) -> Floats:
@@ -119,18 +126,28 @@ def _normal_quantiles(below: Floats, above: Floats) -> Floats:
     return np.sign(above - below) * ndtri(np.minimum(below, above) / (below + above))
 
 
-def _tally(x: Floats, weights: Floats) -> tuple[_Tally, Ints]:
-    """Return a column's tally, and each cell's place in it."""
+def _mid_rank_scores(masses: Floats) -> Floats:
+    """Return the normal scores of sorted distinct values, from their weights."""
+    # Mid-ranks are counted from each end.
+    shift = (1 - masses) / 2
+    from_on = masses[::-1].cumsum()[::-1]
+    return _normal_quantiles(masses.cumsum() + shift, from_on + shift)
+
+
+def _cell_scores(x: Floats, weights: Floats) -> Floats:
+    places = np.unique(x, return_inverse=True)[1]
+    return _mid_rank_scores(np.bincount(places, weights))[places]
+
+
+def _tally(x: Floats, weights: Floats) -> _Tally:
     values, inverse = np.unique(x, return_inverse=True)
     masses = np.bincount(inverse, weights)
     up_to = np.cumsum(masses)
     from_on = np.cumsum(masses[::-1])[::-1]
-    # Mid-ranks, counted from each end.
-    scores = _normal_quantiles(up_to + (1 - masses) / 2, from_on + (1 - masses) / 2)
     borders = _normal_quantiles(up_to[:-1], from_on[1:])
     starts = np.append(-np.inf, borders)
     ends = np.append(borders, np.inf)
-    return _Tally(values, scores, starts, ends), inverse
+    return _Tally(values, _mid_rank_scores(masses), starts, ends)
 
 
 def _smooth_knots(tally: _Tally, n_cases: float) -> RisingSpline:
@@ -149,11 +166,10 @@ def _smooth_knots(tally: _Tally, n_cases: float) -> RisingSpline:
     return RisingSpline(knots.values, knots.scores)
 
 
-def _ranked_column(x: Floats, weights: Floats, wild: Bools) -> tuple[_Column, Floats]:
-    """Return what is kept of a column's observed cells, and their exact scores."""
-    tally, inverse = _tally(x, weights)
+def _ranked_column(x: Floats, scores: Floats, weights: Floats, wild: Bools) -> _Column:
+    """Return what is kept of a column's observed cells, which have these scores."""
+    tally = _tally(x, weights)
     values = tally.values
-    scores = tally.scores[inverse]
     # Wild cells keep their ranks, but must not reach imputations or set a tail's slope.
     tame = x if np.ptp(x[~wild]) == 0 else x[~wild]
     is_tame = (values >= tame.min()) & (values <= tame.max())
@@ -169,7 +185,7 @@ def _ranked_column(x: Floats, weights: Floats, wild: Bools) -> tuple[_Column, Fl
     borders = np.column_stack([tally.starts, tally.ends]).ravel()[1:-1]
     levels = tally.values.clip(tame.min(), tame.max()).repeat(2)[1:-1]
     quantiles = mean + spread * borders, levels
-    return _Column(tally.values, tally.scores, quantiles, smooth), scores
+    return _Column(tally.values, tally.scores, quantiles, smooth)
 
 
 def _normal_column(mean: float, variance: float) -> _Column:
@@ -179,6 +195,16 @@ def _normal_column(mean: float, variance: float) -> _Column:
         # The floor is lost in the rounding of a huge constant.
         values = np.nextafter(values, scores * np.inf)
     return _Column(values, scores, (scores, values), RisingSpline(values, scores))
+
+
+def _floored_columns(data: GaussianData, floors: float | Floats) -> dict[int, _Column]:
+    """Return the columns whose variance is below its floor, as normal ones at it."""
+    means, variances = column_moments(data.rows, data.frequencies)
+    if np.ndim(floors) == 0:
+        floors = np.where(variances > 0, 0, floors * (variances.max() or 1.0))
+    least = np.asarray(floors)
+    floored = np.flatnonzero(variances < least).tolist()
+    return {j: _normal_column(means[j], least[j]) for j in floored}
 
 
 class RankMargins(Margins):
@@ -193,30 +219,37 @@ class RankMargins(Margins):
     def fit(
         cls, data: GaussianData, floors: float | Floats
     ) -> tuple[Self, GaussianData, Floats]:
-        """Return the margins, and the rows and ``var_smoothing`` on their scale.
+        """Return the margins, and the rows and ``var_smoothing`` on their scale."""
+        scores, least = cls.fit_scores(data, floors)
+        floored = _floored_columns(data, floors)
+        wild = wild_cells(data.rows)
+        columns = []
+        for j, x in enumerate(data.rows.T):
+            seen = ~np.isnan(x)
+            cells = x[seen], scores.rows[seen, j], data.frequencies[seen], wild[seen, j]
+            columns.append(floored[j] if j in floored else _ranked_column(*cells))
+        return cls(columns), scores, least
+
+    @classmethod
+    def fit_scores(
+        cls, data: GaussianData, floors: float | Floats
+    ) -> tuple[GaussianData, Floats]:
+        """Return what `fit` does, without the margins.
 
         A column whose variance is below its floor is taken as normal, with the floor's.
         """
-        X = data.rows
-        means, variances = column_moments(X, data.frequencies)
-        if np.ndim(floors) == 0:
-            floors = np.where(variances > 0, 0, floors * (variances.max() or 1.0))
-        least = np.asarray(floors)
-        is_floored = variances < least
-        wild = wild_cells(X)
-        scores = np.full(X.shape, np.nan)
-        columns = []
-        for j, x in enumerate(X.T):
+        floored = _floored_columns(data, floors)
+        _, variances = column_moments(data.rows, data.frequencies)
+        least = np.zeros(data.n_nodes)
+        least[list(floored)] = 1
+        columns = data.rows.T.copy()
+        for j, x in enumerate(columns):
             seen = ~np.isnan(x)
-            if is_floored[j]:
-                column = _normal_column(means[j], least[j])
-                cells = column.score(x[seen]) * (variances[j] > 0)
+            if j in floored:
+                x[seen] = floored[j].score(x[seen]) * (variances[j] > 0)
             else:
-                weights = data.frequencies[seen]
-                column, cells = _ranked_column(x[seen], weights, wild[seen, j])
-            scores[seen, j] = cells
-            columns.append(column)
-        return cls(columns), replace(data, rows=scores), is_floored.astype(np.float64)
+                x[seen] = _cell_scores(x[seen], data.frequencies[seen])
+        return replace(data, rows=np.ascontiguousarray(columns.T)), least
 
     @staticmethod
     def variances(X: Floats, weights: Floats) -> Floats:
@@ -224,7 +257,7 @@ class RankMargins(Margins):
         variances = column_moments(X, weights)[1]
         for j in np.flatnonzero(variances > 0):
             seen = ~np.isnan(X[:, j]) & (weights > 0)
-            tally, _ = _tally(X[seen, j], weights[seen])
+            tally = _tally(X[seen, j], weights[seen])
             deciles = tally.at(np.array([-_DECILE, _DECILE])).values
             variances[j] = (np.ptp(deciles) / (2 * _DECILE)) ** 2 or variances[j]
         return variances

@@ -230,6 +230,12 @@ def read_design(
     return Design(weights, codes)
 
 
+def check_groups(data: WeightedRows) -> None:
+    """Refuse the rows that are left to learn from, if they are all of one group."""
+    if data.groups is not None:
+        _refuse_one_group(data.groups)
+
+
 def _refuse_one_group(groups: Ints) -> None:
     if groups.min() == groups.max():
         raise ValueError(

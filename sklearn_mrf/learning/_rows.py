@@ -117,7 +117,8 @@ class WeightedRows(ABC):
 
     def reweighted(self, weights: Floats) -> Self:
         """Return the rows of positive weight, with these weights."""
-        return self._at(weights > 0, weights[weights > 0])
+        kept = (weights > 0).nonzero()[0]
+        return self._at(kept, weights[kept])
 
     def by_group(self) -> Self:
         """Return the rows with those of each group adjacent."""

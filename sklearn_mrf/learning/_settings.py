@@ -62,6 +62,8 @@ class PathSettings(Settings):
     fdr: float = 0.05
     #: For binary rows that were kept only if so many of their cells were on.
     min_sum: int | None = None
+    #: Whether anyone will read the fit's ``path``. A resample's is not worth building.
+    keeps_path: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

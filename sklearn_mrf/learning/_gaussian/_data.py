@@ -184,8 +184,21 @@ class GaussianData(WeightedRows):
         np.fill_diagonal(covariance, np.where(varies, variances, 1))
         return Moments(mean, covariance)
 
+    @cached_property
+    def _last_step(self) -> list[tuple[Normal, Moments]]:
+        return []
+
     def expect(self, normal: Normal, n_jobs: int | None = None) -> Moments:
         """Return the moments expected under a model, given the observed cells."""
+        # EM ends with an E-step, which its caller often needs again.
+        for model, moments in self._last_step:
+            if model is normal:
+                return moments
+        moments = self._expect(normal, n_jobs)
+        self._last_step[:] = [(normal, moments)]
+        return moments
+
+    def _expect(self, normal: Normal, n_jobs: int | None) -> Moments:
         origin = self._tally[1]
         K = normal.solution.precision
         count, sums, products = self._whole_sums

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._kernels.columns import squared_deviations, standardised, tally
+from ..._utils.options import or_default
 from ..._utils.types import Bools, Floats, Names
 from ...models import select_names
 from ._data import Data, GaussianData, Normal, PublishedCovariance
@@ -27,28 +28,26 @@ class Standardised:
 
     def restore(self, normal: Normal) -> tuple[Floats, Floats, Floats, float]:
         """Return the mean, precision, covariance and log det of the precision."""
-        p = len(self.scale)
-        varying = ~self.constant
-        shift = np.zeros(p)
-        shift[varying] = normal.mean
-        # A constant column is independent, with the variance that its scale holds.
-        precision = np.eye(p)
-        covariance = np.eye(p)
-        cells = np.ix_(varying, varying) if self.constant.any() else np.s_[:, :]
-        precision[cells] = normal.solution.precision
-        covariance[cells] = normal.solution.covariance
+        shift = np.zeros(len(self.scale))
+        shift[~self.constant] = normal.mean
         units = np.outer(self.scale, self.scale)
-        precision /= units
-        covariance *= units
+        precision = self._with_constants(normal.solution.precision) / units
+        covariance = self._with_constants(normal.solution.covariance) * units
         log_det = normal.solution.log_det - 2 * np.log(self.scale).sum()
         return self.centre + shift * self.scale, precision, covariance, float(log_det)
 
-    def restore_network(self, normal: Normal) -> Floats | None:
+    def restore_network(self, normal: Normal) -> Floats:
         """Return the sparse precision of what any common factors leave."""
-        if normal.network is None:
-            return None
-        solution = normal.solution._replace(precision=normal.network)
-        return self.restore(Normal(normal.mean, solution))[1]
+        K = or_default(normal.network, normal.solution.precision)
+        return self._with_constants(K) / (self.scale * self.scale[:, None])
+
+    def _with_constants(self, matrix: Floats) -> Floats:
+        """A constant column is independent, with the variance that its scale holds."""
+        if not self.constant.any():
+            return matrix
+        whole = np.eye(len(self.scale))
+        whole[np.ix_(~self.constant, ~self.constant)] = matrix
+        return whole
 
     def correlation(self, normal: Normal, n_jobs: int | None = None) -> Floats:
         """Return the columns' correlations, with gaps completed under a fit."""

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._utils.edges import symmetric_matrix
-from ..._utils.options import or_default
 from ..._utils.types import Bools, Floats, Ints
 from .._learner import Fit
 from .._search import Selected, price, search_graph, threshold
@@ -48,7 +47,9 @@ def refit(
     graph = symmetric_matrix(edges, np.ones(len(edges), dtype=bool), data.n_nodes)
 
     def fit_to(data: Data, start: Moments | None, tol: float | None) -> Fit[Normal]:
-        own = replace(settings, tol=or_default(settings.tol, tol))
+        own = settings
+        if settings.tol is None and tol is not None:
+            own = replace(settings, tol=tol)
         if n_factors:
             return fit_with_factors(data, graph, n_factors, own, start)
         return GlassoPath(data, graph, own, start).fit_at(0.0, rough=rough)
@@ -188,8 +189,8 @@ def _with_any_factors(
 
 
 def _candidates(data: Data, allowed: Bools | None) -> Ints:
-    p = data.n_nodes
-    pairs = np.triu(np.ones((p, p), dtype=bool), 1) & np.greater(data.coverage, 0)
+    nodes = np.arange(data.n_nodes)
+    pairs = (nodes[:, None] < nodes) & np.greater(data.coverage, 0)
     return np.argwhere(pairs if allowed is None else pairs & allowed)
 
 
@@ -202,4 +203,5 @@ def stepwise_fit(
     # Factors would link the pairs that a given graph forbids.
     if allowed is None:
         found = _with_any_factors(found, data, pairs, settings)
-    return replace(found.fit, alpha=0.0, path=found.selected.path)
+    path = found.selected.path if settings.keeps_path else None
+    return replace(found.fit, alpha=0.0, path=path)

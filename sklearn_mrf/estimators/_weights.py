@@ -269,8 +269,7 @@ def record_design(estimator: Any, data: Any, matrix: Floats | None = None) -> No
     estimator.n_samples_ = data.total
     estimator._design = _Fitted(data.total, matrix=matrix)
     if isinstance(data, WeightedRows):
-        if data.groups is not None:
-            _refuse_one_group(data.groups)
+        check_groups(data)
         estimator._design = _describe(data)
 
 

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,10 +23,12 @@ from .._utils.random import draw_seed
 from .._utils.types import Floats, Seed, Table
 from ..estimators import (
     Purpose,
+    RefitTable,
     check_same_fit,
     is_pipeline,
     is_search,
     read_design,
+    table_refitter,
     unwrap,
     weighted_graph,
 )
@@ -91,23 +94,28 @@ class Refitter:
         """Fit and measure the rows, each counted so many times."""
         with collect_warnings() as caught:
             try:
-                fitted = self._fit(counts, seed)
-                network = self._comparable_network(fitted)
+                network, had_constant = self._fit(counts, seed)
             except (ValueError, ArithmeticError) as error:
                 return Refit(label, None, describe(error))
         return Refit(
             label,
             measure(network),
-            had_constant=len(unwrap(fitted).final.constant_columns_) > 0,
+            had_constant=had_constant,
             unconverged=any(isinstance(one, ConvergenceWarning) for one in caught),
             other_nodes=self.labels != set(network.labels),
         )
 
-    def _fit(self, counts: Floats, seed: int) -> Any:
-        if is_wrapped(self.template):
-            return replace(self.fit, seed=seed)(self.template, self.X, counts)
-        estimator = clone(self.template).set_params(random_state=seed)
-        return estimator.fit(self.X, sample_weight=self.fit.design_of(counts))
+    @cached_property
+    def _refit_table(self) -> RefitTable:
+        return table_refitter(self.template, self.X)
+
+    def _fit(self, counts: Floats, seed: int) -> tuple[Network, bool]:
+        """Return the network, and whether a column was constant."""
+        if not is_wrapped(self.template):
+            return self._refit_table(self.fit.design_of(counts), seed)
+        fitted = replace(self.fit, seed=seed)(self.template, self.X, counts)
+        had_constant = len(unwrap(fitted).final.constant_columns_) > 0
+        return self._comparable_network(fitted), had_constant
 
     def _comparable_network(self, fitted: Any) -> Network:
         """Return a refit's network, if its nodes can be matched with the table's."""

@@ -4,6 +4,7 @@ import sys
 
 from . import (
     annealing,
+    centrality,
     checks,
     classifier,
     densities,
@@ -24,6 +25,7 @@ PARTS = {
         densities.clusters,
         densities.likes,
         annealing.annealing,
+        centrality.centrality_intervals,
         checks.false_alarms,
         checks.detection,
         classifier.small_tables,

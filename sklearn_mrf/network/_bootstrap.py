@@ -21,10 +21,10 @@ from ..graphs import edge_list
 from ..models import Network
 from ._by_node import read_communities
 from ._centrality import BUILT_IN, UNSIGNED, Measures, read_measures
-from ._differences import QUANTILE_WORK, check_n_items, difference_table, intervals
+from ._differences import QUANTILE_WORK, Resampled, check_n_items, difference_table
 from ._node_samples import NodeMeasures
 from ._resample import ResampleCounts, Resampler
-from ._resampled_centrality import NodeSamples, ResampledCentrality
+from ._resampled_centrality import ResampledCentrality, with_corrections
 from ._tables import node_index, on_nodes, pair_table
 
 # A level of zero has no interval.
@@ -65,16 +65,17 @@ class BootstrapResult(ResampleCounts):
     def centrality(self) -> pd.DataFrame:
         """For each ``node`` and ``measure``, the ``value``, ``low`` and ``high``.
 
-        The intervals are the resamples' quantiles, shifted so that their median is the
-        estimate. A closeness counts in the resamples in which it is defined, and has
-        no interval if those are fewer than half. The table is built at first use.
+        Resamples admit more false edges than the fit, so their quantiles drift from
+        the estimate. The intervals allow for that; see :doc:`/network`. A closeness
+        counts in the resamples in which it is defined, and has no interval if those
+        are fewer than half. The table is built at its first use.
         """
         nodes = node_index(self._nodes.network.labels)
         tables = []
         for name in self._nodes.chosen:
             found = self._nodes.of(name)
             least = 0 if self._nodes.built_in_behind(name) in UNSIGNED else -np.inf
-            low, high = np.maximum(intervals(found.centred(), self.level), least)
+            low, high = np.maximum(found.intervals(self.level), least)
             columns = {"value": found.values, "low": low, "high": high}
             tables.append(pd.DataFrame({"node": nodes, "measure": name, **columns}))
         return pd.concat(tables, ignore_index=True)
@@ -112,10 +113,8 @@ class BootstrapResult(ResampleCounts):
             keys = NodeKeys(labels)
             rows = [keys.position(one, len(labels), "items") for one in _listed(items)]
         check_n_items(len(rows), "nodes")
-        found = self._nodes.of(of)
         names = [labels[row] for row in rows]
-        samples = found.centred()[rows]
-        return difference_table(names, found.values[rows], samples, self.level)
+        return difference_table(names, self._nodes.of(of).take(rows), self.level)
 
     def _edge_differences(self, items: Iterable[Any] | None) -> pd.DataFrame:
         network = self._nodes.network
@@ -131,7 +130,7 @@ class BootstrapResult(ResampleCounts):
         samples = np.zeros((len(pairs), self.samples.shape[0]))
         samples[columns >= 0] = self.samples[:, columns[columns >= 0]].toarray().T
         names = [(labels[i], labels[j]) for i, j in pairs]
-        return difference_table(names, values, samples, self.level)
+        return difference_table(names, Resampled(values, samples), self.level)
 
     def plot(self, **options: Any) -> plots.BootstrapDisplay:
         """Draw the edges' intervals.
@@ -177,7 +176,13 @@ class BootstrapResult(ResampleCounts):
         -------
         DifferenceDisplay
         """
-        return plots.DifferenceDisplay(self.differences(of, items)).plot(**options)
+        table = self.differences(of, items)
+        if of == "edges":
+            kind, meaning = "edges", self._nodes.network.meaning
+        else:
+            kind, meaning = "nodes", str(of).replace("_", " ").capitalize()
+        display = plots.DifferenceDisplay(table, items=kind, meaning=meaning)
+        return display.plot(**options)
 
 
 def _listed(items: Iterable[Any]) -> list[Any]:
@@ -244,15 +249,16 @@ def _stack(resampled: list[_Kept], allowed: Ints) -> tuple[Ints, sparse.csc_arra
     return shown, sparse.csr_array(cells, shape=(len(keys), len(shown))).tocsc()
 
 
-def _intervals(samples: sparse.csc_array, level: float) -> Floats:
+def _intervals(weights: Floats, samples: sparse.csc_array, level: float) -> Floats:
     """Return each column's lower and upper quantile."""
     n_resamples, n_pairs = samples.shape
     bounds = np.zeros((2, n_pairs))
     # Only the pairs that were ever included are made dense, a few at a time.
     included = np.flatnonzero(np.diff(samples.indptr))
     for part in short_slices(len(included), QUANTILE_WORK * n_resamples):
-        block = samples[:, included[part]].toarray()
-        bounds[:, included[part]] = intervals(block.T, level)
+        columns = included[part]
+        block = Resampled(weights[columns], samples[:, columns].toarray().T)
+        bounds[:, columns] = block.intervals(level)
     return bounds
 
 
@@ -339,12 +345,14 @@ def bootstrap(
     pairs = np.column_stack(np.divmod(keys, len(labels)))
     weights = transfer(network.edges, network.weights, pairs, len(labels))
     table = pair_table(labels, pairs, weights)
-    table["low"], table["high"] = _intervals(samples, level)
+    table["low"], table["high"] = _intervals(weights, samples, level)
     table["inclusion"] = np.diff(samples.indptr) / len(resampled)
 
     own_samples = [kept.own for kept in resampled]
     own.warn_of_undefined(own_samples)
-    found = map(NodeSamples, own_values, np.stack(own_samples, axis=-1))
+    found = map(
+        partial(with_corrections, None), own_values, np.stack(own_samples, axis=-1)
+    )
     nodes = ResampledCentrality(
         network,
         membership,

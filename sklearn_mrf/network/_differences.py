@@ -1,6 +1,7 @@
 """Intervals from resampled values, and tests of the difference between two items."""
 
 from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,50 +19,82 @@ _MOST_UNDEFINED = 0.5
 _ROUNDING = 1e-12
 
 
+class Resampled(NamedTuple):
+    """Some items' estimates, and a row an item of its values in the resamples.
+
+    The *drift* is the resamples' median less the estimate. An interval spans the
+    quantiles after each of the ``corrections`` times the drift is taken off: 0 leaves
+    the percentile interval, 1 centres it on the estimate, and 2 also takes the
+    estimate to have drifted as far from the truth.
+    """
+
+    values: Floats
+    samples: Floats
+    corrections: tuple[int, ...] = (0,)
+
+    def take(self, rows: Sequence[int]) -> "Resampled":
+        """Return some of the items."""
+        return self._replace(values=self.values[rows], samples=self.samples[rows])
+
+    def _versions(self) -> tuple[list[Floats], Ints]:
+        """Return the sorted samples under each correction, and how many are defined."""
+        ordered = np.sort(self.samples, axis=1)
+        counts = np.count_nonzero(~np.isnan(ordered), axis=1)
+        is_rare = counts < (1 - _MOST_UNDEFINED) * ordered.shape[1]
+        ordered[is_rare | np.isnan(self.values)] = np.nan
+        drift = (_quantile(ordered, counts, 0.5) - self.values)[:, None]
+        return [ordered - k * drift if k else ordered for k in self.corrections], counts
+
+    def intervals(self, level: float) -> Floats:
+        """Return the lower bounds, and the upper."""
+        return _bounds(*self._versions(), level)
+
+    def tests(self, level: float) -> Floats:
+        """Return the bounds, and one minus the level at which they would reach zero."""
+        versions, counts = self._versions()
+        from_below = np.max([_rank_of_zero(one, counts) for one in versions], axis=0)
+        from_above = np.max(
+            [_rank_of_zero(one, counts, from_top=True) for one in versions], axis=0
+        )
+        p_values = np.minimum(2 * np.minimum(from_below, from_above) / (counts + 1), 1)
+        low, high = _bounds(versions, counts, level)
+        return np.array([low, high, np.where(np.isnan(low), np.nan, p_values)])
+
+
+def _at(ordered: Floats, counts: Ints, places: Ints) -> Floats:
+    """Return one of each row's defined values, the nearest to its place."""
+    inside = np.clip(places, 0, np.maximum(counts - 1, 0))
+    return ordered[np.arange(len(ordered)), inside]
+
+
 def _quantile(ordered: Floats, counts: Ints, share: float) -> Floats:
-    """Return a quantile of type 6, as in R's bootnet, of each row's first values."""
-    last = np.maximum(counts - 1, 0)
-    place = np.clip(share * (counts + 1) - 1, 0, last)
-    below = place.astype(np.intp)
-    rows = np.arange(len(ordered))
-    lower = ordered[rows, below]
-    upper = ordered[rows, np.minimum(below + 1, last)]
-    return lower + (place - below) * (upper - lower)
+    """Return each sorted row's quantile, of type 6 as in R's bootnet."""
+    place = share * (counts + 1) - 1
+    below = np.floor(place).astype(np.int64)
+    lower = _at(ordered, counts, below)
+    return lower + (place - below) * (_at(ordered, counts, below + 1) - lower)
 
 
-def _sorted_rows(samples: Floats) -> tuple[Floats, Ints]:
-    """Sort each row with its NaN last, and count the rest. Too few become NaN too."""
-    ordered = np.sort(samples, axis=1)
-    counts = np.count_nonzero(~np.isnan(ordered), axis=1)
-    ordered[counts < (1 - _MOST_UNDEFINED) * samples.shape[1]] = np.nan
-    return ordered, counts
+def _bounds(versions: list[Floats], counts: Ints, level: float) -> Floats:
+    lows = [_quantile(one, counts, 0.5 - level / 2) for one in versions]
+    highs = [_quantile(one, counts, 0.5 + level / 2) for one in versions]
+    return np.array([np.min(lows, axis=0), np.max(highs, axis=0)])
 
 
-def _bounds(ordered: Floats, counts: Ints, level: float) -> list[Floats]:
-    return [_quantile(ordered, counts, 0.5 + side * level / 2) for side in (-1, 1)]
+def _rank_of_zero(ordered: Floats, counts: Ints, from_top: bool = False) -> Floats:
+    """Return zero's rank from one end of each row, interpolated as a quantile is.
 
-
-def intervals(samples: Floats, level: float) -> list[Floats]:
-    """Return the lower and upper quantiles of each row, over its defined values."""
-    return _bounds(*_sorted_rows(samples), level)
-
-
-def _p_values(ordered: Floats, counts: Ints) -> Floats:
-    """Return one minus the level at which each row's interval reaches zero."""
-    rows = np.arange(len(ordered))
-    n_low = np.count_nonzero(ordered <= 0, axis=1)
-    n_high = np.count_nonzero(ordered >= 0, axis=1)
-    # The tail is the side of zero with fewer values. Zero's rank from that end lies
-    # between those of the tail's innermost value and of the next one.
-    n_tail = np.minimum(n_low, n_high)
-    is_low = n_low <= n_high
-    inner = np.where(is_low, n_tail - 1, counts - n_tail)
-    places = np.clip([inner, inner + np.where(is_low, 1, -1)], 0, ordered.shape[1] - 1)
-    within, beyond = np.abs(ordered[rows, places])
-    fraction = within / np.where(within > 0, within + beyond, 1)
-    rank = np.where(n_tail > 0, n_tail + fraction, 1)
-    p_values = np.minimum(2 * rank / (counts + 1), 1)
-    return np.where(np.isnan(ordered[:, 0]), np.nan, p_values)
+    Values that tie with it come first, and it is never below 1.
+    """
+    if from_top:
+        n_before = np.count_nonzero(ordered >= 0, axis=1)
+        places = counts - n_before, counts - n_before - 1
+    else:
+        n_before = np.count_nonzero(ordered <= 0, axis=1)
+        places = n_before - 1, n_before
+    before, after = (np.abs(_at(ordered, counts, place)) for place in places)
+    fraction = before / np.where(before > 0, before + after, 1)
+    return np.maximum(n_before + fraction, 1)
 
 
 def check_n_items(n_items: int, noun: str) -> None:
@@ -75,18 +108,23 @@ def check_n_items(n_items: int, noun: str) -> None:
 
 
 def difference_table(
-    items: Sequence[Hashable], values: Floats, samples: Floats, level: float
+    items: Sequence[Hashable], resampled: Resampled, level: float
 ) -> pd.DataFrame:
-    """Test each pair of items, given their values and a row of resampled ones each."""
+    """Test the difference within each pair of items."""
+    values, samples, corrections = resampled
     first, second = np.triu_indices(len(items), 1)
     tie = _ROUNDING * np.fmax.reduce(np.abs(values), initial=0)
-    low, high, p_values = np.empty((3, len(first)))
-    for part in short_slices(len(first), QUANTILE_WORK * samples.shape[1]):
-        differences = samples[first[part]] - samples[second[part]]
+
+    def subtract(array: Floats, part: slice) -> Floats:
+        differences = array[first[part]] - array[second[part]]
         differences[np.abs(differences) <= tie] = 0
-        ordered, counts = _sorted_rows(differences)
-        low[part], high[part] = _bounds(ordered, counts, level)
-        p_values[part] = _p_values(ordered, counts)
+        return differences
+
+    tests = np.empty((3, len(first)))
+    for part in short_slices(len(first), QUANTILE_WORK * samples.shape[1]):
+        pairs = Resampled(subtract(values, part), subtract(samples, part), corrections)
+        tests[:, part] = pairs.tests(level)
+    low, high, p_values = tests
     index = pd.Index(list(items), tupleize_cols=False)
     return pd.DataFrame(
         {

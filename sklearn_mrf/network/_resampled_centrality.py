@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -13,27 +12,24 @@ from .._utils.parallel import thread_map
 from .._utils.types import Floats, Ints
 from ..models import Network
 from ._centrality import BUILT_IN, PATH_MEASURES, Centralities, check_measure
-from ._differences import intervals
+from ._differences import Resampled
 
 # A progress bar appears once the work has taken so many seconds.
 _PATIENCE = 2
+# A resample adds its own noise to the table's, so it admits more false edges than the
+# fit did, and its measures drift from the estimate. Where the fit found the true graph,
+# the interval must be centred again. Where it missed weak edges, the resamples' extra
+# ones stand in for them, and it must not. The rows cannot tell which, so both count.
+_CORRECTIONS = (0, 1)
+# Shortest paths pick the edges that chance made strong, in the fit as in a resample.
+# So the estimate of closeness is itself too high, by up to the drift.
+_CLOSENESS_CORRECTIONS = (1, 2)
 
 
-class NodeSamples(NamedTuple):
-    """One measure's estimates, and a row a node of its values in the resamples."""
-
-    values: Floats
-    samples: Floats
-
-    def centred(self) -> Floats:
-        """Return the samples, shifted so that each node's median is its estimate.
-
-        A resample adds its own noise to the table's, so it admits more false edges
-        than the fit did. They raise every strength, and shorten every path, by an
-        amount that the estimate does not share.
-        """
-        medians, _ = intervals(self.samples, level=0)
-        return self.samples + (self.values - medians)[:, None]
+def with_corrections(measure: str | None, values: Floats, samples: Floats) -> Resampled:
+    """Return a measure's resampled values, with the corrections of their drift."""
+    corrections = _CLOSENESS_CORRECTIONS if measure == "closeness" else _CORRECTIONS
+    return Resampled(values, samples, corrections)
 
 
 @dataclass(eq=False)
@@ -48,16 +44,16 @@ class ResampledCentrality:
     #: The built-in measure behind each name that the user chose, or None for another.
     chosen: dict[str, str | None]
     #: The user's own measures, as the workers found them.
-    own: dict[str, NodeSamples]
+    own: dict[str, Resampled]
     n_jobs: int | None
     verbose: int
-    _built_in: dict[str, NodeSamples] = field(default_factory=dict)
+    _built_in: dict[str, Resampled] = field(default_factory=dict)
 
     def built_in_behind(self, name: str) -> str | None:
         """Return the built-in measure that a name stands for, if any."""
         return self.chosen.get(name, name)
 
-    def of(self, name: str) -> NodeSamples:
+    def of(self, name: str) -> Resampled:
         """Return a chosen measure, or any built-in one."""
         check_choice("measure", name, dict.fromkeys([*self.chosen, *BUILT_IN]))
         measure = self.built_in_behind(name)
@@ -88,5 +84,5 @@ class ResampledCentrality:
             delay=_PATIENCE,
         )
         samples = np.stack(list(progress), axis=-1)
-        found = map(NodeSamples, evaluate(self.network), samples)
+        found = map(with_corrections, measures, evaluate(self.network), samples)
         self._built_in.update(zip(measures, found, strict=True))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from libc.float cimport DBL_MIN
 from libc.math cimport sqrt
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int64_t, uint8_t
@@ -21,6 +22,10 @@ cdef extern from "columns.h" nogil:
     void standardise_row(
         const double* x, ptrdiff_t p, const double* centre, const double* scale, double* out
     )
+    void even_moments(
+        const double* x, const double* weights, ptrdiff_t n, double* second, double* fourth
+    )
+    void scale_column(double* x, double scale, double* totals, ptrdiff_t n)
     double linked_fourth(
         const double* x, const double* y, double r, const double* weights, double* work, int n
     )
@@ -84,6 +89,29 @@ def standardised(rows, const double[::1] centre, const double[::1] scale):
         for r in range(X.shape[0] if p else 0):
             standardise_row(&X[r, 0], p, &centre[0], &scale[0], &out[r, 0])
     return result
+
+
+def rescale(
+    double[:, ::1] columns,
+    const double[::1] weights,
+    const double[::1] targets,
+):
+    """Scale each column in place, so that its weighted squares sum to its target.
+
+    Return each column's weighted sum of fourth powers, and each row's sum of squares.
+    """
+    cdef ptrdiff_t j, n = columns.shape[1]
+    by_column = np.empty(columns.shape[0])
+    by_row = np.zeros(n)
+    cdef double[::1] fourths = by_column, totals = by_row
+    cdef double second, fourth, ratio
+    with nogil:
+        for j in range(columns.shape[0]):
+            even_moments(&columns[j, 0], &weights[0], n, &second, &fourth)
+            ratio = targets[j] / max(second, DBL_MIN)
+            fourths[j] = fourth * ratio * ratio
+            scale_column(&columns[j, 0], sqrt(ratio), &totals[0], n)
+    return by_column, by_row
 
 
 def linked_fourths(

@@ -158,7 +158,7 @@ cdef class Ledger:
         cdef int64_t n_pairs = self.deviances.shape[0]
         cdef int64_t n_edges = np.count_nonzero(self.linked_array) // 2
         cdef const double[::1] costs = np.empty(0)
-        cdef int64_t back, following
+        cdef int64_t back, following, n_prices = FIRST_PRICES
         cdef double cost, score = 0
         cdef bint adding
         cdef Move move
@@ -170,7 +170,9 @@ cdef class Ledger:
         while n_pairs:
             following = min(n_edges + 1, n_pairs)
             if following > costs.shape[0]:
-                costs = prices(min(2 * following + FIRST_PRICES, n_pairs))
+                while n_prices < following:
+                    n_prices *= 4
+                costs = prices(min(n_prices, n_pairs))
             cost = costs[max(n_edges - 1, 0)]
             move = self._best(False, -cost)
             adding = move.arc < 0

@@ -3,33 +3,28 @@
 import numpy as np
 
 cimport cython
-from libc.math cimport INFINITY, log1p, sqrt
+from libc.math cimport sqrt
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, uint8_t
+from libc.string cimport memcpy, memset
 
 from .ledger cimport Worths
 
 
-cdef extern from "small.h" nogil:
-    void subtract_rows(
-        const double* rows, ptrdiff_t width, const double* factors, int n_rows, double* y,
-        int n,
+cdef extern from "partial.h" nogil:
+    const double DETERMINED
+    void take_out(
+        const double* basis, ptrdiff_t width, int n_earlier, double* row, int n, int m, int k,
+        double scale, double loading, double* covariances, double* variances,
     )
+    void to_deviances(const double* explained, const double* left, double* freedom, int m)
 
-# Others determine a column if they leave under this share of its variance.
-cdef double DETERMINED = 1e-9
-# Below this r^2, three terms of the series give -log(1 - r^2) to nine digits.
-cdef double SMALL = 1e-3
+cdef enum:
+    REGISTER = 4  # rows are padded to whole registers, since short loops' tails are slow
 
 
-cdef inline double deviance(double explained, double left, double freedom) noexcept nogil:
-    """Return ``-freedom log(1 - r^2)``, where r^2 is ``explained / (explained + left)``."""
-    if freedom <= 0:
-        return -INFINITY
-    cdef double odds = explained / max(left, DETERMINED)
-    if odds < SMALL:
-        return freedom * odds * (1 - odds * (0.5 - odds / 3))
-    return freedom * log1p(odds)
+cdef inline int _padded(int n) noexcept nogil:
+    return (n + REGISTER - 1) // REGISTER * REGISTER
 
 
 @cython.final
@@ -60,7 +55,7 @@ cdef class PartialDeviances(Worths):
         cdef int k
         for k in range(m):
             d += linked[k]
-        cdef ptrdiff_t needed = (d + 2) * (m + d)
+        cdef ptrdiff_t needed = (d + 3) * (_padded(m) + _padded(d))
         if needed > self.room.shape[0]:
             self.room = np.empty(4 * needed)
         with nogil:
@@ -74,19 +69,21 @@ cdef class PartialDeviances(Worths):
         # Row a is the a-th neighbour, made orthogonal to those before it: its correlation
         # with each candidate, and then its row of the inverse of the neighbours' Cholesky
         # factor. Below are the candidates' residual covariances with the node, beside the
-        # node's loadings, and their residual variances.
-        cdef ptrdiff_t width = m + d
+        # node's loadings, then their residual variances, and their degrees of freedom.
+        cdef int span = _padded(m)
+        cdef ptrdiff_t width = span + _padded(d)
         cdef double* basis = &self.room[0]
-        cdef double* inverse = basis + m
+        cdef double* inverse = basis + span
         cdef double* covariances = basis + d * width
-        cdef double* loadings = covariances + m
+        cdef double* loadings = covariances + span
         cdef double* variances = covariances + width
-        cdef double* factors = variances + m
+        cdef double* freedom = variances + width
         cdef const double* given = &self.R[node, 0]
         cdef double* row
         cdef double left = 1
-        cdef double scale, loading, size, slope, precision, explained
+        cdef double scale, slope, precision, explained
         cdef int a = 0, b, k, j
+        memset(basis, 0, (d + 3) * width * sizeof(double))
         for j in range(m):
             covariances[j] = given[candidates[j]]
             variances[j] = 1
@@ -98,24 +95,23 @@ cdef class PartialDeviances(Worths):
             scale = 1 / sqrt(variances[k]) if variances[k] > DETERMINED else 0
             for j in range(m):
                 row[j] = scale * given[candidates[j]]
-            for b in range(d):
-                row[m + b] = scale if b == a else 0
-            for b in range(a):
-                factors[b] = scale * basis[b * width + k]
-            subtract_rows(basis, width, factors, a, row, m + a)
-            loading = loadings[a] = scale * covariances[k]
-            left -= loading * loading
-            for j in range(m):
-                covariances[j] -= loading * row[j]
-                variances[j] -= row[j] * row[j]
+            row[span + a] = scale
+            loadings[a] = scale * covariances[k]
+            left -= loadings[a] * loadings[a]
+            take_out(
+                basis, width, a, row, span + _padded(a), span, k, scale, loadings[a],
+                covariances, variances,
+            )
             a += 1
 
+        # The last rows now take what each candidate explains, and what it leaves.
         a = 0
         for k in range(m):
-            size = self.n_samples
+            freedom[k] = self.n_samples
             if self.has_shares:
-                size *= self.shares[node, candidates[k]]
-            worths[k] = -INFINITY
+                freedom[k] *= self.shares[node, candidates[k]]
+            freedom[k] -= d + 2 - linked[k]
+            explained = 0
             if linked[k]:
                 # Dropping a neighbour loses its slope squared, over that slope's variance.
                 slope = 0
@@ -124,8 +120,15 @@ cdef class PartialDeviances(Worths):
                     slope += inverse[b * width + a] * loadings[b]
                     precision += inverse[b * width + a] * inverse[b * width + a]
                 if precision > 0:
-                    worths[k] = deviance(slope * slope / precision, left, size - d - 1)
+                    explained = slope * slope / precision
+                else:
+                    freedom[k] = 0
                 a += 1
             elif variances[k] > DETERMINED:
                 explained = min(covariances[k] * covariances[k] / variances[k], max(left, 0))
-                worths[k] = deviance(explained, left - explained, size - d - 2)
+            else:
+                freedom[k] = 0
+            covariances[k] = explained
+            variances[k] = left if linked[k] else left - explained
+        to_deviances(covariances, variances, freedom, span)
+        memcpy(worths, freedom, m * sizeof(double))

@@ -4,17 +4,6 @@
 
 #include "simd.h"
 
-/* y -= factors @ rows, for the first n cells of rows that are `width` apart. */
-CLONED static void subtract_rows(const double *restrict rows, ptrdiff_t width,
-                                 const double *restrict factors, int n_rows,
-                                 double *restrict y, int n) {
-    for (int a = 0; a < n_rows; a++) {
-        const double *row = rows + a * width;
-        double factor = factors[a];
-        SIMD for (int k = 0; k < n; k++) y[k] -= factor * row[k];
-    }
-}
-
 /* y = factors @ rows[listed], for rows of n cells. */
 CLONED static void combine_rows(const double *restrict rows, int n,
                                 const int32_t *restrict listed,

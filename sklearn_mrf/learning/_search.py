@@ -96,8 +96,12 @@ def price(
 
 def content_order(signatures: Floats, names: Names) -> Ints:
     """Return the columns in an order that follows them when they move."""
-    labels = [str(name) for name in names or [""] * len(signatures)]
-    return np.lexsort((np.array(labels), signatures.round(_DECIMALS)))
+    rounded = signatures.round(_DECIMALS)
+    order = rounded.argsort(kind="stable")
+    in_order = rounded[order]
+    if names and (in_order[1:] == in_order[:-1]).any():
+        return np.lexsort((np.array([str(name) for name in names]), rounded))
+    return order
 
 
 @lru_cache(maxsize=8)
@@ -113,19 +117,33 @@ def _tie_breaks(regressions: Regressions) -> Floats:
     return ties
 
 
-def search_graph(
-    regressions: Regressions, pairs: Ints, fdr: float, start: Bools | None = None
-) -> Selected:
-    """Drop the edge furthest below its price, or else add the pair furthest above.
+@lru_cache(maxsize=8)
+def _prices(count: int, *terms: Any) -> Floats:
+    """Return those of the first edges. Resamples of a table mostly share them."""
+    return price(np.arange(1, count + 1), *terms)
 
-    The path's ``score`` sums the prices less the worths, so a lower one is better.
-    """
-    ties = _tie_breaks(regressions)
-    arcs = neighbourhoods(pairs, len(ties))
-    chosen = np.zeros(len(pairs), dtype=bool)
-    linked = (chosen if start is None else start)[arcs.edge_of]
-    terms = len(pairs), regressions.n_samples, fdr, regressions.few_rows
-    ledger = Ledger(*arcs, ties, linked, regressions.worths)
-    steps = ledger.search(lambda count: price(np.arange(1, count + 1), *terms))
-    chosen[arcs.edge_of[linked]] = True
-    return Selected(chosen, steps)
+
+class GraphSearch:
+    """Searches among sorted pairs, at a share of false edges."""
+
+    def __init__(self, pairs: Ints, n_nodes: int, fdr: float) -> None:
+        self._n_pairs = len(pairs)
+        self._arcs = neighbourhoods(pairs, n_nodes)
+        self._fdr = fdr
+
+    def __call__(
+        self, regressions: Regressions, start: Bools | None = None
+    ) -> Selected:
+        """Drop the edge furthest below its price, or else add the pair furthest above.
+
+        The path's ``score`` sums the prices less the worths, so a lower one is better.
+        """
+        edge_of = self._arcs.edge_of
+        chosen = np.zeros(self._n_pairs, dtype=bool)
+        linked = (chosen if start is None else start)[edge_of]
+        terms = self._n_pairs, regressions.n_samples, self._fdr, regressions.few_rows
+        ties = _tie_breaks(regressions)
+        ledger = Ledger(*self._arcs, ties, linked, regressions.worths)
+        steps = ledger.search(lambda count: _prices(count, *terms))
+        chosen[edge_of[linked]] = True
+        return Selected(chosen, steps)

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from sklearn_mrf.learning._gaussian import GaussianRegressions
-from sklearn_mrf.learning._search import Regressions, price, search_graph
+from sklearn_mrf.learning._search import GraphSearch, Regressions, price
 
 
 def deviance(X, node, other, graph):
@@ -46,7 +46,7 @@ def test_it_takes_the_steps_of_its_twin(seed):
     mixing = np.eye(7) + rng.normal(size=(7, 7)) * (rng.random((7, 7)) < 0.25)
     X = rng.normal(size=(80, 7)) @ mixing
     pairs = np.column_stack(np.triu_indices(7, 1))[rng.random(21) < 0.9]
-    found = search_graph(GaussianRegressions(np.cov(X.T), len(X)), pairs, 0.1)
+    found = GraphSearch(pairs, 7, 0.1)(GaussianRegressions(np.cov(X.T), len(X)))
     chosen, n_steps = naive_search(X, pairs, 0.1)
     assert found.chosen.tolist() == chosen.tolist()
     assert len(found.path) == n_steps + 1
@@ -74,4 +74,4 @@ class Fickle(Regressions):
 
 
 def test_a_cycle_ends_without_ending_the_search():
-    assert search_graph(Fickle(), np.array([[0, 1], [2, 3]]), 0.05).chosen[1]
+    assert GraphSearch(np.array([[0, 1], [2, 3]]), 4, 0.05)(Fickle()).chosen[1]

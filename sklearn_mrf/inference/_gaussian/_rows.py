@@ -62,7 +62,7 @@ def _solve(
     counts = unseen @ np.ones(p)
     listed = counts.nonzero()[0]
     most = int(counts.max(initial=0))
-    if most > _SMALL_SYSTEM:
+    if counts @ counts > _SMALL_SYSTEM**2 * len(listed):
         # Skipped blocks of questions make many rows share one large system.
         keys = unseen @ np.sin(np.arange(1, p + 1))
         listed = listed[np.argsort(keys[listed].astype(np.float32), kind="stable")]

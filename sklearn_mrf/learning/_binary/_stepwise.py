@@ -15,7 +15,7 @@ from ..._utils.types import Bools, Floats, Ints
 from ...models import BinaryModel, select_names
 from .._design import design_effects
 from .._learner import Fit
-from .._search import Selected, content_order, search_graph
+from .._search import GraphSearch, Selected, content_order
 from .._settings import PathSettings
 from ._calibrate import calibrate
 from ._copies import RegressionsWithCopies
@@ -65,7 +65,8 @@ def _search(table: PatternTable, pairs: Ints, settings: PathSettings) -> Selecte
     regressions = RegressionsWithCopies(table, pairs)
     if not data.independent:
         regressions.effects = design_effects(_residuals(table, pairs[:0]), data)
-    selected = search_graph(regressions, pairs, settings.fdr)
+    search = GraphSearch(pairs, data.n_nodes, settings.fdr)
+    selected = search(regressions)
     if data.complete and data.independent:
         return selected
     tol = _GUIDE_ERROR / np.sqrt(data.total)
@@ -79,7 +80,7 @@ def _search(table: PatternTable, pairs: Ints, settings: PathSettings) -> Selecte
             table.stand_ins = StandIns(guide, data)
         if not data.independent:
             regressions.effects = design_effects(_residuals(table, edges), data)
-        selected = selected.then(search_graph(regressions, pairs, settings.fdr, chosen))
+        selected = selected.then(search(regressions, chosen))
         if (selected.chosen != chosen).sum() <= _SETTLED_SHARE * len(edges):
             break
     return selected

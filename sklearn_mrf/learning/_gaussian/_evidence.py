@@ -6,12 +6,12 @@ where the fit holds it at zero. Groups, sampling weights and heavy tails each mu
 the variance further. All are measured on the fit's residuals.
 """
 
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import sparse
 
-from ..._kernels.columns import linked_fourths
+from ..._kernels.columns import linked_fourths, rescale
 from ..._utils.parallel import short_slices
 from ..._utils.types import TINY, Bools, Floats
 from ...inference._gaussian import leave_one_out
@@ -33,6 +33,16 @@ _EDGE_COST = 10
 _SPARSE_SHARE = 0.05
 
 
+def _scores(guide: Normal, rows: Floats, out: Floats) -> None:
+    """Write ``K (x - m)`` for each complete row, as a column."""
+    K = guide.solution.precision
+    if np.count_nonzero(K) < _SPARSE_SHARE * K.size:
+        out[:] = sparse.csr_array(K) @ rows.T
+    else:
+        np.matmul(K, rows.T, out=out)
+    out -= (K @ guide.mean)[:, None]
+
+
 class _Residuals:
     """Each cell's residual given its row, whose expected square is its sharpness.
 
@@ -47,14 +57,14 @@ class _Residuals:
         self._guide = guide
         self._network = K if guide.network is None else guide.network
         whole = data.whole
-        self._gappy = np.s_[:, len(whole.rows) :]
+        n_whole = len(whole.rows)
         self._whole_share = whole.weights.sum() / data.total
         self._gap_shares = data.gappy.weights / data.total
         self._shares = np.append(whole.weights / data.total, self._gap_shares)
 
-        is_sparse = np.count_nonzero(K) < _SPARSE_SHARE * K.size
-        scores = (sparse.csr_array(K) if is_sparse else K) @ whole.rows.T
-        scores -= (K @ guide.mean)[:, None]
+        self._values = np.empty((len(K), len(self._shares)))
+        self._gap_values = self._values[:, n_whole:]
+        _scores(guide, whole.rows, self._values[:, :n_whole])
         self._sharpness = np.empty((len(K), 0))
         if not data.complete:
             rows = data.gappy.rows
@@ -62,22 +72,18 @@ class _Residuals:
             self._seen = ~np.isnan(rows)
             precisions = self._seen / self._variances
             own = np.where(self._seen, rows - self._means, 0) * precisions
-            scores = np.concatenate([scores, own.T], axis=1)
+            self._gap_values[:] = own.T
             self._sharpness = (precisions / K.diagonal()).T
-        self._scores = scores
-        self._squares = scores * scores
-        self._mean_sharpness = self._whole_share + self._sharpness @ self._gap_shares
-        # Times this, a column's squares sum as its sharpness does.
-        mean_squares = np.maximum(self._squares @ self._shares, TINY)
-        self._squares *= (self._mean_sharpness / mean_squares)[:, None]
-        self._scales = np.sqrt(self._mean_sharpness / mean_squares)
-        self._fourths = np.square(self._squares) @ self._shares
+        # Each column is scaled, so that its squares sum as its sharpness does.
+        self._mean_squares = self._whole_share + self._sharpness @ self._gap_shares
+        self._fourths, self._row_squares = rescale(
+            self._values, self._shares, self._mean_squares
+        )
 
     def values(self) -> Floats:
         """Return the residuals, laid out as the table is."""
         values = np.empty(self._data.rows.shape)
-        values[np.argsort(self._data.has_gaps, kind="stable")] = self._scores.T
-        values *= self._scales
+        values[np.argsort(self._data.has_gaps, kind="stable")] = self._values.T
         return values
 
     def _gap_products(self, first: Floats, second: Floats) -> Floats:
@@ -94,8 +100,8 @@ class _Residuals:
         explained = np.where(self._seen, 1, 1 - unexplained).T
         filled = ((np.where(self._seen, data.gappy.rows, self._means) - mean) ** 2).T
         # In few rows the cells' own sizes matter, as they do in Student's t.
-        by_node = self._gap_products(self._squares[self._gappy], explained - 1)
-        by_node += (self._squares @ self._shares)[:, None]
+        by_node = self._gap_products(self._gap_values**2, explained - 1)
+        by_node += self._mean_squares[:, None]
         in_whole = data.whole_squares(mean) / data.total
         by_candidate = in_whole + self._gap_products(sharpness, filled)
         by_candidate *= self._whole_share + explained @ self._gap_shares
@@ -119,10 +125,9 @@ class _Residuals:
         p = self._data.n_nodes
         # This is Mardia's kurtosis, without the columns' own: the mean over rows of the
         # sum of products of different columns.
-        ones = np.ones(p)
-        found = (ones @ self._squares) ** 2 @ self._shares - self._fourths.sum()
+        found = self._row_squares**2 @ self._shares - self._fourths.sum()
         normal = self._whole_share * p**2 - self._normal_fourths.sum()
-        normal += (ones @ self._sharpness) ** 2 @ self._gap_shares
+        normal += self._sharpness.sum(axis=0) ** 2 @ self._gap_shares
         # For normal residuals that correlate by r, the mean of z^2 z'^2 is 1 + 2 r^2.
         unit = 1 / self._network.diagonal()
         squared_norm = unit @ self._network**2 @ unit
@@ -150,7 +155,8 @@ class _Residuals:
         cells = columns[:, None], columns
         sharpness = self._sharpness[columns]
         expected = self._whole_share + self._gap_products(sharpness, sharpness)
-        squares = self._squares[columns]
+        values = self._values[columns]
+        squares = values * values
         squares *= np.sqrt(self._shares)
         fourth = squares @ squares.T
         # An edge's residuals have each other taken out, so that is put back.
@@ -158,8 +164,6 @@ class _Residuals:
         root = np.sqrt(K.diagonal())
         edges = np.argwhere(K)
         edges = edges[edges[:, 0] < edges[:, 1]]
-        values = np.ascontiguousarray(self._scores[columns])
-        values *= self._scales[columns, None]
         for part in short_slices(len(edges), _EDGE_COST * len(self._shares)):
             i, j = edges[part].T
             r = -K[i, j] / (root[i] * root[j])
@@ -189,4 +193,4 @@ def evidence_shares(
         least = min(common, _MOST_COMMON_EFFECT)
         effects = np.maximum(residuals.tail_effects(heavy), least)
         factors.append(np.minimum(slack / effects, 1))
-    return np.ascontiguousarray(np.prod(factors, axis=0)) if factors else None
+    return np.ascontiguousarray(reduce(np.multiply, factors)) if factors else None

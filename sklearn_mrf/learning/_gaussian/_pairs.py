@@ -26,7 +26,7 @@ from .._pairs import (
     searched_nodes,
     weighted_products,
 )
-from .._search import search_graph
+from .._search import GraphSearch
 from .._settings import PathSettings
 from ._data import Data, GaussianData, Moments
 from ._regressions import GaussianRegressions
@@ -86,7 +86,8 @@ def _as_it_is(data: Data, pairs: Ints, counts: Floats) -> _Completed:
         regressions = GaussianRegressions(
             moments.covariance, data.total, names=data.names
         )
-        linked |= search_graph(regressions, pairs, LIBERAL_FDR).chosen
+        search = GraphSearch(pairs, len(regressions.signatures), LIBERAL_FDR)
+        linked |= search(regressions).chosen
     rows = data.rows if isinstance(data, GaussianData) else None
     return _Completed(
         moments, symmetric_matrix(pairs, linked, data.n_nodes), searched, rows

@@ -13,7 +13,7 @@ import numpy as np
 from ..._utils.edges import symmetric_matrix
 from ..._utils.types import Bools, Floats, Ints
 from .._learner import Fit
-from .._search import Selected, price, search_graph, threshold
+from .._search import GraphSearch, Selected, price, threshold
 from .._settings import PathSettings
 from ._data import Data, GaussianData, Moments, Normal
 from ._evidence import evidence_shares
@@ -91,6 +91,7 @@ class _Search:
         self._pairs = pairs
         self._settings = settings
         self._n_factors = n_factors
+        self._search = GraphSearch(pairs, data.n_nodes, settings.fdr)
 
     def _select(
         self, moments: Moments, shares: Floats | None, start: Bools | None
@@ -98,7 +99,7 @@ class _Search:
         data = self._data
         S = without_factors(moments.covariance, self._n_factors, data.total)
         regressions = GaussianRegressions(S, data.total, shares, data.names)
-        return search_graph(regressions, self._pairs, self._settings.fdr, start)
+        return self._search(regressions, start)
 
     def _fit(
         self, chosen: Bools, moments: Moments | None = None, *, rough: bool = False

@@ -16,6 +16,7 @@ from ._rbm import RestrictedBoltzmannMachine
 from ._refits import RefitTable as RefitTable
 from ._refits import table_refitter as table_refitter
 from ._replicates import replicate as replicate
+from ._splits import is_fixed as is_fixed
 from ._weights import Design as Design
 from ._weights import check_same_fit as check_same_fit
 from ._weights import read_design as read_design

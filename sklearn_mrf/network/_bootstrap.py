@@ -16,12 +16,12 @@ from .._utils.labels import NodeKeys
 from .._utils.options import check_choice, check_number
 from .._utils.parallel import short_slices
 from .._utils.types import Floats, Ints, Seed, Table
-from ..estimators import check_behind_matrix, column_names, unwrap
-from ..graphs import edge_list
+from ..estimators import check_behind_matrix
 from ..models import Network
 from ._by_node import read_communities
 from ._centrality import BUILT_IN, UNSIGNED, Measures, read_measures
 from ._differences import QUANTILE_WORK, Resampled, check_n_items, difference_table
+from ._edge_samples import allowed_keys, stack_edges
 from ._node_samples import NodeMeasures
 from ._resample import ResampleCounts, Resampler
 from ._resampled_centrality import ResampledCentrality, with_corrections
@@ -231,24 +231,6 @@ def _keep(own: NodeMeasures, network: Network) -> _Kept:
     return _Kept(keys, matched.weights, own.of_resample(matched))
 
 
-def _allowed_keys(fitted: Any) -> Ints:
-    """Return the keys of the pairs that a fit's ``graph`` allows."""
-    final = unwrap(fitted).final
-    n_nodes = final.n_features_in_
-    return edge_keys(edge_list(final.graph, n_nodes, column_names(final)), n_nodes)
-
-
-def _stack(resampled: list[_Kept], allowed: Ints) -> tuple[Ints, sparse.csc_array]:
-    """Return the keys of the pairs to show, and their weights in each resample."""
-    keys, weights, _ = zip(*resampled, strict=True)
-    found = np.concatenate(keys)
-    shown = np.union1d(allowed, found)
-    columns = np.searchsorted(shown, found)
-    row_starts = np.cumsum([0, *map(len, keys)])
-    cells = (np.concatenate(weights), columns, row_starts)
-    return shown, sparse.csr_array(cells, shape=(len(keys), len(shown))).tocsc()
-
-
 def _intervals(weights: Floats, samples: sparse.csc_array, level: float) -> Floats:
     """Return each column's lower and upper quantile."""
     n_resamples, n_pairs = samples.shape
@@ -341,7 +323,10 @@ def bootstrap(
     )
 
     resampled = [refit.value for refit in refits if not refit.error]
-    keys, samples = _stack(resampled, _allowed_keys(resampler.fitted))
+    found_keys, found_weights, _ = zip(*resampled, strict=True)
+    allowed = allowed_keys(resampler.fitted, labels)
+    keys, by_resample = stack_edges(found_keys, found_weights, allowed)
+    samples = by_resample.tocsc()
     pairs = np.column_stack(np.divmod(keys, len(labels)))
     weights = transfer(network.edges, network.weights, pairs, len(labels))
     table = pair_table(labels, pairs, weights)

@@ -2,25 +2,29 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from .._utils.edges import edge_keys
 from .._utils.options import check_flag, check_number
 from .._utils.random import draw_seed
 from .._utils.types import Floats, Ints, Seed, Table
-from ..estimators import column_names, unwrap, weighted_graph
-from ..graphs import edge_list
+from ..estimators import weighted_graph
 from ..models import Network
+from ..plots import ComparisonDisplay
+from ._by_node import read_communities
+from ._centrality import Measures, read_measures
 from ._compare_permutations import Permutations
 from ._compare_plan import Plan, make_plan
 from ._compare_samples import read_samples
-from ._compare_tests import PermutationTest, global_test, item_tests
-from ._resample import Refit, Refitter, final_estimator, report, run_jobs
-from ._tables import pair_table
+from ._compare_tests import PermutationTest, global_test, item_tests, node_tests
+from ._edge_samples import allowed_keys, stack_edges
+from ._node_samples import NodeMeasures
+from ._resample import Measure, Refit, Refitter, final_estimator, report, run_jobs
+from ._tables import node_index, on_nodes, pair_table
 
 # The level at which a result's repr counts the edges that differ.
 _LEVEL = 0.05
@@ -41,6 +45,9 @@ class ComparisonResult:
         For every allowed pair: ``source``, ``target``, its weights ``first`` and
         ``second``, its own ``p_value``, and ``p_adjusted``, which bounds the chance
         of any false finding among all the pairs.
+    centrality : DataFrame
+        The same for each ``node`` and ``measure``, adjusted within each measure. The
+        p-values are NaN where the measure is undefined in either network.
     global_strengths : tuple of float
         Those of the first network and of the second.
     nodes : tuple
@@ -61,6 +68,7 @@ class ComparisonResult:
     strength: PermutationTest
     structure: PermutationTest
     edges: pd.DataFrame
+    centrality: pd.DataFrame
     global_strengths: tuple[float, float]
     nodes: tuple[Hashable, ...]
     meaning: str
@@ -73,6 +81,21 @@ class ComparisonResult:
     def n_failed(self) -> int:
         """The permutations in which a fit raised an error."""
         return len(self.failures)
+
+    def plot(self, **options: Any) -> ComparisonDisplay:
+        """Draw both networks on one layout, and their difference.
+
+        Parameters
+        ----------
+        **options
+            For :meth:`sklearn_mrf.plots.ComparisonDisplay.plot`.
+
+        Returns
+        -------
+        ComparisonDisplay
+        """
+        display = ComparisonDisplay(self.edges, self.nodes, meaning=self.meaning)
+        return display.plot(**options)
 
     def __repr__(self) -> str:
         first, second = self.global_strengths
@@ -93,15 +116,20 @@ class ComparisonResult:
 class _Summary(NamedTuple):
     """What is kept of one network, or the absolute differences of two."""
 
-    #: The keys of the non-zero edges, and their values.
+    #: The keys of the non-zero edges, and their weights.
     keys: Ints
     weights: Floats
     strength: float
+    #: A row a measure, and a column a node.
+    centrality: Floats
 
     def gap(self, other: "_Summary") -> "_Summary":
+        """Return how far another network is from this one."""
         keys, places = np.unique(np.r_[self.keys, other.keys], return_inverse=True)
         gaps = np.bincount(places, np.r_[self.weights, -other.weights], len(keys))
-        return _Summary(keys, np.abs(gaps), abs(self.strength - other.strength))
+        strength = abs(self.strength - other.strength)
+        centrality = np.abs(self.centrality - other.centrality)
+        return _Summary(keys, np.abs(gaps), strength, centrality)
 
     def at(self, keys: Ints) -> Floats:
         """Return the weights of some sorted pairs, which include all the edges."""
@@ -110,23 +138,12 @@ class _Summary(NamedTuple):
         return weights
 
 
-@dataclass(frozen=True)
-class _Summariser:
-    """Puts any fit's network on the nodes of the comparison."""
-
-    position: dict[Hashable, int]
-
-    def __call__(self, network: Network) -> _Summary:
-        keys, shared = self.keys(network.labels, network.edges)
-        weights = network.weights[shared]
-        return _Summary(keys, weights, float(np.abs(network.weights).sum()))
-
-    def keys(self, labels: tuple[Hashable, ...], pairs: Ints) -> tuple[Ints, Any]:
-        """Return the keys of the pairs between known nodes, and which those are."""
-        places = np.array([self.position.get(label, -1) for label in labels])
-        ends = np.sort(places[pairs], axis=1)
-        shared = ends[:, 0] >= 0
-        return edge_keys(ends[shared], len(self.position)), shared
+def _summarise(measures: NodeMeasures, network: Network) -> _Summary:
+    """Put any fit's network on the nodes of the comparison."""
+    matched = on_nodes(network, measures.labels)
+    keys = edge_keys(matched.edges, len(measures.labels))
+    strength = float(np.abs(network.weights).sum())
+    return _Summary(keys, matched.weights, strength, measures.of_resample(matched))
 
 
 @dataclass(frozen=True)
@@ -136,7 +153,7 @@ class _Job:
     refitters: tuple[Refitter, Refitter]
     permutations: Permutations
     n_first: int
-    summarise: _Summariser
+    summarise: Measure
 
     def __call__(self, number: int) -> Refit:
         """Deal the rows and fit both groups, from random numbers of their own."""
@@ -157,30 +174,18 @@ class _Job:
         )
 
 
-def _allowed_keys(fitted: Any, summarise: _Summariser) -> Ints:
-    """Return the keys of the pairs that a fit's ``graph`` allows."""
-    final = unwrap(fitted).final
-    pairs = edge_list(final.graph, final.n_features_in_, column_names(final))
-    return summarise.keys(weighted_graph(fitted).labels, pairs)[0]
-
-
 def _edge_table(
     plan: Plan,
-    summarise: _Summariser,
+    nodes: tuple[Hashable, ...],
     observed: list[_Summary],
     permuted: list[_Summary],
     n_permutations: int,
 ) -> pd.DataFrame:
     """Test every pair that is allowed, or that is an edge of any fit."""
-    nodes = list(summarise.position)
-    found = np.concatenate([one.keys for one in permuted])
-    allowed = [_allowed_keys(fitted, summarise) for fitted in plan.fits]
-    keys = np.unique(np.concatenate([found, *allowed, *(one.keys for one in observed)]))
-    gaps = np.concatenate([one.weights for one in permuted])
-    starts = np.cumsum([0, *(len(one.keys) for one in permuted)])
-    cells = gaps, np.searchsorted(keys, found), starts
-    null = sparse.csr_array(cells, shape=(len(permuted), len(keys)))
-
+    allowed = [allowed_keys(fitted, nodes) for fitted in plan.fits]
+    wanted = np.concatenate([*allowed, *(one.keys for one in observed)])
+    found, gaps, _, _ = zip(*permuted, strict=True)
+    keys, null = stack_edges(found, gaps, wanted)
     pairs = np.column_stack(np.divmod(keys, len(nodes)))
     node_scales = np.array([plan.node_scales.get(node, 1.0) for node in nodes])
     scales = node_scales[pairs].prod(axis=1)
@@ -193,6 +198,30 @@ def _edge_table(
     return table
 
 
+def _centrality_table(
+    measures: NodeMeasures,
+    observed: list[_Summary],
+    permuted: list[_Summary],
+    n_permutations: int,
+) -> pd.DataFrame:
+    """Test every node, and adjust within each measure."""
+    tables = []
+    for row, name in enumerate(measures.measures):
+        first, second = (one.centrality[row] for one in observed)
+        null = np.array([one.centrality[row] for one in permuted])
+        plain, adjusted = node_tests(np.abs(first - second), null, n_permutations)
+        columns = {
+            "node": node_index(measures.labels),
+            "measure": name,
+            "first": first,
+            "second": second,
+            "p_value": plain,
+            "p_adjusted": adjusted,
+        }
+        tables.append(pd.DataFrame(columns))
+    return pd.concat(tables, ignore_index=True)
+
+
 def compare(
     estimator: Any,
     X: Table,
@@ -202,6 +231,8 @@ def compare(
     paired: bool = False,
     sample_weight: Any = None,
     groups: Any = None,
+    measures: Measures = ("strength", "expected_influence"),
+    communities: Any = None,
     n_jobs: int | None = None,
     random_state: Seed = None,
     verbose: int = 1,
@@ -230,6 +261,11 @@ def compare(
     groups : pair of arrays, optional
         Labels for the clusters of dependent rows in X and in Y, which are exchanged
         whole. Paired rows may share one array.
+    measures : str, callable, or a list or dict of them
+        The measures of the nodes to test, as in :func:`centrality`. By default,
+        ``"strength"`` and ``"expected_influence"``.
+    communities : dict, Series or sequence, optional
+        Each node's community, for the bridge measures.
     n_jobs : int, optional
         joblib workers. They do not change the result.
     random_state : int, RandomState or Generator, optional
@@ -252,13 +288,17 @@ def compare(
     """
     check_number("n_permutations", n_permutations, 1, integer=True)
     check_flag("paired", paired)
+    chosen = read_measures(measures, communities is not None)
     final = final_estimator(estimator)
     first, second = read_samples(final, X, Y, sample_weight, groups, paired)
     plan = make_plan(estimator, first, second, paired, draw_seed(random_state))
     networks = [weighted_graph(fitted) for fitted in plan.fits]
     # A pipeline may keep other columns in each group.
     nodes = tuple(dict.fromkeys(networks[0].labels + networks[1].labels))
-    summarise = _Summariser({node: k for k, node in enumerate(nodes)})
+    of_nodes = NodeMeasures(chosen, nodes, read_communities(communities, nodes))
+    for network in networks:
+        of_nodes.of_estimate(on_nodes(network, nodes))
+    summarise = partial(_summarise, of_nodes)
     observed = [summarise(network) for network in networks]
 
     job = _Job(plan.refitters, plan.permutations, first.n_rows, summarise)
@@ -272,7 +312,8 @@ def compare(
     return ComparisonResult(
         strength=global_test(gap.strength, strengths, n_permutations),
         structure=global_test(gap.weights.max(initial=0), largest, n_permutations),
-        edges=_edge_table(plan, summarise, observed, permuted, n_permutations),
+        edges=_edge_table(plan, nodes, observed, permuted, n_permutations),
+        centrality=_centrality_table(of_nodes, observed, permuted, n_permutations),
         global_strengths=(observed[0].strength, observed[1].strength),
         nodes=nodes,
         meaning=networks[0].meaning,

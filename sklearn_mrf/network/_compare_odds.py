@@ -8,7 +8,6 @@ whose prevalences agree, and all permutations are then equally likely.
 """
 
 import numpy as np
-from scipy import linalg
 from scipy.special import expit, log_expit
 
 from .._utils.types import Floats
@@ -22,6 +21,8 @@ _LEAST_VARIANCE = 1e-12
 _MOST_VARIANCE = 4.0
 # The intercept's prior is all but flat.
 _INTERCEPT_PRECISION = 1e-6
+# Beside billions of cases, the prior alone would not keep the information invertible.
+_ROUNDING = 1e-12
 
 
 def row_features(cells: Floats, weights: Floats) -> Floats:
@@ -49,6 +50,9 @@ def log_odds(
     Newton's steps alternate with fixed-point steps for the prior variance: the squared
     length of the coefficients, over the number of them that the data determine.
     """
+    if features.shape[1] > len(features):
+        # The prior is the same in every direction, and only the rows' span matters.
+        features = np.linalg.qr(features.T, mode="r").T
     n_slopes = features.shape[1]
     if has_intercept:
         features = np.column_stack([features, np.ones(len(features))])
@@ -68,7 +72,8 @@ def log_odds(
         misses = expit(-signs * odds)
         gradient = features.T @ (counts * signs * misses) - precisions * coefficients
         information = (features.T * (counts * misses * (1 - misses))) @ features
-        covariance = linalg.pinvh(information + np.diag(precisions))
+        ridge = precisions + _ROUNDING * information.diagonal()
+        covariance = np.linalg.inv(information + np.diag(ridge))
         step = covariance @ gradient
         before = loss(coefficients)
         for _ in range(_MAX_HALVINGS):

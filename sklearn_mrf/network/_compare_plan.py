@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
 
 from .._utils.messages import collect_warnings, warn
 from .._utils.types import Floats, Table
-from ..estimators import MarginKind, unwrap, weighted_graph
+from ..estimators import MarginKind, is_fixed, unwrap, weighted_graph
 from ._compare_margins import Column, match_margins
 from ._compare_odds import row_features
 from ._compare_permutations import Permutations
@@ -54,6 +55,10 @@ def make_plan(
     """Fit both groups, and prepare their permutations."""
     n_first = first.n_rows
     _check_sizes(first.weights, second.weights, "")
+    _refuse_fixed_folds(estimator)
+    if not is_wrapped(estimator) and hasattr(getattr(estimator, "cv", None), "split"):
+        # Its folds change with the group, so it is prepared anew for each fit.
+        estimator = make_pipeline(estimator)
     both = pooled(first, second)
     fit = WeightedFit(both.design, seed, copies=False)
     template = template_of(estimator, both.table, fit)
@@ -95,6 +100,16 @@ def _check_sizes(first: Floats, second: Floats, which: str) -> None:
                 f"{side} has too few rows{which}: they count as {weights.sum():.3g},"
                 f" and each group needs at least {_LEAST_ROWS}."
             )
+
+
+def _refuse_fixed_folds(estimator: Any) -> None:
+    options = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    folds = [cv for name, cv in options.items() if name.split("__")[-1] == "cv"]
+    if any(map(is_fixed, folds)):
+        raise ValueError(
+            "cv lists rows by position, which suits only one table, and each"
+            " permutation fits other rows. Give a number of folds, or a splitter."
+        )
 
 
 def _read(estimator: Any, both: Sample, fit: WeightedFit) -> _Reading:
@@ -142,7 +157,7 @@ def _fit_groups(
     warned = {(type(one), str(one)): list(SIDES) for one in shared}
     sizes = n_first, tables[0].n_rows - n_first
     for side, sample, n_own in zip(SIDES, tables, sizes, strict=True):
-        fit = WeightedFit(sample.design, seed, copies=False)
+        fit = WeightedFit(sample.design, seed, copies=False, splits_counted=True)
         counts = sample.weights * (np.arange(sample.n_rows) < n_own)
         with collect_warnings() as caught:
             try:

@@ -78,3 +78,26 @@ def item_tests(
     adjusted = np.ones(len(observed))
     adjusted[order] = np.maximum.accumulate(_p_values(n_maxima_below, n_permutations))
     return _p_values(n_below, n_permutations), adjusted
+
+
+def node_tests(
+    observed: Floats, null: Floats, n_permutations: int
+) -> tuple[Floats, Floats]:
+    """Return the same for a measure of the nodes, which is NaN where undefined."""
+    is_defined = ~np.isnan(observed)
+    plain = np.full(len(observed), np.nan)
+    adjusted = plain.copy()
+    if not is_defined.any():
+        return plain, adjusted
+    observed = observed[is_defined]
+    null = null[:, is_defined]
+    # The groups as they are count as one more permutation, which keeps the test exact.
+    spreads = np.sqrt(np.nanmean(np.vstack([observed, null]) ** 2, axis=0))
+    # A node that seldom has an edge has almost no spread. Divided by that, its rare
+    # differences would set the bar for all the others.
+    scales = np.maximum(spreads, spreads.mean() or 1.0)
+    # An undefined value counts against a finding, as a failure does.
+    gaps = sparse.csr_array(np.where(np.isnan(null), np.inf, null))
+    tests = item_tests(observed, gaps, scales, n_permutations)
+    plain[is_defined], adjusted[is_defined] = tests
+    return plain, adjusted

@@ -50,6 +50,8 @@ class WeightedFit:
     #: Inside a search, the rows that it gave to this fit; a nested one splits those.
     search_rows: Ints | None = None
     purpose: Purpose = "resamples"
+    #: Whether a splitter sees only the rows that count, as those of one of two groups.
+    splits_counted: bool = False
 
     def __call__(self, estimator: Any, X: Table, counts: Floats | None) -> Any:
         """Return a fitted clone. With ``counts=None`` each row counts once."""
@@ -57,7 +59,12 @@ class WeightedFit:
             return self._pipeline(estimator, X, counts)
         if is_search(estimator):
             return self._search(estimator, X, counts)
-        return self.prepare(estimator, X).fit(X, sample_weight=self.design_of(counts))
+        part = self.prepare(estimator, X)
+        if self.splits_counted and counts is not None and hasattr(part.cv, "split"):
+            rows = np.flatnonzero(counts)
+            folds = self._folds(part.cv, counts[rows], rows)
+            part.set_params(cv=[(rows[train], rows[test]) for train, test in folds])
+        return part.fit(X, sample_weight=self.design_of(counts))
 
     def design_of(self, counts: Floats | None) -> Design:
         """Return the design of a part of the table, from its rows' weights."""
@@ -125,7 +132,9 @@ class WeightedFit:
         check_refits(search)
         table = _CountedTable(X, counts, self)
         rows = self.search_rows
-        if rows is None:
+        if rows is None and self.splits_counted:
+            rows = np.flatnonzero(table.counts)
+        elif rows is None:
             rows = np.arange(len(table.counts))
         runner = clone(search)
         runner.estimator = _Candidate(runner.estimator, table)

@@ -1,0 +1,145 @@
+"""How often `network.compare` rejects a true null, and how often it finds an edge."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, softmax
+
+from sklearn_mrf import GaussianMRF, IsingStructure, graphs, network
+
+from .tables import with_gaps
+
+N_NODES = 6
+CHAIN = graphs.grid(1, N_NODES).toarray().astype(float)
+#: Each edge's partial correlation, and its weight on the 0/1 scale.
+PARTIAL = 0.3
+WEIGHT = 1.5
+#: The edge that the second group loses.
+LOST = (2, 3)
+STATES = np.arange(2**N_NODES)[:, None] >> np.arange(N_NODES) & 1
+LEVEL = 0.05
+N_CLUSTERS = 30
+
+
+class Case(NamedTuple):
+    """Two groups that share a chain, unless the second loses an edge."""
+
+    sizes: tuple[int, int] = (300, 300)
+    paired: bool = False
+    #: Whether the second group has other means and scales, or other biases.
+    shifted: bool = False
+    strength: float = 1.0
+    #: The share of the second group's cells that are missing.
+    gaps: float = 0.0
+    weighted: bool = False
+    clustered: bool = False
+
+
+CASES = {
+    "300 and 300": Case(),
+    "60 and 600": Case((60, 600)),
+    "60 and 600, no edges": Case((60, 600), strength=0),
+    "300 and 300, shifted": Case(shifted=True),
+    "600 and 150, shifted": Case((600, 150), shifted=True),
+    "300 pairs": Case(paired=True),
+    "300 pairs, shifted": Case(paired=True, shifted=True),
+    "gaps in one group": Case(gaps=0.2),
+    "weights in one group": Case(weighted=True),
+    "30 clusters each": Case(clustered=True),
+}
+
+
+def gaussian_rows(noise, graph, shifted):
+    """Shifted columns rise by two standard deviations, and spread up to threefold."""
+    covariance = np.linalg.inv(np.eye(N_NODES) - PARTIAL * graph)
+    rows = noise @ np.linalg.cholesky(covariance).T
+    return rows * np.linspace(0.5, 3, N_NODES) + 2 if shifted else rows
+
+
+def binary_rows(noise, graph, shifted):
+    """Shifted columns are on about 20% of the time, and others 50%.
+
+    Each column is drawn given those before it, so alike noise gives alike rows.
+    """
+    spins = STATES - 0.5
+    energies = WEIGHT * ((spins @ graph) * spins).sum(axis=1) / 2
+    chances = softmax(energies - 0.75 * shifted * STATES.sum(axis=1))
+    possible = np.tile(chances, (len(noise), 1))
+    rows = np.empty(noise.shape)
+    for j, is_on in enumerate(STATES.T):
+        rows[:, j] = ndtr(noise[:, j]) < possible @ is_on / possible.sum(axis=1)
+        possible *= rows[:, [j]] == is_on
+    return rows
+
+
+FAMILIES = {
+    "GaussianMRF": (GaussianMRF(), gaussian_rows),
+    "IsingStructure": (IsingStructure(), binary_rows),
+}
+
+
+def _mixed(own, shared, share):
+    return np.sqrt(1 - share) * own + np.sqrt(share) * shared
+
+
+def two_groups(rows, case, loses_edge, rng):
+    """Return X, Y and the options of their comparison."""
+    noise = [rng.normal(size=(size, N_NODES)) for size in case.sizes]
+    options = {"paired": case.paired}
+    if case.paired:
+        noise[1] = _mixed(noise[1], noise[0], 0.25)
+    if case.clustered:
+        options["groups"] = [rng.integers(N_CLUSTERS, size=size) for size in case.sizes]
+        noise = [
+            _mixed(own, rng.normal(size=(N_CLUSTERS, N_NODES))[labels], 0.2)
+            for own, labels in zip(noise, options["groups"], strict=True)
+        ]
+    if case.weighted:
+        options["sample_weight"] = None, rng.lognormal(0, 0.8, case.sizes[1])
+    graph = case.strength * CHAIN
+    other = graph.copy()
+    if loses_edge:
+        other[LOST] = other[LOST[::-1]] = 0
+    Y = with_gaps(rows(noise[1], other, case.shifted), case.gaps, rng)
+    return rows(noise[0], graph, False), Y, options
+
+
+def rejections(estimator, rows, case, loses_edge, n_tables, n_permutations):
+    """Return the shares that reject strength, structure, LOST and any other edge."""
+    found = []
+    for seed in range(n_tables):
+        X, Y, options = two_groups(rows, case, loses_edge, np.random.default_rng(seed))
+        with warnings.catch_warnings(action="ignore"):
+            result = network.compare(
+                estimator, X, Y, n_permutations, random_state=seed, verbose=0, **options
+            )
+        edges = result.edges.set_index(["source", "target"])["p_adjusted"]
+        others = edges.drop(LOST) if loses_edge else edges
+        tests = result.strength.p_value, result.structure.p_value
+        found.append([*tests, edges[LOST], others.min()])
+    return np.mean(np.less_equal(found, LEVEL), axis=0)
+
+
+def comparison_nulls(n_tables=400, n_permutations=19, cases=CASES, families=FAMILIES):
+    """The rejections of a true null. With 19 permutations, 5% is an exact level."""
+    for family in families:
+        for name in cases:
+            strength, structure, _, edges = rejections(
+                *FAMILIES[family], CASES[name], False, n_tables, n_permutations
+            )
+            print(
+                f"{family}, {name}: strength {strength:.1%}, structure {structure:.1%},"
+                f" any edge {edges:.1%}"
+            )
+
+
+def comparison_power(n_tables=100, n_permutations=39, families=FAMILIES):
+    """How often the lost edge is found after adjustment, and how often any other is."""
+    cases = ["300 and 300", "300 and 300, shifted", "300 pairs", "300 pairs, shifted"]
+    for family in families:
+        for name in cases:
+            _, _, lost, others = rejections(
+                *FAMILIES[family], CASES[name], True, n_tables, n_permutations
+            )
+            print(f"{family}, {name}: the lost edge {lost:.0%}, any other {others:.0%}")

@@ -1,0 +1,284 @@
+"""Permutation tests of two groups' networks."""
+
+from collections import Counter
+from itertools import combinations
+
+import joblib
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, stats
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from sklearn_mrf import BoltzmannMachine, GaussianMRF, IsingStructure, network
+from sklearn_mrf.network._compare_plan import make_plan
+from sklearn_mrf.network._compare_samples import read_samples
+from sklearn_mrf.network._compare_tests import global_test, item_tests
+
+from ..hard_cases import one_edge_changes_after_treatment, same_network_unequal_groups
+from ..helpers import continuous_reference, read_csv, read_json, with_gaps
+
+BEFORE, AFTER = (one[:120, 2:6] for one in one_edge_changes_after_treatment())
+FIRST, SECOND = (pd.DataFrame(one, columns=list("abcd")) for one in (BEFORE, AFTER))
+EXACT = GaussianMRF("exact")
+
+
+def compare(estimator, X, Y, n_permutations=5, **options):
+    options = {"random_state": 0, "verbose": 0} | options
+    return network.compare(estimator, X, Y, n_permutations, **options)
+
+
+def assert_same(result, expected):
+    for name in "strength", "structure":
+        found, wanted = getattr(result, name), getattr(expected, name)
+        assert_allclose(found.statistic, wanted.statistic, atol=1e-6)
+        assert_allclose(found.null_distribution, wanted.null_distribution, atol=1e-6)
+
+
+def draws(estimator, X, Y, n, paired=False, sample_weight=None, groups=None):
+    """Return the pooled rows' weights, by permutation, side and row."""
+    samples = read_samples(estimator, X, Y, sample_weight, groups, paired)
+    permutations = make_plan(estimator, *samples, paired, 0).permutations
+    rng = np.random.default_rng(0)
+    return np.array([permutations.draw(rng) for _ in range(n)])
+
+
+def upper(matrix):
+    return np.asarray(matrix)[np.triu_indices(len(matrix), 1)]
+
+
+def test_bfi_agrees_with_network_comparison_test():
+    X, _ = continuous_reference("bfi")
+    is_man = read_csv("groups/bfi_groups.csv")["gender"][X.index] == 1
+    reference = read_json("groups/bfi_groups.json")["nct"]
+    n = 24
+    result = compare(GaussianMRF(alpha="ebic"), X[is_man], X[~is_man], n)
+    for name in "strength", "structure":
+        test, wanted = getattr(result, name), reference[name]
+        assert test.statistic == pytest.approx(wanted["statistic"], abs=0.01)
+        error = 3 * np.sqrt(0.25 / n)
+        assert test.p_value == pytest.approx(wanted["p_value"], abs=error)
+        below_median = np.mean(test.null_distribution < wanted["null_quantiles"][0])
+        assert below_median == pytest.approx(0.5, abs=error)
+
+
+@pytest.mark.parametrize("seed", [230, 1, 2])
+def test_unequal_groups_of_one_network_do_not_differ(seed):
+    result = compare(GaussianMRF(), *same_network_unequal_groups(seed), 39)
+    assert result.strength.p_value > 0.05
+    assert result.structure.p_value > 0.05
+    assert result.edges["p_adjusted"].min() > 0.05
+
+
+@pytest.mark.parametrize("seed", [231, 1, 2])
+def test_a_paired_test_finds_the_edge_that_changed(seed):
+    X, Y = one_edge_changes_after_treatment(seed)
+    result = compare(GaussianMRF(), X, Y, 39, paired=True)
+    found = result.edges.query("p_adjusted < 0.05")
+    assert found[["source", "target"]].to_numpy().tolist() == [[3, 4]]
+    assert result.structure.p_value == 1 / 40
+    assert "1 of 28" in repr(result)
+
+
+@pytest.mark.parametrize("paired", [False, True])
+@pytest.mark.parametrize(
+    ("estimator", "change"),
+    [
+        (GaussianMRF(), lambda Y: Y * [1, 30, 0.1, 2] + 50),
+        (GaussianMRF(correlation="rank"), lambda Y: Y**3 + 50),
+        (make_pipeline(FunctionTransformer(np.log), EXACT), lambda Y: Y**2 / 1000),
+    ],
+)
+def test_other_margins_change_nothing(estimator, change, paired):
+    X, Y = np.exp(BEFORE), np.exp(with_gaps(AFTER, 0.02))
+    expected = compare(estimator, X, Y, 2, paired=paired)
+    result = compare(estimator, X, change(Y), 2, paired=paired)
+    assert_allclose(
+        result.strength.null_distribution,
+        expected.strength.null_distribution,
+        atol=1e-4,
+    )
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_permuted_binary_groups_keep_their_prevalences(paired):
+    X, Y = one_edge_changes_after_treatment()
+    rows = np.vstack([X > 0, Y > 0.7])
+    weights = draws(IsingStructure(), rows[:400], rows[400:], 50, paired)
+    assert (weights.sum(axis=2) == 400).all()
+    prevalences = weights.mean(axis=0) @ rows / 400
+    assert_allclose(prevalences, rows.reshape(2, 400, 8).mean(axis=1), atol=0.03)
+    assert weights[:, 0, 400:].mean() > 0.25
+
+
+def test_every_split_of_the_cases_is_equally_likely():
+    counts = [1, 1, 1, 1, 1], [3, 1, 1, 1]
+    weights = draws(EXACT, BEFORE[:5, :2], AFTER[:4, :2], 4000, sample_weight=counts)
+    assert (weights.sum(axis=1) == np.concatenate(counts)).all()
+    rows = np.repeat(np.arange(9), np.concatenate(counts))
+    ways = Counter(
+        tuple(np.bincount(one, minlength=9)) for one in combinations(rows, 5)
+    )
+    seen = Counter(map(tuple, weights[:, 0]))
+    expected = 4000 * np.array(list(ways.values())) / ways.total()
+    assert stats.chisquare([seen[one] for one in ways], expected).pvalue > 0.001
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_clusters_move_whole(paired):
+    labels = np.arange(120) // 10
+    weights = draws(EXACT, BEFORE, AFTER, 20, paired, groups=(labels, labels))
+    clusters = weights[:, 0].reshape(20, 24, 10)
+    assert not np.ptp(clusters, axis=2).any()
+    assert (clusters[..., 0].sum(axis=1) == 12).all()
+    assert (clusters[:, :12] + clusters[:, 12:] == 1).all() == paired
+
+
+def test_groups_keep_their_effective_sizes():
+    uneven = np.random.default_rng(0).lognormal(size=120)
+    weights = draws(EXACT, BEFORE, AFTER, 200, sample_weight=(None, uneven))
+    sizes = weights.sum(axis=2) ** 2 / (weights**2).sum(axis=2)
+    kish = uneven.sum() ** 2 / (uneven @ uneven)
+    assert_allclose(sizes.mean(axis=0), [120, kish], rtol=0.1)
+
+
+def test_a_row_without_its_partner_stays():
+    Y = np.where(np.arange(120)[:, None] < 30, np.nan, AFTER)
+    weights = draws(EXACT, BEFORE, Y, 10, paired=True)
+    assert weights[:, 0, :30].all()
+    assert not weights[:, 0, 30:120].all()
+
+
+def test_step_down_matches_its_definition():
+    rng = np.random.default_rng(0)
+    null = rng.integers(4, size=(50, 7)) * (rng.random((50, 7)) < 0.3) / 10
+    observed = np.array([0.1 + 0.2, 0, 0.2, 0.5, 0.1, 0.2, 0.3])
+    scales = rng.uniform(0.5, 2, 7)
+    # Three more permutations failed.
+    plain, adjusted = item_tests(observed, sparse.csr_array(null), scales, 53)
+    observed = observed.round(6)
+    assert_allclose(plain, (4 + (null >= observed).sum(axis=0)) / 54)
+    T = observed / scales
+    steps = np.array([(4 + ((null / scales)[:, t >= T].max(1) >= t).sum()) for t in T])
+    assert_allclose(adjusted, [steps[t <= T].max() / 54 for t in T])
+    assert global_test(0.1 + 0.2, np.array([0.3, 0.2]), 3).p_value == 3 / 4
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        GaussianMRF().fit(FIRST),
+        GaussianMRF(alpha="cv", cv=KFold(3), n_alphas=5),
+        GridSearchCV(GaussianMRF(), {"alpha": [0.01, 0.3]}, cv=2),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*Cross-validation chose")
+def test_the_networks_are_those_of_separate_fits(estimator):
+    result = compare(estimator, FIRST[:40], SECOND, 1)
+    for side, rows in ("first", FIRST[:40]), ("second", SECOND):
+        fitted = clone(estimator).fit(rows)
+        final = getattr(fitted, "best_estimator_", fitted)
+        assert_allclose(
+            result.edges[side], upper(final.partial_correlation_), atol=1e-6
+        )
+        strengths = result.centrality.query("measure == 'strength'")[side]
+        assert_allclose(strengths, network.centrality(fitted)["strength"], atol=1e-6)
+
+
+def test_frequencies_are_repeated_rows():
+    counts = np.arange(120) % 3
+    result = compare(EXACT, BEFORE, AFTER, 1, paired=True, sample_weight=counts)
+    expected = clone(EXACT).fit(AFTER.repeat(counts, axis=0)).partial_correlation_
+    assert_allclose(result.edges["second"], upper(expected), atol=1e-6)
+
+
+def test_frames_are_aligned_by_name_and_by_index():
+    weights = pd.Series(np.linspace(0.5, 2, 120))
+    options = {"paired": True, "sample_weight": weights, "groups": np.arange(120) // 4}
+    expected = compare(EXACT, BEFORE, AFTER, **options)
+    shuffled = SECOND.sample(frac=1, random_state=0)[list("dbca")]
+    assert_same(compare(EXACT, FIRST, shuffled, **options), expected)
+    long = pd.concat([FIRST, shuffled], keys=["before", "after"])
+    assert_same(compare(EXACT, long[:120], long[120:], **options), expected)
+
+
+@pytest.mark.parametrize("estimator", [IsingStructure(), BoltzmannMachine("exact")])
+def test_containers_and_codings_agree(estimator):
+    X, Y = FIRST > 0, SECOND > 0.3
+    expected = compare(estimator, X.to_numpy(int), Y.to_numpy(int), 2)
+    words = [one.map({True: "yes", False: "no"}.get) for one in (X, Y)]
+    for tables in [
+        (sparse.csr_array(X.to_numpy()), sparse.coo_array(Y.to_numpy())),
+        (pl.DataFrame(words[0].to_dict("list")), words[1]),
+        (X + 1, (Y + 1).to_numpy().tolist()),
+    ]:
+        assert_same(compare(estimator, *tables, 2), expected)
+
+
+def test_a_warning_names_its_group_once():
+    X = np.where(BEFORE > 0, "yes", "no")
+    Y = np.where(AFTER > [0, 0, 0, 9], "yes", "no")
+    with pytest.warns(UserWarning, match="In Y: Column 3") as caught:
+        result = compare(IsingStructure(), X, Y, 2)
+    assert len(caught) == 1
+    assert not result.edges.query("target == 3")["second"].any()
+
+
+def test_failed_permutations_count_as_extreme():
+    # Each group sees the last column in one row, which a permutation may take away.
+    X, Y = FIRST.assign(d=np.nan), SECOND.assign(b=-SECOND.b, d=np.nan)
+    X.loc[0, "d"] = Y.loc[0, "d"] = 1.0
+    with pytest.warns(UserWarning, match="permutations failed.*NaN in every|constant"):
+        result = compare(GaussianMRF(), X, Y, 12)
+    assert 0 < result.n_failed < 12
+    assert result.structure.null_distribution.max() < result.structure.statistic
+    assert result.structure.p_value == (1 + result.n_failed) / 13
+    assert result.edges["p_adjusted"].min() == (1 + result.n_failed) / 13
+
+
+def test_workers_change_nothing_and_show_progress(capsys):
+    options = {
+        "measures": ["closeness", "bridge_strength"],
+        "communities": [0, 0, 1, 1],
+    }
+    expected = compare(GaussianMRF(), FIRST, SECOND, **options)
+    with joblib.parallel_config(backend="threading"):
+        result = compare(GaussianMRF(), FIRST, SECOND, n_jobs=2, verbose=1, **options)
+    assert_array_equal(
+        result.strength.null_distribution, expected.strength.null_distribution
+    )
+    pd.testing.assert_frame_equal(result.centrality, expected.centrality)
+    assert "5/5" in capsys.readouterr().err
+
+
+def test_the_result_plots_its_nodes():
+    figure = compare(EXACT, FIRST, SECOND).plot().figure_
+    assert set("abcd") <= {text.get_text() for text in figure.axes[0].texts}
+
+
+@pytest.mark.parametrize(
+    ("Y", "options", "message"),
+    [
+        (SECOND.rename(columns={"d": "e"}), {}, "Only X has: 'd'. Only Y has: 'e'"),
+        (AFTER[:, :3], {}, "X has 4 and Y has 3"),
+        (AFTER[:, 0], {}, "Y must be a table"),
+        (SECOND[:3], {}, "Y has too few rows"),
+        (SECOND.where(SECOND.a > 9), {}, "Y has too few rows that the estimator can"),
+        (SECOND.assign(b=np.nan), {}, "In Y: Column 'b' is NaN in every row"),
+        (SECOND[:99], {"paired": True}, "X has 120 rows and Y has 99"),
+        (SECOND.set_axis(range(1, 121)), {"paired": True}, "overlap only in part"),
+        (SECOND, {"sample_weight": np.ones(120)}, "must be a pair"),
+        (SECOND, {"sample_weight": (None, [1, 2])}, "In Y: sample_weight needs"),
+        (SECOND, {"sample_weight": ([2] * 120, [0.5] * 120)}, "weight_kind"),
+        (SECOND, {"groups": (None, range(120))}, "both X and Y"),
+        (SECOND, {"paired": True, "sample_weight": (None, [2] * 120)}, "counts pairs"),
+    ],
+)
+def test_bad_input_names_its_cause(Y, options, message):
+    with pytest.raises(ValueError, match=message):
+        compare(GaussianMRF(), FIRST, Y, **options)

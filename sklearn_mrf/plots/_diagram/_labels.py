@@ -21,7 +21,8 @@ _DOUBT = 1.0
 _DOUBT_COST = 4.0
 _COMPASS = np.exp(2j * np.pi * np.arange(24) / 24)
 # A name's distances from its node, in heights of a line. Each step out has this cost.
-_NAME_STEPS = np.array([0, 0.5, 1.0])[:, None]
+_NEAR_STEPS = np.array([0, 0.4, 0.8])[:, None]
+_FAR_STEPS = np.array([1.4, 2, 3, 4, 5.5, 7])[:, None]
 _STEP_COST = 6.0
 # Where along its edge a weight may be written.
 _PLACES = np.linspace(0.14, 0.86, 19)
@@ -56,19 +57,30 @@ class Ground:
         self._edge_of_dot = np.repeat(np.arange(len(dots)), [len(d) for d in dots])
         self._tree = KDTree(as_xy(self._dots))
 
-    def name_spot(self, node: int, half: complex, line: float) -> tuple[complex, float]:
+    def name_spot(
+        self, node: int, half: complex, line: float, *, far: bool
+    ) -> tuple[complex, float]:
         """Return the best centre for a node's name, and its cost."""
         centre = self.centres[node]
-        gaps = self.radii[node] + 2 * _PAD + line * _NAME_STEPS
+        steps = _FAR_STEPS if far else _NEAR_STEPS
+        gaps = self.radii[node] + 2 * _PAD + line * steps
         spots = (centre + _beside(_COMPASS, half, gaps)).ravel()
         # Names read best on the outside, and squarely above, below or beside a node.
         outward = (_COMPASS / direction(centre - self.room.centre)).real
-        taste = _STEP_COST * _NAME_STEPS + (1 - outward) + (1 - _COMPASS**4).real / 2
+        taste = _STEP_COST * steps + (1 - outward) + (1 - _COMPASS**4).real / 2
         others = np.arange(len(self.centres)) != node
         apart = box_distance(spots[:, None] - self.centres[others], half)
         doubt = np.maximum(1 - (apart - self.radii[others]) / (2 * _DOUBT * line), 0)
         costs = taste.ravel() + 7 * _DOUBT_COST * doubt.sum(axis=1)
         return self._best(spots, half, costs)
+
+    def leader(self, node: int, spot: complex, half: complex) -> list[complex]:
+        """Return a line from a node's rim to the nearest point of its distant name."""
+        offset = self.centres[node] - spot
+        across = np.clip(offset.real, -half.real, half.real)
+        end = spot + complex(across, np.clip(offset.imag, -half.imag, half.imag))
+        heading = direction(end - self.centres[node])
+        return [self.centres[node] + self.radii[node] * heading, end]
 
     def weight_spot(self, edge: int, half: complex) -> tuple[complex, float]:
         """Return the best centre for an edge's weight, and its cost."""

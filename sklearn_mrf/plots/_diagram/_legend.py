@@ -73,7 +73,7 @@ class Contents:
         lengths = np.array([len(block) for block in blocks])
         parts = count * (lengths.cumsum() - lengths / 2) // lengths.sum()
         own = [blocks[k] for k in np.flatnonzero(parts == index)]
-        return Contents(self.title, self.notes + own)
+        return Contents(self.title, self.notes + (own or [[_BLANK]]))
 
 
 def _settings(title: str, blocks: list[list[Entry]]) -> list[Setting]:

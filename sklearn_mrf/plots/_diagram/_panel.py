@@ -16,10 +16,10 @@ from ._writing import POINTS_AN_INCH, Writing
 _RADIUS_WITH_NAME = (14.5, 0.2)
 _RADIUS_OF_DOT = (8.0, 0.13)
 # Nodes take this share of the distance between them at most, so that edges can pass.
-# In a layout with nodes on each other, they shrink only to this share of their size.
 _MOST_OF_DISTANCE = 0.66
 _MOST_WITH_RINGS = 0.72
-_LEAST_SHRINK = 0.15
+# In a layout with nodes on each other, the rest shrink only to this share.
+_LEAST_SHRINK = 0.55
 # A ring's outer radius, against 1 for its node.
 _RING = 1.27
 _ARC = np.linspace(0, 1, 49)
@@ -79,6 +79,8 @@ class Panel:
             self.rings.set_color(np.repeat([RING_TRACK, RING], self._ringed.sum()))
             ax.add_collection(self.rings, autolim=False)
         self.writing = Writing(ax, positions, nodes.names, edges, edge_labels)
+        # New artists ask for new limits, which a sharing axes would set later.
+        self._fit(box_of(ax), 0j)
 
     def is_drawn(self) -> bool:
         """Return whether the network is still in its figure."""
@@ -117,23 +119,31 @@ class Panel:
         else:
             room = box_of(self.ax)
         centres = self._to_points(self.positions)
-        nearest = nearest_distances(centres).min()
-        fitting = min(_MOST_OF_DISTANCE, _MOST_WITH_RINGS / reach) * nearest / 2
-        radius = float(np.clip(fitting, _LEAST_SHRINK * radius, radius))
-        inner = radius * self.nodes.sizes
-        outer = radius * self._outer
+        radii = self._fitting_radii(radius, reach, nearest_distances(centres))
+        inner = radii * self.nodes.sizes
+        outer = radii * self._outer
 
         widths = self.widest * self.edges.widths()
         paths = route_edges(centres, outer, self.edges.pairs, widths, room)
         self.lines.set_segments(self._to_segments(paths))
         self.lines.set_linewidth(widths if len(widths) else 1)
         self.dots.set_sizes((2 * inner) ** 2)
-        self.dots.set_linewidth(min(0.9, radius / 10))
+        self.dots.set_linewidth(min(0.9, radii.max() / 10))
         self._arrange_rings(centres, inner, outer)
         self.writing.fit_inside(inner, renderer)
         if self.writing.needs_ground():
             ground = Ground(room, centres, outer, paths, widths, self.edges.strengths())
             self.writing.place(ground, spacing, self._to_data, renderer)
+
+    def _fitting_radii(self, radius: float, reach: float, nearest: Floats) -> Floats:
+        """Shrink the nodes alike until edges can pass, but not all for a close pair."""
+        fitting = min(_MOST_OF_DISTANCE, _MOST_WITH_RINGS / reach) * nearest / 2
+        fitting = np.minimum(fitting, radius)
+        usual = max(fitting.min(), _LEAST_SHRINK * np.median(fitting))
+        usual = usual or _LEAST_SHRINK * radius
+        if np.ptp(self.nodes.sizes) > 0:
+            return np.full(len(nearest), usual)
+        return fitting.clip(_LEAST_SHRINK * usual, usual)
 
     def _arrange_rings(self, centres: Points, inner: Floats, outer: Floats) -> None:
         """Fill each ring clockwise from the top, over a pale track."""

@@ -20,6 +20,8 @@ _SHRINKS = 0.95 ** np.arange(45)
 # What a broken line or block, and a thicker legend, take from a plan's worth.
 _BREAK_COST = 0.004
 _THICKNESS_COST = 0.05
+# A new figure can grow instead, so there a break costs more.
+_NATURAL_BREAK_COST = 0.02
 
 
 class Plan(NamedTuple):
@@ -31,14 +33,19 @@ class Plan(NamedTuple):
 
 
 def plan_legend(
-    settings: list[Setting], frame: Box, boxes: list[Box], aspect: float
+    settings: list[Setting],
+    frame: Box,
+    boxes: list[Box],
+    aspect: float,
+    side: bool | None = None,
 ) -> Plan:
     """Return the plan with the greatest product of the network's size and the type's.
 
     The legend lies along a side of ``frame``, and takes its room from ``boxes``.
+    ``side`` is True for below and False for the right, or None for the better.
     """
-    side = min(min(box.width, box.height) for box in boxes)
-    sizes = np.clip(side / _POINTS_A_POINT, _SMALL_TYPE, FULL_TYPE) * _SHRINKS
+    shortest = min(min(box.width, box.height) for box in boxes)
+    sizes = np.clip(shortest / _POINTS_A_POINT, _SMALL_TYPE, FULL_TYPE) * _SHRINKS
     widths = np.outer([setting.width for setting in settings], sizes)
     heights = np.outer([setting.height for setting in settings], sizes)
     breaks = np.array([setting.breaks for setting in settings])[:, None]
@@ -56,6 +63,8 @@ def plan_legend(
         )
         excess = np.maximum(widths / frame.width, heights / frame.height)
         worths.append(np.where((excess <= 1) & (worth > 0), worth, -excess))
+    if side is not None:
+        worths[not side][:] = -np.inf
     place, setting, size = np.unravel_index(np.argmax(worths), np.shape(worths))
     return Plan(settings[setting], float(sizes[size]), bool(place))
 
@@ -85,7 +94,7 @@ def share_out(
     width, height = free.min(axis=0).clip(1)
     if legend and below:
         # The legend follows the network, and not the foot of a tall axes.
-        height = min(height, width / min(aspect, 1))
+        height = min(height, width / min(aspect, 2))
     elif legend:
         width = min(width, height * max(aspect, 1))
     rooms = []
@@ -104,13 +113,12 @@ def share_out(
 
 def natural_thickness(settings: list[Setting], length: float, below: bool) -> float:
     """Return the room that a legend in full type needs, along a side of this length."""
-    costs = {}
+    costs = []
     for setting in settings:
         along, across = (setting.width, setting.height)[:: 1 if below else -1]
         thickness = (across + GAP) * FULL_TYPE
         # A legend may run a little over, and is then set in smaller type.
         excess = max(along * FULL_TYPE / length, 1)
-        costs[thickness / excess] = (
-            thickness * excess**3 * (1 + 5 * _BREAK_COST * setting.breaks)
-        )
-    return min(costs, key=costs.__getitem__, default=0.0)
+        breaks = 1 + _NATURAL_BREAK_COST * setting.breaks
+        costs.append(((length + thickness) * excess * breaks, thickness / excess))
+    return min(costs)[1] if costs else 0.0

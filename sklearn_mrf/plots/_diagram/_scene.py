@@ -30,7 +30,8 @@ class Scene:
         self._state: Any = None
         self._rooms_state: Any = None
         self._corner = 0j
-        self._rooms = self._place_legend(self._plan_for(contents), None)
+        plan = self._plan_for(contents) if contents.settings else None
+        self._rooms = self._place_legend(plan, None)
         self._move_legend(0)
 
     def arrange(self, renderer: Any) -> None:
@@ -89,28 +90,27 @@ class Scene:
         return self.legend is not None and in_place and self.legend.get_visible()
 
     def _plan_among(self, twins: list["Scene"]) -> Plan | None:
-        """Return the legend's plan, for only a part of a key that is too long."""
+        """Return the legend's plan, on the side and in the type of the twins'."""
         if not self._has_legend():
             return None
+        twins = [twin for twin in twins if twin._has_legend()]
+        contents = {twin: twin.contents for twin in twins}
         key = self.contents.key
-        sharing = [t for t in twins if t._has_legend() and t.contents.key == key]
-        if key and len(sharing) > 1:
-            whole = sharing[0]._plan_for(sharing[0].contents)
-            parts = [
-                twin._plan_for(twin.contents.part(k, len(sharing)))
-                for k, twin in enumerate(sharing)
-            ]
-            plans = [plan for plan in parts if plan]
-            if whole and whole.size < LEGIBLE_TYPE and len(plans) == len(sharing):
-                size = min(plan.size for plan in plans)
-                return plans[sharing.index(self)]._replace(size=size)
-        return self._plan_for(self.contents)
+        sharing = [twin for twin in twins if key and twin.contents.key == key]
+        if (
+            len(sharing) > 1
+            and sharing[0]._plan_for(contents[sharing[0]]).size < LEGIBLE_TYPE
+        ):
+            for k, twin in enumerate(sharing):
+                contents[twin] = twin.contents.part(k, len(sharing))
+        plans = [twin._plan_for(contents[twin]) for twin in twins]
+        tightest = min(plans, key=lambda plan: plan.size)
+        plan = self._plan_for(contents[self], tightest.below)
+        return plan._replace(size=min(plan.size, tightest.size))
 
-    def _plan_for(self, contents: Contents) -> Plan | None:
-        if not contents.settings:
-            return None
-        aspect = self.panels[0].aspect()
-        return plan_legend(contents.settings, self._frame(), self._boxes(), aspect)
+    def _plan_for(self, contents: Contents, side: bool | None = None) -> Plan:
+        space = self._frame(), self._boxes(), self.panels[0].aspect()
+        return plan_legend(contents.settings, *space, side)
 
     def _place_legend(self, plan: Plan | None, renderer: Any) -> list[Box]:
         """Set the legend, and return the rooms that it leaves for the networks."""

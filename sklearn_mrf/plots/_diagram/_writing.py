@@ -1,7 +1,7 @@
 """The texts on a network, in the largest type at which they cover nothing."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,15 @@ _WEIGHT_TYPE = (7.5, 0.115)
 _INSIDE_TYPE = 10.0
 # Names that find no free spot are tried again in type smaller by each of these.
 _SHRINKS = 0.88 ** np.arange(8)
+# Until the type is this small, only this share of them may be far off, on a leader.
+_SMALL = 0.8
+_FEW_LEADERS = 0.12
+_LEADER = {
+    "color": "black",
+    "linewidth": 0.8,
+    "linestyle": (0, (1, 1.5)),
+    "zorder": 2.4,
+}
 _WEIGHT_SHRINKS = (1, 0.85, 0.72)
 # A name may fill this share of its node's diameter. Its letters are this high.
 _FILLED = 0.88
@@ -28,6 +37,17 @@ _LETTER_HEIGHT = 0.75
 _MOST_MARGIN = 0.08
 # Weights are written in their edge's colour, this much darker.
 _INK = 0.7
+
+
+class _Attempt(NamedTuple):
+    """The names' places in one size of type."""
+
+    size: float
+    #: The centre and half size of each node's name.
+    boxes: dict[int, tuple[complex, complex]]
+    #: The nodes whose names need a leader, and those whose names cover something.
+    far: list[int]
+    blocked: list[int]
 
 
 class Writing:
@@ -47,6 +67,7 @@ class Writing:
             self._text(spot, name)
             for spot, name in zip(positions, names.texts, strict=False)
         ]
+        (self.leaders,) = ax.plot([], [], **_LEADER)
         colours = edges.colours()
         self.weights = {
             edge: self._text(positions[edges.pairs[edge]].mean(), text)
@@ -108,10 +129,13 @@ class Writing:
     ) -> None:
         """Put the names beside their nodes, then the weights beside their edges."""
         if self.names and not self.inside:
-            size = self._place_names(ground, _type_size(_NAME_TYPE, spacing), renderer)
-            spots = to_data(np.array([spot for spot, _ in ground.labels]))
-            for text, spot in zip(self.names, spots, strict=True):
-                text.set(position=spot, fontsize=size)
+            names = self._place_names(ground, _type_size(_NAME_TYPE, spacing), renderer)
+            ground.labels = list(names.boxes.values())
+            for node, (spot, _) in names.boxes.items():
+                self.names[node].set(position=to_data(np.array(spot)), size=names.size)
+            # NaN lifts the pen between two leaders.
+            ends = [[*ground.leader(k, *names.boxes[k]), np.nan] for k in names.far]
+            self.leaders.set_data(*to_data(np.array(ends, complex).ravel()).T)
         full = _type_size(_WEIGHT_TYPE, spacing)
         for edge, text in self.weights.items():
             text.set_visible(True)
@@ -125,26 +149,36 @@ class Writing:
             else:
                 text.set_visible(False)
 
-    def _place_names(self, ground: Ground, full: float, renderer: Any) -> float:
-        """Leave the names' spots in ``ground.labels``, and return their type's size."""
+    def _place_names(self, ground: Ground, full: float, renderer: Any) -> _Attempt:
+        """Shrink the type until no name is blocked, and few are far from home."""
         # A node amid many others has the least choice, so it chooses first.
-        order = list(np.argsort(np.abs(ground.centres - ground.centres.mean())))
-        tries = []
-        for size in np.maximum(full * _SHRINKS, 1):
-            ground.labels = []
-            blocked = []
-            for node in order:
-                half = self._half(self.names[node], size, renderer)
-                spot, cost = ground.name_spot(node, half, size)
-                ground.labels.append((spot, half))
-                blocked.append(cost // BLOCKED)
-            labels = [ground.labels[k] for k in np.argsort(order)]
-            tries.append((sum(blocked), -size, labels))
-            if not any(blocked):
-                break
-            order = [order[k] for k in np.argsort(np.negative(blocked), kind="stable")]
-        _, size, ground.labels = min(tries, key=lambda attempt: attempt[:2])
-        return -size
+        order = np.argsort(np.abs(ground.centres - ground.centres.mean())).tolist()
+        attempts = []
+        for shrink in _SHRINKS:
+            attempt = self._try_names(ground, order, max(full * shrink, 1), renderer)
+            few = len(attempt.far) <= _FEW_LEADERS * len(order)
+            if not attempt.blocked and (few or shrink < _SMALL):
+                return attempt
+            attempts.append(attempt)
+            order = list(dict.fromkeys(attempt.blocked + attempt.far + order))
+        return min(attempts, key=lambda attempt: len(attempt.blocked))
+
+    def _try_names(
+        self, ground: Ground, order: list[int], size: float, renderer: Any
+    ) -> _Attempt:
+        attempt = _Attempt(size, {}, [], [])
+        ground.labels = []
+        for node in order:
+            half = self._half(self.names[node], size, renderer)
+            spot, cost = ground.name_spot(node, half, size, far=False)
+            if cost >= BLOCKED:
+                far_spot, far_cost = ground.name_spot(node, half, size, far=True)
+                if far_cost < BLOCKED:
+                    spot = far_spot
+                (attempt.far if far_cost < BLOCKED else attempt.blocked).append(node)
+            attempt.boxes[node] = spot, half
+            ground.labels.append((spot, half))
+        return attempt
 
     def _half(self, text: Any, size: float, renderer: Any) -> complex:
         """Set a text's type, and return half its width and height in points."""

@@ -30,9 +30,8 @@ models = {"Truth": truth} | {name: learner.fit(X) for name, learner in learners.
 models["Cardinality pseudo-ML"] = learning.cardinality_pseudo_ml(X)
 
 figure, axes = plt.subplots(2, 4, figsize=(11, 5.6), layout="constrained")
-# A bent grid, so that an edge that skips a node does not run through it.
 row, column = np.divmod(np.arange(9), 3)
-layout = np.column_stack([column + 0.15 * row**2, -row + 0.15 * column**2])
+layout = np.column_stack([column, -row])
 for ax, (name, model) in zip(axes.flat, models.items(), strict=True):
     plots.NetworkDisplay.from_estimator(
         model,

@@ -99,6 +99,7 @@ def test_a_least_weight_hides_edges_and_moves_nothing():
 
 def test_a_circle_goes_group_by_group_and_a_key_follows():
     display = display_of(0, ITEMS).plot(layout="circle", groups=GROUPS)
+    display.figure_.draw_without_rendering()
     x, y = np.array(list(display.layout_.values())).T
     assert_allclose(np.hypot(x, y), 1)
     clockwise = np.argsort(np.arctan2(x, y) % (2 * np.pi))

@@ -76,7 +76,9 @@ class Panel:
         )
         self.rings: Any = LineCollection([], capstyle="butt", zorder=2.5)
         if self._ringed.any():
-            self.rings.set_color(np.repeat([RING_TRACK, RING], self._ringed.sum()))
+            self.rings.set_color(
+                np.repeat([RING_TRACK, RING], self._ringed.sum()).tolist()
+            )
             ax.add_collection(self.rings, autolim=False)
         self.writing = Writing(ax, positions, nodes.names, edges, edge_labels)
         # New artists ask for new limits, which a sharing axes would set later.

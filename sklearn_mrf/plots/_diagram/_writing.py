@@ -86,6 +86,8 @@ class Writing:
 
     def _text(self, spot: complex, text: str) -> Any:
         style = {"ha": "center", "va": "center", "zorder": 4, "linespacing": 1.05}
+        # Every text lies on a pale node or a white box, whatever the figure's style.
+        style["color"] = "black"
         return self.ax.text(
             spot.real,
             spot.imag,

@@ -3,7 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
+def blend(
+    near: NDArray[np.float64], far: NDArray[np.float64], share: float, keep_signs: bool
+) -> NDArray[np.float64]: ...
+def invert_dense(
+    matrix: NDArray[np.float64],
+) -> tuple[NDArray[np.float64], float] | None: ...
+
 class Dual:
+    is_raised: bool
     least_variance: float
     def __init__(
         self,
@@ -13,7 +21,7 @@ class Dual:
         W: NDArray[np.float64],
         K: NDArray[np.float64] | None,
     ) -> None: ...
-    def sweep(self, tol: float) -> float: ...
+    def sweep(self, tol: float, overshoot: float = 0) -> float: ...
     def precision(self) -> NDArray[np.float64]: ...
     def violation(
         self, K: NDArray[np.float64], C: NDArray[np.float64]

@@ -10,18 +10,23 @@ the best column j is ``W x``, for the x that solves a lasso:
 import numpy as np
 
 cimport cython
-from libc.math cimport INFINITY, copysign, fabs
+from libc.math cimport INFINITY, copysign, fabs, isnan, log, sqrt
 from libc.stdint cimport int32_t
 from libc.stdlib cimport calloc, free, malloc, realloc
-from libc.string cimport memset
+from libc.string cimport memcpy
+from scipy.linalg.cython_lapack cimport dpotrf, dpotri
 
-from .lasso cimport add_scaled, excesses, overwrite, solve_lasso, support_of
+from .lasso cimport (
+    combine_rows, excesses, gather_block, overrelax, overwrite, solve_lasso, support_of
+)
 from .signals cimport allow_interrupt
 
 cdef enum:
     # Writing a column touches a cache line a row, so new rows are copied into their
     # columns this many at a time.
     BATCH = 16
+    CACHED_SIZE = 100  # up to which W is near enough to hand for one at a time
+    N_VECTORS = 6  # of work space
     SPARE_TERMS = 8  # room for a regression to grow without moving
     # An active set may double at once, and gain this many more. Most of the other
     # cells that break their bound stop doing so once the worst are in.
@@ -45,6 +50,42 @@ cdef struct Regression:
     int size, capacity
 
 
+def blend(
+    const double[:, ::1] near, const double[:, ::1] far, double share, bint keep_signs
+):
+    """Return ``near + share (far - near)``, or 0 where a sign is not kept."""
+    result = np.empty((near.shape[0], near.shape[1]))
+    cdef double[:, ::1] out = result
+    cdef double cell
+    cdef int j, k
+    with nogil:
+        for j in range(near.shape[0]):
+            for k in range(near.shape[1]):
+                cell = near[j, k] + share * (far[j, k] - near[j, k])
+                out[j, k] = 0 if keep_signs and cell * near[j, k] <= 0 else cell
+    return result
+
+
+def invert_dense(const double[:, ::1] matrix):
+    """Return the inverse and the log-determinant, or None if it is not definite."""
+    cdef int p = matrix.shape[0]
+    result = np.empty((p, p))
+    cdef double[:, ::1] C = result
+    cdef double log_det = 0
+    cdef int info, j, k
+    memcpy(&C[0, 0], &matrix[0, 0], p * p * sizeof(double))
+    dpotrf("U", &p, &C[0, 0], &p, &info)
+    if info:
+        return None
+    for j in range(p):
+        log_det += 2 * log(C[j, j])
+    dpotri("U", &p, &C[0, 0], &p, &info)
+    for j in range(p):
+        for k in range(j):
+            C[k, j] = C[j, k]
+    return None if info or isnan(log_det) else (result, log_det)
+
+
 @cython.final
 cdef class Dual:
     """The dual iterate ``W`` and each column's regression, improved in place.
@@ -60,32 +101,43 @@ cdef class Dual:
     cdef int p
     cdef int stride          # 1 for a matrix of penalties, and 0 for a single number
     cdef int first           # the first row that has not been copied into its column
-    cdef double[::1] unit    # 1 / standard deviation, to put cells on one scale
-    cdef double[::1] column  # the column being updated
-    cdef double[::1] excess  # how far each of its cells breaks its bound
+    cdef double* unit        # 1 / standard deviation, to put cells on one scale
+    cdef double* column      # the column being updated
+    cdef double* excess      # how far each of its cells breaks its bound
     # Its lasso, on the active set: coefficients, slopes, penalties and block of W.
-    cdef int32_t[::1] active
+    cdef int32_t* active
     cdef int size
-    cdef double[::1] x, slope, limits
+    cdef double* x
+    cdef double* slope
+    cdef double* limits
     cdef double* block
     cdef int capacity        # the largest active set that the block has room for
     cdef double work
     # The least share of a variance that its regression left, in the last sweep.
     cdef readonly double least_variance
+    # Whether that sweep left any of W's diagonal above its target.
+    cdef readonly bint is_raised
 
     def __init__(self, S, penalty, diagonal, W, const double[:, ::1] K):
+        cdef int j
         self.S = S
         self.penalty = penalty
         self.diagonal = diagonal
         self.W = W
         self.p = len(S)
         self.stride = penalty.size > 1
-        self.unit = 1 / np.sqrt(diagonal)
-        self.column, self.excess, self.x, self.slope, self.limits = np.empty((5, len(S)))
-        self.active = np.empty(len(S), dtype=np.int32)
+        self.unit = <double*>malloc(N_VECTORS * self.p * sizeof(double))
+        self.active = <int32_t*>malloc(self.p * sizeof(int32_t))
         self.regressions = <Regression*>calloc(self.p, sizeof(Regression))
-        if self.regressions == NULL:
+        if self.unit == NULL or self.active == NULL or self.regressions == NULL:
             raise MemoryError
+        self.column = self.unit + self.p
+        self.excess = self.column + self.p
+        self.x = self.excess + self.p
+        self.slope = self.x + self.p
+        self.limits = self.slope + self.p
+        for j in range(self.p):
+            self.unit[j] = 1 / sqrt(self.diagonal[j])
         if K is not None:
             self._start_from(K)
 
@@ -95,6 +147,8 @@ cdef class Dual:
             for j in range(self.p):
                 free(self.regressions[j].terms)
         free(self.regressions)
+        free(self.unit)
+        free(self.active)
         free(self.block)
 
     cdef inline double _limit(self, int j, int k) noexcept nogil:
@@ -105,11 +159,11 @@ cdef class Dual:
         """Set each column's regression to the one that K implies: ``-K_jk / K_jj``."""
         cdef int j, a, k
         for j in range(self.p):
-            self.size = support_of(&K[j, 0], self.p, &self.active[0])
+            self.size = support_of(&K[j, 0], self.p, self.active)
             for a in range(self.size):
                 k = self.active[a]
                 self.x[a] = -K[j, k] / K[j, j]
-                if k == j or self._limit(j, k) == INFINITY:
+                if k == j or K[j, j] == 0 or self._limit(j, k) == INFINITY:
                     self.x[a] = 0
             self._keep(j)
         return 0
@@ -132,26 +186,38 @@ cdef class Dual:
                 regression.size += 1
         return 0
 
-    def sweep(self, double tol):
+    def sweep(self, double tol, double overshoot=0):
         """Update each column, to ``tol``; return the largest change, as a correlation.
 
-        It is infinite if ``W`` has proved not to be positive definite.
+        It is infinite if ``W`` has proved not to be positive definite. Each column goes
+        past its optimum by the share ``overshoot`` of its step, as far as its bounds let it.
         """
         cdef double change = 0
-        cdef int j, k
+        cdef int batch = BATCH if self.p > CACHED_SIZE else 1
+        cdef int j
         self.least_variance = INFINITY
+        self.is_raised = False
         self.first = 0
         with nogil:
             for j in range(self.p):
-                change = max(change, self._update(j, tol))
+                change = max(change, self._update(j, tol, overshoot))
                 if change == INFINITY:
                     break
-                if j + 1 - self.first == BATCH or j + 1 == self.p:
-                    for k in range(self.p):
-                        self._refresh(k, j + 1)
-                    self.first = j + 1
+                if j + 1 - self.first == batch or j + 1 == self.p:
+                    self._end_batch(j + 1)
                 allow_interrupt(&self.work)
         return change
+
+    cdef inline void _end_batch(self, int j) noexcept nogil:
+        """Copy the rows of this batch before j into their columns."""
+        cdef int k
+        if j == self.first + 1:
+            for k in range(self.p):
+                self.W[k, j - 1] = self.W[j - 1, k]
+        else:
+            for k in range(self.p):
+                self._refresh(k, j)
+        self.first = j
 
     cdef inline void _refresh(self, int k, int j) noexcept nogil:
         """Bring row k up to date with the rows of this batch before j."""
@@ -159,7 +225,7 @@ cdef class Dual:
         for i in range(self.first, j):
             self.W[k, i] = self.W[i, k]
 
-    cdef double _update(self, int j, double tol) except -1 nogil:
+    cdef double _update(self, int j, double tol, double overshoot) except -1 nogil:
         """Replace row j of W; return its largest change, or infinity on failure."""
         cdef double explained = 0
         cdef double residual, variance
@@ -183,14 +249,20 @@ cdef class Dual:
         residual = self.W[j, j] - explained
         variance = max(self.diagonal[j], explained + KEPT_VARIANCE * residual)
         variance = min(variance, self.W[j, j])
-        self.column[j] = variance
+        self.is_raised |= variance > self.diagonal[j]
         self.least_variance = min(self.least_variance, 1 - explained / variance)
 
         self._refresh(j, j)
+        if overshoot:
+            overrelax(
+                &self.W[j, 0], overshoot, &self.S[j, 0], &self.penalty[j * self.stride, 0],
+                self.stride, self.column, self.p,
+            )
+        self.column[j] = variance
         for k in range(self.first, j):
             self.W[k, j] = self.column[k]
         return self.unit[j] * overwrite(
-            &self.column[0], &self.unit[0], &self.W[j, 0], &self.excess[0], self.p
+            self.column, self.unit, &self.W[j, 0], self.excess, self.p
         )
 
     cdef int _make_room(self) except -1 nogil:
@@ -210,31 +282,22 @@ cdef class Dual:
         Return the number of passes, or -1 if W is indefinite.
         """
         cdef int size = self.size
-        cdef int a, b, k, passes
-        cdef const double* row
-        cdef double total
+        cdef int a, k, passes
         if size > self.capacity:
             self._make_room()
         for a in range(size):
             k = self.active[a]
             self._refresh(k, j)
             self.limits[a] = self._limit(j, k)
-        # Gather the block, and the slope W x - S_j.
-        for a in range(size):
-            row = &self.W[self.active[a], 0]
-            total = -self.S[j, self.active[a]]
-            for b in range(size):
-                self.block[<size_t>a * size + b] = row[self.active[b]]
-                total += row[self.active[b]] * self.x[b]
-            self.slope[a] = total
+            self.slope[a] = -self.S[j, k]
+        gather_block(
+            &self.W[0, 0], self.p, self.active, self.x, size, self.block, self.slope
+        )
         passes = solve_lasso(
-            self.block, size, &self.limits[0], &self.x[0], &self.slope[0],
+            self.block, size, self.limits, self.x, self.slope,
             tol / self.unit[j], self.block + <size_t>size * size,
         )
-        memset(&self.column[0], 0, self.p * sizeof(double))
-        for a in range(size):
-            if self.x[a] != 0:
-                add_scaled(&self.W[self.active[a], 0], self.x[a], &self.column[0], self.p)
+        combine_rows(&self.W[0, 0], self.p, self.active, self.x, size, self.column)
         self.work += <double>size * (self.p + passes * size) + 4 * self.p
         return passes
 
@@ -245,8 +308,8 @@ cdef class Dual:
         cdef int a, k, count
         self.column[j] = self.S[j, j]  # the diagonal has no bound to break
         cdef double worst = excesses(
-            &self.column[0], &self.S[j, 0], &self.penalty[j * self.stride, 0], self.stride,
-            &self.unit[0], &self.excess[0], self.p,
+            self.column, &self.S[j, 0], &self.penalty[j * self.stride, 0], self.stride,
+            self.unit, self.excess, self.p,
         )
         if worst <= bar:
             return False

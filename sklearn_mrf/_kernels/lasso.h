@@ -7,10 +7,51 @@
 /* Entries tested for zero at once: two cache lines. */
 #define ZERO_RUN 16
 
+/* The number nearest to w that is within `limit` of s. */
+INLINE double held(double w, double s, double limit) {
+    w = w < s - limit ? s - limit : w;
+    return w > s + limit ? s + limit : w;
+}
+
 /* y += factor * x */
 CLONED static void add_scaled(const double *restrict x, double factor, double *restrict y,
                               ptrdiff_t n) {
     SIMD for (ptrdiff_t k = 0; k < n; k++) y[k] += factor * x[k];
+}
+
+/* Write the sum of x[a] times row rows[a] of W, which has p columns. Four rows go at
+ * once, since storing the partial sums would take longer than forming them. */
+CLONED static void combine_rows(const double *W, int p, const int32_t *rows, const double *x,
+                                int n, double *restrict out) {
+    memset(out, 0, p * sizeof(double));
+    int a = 0;
+    for (; a + 4 <= n; a += 4) {
+        const double *first = W + (size_t)rows[a] * p;
+        const double *second = W + (size_t)rows[a + 1] * p;
+        const double *third = W + (size_t)rows[a + 2] * p;
+        const double *fourth = W + (size_t)rows[a + 3] * p;
+        SIMD for (int k = 0; k < p; k++)
+            out[k] += (x[a] * first[k] + x[a + 1] * second[k]) +
+                      (x[a + 2] * third[k] + x[a + 3] * fourth[k]);
+    }
+    for (; a < n; a++) {
+        const double *row = W + (size_t)rows[a] * p;
+        SIMD for (int k = 0; k < p; k++) out[k] += x[a] * row[k];
+    }
+}
+
+/* Copy the symmetric block of W on n of its nodes into H, and add Hx to `slope`. */
+CLONED static void gather_block(const double *restrict W, int p, const int32_t *restrict nodes,
+                                const double *restrict x, int n, double *restrict H,
+                                double *restrict slope) {
+    for (int a = 0; a < n; a++) {
+        const double *row = W + (size_t)nodes[a] * p;
+        SIMD for (int b = 0; b < n; b++) {
+            double cell = row[nodes[b]];
+            H[(size_t)a * n + b] = cell;
+            slope[b] += x[a] * cell;
+        }
+    }
 }
 
 /* One pass of coordinate descent on x'Hx / 2 + c'x + sum penalty |x|. `slope` is kept
@@ -18,13 +59,18 @@ CLONED static void add_scaled(const double *restrict x, double factor, double *r
 CLONED static double descend(const double *restrict H, int n, const double *restrict penalty,
                              double *restrict x, double *restrict slope) {
     double largest = 0;
+    /* Each step waits for the last, so the next slope is kept out of memory. */
+    double own_slope = n ? slope[0] : 0;
     for (int a = 0; a < n; a++) {
         const double *row = H + (size_t)a * n;
         /* Soft thresholding: x_a = sign(pull) max(|pull| - penalty, 0) / H_aa. */
-        double pull = row[a] * x[a] - slope[a];
-        double excess = fabs(pull) - penalty[a];
-        double step = (excess > 0 ? copysign(excess, pull) / row[a] : 0) - x[a];
+        double pull = row[a] * x[a] - own_slope;
+        double shrunk = pull - held(pull, 0, penalty[a]);
+        double step = (shrunk != 0 ? shrunk * (1 / row[a]) : 0) - x[a];
+        int next = a + 1 < n ? a + 1 : a;
+        own_slope = slope[next];
         if (step == 0) continue;
+        own_slope += step * row[next];
         x[a] += step;
         SIMD for (int b = 0; b < n; b++) slope[b] += step * row[b];
         double size = step * step * row[a];
@@ -44,6 +90,19 @@ CLONED static double excesses(const double *restrict w, const double *restrict s
         SIMD for (int k = 0; k < n; k++) out[k] = (fabs(w[k] - s[k]) - penalty[0]) * scale[k];
     }
     return largest_of(out, n);
+}
+
+/* Carry w on by a share of its step from `old`, but keep it within its penalty of s. */
+CLONED static void overrelax(const double *restrict old, double share, const double *restrict s,
+                             const double *restrict penalty, int stride, double *restrict w,
+                             int n) {
+    if (stride) {
+        SIMD for (int k = 0; k < n; k++)
+            w[k] = held(w[k] + share * (w[k] - old[k]), s[k], penalty[k]);
+    } else {
+        SIMD for (int k = 0; k < n; k++)
+            w[k] = held(w[k] + share * (w[k] - old[k]), s[k], penalty[0]);
+    }
 }
 
 /* Copy `fresh` over `old`, and return the largest change, times `scale`. */

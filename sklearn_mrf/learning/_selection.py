@@ -1,5 +1,6 @@
 """Choosing a penalty along a path: a given number, EBIC or cross-validation."""
 
+import heapq
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -149,6 +150,45 @@ def least_ebic(
         if may_end_on is None or not may_end_on(error, scores):
             raise
     return best
+
+
+def bisect_ebic(
+    candidate_at: Callable[[int], Candidate[T]],
+    n_places: int,
+    cost: float,
+    least_edges: Callable[[T, T], float],
+) -> T:
+    """Return the fit of least EBIC on a path, without making most of the others.
+
+    The deviance falls along a path. No fit between two others can thus score less than
+    the later one's deviance plus the cost of ``least_edges(earlier, later)``. The
+    stretch with the lowest such bound is halved, until none could hold a better fit.
+    """
+    known: dict[int, Candidate[T]] = {}
+    stretches: list[tuple[float, int, int]] = []
+
+    def rank(place: int) -> tuple[float, int]:
+        # As in `least_ebic`, the last of equals wins.
+        return known[place].deviance + cost * known[place].n_charged, -place
+
+    def add_stretch(first: int, last: int) -> None:
+        if last - first > 1:
+            n_edges = least_edges(known[first].fit, known[last].fit)
+            bound = known[last].deviance + cost * n_edges
+            heapq.heappush(stretches, (bound, first, last))
+
+    for end in (0, n_places - 1):
+        known[end] = candidate_at(end)
+    best = min(known, key=rank)
+    add_stretch(0, n_places - 1)
+    while stretches and stretches[0][0] <= rank(best)[0]:
+        _, first, last = heapq.heappop(stretches)
+        middle = (first + last) // 2
+        known[middle] = candidate_at(middle)
+        best = min(best, middle, key=rank)
+        add_stretch(first, middle)
+        add_stretch(middle, last)
+    return known[best].fit
 
 
 def _shuffled_units(data: WeightedRows, rng: np.random.Generator) -> Ints:

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from sklearn_mrf import BinaryModel, datasets, graphs, inference
 from sklearn_mrf._kernels import contrastive, counts, inverse, logistic, rbm
-from sklearn_mrf._kernels.graphical_lasso import Dual
+from sklearn_mrf._kernels.graphical_lasso import Dual, blend, invert_dense
 from sklearn_mrf._kernels.nodewise import Regression
 from sklearn_mrf._utils.edges import padded_to_four, with_loops
 from sklearn_mrf.inference._binary._gibbs import GibbsChains
@@ -231,7 +231,19 @@ def test_inverse(p, density):
     assert inverse.invert(K - 0.2 * np.eye(p)) is None
 
 
-def test_one_graphical_lasso_sweep():
+def test_the_dense_inverse_and_the_blend():
+    near, far = np.random.default_rng(0).normal(size=(2, 7, 7))
+    C, log_det = invert_dense(near @ near.T)
+    assert_allclose(C, np.linalg.inv(near @ near.T))
+    assert log_det == pytest.approx(np.linalg.slogdet(near @ near.T)[1])
+    assert invert_dense(near + near.T) is None
+    line = near - 0.7 * (far - near)
+    assert_allclose(blend(near, far, -0.7, False), line)
+    assert_allclose(blend(near, far, -0.7, True), line * (line * near > 0))
+
+
+@pytest.mark.parametrize("overshoot", [0, 0.3])
+def test_one_graphical_lasso_sweep(overshoot):
     X = np.random.default_rng(0).normal(size=(30, 40))
     S, alpha = np.corrcoef(X.T), 0.1
     W = 0.9 * S + 0.1 * np.eye(40)
@@ -243,8 +255,10 @@ def test_one_graphical_lasso_sweep():
             for k in range(39):
                 pull = S[j, rest][k] - block[k] @ beta + beta[k]
                 beta[k] = np.sign(pull) * max(abs(pull) - alpha, 0)
-        expected[j, rest] = expected[rest, j] = block @ beta
-    Dual(S, np.array([[alpha]]), np.ones(40), W, None).sweep(1e-13)
+        column = block @ beta + overshoot * (block @ beta - expected[j, rest])
+        column = column.clip(S[j, rest] - alpha, S[j, rest] + alpha)
+        expected[j, rest] = expected[rest, j] = column
+    Dual(S, np.array([[alpha]]), np.ones(40), W, None).sweep(1e-13, overshoot)
     assert_allclose(W, expected, atol=1e-7)
 
 

@@ -159,9 +159,10 @@ def _solve(
     diagonal = S.diagonal() + lift
     if not (np.isfinite(diagonal) & (diagonal > 0)).all():
         raise ValueError("Each variance plus its penalty must be positive and finite.")
+    level = penalty.item() if penalty.size == 1 else None
     try:
         solution = solver.solve(
-            S, penalty, diagonal=diagonal, tol=tol, max_iter=max_iter
+            S, penalty, diagonal=diagonal, tol=tol, max_iter=max_iter, level=level
         )
     except NoSolutionError:
         raise no_solution(S) from None

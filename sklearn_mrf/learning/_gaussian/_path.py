@@ -1,6 +1,7 @@
 """The graphical lasso along a path of penalties, with EM at each, and their scores."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -14,6 +15,7 @@ from .._learner import Fit
 from .._selection import (
     Candidate,
     PenaltyPath,
+    bisect_ebic,
     edge_cost,
     has_risen,
     least_ebic,
@@ -28,6 +30,8 @@ from ._solver import GlassoSolver, NoSolutionError, Solution
 # qgraph's path.
 _N_ALPHAS = 100
 _MIN_RATIO = 0.01
+
+_LOG_2_PI = float(np.log(2 * np.pi))
 
 _EM_STEPS = 2000
 # On the scale of a correlation. The slack lets tol=0 end, at the solver's own noise.
@@ -49,6 +53,8 @@ _PATIENCE = 5
 _SHRINKAGE_MARGIN = 1.5
 # and for one node in this many to lose an edge further on.
 _NODES_A_LOST_EDGE = 10
+# Between two penalties, so many of the edges that both have may lapse and come back.
+_LAPSING_EDGES = 1
 
 
 class MomentsStep:
@@ -67,6 +73,70 @@ class MomentsStep:
         covariances = (after.covariance - before.covariance) / spread / spread[:, None]
         means = (after.mean - before.mean) / spread
         return max(np.abs(covariances).max(), np.abs(means).max())
+
+
+class _Fitter:
+    """Fits one table at one penalty after another, starting from the earlier fits.
+
+    Each pair's penalty is multiplied by its factor, of which infinity forbids the edge.
+    """
+
+    def __init__(
+        self,
+        data: Data,
+        factors: Floats,
+        settings: PathSettings,
+        solver: GlassoSolver,
+        moments: Moments,
+        em_tolerance: float,
+    ) -> None:
+        self._data = data
+        self._settings = settings
+        self._solver = solver
+        self._moments = moments
+        self._em_tolerance = min(settings.tol or np.inf, em_tolerance) + _EM_SLACK
+        forbidden = np.isinf(factors)
+        self._forbidden = forbidden if forbidden.any() else None
+        self._factors = np.where(forbidden, 1, factors)
+
+    def __call__(self, alpha: float | Floats) -> Fit[Normal]:
+        if not isinstance(alpha, np.ndarray) or not alpha.ndim:
+            alpha = float(alpha)
+        solve = self._solve_at(alpha)
+        tol, max_iter = self._settings.tol, self._settings.max_iter
+        if self._data.complete:
+            solution = solve(self._moments.covariance, tol=tol, max_iter=max_iter)
+            normal = Normal(self._moments.mean, solution)
+            self._moments = self._data.expect(normal)
+            loss = -float(self._moments.log_likelihood)
+            return Fit(
+                normal, solution.n_iter, solution.problem, loss=loss, alpha=alpha
+            )
+
+        def maximise(moments: Moments, _: Fit | None) -> Fit[Normal]:
+            solution = solve(moments.covariance, tol=tol, max_iter=max_iter)
+            return Fit(
+                Normal(moments.mean, solution), solution.n_iter, solution.problem
+            )
+
+        e_step = MomentsStep(self._data, self._settings.n_jobs)
+        settling = Settling(
+            tolerance=self._em_tolerance, max_steps=_EM_STEPS, complaint=_UNSETTLED
+        )
+        settled = expectation_maximisation(self._moments, maximise, e_step, settling)
+        self._moments = settled.statistics
+        loss = -float(self._moments.log_likelihood)
+        return replace(settled.annotate(settled.fit), loss=loss, alpha=alpha)
+
+    def _solve_at(self, alpha: float | Floats) -> Callable[..., Solution]:
+        penalty = alpha * self._factors
+        if self._forbidden is not None:
+            if not np.any(alpha):
+                return KnownGraphSolver(~self._forbidden).solve
+            penalty = np.where(self._forbidden, np.inf, penalty)
+        # EM changes the matrix, so its solutions lie on no one path.
+        level = alpha if self._data.complete and isinstance(alpha, float) else None
+        return partial(self._solver.solve, alpha=penalty, level=level)
 
 
 class GlassoPath(PenaltyPath[Normal]):
@@ -92,54 +162,18 @@ class GlassoPath(PenaltyPath[Normal]):
         if allowed is not None:
             self._factors = np.where(allowed, self._factors, np.inf)
 
-    def _fits(
-        self, data: Data, alphas: Iterable[float | Floats], em_tolerance: float
-    ) -> Iterator[Fit[Normal]]:
-        """Yield the fit at each penalty, starting from the one before."""
-        tol = self.settings.tol
-        solver = GlassoSolver()
-        e_step = MomentsStep(data, self.settings.n_jobs)
-        settling = Settling(
-            tolerance=min(tol or np.inf, em_tolerance) + _EM_SLACK,
-            max_steps=_EM_STEPS,
-            complaint=_UNSETTLED,
-        )
-        forbidden = np.isinf(self._factors)
+    def _fitter(
+        self, data: Data, *, rough: bool = True, keeps_all: bool = False
+    ) -> _Fitter:
+        em_tolerance = _EM_TOLERANCE
+        if rough:
+            share = _ROUGH_SHARE / np.sqrt(max(data.total, _LEAST_ROUGH_ROWS))
+            em_tolerance = max(share, em_tolerance)
         moments = or_default(self._start, data.first_moments)
-        for alpha in alphas:
-            solve: Callable[..., Solution]
-            if forbidden.any() and not np.any(alpha):
-                solve = KnownGraphSolver(~forbidden).solve
-            else:
-                finite = alpha * np.where(forbidden, 1, self._factors)
-                solve = partial(solver.solve, alpha=np.where(forbidden, np.inf, finite))
-
-            def maximise(
-                moments: Moments, _: Fit | None, solve: Callable[..., Solution] = solve
-            ) -> Fit[Normal]:
-                solution = solve(
-                    moments.covariance, tol=tol, max_iter=self.settings.max_iter
-                )
-                normal = Normal(moments.mean, solution)
-                return Fit(normal, solution.n_iter, solution.problem)
-
-            if data.complete:
-                fit = maximise(moments, None)
-                moments = e_step.expect(fit.model)
-            else:
-                settled = expectation_maximisation(moments, maximise, e_step, settling)
-                fit = settled.annotate(settled.fit)
-                moments = settled.statistics
-            loss = -float(moments.log_likelihood)
-            yield replace(
-                fit, loss=loss, alpha=alpha if np.ndim(alpha) else float(alpha)
-            )
-
-    def _rough_fits(
-        self, data: Data, alphas: Iterable[float | Floats]
-    ) -> Iterator[Fit[Normal]]:
-        rough = _ROUGH_SHARE / np.sqrt(max(data.total, _LEAST_ROUGH_ROWS))
-        return self._fits(data, alphas, max(rough, _EM_TOLERANCE))
+        solver = GlassoSolver(keeps_all=keeps_all)
+        return _Fitter(
+            data, self._factors, self.settings, solver, moments, em_tolerance
+        )
 
     def grid(self) -> Floats:
         sizes = np.abs(self.data.first_moments.covariance) / self._factors
@@ -148,9 +182,7 @@ class GlassoPath(PenaltyPath[Normal]):
         return penalty_grid(np.triu(sizes, 1).max(initial=0), n_alphas, min_ratio)
 
     def fit_at(self, alpha: float | Floats, *, rough: bool = False) -> Fit[Normal]:
-        if rough:
-            return next(self._rough_fits(self.data, [alpha]))
-        return next(self._fits(self.data, [alpha], _EM_TOLERANCE))
+        return self._fitter(self.data, rough=rough)(alpha)
 
     def by_ebic(self) -> Fit[Normal]:
         """Follow qgraph's EBICglasso, which scores the shrunken fits."""
@@ -161,7 +193,7 @@ class GlassoPath(PenaltyPath[Normal]):
 
         def scored(fit: Fit[Normal]) -> Candidate[Fit[Normal]]:
             # qgraph leaves the density's constant out.
-            deviance = 2 * n * fit.loss - n * p * np.log(2 * np.pi)
+            deviance = 2 * n * fit.loss - n * p * _LOG_2_PI
             n_edges = fit.model.n_edges
             return Candidate(fit, deviance, n_edges, n_edges)
 
@@ -177,7 +209,22 @@ class GlassoPath(PenaltyPath[Normal]):
             # An indefinite matrix has solutions only down to some penalty.
             return isinstance(error, NoSolutionError) and len(scores) > 0
 
-        candidates = map(scored, self._rough_fits(self.data, alphas))
+        if (
+            self.data.complete
+            and p <= _ALWAYS_FULL_PATH
+            and not self.settings.keeps_path
+        ):
+            fit_at = self._fitter(self.data, keeps_all=True)
+            # A path that ends early has to be walked.
+            with suppress(NoSolutionError):
+                return bisect_ebic(
+                    lambda place: scored(fit_at(alphas[place])),
+                    len(alphas),
+                    cost,
+                    _lasting_edges,
+                )
+
+        candidates = map(scored, map(self._fitter(self.data), alphas))
         best = least_ebic(candidates, cost, is_past_best, may_end_on=may_end_on)
         fit = best.fit if self.data.complete else self.fit_at(alphas[best.place])
         return replace(fit, path=path_table(alphas, best.scores, best.n_edges))
@@ -193,9 +240,16 @@ class GlassoPath(PenaltyPath[Normal]):
         self, train: Floats, test: Floats, alphas: Floats
     ) -> Iterator[tuple[float, int]]:
         held = self._cases.reweighted(test)
-        for fit in self._rough_fits(self._cases.reweighted(train), alphas):
+        for fit in map(self._fitter(self._cases.reweighted(train)), alphas):
             log_likelihood = held.expect(fit.model).log_likelihood
             yield -log_likelihood * test.sum(), fit.model.n_edges
+
+
+def _lasting_edges(first: Fit[Normal], second: Fit[Normal]) -> int:
+    """Count the edges that the fits between these two can be relied on to have."""
+    agreement = first.model.solution.precision * second.model.solution.precision
+    n_shared = (np.count_nonzero(agreement > 0) - len(agreement)) // 2
+    return int(n_shared) - _LAPSING_EDGES
 
 
 def _shrinkage(fit: Fit[Normal]) -> float:

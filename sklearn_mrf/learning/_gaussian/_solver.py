@@ -4,17 +4,21 @@ The kernel climbs the dual problem: the covariance W of greatest determinant tha
 within the penalties of S (Friedman, Hastie & Tibshirani 2008).
 """
 
+from bisect import bisect, insort
 from collections.abc import Iterator
+from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from ..._kernels.graphical_lasso import Dual
+from ..._kernels.graphical_lasso import Dual, blend, invert_dense
 from ..._kernels.inverse import invert
 from ..._utils.parallel import interruptible
 from ..._utils.types import Floats, Ints
+from ._pace import Pace
 
 _MAX_ITER = 10_000
 _TOL = 1e-4
@@ -24,10 +28,16 @@ _PENALTY_OVER_TOL = 100
 _GROUP_SIZE = 64
 # Cutting out a component of more than this share costs more in copies than it saves.
 _DOMINANT_SHARE = 0.7
+# Up to this size, looking for zeros takes longer than inverting them.
+_SHORT_INVERSE = 32
 # From this size, an inverse is too long to wait for after Ctrl-C.
 _LONG_INVERSE = 1500
 # From this size, the least eigenvalue costs more than the sweeps.
 _LONG_EIGENVALUES = 300
+# The line through two solutions of a path is followed for this many times their gap.
+_REACH = 1.5
+# Up to this size, sweeps are so quick that a prediction saves little.
+_QUICK_SWEEP = 10
 
 # On the correlation scale: rounding noise,
 _NOISE = 1e-12
@@ -39,6 +49,10 @@ _LOOSEST = 1e-3
 _LEAST_SHRINKAGE = 1e-8
 # and the least eigenvalue that a raised diagonal gives.
 _SAFE_EIGENVALUE = 0.1
+
+#: A dual iterate, and the precision to take the regressions from.
+_Start = tuple[Floats, Floats]
+_LEVEL = attrgetter("level")
 
 
 class NoSolutionError(ValueError):
@@ -60,13 +74,18 @@ class Solution(NamedTuple):
 
 def inverse(matrix: Floats) -> tuple[Floats, float] | None:
     """Return a matrix's inverse and log-determinant, or None if it is not definite."""
+    if 0 < len(matrix) <= _SHORT_INVERSE:
+        return invert_dense(matrix)
     if len(matrix) > _LONG_INVERSE:
         return interruptible(lambda: invert(matrix))
     return invert(matrix)
 
 
 def _default_tol(penalty: Floats) -> float:
-    least_penalty = float(penalty.min(initial=np.inf, where=penalty > 0))
+    if penalty.size == 1:
+        least_penalty = penalty.item() or np.inf
+    else:
+        least_penalty = float(penalty.min(initial=np.inf, where=penalty > 0))
     return min(_TOL, least_penalty / _PENALTY_OVER_TOL)
 
 
@@ -76,9 +95,6 @@ def _groups(S: Floats, penalty: Floats) -> Iterator[Ints]:
     They are those of the graph ``|S_ij| > penalty``. Isolated nodes are left out.
     """
     p = len(S)
-    if p <= _GROUP_SIZE and penalty.any():
-        yield np.arange(p)
-        return
     rows, columns = np.divmod(np.flatnonzero((penalty < S) | (-penalty > S)), p)
     off_diagonal = rows != columns
     starts = np.searchsorted(rows[off_diagonal], np.arange(p + 1))
@@ -94,11 +110,48 @@ def _groups(S: Floats, penalty: Floats) -> Iterator[Ints]:
         yield np.flatnonzero(((group == chosen) & (sizes > 1))[component])
 
 
-class GlassoSolver:
-    """Solves a sequence of problems of one size, each from the last one's solution."""
+def _split(S: Floats, penalty: Floats) -> list[Ints] | None:
+    """Return the groups of nodes to solve apart, or None to solve them all at once."""
+    p = len(S)
+    if 1 < p <= _GROUP_SIZE and np.count_nonzero(penalty):
+        return None
+    groups = list(_groups(S, penalty)) if p > 1 else []
+    return None if max(map(len, groups), default=0) > _DOMINANT_SHARE * p else groups
 
-    def __init__(self) -> None:
+
+class _Point(NamedTuple):
+    """A solution on a path, and the pace at which it was reached."""
+
+    level: float
+    solution: Solution
+    pace: Pace
+
+
+class _Warm(NamedTuple):
+    """The starts that earlier solutions offer."""
+
+    #: Such a solution itself.
+    last: _Start | None
+    #: A prediction along a path. It is improved in place, as is the pace to go at.
+    predicted: _Start | None
+    pace: Pace
+
+    def within(self, cells: Any) -> "_Warm":
+        """Return a component's part of the last solution."""
+        last = self.last and (self.last[0][cells], self.last[1][cells])
+        return _Warm(last, None, Pace())
+
+
+class GlassoSolver:
+    """Solves a sequence of problems of one size, each from the solutions before it.
+
+    It remembers two solutions of a path, or all for one that is taken out of order.
+    """
+
+    def __init__(self, *, keeps_all: bool = False) -> None:
         self._previous: Solution | None = None
+        self._keeps_all = keeps_all
+        self._path: list[_Point] = []
 
     def solve(
         self,
@@ -108,32 +161,58 @@ class GlassoSolver:
         diagonal: Floats | None = None,
         tol: float | None = None,
         max_iter: int | None = None,
+        level: float | None = None,
     ) -> Solution:
-        """``diagonal`` is the covariance's: that of S, plus any penalty on it."""
-        p = len(S)
-        penalty = np.atleast_2d(np.asarray(alpha, dtype=np.float64))
+        """``diagonal`` is the covariance's: that of S, plus any penalty on it.
+
+        Problems with a ``level`` form a path: they share S, and their penalties are in
+        proportion to their levels.
+        """
+        penalty = np.atleast_2d(np.ascontiguousarray(alpha, dtype=np.float64))
         diagonal = S.diagonal().copy() if diagonal is None else diagonal
         tol = _default_tol(penalty) if tol is None else tol
-        groups = list(_groups(S, penalty)) if p > 1 else []
-
-        def solve_block(cells: Any, variances: Floats) -> Solution:
-            warm = None
-            if self._previous is not None:
-                warm = self._previous.precision[cells], self._previous.covariance[cells]
-            own = penalty if penalty.size == 1 else np.ascontiguousarray(penalty[cells])
-            return _solve_block(
-                S[cells], own, variances, warm, tol, max_iter or _MAX_ITER
-            )
-
-        if max(map(len, groups), default=0) > _DOMINANT_SHARE * p:
-            solution = solve_block(np.s_[:, :], diagonal)
+        max_iter = max_iter or _MAX_ITER
+        groups = _split(S, penalty)
+        # For separate components, a prediction is not worth its copies.
+        warm = self._warm(level, groups is None and len(S) > _QUICK_SWEEP)
+        if groups is None:
+            solution = _solve_block(S, penalty, diagonal, warm, tol, max_iter)
         else:
             solution = _independent(diagonal)
             for nodes in groups:
-                block = solve_block(np.ix_(nodes, nodes), diagonal[nodes])
+                cells = np.ix_(nodes, nodes)
+                own = penalty if penalty.size == 1 else penalty[cells]
+                block = _solve_block(
+                    S[cells], own, diagonal[nodes], warm.within(cells), tol, max_iter
+                )
                 solution = _with_block(solution, nodes, block, diagonal[nodes])
         self._previous = solution
+        if level is not None:
+            insort(self._path, _Point(level, solution, warm.pace), key=_LEVEL)
         return solution
+
+    def _warm(self, level: float | None, predicts: bool) -> _Warm:
+        """Start on the line through the path's two nearest solutions, if it has two."""
+        if level is None or len(self._path) < 2:
+            return _Warm(self._previous and _as_start(self._previous), None, Pace())
+        after = bisect(self._path, level, key=_LEVEL)
+        first = min(max(after - 1, 0), len(self._path) - 2)
+        near, far = self._path[first : first + 2]
+        if abs(far.level - level) < abs(near.level - level):
+            near, far = far, near
+        if not self._keeps_all:
+            self._path = [near]
+        gap = far.level - near.level
+        if not predicts or abs(level - near.level) >= _REACH * abs(gap):
+            return _Warm(_as_start(near.solution), None, Pace())
+        share = (level - near.level) / gap
+        W = blend(near.solution.covariance, far.solution.covariance, share, False)
+        K = blend(near.solution.precision, far.solution.precision, share, True)
+        return _Warm(_as_start(near.solution), (W, K), near.pace.for_neighbour())
+
+
+def _as_start(solution: Solution) -> _Start:
+    return solution.covariance, solution.precision
 
 
 def _independent(variances: Floats) -> Solution:
@@ -157,11 +236,11 @@ def _with_block(
 
 
 def _starts(
-    S: Floats, penalty: Floats, diagonal: Floats, warm: tuple[Floats, Floats] | None
+    S: Floats, penalty: Floats, diagonal: Floats, warm: _Start | None
 ) -> Iterator[tuple[Floats, Floats | None]]:
     """Yield a dual start and any precision, from the quickest to the safest."""
     if warm is not None:
-        precision, covariance = warm
+        covariance, precision = warm
         # Rescaling keeps it definite and gives it the right diagonal.
         scale = np.sqrt(diagonal / covariance.diagonal())
         W = covariance * scale
@@ -190,7 +269,7 @@ def _starts(
 
 
 def _with_diagonal(matrix: Floats, diagonal: Floats | float) -> Floats:
-    np.fill_diagonal(matrix, diagonal)
+    matrix.flat[:: len(matrix) + 1] = diagonal
     return matrix
 
 
@@ -198,18 +277,32 @@ def _solve_block(
     S: Floats,
     penalty: Floats,
     diagonal: Floats,
-    warm: tuple[Floats, Floats] | None,
+    warm: _Warm,
     tol: float,
     max_iter: int,
 ) -> Solution:
-    if not penalty.any():
+    if not np.count_nonzero(penalty):
         return _unpenalised(_with_diagonal(S.copy(), diagonal))
-    for W, K in _starts(S, penalty, diagonal, warm):
-        solution = _iterate(
-            Dual(S, penalty, diagonal, W, K), W, diagonal, tol, max_iter
-        )
-        if solution is not None:
+
+    def attempt(W: Floats, K: Floats | None, pace: Pace) -> Solution | None:
+        dual = Dual(S, penalty, diagonal, W, K)
+        return _iterate(dual, W, diagonal, pace, tol, max_iter)
+
+    if warm.predicted is not None:
+        W, K = warm.predicted
+        if solution := attempt(_with_diagonal(W, diagonal), K, warm.pace):
             return solution
+        warm.pace.overshoot = 0
+    # Only plain sweeps are sure to keep W definite, so only they can show that none is.
+    for new_pace in (Pace, partial(Pace, most_overshoot=0)):
+        has_overshot = False
+        for start in _starts(S, penalty, diagonal, warm.last):
+            pace = new_pace()
+            if solution := attempt(*start, pace):
+                return solution
+            has_overshot |= pace.has_overshot
+        if not has_overshot:
+            break
     raise NoSolutionError
 
 
@@ -248,33 +341,44 @@ def _certify(dual: Dual, n_iter: int) -> tuple[Solution | None, float]:
 
 
 def _iterate(
-    dual: Dual, W: Floats, diagonal: Floats, tol: float, max_iter: int
+    dual: Dual,
+    W: Floats,
+    diagonal: Floats,
+    pace: Pace,
+    tol: float,
+    max_iter: int,
 ) -> Solution | None:
     """Sweep until the certificate holds; return None if definiteness is lost."""
-    aim = max(min(tol / diagonal.max(), _LOOSEST), _NOISE)
+    aim = max(min(tol / float(diagonal.max()), _LOOSEST), _NOISE)
     # A certificate costs an inverse, so it waits until this little change is left.
-    threshold = aim
+    threshold = aim * pace.caution
     change = 1e3 * aim
     best = None
     for n_iter in range(1, max_iter + 1):
         previous = change
-        change = dual.sweep(_lasso_tol(change, aim, threshold, dual))
+        # From a good prediction there is little to do but settle the weakest edges.
+        lasso_tol = _lasso_tol(0 if pace.is_close else change, aim, threshold, dual)
+        change = dual.sweep(lasso_tol, pace.overshoot)
         if change == np.inf or dual.least_variance < SINGULAR:
             return None
+        if not dual.is_raised:
+            pace.note_sweep(change)
         # The sweeps converge linearly, so the last two predict what is left to go.
         left = change * min(2 * change / previous, 1) if previous else 0
-        if (left > threshold or (W.diagonal() > diagonal).any()) and n_iter < max_iter:
+        if (left > threshold or dual.is_raised) and n_iter < max_iter:
             continue
         del best  # frees the last attempt's matrices
         best, relative = _certify(dual, n_iter)
+        pace.note_certificate(left, relative)
         within_tol = best is not None and best.violation <= tol
         if (within_tol and relative <= _LOOSEST) or relative <= _NOISE:
             return best
         if threshold < 1e-16:
             break
         # Tighten in proportion to the miss: at least twofold, at most a hundredfold.
-        tightening = float(np.clip(0.5 * aim / relative, 0.01, 0.5))
-        threshold = min(threshold, left) * tightening
+        tightening = min(max(0.5 * aim / relative, 0.01), 0.5)
+        # A sweep whose lassos were too loose to move says nothing of what is left.
+        threshold = min(threshold, max(left, 0.01 * threshold)) * tightening
     best = best or _dense_solution(dual, W, diagonal, n_iter)
     if best is None:
         return None

@@ -1,5 +1,6 @@
 """Two networks side by side, and their difference."""
 
+import textwrap
 from collections.abc import Hashable, Sequence
 from typing import Any, Self
 
@@ -17,6 +18,8 @@ from ._style import LITERAL
 _PANELS = ("first", "second", "difference")
 # What is drawn in one axes, and in two.
 _PANELS_OF_AXES = {1: _PANELS[2:], 2: _PANELS[:2]}
+# The mean width of a letter in a title, which is wrapped to its panel.
+_POINTS_A_LETTER = 6.5
 _COLUMNS = ("source", "target", "first", "second")
 
 
@@ -165,8 +168,10 @@ class ComparisonDisplay:
             self.meaning if samples else "",
             blocks + _diagram.node_entries(nodes) if legend else [],
         )
+        letters = max(int(side / _POINTS_A_LETTER), 1)
         for own, panel in zip(np.ravel(self.ax_), panels, strict=True):
-            own.set_title(titles[panel], **LITERAL)
+            lines = textwrap.wrap(titles[panel], letters, break_long_words=False)
+            own.set_title("\n".join(lines), **LITERAL)
         self.layout_ = _diagram.by_label(positions, self.labels)
         return self
 
@@ -206,7 +211,10 @@ def _titles(names: Sequence[object]) -> dict[str, str]:
     if isinstance(names, str) or len(names) != 2:
         raise ValueError(f"names needs one name for each of two groups, got {names!r}.")
     first, second = map(str, names)
-    titles = first, second, f"{first} \N{MINUS SIGN} {second}"
+    # Between numbers, a sign would read as a range.
+    has_numbers = any(map(str.isdigit, first + second))
+    minus = "minus" if has_numbers else "\N{MINUS SIGN}"
+    titles = first, second, f"{first} {minus} {second}"
     return dict(zip(_PANELS, titles, strict=True))
 
 

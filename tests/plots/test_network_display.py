@@ -218,3 +218,12 @@ def test_a_comparison_has_one_scale_and_sets_significant_differences_apart():
     assert [text.get_text() for text in axes[2].texts[4:]] == ["\N{MINUS SIGN}0.08"]
     assert axes[2].get_title() == "$m$ \N{MINUS SIGN} f"
     assert [len(ax.collections) for ax in axes] == [3, 3, 2]
+
+
+def test_numbered_groups_are_named_and_listed_in_order():
+    groups = pd.Series([2, 0, None], list("abc"), name="community")
+    ax = chain().plot(layout="circle", groups=groups).ax_
+    assert [text for text in legend_texts(ax) if text[0] == "C"] == [
+        "Community 0",
+        "Community 2",
+    ]

@@ -100,9 +100,11 @@ def _read_groups(groups: Any, labels: Sequence[Hashable]) -> tuple[Ints, list[st
         if not isinstance(entry, Hashable):
             raise ValueError(f"groups needs one name a node; {label!r} has {entry!r}.")
     codes, found = as_index(entries).factorize()
-    if all(isinstance(group, Real) for group in found):
+    if all(isinstance(g, Real) and not isinstance(g, bool) for g in found):
         # Numbered groups, such as communities, are listed in their own order.
         codes, found = as_index(entries).factorize(sort=True)
+        noun = (_name_of(groups) or "group").capitalize()
+        return codes, [f"{noun} {group:g}" for group in found]
     return codes, [as_text(group) for group in found]
 
 

@@ -1,16 +1,15 @@
 """Node centrality."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from itertools import groupby
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from .._utils.types import Bools, Floats
+from .._utils.types import Bools, Floats, Ints
+from ._diagram import read_nodes
 from ._rows import FULL_TYPE, inches_of, label_rows, one_line, room_for, type_size
 from ._style import (
-    COLOURS,
     GREY,
     LITERAL,
     add_legend,
@@ -30,10 +29,7 @@ _MAX_HEIGHT = 12
 _SPREAD = 0.72
 # A spread below this share of a measure's size is rounding.
 _ROUNDING = 1e-12
-# Yellow is too faint for a small dot on white.
-_COMMUNITY_COLOURS = tuple(colour for colour in COLOURS if colour != "#F0E442")
-
-Communities: TypeAlias = Mapping[Hashable, Hashable] | pd.Series | Sequence[Hashable]
+_OUTLINE = "#333333"
 
 
 class CentralityDisplay:
@@ -68,7 +64,7 @@ class CentralityDisplay:
         *,
         standardize: bool = False,
         measures: Sequence[str] | None = None,
-        communities: Communities | None = None,
+        communities: Any = None,
         sort: bool = True,
     ) -> Self:
         """Draw the measures.
@@ -84,8 +80,8 @@ class CentralityDisplay:
         measures : sequence of str, optional
             The measures to draw, in order. By default, all.
         communities : dict, Series or sequence, optional
-            Each node's community. Its nodes stand together under its name, and in its
-            colour unless colours tell groups apart.
+            Each node's community. Its nodes stand together under its name, in the colour
+            that :class:`NetworkDisplay` gives it, unless colours tell groups apart.
         sort : bool, default=True
             Sort the nodes by the first measure, averaged over groups. Otherwise they
             keep the table's order.
@@ -101,14 +97,15 @@ class CentralityDisplay:
         data = np.stack([_cube(t, measures, nodes) for t in tables.values()], axis=2)
         if standardize:
             data = np.stack([_z_scores(measure) for measure in data])
-        homes = _homes(communities, nodes)
-        order = _order(data[0, 0] if sort else np.zeros((1, len(nodes))), homes)
+        (look,) = read_nodes(nodes, communities, False, [None], [None], _PANEL)
+        order = _order(data[0, 0] if sort else np.zeros((1, len(nodes))), look.groups)
         self.order_ = [nodes[k] for k in order]
-        homes = [homes[k] for k in order]
+        titles = one_line(look.titles)
 
         grouped = isinstance(self.centrality, Mapping)
-        size = self._make_axes(ax, len(measures), len(tables), homes)
-        styles = _styles(len(tables), homes, size)
+        size = self._make_axes(ax, len(measures), len(tables), titles)
+        fills = look.fills()[order] if titles and not grouped else None
+        styles = _styles(len(tables), fills, size)
         panels = np.ravel(self.ax_)
         for panel, measure, values in zip(panels, measures, data, strict=True):
             _draw_measure(panel, values[..., order], styles, size)
@@ -117,8 +114,8 @@ class CentralityDisplay:
             panel.tick_params(labelleft=panel is panels[0])
         if not size:
             panels[0].set_ylabel(f"{len(nodes)} nodes, too many to name")
-        if communities is not None:
-            _mark_communities(panels, homes)
+        if titles:
+            _mark_communities(panels, look.groups[order], titles)
         if grouped:
             _name_groups(self.figure_ if ax is None else panels[0], list(tables))
         return self
@@ -132,14 +129,14 @@ class CentralityDisplay:
         return {name: _long(table) for name, table in groups.items()}
 
     def _make_axes(
-        self, ax: Any, n_measures: int, n_groups: int, homes: list[Hashable]
+        self, ax: Any, n_measures: int, n_groups: int, titles: list[str]
     ) -> float:
         """Set the figure and its axes, and return the type for the nodes' names."""
         n_nodes = len(self.order_)
         rows = min((_ROW + _ROW_A_GROUP * (n_groups - 1)) * n_nodes, _MAX_HEIGHT)
         size = type_size(rows, n_nodes)
         names = room_for(one_line(self.order_), size)
-        names += room_for(one_line(h for h in homes if h is not None), FULL_TYPE)
+        names += room_for(titles, FULL_TYPE)
         inches = (0.6 + names + _PANEL * n_measures, 1.2 + (rows if size else 6))
         self.figure_, self.ax_ = axes(ax, inches, (1, n_measures), sharey=True)
         if ax is None:
@@ -204,43 +201,22 @@ def _z_scores(parts: Floats) -> Floats:
     return scores
 
 
-def _homes(communities: Communities | None, nodes: list[Hashable]) -> list[Hashable]:
-    """Return each node's community."""
-    if communities is None:
-        return [None] * len(nodes)
-    if not isinstance(communities, Mapping | pd.Series):
-        if len(communities) != len(nodes):
-            raise ValueError(
-                f"communities has {len(communities)} entries for {len(nodes)} nodes."
-            )
-        return list(communities)
-    by_node = dict(communities.items())
-    for node in nodes:
-        if node not in by_node:
-            raise ValueError(f"communities has nothing for the node {node!r}.")
-    return [by_node[node] for node in nodes]
-
-
-def _order(values: Floats, homes: list[Hashable]) -> Any:
+def _order(values: Floats, homes: Ints) -> Ints:
     """Return the nodes by community, and then from the greatest mean value down."""
-    rank = {home: k for k, home in enumerate(dict.fromkeys(homes))}
     means = pd.DataFrame(values).mean().to_numpy()
-    return np.lexsort((-means, [rank[home] for home in homes]))
+    return np.lexsort((-means, homes, homes < 0))
 
 
-def _styles(n_groups: int, homes: list[Hashable], size: float) -> list[dict[str, Any]]:
-    """Return each group's marker, its area, and a colour for each node."""
-    area = max(size, 3) ** 2 / (3 if n_groups == 1 else 4)
+def _styles(n_groups: int, fills: Floats | None, size: float) -> list[dict[str, Any]]:
+    """Return each group's dots. Its lines take the colour of their outline."""
+    width = max(size, 3)
+    if fills is not None:
+        return [{"s": width**2 / 2, "fc": fills, "ec": _OUTLINE, "lw": width / 14}]
+    area = width**2 / (3 if n_groups == 1 else 4)
     styles = []
-    for k in range(n_groups):
-        style = series_style(k)
-        colours = np.full(len(homes), style["color"])
-        styles.append({"marker": style["marker"], "s": area, "c": colours})
-    if n_groups == 1:
-        rank = {home: k for k, home in enumerate(dict.fromkeys(homes))}
-        styles[0]["c"] = np.take(
-            _COMMUNITY_COLOURS, [rank[home] for home in homes], mode="wrap"
-        )
+    for style in map(series_style, range(n_groups)):
+        ink = {"fc": style["color"], "ec": style["color"], "lw": 0}
+        styles.append({"s": area, "marker": style["marker"], **ink})
     return styles
 
 
@@ -256,10 +232,10 @@ def _draw_measure(
         if np.isfinite(low).any():
             # An undefined value has no interval to be read with.
             low = np.where(np.isnan(value), np.nan, low)
-            ax.hlines(rows, low, high, style["c"], lw=max(size, 3) / 4.5, alpha=0.55)
+            ax.hlines(rows, low, high, style["ec"], lw=max(size, 3) / 4.5, alpha=0.55)
         elif n_groups == 1:
-            ax.hlines(rows, 0, value, style["c"], linewidth=0.7, alpha=0.35)
-        ax.scatter(value, rows, **style, linewidths=0, zorder=3)
+            ax.hlines(rows, 0, value, style["ec"], linewidth=0.7, alpha=0.35)
+        ax.scatter(value, rows, **style, zorder=3)
     if size:
         _write_undefined(ax, np.isnan(parts[0]), size)
     if n_groups > 1 and size:
@@ -308,16 +284,15 @@ def _name_measure(
     ax.set_xlabel("\n".join(lines), fontsize=9, **LITERAL)
 
 
-def _mark_communities(panels: Any, homes: list[Hashable]) -> None:
+def _mark_communities(panels: Any, homes: Ints, titles: list[str]) -> None:
     """Rule a line between the communities, and name each beside the last panel."""
-    start = 0
-    for home, members in groupby(homes):
-        stop = start + len(list(members))
-        for panel in panels if start else ():
-            panel.axhline(start - 0.5, color="#BBBBBB", linewidth=0.6)
+    for last in np.flatnonzero(np.diff(homes)):
+        for panel in panels:
+            panel.axhline(last + 0.5, color="#BBBBBB", linewidth=0.6)
+    for home, title in enumerate(titles):
         panels[-1].annotate(
-            one_line([home])[0],
-            (1, (start + stop - 1) / 2),
+            title,
+            (1, np.flatnonzero(homes == home).mean()),
             xycoords=panels[-1].get_yaxis_transform(),
             xytext=(5, 0),
             textcoords="offset points",
@@ -325,7 +300,6 @@ def _mark_communities(panels: Any, homes: list[Hashable]) -> None:
             fontsize=FULL_TYPE,
             **LITERAL,
         )
-        start = stop
 
 
 def _name_groups(owner: Any, names: list[Any]) -> None:

@@ -4,7 +4,8 @@ import numpy as np
 
 from libc.math cimport INFINITY
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int8_t, int64_t, uint8_t
+from libc.stdint cimport int8_t, int64_t
+from libc.string cimport memcpy, memset
 from scipy.linalg.cython_blas cimport ddot, dgemm, dgemv
 from scipy.linalg.cython_lapack cimport dposv
 
@@ -13,10 +14,6 @@ from .signals cimport allow_interrupt
 
 cdef extern from "stepwise.h" nogil:
     void append_digit(const int8_t* x, int64_t* keys, ptrdiff_t n)
-    void add_matches(
-        const int8_t* rows, ptrdiff_t width, const int64_t* listed, ptrdiff_t n_listed,
-        const double* weights, int8_t value, uint8_t* counts, double* sums,
-    )
     double logistic_terms(
         const double* z, const int8_t* y, const double* weights, double* slope,
         double* curvature, ptrdiff_t n,
@@ -83,36 +80,42 @@ def group_rows(const int8_t[:, ::1] columns, const int64_t[::1] listed):
     return sorted_rows, bounds[: n_patterns + 1]
 
 
-def count_matches(
-    const int8_t[:, ::1] rows,
-    const double[::1] weights,
+def describe_patterns(
+    const int8_t[:, ::1] columns,
     const int64_t[::1] order,
     const int64_t[::1] starts,
-    int8_t value,
+    const double[::1] frequencies,
+    const double[::1] means,
 ):
-    """Return, by pattern and column, the weight of the rows that show ``value``."""
-    cdef Py_ssize_t g, width = rows.shape[1]
-    result = np.zeros((starts.shape[0] - 1, width))
-    cdef double[:, ::1] sums = result
-    cdef uint8_t[::1] counts = np.empty(width, dtype=np.uint8)
+    """Return the patterns' weights, their cells, and the design of a regression on them.
+
+    The design has ones in place of the first column, and a column's mean at its gaps.
+    """
+    cdef Py_ssize_t g, k, size = columns.shape[0], n = starts.shape[0] - 1
+    result = np.zeros(n), np.empty((size, n), dtype=np.int8), np.empty((size, n))
+    cdef double[::1] weights = result[0]
+    cdef int8_t[:, ::1] cells = result[1]
+    cdef double[:, ::1] design = result[2]
+    cdef double values[3]
+    cdef double total
     with nogil:
-        for g in range(sums.shape[0]):
-            add_matches(
-                &rows[0, 0], width, &order[starts[g]], starts[g + 1] - starts[g],
-                &weights[0], value, &counts[0], &sums[g, 0],
-            )
+        for g in range(n):
+            total = 0
+            for k in range(starts[g], starts[g + 1]):
+                total += frequencies[order[k]]
+            weights[g] = total
+        for k in range(size):
+            values[0] = means[k] if k else 1
+            values[1] = 0 if k else 1
+            values[2] = 1
+            for g in range(n):
+                cells[k, g] = columns[k, order[starts[g]]]
+                design[k, g] = values[cells[k, g] + 1]
     return result
 
 
-cdef class _Logistic:
-    """Half the penalised deviance of one regression, and its derivatives."""
-
-    cdef const double[:, ::1] design
-    cdef const int8_t[::1] outcomes
-    cdef const double[::1] offsets, weights, ridges
-    cdef double[::1] z, slope, curvature  # by pattern
-    cdef double[:, ::1] scaled
-    cdef int n, size
+cdef class Logistic:
+    """Half the penalised deviance of one regression, its derivatives and its minimum."""
 
     def __init__(self, design, offsets, outcomes, weights, ridges):
         self.design = design
@@ -120,13 +123,21 @@ cdef class _Logistic:
         self.outcomes = outcomes
         self.weights = weights
         self.ridges = ridges
-        self.size, self.n = design.shape
-        self.z = np.empty(self.n)
-        self.slope = np.empty(self.n)
-        self.curvature = np.empty(self.n)
-        self.scaled = np.empty((self.size, BLOCK))
+        self.size = self.design.shape[0]
+        self.n = self.design.shape[1]
+        self.left_out = -1
+        self.room = np.empty(3 * <ptrdiff_t>self.n + self.size * (BLOCK + 2 * self.size + 3))
+        self.z = &self.room[0]
+        self.slope = self.z + self.n
+        self.curvature = self.slope + self.n
+        self.scaled = self.curvature + self.n
+        self.hessian = self.scaled + self.size * BLOCK
+        self.factor = self.hessian + self.size * self.size
+        self.gradient = self.factor + self.size * self.size
+        self.step = self.gradient + self.size
+        self.trial = self.step + self.size
 
-    cdef double value(self, double[::1] beta) noexcept nogil:
+    cdef double value(self, const double* beta) noexcept nogil:
         """Return the loss, and leave each pattern's slope and curvature."""
         cdef int k, unit = 1
         cdef double one = 1, loss = 0
@@ -134,42 +145,78 @@ cdef class _Logistic:
             loss += self.ridges[k] * beta[k] * beta[k] / 2
         if self.n == 0:
             return loss
-        self.z[:] = self.offsets
+        memcpy(self.z, &self.offsets[0], self.n * sizeof(double))
         dgemv(
             "N", &self.n, &self.size, &one, <double*>&self.design[0, 0], &self.n,
-            &beta[0], &unit, &one, &self.z[0], &unit,
+            <double*>beta, &unit, &one, self.z, &unit,
         )
         return loss + logistic_terms(
-            &self.z[0], &self.outcomes[0], &self.weights[0], &self.slope[0],
-            &self.curvature[0], self.n,
+            self.z, &self.outcomes[0], &self.weights[0], self.slope, self.curvature, self.n
         )
 
-    cdef void derivatives(
-        self, double[::1] beta, double[::1] gradient, double[:, ::1] hessian
-    ) noexcept nogil:
+    cdef void derivatives(self, const double* beta) noexcept nogil:
         """Write both derivatives at the point of the last `value`."""
-        cdef int k, r, length, first = 0, unit = 1, stride = BLOCK
+        cdef int k, r, length, first = 0, unit = 1, stride = BLOCK, size = self.size
         cdef double one = 1
         cdef double* block
-        hessian[:, :] = 0
-        for k in range(self.size):
-            gradient[k] = self.ridges[k] * beta[k]
-            hessian[k, k] = self.ridges[k]
+        cdef double* scaled
+        cdef const double* term
+        cdef const double* curvature
+        memset(self.hessian, 0, size * size * sizeof(double))
+        for k in range(size):
+            self.gradient[k] = self.ridges[k] * beta[k]
+            self.hessian[k * size + k] = self.ridges[k]
         while first < self.n:
             length = min(<int>BLOCK, self.n - first)
             block = <double*>&self.design[0, first]
-            for k in range(self.size):
+            curvature = self.curvature + first
+            for k in range(size):
+                term = &self.design[k, first]
+                scaled = self.scaled + k * BLOCK
                 for r in range(length):
-                    self.scaled[k, r] = self.design[k, first + r] * self.curvature[first + r]
+                    scaled[r] = term[r] * curvature[r]
             dgemv(
-                "T", &length, &self.size, &one, block, &self.n, &self.slope[first], &unit,
-                &one, &gradient[0], &unit,
+                "T", &length, &size, &one, block, &self.n, self.slope + first, &unit, &one,
+                self.gradient, &unit,
             )
             dgemm(
-                "T", "N", &self.size, &self.size, &length, &one, block, &self.n,
-                &self.scaled[0, 0], &stride, &one, &hessian[0, 0], &self.size,
+                "T", "N", &size, &size, &length, &one, block, &self.n, self.scaled, &stride,
+                &one, self.hessian, &size,
             )
             first += length
+        if self.left_out >= 0:
+            self.gradient[self.left_out] = 0
+            for k in range(size):
+                self.hessian[k * size + self.left_out] = k == self.left_out
+                self.hessian[self.left_out * size + k] = k == self.left_out
+
+    cdef double minimise(self, double* beta) except -1 nogil:
+        """Run Newton's method in place, and return the penalised deviance."""
+        cdef int k, info, size = self.size, unit = 1
+        cdef double trial_loss = INFINITY, length, work = 0
+        cdef double loss = self.value(beta)
+        for _ in range(MAX_STEPS):
+            self.derivatives(beta)
+            memcpy(self.factor, self.hessian, size * size * sizeof(double))
+            memcpy(self.step, self.gradient, size * sizeof(double))
+            dposv("L", &size, &unit, self.factor, &size, self.step, &size, &info)
+            if info != 0 or ddot(&size, self.step, &unit, self.gradient, &unit) < LEAST_GAIN:
+                break
+            length = 1
+            while length > SHORTEST_STEP:
+                for k in range(size):
+                    self.trial[k] = beta[k] - length * self.step[k]
+                trial_loss = self.value(self.trial)
+                if trial_loss <= loss * (1 + ROUNDING):
+                    break
+                length /= 2
+            if length <= SHORTEST_STEP:
+                break
+            memcpy(beta, self.trial, size * sizeof(double))
+            loss = trial_loss
+            work += <double>self.n * size * size
+            allow_interrupt(&work)
+        return 2 * loss
 
 
 def fit_logistic(design, offsets, outcomes, weights, ridges, start):
@@ -179,37 +226,13 @@ def fit_logistic(design, offsets, outcomes, weights, ridges, start):
     ``offsets + beta @ design``. Return the minimum, the coefficients and the information
     matrix, which includes the ridges.
     """
-    cdef _Logistic problem = _Logistic(design, offsets, outcomes, weights, ridges)
-    cdef int k, info, size = problem.size, unit = 1
+    cdef Logistic problem = Logistic(design, offsets, outcomes, weights, ridges)
     coefficients = np.array(start, dtype=np.float64)
-    information = np.empty((size, size))
+    information = np.empty((problem.size, problem.size))
     cdef double[::1] beta = coefficients
     cdef double[:, ::1] hessian = information
-    cdef double[:, ::1] factor = np.empty((size, size))
-    cdef double[:, ::1] vectors = np.empty((3, size))
-    cdef double[::1] gradient = vectors[0], step = vectors[1], trial = vectors[2]
-    cdef double loss, trial_loss = INFINITY, length, work = 0
+    cdef double deviance
     with nogil:
-        loss = problem.value(beta)
-        for _ in range(MAX_STEPS):
-            problem.derivatives(beta, gradient, hessian)
-            factor[:, :] = hessian
-            step[:] = gradient
-            dposv("L", &size, &unit, &factor[0, 0], &size, &step[0], &size, &info)
-            if info != 0 or ddot(&size, &step[0], &unit, &gradient[0], &unit) < LEAST_GAIN:
-                break
-            length = 1
-            while length > SHORTEST_STEP:
-                for k in range(size):
-                    trial[k] = beta[k] - length * step[k]
-                trial_loss = problem.value(trial)
-                if trial_loss <= loss * (1 + ROUNDING):
-                    break
-                length /= 2
-            if length <= SHORTEST_STEP:
-                break
-            beta[:] = trial
-            loss = trial_loss
-            work += <double>problem.n * size * size
-            allow_interrupt(&work)
-    return 2 * loss, coefficients, information
+        deviance = problem.minimise(&beta[0])
+        memcpy(&hessian[0, 0], problem.hessian, problem.size * problem.size * sizeof(double))
+    return deviance, coefficients, information

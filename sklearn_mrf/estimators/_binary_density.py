@@ -23,7 +23,7 @@ from ._coding import Coding
 from ._density import Density, L, MarginKind, Predictions, Purpose, VisibleMixin
 from ._options import allowed_edges
 from ._table import Cells, informative_rows, read_cells, usable_rows
-from ._weights import check_same_design, read_design, record_design
+from ._weights import Design, check_same_design, read_design, record_design
 
 #: From a model, rows, a seed and n_jobs to one answer a row.
 Question = Callable[[Any, Codes, int, int | None], Floats]
@@ -221,14 +221,16 @@ class VisibleDensity(VisibleMixin, BinaryDensity[L]):
         """Return the rows to learn from, and the allowed edges."""
         codes = self._encode(X, reset=True)
         design = self._read_design(X, codes, sample_weight, groups)
-        data = design.attach(BinaryData(codes, names=self._names))
-        if not data.complete:
-            data = data.take(
-                usable_rows(data.rows != MISSING, self.missing, data.names)
-            )
+        data = self._usable(codes, design)
         record_design(self, data)
         self.constant_columns_ = np.flatnonzero(data.constant)
         return data, allowed_edges(self.graph, data.n_nodes, data.names)
+
+    def _usable(self, codes: Codes, design: Design) -> BinaryData:
+        data = design.attach(BinaryData(codes, names=self._names))
+        if data.complete:
+            return data
+        return data.take(usable_rows(data.rows != MISSING, self.missing, data.names))
 
     def _keep(self, fit: Fit[BinaryModel], data: BinaryData) -> None:
         """Store a fit, with what later calls need to know of its data."""

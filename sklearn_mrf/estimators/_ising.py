@@ -1,15 +1,16 @@
 """Learning which binary variables are linked."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.options import check_number, or_default
-from .._utils.types import Graph, Ints, Seed, Table
+from .._utils.types import Codes, Graph, Ints, Seed, Table
 from ..inference import MAX_MEMORY
-from ..learning import PairEstimates, PathSettings
+from ..learning import PairEstimates, PathSettings, Settings
 from ..learning._binary import (
     STRUCTURE_LEARNERS,
     StructureLearner,
@@ -21,7 +22,10 @@ from ._base import atomic
 from ._binary_density import VisibleDensity
 from ._coding import CodingOption
 from ._diagnostics import check_binary
+from ._options import allowed_edges
 from ._pair_summary import PairSummaryMixin, refuse_no_rows
+from ._refits import RefitTable, Refitted
+from ._weights import Design, check_groups
 
 # IsingFit's default.
 _GAMMA = 0.25
@@ -237,6 +241,14 @@ class IsingStructure(VisibleDensity[StructureLearner], PairSummaryMixin):
             max_memory=self.max_memory,
         )
 
+    def _learner(self, settings: Settings) -> StructureLearner:
+        learner = super()._learner(settings)
+        if self.min_sum and not learner.honours_min_sum:
+            raise ValueError(
+                f"method={self._method!r} cannot honour min_sum. Use method='stepwise'."
+            )
+        return learner
+
     @atomic
     def fit(
         self,
@@ -265,10 +277,6 @@ class IsingStructure(VisibleDensity[StructureLearner], PairSummaryMixin):
         """
         settings = self._settings()
         learner = self._learner(settings)
-        if settings.min_sum and not learner.honours_min_sum:
-            raise ValueError(
-                f"method={self._method!r} cannot honour min_sum. Use method='stepwise'."
-            )
         data, edges = self._training_data(X, sample_weight, groups)
         check_binary(data, self.min_sum)
         fit = learn_structure(learner, data, edges, self._seeded(settings))
@@ -284,6 +292,30 @@ class IsingStructure(VisibleDensity[StructureLearner], PairSummaryMixin):
         self._keep(fit, data)
         self._describes_rows = not settings.min_sum
         return self
+
+    def _refitter(self, X: Table) -> RefitTable:
+        """Read a table, and return the function of `table_refitter`."""
+        settings = replace(self._settings(), keeps_path=False)
+        learner = self._learner(settings)
+        codes = self._encode(X, reset=True)
+        edges = allowed_edges(self.graph, self.n_features_in_, self._names)
+        return partial(self._refit, X, codes, edges, learner, settings)
+
+    def _refit(
+        self,
+        X: Table,
+        codes: Codes,
+        edges: Ints,
+        learner: StructureLearner,
+        settings: PathSettings,
+        design: Design,
+        seed: int,
+    ) -> Refitted:
+        data = self._usable(codes, self._read_design(X, codes, design, None))
+        check_groups(data)
+        fit = learn_structure(learner, data, edges, replace(settings, seed=seed))
+        self._report(fit)
+        return Refitted(fit.model._network(), bool(data.constant.any()))
 
     def _warn_if_far(self) -> None:
         # The population before selection is meant to differ from the selected rows.

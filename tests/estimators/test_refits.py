@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
-from sklearn_mrf import GaussianMRF, datasets, graphs, inference
+from sklearn_mrf import GaussianMRF, IsingStructure, datasets, graphs, inference
 from sklearn_mrf.estimators import read_design, table_refitter, weighted_graph
 
 from ..helpers import with_gaps
@@ -57,6 +57,21 @@ def test_a_column_may_be_constant_in_a_refit_alone(correlation):
     X = ROWS.copy()
     X[COUNTS > 0, 2] = 1
     check_same_network(GaussianMRF(correlation=correlation), X, COUNTS)
+
+
+@pytest.mark.parametrize(
+    ("options", "gaps", "design"),
+    [
+        ({}, 0.05, "counts"),
+        ({}, 0, "sampling"),
+        ({"graph": graphs.grid(2, 3)}, 0, "groups"),
+        ({"cv": 2, "n_alphas": 3}, 0, "counts"),
+    ],
+)
+def test_an_ising_refit_is_the_plain_fit(options, gaps, design):
+    model = datasets.make_grid_model(2, 3, d=2, random_state=0)
+    X = with_gaps(inference.sample(model, N_ROWS, random_state=0), gaps)
+    check_same_network(IsingStructure(**options), X, *DESIGNS[design])
 
 
 def test_a_subclass_gets_its_own_fit():

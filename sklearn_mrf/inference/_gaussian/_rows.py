@@ -73,7 +73,7 @@ def _solve(
             K, unseen, pull, listed[part], most, weights, away, log_dets, variances
         )
 
-    work = _SHORT_LOOPS * p * (counts @ counts) / max(len(listed), 1)
+    work = _SHORT_LOOPS * p * float(counts @ counts) / max(len(listed), 1)
     covariance = np.zeros((0, 0) if weights is None else (p, p))
     for part in thread_map(solve, short_slices(len(listed), work), n_jobs):
         covariance += part

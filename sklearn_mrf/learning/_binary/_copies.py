@@ -35,8 +35,11 @@ class RegressionsWithCopies(BinaryRegressions):
         super().__init__(table)
         self._originals = _originals(table, pairs, self)
         self.is_copy = self._originals != np.arange(len(self._originals))
+        self._has_copies = bool(self.is_copy.any())
 
     def worths(self, node: int, candidates: Nodes, linked: Bools) -> Floats:
+        if not self._has_copies:
+            return super().worths(node, candidates, linked)
         apart = self.is_copy[candidates] | self.is_copy[node]
         worths = super().worths(node, candidates, linked & ~apart)
         worths[apart] = -np.inf

@@ -77,17 +77,31 @@ def likelihood_loss(data: BinaryData, edges: Ints, settings: Settings) -> Loss:
     Its gradient is the model's moments less the data's, or their expectations.
     """
     tree = learning_tree(edges, data.n_nodes, settings.max_memory)
-    if data.complete:
-        pair_means = data.pair_means(edges)
-    else:
-        data = data.collapsed()
+    # Complete rows enter by their moments, which no step changes.
+    whole = data
+    gappy = None
+    if not data.complete:
+        data = data.without_design().collapsed()
+        has_gaps = (data.rows == MISSING).any(axis=1)
+        whole = data.take(~has_gaps)
+        gappy = data.take(has_gaps)
         blank = blank_model(edges, data.n_nodes)
+    share = whole.total / data.total
+    whole_pairs = share * whole.pair_means(edges) if share else np.zeros(len(edges))
+    whole_nodes = share * whole.means if share else np.zeros(data.n_nodes)
 
     def statistics(weights: Floats, biases: Floats) -> tuple[float, Floats, Floats]:
-        if not data.complete:
-            model = blank._with(weights, biases)
-            return expected_statistics(model, data, settings.n_jobs)
-        return float(weights @ pair_means + biases @ data.means), pair_means, data.means
+        log_mass = float(weights @ whole_pairs + biases @ whole_nodes)
+        if gappy is None:
+            return log_mass, whole_pairs, whole_nodes
+        model = blank._with(weights, biases)
+        hidden_mass, pairs, nodes = expected_statistics(model, gappy, settings.n_jobs)
+        rest = gappy.total / data.total
+        return (
+            log_mass + rest * hidden_mass,
+            whole_pairs + rest * pairs,
+            whole_nodes + rest * nodes,
+        )
 
     def loss(weights: Floats, biases: Floats) -> tuple[float, Floats, Floats]:
         log_z, model_nodes, model_pairs = moments(

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from ..._kernels.stepwise import fit_logistic, group_rows
+from ..._kernels.stepwise import describe_patterns, fit_logistic, group_rows
 from ..._utils.types import MISSING, TINY, Bools, Codes, Floats, Ints
 from ._data import BinaryData
 from ._prior import WEAK_PRIOR
@@ -44,18 +44,15 @@ class Patterns(NamedTuple):
     #: What the stand-ins add to each pattern's log-odds. It is not fitted.
     offsets: Floats
 
-    def regress(self, start: Floats, terms: Bools, kept: Bools) -> Regression:
-        """Fit some of the design's terms, on some of the patterns."""
-        design = self.design
-        if not (terms.all() and kept.all()):
-            design = design[terms].compress(kept, axis=1)
-        ridges = np.full(len(design), WEAK_PRIOR)
-        ridges[0] = _INTERCEPT_PRIOR
-        offsets = self.offsets[kept]
-        outcomes = self.cells[0, kept]
-        weights = self.weights[kept]
-        fit = fit_logistic(design, offsets, outcomes, weights, ridges, start[terms])
-        return Regression(*fit)
+    @property
+    def ridges(self) -> Floats:
+        """The prior's precision for each term."""
+        return np.array([_INTERCEPT_PRIOR] + [WEAK_PRIOR] * (len(self.design) - 1))
+
+    def regress(self, start: list[float]) -> Regression:
+        """Fit the node on the design."""
+        problem = self.design, self.offsets, self.cells[0], self.weights, self.ridges
+        return Regression(*fit_logistic(*problem, start))
 
     def chances(self, fit: Regression) -> Floats:
         """Return the fitted chance that the node is on, in each pattern."""
@@ -91,6 +88,7 @@ class PatternTable:
         self.stand_ins: StandIns | None = None
         # Neighbouring rows of one weight are counted faster.
         self._by_weight = np.argsort(data.frequencies, kind="stable")
+        self.frequencies = np.ascontiguousarray(data.frequencies, dtype=np.float64)
         self._surplus = None
         if min_sum:
             self._surplus = np.count_nonzero(data.rows == 1, axis=1) - min_sum
@@ -113,37 +111,32 @@ class PatternTable:
         is_lone = (block.min(axis=0) == MISSING)[listed]
         order, starts = group_rows(block, listed[~is_lone])
         lone_ends = np.arange(len(order), len(listed)) + 1
-        return np.append(order, listed[is_lone]), np.append(starts, lone_ends)
+        return np.concatenate([order, listed[is_lone]]), np.concatenate(
+            [starts, lone_ends]
+        )
 
     def _patterns(self, nodes: Ints) -> Patterns:
-        block = self.columns[nodes]
+        block = self.columns.take(nodes, axis=0)
         order, starts = self._group(nodes[0], block)
-        firsts = order[starts[:-1]]
-        cells = block.take(firsts, axis=1)
-        design = np.ones(cells.shape)
-        means = self.data.means[nodes[1:]]
-        design[1:] = np.where(cells[1:] == MISSING, means[:, None], cells[1:])
-        offsets = np.zeros(len(firsts))
-        if self.stand_ins is not None:
-            offsets = self.stand_ins.offsets(nodes, firsts, cells, means)
-        if self.data.weights is None:
-            weights = np.diff(starts).astype(np.float64)
+        means = self.data.means[nodes]
+        weights, cells, design = describe_patterns(
+            block, order, starts, self.frequencies, means
+        )
+        if self.stand_ins is None:
+            offsets = np.zeros(len(weights))
         else:
-            weights = np.add.reduceat(self.data.weights[order], starts[:-1])
-        if self.stand_ins is not None:
-            design = np.vstack([design, _telling_gaps(cells, weights)])
+            firsts = order[starts[:-1]]
+            offsets = self.stand_ins.offsets(nodes, firsts, cells, means[1:])
+            design = np.concatenate([design, _telling_gaps(cells, weights)])
         return Patterns(order, starts, weights, cells, design, offsets)
 
     def regress(self, node: int, neighbours: Nodes) -> tuple[Patterns, Regression]:
         """Fit a node on its neighbours, starting from its last fit."""
-        nodes = np.append(node, neighbours)
-        patterns = self._patterns(nodes)
         # The intercept is kept under the node's own number.
-        keys = nodes.tolist()
-        start = np.zeros(len(patterns.design))
-        start[: len(keys)] = [self._last[node].get(key, 0.0) for key in keys]
-        every_term = np.ones(len(start), dtype=bool)
-        every_pattern = np.ones(len(patterns.weights), dtype=bool)
-        fit = patterns.regress(start, every_term, every_pattern)
+        keys = [node, *neighbours.tolist()]
+        patterns = self._patterns(np.array(keys))
+        last = self._last[node]
+        start = [last.get(key, 0.0) for key in keys]
+        fit = patterns.regress(start + [0.0] * (len(patterns.design) - len(keys)))
         self._last[node] = dict(zip(keys, fit.coefficients.tolist(), strict=False))
         return patterns, fit

@@ -114,6 +114,8 @@ class StandIns:
         carries the product of its edges' correlations and its columns' missing shares.
         """
         shares = self._missing_shares
+        if shares[neighbours].max(initial=0) <= _MOST_CARRIED:
+            return np.zeros((len(neighbours), len(neighbours)), dtype=bool)
         weights = self._guide_among(np.append(node, neighbours))[0, 1:]
         last_steps = shares[neighbours] * _correlation(weights)
         carried = np.zeros((len(neighbours), len(neighbours)))

@@ -109,7 +109,7 @@ def _search_and_fit(
     with blas_threads(1):
         selected = _search(table, pairs, settings)
     fit = _unshrunken(table, pairs[selected.chosen], settings)
-    return replace(fit, alpha=0.0, path=selected.path)
+    return replace(fit, alpha=0.0, path=selected.path if settings.keeps_path else None)
 
 
 def stepwise(table: Imputed, pairs: Ints, settings: PathSettings) -> Fit[BinaryModel]:

@@ -29,14 +29,16 @@ _LEAST_KURTOSIS = 1.0
 _MOST_COMMON_EFFECT = 1.3
 # The work for each cell of an edge's products.
 _EDGE_COST = 10
-# A sparse product is the faster where under this share of a precision is not zero.
+# A sparse product is the faster where under this share of a precision is not zero,
 _SPARSE_SHARE = 0.05
+# counting so many more cells a row for its copies.
+_SPARSE_OVERHEAD = 5
 
 
 def _scores(guide: Normal, rows: Floats, out: Floats) -> None:
     """Write ``K (x - m)`` for each complete row, as a column."""
     K = guide.solution.precision
-    if np.count_nonzero(K) < _SPARSE_SHARE * K.size:
+    if np.count_nonzero(K) + _SPARSE_OVERHEAD * len(K) < _SPARSE_SHARE * K.size:
         out[:] = sparse.csr_array(K) @ rows.T
     else:
         np.matmul(K, rows.T, out=out)

@@ -1,0 +1,111 @@
+"""The kernels of the default Gaussian fit, each beside a naive twin."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+from sklearn_mrf._kernels import columns
+from sklearn_mrf._kernels.known_graph import Completion, peel
+from sklearn_mrf.inference._gaussian import condition_rows, leave_one_out
+from sklearn_mrf.learning._gaussian._known_graph import KnownGraphSolver
+
+
+def covariance(p, n, seed=0):
+    X = np.random.default_rng(seed).normal(size=(n, p))
+    X += X[:, ::-1] / 2 + X[:, :1]
+    return X.T @ X / n
+
+
+@pytest.mark.parametrize(("n", "p"), [(1, 1), (37, 5), (20, 19)])
+def test_passes_over_columns(n, p):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, p))
+    X[1:][rng.random((n - 1, p)) < 0.1] = np.nan
+    weights = rng.random(n)
+    centre, scale = rng.random((2, p))
+    seen = ~np.isnan(X)
+    away = np.nan_to_num(X - centre)
+    extremes = np.nanmin(X, axis=0), np.nanmax(X, axis=0)
+    *found, has_gaps = columns.tally(X, weights)
+    assert_allclose(found, [weights @ seen, weights @ np.nan_to_num(X), *extremes])
+    assert_array_equal(has_gaps, ~seen.all(axis=1))
+    assert_allclose(columns.squared_deviations(X, weights, centre), weights @ away**2)
+    assert_allclose(columns.scatter(X, weights, centre), away.T * weights @ away)
+    assert_allclose(columns.standardised(X, centre, scale), (X - centre) / scale)
+
+    Z = away.T.copy()
+    fourths, by_row = columns.rescale(Z, weights, scale)
+    assert_allclose(Z.T, away * np.sqrt(scale / (weights @ away**2)))
+    assert_allclose(fourths, Z**4 @ weights)
+    assert_allclose(by_row, (Z**2).sum(axis=0))
+    i, j = rng.integers(p, size=(2, p))
+    r = centre[:, None]
+    products = (Z[i] + r * Z[j]) * (Z[j] + r * Z[i]) * (seen.T[i] & seen.T[j])
+    found = columns.linked_fourths(Z, weights, i, j, centre)
+    assert_allclose(found, products**2 @ weights)
+
+
+@pytest.mark.parametrize(("p", "share"), [(1, 0.5), (7, 0.3), (30, 0.4), (70, 0.8)])
+def test_rows_with_gaps_against_the_covariance_form(p, share):
+    rng = np.random.default_rng(0)
+    C = covariance(p, 3 * p)
+    K = np.linalg.inv(C)
+    mean = rng.normal(size=p)
+    X = rng.normal(size=(8, p))
+    # Rows come in pairs with the same gaps.
+    X[np.tile(rng.random((4, p)) < share, (2, 1))] = np.nan
+    weights = rng.random(8)
+    found = condition_rows(X, mean, K, -np.linalg.slogdet(C)[1], weights)
+    means, variances = leave_one_out(X, mean, K)
+
+    def given(x, seen):
+        slopes = np.linalg.solve(C[np.ix_(seen, seen)], C[seen])
+        return mean + (x - mean)[seen] @ slopes, C - C[:, seen] @ slopes
+
+    total = np.zeros((p, p))
+    for r, x in enumerate(X):
+        seen = ~np.isnan(x)
+        filled, spread = given(x, seen)
+        total += weights[r] * spread
+        assert_allclose(found.means[r], filled)
+        if seen.any():
+            normal = stats.multivariate_normal(mean[seen], C[np.ix_(seen, seen)])
+            assert found.log_likelihoods[r] == pytest.approx(normal.logpdf(x[seen]))
+        for j in range(min(p, 7)):
+            filled, spread = given(x, seen & (np.arange(p) != j))
+            assert_allclose([means[r, j], variances[r, j]], [filled[j], spread[j, j]])
+    assert_allclose(found.covariance, total, atol=1e-10)
+
+
+# They are peeled wholly, in part and not at all. The fourth has a singular matrix,
+# and the last has too many neighbours for plain regressions.
+@pytest.mark.parametrize(
+    ("p", "n", "density"),
+    [(6, 40, 1), (20, 60, 0.15), (12, 40, 0.6), (30, 12, 0.12), (56, 200, 0.95)],
+)
+def test_a_graphs_fit_meets_the_likelihood_equations(p, n, density):
+    graph = np.triu(np.random.default_rng(0).random((p, p)) < density, 1)
+    graph |= graph.T
+    free = graph | np.eye(p, dtype=bool)
+    solver = KnownGraphSolver(graph)
+    for seed in (0, 1):
+        S = covariance(p, n, seed)
+        K, W, log_det, *_ = solver.solve(S, 1e-8, None)
+        assert not K[~free].any()
+        assert_allclose(np.linalg.inv(K), W, atol=1e-8)
+        assert_allclose(W[free], S[free], atol=1e-7)
+        assert log_det == pytest.approx(np.linalg.slogdet(K)[1])
+
+
+def test_a_cycle_is_left_to_the_sweeps_which_know_when_they_fail():
+    graph = np.zeros((6, 6), dtype=bool)
+    graph[[0, 1, 2, 3, 3, 4], [1, 2, 3, 0, 4, 5]] = True
+    graph |= graph.T
+    peeled, left = peel(graph, 16)
+    assert (peeled.tolist(), left.tolist()) == ([5, 4], [True] * 4 + [False] * 2)
+    S = covariance(6, 30)
+    assert Completion(graph).solve(S, S, 1e-8, 100, 1e-11)[3] <= 1e-8
+    assert Completion(graph).solve(S, S, 1e-8, 1, 1e-11) is None
+    S = covariance(6, 1)
+    assert Completion(graph).solve(S, S, 1e-8, 100, 1e-11) is None

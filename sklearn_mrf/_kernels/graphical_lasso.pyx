@@ -66,6 +66,16 @@ def blend(
     return result
 
 
+def shared_edges(const double[:, ::1] first, const double[:, ::1] second):
+    """Count the edges that two precisions both have, with one sign."""
+    cdef Py_ssize_t count = 0
+    cdef int j, k
+    for j in range(first.shape[0]):
+        for k in range(j):
+            count += first[j, k] * second[j, k] > 0
+    return count
+
+
 def invert_dense(const double[:, ::1] matrix):
     """Return the inverse and the log-determinant, or None if it is not definite."""
     cdef int p = matrix.shape[0]
@@ -113,6 +123,7 @@ cdef class Dual:
     cdef double* block
     cdef int capacity        # the largest active set that the block has room for
     cdef double work
+    cdef readonly double largest_variance
     # The least share of a variance that its regression left, in the last sweep.
     cdef readonly double least_variance
     # Whether that sweep left any of W's diagonal above its target.
@@ -138,6 +149,7 @@ cdef class Dual:
         self.limits = self.slope + self.p
         for j in range(self.p):
             self.unit[j] = 1 / sqrt(self.diagonal[j])
+            self.largest_variance = max(self.largest_variance, self.diagonal[j])
         if K is not None:
             self._start_from(K)
 

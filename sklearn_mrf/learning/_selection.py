@@ -157,8 +157,8 @@ def bisect_ebic(
     n_places: int,
     cost: float,
     least_edges: Callable[[T, T], float],
-) -> T:
-    """Return the fit of least EBIC on a path, without making most of the others.
+) -> tuple[int, T]:
+    """Return the place and fit of least EBIC, without making most of a path's fits.
 
     The deviance falls along a path. No fit between two others can thus score less than
     the later one's deviance plus the cost of ``least_edges(earlier, later)``. The
@@ -167,9 +167,10 @@ def bisect_ebic(
     known: dict[int, Candidate[T]] = {}
     stretches: list[tuple[float, int, int]] = []
 
-    def rank(place: int) -> tuple[float, int]:
+    def add_point(place: int) -> tuple[float, int]:
+        known[place] = candidate = candidate_at(place)
         # As in `least_ebic`, the last of equals wins.
-        return known[place].deviance + cost * known[place].n_charged, -place
+        return candidate.deviance + cost * candidate.n_charged, -place
 
     def add_stretch(first: int, last: int) -> None:
         if last - first > 1:
@@ -177,18 +178,16 @@ def bisect_ebic(
             bound = known[last].deviance + cost * n_edges
             heapq.heappush(stretches, (bound, first, last))
 
-    for end in (0, n_places - 1):
-        known[end] = candidate_at(end)
-    best = min(known, key=rank)
+    best = min(add_point(0), add_point(n_places - 1))
     add_stretch(0, n_places - 1)
-    while stretches and stretches[0][0] <= rank(best)[0]:
+    while stretches and stretches[0][0] <= best[0]:
         _, first, last = heapq.heappop(stretches)
         middle = (first + last) // 2
-        known[middle] = candidate_at(middle)
-        best = min(best, middle, key=rank)
+        best = min(best, add_point(middle))
         add_stretch(first, middle)
         add_stretch(middle, last)
-    return known[best].fit
+    place = -best[1]
+    return place, known[place].fit
 
 
 def _shuffled_units(data: WeightedRows, rng: np.random.Generator) -> Ints:

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from sklearn_mrf import BinaryModel, datasets, graphs, inference
 from sklearn_mrf._kernels import contrastive, counts, inverse, logistic, rbm
-from sklearn_mrf._kernels.graphical_lasso import Dual, blend, invert_dense
+from sklearn_mrf._kernels.graphical_lasso import Dual, blend, invert_dense, shared_edges
 from sklearn_mrf._kernels.nodewise import Regression
 from sklearn_mrf._utils.edges import padded_to_four, with_loops
 from sklearn_mrf.inference._binary._gibbs import GibbsChains
@@ -231,7 +231,7 @@ def test_inverse(p, density):
     assert inverse.invert(K - 0.2 * np.eye(p)) is None
 
 
-def test_the_dense_inverse_and_the_blend():
+def test_the_small_parts_of_a_path():
     near, far = np.random.default_rng(0).normal(size=(2, 7, 7))
     C, log_det = invert_dense(near @ near.T)
     assert_allclose(C, np.linalg.inv(near @ near.T))
@@ -240,6 +240,7 @@ def test_the_dense_inverse_and_the_blend():
     line = near - 0.7 * (far - near)
     assert_allclose(blend(near, far, -0.7, False), line)
     assert_allclose(blend(near, far, -0.7, True), line * (line * near > 0))
+    assert shared_edges(near, far) == np.tril(near * far > 0, -1).sum()
 
 
 @pytest.mark.parametrize("overshoot", [0, 0.3])

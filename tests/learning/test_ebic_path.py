@@ -61,7 +61,7 @@ def test_bisection_finds_the_least_of_many_dips_in_few_fits():
             n_fits += 1
             return Candidate(place, deviances[place], edges[place], edges[place])
 
-        best = bisect_ebic(candidate_at, 100, 5, lambda first, _, e=edges: e[first])
+        _, best = bisect_ebic(candidate_at, 100, 5, lambda first, _, e=edges: e[first])
         assert best == np.argmin(deviances + 5 * edges)
     assert n_fits < 50 * 40
 

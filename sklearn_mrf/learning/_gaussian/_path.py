@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
+from ..._kernels.graphical_lasso import shared_edges
 from ..._utils.options import or_default
 from ..._utils.types import Bools, Floats
 from .._em import Settling, expectation_maximisation
@@ -97,27 +98,19 @@ class _Fitter:
         self._em_tolerance = min(settings.tol or np.inf, em_tolerance) + _EM_SLACK
         forbidden = np.isinf(factors)
         self._forbidden = forbidden if forbidden.any() else None
-        self._factors = np.where(forbidden, 1, factors)
+        self._factors = np.where(forbidden, 1, factors)[()]
 
     def __call__(self, alpha: float | Floats) -> Fit[Normal]:
         if not isinstance(alpha, np.ndarray) or not alpha.ndim:
             alpha = float(alpha)
-        solve = self._solve_at(alpha)
-        tol, max_iter = self._settings.tol, self._settings.max_iter
+        solve = self.solver_at(alpha)
         if self._data.complete:
-            solution = solve(self._moments.covariance, tol=tol, max_iter=max_iter)
-            normal = Normal(self._moments.mean, solution)
-            self._moments = self._data.expect(normal)
-            loss = -float(self._moments.log_likelihood)
-            return Fit(
-                normal, solution.n_iter, solution.problem, loss=loss, alpha=alpha
-            )
+            return self.complete_fit(solve(self._moments.covariance), alpha)
 
         def maximise(moments: Moments, _: Fit | None) -> Fit[Normal]:
-            solution = solve(moments.covariance, tol=tol, max_iter=max_iter)
-            return Fit(
-                Normal(moments.mean, solution), solution.n_iter, solution.problem
-            )
+            solution = solve(moments.covariance)
+            normal = Normal(moments.mean, solution)
+            return Fit(normal, solution.n_iter, solution.problem)
 
         e_step = MomentsStep(self._data, self._settings.n_jobs)
         settling = Settling(
@@ -128,15 +121,27 @@ class _Fitter:
         loss = -float(self._moments.log_likelihood)
         return replace(settled.annotate(settled.fit), loss=loss, alpha=alpha)
 
-    def _solve_at(self, alpha: float | Floats) -> Callable[..., Solution]:
+    def complete_fit(self, solution: Solution, alpha: float | Floats) -> Fit[Normal]:
+        """Return the fit that a solution gives, to a table without gaps."""
+        normal = Normal(self._moments.mean, solution)
+        self._moments = self._data.expect(normal)
+        loss = -float(self._moments.log_likelihood)
+        return Fit(normal, solution.n_iter, solution.problem, loss=loss, alpha=alpha)
+
+    def solver_at(self, alpha: float | Floats) -> Callable[[Floats], Solution]:
+        """Return the function that solves a covariance matrix at this penalty."""
+        tol, max_iter = self._settings.tol, self._settings.max_iter
         penalty = alpha * self._factors
         if self._forbidden is not None:
             if not np.any(alpha):
-                return KnownGraphSolver(~self._forbidden).solve
+                known = KnownGraphSolver(~self._forbidden)
+                return lambda S: known.solve(S, tol, max_iter)
             penalty = np.where(self._forbidden, np.inf, penalty)
         # EM changes the matrix, so its solutions lie on no one path.
         level = alpha if self._data.complete and isinstance(alpha, float) else None
-        return partial(self._solver.solve, alpha=penalty, level=level)
+        return lambda S: self._solver.solve(
+            S, penalty, tol=tol, max_iter=max_iter, level=level
+        )
 
 
 class GlassoPath(PenaltyPath[Normal]):
@@ -209,25 +214,39 @@ class GlassoPath(PenaltyPath[Normal]):
             # An indefinite matrix has solutions only down to some penalty.
             return isinstance(error, NoSolutionError) and len(scores) > 0
 
-        if (
-            self.data.complete
-            and p <= _ALWAYS_FULL_PATH
-            and not self.settings.keeps_path
-        ):
-            fit_at = self._fitter(self.data, keeps_all=True)
+        if not self.settings.keeps_path and self._can_bisect():
             # A path that ends early has to be walked.
             with suppress(NoSolutionError):
-                return bisect_ebic(
-                    lambda place: scored(fit_at(alphas[place])),
-                    len(alphas),
-                    cost,
-                    _lasting_edges,
-                )
+                return self._bisect(alphas, cost)
 
         candidates = map(scored, map(self._fitter(self.data), alphas))
         best = least_ebic(candidates, cost, is_past_best, may_end_on=may_end_on)
         fit = best.fit if self.data.complete else self.fit_at(alphas[best.place])
         return replace(fit, path=path_table(alphas, best.scores, best.n_edges))
+
+    def _can_bisect(self) -> bool:
+        """Return whether EBIC scores the whole path, by the matrix that is fitted."""
+        data = self.data
+        is_lifted = isinstance(data, GaussianData) and np.any(data.lift)
+        return data.complete and not is_lifted and data.n_nodes <= _ALWAYS_FULL_PATH
+
+    def _bisect(self, alphas: Floats, cost: float) -> Fit[Normal]:
+        fitter = self._fitter(self.data, keeps_all=True)
+        S = self.data.first_moments.covariance
+        n = self.data.effective_size
+
+        def candidate_at(place: int) -> Candidate[Solution]:
+            solution = fitter.solver_at(float(alphas[place]))(S)
+            K = solution.precision
+            deviance = n * (float(np.vdot(S, K)) - solution.log_det)
+            n_edges = shared_edges(K, K)
+            return Candidate(solution, deviance, n_edges, n_edges)
+
+        def least_edges(first: Solution, last: Solution) -> int:
+            return shared_edges(first.precision, last.precision) - _LAPSING_EDGES
+
+        place, solution = bisect_ebic(candidate_at, len(alphas), cost, least_edges)
+        return fitter.complete_fit(solution, float(alphas[place]))
 
     @cached_property
     def _cases(self) -> GaussianData:
@@ -243,13 +262,6 @@ class GlassoPath(PenaltyPath[Normal]):
         for fit in map(self._fitter(self._cases.reweighted(train)), alphas):
             log_likelihood = held.expect(fit.model).log_likelihood
             yield -log_likelihood * test.sum(), fit.model.n_edges
-
-
-def _lasting_edges(first: Fit[Normal], second: Fit[Normal]) -> int:
-    """Count the edges that the fits between these two can be relied on to have."""
-    agreement = first.model.solution.precision * second.model.solution.precision
-    n_shared = (np.count_nonzero(agreement > 0) - len(agreement)) // 2
-    return int(n_shared) - _LAPSING_EDGES
 
 
 def _shrinkage(fit: Fit[Normal]) -> float:

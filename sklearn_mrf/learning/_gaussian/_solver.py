@@ -168,7 +168,8 @@ class GlassoSolver:
         Problems with a ``level`` form a path: they share S, and their penalties are in
         proportion to their levels.
         """
-        penalty = np.atleast_2d(np.ascontiguousarray(alpha, dtype=np.float64))
+        penalty = np.ascontiguousarray(alpha, dtype=np.float64)
+        penalty = penalty.reshape(len(penalty), len(penalty))
         diagonal = S.diagonal().copy() if diagonal is None else diagonal
         tol = _default_tol(penalty) if tol is None else tol
         max_iter = max_iter or _MAX_ITER
@@ -349,7 +350,7 @@ def _iterate(
     max_iter: int,
 ) -> Solution | None:
     """Sweep until the certificate holds; return None if definiteness is lost."""
-    aim = max(min(tol / float(diagonal.max()), _LOOSEST), _NOISE)
+    aim = max(min(tol / dual.largest_variance, _LOOSEST), _NOISE)
     # A certificate costs an inverse, so it waits until this little change is left.
     threshold = aim * pace.caution
     change = 1e3 * aim

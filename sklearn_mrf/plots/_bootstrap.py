@@ -32,9 +32,10 @@ _MOST = 0.5
 # In inches: the panels, a named row, the overview, and rows that have no names.
 _WIDTH = 6.0
 _ROW = 0.12
-_OVERVIEW = 1.8
+_OVERVIEW = 1.6
 _UNNAMED = 7.0
-# In inches: the key in one line.
+# In inches: what named rows share beyond their least, and the key in one line.
+_SLACK = 0.6
 _KEY_WIDTH = 5.0
 # In users' axes, the default takes as many rows as fit at this many points each.
 _LEAST_ROW = 1.6 * LEAST_TYPE
@@ -102,7 +103,7 @@ class BootstrapDisplay:
         named = len(shown) <= MAX_LABELLED_ROWS
         pairs = list(zip(shown["source"], shown["target"], strict=True))
         names = pair_labels(pairs) if named else []
-        rows = max(_ROW * len(shown), 1) if named else _UNNAMED
+        rows = _ROW * len(shown) + _SLACK if named else _UNNAMED
         size = type_size(inches or rows, len(shown)) if named else 0
         overview = automatic and len(shown) < len(edges)
         self._make_axes(ax, _WIDTH + room_for(names, size), rows, overview)

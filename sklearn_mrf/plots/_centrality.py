@@ -80,8 +80,8 @@ class CentralityDisplay:
         measures : sequence of str, optional
             The measures to draw, in order. By default, all.
         communities : dict, Series or sequence, optional
-            Each node's community. Its nodes stand together under its name, in the colour
-            that :class:`NetworkDisplay` gives it, unless colours tell groups apart.
+            Each node's community. Its nodes stand together under its name. Unless
+            colours tell groups apart, they are coloured as in :class:`NetworkDisplay`.
         sort : bool, default=True
             Sort the nodes by the first measure, averaged over groups. Otherwise they
             keep the table's order.

@@ -24,14 +24,13 @@ _NOT_SIGNIFICANT, _SIGNIFICANT, _UNTESTED = range(3)
 _SHADES = ("#DCDCDC", "#1B3A57", "white")
 _KEY = {_SIGNIFICANT: "Significant", _NOT_SIGNIFICANT: "Not significant"}
 # In inches: a roomy cell, and the least and the greatest side of the matrix.
-_CELL = 0.19
+_CELL = 0.21
 _SIDES = (2.8, 9.5)
 # Up to this many items, it grows further to keep cells of these inches, with names.
 _MAX_NAMED = 200
 _LEAST_CELL = 0.072
 # Columns with longer names than this are numbered, and their rows with them.
 _MAX_COLUMN_LETTERS = 24
-_MAX_LEVEL_LETTERS = 2
 
 
 class DifferenceDisplay:
@@ -132,7 +131,8 @@ class DifferenceDisplay:
         self, rows: list[str], columns: list[str], values: Floats, size: float
     ) -> None:
         """Name the rows and the columns, and write the values on the right."""
-        level = max(map(len, columns)) <= _MAX_LEVEL_LETTERS and len(columns) <= 10
+        cell = inches_of(self.ax_)[0] / len(columns)
+        level = room_for(columns, size) < cell
         label_rows(self.ax_.yaxis, rows, size)
         label_rows(self.ax_.xaxis, columns, size, rotation=0 if level else 90)
         self.ax_.spines[:].set_visible(False)

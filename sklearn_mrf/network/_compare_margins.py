@@ -2,8 +2,8 @@
 
 Two groups may share a network and differ in their means, scales or prevalences. A
 permuted group would then be a mixture of two clouds, whose network is neither's. So a
-measurement that changes groups takes on the margins of its new group. A column of a few
-states cannot, and is left to `_compare_odds`.
+measurement that changes groups takes on the margins of its new group. A binary
+column cannot, and is left to `_compare_odds`.
 """
 
 from dataclasses import replace
@@ -17,8 +17,8 @@ from .._utils.types import Floats, Table
 from ..estimators import MarginKind
 from ._compare_samples import Sample
 
-# Matching quantiles merges tied values where the margins differ. It may cost a column
-# this share of its ranks' variance.
+# Matching quantiles merges tied values where the margins differ. If that costs a column
+# more than this share of its ranks' variance, they go between the other group's values.
 _MOST_LOST = 0.05
 # A spread below this share of the mean is rounding.
 _ROUNDING = 1e-13
@@ -50,27 +50,17 @@ class Column(NamedTuple):
         return levels, np.bincount(places, weights) / weights.sum()
 
 
-class Matched(NamedTuple):
-    """Each group's rows in the margins of the other."""
-
-    first: Sample
-    second: Sample
-    #: The pooled cells of the numeric columns that had to stay as they are.
-    unmatched: Floats
-
-
 def match_margins(
     first: Sample, second: Sample, kind: MarginKind, has_steps: bool
-) -> Matched:
+) -> tuple[Sample, Sample]:
     """Return each group's rows as they would be in the other group.
 
     A step such as a logarithm takes only some values, and ranks depend on ties. Both
-    therefore get values that the other group has, by matching quantiles.
+    therefore get values within the other group's range, by matching quantiles.
     """
     move = _by_moments if kind == "moments" and not has_steps else _by_quantiles
     first_cells = _editable(first.table)
     second_cells = _editable(second.table)
-    unmatched = [np.empty((first.n_rows + second.n_rows, 0))]
     for j in range(first_cells.shape[1]):
         above = _numbers(first_cells.iloc[:, j])
         below = _numbers(second_cells.iloc[:, j])
@@ -78,23 +68,16 @@ def match_margins(
             continue
         one = Column(above, first.weights)
         other = Column(below, second.weights)
-        if not (len(one.seen().values) and len(other.seen().values)):
-            continue
-        down = move(one, other)
-        up = move(other, one)
-        if down is None or up is None:
-            unmatched.append(np.concatenate([above, below]))
-            continue
-        first_cells.isetitem(j, down)
-        second_cells.isetitem(j, up)
-    return Matched(
+        if len(one.seen().values) and len(other.seen().values):
+            first_cells.isetitem(j, move(one, other))
+            second_cells.isetitem(j, move(other, one))
+    return (
         replace(first, table=_like(first.table, first_cells)),
         replace(second, table=_like(second.table, second_cells)),
-        np.column_stack(unmatched),
     )
 
 
-def _by_moments(source: Column, target: Column) -> Floats | None:
+def _by_moments(source: Column, target: Column) -> Floats:
     """Return the source's cells with the target's mean and standard deviation."""
     mean, spread = source.moments()
     new_mean, new_spread = target.moments()
@@ -102,8 +85,8 @@ def _by_moments(source: Column, target: Column) -> Floats | None:
     return new_mean + ratio * (source.values - mean)
 
 
-def _by_quantiles(source: Column, target: Column) -> Floats | None:
-    """Return the target's values at the source's mid-ranks, unless too many merge."""
+def _by_quantiles(source: Column, target: Column) -> Floats:
+    """Return the target's values at the source's mid-ranks."""
     levels, shares = source.distribution()
     new_levels, new_shares = target.distribution()
     mid_ranks = np.cumsum(shares) - shares / 2
@@ -111,10 +94,12 @@ def _by_quantiles(source: Column, target: Column) -> Floats | None:
     # The variance of mid-ranks is (1 - sum of the cubed shares) / 12.
     before = 1 - np.sum(shares**3)
     after = 1 - np.sum(np.bincount(places, shares) ** 3)
+    moved = new_levels[places]
     if after < (1 - _MOST_LOST) * before:
-        return None
+        new_mid_ranks = np.cumsum(new_shares) - new_shares / 2
+        moved = np.interp(mid_ranks, new_mid_ranks, new_levels)
     own = np.searchsorted(levels[:-1], source.values)
-    return np.where(np.isfinite(source.values), new_levels[places[own]], source.values)
+    return np.where(np.isfinite(source.values), moved[own], source.values)
 
 
 def _editable(table: Table) -> pd.DataFrame:

@@ -77,6 +77,13 @@ class Permutations:
         """The number of units that a permutation is expected to move."""
         return float(2 * self.cases @ (self.chances * (1 - self.chances)))
 
+    @property
+    def most_exchanged(self) -> float:
+        """The same, if every permutation were equally likely."""
+        total = float(self.cases.sum())
+        share = 0.5 if self.size is None else self.size / total
+        return 2 * total * share * (1 - share)
+
     def draw(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Return the pooled rows' weights in the first group, and in the second."""
         chosen = rng.binomial(self.cases, self.chances)

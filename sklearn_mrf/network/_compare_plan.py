@@ -23,6 +23,8 @@ from ._weighted_fit import WeightedFit
 _LEAST_ROWS = 5
 # Exchanging fewer units than this leaves too few permutations for a p-value of 0.05.
 _LEAST_EXCHANGED = 3
+# Below this share of the usual exchanges, the tests have lost much of their power.
+_LEAST_OVERLAP = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,28 +71,37 @@ def make_plan(
 
     if reading.kind == "states":
         tables = both, pooled(second, first)
-        unmatched = reading.cells
+        features = row_features(reading.cells, both.weights)
     else:
         if not reading.has_steps:
             first, second = _as_numbers(first, second, reading.cells)
-        matched = match_margins(first, second, reading.kind, reading.has_steps)
-        tables = pooled(first, matched.second), pooled(second, matched.first)
-        unmatched = matched.unmatched
+        down, up = match_margins(first, second, reading.kind, reading.has_steps)
+        tables = pooled(first, up), pooled(second, down)
+        features = np.empty((both.n_rows, 0))
     fits, refitters = _fit_groups(template, tables, n_first, seed, pooled_warnings)
 
-    features = row_features(unmatched, both.weights)
     information = reading.information
     if paired:
         permutations = Permutations.of_pairs(first, both, features, information)
     else:
         permutations = Permutations.of_groups(both, n_first, features, information)
-    if permutations.n_exchanged < _LEAST_EXCHANGED:
-        warn(
-            f"A permutation exchanges only about {permutations.n_exchanged:.1f} cases"
-            " or clusters, so the tests have next to no power. The groups have too few"
-            " of them, or their answers differ so much that they hardly overlap."
-        )
+    _warn_of_few_exchanges(permutations)
     return Plan(fits, refitters, permutations, _node_scales(reading, both.weights))
+
+
+def _warn_of_few_exchanges(permutations: Permutations) -> None:
+    most = permutations.most_exchanged
+    if most < _LEAST_EXCHANGED:
+        warn(
+            "The groups have so few cases or clusters to exchange that the tests have"
+            " next to no power."
+        )
+    elif (share := permutations.n_exchanged / most) < _LEAST_OVERLAP:
+        warn(
+            "The groups' answers hardly overlap. To keep their prevalences, a"
+            f" permutation moves only {share:.0%} as many cases as it otherwise would,"
+            " so the tests may miss even a large difference."
+        )
 
 
 def _check_sizes(first: Floats, second: Floats, which: str) -> None:
@@ -158,10 +169,9 @@ def _fit_groups(
     sizes = n_first, tables[0].n_rows - n_first
     for side, sample, n_own in zip(SIDES, tables, sizes, strict=True):
         fit = WeightedFit(sample.design, seed, copies=False, splits_counted=True)
-        counts = sample.weights * (np.arange(sample.n_rows) < n_own)
         with collect_warnings() as caught:
             try:
-                fitted = _fit_own_rows(template, sample.table, counts, fit)
+                fitted = _fit_own_rows(template, sample, n_own, fit)
             except ValueError as error:
                 raise ValueError(f"In {side}: {error}") from error
         for one in caught:
@@ -180,10 +190,13 @@ def _fit_groups(
     return (fits[0], fits[1]), (refitters[0], refitters[1])
 
 
-def _fit_own_rows(template: Any, table: Table, counts: Floats, fit: WeightedFit) -> Any:
+def _fit_own_rows(template: Any, sample: Sample, n_own: int, fit: WeightedFit) -> Any:
     if is_wrapped(template):
-        return fit(template, table, counts)
-    return clone(template).fit(table, sample_weight=fit.design_of(counts))
+        # The coding of what the steps put out is decided on both groups' rows.
+        counts = sample.weights * (np.arange(sample.n_rows) < n_own)
+        return fit(template, sample.table, counts)
+    own = sample.take(np.arange(n_own))
+    return clone(template).fit(own.table, sample_weight=own.design)
 
 
 def _node_scales(reading: _Reading, weights: Floats) -> dict[Hashable, float]:

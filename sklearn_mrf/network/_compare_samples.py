@@ -36,8 +36,8 @@ class Sample:
         """One weight a row. Sampling weights sum to Kish's effective size."""
         return or_default(self.design.weights, np.ones(self.n_rows))
 
-    def reordered(self, rows: Ints) -> Self:
-        """Return the rows in another order, with their weights and groups."""
+    def take(self, rows: Ints) -> Self:
+        """Return these rows, in this order, with their weights and groups."""
         weights = None if self.design.weights is None else self.design.weights[rows]
         groups = None if self.design.groups is None else self.design.groups[rows]
         design = Design(weights, groups, self.design.sampling)
@@ -57,7 +57,7 @@ def read_samples(
     first = _read_sample(final, X, weights[0], labels[0], "X")
     second = _read_sample(final, Y, weights[1], labels[1], "Y")
     if order is not None:
-        second = second.reordered(order)
+        second = second.take(order)
     # What was given once follows the rows of X, as those of Y now do.
     weighted = (first if shares_weights else second).design
     grouped = (first if shares_groups else second).design

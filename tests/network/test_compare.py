@@ -239,6 +239,20 @@ def test_a_warning_names_its_group_once():
     assert not result.edges.query("target == 3")["second"].any()
 
 
+@pytest.mark.parametrize(
+    ("cut", "groups", "message"),
+    [
+        (1, None, "hardly overlap"),
+        (0, np.arange(120) // 60, "so few cases or clusters"),
+    ],
+)
+def test_permutations_that_move_little_are_reported(cut, groups, message):
+    with pytest.warns(UserWarning, match=message):
+        compare(
+            IsingStructure(), BEFORE > 0, cut < AFTER, 1, paired=True, groups=groups
+        )
+
+
 def test_failed_permutations_count_as_extreme():
     # Each group sees the last column in one row, which a permutation may take away.
     X, Y = FIRST.assign(d=np.nan), SECOND.assign(b=-SECOND.b, d=np.nan)

@@ -38,11 +38,12 @@ def ising(n_nodes, weights):
     return IsingStructure(), BinaryModel(W, -W.sum(axis=1) / 2)
 
 
+#: An estimator, the truth, the rows of a table, and the number of tables.
 CASES = {
-    "Gaussian, 20 nodes, 2000 rows": (*gaussian(20, STRONG), 2000),
-    "Gaussian, 20 nodes, 500 rows": (*gaussian(20, STRONG), 500),
-    "Gaussian, 20 nodes, 500 rows, weak edges": (*gaussian(20, WEAK), 500),
-    "Ising, 10 nodes, 1000 rows": (*ising(10, STRONG), 1000),
+    "Gaussian, 20 nodes, 2000 rows": (*gaussian(20, STRONG), 2000, 30),
+    "Gaussian, 20 nodes, 500 rows": (*gaussian(20, STRONG), 500, 30),
+    "Gaussian, 20 nodes, 500 rows, weak edges": (*gaussian(20, WEAK), 500, 30),
+    "Ising, 10 nodes, 1000 rows": (*ising(10, STRONG), 1000, 15),
 }
 
 
@@ -79,9 +80,9 @@ def one_table(estimator, truth, n_rows, n_resamples, seed):
     return pd.DataFrame(figures, ["covered", "false rejections"])
 
 
-def centrality_intervals(n_tables=30, n_resamples=200):
+def centrality_intervals(n_resamples=200):
     """The coverage of 95% intervals, and the size of tests at 5%, by default fits."""
-    for name, case in CASES.items():
+    for name, (*case, n_tables) in CASES.items():
         with warnings.catch_warnings(action="ignore"):
             tables = [one_table(*case, n_resamples, seed) for seed in range(n_tables)]
         means = pd.concat(tables).groupby(level=0).mean()

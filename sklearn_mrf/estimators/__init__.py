@@ -1,6 +1,10 @@
 """The scikit-learn classes: each validates, calls one learner and stores the model."""
 
 # Names outside __all__ are for the higher layers, and are not public.
+from ._account import account_of as account_of
+from ._account import counted as counted
+from ._account import joined as joined
+from ._account import library_version as library_version
 from ._base import column_names as column_names
 from ._boltzmann import BoltzmannMachine
 from ._density import MarginKind as MarginKind

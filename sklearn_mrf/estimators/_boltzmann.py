@@ -23,6 +23,7 @@ from ..learning._binary import (
 )
 from ..models import BinaryModel
 from ._base import atomic
+from ._binary_account import machine_account
 from ._binary_density import VisibleDensity
 from ._coding import CodingOption
 from ._density import Purpose
@@ -184,6 +185,9 @@ class BoltzmannMachine(VisibleDensity[Learner]):
             max_memory=self.max_memory,
             n_jobs=self.n_jobs,
         )
+
+    def _account(self) -> list[str]:
+        return machine_account(self)
 
     def _start(self) -> BinaryModel | None:
         """Return the previous fit's model, if it is to be used."""

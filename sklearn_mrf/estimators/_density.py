@@ -19,6 +19,7 @@ from .._utils.random import draw_seed
 from .._utils.types import Bools, Floats, Seed, Table
 from ..learning import Fit, Learner, Settings
 from ..models import Model
+from ._account import Circumstances, library_version
 from ._base import Estimator
 from ._splits import with_splits
 from ._weights import Design, read_design, read_weights
@@ -102,6 +103,9 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
     ) -> Design:
         """Return the weights, groups and folds for a fit to X, read as ``rows``."""
         design = read_design(self, rows, sample_weight, groups, X)
+        n_rows = len(rows)
+        n_weighted = n_rows if design.weights is None else (design.weights > 0).sum()
+        self._n_rows_given = n_rows, int(n_weighted)
         if not self._cross_validates:
             return design
         return with_splits(design, self.cv, X, groups)
@@ -115,6 +119,12 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
         """Keep a fit's model, and say what its learner found wrong."""
         self.model_: Any = model
         self.n_iter_ = fit.n_iter
+        self._circumstances = Circumstances(
+            self.get_params(deep=False),
+            library_version(),
+            converged=not fit.problem,
+            flawed=bool(fit.flaw),
+        )
         self._report(fit)
 
     def _report(self, fit: Fit) -> None:
@@ -151,6 +161,10 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
 
         A comparison of two groups' networks must allow for those.
         """
+
+    @abstractmethod
+    def _account(self) -> list[str]:
+        """Return a methods section's sentences on the data and the method of a fit."""
 
     @abstractmethod
     def _draw(self, n_samples: int, random_state: Seed) -> np.ndarray:

@@ -33,6 +33,7 @@ from ..models import GaussianModel
 from ._base import atomic
 from ._density import MarginKind, Purpose
 from ._diagnostics import check_numbers, check_values, checked_covariance, refuse_matrix
+from ._gaussian_account import gaussian_account
 from ._gaussian_density import GaussianDensity
 from ._gaussian_summary import GaussianSummaryMixin
 from ._gaussian_warnings import warn_about_selection, warn_about_unseen_pairs
@@ -228,6 +229,9 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
     def _margin_type(self) -> type[Margins]:
         check_choice("correlation", self.correlation, MARGINS)
         return MARGINS[self.correlation]
+
+    def _account(self) -> list[str]:
+        return gaussian_account(self)
 
     def _floors(self) -> float | Floats:
         floors = as_floats(aligned(self.var_smoothing, self._names, "var_smoothing"))

@@ -19,6 +19,7 @@ from ..learning._binary import (
 )
 from ..models import BinaryModel
 from ._base import atomic
+from ._binary_account import structure_account
 from ._binary_density import VisibleDensity
 from ._coding import CodingOption
 from ._diagnostics import check_binary
@@ -316,6 +317,9 @@ class IsingStructure(VisibleDensity[StructureLearner], PairSummaryMixin):
         fit = learn_structure(learner, data, edges, replace(settings, seed=seed))
         self._report(fit)
         return Refitted(fit.model._network(), bool(data.constant.any()))
+
+    def _account(self) -> list[str]:
+        return structure_account(self)
 
     def _warn_if_far(self) -> None:
         # The population before selection is meant to differ from the selected rows.

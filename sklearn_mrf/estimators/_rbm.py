@@ -28,6 +28,7 @@ from ..learning._rbm import (
 )
 from ..models import BipartiteModel, read_connectivity, read_start
 from ._base import atomic
+from ._binary_account import rbm_account
 from ._binary_density import BinaryDensity
 from ._coding import CodingOption
 from ._density import Purpose
@@ -266,6 +267,9 @@ class RestrictedBoltzmannMachine(
         self._dtype = data.rows.dtype
         self.random_state_ = np.random.RandomState(self._seed % 2**32)
         return settings
+
+    def _account(self) -> list[str]:
+        return rbm_account(self)
 
     def _start(
         self, make: Start, data: VisibleRows, settings: TrainingSettings

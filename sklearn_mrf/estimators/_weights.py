@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._utils.options import check_choice
-from .._utils.types import Bools, Floats, Ints, Table
+from .._utils.types import MISSING, Bools, Floats, Ints, Table
 from ..learning import WeightedRows, kish_scaled
 from ._fingerprint import SAME_CELLS, Fingerprint, check_same_columns, fingerprint
 
@@ -256,12 +256,31 @@ class _Fitted(NamedTuple):
     columns: Fingerprint | None = None
     #: That matrix, as it was given.
     matrix: Floats | None = None
+    #: The rows used, those of them with gaps, and the gaps, whatever their weights.
+    n_rows: int = 0
+    n_incomplete: int = 0
+    n_gaps: int = 0
+
+
+def _are_gaps(rows: np.ndarray) -> Bools:
+    """Return which cells are unobserved, among measurements or among codes."""
+    return np.isnan(rows) if rows.dtype.kind == "f" else rows == MISSING
 
 
 def _describe(data: WeightedRows) -> _Fitted:
     n_groups = 0 if data.groups is None else int(data.groups.max(initial=-1)) + 1
     weighted = bool((data.frequencies != 1).any())
-    return _Fitted(data.total, data.sampling, n_groups, weighted, fingerprint(data))
+    gaps = np.zeros(0) if data.complete else _are_gaps(data.rows).sum(axis=1)
+    return _Fitted(
+        data.total,
+        data.sampling,
+        n_groups,
+        weighted,
+        fingerprint(data),
+        n_rows=data.rows.shape[0],
+        n_incomplete=int(np.count_nonzero(gaps)),
+        n_gaps=int(gaps.sum()),
+    )
 
 
 def record_design(estimator: Any, data: Any, matrix: Floats | None = None) -> None:

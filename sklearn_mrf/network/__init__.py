@@ -4,6 +4,7 @@ from ._bootstrap import BootstrapResult, bootstrap
 from ._centrality import centrality
 from ._communities import communities
 from ._compare import ComparisonResult, compare
+from ._describe import describe
 from ._predictability import predictability
 from ._stability import StabilityResult, stability
 from ._tables import edge_table, to_networkx
@@ -16,6 +17,7 @@ __all__ = [
     "centrality",
     "communities",
     "compare",
+    "describe",
     "edge_table",
     "predictability",
     "stability",

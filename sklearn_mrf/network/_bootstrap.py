@@ -16,14 +16,13 @@ from .._utils.labels import NodeKeys
 from .._utils.options import check_choice, check_number
 from .._utils.parallel import short_slices
 from .._utils.types import Floats, Ints, Seed, Table
-from ..estimators import check_behind_matrix
 from ..models import Network
 from ._by_node import read_communities
 from ._centrality import BUILT_IN, UNSIGNED, Measures, read_measures
 from ._differences import QUANTILE_WORK, Resampled, check_n_items, difference_table
 from ._edge_samples import allowed_keys, stack_edges
-from ._node_samples import NodeMeasures
-from ._resample import ResampleCounts, Resampler
+from ._node_samples import Explain, NodeMeasures, NodeResampler
+from ._resample import ResampleCounts
 from ._resampled_centrality import ResampledCentrality, with_corrections
 from ._tables import node_index, on_nodes, pair_table
 
@@ -218,17 +217,17 @@ def _with_replacement(
 
 
 class _Kept(NamedTuple):
-    """What is kept of a resample: its edges, and the user's own measures."""
+    """What is kept of a resample: its edges, and the measures that need more."""
 
     keys: Ints
     weights: Floats
     own: Floats
 
 
-def _keep(own: NodeMeasures, network: Network) -> _Kept:
+def _keep(own: NodeMeasures, network: Network, explain: Explain) -> _Kept:
     matched = on_nodes(network, own.labels)
     keys = edge_keys(matched.edges, len(own.labels))
-    return _Kept(keys, matched.weights, own.of_resample(matched))
+    return _Kept(keys, matched.weights, own.of_resample(matched, explain))
 
 
 def _intervals(weights: Floats, samples: sparse.csc_array, level: float) -> Floats:
@@ -274,8 +273,7 @@ def bootstrap(
     n_resamples : int, default=1000
         The number of resamples.
     measures, communities : optional
-        As in :func:`centrality`, for the result's ``centrality``. The communities are
-        the same in every resample.
+        As in :func:`stability`, for the result's ``centrality``.
     sample_weight : array of shape (n_samples,), optional
         The rows' frequencies or sampling weights, as at ``fit``. Under sampling
         weights, respondents are drawn, and keep their weights.
@@ -306,18 +304,17 @@ def bootstrap(
     check_number("n_resamples", n_resamples, 1, integer=True)
     check_number("level", level, _LEAST_LEVEL, 1)
     chosen = read_measures(measures, communities is not None, reserved="edges")
-    resampler = Resampler(
+    resampler = NodeResampler(
         estimator, X, sample_weight, groups, random_state, "intervals"
     )
-    check_behind_matrix(estimator, resampler.fitted, X)
     network = resampler.network
     labels = network.labels
     membership = read_communities(communities, labels)
     # Built-in measures follow from the edges, so they wait until they are asked for.
-    built_in = {name: one for name, one in chosen.items() if isinstance(one, str)}
+    built_in = {name: str(one) for name, one in chosen.items() if one in BUILT_IN}
     others = {name: one for name, one in chosen.items() if name not in built_in}
     own = NodeMeasures(others, labels, membership)
-    own_values = own.of_estimate(network)
+    own_values = own.of_estimate(resampler)
     refits, counts = resampler.run(
         _with_replacement, partial(_keep, own), n_resamples, n_jobs, verbose
     )
@@ -336,7 +333,7 @@ def bootstrap(
     own_samples = [kept.own for kept in resampled]
     own.warn_of_undefined(own_samples)
     found = map(
-        partial(with_corrections, None), own_values, np.stack(own_samples, axis=-1)
+        with_corrections, others.values(), own_values, np.stack(own_samples, axis=-1)
     )
     nodes = ResampledCentrality(
         network,

@@ -26,6 +26,8 @@ _USUAL = ("strength", "expected_influence", "closeness", "betweenness")
 _BRIDGES = ("bridge_strength", "bridge_expected_influence")
 #: The measures that `Centralities` has as attributes.
 BUILT_IN = (*_USUAL, *_BRIDGES)
+#: The one measure that needs the rows, so that only a resampler takes it.
+PREDICTABILITY = "predictability"
 #: Those that come from the shortest paths.
 PATH_MEASURES = ("closeness", "betweenness")
 #: Those that are never below zero.
@@ -129,7 +131,7 @@ def check_measure(measure: Measure, has_communities: bool) -> None:
     """Refuse what is no measure, or is one that lacks its communities."""
     if callable(measure):
         return
-    check_choice("measure", measure, BUILT_IN)
+    check_choice("measure", measure, (*BUILT_IN, PREDICTABILITY))
     if measure in _BRIDGES and not has_communities:
         raise ValueError(
             f"{measure} needs communities. Pass communities={{node: label}}, or those"
@@ -197,6 +199,10 @@ def centrality(
     [0.0, 1.0, 1.0]
     """
     chosen = read_measures(measures, communities is not None)
+    if PREDICTABILITY in chosen.values():
+        raise ValueError(
+            "Predictability needs the rows; call network.predictability(estimator, X)."
+        )
     network = weighted_graph(estimator)
     found = Centralities(network, read_communities(communities, network.labels))
     columns = {name: found.of(measure) for name, measure in chosen.items()}

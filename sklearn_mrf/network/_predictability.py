@@ -94,3 +94,10 @@ def predictability(
         score = _accuracy if discrete[node] else _r2
         scores.append(score(column[seen], predicted[seen, node], shares[seen]))
     return pd.DataFrame(scores, node_index(labels))
+
+
+def explained_shares(estimator: Any, X: Table, weights: Floats | None) -> pd.Series:
+    """Return one number a node: its ``r2``, or else its ``normalized_accuracy``."""
+    table = predictability(estimator, X, sample_weight=weights)
+    shares = table.reindex(columns=["r2", "normalized_accuracy"])
+    return shares["r2"].fillna(shares["normalized_accuracy"])

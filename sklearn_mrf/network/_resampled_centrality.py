@@ -11,7 +11,14 @@ from .._utils.options import check_choice
 from .._utils.parallel import thread_map
 from .._utils.types import Floats, Ints
 from ..models import Network
-from ._centrality import BUILT_IN, PATH_MEASURES, Centralities, check_measure
+from ._centrality import (
+    BUILT_IN,
+    PATH_MEASURES,
+    PREDICTABILITY,
+    Centralities,
+    Measure,
+    check_measure,
+)
 from ._differences import Resampled
 
 # A progress bar appears once the work has taken so many seconds.
@@ -21,14 +28,16 @@ _PATIENCE = 2
 # the interval must be centred again. Where it missed weak edges, the resamples' extra
 # ones stand in for them, and it must not. The rows cannot tell which, so both count.
 _CORRECTIONS = (0, 1)
-# Shortest paths pick the edges that chance made strong, in the fit as in a resample.
-# So the estimate of closeness is itself too high, by up to the drift.
-_CLOSENESS_CORRECTIONS = (1, 2)
+# Shortest paths pick the edges that chance made strong, and a fit flatters its own
+# rows, in the table as in a resample. So these estimates are too high themselves, by up
+# to the drift.
+_OPTIMISTIC = ("closeness", PREDICTABILITY)
+_OPTIMISTIC_CORRECTIONS = (1, 2)
 
 
-def with_corrections(measure: str | None, values: Floats, samples: Floats) -> Resampled:
+def with_corrections(measure: Measure, values: Floats, samples: Floats) -> Resampled:
     """Return a measure's resampled values, with the corrections of their drift."""
-    corrections = _CLOSENESS_CORRECTIONS if measure == "closeness" else _CORRECTIONS
+    corrections = _OPTIMISTIC_CORRECTIONS if measure in _OPTIMISTIC else _CORRECTIONS
     return Resampled(values, samples, corrections)
 
 
@@ -43,7 +52,7 @@ class ResampledCentrality:
     weights: sparse.csc_array
     #: The built-in measure behind each name that the user chose, or None for another.
     chosen: dict[str, str | None]
-    #: The user's own measures, as the workers found them.
+    #: The other measures, as the workers found them.
     own: dict[str, Resampled]
     n_jobs: int | None
     verbose: int

@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 
 from .._utils.options import check_number
 from .._utils.types import Floats, Seed, Table
-from ..estimators import check_behind_matrix
 from ..plots import StabilityDisplay
 from ._by_node import read_communities
 from ._centrality import Measures, read_measures
-from ._node_samples import NodeMeasures
-from ._resample import ResampleCounts, Resampler
+from ._node_samples import NodeMeasures, NodeResampler
+from ._resample import ResampleCounts
 
 #: The shares of cases to drop, as in R's bootnet.
 LEVELS = np.linspace(0.05, 0.75, 10)
@@ -145,6 +144,8 @@ def stability(
         The number of resamples, over all levels.
     measures, communities : optional
         As in :func:`centrality`. The communities are the same in every resample.
+        ``"predictability"`` is a measure too: a node's ``r2``, or its
+        ``normalized_accuracy``, in the rows of each fit.
     threshold : float, default=0.7
         The correlation with the original centrality that counts as holding up.
     sample_weight : array of shape (n_samples,), optional
@@ -166,11 +167,10 @@ def stability(
     check_number("n_resamples", n_resamples, 1, integer=True)
     check_number("threshold", threshold, -1, 1)
     chosen = read_measures(measures, communities is not None, reserved="dropped")
-    resampler = Resampler(estimator, X, sample_weight, groups, random_state)
-    check_behind_matrix(estimator, resampler.fitted, X)
+    resampler = NodeResampler(estimator, X, sample_weight, groups, random_state)
     labels = resampler.network.labels
     nodes = NodeMeasures(chosen, labels, read_communities(communities, labels))
-    original = nodes.of_estimate(resampler.network)
+    original = nodes.of_estimate(resampler)
     refits, counts = resampler.run(
         _drop_cases, nodes.of_resample, n_resamples, n_jobs, verbose
     )

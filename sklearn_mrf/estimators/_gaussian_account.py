@@ -1,0 +1,73 @@
+"""What a methods section says of a Gaussian fit."""
+
+from typing import Any
+
+import numpy as np
+
+from ._account import (
+    columns_account,
+    counted,
+    number,
+    penalty_account,
+    rows_account,
+    sample,
+    search_account,
+)
+
+_GAPS = "were handled by the EM algorithm, which uses every observed value"
+
+
+def _data(fit: Any) -> list[str]:
+    opening = (
+        f"A Gaussian graphical model of {counted(fit.n_features_in_, 'variable')} was"
+        " estimated from"
+    )
+    if (matrix := fit._design.matrix) is not None:
+        kind = "correlation" if np.allclose(matrix.diagonal(), 1) else "covariance"
+        size = number(fit.n_samples_)
+        return [f"{opening} a {kind} matrix, with a sample size of {size}."]
+    sentences = [f"{opening} {sample(fit)}.", *rows_account(fit, _GAPS)]
+    if fit._margins.ranked:
+        sentences.append(
+            "Each variable was replaced by the normal scores of its ranks (a Gaussian"
+            " copula)."
+        )
+    else:
+        sentences.append("The model was based on Pearson correlations.")
+    if np.ndim(fit.var_smoothing):
+        sentences.append("Each variance was kept at or above a given floor.")
+    return sentences
+
+
+def _stepwise(fit: Any) -> list[str]:
+    sentences = [
+        search_account(fit),
+        "The selected graph was fitted by maximum likelihood, without shrinkage.",
+    ]
+    if fit.n_factors_:
+        sentences.append(
+            f"The model also held {counted(fit.n_factors_, 'common factor')}, and the"
+            " network describes the dependence that remained."
+        )
+    return sentences
+
+
+def _glasso(fit: Any) -> list[str]:
+    scale = "standardised" if fit.standardize else "unstandardised"
+    return [
+        f"Edges were estimated by the graphical lasso, on {scale} variables.",
+        penalty_account(fit),
+    ]
+
+
+def _exact(fit: Any) -> list[str]:
+    graph = "The complete graph" if fit.graph is None else "That graph"
+    return [f"{graph} was fitted by maximum likelihood, with no selection of edges."]
+
+
+_METHODS = {"stepwise": _stepwise, "glasso": _glasso, "exact": _exact}
+
+
+def gaussian_account(fit: Any) -> list[str]:
+    """Return the sentences on the data and the method of a ``GaussianMRF``."""
+    return [*_data(fit), *columns_account(fit), *_METHODS[fit.method_](fit)]

@@ -1,0 +1,108 @@
+"""A paragraph for the methods section of a paper."""
+
+from typing import Any
+
+import numpy as np
+
+from ..estimators import (
+    account_of,
+    counted,
+    is_pipeline,
+    is_search,
+    joined,
+    library_version,
+    unwrap,
+    weighted_graph,
+)
+from ..models import Network
+
+
+def _searches(fitted: Any) -> list[Any]:
+    """Return the searches on the way to a final estimator, the outermost first."""
+    if is_search(fitted):
+        return [fitted, *_searches(fitted.best_estimator_)]
+    if is_pipeline(fitted):
+        return [search for _, step in fitted.steps for search in _searches(step)]
+    return []
+
+
+def _shown(value: Any) -> str:
+    """Return an option's value if it is short, and else what it is."""
+    if isinstance(value, float | np.floating):
+        return f"{value:g}"
+    if value is None or np.isscalar(value):
+        return str(value)
+    if hasattr(value, "get_params"):
+        return type(value).__name__
+    return f"one {type(value).__name__} of several"
+
+
+def _search_account(search: Any) -> str:
+    chosen = [
+        f"{name.rpartition('__')[2]} = {_shown(value)}"
+        for name, value in search.best_params_.items()
+    ]
+    return (
+        f"A cross-validated search ({type(search).__name__}, with"
+        f" {counted(search.n_splits_, 'split')}) chose"
+        f" {joined(chosen or ['the settings'])}."
+    )
+
+
+def _edges_account(network: Network, has_hidden: bool) -> str:
+    n_nodes = len(network.labels)
+    n_edges = len(network.weights)
+    if n_edges == 0:
+        return f"The network has {counted(n_nodes, 'node')} and no edges."
+    pairs = counted(n_nodes * (n_nodes - 1) // 2, "pair")
+    # Units within a layer are never linked, so their pairs would mislead.
+    among = "" if has_hidden else f" among its {pairs}"
+    n_negative = np.count_nonzero(network.weights < 0)
+    negative = f", {n_negative} of them negative" if n_negative else ""
+    meaning = network.meaning.lower()
+    weights = "" if meaning == "weight" else f" Each edge's weight is a {meaning}."
+    return (
+        f"The network has {counted(n_nodes, 'node')}, and {counted(n_edges, 'edge')}"
+        f"{among}{negative}.{weights}"
+    )
+
+
+def describe(estimator: Any) -> str:
+    """Return a paragraph for a paper's methods section, on how a network was fitted.
+
+    It gives the sample, the treatment of gaps and weights, the method and its settings,
+    the number of edges and the version of this library. It describes the fit as it was
+    made, whatever options were set since.
+
+    Parameters
+    ----------
+    estimator : fitted estimator, pipeline or search, or model
+        A model has no record of its origin, so only its network is described. The
+        steps of a pipeline are named, without their options.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn_mrf import GaussianMRF, network
+    >>> network.describe(GaussianMRF().fit(load_wine().data)).split(". ")[0]
+    'A Gaussian graphical model of 13 variables was estimated from 178 cases'
+    """
+    network = weighted_graph(estimator)
+    steps, final = unwrap(estimator)
+    sentences = []
+    if steps:
+        names = ", then ".join(type(step).__name__ for step in steps)
+        sentences.append(f"The data were first transformed by {names}.")
+    version = library_version()
+    if hasattr(final, "_account"):
+        method, version = account_of(final)
+        sentences += method
+    sentences += map(_search_account, _searches(estimator))
+    model = getattr(final, "model_", final)
+    sentences.append(_edges_account(network, model._n_visible < model.n_nodes))
+    sentences.append(f"The analysis used sklearn-mrf {version}.")
+    return " ".join(sentences)

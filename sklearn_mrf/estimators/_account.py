@@ -80,19 +80,15 @@ def rows_account(fit: Any, treatment_of_gaps: str) -> list[str]:
     design = fit._design
     n_given, n_weighted = fit._n_rows_given
     sentences = []
-    reasons = []
-    if n_given > n_weighted:
-        reasons.append(f"{n_given - n_weighted} for a weight of zero")
-    if n_unusable := n_weighted - design.n_rows:
-        listwise = "for missing values (listwise deletion)"
-        reason = listwise if fit.missing == "drop" else "for having no observed value"
-        reasons.append(f"{n_unusable} {reason}")
+    listwise = "for missing values (listwise deletion)"
+    unusable = listwise if fit.missing == "drop" else "for having no observed value"
+    left_out = {
+        "for a weight of zero": n_given - n_weighted,
+        unusable: n_weighted - design.n_rows,
+    }
+    reasons = [f"{n} {_were(n)} left out {why}" for why, n in left_out.items() if n]
     if reasons:
-        n_left_out = n_given - design.n_rows
-        sentences.append(
-            f"Of the {n_given} rows given, {n_left_out} {_were(n_left_out)} left out:"
-            f" {joined(reasons)}."
-        )
+        sentences.append(f"Of the {n_given} rows given, {joined(reasons)}.")
     if design.n_gaps:
         percent = 100 * design.n_gaps / (design.n_rows * fit.n_features_in_)
         sentences.append(

@@ -122,7 +122,7 @@ def machine_account(fit: Any) -> list[str]:
     pairs = "every pair" if fit.graph is None else "every allowed pair"
     return [
         *_data(fit, _BY_MODEL),
-        f"No edges were selected: {pairs} had a weight.",
+        f"The graph was fixed, with a weight for {pairs}.",
         *_weights(fit, fit.method_, fit.l2_, fit._chose_l2),
     ]
 

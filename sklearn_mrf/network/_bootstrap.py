@@ -303,7 +303,9 @@ def bootstrap(
     """
     check_number("n_resamples", n_resamples, 1, integer=True)
     check_number("level", level, _LEAST_LEVEL, 1)
-    chosen = read_measures(measures, communities is not None, reserved="edges")
+    chosen = read_measures(
+        measures, communities is not None, has_rows=True, reserved="edges"
+    )
     resampler = NodeResampler(
         estimator, X, sample_weight, groups, random_state, "intervals"
     )
@@ -314,7 +316,7 @@ def bootstrap(
     built_in = {name: str(one) for name, one in chosen.items() if one in BUILT_IN}
     others = {name: one for name, one in chosen.items() if name not in built_in}
     own = NodeMeasures(others, labels, membership)
-    own_values = own.of_estimate(resampler)
+    own_values = own.of_estimate(resampler.network, resampler.explain)
     refits, counts = resampler.run(
         _with_replacement, partial(_keep, own), n_resamples, n_jobs, verbose
     )

@@ -140,7 +140,11 @@ def check_measure(measure: Measure, has_communities: bool) -> None:
 
 
 def read_measures(
-    measures: Measures, has_communities: bool, reserved: str | None = None
+    measures: Measures,
+    has_communities: bool,
+    reserved: str | None = None,
+    *,
+    has_rows: bool = False,
 ) -> dict[str, Measure]:
     """Return the chosen measures by name, of which none may be ``reserved``."""
     if measures is None:
@@ -154,6 +158,11 @@ def read_measures(
         raise ValueError(f"{reserved!r} is taken; give the measure another name.")
     for measure in named.values():
         check_measure(measure, has_communities)
+    if PREDICTABILITY in named.values() and not has_rows:
+        raise ValueError(
+            "Predictability is a measure of bootstrap and stability only. For one fit,"
+            " call network.predictability(estimator, X)."
+        )
     return named
 
 
@@ -199,10 +208,6 @@ def centrality(
     [0.0, 1.0, 1.0]
     """
     chosen = read_measures(measures, communities is not None)
-    if PREDICTABILITY in chosen.values():
-        raise ValueError(
-            "Predictability needs the rows; call network.predictability(estimator, X)."
-        )
     network = weighted_graph(estimator)
     found = Centralities(network, read_communities(communities, network.labels))
     columns = {name: found.of(measure) for name, measure in chosen.items()}

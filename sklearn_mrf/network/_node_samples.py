@@ -35,22 +35,26 @@ class NodeMeasures:
     labels: Sequence[Hashable]
     membership: Ints | None
 
-    def of_estimate(self, resampler: "NodeResampler") -> Floats:
+    def of_estimate(self, network: Network, explain: Explain | None = None) -> Floats:
         """Return a row a measure. A faulty one fails here, before any resample."""
-        return self._evaluate(resampler.network, resampler.explain, tolerated=())
+        return self._evaluate(network, explain, tolerated=())
 
-    def of_resample(self, network: Network, explain: Explain) -> Floats:
+    def of_resample(self, network: Network, explain: Explain | None = None) -> Floats:
         """Return a row a measure, of NaN where it is undefined on this network."""
         return self._evaluate(on_nodes(network, self.labels), explain, _UNDEFINED)
 
     def _evaluate(
-        self, network: Network, explain: Explain, tolerated: tuple[type[Exception], ...]
+        self,
+        network: Network,
+        explain: Explain | None,
+        tolerated: tuple[type[Exception], ...],
     ) -> Floats:
         centralities = Centralities(network, self.membership)
         values = np.full((len(self.measures), len(self.labels)), np.nan)
         for row, measure in enumerate(self.measures.values()):
             with suppress(*tolerated):
                 if measure == PREDICTABILITY:
+                    assert explain is not None
                     values[row] = explain().reindex(node_index(self.labels))
                 else:
                     values[row] = centralities.of(measure)

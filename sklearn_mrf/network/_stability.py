@@ -166,11 +166,13 @@ def stability(
     """
     check_number("n_resamples", n_resamples, 1, integer=True)
     check_number("threshold", threshold, -1, 1)
-    chosen = read_measures(measures, communities is not None, reserved="dropped")
+    chosen = read_measures(
+        measures, communities is not None, has_rows=True, reserved="dropped"
+    )
     resampler = NodeResampler(estimator, X, sample_weight, groups, random_state)
     labels = resampler.network.labels
     nodes = NodeMeasures(chosen, labels, read_communities(communities, labels))
-    original = nodes.of_estimate(resampler)
+    original = nodes.of_estimate(resampler.network, resampler.explain)
     refits, counts = resampler.run(
         _drop_cases, nodes.of_resample, n_resamples, n_jobs, verbose
     )

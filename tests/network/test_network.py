@@ -85,10 +85,14 @@ def test_intervals_of_strong_edges_mostly_cover():
 
 
 def test_resamples_with_a_constant_item_count():
-    X, chance = hard_cases.rare_item()
-    result = network.bootstrap(IsingStructure(), X, 300, **QUIET)
-    assert (result.n_failed, result.samples.shape) == (0, (300, 21))
-    assert result.n_constant / 300 == pytest.approx(chance, abs=0.06)
+    X, _ = hard_cases.rare_item()
+    result = network.bootstrap(IsingStructure(), X, 40, **QUIET)
+    assert (result.n_failed, result.samples.shape) == (0, (40, 21))
+    chances = np.full(len(X), 1 / len(X))
+    draws = (np.random.default_rng([0, k]) for k in range(40))
+    resamples = (X[rng.multinomial(len(X), chances) > 0] for rng in draws)
+    expected = sum((np.ptp(rows, axis=0) == 0).any() for rows in resamples)
+    assert result.n_constant == expected > 0
 
 
 def test_the_coding_is_passed_to_resamples_of_all_ones():
@@ -157,11 +161,16 @@ def test_the_cs_coefficient_is_the_largest_stable_level():
 
 def test_stability_grows_with_the_data():
     truth = datasets.make_grid_model(2, 4, 2, random_state=0)
-    few, many = (
-        network.stability(
-            IsingStructure(), inference.sample(truth, n, random_state=0), 100, **QUIET
+    # Counts of the distinct rows are dropped as the rows would be, and far faster.
+    tables = (
+        np.unique(
+            inference.sample(truth, n, random_state=0), axis=0, return_counts=True
         )
         for n in (150, 20_000)
+    )
+    few, many = (
+        network.stability(IsingStructure(), rows, 100, sample_weight=counts, **QUIET)
+        for rows, counts in tables
     )
     assert few.cs_coefficient["strength"] < 0.3
     assert many.cs_coefficient["strength"] == 0.75

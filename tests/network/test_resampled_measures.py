@@ -1,0 +1,222 @@
+"""Centrality under resampling, tests of differences, and the rows behind a matrix."""
+
+import pickle
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+from sklearn_mrf import GaussianModel, GaussianMRF, graphs, inference, network
+from sklearn_mrf.network import _resampled_centrality
+from sklearn_mrf.network._differences import Resampled, difference_table
+from sklearn_mrf.network._stability import _correlation
+
+QUIET = {"random_state": 0, "verbose": 0}
+WALK = np.random.default_rng(0).normal(size=(200, 5)).cumsum(axis=1)
+X = pd.DataFrame(WALK, columns=list("abcde"))
+HALVES = dict(zip("abcde", "xxyyy", strict=True))
+TAILS = [0.025, 0.975]
+
+
+def quantiles(values, shares):
+    return np.quantile(values, shares, axis=0, method="weibull")
+
+
+def strength(graph):
+    return np.abs(nx.to_numpy_array(graph)).sum(axis=1)
+
+
+@pytest.fixture(scope="module")
+def result():
+    measures = ["strength", "bridge_strength", "predictability"]
+    fit = GaussianMRF().fit(X)
+    return network.bootstrap(fit, X, 60, measures=measures, communities=HALVES, **QUIET)
+
+
+def test_an_interval_spans_the_quantiles_as_they_are_and_centred(result):
+    table = result.centrality.query("measure == 'strength'").set_index("node")
+    assert list(table) == ["measure", "value", "low", "high"]
+    fit = GaussianMRF().fit(X)
+    assert_allclose(table["value"], network.centrality(fit)["strength"])
+    touches = (result.edges[["source", "target"]] == "c").any(axis=1).to_numpy()
+    samples = np.abs(result.samples.toarray()[:, touches]).sum(axis=1)
+    centred = samples - np.median(samples) + table["value"]["c"]
+    bounds = quantiles(np.c_[samples, centred], TAILS)
+    assert_allclose(list(table.loc["c", ["low", "high"]]), [bounds.min(), bounds.max()])
+
+    table = result.centrality.query("measure == 'predictability'")
+    assert_allclose(table["value"], network.predictability(fit, X)["r2"])
+    assert ((table["low"] < table["value"]) & (table["value"] < table["high"])).all()
+
+
+def test_intervals_cover_where_percentiles_drift():
+    truth = GaussianModel(np.eye(25) - 0.22 * graphs.grid(5, 5).toarray())
+    true = network.centrality(truth).T.stack().to_numpy()
+    tables = []
+    for seed in range(3):
+        rows = inference.sample(truth, 500, random_state=seed)
+        found = network.bootstrap(GaussianMRF(), rows, 60, **QUIET).centrality
+        tables.append(found.assign(covers=(found.low <= true) & (true <= found.high)))
+    table = pd.concat(tables)
+    # Plain percentiles hold the true closeness one time in five.
+    assert table.groupby("measure")["covers"].mean().min() > 0.85
+    assert ((table["low"] <= table["value"]) & (table["value"] <= table["high"])).all()
+
+
+def test_differences_of_edges_are_those_of_the_resamples(result):
+    assert len(result.differences("edges")) == 6
+    (row,) = result.differences("edges", [("e", "d"), ("a", "c")]).itertuples()
+    edges = result.edges.set_index(["source", "target"])
+    samples = pd.DataFrame(result.samples.toarray(), columns=edges.index)
+    assert (row.first, row.second) == (("e", "d"), ("a", "c"))
+    assert row.difference == edges["weight"]["d", "e"]
+    differences = samples["d", "e"] - samples["a", "c"]
+    assert_allclose([row.low, row.high], quantiles(differences, TAILS))
+    assert (row.significant, row.p_value) == (True, 2 / 61)
+
+
+def test_differences_of_nodes(result):
+    every = result.differences("betweenness").set_index(["first", "second"])
+    (row,) = result.differences("betweenness", ["c", "a"]).itertuples()
+    assert (row.difference, row.significant) == (8, True)
+    assert -row.high == every["low"]["a", "c"]
+    assert not every["significant"]["a", "e"]
+    restored = pickle.loads(pickle.dumps(result))
+    assert_frame_equal(
+        restored.differences("closeness"), result.differences("closeness")
+    )
+
+
+@pytest.mark.parametrize("corrections", [(0,), (0, 1), (1, 2)])
+@pytest.mark.parametrize("decimals", [0, 8])
+def test_a_p_value_is_the_level_at_which_the_interval_reaches_zero(
+    corrections, decimals
+):
+    rng = np.random.default_rng(0)
+    values = rng.normal(0, 2, 30).round(decimals)
+    samples = (values[:, None] + rng.normal(0.5, 1, (30, 99))).round(decimals)
+    samples[rng.random(samples.shape) < 0.05] = np.nan
+    for level in (0.5, 0.83, 0.95):
+        resampled = Resampled(values, samples, corrections)
+        table = difference_table(range(30), resampled, level)
+        excludes = (table["low"] > 0) | (table["high"] < 0)
+        assert 0 < excludes.mean() < 1
+        assert excludes.tolist() == table["significant"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("weights",), "Unknown of 'weights'"),
+        (("strength", ["a", "z"]), "'z', which is not one"),
+        (("strength", "a"), "two or more"),
+        (("edges", ["a", "b"]), r"is \(source, target\)"),
+    ],
+)
+def test_faulty_questions(result, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        result.differences(*arguments)
+
+
+def test_a_wide_network_computes_only_what_is_asked(monkeypatch):
+    rows = np.random.default_rng(0).normal(size=(100, 60))
+    found = network.bootstrap(GaussianMRF("exact"), rows, 2, **QUIET)
+    with pytest.raises(ValueError, match=r"1770 edges.*in items"):
+        found.differences("edges")
+    monkeypatch.delattr(_resampled_centrality.Centralities, "_paths")
+    assert len(found.differences("strength")) == 1770
+
+
+def test_closeness_survives_a_node_that_comes_and_goes():
+    table = X.assign(f=0.3 * (X.e - X.d) + np.random.default_rng(1).normal(size=len(X)))
+    found = network.bootstrap(GaussianMRF(), table, 40, measures="closeness", **QUIET)
+    touches = (found.edges["target"] == "f").to_numpy()
+    assert (found.samples.toarray()[:, touches] == 0).all(axis=1).any()
+    assert (found.centrality["low"][:5] > 0).all()
+    stable = network.stability(GaussianMRF(), table, 20, measures="closeness", **QUIET)
+    assert stable.correlations["closeness"].notna().all()
+
+    before = np.arange(8.0)
+    assert _correlation(before, np.where(before < 5, before, np.nan)) == 1
+    assert np.isnan(_correlation(before, np.where(before < 4, before, np.nan)))
+
+
+def test_callables_agree_with_the_built_in_measures_in_any_number_of_workers():
+    def r2(graph):
+        precision = np.eye(len(graph)) - nx.to_numpy_array(graph)
+        return 1 - 1 / np.linalg.inv(precision).diagonal()
+
+    # On the complete graph, the model's R^2 is that of the rows.
+    complete = GaussianMRF("exact")
+    measures = ["strength", lambda graph: strength(graph), "predictability", r2]
+    one, two = (
+        network.stability(
+            complete, X, 6, measures=measures, n_jobs=n_jobs, **QUIET
+        ).correlations
+        for n_jobs in (1, 2)
+    )
+    assert_frame_equal(one, two, check_exact=True)
+    assert_allclose(one["custom"], one["strength"])
+    assert_allclose(one["r2"], one["predictability"], atol=1e-6)
+    found = network.bootstrap(GaussianMRF(), X, 6, measures=measures[:2], **QUIET)
+    assert_frame_equal(found.differences("custom"), found.differences("strength"))
+
+
+def test_a_measure_that_fails_on_some_resamples_loses_only_those():
+    fit = GaussianMRF().fit(X)
+    most = network.to_networkx(fit).size("weight") + 1e-6
+
+    def picky(graph):
+        if graph.size("weight") > most:
+            raise nx.PowerIterationFailedConvergence(100)
+        return strength(graph)
+
+    with pytest.warns(UserWarning, match="'picky' raised an error"):
+        found = network.stability(fit, X, 20, measures=picky, **QUIET)
+    assert 0 < found.correlations["picky"].isna().mean() < 1
+
+
+SKEWED = np.exp(X / 2)
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        SKEWED.corr().round(2),
+        SKEWED.cov(),
+        SKEWED.cov(ddof=0).round(2),
+        SKEWED.iloc[:, ::-1].corr(),
+        1e-9 * SKEWED.cov().to_numpy(),
+    ],
+)
+def test_rows_that_reproduce_a_matrix_are_resampled(matrix):
+    fit = GaussianMRF().fit_covariance(matrix, len(X))
+    assert network.bootstrap(fit, SKEWED, 1, **QUIET).n_failed == 0
+
+
+@pytest.mark.parametrize("resample", [network.bootstrap, network.stability])
+@pytest.mark.parametrize("scale", [1, 1e-9])
+def test_rows_that_do_not_are_refused(resample, scale):
+    fit = GaussianMRF().fit_covariance(scale * SKEWED.corr("spearman"), len(X))
+    with pytest.raises(ValueError, match=r"do not reproduce.*correlation='rank'"):
+        resample(fit, SKEWED, 1, **QUIET)
+    assert resample(fit, SKEWED.rank(), 1, **QUIET).n_failed == 0
+
+
+def test_units_matter_only_to_an_unstandardised_penalty():
+    fit = GaussianMRF(alpha=0.1, standardize=False)
+    network.bootstrap(fit.fit_covariance(X.cov(), len(X)), X, 1, **QUIET)
+    with pytest.raises(ValueError, match="variances differ"):
+        network.bootstrap(fit.fit_covariance(X.corr(), len(X)), X, 1, **QUIET)
+
+
+def test_a_matrix_from_pairwise_deletion():
+    gaps = X.mask(np.random.default_rng(0).random(X.shape) < 0.05)
+    fit = GaussianMRF().fit_covariance(gaps.corr(), len(X))
+    with pytest.warns(UserWarning, match="pairwise deletion"):
+        network.bootstrap(fit, gaps, 1, **QUIET)
+    with pytest.raises(ValueError, match="do not reproduce"):
+        network.bootstrap(fit, np.exp(gaps / 2), 1, **QUIET)

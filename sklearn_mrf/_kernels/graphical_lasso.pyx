@@ -273,9 +273,7 @@ cdef class Dual:
         self.column[j] = variance
         for k in range(self.first, j):
             self.W[k, j] = self.column[k]
-        return self.unit[j] * overwrite(
-            self.column, self.unit, &self.W[j, 0], self.excess, self.p
-        )
+        return self.unit[j] * overwrite(self.column, self.unit, &self.W[j, 0], self.p)
 
     cdef int _make_room(self) except -1 nogil:
         """Allocate a block of W, followed by the lasso's work space."""

@@ -79,17 +79,32 @@ CLONED static double descend(const double *restrict H, int n, const double *rest
     return sqrt(largest);
 }
 
+/* Raise `worst` to the largest of `value` over the indices k below n. It is found on the
+ * way, in one register's worth of lanes, rather than in a second pass. */
+#define MAXIMISE(worst, k, n, value)                                                      \
+    do {                                                                                  \
+        double lanes[8] = {0};                                                            \
+        ptrdiff_t first = 0;                                                              \
+        for (; first + 8 <= n; first += 8) SIMD for (ptrdiff_t l = 0; l < 8; l++) {       \
+            ptrdiff_t k = first + l;                                                      \
+            lanes[l] = max_f64(lanes[l], value);                                          \
+        }                                                                                 \
+        for (ptrdiff_t k = first; k < n; k++) worst = max_f64(worst, value);              \
+        worst = max_f64(worst, largest_of(lanes, 8));                                     \
+    } while (0)
+
 /* Write how far each |w - s| exceeds its penalty, times `scale`; return the largest.
  * `penalty` is one number if `stride` is 0. */
 CLONED static double excesses(const double *restrict w, const double *restrict s,
                               const double *restrict penalty, int stride,
                               const double *restrict scale, double *restrict out, int n) {
+    double worst = 0;
     if (stride) {
-        SIMD for (int k = 0; k < n; k++) out[k] = (fabs(w[k] - s[k]) - penalty[k]) * scale[k];
+        MAXIMISE(worst, k, n, out[k] = (fabs(w[k] - s[k]) - penalty[k]) * scale[k]);
     } else {
-        SIMD for (int k = 0; k < n; k++) out[k] = (fabs(w[k] - s[k]) - penalty[0]) * scale[k];
+        MAXIMISE(worst, k, n, out[k] = (fabs(w[k] - s[k]) - penalty[0]) * scale[k]);
     }
-    return largest_of(out, n);
+    return worst;
 }
 
 /* Carry w on by a share of its step from `old`, but keep it within its penalty of s. */
@@ -105,14 +120,19 @@ CLONED static void overrelax(const double *restrict old, double share, const dou
     }
 }
 
+/* Store `fresh`, and return how far it is from what was there. */
+INLINE double exchange(double *cell, double fresh) {
+    double change = fabs(fresh - *cell);
+    *cell = fresh;
+    return change;
+}
+
 /* Copy `fresh` over `old`, and return the largest change, times `scale`. */
 CLONED static double overwrite(const double *restrict fresh, const double *restrict scale,
-                               double *restrict old, double *restrict work, int n) {
-    SIMD for (int k = 0; k < n; k++) {
-        work[k] = fabs(fresh[k] - old[k]) * scale[k];
-        old[k] = fresh[k];
-    }
-    return largest_of(work, n);
+                               double *restrict old, int n) {
+    double worst = 0;
+    MAXIMISE(worst, k, n, exchange(old + k, fresh[k]) * scale[k]);
+    return worst;
 }
 
 /* Write the positions of the non-zero entries, which are usually few; return how many. */

@@ -20,9 +20,7 @@ cdef extern from "lasso.h" nogil:
         const double* old, double share, const double* s, const double* penalty,
         int stride, double* w, int n,
     )
-    double overwrite(
-        const double* fresh, const double* scale, double* old, double* work, int n
-    )
+    double overwrite(const double* fresh, const double* scale, double* old, int n)
     int support_of(const double* x, int n, int32_t* positions)
 
 

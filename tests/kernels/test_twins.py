@@ -243,23 +243,23 @@ def test_the_small_parts_of_a_path():
     assert shared_edges(near, far) == np.tril(near * far > 0, -1).sum()
 
 
-@pytest.mark.parametrize("overshoot", [0, 0.3])
-def test_one_graphical_lasso_sweep(overshoot):
-    X = np.random.default_rng(0).normal(size=(30, 40))
+@pytest.mark.parametrize(("p", "overshoot"), [(40, 0), (12, 0.3)])
+def test_one_graphical_lasso_sweep(p, overshoot):
+    X = np.random.default_rng(0).normal(size=(30, p))
     S, alpha = np.corrcoef(X.T), 0.1
-    W = 0.9 * S + 0.1 * np.eye(40)
+    W = 0.9 * S + 0.1 * np.eye(p)
     expected = W.copy()
-    for j in range(40):
-        rest, beta = np.arange(40) != j, np.zeros(39)
+    for j in range(p):
+        rest, beta = np.arange(p) != j, np.zeros(p - 1)
         block = expected[np.ix_(rest, rest)]
         for _ in range(150):
-            for k in range(39):
+            for k in range(p - 1):
                 pull = S[j, rest][k] - block[k] @ beta + beta[k]
                 beta[k] = np.sign(pull) * max(abs(pull) - alpha, 0)
         column = block @ beta + overshoot * (block @ beta - expected[j, rest])
         column = column.clip(S[j, rest] - alpha, S[j, rest] + alpha)
         expected[j, rest] = expected[rest, j] = column
-    Dual(S, np.array([[alpha]]), np.ones(40), W, None).sweep(1e-13, overshoot)
+    Dual(S, np.array([[alpha]]), np.ones(p), W, None).sweep(1e-13, overshoot)
     assert_allclose(W, expected, atol=1e-7)
 
 

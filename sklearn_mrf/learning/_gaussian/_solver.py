@@ -251,7 +251,8 @@ def _starts(
     # W is reused throughout, since p x p matrices are what limits the size.
     W = _with_diagonal(np.abs(S), 0)
     if penalty.size == 1:
-        shrinkage = min(penalty.item(), W.max()) / (W.max() or 1)
+        largest = W.max()
+        shrinkage = min(penalty.item(), largest) / (largest or 1)
     else:
         linked = W > 0
         room = np.divide(penalty, W, out=W, where=linked)

@@ -80,3 +80,20 @@ CLONED static void scale_column(double *restrict x, double scale, double *restri
         totals[k] += x[k] * x[k];
     }
 }
+
+/* One row of `gap_residuals`. */
+CLONED static void judge_row(const double *restrict x, ptrdiff_t p,
+                             const double *restrict precisions,
+                             const double *restrict spreads, double *restrict scores,
+                             double *restrict filled, double *restrict variances,
+                             double *restrict known) {
+    SIMD for (ptrdiff_t j = 0; j < p; j++) {
+        double sharpness = 1 / (variances[j] * precisions[j]);
+        double explained = 1 - variances[j] / spreads[j];
+        double score = scores[j];
+        known[j] = x[j] == x[j] ? 1 : explained;
+        variances[j] = x[j] == x[j] ? sharpness : 0;
+        scores[j] = x[j] == x[j] ? score : 0;
+        filled[j] *= filled[j];
+    }
+}

@@ -16,6 +16,14 @@ def standardised(rows: ArrayLike, centre: _Floats, scale: _Floats) -> _Floats: .
 def rescale(
     columns: _Floats, weights: _Floats, targets: _Floats
 ) -> tuple[_Floats, _Floats]: ...
+def gap_residuals(
+    rows: _Floats,
+    scores: _Floats,
+    filled: _Floats,
+    variances: _Floats,
+    precisions: _Floats,
+    spreads: _Floats,
+) -> _Floats: ...
 def linked_fourths(
     columns: _Floats,
     weights: _Floats,

@@ -26,6 +26,10 @@ cdef extern from "columns.h" nogil:
         const double* x, const double* weights, ptrdiff_t n, double* second, double* fourth
     )
     void scale_column(double* x, double scale, double* totals, ptrdiff_t n)
+    void judge_row(
+        const double* x, ptrdiff_t p, const double* precisions, const double* spreads,
+        double* scores, double* filled, double* variances, double* known,
+    )
     double linked_fourth(
         const double* x, const double* y, double r, const double* weights, double* work, int n
     )
@@ -112,6 +116,33 @@ def rescale(
             fourths[j] = fourth * ratio * ratio
             scale_column(&columns[j, 0], sqrt(ratio), &totals[0], n)
     return by_column, by_row
+
+
+def gap_residuals(
+    const double[:, ::1] rows,
+    double[:, ::1] scores,
+    double[:, ::1] filled,
+    double[:, ::1] variances,
+    const double[::1] precisions,
+    const double[::1] spreads,
+):
+    """Return the share of each cell's variance that is known, and change three in place.
+
+    ``variances`` holds each cell's, given its row's other observed cells. It becomes its
+    sharpness: its precision over its column's in ``precisions``. In a gap, that and the
+    score become zero, and the known share is 1 less its variance over ``spreads``; it is
+    1 elsewhere. ``filled`` is squared.
+    """
+    result = np.empty((rows.shape[0], rows.shape[1]))
+    cdef double[:, ::1] known = result
+    cdef ptrdiff_t r
+    with nogil:
+        for r in range(rows.shape[0]):
+            judge_row(
+                &rows[r, 0], rows.shape[1], &precisions[0], &spreads[0], &scores[r, 0],
+                &filled[r, 0], &variances[r, 0], &known[r, 0],
+            )
+    return result
 
 
 def linked_fourths(

@@ -3,10 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
+def count_gaps(
+    rows: NDArray[np.float64],
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]: ...
 def solve_gaps(
+    rows: NDArray[np.float64],
+    mean: NDArray[np.float64],
     K: NDArray[np.float64],
-    unseen: NDArray[np.bool_],
-    pull: NDArray[np.float64],
     listed: NDArray[np.int64],
     most: int,
     weights: NDArray[np.float64] | None,

@@ -9,7 +9,7 @@ import numpy as np
 cimport cython
 from libc.math cimport log
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcmp, memcpy
 from scipy.linalg.cython_blas cimport dgemm
 from scipy.linalg.cython_lapack cimport dpotrf, dpotri
@@ -18,10 +18,20 @@ from .signals cimport allow_interrupt
 
 
 cdef extern from "small.h" nogil:
+    double dot_of(const double* x, const double* y, int n)
+    void subtract_products(const double* x, const double* y, int n_rows, int n, double* out)
     double invert_small(double* A, int n, int width)
+
+cdef extern from "columns.h" nogil:
+    void deviate_row(
+        const double* x, ptrdiff_t p, double factor, const double* centre, double* out
+    )
 
 cdef enum:
     SMALL = 48  # past this size, LAPACK's blocked loops are the faster
+
+# An odd multiplier, so that a pattern's key depends on every one of its gaps.
+cdef uint64_t MIXER = 0x9E3779B97F4A7C15
 
 
 @cython.final
@@ -29,8 +39,9 @@ cdef class _Pattern:
     """One set of unobserved cells, and their covariance given the others."""
 
     cdef const double[:, ::1] K
-    cdef int32_t[::1] columns
-    cdef int size, width
+    cdef int32_t[::1] columns, others
+    cdef double[::1] pull, diagonal
+    cdef int size, width, n_others
     cdef double[::1] covariance  # in rows that are ``width`` apart
     cdef double log_det          # of K_UU
     cdef double[:, ::1] links, products
@@ -38,16 +49,29 @@ cdef class _Pattern:
     def __init__(self, K, int most, bint with_variances):
         self.K = K
         self.columns = np.empty(len(K) + 1, dtype=np.int32)
+        self.others = np.empty(len(K) + 1, dtype=np.int32)
+        self.pull = np.empty(most + 1)
+        self.size = -1
         self.covariance = np.empty((most + 1) * <ptrdiff_t>(most + 4))
         if with_variances:
+            self.diagonal = np.diagonal(K).copy()
             self.links = np.empty((most + 1, len(K)))
             self.products = np.empty((most + 1, len(K)))
 
-    cdef void solve(self, const uint8_t* unseen) noexcept nogil:
+    cdef bint is_that_of(self, const double* row) noexcept nogil:
+        """Return whether a row has these gaps. They are listed in ``others`` anyway."""
+        cdef int32_t* others = &self.others[0]
         cdef int j, size = 0
         for j in range(self.K.shape[0]):
-            self.columns[size] = j
-            size += unseen[j]
+            others[size] = j
+            size += row[j] != row[j]
+        self.n_others = size
+        return size == self.size and not memcmp(others, &self.columns[0], size * sizeof(int32_t))
+
+    cdef void solve(self) noexcept nogil:
+        """Take on the gaps of the row that was last compared."""
+        cdef int size = self.n_others
+        memcpy(&self.columns[0], &self.others[0], size * sizeof(int32_t))
         self.size = size
         self.width = (size + 3) // 4 * 4
         if size <= SMALL or not self._invert_large():
@@ -84,16 +108,19 @@ cdef class _Pattern:
                 C[b * self.width + a] = C[a * self.width + b]
         return True
 
-    cdef void shift(self, const double* pull, double* away) noexcept nogil:
-        """Write the unobserved cells' conditional means, less the model's means."""
+    cdef void fill(self, double* away) noexcept nogil:
+        """Replace the zeros in the gaps of a row's deviations by their expectations."""
+        cdef double* pull = &self.pull[0]
         cdef const double* row
         cdef double total
         cdef int a, b
         for a in range(self.size):
+            pull[a] = dot_of(&self.K[self.columns[a], 0], away, self.K.shape[0])
+        for a in range(self.size):
             row = &self.covariance[<ptrdiff_t>a * self.width]
             total = 0
             for b in range(self.size):
-                total -= row[b] * pull[self.columns[b]]
+                total -= row[b] * pull[b]
             away[self.columns[a]] = total
 
     cdef void add_covariance(self, double weight, double* total) noexcept nogil:
@@ -113,8 +140,7 @@ cdef class _Pattern:
         cdef double* links = &self.links[0, 0]
         cdef double* products = &self.products[0, 0]
         # The observed cells' own precision is a Schur complement.
-        for j in range(p):
-            out[j] = self.K[j, j]
+        memcpy(out, &self.diagonal[0], p * sizeof(double))
         for a in range(self.size):
             memcpy(&self.links[a, 0], &self.K[self.columns[a], 0], p * sizeof(double))
         if self.size:
@@ -122,21 +148,36 @@ cdef class _Pattern:
                 "N", "N", &p, &self.size, &self.size, &one, links, &p, &self.covariance[0],
                 &self.width, &zero, products, &p,
             )
-        for a in range(self.size):
-            for j in range(p):
-                out[j] -= links[j] * products[j]
-            links += p
-            products += p
+        subtract_products(links, products, self.size, p, out)
         for j in range(p):
             out[j] = 1 / out[j]
         for a in range(self.size):
             out[self.columns[a]] = self.covariance[<ptrdiff_t>a * self.width + a]
 
 
+def count_gaps(const double[:, ::1] rows):
+    """Return each row's number of NaN, and a key that rows with the same ones share."""
+    result = np.empty((2, rows.shape[0]), dtype=np.int64)
+    cdef int64_t[:, ::1] out = result
+    cdef ptrdiff_t r, j
+    cdef uint64_t key, is_gap
+    cdef int64_t count
+    with nogil:
+        for r in range(rows.shape[0]):
+            count = key = 0
+            for j in range(rows.shape[1]):
+                is_gap = rows[r, j] != rows[r, j]
+                count += is_gap
+                key += is_gap * (((j + 1) * MIXER) ^ ((j + 1) * MIXER >> 29))
+            out[0, r] = count
+            out[1, r] = key
+    return result[0], result[1]
+
+
 def solve_gaps(
+    const double[:, ::1] rows,
+    const double[::1] mean,
     const double[:, ::1] K,
-    const uint8_t[:, ::1] unseen,
-    const double[:, ::1] pull,
     const int64_t[::1] listed,
     int most,
     const double[::1] weights,
@@ -146,7 +187,7 @@ def solve_gaps(
 ):
     """Condition the listed rows, none of which has over ``most`` unobserved cells.
 
-    Write those cells' deviations from the mean in ``away``, and ``log det K_UU``. Unless
+    Write their expected deviations from the mean in ``away``, and ``log det K_UU``. Unless
     it is None, write in ``variances`` each cell's, given the other observed cells.
     Return the weighted sum of the rows' covariances, which is empty without weights.
     """
@@ -156,28 +197,28 @@ def solve_gaps(
     cdef ptrdiff_t p = K.shape[0]
     result = np.zeros((p, p)) if with_weights else np.zeros((0, 0))
     cdef double[:, ::1] covariance = result
-    cdef ptrdiff_t k = 0, first, row
-    cdef double weight, work = 0
+    cdef ptrdiff_t k, row
+    cdef double weight = 0, work = 0
     with nogil:
-        while k < listed.shape[0]:
-            first = listed[k]
-            pattern.solve(&unseen[first, 0])
-            if with_variances:
-                pattern.variances(&variances[first, 0])
-            weight = 0
-            while k < listed.shape[0] and not memcmp(
-                &unseen[listed[k], 0], &unseen[first, 0], p
-            ):
-                row = listed[k]
-                pattern.shift(&pull[row, 0], &away[row, 0])
-                log_dets[row] = pattern.log_det
-                if with_weights:
-                    weight += weights[row]
-                if with_variances and row != first:
-                    memcpy(&variances[row, 0], &variances[first, 0], p * sizeof(double))
-                k += 1
+        for k in range(listed.shape[0]):
+            row = listed[k]
+            if not pattern.is_that_of(&rows[row, 0]):
+                if weight:
+                    pattern.add_covariance(weight, &covariance[0, 0])
+                weight = 0
+                pattern.solve()
+                if with_variances:
+                    pattern.variances(&variances[row, 0])
+                work += <double>pattern.size * pattern.size * p
+            elif with_variances:
+                memcpy(&variances[row, 0], &variances[listed[k - 1], 0], p * sizeof(double))
+            deviate_row(&rows[row, 0], p, 1, &mean[0], &away[row, 0])
+            pattern.fill(&away[row, 0])
+            log_dets[row] = pattern.log_det
             if with_weights:
-                pattern.add_covariance(weight, &covariance[0, 0])
-            work += <double>pattern.size * pattern.size * p
+                weight += weights[row]
+            work += (pattern.size + 1) * p
             allow_interrupt(&work)
+        if weight:
+            pattern.add_covariance(weight, &covariance[0, 0])
     return result

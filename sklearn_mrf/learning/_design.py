@@ -135,8 +135,8 @@ def _squared_totals(residuals: Floats, units: sparse.csr_array) -> Floats:
         products = scaled[pairs[part, 0]] * scaled[pairs[part, 1]]
         result += 2 * (products.T @ products)
 
-    members = np.split(units.indices, starts[1:])
-    blocks = [scaled[members[unit]] for unit in np.flatnonzero(~is_small)]
+    large = zip(starts[~is_small], sizes[~is_small], strict=True)
+    blocks = [scaled[units.indices[start : start + size]] for start, size in large]
     height = max(_BAND_CELLS // p, 1)
     for top in range(0, p, height):
         band = slice(top, top + height)

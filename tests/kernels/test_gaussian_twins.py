@@ -7,7 +7,7 @@ from scipy import stats
 
 from sklearn_mrf._kernels import columns
 from sklearn_mrf._kernels.known_graph import Completion, peel
-from sklearn_mrf.inference._gaussian import condition_rows, leave_one_out
+from sklearn_mrf.inference._gaussian import GappyRows, condition_rows, leave_one_out
 from sklearn_mrf.learning._gaussian._known_graph import KnownGraphSolver
 
 
@@ -34,6 +34,12 @@ def test_passes_over_columns(n, p):
     assert_allclose(columns.scatter(X, weights, centre), away.T * weights @ away)
     assert_allclose(columns.standardised(X, centre, scale), (X - centre) / scale)
 
+    scores, filled, variances = given = 0.1 + rng.random((3, n, p))
+    changed = given.copy()
+    known = columns.gap_residuals(X, *changed, centre, scale)
+    assert_allclose(known, np.where(seen, 1, 1 - variances / scale))
+    assert_allclose(changed, [scores * seen, filled**2, seen / variances / centre])
+
     Z = away.T.copy()
     fourths, by_row = columns.rescale(Z, weights, scale)
     assert_allclose(Z.T, away * np.sqrt(scale / (weights @ away**2)))
@@ -56,7 +62,8 @@ def test_rows_with_gaps_against_the_covariance_form(p, share):
     # Rows come in pairs with the same gaps.
     X[np.tile(rng.random((4, p)) < share, (2, 1))] = np.nan
     weights = rng.random(8)
-    found = condition_rows(X, mean, K, -np.linalg.slogdet(C)[1], weights)
+    found = condition_rows(X, mean, K, -np.linalg.slogdet(C)[1])
+    summed = GappyRows(X).filled(mean, K, weights=weights).covariance
     means, variances = leave_one_out(X, mean, K)
 
     def given(x, seen):
@@ -75,7 +82,7 @@ def test_rows_with_gaps_against_the_covariance_form(p, share):
         for j in range(min(p, 7)):
             filled, spread = given(x, seen & (np.arange(p) != j))
             assert_allclose([means[r, j], variances[r, j]], [filled[j], spread[j, j]])
-    assert_allclose(found.covariance, total, atol=1e-10)
+    assert_allclose(summed, total, atol=1e-10)
 
 
 # They are peeled wholly, in part and not at all. The fourth has a singular matrix,

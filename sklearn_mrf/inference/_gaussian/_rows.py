@@ -1,20 +1,19 @@
 """Conditioning a dense Gaussian on each row's observed cells.
 
 With U unobserved and O observed, ``x_U`` has the covariance ``K_UU^-1`` and the mean
-``m_U - K_UU^-1 K_UO (x_O - m_O)``. The ``pull`` of a row is ``K (x - m)`` with zeros
-in the unobserved cells.
+``m_U - K_UU^-1 K_UO (x_O - m_O)``.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._kernels.gaps import solve_gaps
+from ..._kernels.gaps import count_gaps, solve_gaps
 from ..._utils.parallel import short_slices, thread_map
-from ..._utils.types import Bools, Floats
+from ..._utils.types import Floats, Ints
 
-# Systems larger than this are worth sorting, so that equal ones are solved once.
-_SMALL_SYSTEM = 8
+# Sorted rows are slow to fetch, which pays once this share of the gaps is repeated.
+_LEAST_SHARED = 0.25
 # What a multiply-add costs in such short loops, over its cost in a long one.
 _SHORT_LOOPS = 10
 
@@ -27,57 +26,60 @@ class ConditionedRows(NamedTuple):
     #: Of the observed cells: the squared Mahalanobis distance, and the log density.
     distances: Floats
     log_likelihoods: Floats
+
+
+class FilledRows(NamedTuple):
+    """The rows less the mean, with conditional means in their gaps."""
+
+    away: Floats
+    #: The log density of the observed cells, were they all at their means.
+    log_peaks: Floats
     #: The weighted sum of the rows' conditional covariances, if weights were given.
     covariance: Floats
 
 
-class _Solved(NamedTuple):
-    """The rows less the mean, with conditional means in their gaps."""
+class GappyRows:
+    """Rows with NaN in their gaps, to be conditioned under one normal after another."""
 
-    away: Floats
-    unseen: Bools
-    n_unseen: Floats
-    pull: Floats
-    #: Of each row's ``K_UU``.
-    log_dets: Floats
-    covariance: Floats
+    def __init__(self, rows: Floats) -> None:
+        self.rows = np.ascontiguousarray(rows, dtype=np.float64)
+        n_rows, p = rows.shape
+        counts, keys = count_gaps(self.rows)
+        self._most = int(counts.max(initial=0))
+        self._constants = (p - counts) * np.log(2 * np.pi)
+        # Rows with the same gaps, as from a skipped block of questions, share a system.
+        order = np.argsort(keys, kind="stable")
+        is_shared = np.diff(keys[order]) == 0
+        if counts[order[1:]] @ is_shared < _LEAST_SHARED * counts.sum():
+            order = np.arange(n_rows)
+        mean_square = float(counts @ counts) / max(n_rows, 1)
+        work = _SHORT_LOOPS * p * (1 + mean_square)
+        self._parts = [order[part] for part in short_slices(n_rows, work)]
 
+    def filled(
+        self,
+        mean: Floats,
+        precision: Floats,
+        log_det: float = 0.0,
+        n_jobs: int | None = None,
+        *,
+        weights: Floats | None = None,
+        variances: Floats | None = None,
+    ) -> FilledRows:
+        """Any ``variances`` get each cell's, given its row's other observed cells."""
+        normal = np.ascontiguousarray(mean), np.ascontiguousarray(precision)
+        away = np.empty(self.rows.shape)
+        log_dets = np.empty(len(away))
 
-def _solve(
-    rows: Floats,
-    mean: Floats,
-    precision: Floats,
-    n_jobs: int | None,
-    *,
-    weights: Floats | None = None,
-    variances: Floats | None = None,
-) -> _Solved:
-    """Any ``variances`` get those of the rows with gaps, given their other cells."""
-    p = len(mean)
-    K = np.ascontiguousarray(precision)
-    away = np.subtract(rows, mean, order="C")
-    unseen = np.isnan(away)
-    np.putmask(away, unseen, 0)
-    pull = away @ K
-    counts = unseen @ np.ones(p)
-    listed = counts.nonzero()[0]
-    most = int(counts.max(initial=0))
-    if counts @ counts > _SMALL_SYSTEM**2 * len(listed):
-        # Skipped blocks of questions make many rows share one large system.
-        keys = unseen @ np.sin(np.arange(1, p + 1))
-        listed = listed[np.argsort(keys[listed].astype(np.float32), kind="stable")]
-    log_dets = np.zeros(len(rows))
+        def solve(listed: Ints) -> Floats:
+            outputs = away, log_dets, variances
+            return solve_gaps(self.rows, *normal, listed, self._most, weights, *outputs)
 
-    def solve(part: slice) -> Floats:
-        return solve_gaps(
-            K, unseen, pull, listed[part], most, weights, away, log_dets, variances
-        )
-
-    work = _SHORT_LOOPS * p * float(counts @ counts) / max(len(listed), 1)
-    covariance = np.zeros((0, 0) if weights is None else (p, p))
-    for part in thread_map(solve, short_slices(len(listed), work), n_jobs):
-        covariance += part
-    return _Solved(away, unseen, counts, pull, log_dets, covariance)
+        covariance = np.zeros((0, 0) if weights is None else precision.shape)
+        for part in thread_map(solve, self._parts, n_jobs):
+            covariance += part
+        # The observed cells' precision has the determinant det K / det K_UU.
+        return FilledRows(away, (log_det - log_dets - self._constants) / 2, covariance)
 
 
 def condition_rows(
@@ -85,17 +87,13 @@ def condition_rows(
     mean: Floats,
     precision: Floats,
     log_det: float,
-    weights: Floats | None = None,
     n_jobs: int | None = None,
 ) -> ConditionedRows:
     """Return what follows from each row's observed cells."""
-    solved = _solve(rows, mean, precision, n_jobs, weights=weights)
-    means = np.where(solved.unseen, mean + solved.away, rows)
-    distances = np.maximum(np.einsum("ij,ij->i", solved.away, solved.pull), 0)
-    constants = (len(mean) - solved.n_unseen) * np.log(2 * np.pi)
-    # The observed cells' precision has the determinant det K / det K_UU.
-    log_likelihoods = (log_det - solved.log_dets - constants - distances) / 2
-    return ConditionedRows(means, distances, log_likelihoods, solved.covariance)
+    away, log_peaks, _ = GappyRows(rows).filled(mean, precision, log_det, n_jobs)
+    means = np.where(np.isnan(rows), mean + away, rows)
+    distances = np.maximum(np.einsum("ij,ij->i", away, away @ precision), 0)
+    return ConditionedRows(means, distances, log_peaks - distances / 2)
 
 
 def leave_one_out(
@@ -103,8 +101,9 @@ def leave_one_out(
 ) -> tuple[Floats, Floats]:
     """Return each cell's mean and variance, given the row's other observed cells."""
     variances = np.empty(rows.shape)
-    variances[:] = 1 / precision.diagonal()
-    solved = _solve(rows, mean, precision, n_jobs, variances=variances)
-    residuals = (solved.away @ precision) * variances
-    np.putmask(residuals, solved.unseen, 0)
-    return mean + solved.away - residuals, variances
+    away = (
+        GappyRows(rows).filled(mean, precision, n_jobs=n_jobs, variances=variances).away
+    )
+    residuals = (away @ precision) * variances
+    np.putmask(residuals, np.isnan(rows), 0)
+    return mean + away - residuals, variances

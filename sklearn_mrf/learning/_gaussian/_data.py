@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._kernels.columns import scatter, tally
 from ..._utils.types import TINY, Bools, Floats, Ints, Names
-from ...inference._gaussian import condition_rows
+from ...inference._gaussian import GappyRows
 from .._design import mean_design_effect
 from .._rows import WeightedRows
 from ._solver import Solution
@@ -22,6 +22,7 @@ _USUAL_SHARE = 0.25
 _SUM_ROUNDING = 1e-9
 # So many rows show that a column varies, unless one value is far the commonest.
 _GLANCE = 32
+_LOG_2_PI = float(np.log(2 * np.pi))
 
 
 class Normal(NamedTuple):
@@ -75,7 +76,7 @@ def _vary(rows: Floats) -> Bools:
 
 def _log_normaliser(normal: Normal) -> float:
     """Return twice the log density at the mean."""
-    return normal.solution.log_det - len(normal.mean) * np.log(2 * np.pi)
+    return normal.solution.log_det - len(normal.mean) * _LOG_2_PI
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +114,11 @@ class GaussianData(WeightedRows):
     def gappy(self) -> Block:
         """The rows with gaps."""
         return self._block(self.has_gaps)
+
+    @cached_property
+    def gaps(self) -> GappyRows:
+        """The same rows, ready for E-steps."""
+        return GappyRows(self.gappy.rows)
 
     def _block(self, chosen: Bools) -> Block:
         return Block(self.rows.compress(chosen, axis=0), self.frequencies[chosen])
@@ -200,28 +206,30 @@ class GaussianData(WeightedRows):
 
     def _expect(self, normal: Normal, n_jobs: int | None) -> Moments:
         origin = self._tally[1]
+        shift = normal.mean - origin
         K = normal.solution.precision
         count, sums, products = self._whole_sums
-        # The complete rows' sum of (x - m)'K(x - m) follows from their sums alone.
-        shift = normal.mean - origin
-        distance = np.vdot(products, K) + (count * shift - 2 * sums) @ K @ shift
-        log_likelihood = (count * _log_normaliser(normal) - distance) / 2
+        log_peak = count * _log_normaliser(normal) / 2
+        if not self.complete:
+            weights = self.gappy.weights
+            log_det = normal.solution.log_det
+            filled = self.gaps.filled(normal.mean, K, log_det, n_jobs, weights=weights)
+            log_peak += weights @ filled.log_peaks
+            sums = sums + weights @ filled.away + weights.sum() * shift
+            products = products + scatter(filled.away, weights, -shift)
+        # The filled rows' sum of (x - m)'K(x - m) follows from their sums alone.
+        distance = np.vdot(products, K) + (self.total * shift - 2 * sums) @ K @ shift
+        log_likelihood = (log_peak - distance / 2) / self.total
         if self.complete:
-            return self.first_moments._replace(
-                log_likelihood=log_likelihood / self.total
-            )
+            return self.first_moments._replace(log_likelihood=log_likelihood)
 
-        rows, weights = self.gappy
-        log_det = normal.solution.log_det
-        filled = condition_rows(rows, normal.mean, K, log_det, weights, n_jobs)
-        log_likelihood += weights @ filled.log_likelihoods
-        shift = (sums + weights @ filled.means - weights.sum() * origin) / self.total
         # E[x x'] is the filled rows' product, plus the filled cells' own covariance.
-        products = products + scatter(filled.means, weights, origin) + filled.covariance
-        covariance = products / self.total - shift * shift[:, None]
+        centre = sums / self.total
+        covariance = (products + filled.covariance) / self.total
+        covariance -= centre * centre[:, None]
         covariance.flat[:: self.n_nodes + 1] += self.lift
         symmetric = (covariance + covariance.T) / 2
-        return Moments(origin + shift, symmetric, log_likelihood / self.total)
+        return Moments(origin + centre, symmetric, log_likelihood)
 
 
 class PublishedCovariance:

@@ -6,15 +6,14 @@ where the fit holds it at zero. Groups, sampling weights and heavy tails each mu
 the variance further. All are measured on the fit's residuals.
 """
 
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 from scipy import sparse
 
-from ..._kernels.columns import linked_fourths, rescale
+from ..._kernels.columns import gap_residuals, linked_fourths, rescale
 from ..._utils.parallel import short_slices
 from ..._utils.types import TINY, Bools, Floats
-from ...inference._gaussian import leave_one_out
 from .._design import design_effects
 from ._data import GaussianData, Normal
 
@@ -67,20 +66,36 @@ class _Residuals:
         self._values = np.empty((len(K), len(self._shares)))
         self._gap_values = self._values[:, n_whole:]
         _scores(guide, whole.rows, self._values[:, :n_whole])
-        self._sharpness = np.empty((len(K), 0))
+        # The mean of z^2 z'^2 for unrelated normal columns, and of each z^2.
+        self._sharpness_products = np.broadcast_to(1.0, K.shape)
+        self._mean_squares = np.ones(len(K))
         if not data.complete:
-            rows = data.gappy.rows
-            self._means, self._variances = leave_one_out(rows, guide.mean, K, n_jobs)
-            self._seen = ~np.isnan(rows)
-            precisions = self._seen / self._variances
-            own = np.where(self._seen, rows - self._means, 0) * precisions
-            self._gap_values[:] = own.T
-            self._sharpness = (precisions / K.diagonal()).T
+            self._judge_gaps(n_jobs)
+        self._normal_fourths = self._sharpness_products.diagonal()
         # Each column is scaled, so that its squares sum as its sharpness does.
-        self._mean_squares = self._whole_share + self._sharpness @ self._gap_shares
         self._fourths, self._row_squares = rescale(
             self._values, self._shares, self._mean_squares
         )
+
+    def _judge_gaps(self, n_jobs: int | None) -> None:
+        gaps = self._data.gaps
+        K, W, *_ = self._guide.solution
+        sharpness = np.empty(gaps.rows.shape)
+        filled = gaps.filled(
+            self._guide.mean, K, n_jobs=n_jobs, variances=sharpness
+        ).away
+        scores = filled @ K
+        diagonals = K.diagonal().copy(), W.diagonal().copy()
+        # A filled cell still holds the variance that others explain.
+        self._explained = gap_residuals(
+            gaps.rows, scores, filled, sharpness, *diagonals
+        ).T
+        self._filled_squares = filled.T
+        self._sharpness = sharpness.T
+        self._gap_values[:] = scores.T
+        scaled = self._sharpness * np.sqrt(self._gap_shares)
+        self._sharpness_products = self._whole_share + scaled @ scaled.T
+        self._mean_squares = self._whole_share + self._sharpness @ self._gap_shares
 
     def values(self) -> Floats:
         """Return the residuals, laid out as the table is."""
@@ -88,35 +103,23 @@ class _Residuals:
         values[np.argsort(self._data.has_gaps, kind="stable")] = self._values.T
         return values
 
-    def _gap_products(self, first: Floats, second: Floats) -> Floats:
-        """Return what the rows with gaps add to the mean product of two columns."""
-        return (first * self._gap_shares) @ second.T
-
     def gap_shares(self) -> Floats:
         """Return the size at which a node (row) reads a completed candidate, over n."""
-        data = self._data
-        mean = self._guide.mean
-        sharpness = self._sharpness
-        # A candidate's filled cell still holds the variance that others explain.
-        unexplained = self._variances / self._guide.solution.covariance.diagonal()
-        explained = np.where(self._seen, 1, 1 - unexplained).T
-        filled = ((np.where(self._seen, data.gappy.rows, self._means) - mean) ** 2).T
+        shares = self._gap_shares
+        explained = self._explained
+        weighted = self._sharpness * shares
         # In few rows the cells' own sizes matter, as they do in Student's t.
-        by_node = self._gap_products(self._gap_values**2, explained - 1)
-        by_node += self._mean_squares[:, None]
-        in_whole = data.whole_squares(mean) / data.total
-        by_candidate = in_whole + self._gap_products(sharpness, filled)
-        by_candidate *= self._whole_share + explained @ self._gap_shares
-        by_candidate /= np.maximum(in_whole + filled @ self._gap_shares, TINY)
-        expected = self._whole_share + self._gap_products(sharpness, explained)
+        squares = self._gap_values**2
+        squares *= shares
+        by_node = squares @ explained.T
+        by_node += (self._mean_squares - squares.sum(axis=1))[:, None]
+        in_whole = self._data.whole_squares(self._guide.mean) / self._data.total
+        by_candidate = in_whole + weighted @ self._filled_squares.T
+        by_candidate *= self._whole_share + explained @ shares
+        by_candidate /= np.maximum(in_whole + self._filled_squares @ shares, TINY)
+        expected = self._whole_share + weighted @ explained.T
         at_zero = expected / np.maximum(by_node * by_candidate, TINY)
-        at_edge = self._whole_share + self._gap_products(sharpness, sharpness)
-        return np.where(self._network != 0, at_edge, at_zero)
-
-    @cached_property
-    def _normal_fourths(self) -> Floats:
-        """Each column's mean squared sharpness."""
-        return self._whole_share + self._sharpness**2 @ self._gap_shares
+        return np.where(self._network != 0, self._sharpness_products, at_zero)
 
     def common_effect(self) -> float:
         """Return the mean variance of the pairs' products, over that of normal pairs.
@@ -128,8 +131,7 @@ class _Residuals:
         # This is Mardia's kurtosis, without the columns' own: the mean over rows of the
         # sum of products of different columns.
         found = self._row_squares**2 @ self._shares - self._fourths.sum()
-        normal = self._whole_share * p**2 - self._normal_fourths.sum()
-        normal += self._sharpness.sum(axis=0) ** 2 @ self._gap_shares
+        normal = self._sharpness_products.sum() - self._normal_fourths.sum()
         # For normal residuals that correlate by r, the mean of z^2 z'^2 is 1 + 2 r^2.
         unit = 1 / self._network.diagonal()
         squared_norm = unit @ self._network**2 @ unit
@@ -155,8 +157,7 @@ class _Residuals:
         if len(columns) < 2:
             return effects
         cells = columns[:, None], columns
-        sharpness = self._sharpness[columns]
-        expected = self._whole_share + self._gap_products(sharpness, sharpness)
+        expected = self._sharpness_products[cells]
         values = self._values[columns]
         squares = values * values
         squares *= np.sqrt(self._shares)
@@ -164,10 +165,10 @@ class _Residuals:
         # An edge's residuals have each other taken out, so that is put back.
         K = self._network[cells]
         root = np.sqrt(K.diagonal())
-        edges = np.argwhere(K)
-        edges = edges[edges[:, 0] < edges[:, 1]]
-        for part in short_slices(len(edges), _EDGE_COST * len(self._shares)):
-            i, j = edges[part].T
+        first, second = ((K != 0) & (columns[:, None] < columns)).nonzero()
+        for part in short_slices(len(first), _EDGE_COST * len(self._shares)):
+            i = first[part]
+            j = second[part]
             r = -K[i, j] / (root[i] * root[j])
             linked = linked_fourths(values, self._shares, i, j, r)
             fourth[i, j] = fourth[j, i] = linked / (1 - r**2) ** 2

@@ -26,6 +26,8 @@ from ._solver import Solution
 _LEAST_NODES = 50
 _LEAST_EIGENVALUE = 10
 _MOST_FACTORS = 20
+# Up to this size, a Cholesky factor costs less than the leading components.
+_MOST_PROVED = 400
 # An eigenvalue must be this many times the largest that the graph would give by chance.
 _CLEARLY = 1.25
 # Or it must be this many times the next one.
@@ -50,6 +52,14 @@ def _components(S: Floats, n_components: int) -> tuple[Floats, Floats]:
     return values, vectors
 
 
+def _are_all_small(R: Floats) -> bool:
+    """Return whether no eigenvalue could be a factor's, if that is quick to prove."""
+    if len(R) > _MOST_PROVED:
+        return False
+    _, failed = linalg.lapack.dpotrf(_LEAST_EIGENVALUE * np.eye(len(R)) - R)
+    return not failed
+
+
 def _through_last(flags: Bools) -> int:
     return int(np.flatnonzero(flags).max(initial=-1)) + 1
 
@@ -68,7 +78,10 @@ def count_factors(data: Data, fitted: Floats) -> tuple[int, int]:
     np.fill_diagonal(S, filled.diagonal())
     n_samples = data.total * np.mean(data.coverage)
     root = np.sqrt(S.diagonal())
-    W = fitted / np.outer(root, root)
+    units = np.outer(root, root)
+    if _are_all_small(S / units):
+        return 0, 0
+    W = fitted / units
     values, vectors = _components(S, _MOST_FACTORS)
     carried = np.einsum("ik,ik->k", vectors, W @ vectors)
     # Chance raises an eigenvalue, up to the edge of the Marchenko-Pastur law.

@@ -31,6 +31,8 @@ _MAX_NAMED = 200
 _LEAST_CELL = 0.072
 # Columns with longer names than this are numbered, and their rows with them.
 _MAX_COLUMN_LETTERS = 24
+# Names lie level if they take less than this share of a column.
+_LEVEL_FILL = 0.7
 
 
 class DifferenceDisplay:
@@ -132,7 +134,7 @@ class DifferenceDisplay:
     ) -> None:
         """Name the rows and the columns, and write the values on the right."""
         cell = inches_of(self.ax_)[0] / len(columns)
-        level = room_for(columns, size) < cell
+        level = room_for(columns, size) < _LEVEL_FILL * cell
         label_rows(self.ax_.yaxis, rows, size)
         label_rows(self.ax_.xaxis, columns, size, rotation=0 if level else 90)
         self.ax_.spines[:].set_visible(False)

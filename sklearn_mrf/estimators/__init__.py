@@ -16,6 +16,7 @@ from ._harmonic_classifier import HarmonicClassifier
 from ._ising import IsingStructure
 from ._mrf_classifier import MRFClassifier
 from ._published import check_behind_matrix as check_behind_matrix
+from ._published import published_matrix as published_matrix
 from ._rbm import RestrictedBoltzmannMachine
 from ._refits import RefitTable as RefitTable
 from ._refits import table_refitter as table_refitter

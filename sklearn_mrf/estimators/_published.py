@@ -71,12 +71,17 @@ def _check_variances(matrix: Floats, refit: Any) -> None:
         )
 
 
+def published_matrix(estimator: Any) -> Floats | None:
+    """Return what an estimator's ``fit_covariance`` was given, if that was its fit."""
+    return estimator._design.matrix if hasattr(estimator, "_design") else None
+
+
 def check_behind_matrix(estimator: Any, refit: Any, X: Table) -> None:
     """If an estimator was fitted to a matrix, refuse rows that do not reproduce it.
 
     ``refit`` is its fit to the rows X, which is what resamples of them vary around.
     """
-    matrix = estimator._design.matrix if hasattr(estimator, "_design") else None
+    matrix = published_matrix(estimator)
     if matrix is None:
         return
     refit = unwrap(refit).final

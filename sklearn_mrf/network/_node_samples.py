@@ -1,5 +1,6 @@
 """Measures of the nodes, in the whole table's network and in those of resamples."""
 
+import copy
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,10 +11,11 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.exceptions import NotFittedError
 
 from .._utils.messages import collect_warnings, warn
 from .._utils.types import Floats, Ints, Seed, Table
-from ..estimators import Purpose, check_behind_matrix
+from ..estimators import Purpose, check_behind_matrix, published_matrix, weighted_graph
 from ..models import Network
 from ._centrality import PREDICTABILITY, Centralities, Measure
 from ._predictability import explained_shares
@@ -103,7 +105,17 @@ class NodeResampler(Resampler):
         super().__init__(estimator, X, sample_weight, groups, random_state, purpose)
         check_behind_matrix(estimator, self.fitted, X)
         self._refitter = _ExplainingRefitter(**vars(self._refitter))
-        self.explain = partial(explained_shares, self.fitted, X, self._weights)
+        self.explain = partial(self._explain, estimator, X)
+
+    def _explain(self, estimator: Any, X: Table) -> pd.Series:
+        """Prefer the user's own fit to the rows, since a refit skips calibration."""
+        fitted = self.fitted
+        with suppress(NotFittedError):
+            has_same_nodes = weighted_graph(estimator).labels == self.network.labels
+            if has_same_nodes and published_matrix(estimator) is None:
+                # Even transforming can advance a step's generator.
+                fitted = copy.deepcopy(estimator)
+        return explained_shares(fitted, X, self._weights)
 
     def run(
         self,

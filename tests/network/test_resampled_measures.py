@@ -9,7 +9,14 @@ import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
-from sklearn_mrf import GaussianModel, GaussianMRF, graphs, inference, network
+from sklearn_mrf import (
+    GaussianModel,
+    GaussianMRF,
+    IsingStructure,
+    graphs,
+    inference,
+    network,
+)
 from sklearn_mrf.network import _resampled_centrality
 from sklearn_mrf.network._differences import Resampled, difference_table
 from sklearn_mrf.network._stability import _correlation
@@ -50,6 +57,19 @@ def test_an_interval_spans_the_quantiles_as_they_are_and_centred(result):
     table = result.centrality.query("measure == 'predictability'")
     assert_allclose(table["value"], network.predictability(fit, X)["r2"])
     assert ((table["low"] < table["value"]) & (table["value"] < table["high"])).all()
+
+
+def test_the_predictability_shown_is_that_of_the_users_fit():
+    fit = IsingStructure(alpha=0.03, binarize=0.8).fit(X)
+    found = network.bootstrap(fit, X, 1, measures="predictability", **QUIET)
+    expected = network.predictability(fit, X)["normalized_accuracy"]
+    assert_allclose(found.centrality["value"], expected)
+
+    # A matrix comes without the rows' means and units.
+    fit = GaussianMRF().fit_covariance(X.corr(), len(X))
+    found = network.bootstrap(fit, X, 1, measures="predictability", **QUIET)
+    expected = network.predictability(GaussianMRF().fit(X), X)["r2"]
+    assert_allclose(found.centrality["value"], expected)
 
 
 def test_intervals_cover_where_percentiles_drift():

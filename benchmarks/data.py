@@ -1,6 +1,8 @@
 """The reference data sets, which lie beside the checkout and may be absent."""
 
+import json
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -13,3 +15,8 @@ def read(stem: str) -> pd.DataFrame | None:
         return pd.read_csv(path)
     print(f"Skipped: ../shared/data/{stem}.csv is absent.")
     return None
+
+
+def answers(stem: str) -> dict[str, Any]:
+    """Return what R recorded for a table that is present."""
+    return json.loads((FOLDER / f"{stem}.json").read_text())

@@ -51,32 +51,32 @@ CLONED static double linked_fourth(const double *restrict x, const double *restr
     return sum_of(work, n);
 }
 
-/* Write a column's weighted sums of squares and of fourth powers. */
-CLONED static void even_moments(const double *restrict x, const double *restrict weights,
-                                ptrdiff_t n, double *restrict second,
-                                double *restrict fourth) {
+/* Write the weighted sums of the squares and fourth powers of x - offset. */
+CLONED static void even_moments(const double *restrict x, double offset,
+                                const double *restrict weights, ptrdiff_t n,
+                                double *restrict second, double *restrict fourth) {
     double seconds[8] = {0}, fourths[8] = {0};
     ptrdiff_t k = 0;
     for (; k + 8 <= n; k += 8)
         SIMD for (int l = 0; l < 8; l++) {
-            double square = x[k + l] * x[k + l];
+            double square = (x[k + l] - offset) * (x[k + l] - offset);
             seconds[l] += weights[k + l] * square;
             fourths[l] += weights[k + l] * square * square;
         }
     *second = sum_of(seconds, 8);
     *fourth = sum_of(fourths, 8);
     for (; k < n; k++) {
-        double square = x[k] * x[k];
+        double square = (x[k] - offset) * (x[k] - offset);
         *second += weights[k] * square;
         *fourth += weights[k] * square * square;
     }
 }
 
-/* Scale a column, and add its squares to the rows' totals. */
-CLONED static void scale_column(double *restrict x, double scale, double *restrict totals,
-                                ptrdiff_t n) {
+/* Shift and scale a column, and add its squares to the rows' totals. */
+CLONED static void scale_column(double *restrict x, double offset, double scale,
+                                double *restrict totals, ptrdiff_t n) {
     SIMD for (ptrdiff_t k = 0; k < n; k++) {
-        x[k] *= scale;
+        x[k] = (x[k] - offset) * scale;
         totals[k] += x[k] * x[k];
     }
 }

@@ -23,9 +23,10 @@ cdef extern from "columns.h" nogil:
         const double* x, ptrdiff_t p, const double* centre, const double* scale, double* out
     )
     void even_moments(
-        const double* x, const double* weights, ptrdiff_t n, double* second, double* fourth
+        const double* x, double offset, const double* weights, ptrdiff_t n, double* second,
+        double* fourth,
     )
-    void scale_column(double* x, double scale, double* totals, ptrdiff_t n)
+    void scale_column(double* x, double offset, double scale, double* totals, ptrdiff_t n)
     void judge_row(
         const double* x, ptrdiff_t p, const double* precisions, const double* spreads,
         double* scores, double* filled, double* variances, double* known,
@@ -97,10 +98,11 @@ def standardised(rows, const double[::1] centre, const double[::1] scale):
 
 def rescale(
     double[:, ::1] columns,
+    const double[::1] offsets,
     const double[::1] weights,
     const double[::1] targets,
 ):
-    """Scale each column in place, so that its weighted squares sum to its target.
+    """Take its offset from each column, and scale its weighted squares to its target.
 
     Return each column's weighted sum of fourth powers, and each row's sum of squares.
     """
@@ -111,10 +113,10 @@ def rescale(
     cdef double second, fourth, ratio
     with nogil:
         for j in range(columns.shape[0]):
-            even_moments(&columns[j, 0], &weights[0], n, &second, &fourth)
+            even_moments(&columns[j, 0], offsets[j], &weights[0], n, &second, &fourth)
             ratio = targets[j] / max(second, DBL_MIN)
             fourths[j] = fourth * ratio * ratio
-            scale_column(&columns[j, 0], sqrt(ratio), &totals[0], n)
+            scale_column(&columns[j, 0], offsets[j], sqrt(ratio), &totals[0], n)
     return by_column, by_row
 
 

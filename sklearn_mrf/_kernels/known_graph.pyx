@@ -269,7 +269,7 @@ cdef class Completion:
         cdef double[:, ::1] W = np.empty((self.p, self.p))
         cdef double change = INFINITY, largest = 1, log_det = 0, work = 0
         cdef double violation = INFINITY, relative = INFINITY
-        cdef double threshold
+        cdef double previous, left, threshold
         cdef int j, k, n_iter = 0
         with nogil:
             # Rescaling keeps the start definite, and gives it the right diagonal.
@@ -282,14 +282,17 @@ cdef class Completion:
                     W[j, k] = start[j, k] * (self.column[j] * self.column[k])
             threshold = tol / largest
             while n_iter < max_iter and not max(violation, relative) <= tol:
+                previous = change
                 change = self._sweep(S, W, singular)
                 n_iter += 1
                 if change == INFINITY:
                     break
                 # A certificate costs an inverse, so it waits until little change is left.
-                if change <= threshold:
+                # The sweeps converge linearly, so the last two predict that.
+                left = change * min(2 * change / previous, 1) if n_iter > 1 else change
+                if not left > threshold:
                     violation = self._certify(S, K, C, &log_det, &relative)
-                    threshold = change / 4
+                    threshold = left / 4
                 work += <double>self.p * self.p * MOST
                 allow_interrupt(&work)
         if not max(violation, relative) <= tol:

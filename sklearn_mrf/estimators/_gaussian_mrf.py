@@ -359,7 +359,7 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         check_groups(data)
         scores, least = self._margin_type.fit_scores(data, floors)
         table = standardise_rows(scores, self.standardize, least)
-        fit = self._solve(learner, table, replace(settings, seed=seed))
+        fit = self._solve(learner, table, settings.amended(seed=seed))
         self._report(fit)
         network = GaussianModel._unchecked(
             table.restore_network(fit.model), table.centre, whole.names, 0.0

@@ -314,7 +314,7 @@ class IsingStructure(VisibleDensity[StructureLearner], PairSummaryMixin):
     ) -> Refitted:
         data = self._usable(codes, self._read_design(X, codes, design, None))
         check_groups(data)
-        fit = learn_structure(learner, data, edges, replace(settings, seed=seed))
+        fit = learn_structure(learner, data, edges, settings.amended(seed=seed))
         self._report(fit)
         return Refitted(fit.model._network(), bool(data.constant.any()))
 

@@ -106,7 +106,11 @@ class WeightedRows(ABC):
         if self.sampling and weights is not None:
             weights = kish_scaled(weights, copies)
         cv = self.cv[index] if isinstance(self.cv, np.ndarray) else self.cv
-        rows = self.rows[index]
+        # For positions, ``take`` is several times faster than indexing.
+        can_take = (
+            isinstance(self.rows, np.ndarray) and np.asarray(index).dtype.kind == "i"
+        )
+        rows = self.rows.take(index, axis=0) if can_take else self.rows[index]
         return replace(
             self, rows=rows, weights=weights, groups=groups, copies=copies, cv=cv
         )

@@ -4,6 +4,7 @@ The estimators' docstrings describe each one. None stands for the learner's own 
 """
 
 from dataclasses import dataclass
+from typing import Any, Self
 
 from .._utils.options import check_choice, check_flag, check_number
 from .._utils.parallel import count_threads
@@ -39,6 +40,12 @@ class Settings:
         check_number("tol", self.tol, 0, optional=True)
         count_threads(self.n_jobs)
         check_number("max_memory", self.max_memory, 1)
+
+    def amended(self, **trusted: Any) -> Self:
+        """Return a copy with values of the library's own, which need no check."""
+        copied = object.__new__(type(self))
+        vars(copied).update(vars(self), **trusted)
+        return copied
 
     def resources(self) -> "Settings":
         """Return default settings with these limits, for a fit in aid of this one."""

@@ -40,8 +40,8 @@ def test_passes_over_columns(n, p):
     assert_allclose(known, np.where(seen, 1, 1 - variances / scale))
     assert_allclose(changed, [scores * seen, filled**2, seen / variances / centre])
 
-    Z = away.T.copy()
-    fourths, by_row = columns.rescale(Z, weights, scale)
+    Z = (away + centre).T.copy()
+    fourths, by_row = columns.rescale(Z, centre, weights, scale)
     assert_allclose(Z.T, away * np.sqrt(scale / (weights @ away**2)))
     assert_allclose(fourths, Z**4 @ weights)
     assert_allclose(by_row, (Z**2).sum(axis=0))

@@ -89,7 +89,13 @@ class GaussianData(WeightedRows):
     @cached_property
     def _tally(self) -> tuple[Floats, Floats, Bools]:
         """Each column's observed weight and mean, and which rows have gaps."""
-        counts, sums, _, _, has_gaps = tally(self.rows, self.frequencies)
+        sums = self.frequencies @ self.rows
+        # Any gap in a row that counts would show in these sums.
+        if self.frequencies.all() and not np.isnan(sums).any():
+            counts = np.full(len(sums), self.total)
+            has_gaps = np.zeros(len(self.rows), dtype=bool)
+        else:
+            counts, sums, _, _, has_gaps = tally(self.rows, self.frequencies)
         counts = np.maximum(counts, TINY)
         return counts, sums / counts, has_gaps
 

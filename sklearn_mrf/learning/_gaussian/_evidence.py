@@ -34,14 +34,12 @@ _SPARSE_SHARE = 0.05
 _SPARSE_OVERHEAD = 5
 
 
-def _scores(guide: Normal, rows: Floats, out: Floats) -> None:
-    """Write ``K (x - m)`` for each complete row, as a column."""
-    K = guide.solution.precision
+def _write_products(K: Floats, rows: Floats, out: Floats) -> None:
+    """Write ``K x`` for each row, as a column."""
     if np.count_nonzero(K) + _SPARSE_OVERHEAD * len(K) < _SPARSE_SHARE * K.size:
         out[:] = sparse.csr_array(K) @ rows.T
     else:
         np.matmul(K, rows.T, out=out)
-    out -= (K @ guide.mean)[:, None]
 
 
 class _Residuals:
@@ -65,19 +63,21 @@ class _Residuals:
 
         self._values = np.empty((len(K), len(self._shares)))
         self._gap_values = self._values[:, n_whole:]
-        _scores(guide, whole.rows, self._values[:, :n_whole])
+        offsets = K @ guide.mean
+        _write_products(K, whole.rows, self._values[:, :n_whole])
         # The mean of z^2 z'^2 for unrelated normal columns, and of each z^2.
         self._sharpness_products = np.broadcast_to(1.0, K.shape)
         self._mean_squares = np.ones(len(K))
         if not data.complete:
-            self._judge_gaps(n_jobs)
+            self._gap_values[:] = (self._judge_gaps(n_jobs) + offsets).T
         self._normal_fourths = self._sharpness_products.diagonal()
         # Each column is scaled, so that its squares sum as its sharpness does.
         self._fourths, self._row_squares = rescale(
-            self._values, self._shares, self._mean_squares
+            self._values, offsets, self._shares, self._mean_squares
         )
 
-    def _judge_gaps(self, n_jobs: int | None) -> None:
+    def _judge_gaps(self, n_jobs: int | None) -> Floats:
+        """Keep how sharp the rows with gaps are, and return their ``K (x - m)``."""
         gaps = self._data.gaps
         K, W, *_ = self._guide.solution
         sharpness = np.empty(gaps.rows.shape)
@@ -92,10 +92,10 @@ class _Residuals:
         ).T
         self._filled_squares = filled.T
         self._sharpness = sharpness.T
-        self._gap_values[:] = scores.T
         scaled = self._sharpness * np.sqrt(self._gap_shares)
         self._sharpness_products = self._whole_share + scaled @ scaled.T
         self._mean_squares = self._whole_share + self._sharpness @ self._gap_shares
+        return scores
 
     def values(self) -> Floats:
         """Return the residuals, laid out as the table is."""

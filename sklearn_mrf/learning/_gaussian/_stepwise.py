@@ -49,7 +49,7 @@ def refit(
     def fit_to(data: Data, start: Moments | None, tol: float | None) -> Fit[Normal]:
         own = settings
         if settings.tol is None and tol is not None:
-            own = replace(settings, tol=tol)
+            own = settings.amended(tol=tol)
         if n_factors:
             return fit_with_factors(data, graph, n_factors, own, start)
         return GlassoPath(data, graph, own, start).fit_at(0.0, rough=rough)

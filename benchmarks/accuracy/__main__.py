@@ -36,6 +36,7 @@ PARTS = {
         classifier.gaps,
         classifier.spikes,
         comparison.comparison_nulls,
+        comparison.comparison_designs,
         comparison.comparison_power,
         gaussian_graphs.gaussian_edges,
         gaussian_graphs.gaussian_predictions,

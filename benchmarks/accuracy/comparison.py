@@ -37,16 +37,22 @@ class Case(NamedTuple):
 
 
 CASES = {
-    "300 and 300": Case(),
     "60 and 600": Case((60, 600)),
     "60 and 600, no edges": Case((60, 600), strength=0),
     "300 and 300, shifted": Case(shifted=True),
     "600 and 150, shifted": Case((600, 150), shifted=True),
-    "300 pairs": Case(paired=True),
     "300 pairs, shifted": Case(paired=True, shifted=True),
+}
+#: The permutations treat these alike in every family, so only one is measured.
+DESIGNS = {
     "gaps in one group": Case(gaps=0.2),
     "weights in one group": Case(weighted=True),
     "30 clusters each": Case(clustered=True),
+}
+POWER_CASES = {
+    "300 and 300": Case(),
+    "300 and 300, shifted": Case(shifted=True),
+    "300 pairs, shifted": Case(paired=True, shifted=True),
 }
 
 
@@ -121,12 +127,12 @@ def rejections(estimator, rows, case, loses_edge, n_tables, n_permutations):
     return np.mean(np.less_equal(found, LEVEL), axis=0)
 
 
-def comparison_nulls(n_tables=400, n_permutations=19, cases=CASES, families=FAMILIES):
+def comparison_nulls(n_tables=300, n_permutations=19, cases=CASES, families=FAMILIES):
     """The rejections of a true null. With 19 permutations, 5% is an exact level."""
     for family in families:
-        for name in cases:
+        for name, case in cases.items():
             strength, structure, _, edges = rejections(
-                *FAMILIES[family], CASES[name], False, n_tables, n_permutations
+                *FAMILIES[family], case, False, n_tables, n_permutations
             )
             print(
                 f"{family}, {name}: strength {strength:.1%}, structure {structure:.1%},"
@@ -134,12 +140,16 @@ def comparison_nulls(n_tables=400, n_permutations=19, cases=CASES, families=FAMI
             )
 
 
-def comparison_power(n_tables=100, n_permutations=39, families=FAMILIES):
+def comparison_designs(n_tables=200):
+    """The same for Gaussian groups with gaps, sampling weights or clusters."""
+    comparison_nulls(n_tables, cases=DESIGNS, families=["GaussianMRF"])
+
+
+def comparison_power(n_tables=60, n_permutations=19, families=FAMILIES):
     """How often the lost edge is found after adjustment, and how often any other is."""
-    cases = ["300 and 300", "300 and 300, shifted", "300 pairs", "300 pairs, shifted"]
     for family in families:
-        for name in cases:
+        for name, case in POWER_CASES.items():
             _, _, lost, others = rejections(
-                *FAMILIES[family], CASES[name], True, n_tables, n_permutations
+                *FAMILIES[family], case, True, n_tables, n_permutations
             )
             print(f"{family}, {name}: the lost edge {lost:.0%}, any other {others:.0%}")

@@ -249,7 +249,12 @@ def test_a_warning_names_its_group_once():
 def test_permutations_that_move_little_are_reported(cut, groups, message):
     with pytest.warns(UserWarning, match=message):
         compare(
-            IsingStructure(), BEFORE > 0, cut < AFTER, 1, paired=True, groups=groups
+            IsingStructure(),
+            BEFORE + cut > 0,
+            AFTER - cut > 0,
+            1,
+            paired=True,
+            groups=groups,
         )
 
 

@@ -35,6 +35,8 @@ _LEAST_LEVEL = 0.5
 _TIE = 1e-7
 # Signatures are compared to this many decimals, which hides the order of their sums.
 _DECIMALS = 8
+# The arcs of more pairs than this take too much memory to keep between searches.
+_MOST_KEPT = 10**5
 _PATH_COLUMNS = "alpha", "score", "n_edges", "worth", "price"
 
 
@@ -127,8 +129,10 @@ class GraphSearch:
     """Searches among sorted pairs, at a share of false edges."""
 
     def __init__(self, pairs: Ints, n_nodes: int, fdr: float) -> None:
-        self._n_pairs = len(pairs)
-        self._arcs = neighbourhoods(pairs, n_nodes)
+        self._pairs = pairs
+        self._arcs = (
+            neighbourhoods(pairs, n_nodes) if len(pairs) <= _MOST_KEPT else None
+        )
         self._fdr = fdr
 
     def __call__(
@@ -138,12 +142,13 @@ class GraphSearch:
 
         The path's ``score`` sums the prices less the worths, so a lower one is better.
         """
-        edge_of = self._arcs.edge_of
-        chosen = np.zeros(self._n_pairs, dtype=bool)
-        linked = (chosen if start is None else start)[edge_of]
-        terms = self._n_pairs, regressions.n_samples, self._fdr, regressions.few_rows
         ties = _tie_breaks(regressions)
-        ledger = Ledger(*self._arcs, ties, linked, regressions.worths)
+        arcs = self._arcs or neighbourhoods(self._pairs, len(ties))
+        edge_of = arcs.edge_of
+        chosen = np.zeros(len(self._pairs), dtype=bool)
+        linked = (chosen if start is None else start)[edge_of]
+        terms = len(chosen), regressions.n_samples, self._fdr, regressions.few_rows
+        ledger = Ledger(*arcs, ties, linked, regressions.worths)
         steps = ledger.search(lambda count: _prices(count, *terms))
         chosen[edge_of[linked]] = True
         return Selected(chosen, steps)

@@ -67,13 +67,23 @@ class GappyRows:
         variances: Floats | None = None,
     ) -> FilledRows:
         """Any ``variances`` get each cell's, given its row's other observed cells."""
-        normal = np.ascontiguousarray(mean), np.ascontiguousarray(precision)
+        mean = np.ascontiguousarray(mean)
+        K = np.ascontiguousarray(precision)
         away = np.empty(self.rows.shape)
         log_dets = np.empty(len(away))
 
         def solve(listed: Ints) -> Floats:
-            outputs = away, log_dets, variances
-            return solve_gaps(self.rows, *normal, listed, self._most, weights, *outputs)
+            return solve_gaps(
+                self.rows,
+                mean,
+                K,
+                listed,
+                self._most,
+                weights,
+                away,
+                log_dets,
+                variances,
+            )
 
         covariance = np.zeros((0, 0) if weights is None else precision.shape)
         for part in thread_map(solve, self._parts, n_jobs):

@@ -207,7 +207,8 @@ class GaussianData(WeightedRows):
             if model is normal:
                 return moments
         moments = self._expect(normal, n_jobs)
-        self._last_step[:] = [(normal, moments)]
+        if not self.complete:
+            self._last_step[:] = [(normal, moments)]
         return moments
 
     def _expect(self, normal: Normal, n_jobs: int | None) -> Moments:

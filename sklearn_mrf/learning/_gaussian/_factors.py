@@ -52,11 +52,11 @@ def _components(S: Floats, n_components: int) -> tuple[Floats, Floats]:
     return values, vectors
 
 
-def _are_all_small(R: Floats) -> bool:
-    """Return whether no eigenvalue could be a factor's, if that is quick to prove."""
-    if len(R) > _MOST_PROVED:
+def _are_all_small(S: Floats) -> bool:
+    """Return whether no component could be a factor, if that is quick to prove."""
+    if len(S) > _MOST_PROVED:
         return False
-    _, failed = linalg.lapack.dpotrf(_LEAST_EIGENVALUE * np.eye(len(R)) - R)
+    _, failed = linalg.lapack.dpotrf(np.diag(_LEAST_EIGENVALUE * S.diagonal()) - S)
     return not failed
 
 
@@ -78,10 +78,9 @@ def count_factors(data: Data, fitted: Floats) -> tuple[int, int]:
     np.fill_diagonal(S, filled.diagonal())
     n_samples = data.total * np.mean(data.coverage)
     root = np.sqrt(S.diagonal())
-    units = np.outer(root, root)
-    if _are_all_small(S / units):
+    if _are_all_small(S):
         return 0, 0
-    W = fitted / units
+    W = fitted / np.outer(root, root)
     values, vectors = _components(S, _MOST_FACTORS)
     carried = np.einsum("ik,ik->k", vectors, W @ vectors)
     # Chance raises an eigenvalue, up to the edge of the Marchenko-Pastur law.

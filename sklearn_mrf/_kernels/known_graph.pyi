@@ -3,8 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-MOST_NEIGHBOURS: int
-
 def peel(
     graph: NDArray[np.bool_], most: int
 ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]: ...

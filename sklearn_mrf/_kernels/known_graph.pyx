@@ -20,8 +20,6 @@ cdef extern from "small.h" nogil:
 cdef enum:
     MOST = 48  # neighbours in a regression, whose cost is their cube
 
-MOST_NEIGHBOURS = MOST
-
 
 cdef double _regress(
     const double* W, ptrdiff_t p, const int32_t* parents, int d, const double* s,
@@ -160,11 +158,11 @@ cdef class Completion:
     """Completes a covariance off a graph's edges, so that its inverse is zero there.
 
     Each step sets a node's covariances to those that its regression on its neighbours
-    implies (Hastie, Tibshirani & Friedman 2009, algorithm 17.1). No node may have more
-    than ``MOST_NEIGHBOURS``.
+    implies (Hastie, Tibshirani & Friedman 2009, algorithm 17.1).
     """
 
     cdef int p
+    cdef bint is_crowded
     cdef int32_t[:, ::1] neighbours
     cdef int32_t[::1] degrees
     cdef double[:, ::1] slopes
@@ -184,8 +182,7 @@ cdef class Completion:
             self.degrees[node] = _neighbours(
                 graph, node, &everyone[0], &self.neighbours[node, 0]
             )
-            if self.degrees[node] > MOST:
-                raise ValueError(f"A node has more than {MOST} neighbours.")
+            self.is_crowded |= self.degrees[node] > MOST
 
     cdef double _sweep(
         self, const double[:, ::1] S, double[:, ::1] W, double singular
@@ -260,9 +257,11 @@ cdef class Completion:
         """Return the precision, its inverse and log-determinant, a residual, the sweeps.
 
         The residual is within ``tol``, also as a correlation. Return None if so many
-        sweeps do not get there, or if a regression leaves no more than the share
-        ``singular`` of a variance.
+        sweeps do not get there, if a node has too many neighbours, or if a regression
+        leaves no more than the share ``singular`` of a variance.
         """
+        if self.is_crowded:
+            return None
         precision = np.empty((self.p, self.p))
         covariance = np.empty((self.p, self.p))
         cdef double[:, ::1] K = precision, C = covariance

@@ -96,6 +96,13 @@ def price(
     return np.maximum(consistent, threshold(k, n_pairs, n_samples, fdr, few_rows))
 
 
+@lru_cache(maxsize=256)
+def slack(k: int, n_pairs: int, n_samples: float, fdr: float) -> float:
+    """Return the factor by which the k-th edge's price exceeds its threshold."""
+    terms = k, n_pairs, n_samples, fdr
+    return price(*terms) / threshold(*terms)
+
+
 def content_order(signatures: Floats, names: Names) -> Ints:
     """Return the columns in an order that follows them when they move."""
     rounded = signatures.round(_DECIMALS)

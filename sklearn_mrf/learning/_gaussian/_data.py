@@ -196,6 +196,10 @@ class GaussianData(WeightedRows):
         np.fill_diagonal(covariance, np.where(varies, variances, 1))
         return Moments(mean, covariance)
 
+    def completed(self, normal: Normal, n_jobs: int | None = None) -> Moments:
+        """Return the moments of `expect`, where its likelihood is not needed."""
+        return self.first_moments if self.complete else self.expect(normal, n_jobs)
+
     @cached_property
     def _last_step(self) -> list[tuple[Normal, Moments]]:
         return []

@@ -6,6 +6,7 @@ where the fit holds it at zero. Groups, sampling weights and heavy tails each mu
 the variance further. All are measured on the fit's residuals.
 """
 
+import math
 from functools import reduce
 
 import numpy as np
@@ -57,20 +58,20 @@ class _Residuals:
         self._network = K if guide.network is None else guide.network
         whole = data.whole
         n_whole = len(whole.rows)
-        self._whole_share = whole.weights.sum() / data.total
-        self._gap_shares = data.gappy.weights / data.total
-        self._shares = np.append(whole.weights / data.total, self._gap_shares)
+        weights = whole.weights
+        if not data.complete:
+            weights = np.concatenate([weights, data.gappy.weights])
+        self._shares = weights / data.total
+        self._gap_shares = self._shares[n_whole:]
 
-        self._values = np.empty((len(K), len(self._shares)))
+        self._values = np.empty((len(K), len(weights)))
         self._gap_values = self._values[:, n_whole:]
         offsets = K @ guide.mean
         _write_products(K, whole.rows, self._values[:, :n_whole])
-        # The mean of z^2 z'^2 for unrelated normal columns, and of each z^2.
-        self._sharpness_products = np.broadcast_to(1.0, K.shape)
-        self._mean_squares = np.ones(len(K))
+        # The means of each column's sharpness, and of its square.
+        self._mean_squares = self._normal_fourths = np.ones(len(K))
         if not data.complete:
             self._gap_values[:] = (self._judge_gaps(n_jobs) + offsets).T
-        self._normal_fourths = self._sharpness_products.diagonal()
         # Each column is scaled, so that its squares sum as its sharpness does.
         self._fourths, self._row_squares = rescale(
             self._values, offsets, self._shares, self._mean_squares
@@ -79,6 +80,7 @@ class _Residuals:
     def _judge_gaps(self, n_jobs: int | None) -> Floats:
         """Keep how sharp the rows with gaps are, and return their ``K (x - m)``."""
         gaps = self._data.gaps
+        self._whole_share = self._data.whole.weights.sum() / self._data.total
         K, W, *_ = self._guide.solution
         sharpness = np.empty(gaps.rows.shape)
         filled = gaps.filled(
@@ -93,8 +95,10 @@ class _Residuals:
         self._filled_squares = filled.T
         self._sharpness = sharpness.T
         scaled = self._sharpness * np.sqrt(self._gap_shares)
+        # The mean of z^2 z'^2 for unrelated normal columns, which without gaps is 1.
         self._sharpness_products = self._whole_share + scaled @ scaled.T
         self._mean_squares = self._whole_share + self._sharpness @ self._gap_shares
+        self._normal_fourths = self._sharpness_products.diagonal()
         return scores
 
     def values(self) -> Floats:
@@ -131,12 +135,14 @@ class _Residuals:
         # This is Mardia's kurtosis, without the columns' own: the mean over rows of the
         # sum of products of different columns.
         found = self._row_squares**2 @ self._shares - self._fourths.sum()
-        normal = self._sharpness_products.sum() - self._normal_fourths.sum()
+        normal = p * (p - 1.0)
+        if not self._data.complete:
+            normal = self._sharpness_products.sum() - self._normal_fourths.sum()
         # For normal residuals that correlate by r, the mean of z^2 z'^2 is 1 + 2 r^2.
         unit = 1 / self._network.diagonal()
         squared_norm = unit @ self._network**2 @ unit
         normal *= 1 + 2 * (squared_norm - p) / (p * (p - 1))
-        noise = np.sqrt(8 / n) * squared_norm / p**2
+        noise = math.sqrt(8 / n) * squared_norm / p**2
         effect = found / max(normal, TINY)
         return effect if effect > 1 + max(_TABLE_Z * noise, _LEAST_EXCESS) else 1.0
 
@@ -144,7 +150,7 @@ class _Residuals:
         """Return the columns whose own tails are clearly heavy."""
         n = self._data.total
         kurtosis = self._fourths / np.maximum(self._normal_fourths, TINY) - 3
-        return kurtosis > max(_COLUMN_Z * np.sqrt(24 / n), _LEAST_KURTOSIS)
+        return kurtosis > max(_COLUMN_Z * math.sqrt(24 / n), _LEAST_KURTOSIS)
 
     def tail_effects(self, heavy: Bools) -> Floats:
         """Return each pair's mean squared product over an unrelated normal pair's.
@@ -157,7 +163,6 @@ class _Residuals:
         if len(columns) < 2:
             return effects
         cells = columns[:, None], columns
-        expected = self._sharpness_products[cells]
         values = self._values[columns]
         squares = values * values
         squares *= np.sqrt(self._shares)
@@ -172,7 +177,9 @@ class _Residuals:
             r = -K[i, j] / (root[i] * root[j])
             linked = linked_fourths(values, self._shares, i, j, r)
             fourth[i, j] = fourth[j, i] = linked / (1 - r**2) ** 2
-        effects[cells] = np.maximum(fourth / np.maximum(expected, TINY), 1)
+        if not self._data.complete:
+            fourth /= np.maximum(self._sharpness_products[cells], TINY)
+        effects[cells] = np.maximum(fourth, 1)
         return effects
 
 

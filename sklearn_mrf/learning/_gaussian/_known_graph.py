@@ -8,9 +8,11 @@ iterations, whose cost is the square of its size.
 
 import numpy as np
 
-from ..._kernels.known_graph import MOST_NEIGHBOURS, Completion, peel, put_back
+from ..._kernels.known_graph import Completion, peel, put_back
 from ..._utils.options import or_default
 from ..._utils.types import Bools, Floats
+from .._learner import Fit
+from ._data import Data, Normal
 from ._solver import SINGULAR, GlassoSolver, NoSolutionError, Solution
 
 # A larger neighbourhood is left to the core, which solves a complete graph at once.
@@ -30,11 +32,7 @@ class _CoreSolver:
         self._lasso = GlassoSolver()
         self._last: Floats | None = None
         self._completion = None
-        degrees = graph.sum(axis=1) - graph.diagonal()
-        is_plain = (
-            0 < len(graph) <= _MOST_COMPLETED and degrees.max() <= MOST_NEIGHBOURS
-        )
-        if is_plain:
+        if 0 < len(graph) <= _MOST_COMPLETED:
             self._completion = Completion(graph)
 
     def solve(self, S: Floats, tol: float | None, max_iter: int | None) -> Solution:
@@ -61,7 +59,7 @@ class KnownGraphSolver:
     def __init__(self, graph: Bools) -> None:
         self._graph = np.ascontiguousarray(graph)
         self._peeled, in_core = peel(self._graph, _MOST_PARENTS)
-        core = np.flatnonzero(in_core)
+        core = in_core.nonzero()[0]
         self._core = (core[:, None], core) if len(self._peeled) else np.s_[:, :]
         self._solver = _CoreSolver(self._graph[self._core])
 
@@ -79,3 +77,14 @@ class KnownGraphSolver:
         if np.isnan(log_det):
             raise NoSolutionError
         return core._replace(precision=K, covariance=W, log_det=float(log_det))
+
+
+def complete_fit(
+    data: Data, graph: Bools, tol: float | None, max_iter: int | None
+) -> Fit[Normal]:
+    """Return the fit on a graph to a table without gaps, which needs no EM."""
+    mean, S, _ = data.first_moments
+    solution = KnownGraphSolver(graph).solve(S, tol, max_iter)
+    normal = Normal(mean, solution)
+    loss = -float(data.expect(normal).log_likelihood)
+    return Fit(normal, solution.n_iter, solution.problem, loss=loss)

@@ -11,13 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._utils.edges import symmetric_matrix
+from ..._utils.options import or_default
 from ..._utils.types import Bools, Floats, Ints
 from .._learner import Fit
-from .._search import GraphSearch, Selected, price, threshold
+from .._search import GraphSearch, Selected, slack
 from .._settings import PathSettings
 from ._data import Data, GaussianData, Moments, Normal
 from ._evidence import evidence_shares
 from ._factors import count_factors, fit_with_factors, without_factors
+from ._known_graph import complete_fit
 from ._path import GlassoPath
 from ._regressions import GaussianRegressions
 from ._solver import NoSolutionError
@@ -47,9 +49,10 @@ def refit(
     graph = symmetric_matrix(edges, np.ones(len(edges), dtype=bool), data.n_nodes)
 
     def fit_to(data: Data, start: Moments | None, tol: float | None) -> Fit[Normal]:
-        own = settings
-        if settings.tol is None and tol is not None:
-            own = settings.amended(tol=tol)
+        tol = or_default(settings.tol, tol)
+        if data.complete and not n_factors:
+            return complete_fit(data, graph, tol, settings.max_iter)
+        own = settings.amended(tol=tol)
         if n_factors:
             return fit_with_factors(data, graph, n_factors, own, start)
         return GlassoPath(data, graph, own, start).fit_at(0.0, rough=rough)
@@ -104,7 +107,7 @@ class _Search:
     def _fit(
         self, chosen: Bools, moments: Moments | None = None, *, rough: bool = False
     ) -> Fit[Normal]:
-        edges = self._pairs[chosen]
+        edges = self._pairs.compress(chosen, axis=0)
         return refit(
             self._data,
             edges,
@@ -118,8 +121,7 @@ class _Search:
         self, rows: GaussianData, chosen: Bools, guide: Normal
     ) -> Floats | None:
         terms = max(chosen.sum(), 1), len(self._pairs), rows.total, self._settings.fdr
-        slack = price(*terms) / threshold(*terms)
-        return evidence_shares(guide, rows, slack, self._settings.n_jobs)
+        return evidence_shares(guide, rows, slack(*terms), self._settings.n_jobs)
 
     def _in_rounds(self, rows: GaussianData, first: _Found | None) -> _Found:
         """Search under the last graph's fit, until the graph stays as it is."""
@@ -132,7 +134,7 @@ class _Search:
             guide = first.fit
             so_far = first.selected
         for _ in range(_MOST_ROUNDS):
-            moments = rows.expect(guide.model, self._settings.n_jobs)
+            moments = rows.completed(guide.model, self._settings.n_jobs)
             shares = self._shares(rows, chosen, guide.model)
             if first and self._leaves_alone(first, shares):
                 return first
@@ -149,12 +151,15 @@ class _Search:
             chosen = selected.chosen
             guide = self._fit(chosen, moments, rough=True)
         assert so_far is not None
-        return _Found(so_far, self._fit(chosen, moments))
+        # Only EM can leave a fit rough.
+        return _Found(so_far, guide if rows.complete else self._fit(chosen, moments))
 
     def _leaves_alone(self, found: _Found, shares: Floats | None) -> bool:
         """Return whether no edge loses evidence. Tails add to no pair's."""
-        i, j = self._pairs[found.selected.chosen].T
-        return shares is None or bool((shares[i, j] == 1).all())
+        if shares is None:
+            return True
+        edges = self._pairs.compress(found.selected.chosen, axis=0)
+        return bool((shares[edges[:, 0], edges[:, 1]] == 1).all())
 
     def run(self) -> _Found:
         """Return the graph and its fit."""
@@ -192,7 +197,7 @@ def _with_any_factors(
 def _candidates(data: Data, allowed: Bools | None) -> Ints:
     nodes = np.arange(data.n_nodes)
     pairs = (nodes[:, None] < nodes) & np.greater(data.coverage, 0)
-    return np.argwhere(pairs if allowed is None else pairs & allowed)
+    return np.array((pairs if allowed is None else pairs & allowed).nonzero()).T
 
 
 def stepwise_fit(

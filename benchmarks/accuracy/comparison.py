@@ -32,6 +32,8 @@ class Case(NamedTuple):
     strength: float = 1.0
     #: The share of the second group's cells that are missing.
     gaps: float = 0.0
+    #: Added to every cell of the second group.
+    offset: float = 0.0
     weighted: bool = False
     clustered: bool = False
 
@@ -45,6 +47,7 @@ CASES = {
 }
 #: The permutations treat these alike in every family, so only one is measured.
 DESIGNS = {
+    "600 and 150, means 0.5 apart": Case((600, 150), offset=0.5),
     "gaps in one group": Case(gaps=0.2),
     "weights in one group": Case(weighted=True),
     "30 clusters each": Case(clustered=True),
@@ -108,7 +111,7 @@ def two_groups(rows, case, loses_edge, rng):
     if loses_edge:
         other[LOST] = other[LOST[::-1]] = 0
     Y = with_gaps(rows(noise[1], other, case.shifted), case.gaps, rng)
-    return rows(noise[0], graph, False), Y, options
+    return rows(noise[0], graph, False), Y + case.offset, options
 
 
 def rejections(estimator, rows, case, loses_edge, n_tables, n_permutations):
@@ -141,7 +144,7 @@ def comparison_nulls(n_tables=300, n_permutations=19, cases=CASES, families=FAMI
 
 
 def comparison_designs(n_tables=200):
-    """The same for Gaussian groups with gaps, sampling weights or clusters."""
+    """The same for Gaussian groups with close means, gaps, weights or clusters."""
     comparison_nulls(n_tables, cases=DESIGNS, families=["GaussianMRF"])
 
 

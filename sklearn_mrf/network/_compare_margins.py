@@ -15,11 +15,16 @@ import pandas as pd
 from .._utils.arrays import as_dense
 from .._utils.types import Floats, Table
 from ..estimators import MarginKind
+from ._compare_odds import row_features
 from ._compare_samples import Sample
 
 # Matching quantiles merges tied values where the margins differ. If that costs a column
 # more than this share of its ranks' variance, they go between the other group's values.
 _MOST_LOST = 0.05
+# Margins are close if the columns explain at most this share of the group's variance,
+# and no column's standard deviations differ by more than this factor.
+_CLOSE_MEANS = 0.2
+_CLOSE_SCALES = 1.25
 # A spread below this share of the mean is rounding.
 _ROUNDING = 1e-13
 
@@ -48,6 +53,30 @@ class Column(NamedTuple):
         values, weights = self.seen()
         levels, places = np.unique(values, return_inverse=True)
         return levels, np.bincount(places, weights) / weights.sum()
+
+
+def are_close(cells: Floats, weights: Floats, n_first: int) -> bool:
+    """Return whether the groups' means and scales are too close to need matching.
+
+    Their rows are then exchanged as they are, which is exact for one population, and
+    is the test of van Borkulo et al. (2022).
+    """
+    sides = slice(n_first), slice(n_first, None)
+    for values in cells.T:
+        columns = [Column(values[side], weights[side]) for side in sides]
+        if not all(len(column.seen().values) for column in columns):
+            return False
+        low, high = sorted(column.moments()[1] for column in columns)
+        if high > _CLOSE_SCALES * low:
+            return False
+    # The R^2 of the group on the columns is the most that mixing the groups adds to
+    # any sum of columns, as a share of its pooled variance.
+    roots = np.sqrt(weights)
+    is_first = np.arange(len(cells)) < n_first
+    group = roots * (is_first - np.average(is_first, weights=weights))
+    features = roots[:, None] * row_features(cells, weights)
+    explained = features @ np.linalg.lstsq(features, group, rcond=None)[0]
+    return bool(explained @ explained <= _CLOSE_MEANS * (group @ group))
 
 
 def match_margins(

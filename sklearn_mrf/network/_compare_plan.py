@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from .._utils.messages import collect_warnings, warn
 from .._utils.types import Floats, Table
 from ..estimators import MarginKind, is_fixed, unwrap, weighted_graph
-from ._compare_margins import Column, match_margins
+from ._compare_margins import Column, are_close, match_margins
 from ._compare_odds import row_features
 from ._compare_permutations import Permutations
 from ._compare_samples import SIDES, Sample, pooled
@@ -75,7 +75,10 @@ def make_plan(
     else:
         if not reading.has_steps:
             first, second = _as_numbers(first, second, reading.cells)
-        down, up = match_margins(first, second, reading.kind, reading.has_steps)
+        down, up = first, second
+        # Ranks can differ in more than their means and scales.
+        if reading.kind == "ranks" or not are_close(reading.cells, usable, n_first):
+            down, up = match_margins(first, second, reading.kind, reading.has_steps)
         tables = pooled(first, up), pooled(second, down)
         features = np.empty((both.n_rows, 0))
     fits, refitters = _fit_groups(template, tables, n_first, seed, pooled_warnings)

@@ -56,7 +56,7 @@ def test_bfi_agrees_with_network_comparison_test():
     X, _ = continuous_reference("bfi")
     is_man = read_csv("groups/bfi_groups.csv")["gender"][X.index] == 1
     reference = read_json("groups/bfi_groups.json")["nct"]
-    n = 24
+    n = 60
     result = compare(GaussianMRF(alpha="ebic"), X[is_man], X[~is_man], n)
     for name in "strength", "structure":
         test, wanted = getattr(result, name), reference[name]
@@ -107,7 +107,7 @@ def test_a_paired_test_finds_the_edge_that_changed(seed):
     ],
 )
 def test_other_margins_change_nothing(estimator, change, paired):
-    X, Y = np.exp(BEFORE), np.exp(with_gaps(AFTER, 0.02))
+    X, Y = np.exp(BEFORE), np.exp(with_gaps(AFTER, 0.02) + 2)
     expected = compare(estimator, X, Y, 2, paired=paired)
     result = compare(estimator, X, change(Y), 2, paired=paired)
     assert_allclose(
@@ -126,6 +126,16 @@ def test_permuted_binary_groups_keep_their_prevalences(paired):
     prevalences = weights.mean(axis=0) @ rows / 400
     assert_allclose(prevalences, rows.reshape(2, 400, 8).mean(axis=1), atol=0.03)
     assert weights[:, 0, 400:].mean() > 0.1
+
+
+def test_close_groups_are_exchanged_as_they_are():
+    result = compare(EXACT, BEFORE, AFTER + 0.3, 1)
+    samples = read_samples(EXACT, BEFORE, AFTER + 0.3, None, None, False)
+    permutations = make_plan(EXACT, *samples, False, 0).permutations
+    sides = permutations.draw(np.random.default_rng([0, 0]))
+    rows = np.vstack([BEFORE, AFTER + 0.3])
+    one, other = (clone(EXACT).fit(rows[w > 0]).partial_correlation_ for w in sides)
+    assert_allclose(result.structure.null_distribution, np.abs(one - other).max())
 
 
 def test_every_split_of_the_cases_is_equally_likely():

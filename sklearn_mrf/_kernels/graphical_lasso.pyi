@@ -7,9 +7,6 @@ def blend(
     near: NDArray[np.float64], far: NDArray[np.float64], share: float, keep_signs: bool
 ) -> NDArray[np.float64]: ...
 def shared_edges(first: NDArray[np.float64], second: NDArray[np.float64]) -> int: ...
-def invert_dense(
-    matrix: NDArray[np.float64],
-) -> tuple[NDArray[np.float64], float] | None: ...
 
 class Dual:
     is_raised: bool

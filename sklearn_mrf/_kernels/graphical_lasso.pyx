@@ -10,11 +10,9 @@ the best column j is ``W x``, for the x that solves a lasso:
 import numpy as np
 
 cimport cython
-from libc.math cimport INFINITY, copysign, fabs, isnan, log, sqrt
+from libc.math cimport INFINITY, copysign, fabs, sqrt
 from libc.stdint cimport int32_t
 from libc.stdlib cimport calloc, free, malloc, realloc
-from libc.string cimport memcpy
-from scipy.linalg.cython_lapack cimport dpotrf, dpotri
 
 from .lasso cimport (
     combine_rows, excesses, gather_block, overrelax, overwrite, solve_lasso, support_of
@@ -74,26 +72,6 @@ def shared_edges(const double[:, ::1] first, const double[:, ::1] second):
         for k in range(j):
             count += first[j, k] * second[j, k] > 0
     return count
-
-
-def invert_dense(const double[:, ::1] matrix):
-    """Return the inverse and the log-determinant, or None if it is not definite."""
-    cdef int p = matrix.shape[0]
-    result = np.empty((p, p))
-    cdef double[:, ::1] C = result
-    cdef double log_det = 0
-    cdef int info, j, k
-    memcpy(&C[0, 0], &matrix[0, 0], p * p * sizeof(double))
-    dpotrf("U", &p, &C[0, 0], &p, &info)
-    if info:
-        return None
-    for j in range(p):
-        log_det += 2 * log(C[j, j])
-    dpotri("U", &p, &C[0, 0], &p, &info)
-    for j in range(p):
-        for k in range(j):
-            C[k, j] = C[j, k]
-    return None if info or isnan(log_det) else (result, log_det)
 
 
 @cython.final

@@ -7,7 +7,7 @@ import numpy as np
 
 from libc.math cimport isnan, log
 from libc.stdint cimport int32_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 from scipy.linalg.cython_lapack cimport dpotrf, dpotri
 
 from .lasso cimport add_scaled
@@ -16,6 +16,26 @@ cdef enum:
     # Once every node is joined to more than one in this many of the rest, LAPACK's
     # dense loops are faster than sparse elimination.
     DENSE_RATIO = 5
+
+
+def invert_dense(const double[:, ::1] matrix):
+    """Return the inverse and the log-determinant, or None if it is not definite."""
+    cdef int p = matrix.shape[0]
+    result = np.empty((p, p))
+    cdef double[:, ::1] C = result
+    cdef double log_det = 0
+    cdef int info, j, k
+    memcpy(&C[0, 0], &matrix[0, 0], p * p * sizeof(double))
+    dpotrf("U", &p, &C[0, 0], &p, &info)
+    if info:
+        return None
+    for j in range(p):
+        log_det += 2 * log(C[j, j])
+    dpotri("U", &p, &C[0, 0], &p, &info)
+    for j in range(p):
+        for k in range(j):
+            C[k, j] = C[j, k]
+    return None if info or isnan(log_det) else (result, log_det)
 
 
 def invert(const double[:, ::1] matrix):

@@ -8,14 +8,8 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 from scipy.linalg.cython_lapack cimport dpotrf, dpotri
 
+from .lasso cimport combine_rows
 from .signals cimport allow_interrupt
-
-
-cdef extern from "small.h" nogil:
-    void combine_rows(
-        const double* rows, int n, const int32_t* listed, const double* factors,
-        int n_listed, double* y,
-    )
 
 cdef enum:
     MOST = 48  # neighbours in a regression, whose cost is their cube

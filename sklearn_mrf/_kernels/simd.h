@@ -38,7 +38,7 @@
 #define DEFINE_REDUCTION(name, unit, combine)                                             \
     INLINE double name(const double *x, int n) {                                          \
         double lanes[8] = {unit, unit, unit, unit, unit, unit, unit, unit};               \
-        int k = 0;                                                                        \
+        ptrdiff_t k = 0;                                                                  \
         for (; k + 8 <= n; k += 8)                                                        \
             SIMD for (int l = 0; l < 8; l++) lanes[l] = combine(lanes[l], x[k + l]);      \
         double low = combine(combine(lanes[0], lanes[1]), combine(lanes[2], lanes[3]));   \

@@ -4,19 +4,6 @@
 
 #include "simd.h"
 
-/* y = factors @ rows[listed], for rows of n cells. */
-CLONED static void combine_rows(const double *restrict rows, int n,
-                                const int32_t *restrict listed,
-                                const double *restrict factors, int n_listed,
-                                double *restrict y) {
-    SIMD for (int k = 0; k < n; k++) y[k] = 0;
-    for (int a = 0; a < n_listed; a++) {
-        const double *row = rows + (ptrdiff_t)listed[a] * n;
-        double factor = factors[a];
-        SIMD for (int k = 0; k < n; k++) y[k] += factor * row[k];
-    }
-}
-
 /* Return x . y, the same in every clone. */
 CLONED static double dot_of(const double *restrict x, const double *restrict y, int n) {
     double lanes[8] = {0};

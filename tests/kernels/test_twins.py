@@ -10,7 +10,8 @@ from sklearn.linear_model import LogisticRegression
 
 from sklearn_mrf import BinaryModel, datasets, graphs, inference
 from sklearn_mrf._kernels import contrastive, counts, inverse, logistic, rbm
-from sklearn_mrf._kernels.graphical_lasso import Dual, blend, invert_dense, shared_edges
+from sklearn_mrf._kernels.graphical_lasso import Dual, blend, shared_edges
+from sklearn_mrf._kernels.inverse import invert_dense
 from sklearn_mrf._kernels.nodewise import Regression
 from sklearn_mrf._utils.edges import padded_to_four, with_loops
 from sklearn_mrf.inference._binary._gibbs import GibbsChains

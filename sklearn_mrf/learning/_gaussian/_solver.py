@@ -14,8 +14,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from ..._kernels.graphical_lasso import Dual, blend, invert_dense
-from ..._kernels.inverse import invert
+from ..._kernels.graphical_lasso import Dual, blend
+from ..._kernels.inverse import invert, invert_dense
 from ..._utils.parallel import interruptible
 from ..._utils.types import Floats, Ints
 from ._pace import Pace
@@ -36,8 +36,6 @@ _LONG_INVERSE = 1500
 _LONG_EIGENVALUES = 300
 # The line through two solutions of a path is followed for this many times their gap.
 _REACH = 1.5
-# Up to this size, sweeps are so quick that a prediction saves little.
-_QUICK_SWEEP = 10
 
 # On the correlation scale: rounding noise,
 _NOISE = 1e-12
@@ -175,7 +173,7 @@ class GlassoSolver:
         max_iter = max_iter or _MAX_ITER
         groups = _split(S, penalty)
         # For separate components, a prediction is not worth its copies.
-        warm = self._warm(level, groups is None and len(S) > _QUICK_SWEEP)
+        warm = self._warm(level, groups is None)
         if groups is None:
             solution = _solve_block(S, penalty, diagonal, warm, tol, max_iter)
         else:

@@ -52,7 +52,7 @@ def log_odds(
     """
     if features.shape[1] > len(features):
         # The prior is the same in every direction, and only the rows' span matters.
-        features = np.linalg.qr(features.T, mode="r").T
+        features = np.transpose(np.linalg.qr(features.T, mode="r"))
     n_slopes = features.shape[1]
     if has_intercept:
         features = np.column_stack([features, np.ones(len(features))])

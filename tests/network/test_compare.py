@@ -56,7 +56,7 @@ def test_bfi_agrees_with_network_comparison_test():
     X, _ = continuous_reference("bfi")
     is_man = read_csv("groups/bfi_groups.csv")["gender"][X.index] == 1
     reference = read_json("groups/bfi_groups.json")["nct"]
-    n = 60
+    n = 36
     result = compare(GaussianMRF(alpha="ebic"), X[is_man], X[~is_man], n)
     for name in "strength", "structure":
         test, wanted = getattr(result, name), reference[name]

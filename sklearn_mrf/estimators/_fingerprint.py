@@ -38,6 +38,13 @@ def fingerprint(data: WeightedRows) -> Fingerprint | None:
     return None
 
 
+def _are_reordered(fitted: Fingerprint, given: Fingerprint) -> bool:
+    """Return whether two tables have the very same moments, in whatever order."""
+    # Once sorted, many columns' moments are near each other even in different tables.
+    room = _SINGLE_PRECISION * np.median(fitted.spreads)
+    return np.allclose(np.sort(given), np.sort(fitted), _SINGLE_PRECISION, room)
+
+
 def check_same_columns(
     fitted: Fingerprint | None,
     given: Fingerprint | None,
@@ -58,6 +65,12 @@ def check_same_columns(
     agrees = (np.abs(np.subtract(given, fitted)) <= room).all(axis=0)
     if not agrees.all():
         j = int(agrees.argmin())
+        if _are_reordered(fitted, given):
+            raise ValueError(
+                "The columns are in another order than at the fit: column"
+                f" {label(j, names)} has moved. Put them in the fit's order, such as by"
+                " X[estimator.feature_names_in_]."
+            )
         raise ValueError(
             f"These are not the rows of the fit: column {label(j, names)} had a mean of"
             f" {fitted.means[j]:.4g} and a standard deviation of"

@@ -18,7 +18,7 @@ from .._utils.parallel import short_slices
 from .._utils.types import Floats, Ints, Seed, Table
 from ..models import Network
 from ._by_node import read_communities
-from ._centrality import BUILT_IN, UNSIGNED, Measures, read_measures
+from ._centrality import BUILT_IN, PREDICTABILITY, UNSIGNED, Measures, read_measures
 from ._differences import QUANTILE_WORK, Resampled, check_n_items, difference_table
 from ._edge_samples import allowed_keys, stack_edges
 from ._node_samples import Explain, NodeMeasures, NodeResampler
@@ -103,6 +103,11 @@ class BootstrapResult(ResampleCounts):
             their ``difference``, its interval from ``low`` to ``high``, ``p_value`` and
             ``significant``. No p-value is below ``2 / (n_resamples + 1)``.
         """
+        if of == PREDICTABILITY and of not in self._nodes.chosen:
+            raise ValueError(
+                "Predictability needs each resample's rows, which are not kept. Run"
+                " bootstrap again with 'predictability' among its measures."
+            )
         check_choice("of", of, dict.fromkeys(["edges", *self._nodes.chosen, *BUILT_IN]))
         if of == "edges":
             return self._edge_differences(items)

@@ -1,8 +1,10 @@
 """A paragraph for the methods section of a paper."""
 
+import re
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 
 from ..estimators import (
     account_of,
@@ -15,6 +17,9 @@ from ..estimators import (
     weighted_graph,
 )
 from ..models import Network
+
+# How Python writes a function or a plain object, of which only the name says anything.
+_BY_ADDRESS = re.compile(r"<(?:function )?(?:\S*\.)?([^\s.]+)(?: object)? at 0x\w+>")
 
 
 def _searches(fitted: Any) -> list[Any]:
@@ -35,6 +40,15 @@ def _shown(value: Any) -> str:
     if hasattr(value, "get_params"):
         return type(value).__name__
     return f"one {type(value).__name__} of several"
+
+
+def _step_account(step: Any) -> str:
+    """Return a step's name, with those of its options that are not the defaults."""
+    if not hasattr(step, "get_params"):
+        return type(step).__name__
+    with config_context(print_changed_only=True):
+        text = " ".join(repr(step).split())
+    return _BY_ADDRESS.sub(r"\1", text).removesuffix("()")
 
 
 def _search_account(search: Any) -> str:
@@ -78,7 +92,8 @@ def describe(estimator: Any) -> str:
     ----------
     estimator : fitted estimator, pipeline or search, or model
         A model has no record of its origin, so only its network is described. The
-        steps of a pipeline are named, without their options.
+        earlier steps of a pipeline are named with the options that they have now,
+        where those are not the defaults.
 
     Returns
     -------
@@ -95,7 +110,7 @@ def describe(estimator: Any) -> str:
     steps, final = unwrap(estimator)
     sentences = []
     if steps:
-        names = ", then ".join(type(step).__name__ for step in steps)
+        names = ", then ".join(map(_step_account, steps))
         sentences.append(f"The data were first transformed by {names}.")
     version = library_version()
     if hasattr(final, "_account"):

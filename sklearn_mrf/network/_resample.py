@@ -247,6 +247,12 @@ def is_wrapped(estimator: Any) -> bool:
 
 def final_estimator(estimator: Any) -> Any:
     """Return the estimator at the end of pipelines and searches, fitted if it is."""
+    if isinstance(estimator, type):
+        name = estimator.__name__
+        raise TypeError(
+            f"{name} is a class, and an estimator is needed. Add the parentheses:"
+            f" {name}()."
+        )
     if is_search(estimator):
         return final_estimator(
             getattr(estimator, "best_estimator_", estimator.estimator)

@@ -97,7 +97,9 @@ class CentralityDisplay:
         data = np.stack([_cube(t, measures, nodes) for t in tables.values()], axis=2)
         if standardize:
             data = np.stack([_z_scores(measure) for measure in data])
-        (look,) = read_nodes(nodes, communities, False, [None], [None], _PANEL)
+        (look,) = read_nodes(
+            nodes, communities, False, [None], [None], _PANEL, "communities"
+        )
         order = _order(data[0, 0] if sort else np.zeros((1, len(nodes))), look.groups)
         self.order_ = [nodes[k] for k in order]
         titles = one_line(look.titles)

@@ -7,6 +7,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import sklearn_mrf
 from sklearn_mrf import (
@@ -114,4 +115,13 @@ def test_a_model_has_only_its_network():
     text = network.describe(reference_model())
     assert text.startswith(
         "The network has 4 nodes, and 4 edges among its 6 pairs, 1 of"
+    )
+
+
+def test_a_step_is_named_with_the_options_that_were_changed():
+    steps = SimpleImputer(strategy="median"), FunctionTransformer(np.nan_to_num)
+    text = network.describe(make_pipeline(*steps, GaussianMRF()).fit(GAPS))
+    assert text.startswith(
+        "The data were first transformed by SimpleImputer(strategy='median'), then"
+        " FunctionTransformer(func=nan_to_num)."
     )

@@ -16,6 +16,7 @@ from sklearn_mrf import (
     graphs,
     inference,
     network,
+    plots,
 )
 from sklearn_mrf.network import _resampled_centrality
 from sklearn_mrf.network._differences import Resampled, difference_table
@@ -240,3 +241,22 @@ def test_a_matrix_from_pairwise_deletion():
         network.bootstrap(fit, gaps, 1, **QUIET)
     with pytest.raises(ValueError, match="do not reproduce"):
         network.bootstrap(fit, np.exp(gaps / 2), 1, **QUIET)
+
+
+def test_slips_are_refused_by_their_cause():
+    fit = GaussianMRF().fit(X)
+    for resample in network.bootstrap, network.stability:
+        with pytest.raises(TypeError, match=r"parentheses: GaussianMRF\(\)"):
+            resample(GaussianMRF, X)
+        with pytest.raises(ValueError, match=r"another order .* 'e' has moved"):
+            resample(fit, X[list("edcba")])
+    with pytest.raises(TypeError, match="parentheses"):
+        network.compare(GaussianMRF, X[:100], X[100:])
+    with pytest.raises(ValueError, match="order"):
+        fit.summary(X[list("edcba")])
+    with pytest.raises(ValueError, match="another order"):
+        GaussianMRF().fit(WALK).summary(WALK[:, ::-1])
+    with pytest.raises(ValueError, match="among its measures"):
+        network.bootstrap(fit, X, 2, **QUIET).differences("predictability")
+    with pytest.raises(ValueError, match=r"^communities has nothing for"):
+        plots.CentralityDisplay(network.centrality(fit)).plot(communities={"a": 0})

@@ -57,14 +57,18 @@ def read_nodes(
     node_sizes: Sequence[Any],
     rings: Sequence[Any],
     side: float,
+    groups_option: str = "groups",
 ) -> list[Nodes]:
-    """Return the nodes of several networks, from a size and a ring option for each."""
+    """Return the nodes of several networks, from a size and a ring option for each.
+
+    ``groups_option`` is the name under which the user gave the groups.
+    """
     if len(labels) == 0:
         raise ValueError("A network needs at least one node.")
     if (index := as_index(labels)).has_duplicates:
         repeated = index[index.duplicated()][0]
         raise ValueError(f"Two nodes are labelled {repeated!r}; labels must differ.")
-    codes, titles = _read_groups(groups, labels)
+    codes, titles = _read_groups(groups, labels, groups_option)
     names = name_nodes(labels, key, codes, titles, side)
     sizes, size_notes = _read_sizes(node_sizes, labels)
     networks = []
@@ -92,13 +96,17 @@ def node_entries(networks: Sequence[Nodes]) -> list[list[Entry]]:
     return [list(notes.values()), *blocks]
 
 
-def _read_groups(groups: Any, labels: Sequence[Hashable]) -> tuple[Ints, list[str]]:
+def _read_groups(
+    groups: Any, labels: Sequence[Hashable], option: str
+) -> tuple[Ints, list[str]]:
     if groups is None:
         return np.full(len(labels), -1), []
-    entries = by_node(groups, labels, "groups")
+    entries = by_node(groups, labels, option)
     for label, entry in zip(labels, entries, strict=True):
         if not isinstance(entry, Hashable):
-            raise ValueError(f"groups needs one name a node; {label!r} has {entry!r}.")
+            raise ValueError(
+                f"{option} needs one name a node; {label!r} has {entry!r}."
+            )
     codes, found = as_index(entries).factorize()
     if all(isinstance(g, Real) and not isinstance(g, bool) for g in found):
         # Numbered groups, such as communities, are listed in their own order.

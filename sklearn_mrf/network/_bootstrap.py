@@ -21,8 +21,8 @@ from ._by_node import read_communities
 from ._centrality import BUILT_IN, PREDICTABILITY, UNSIGNED, Measures, read_measures
 from ._differences import QUANTILE_WORK, Resampled, check_n_items, difference_table
 from ._edge_samples import allowed_keys, stack_edges
-from ._node_samples import Explain, NodeMeasures, NodeResampler
-from ._resample import ResampleCounts
+from ._node_samples import NodeMeasures
+from ._resample import Explain, ResampleCounts, Resampler
 from ._resampled_centrality import ResampledCentrality, with_corrections
 from ._tables import node_index, on_nodes, pair_table
 
@@ -213,7 +213,7 @@ def _read_pairs(items: list[Any], labels: tuple[Hashable, ...]) -> Ints:
 
 
 def _with_replacement(
-    weights: Floats, rng: np.random.Generator
+    weights: Floats, number: int, rng: np.random.Generator
 ) -> tuple[float, Floats]:
     """Draw as many cases as the table has, and return how often each row came."""
     total = weights.sum()
@@ -311,7 +311,7 @@ def bootstrap(
     chosen = read_measures(
         measures, communities is not None, has_rows=True, reserved="edges"
     )
-    resampler = NodeResampler(
+    resampler = Resampler(
         estimator, X, sample_weight, groups, random_state, "intervals"
     )
     network = resampler.network

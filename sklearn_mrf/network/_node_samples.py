@@ -1,29 +1,18 @@
 """Measures of the nodes, in the whole table's network and in those of resamples."""
 
-import copy
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from dataclasses import dataclass
 
 import networkx as nx
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
-from sklearn.exceptions import NotFittedError
 
-from .._utils.messages import collect_warnings, warn
-from .._utils.types import Floats, Ints, Seed, Table
-from ..estimators import Purpose, check_behind_matrix, published_matrix, weighted_graph
+from .._utils.messages import warn
+from .._utils.types import Floats, Ints
 from ..models import Network
 from ._centrality import PREDICTABILITY, Centralities, Measure
-from ._predictability import explained_shares
-from ._resample import Draw, Refit, Refitter, Resampler
+from ._resample import Explain
 from ._tables import node_index, on_nodes
-
-#: Works out the predictability of a network's nodes, which takes its rows too.
-Explain = Callable[[], pd.Series]
 
 # What a user's measure raises on a graph for which it is undefined.
 _UNDEFINED = (nx.NetworkXException, ValueError, ArithmeticError)
@@ -72,58 +61,3 @@ class NodeMeasures:
                     f"The measure {name!r} raised an error, or gave no number, in"
                     f" {n_undefined} of {len(resampled)} resamples."
                 )
-
-
-class _ExplainingRefitter(Refitter):
-    """Gives a measure, beside the network, the means to `Explain` it."""
-
-    def refit(
-        self, counts: Floats, seed: int, measure: Any, label: float = 0.0
-    ) -> Refit:
-        explain = partial(self._explain, counts, seed)
-        return super().refit(counts, seed, partial(measure, explain=explain), label)
-
-    def _explain(self, counts: Floats, seed: int) -> pd.Series:
-        # A refit keeps only its network, so the conditionals take a full one.
-        with collect_warnings():
-            fitted = replace(self.fit, seed=seed)(self.template, self.X, counts)
-            return explained_shares(fitted, self.X, counts)
-
-
-class NodeResampler(Resampler):
-    """A resampler of the rows of one fit, whose measures also get an `Explain`."""
-
-    def __init__(
-        self,
-        estimator: Any,
-        X: Table,
-        sample_weight: ArrayLike | None,
-        groups: ArrayLike | None,
-        random_state: Seed,
-        purpose: Purpose = "resamples",
-    ) -> None:
-        super().__init__(estimator, X, sample_weight, groups, random_state, purpose)
-        check_behind_matrix(estimator, self.fitted, X)
-        self._refitter = _ExplainingRefitter(**vars(self._refitter))
-        self.explain = partial(self._explain, estimator, X)
-
-    def _explain(self, estimator: Any, X: Table) -> pd.Series:
-        """Prefer the user's own fit to the rows, since a refit skips calibration."""
-        fitted = self.fitted
-        with suppress(NotFittedError):
-            has_same_nodes = weighted_graph(estimator).labels == self.network.labels
-            if has_same_nodes and published_matrix(estimator) is None:
-                # Even transforming can advance a step's generator.
-                fitted = copy.deepcopy(estimator)
-        return explained_shares(fitted, X, self._weights)
-
-    def run(
-        self,
-        draw: Draw,
-        measure: Callable[..., Any],
-        n_resamples: int,
-        n_jobs: int | None,
-        verbose: int,
-    ) -> tuple[list[Refit], dict[str, Any]]:
-        """Return the refits, each with its ``measure(network, explain)``."""
-        return super().run(draw, measure, n_resamples, n_jobs, verbose)

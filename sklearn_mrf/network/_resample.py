@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,21 +24,29 @@ from .._utils.types import Floats, Seed, Table
 from ..estimators import (
     Purpose,
     RefitTable,
+    check_behind_matrix,
     check_same_fit,
     is_pipeline,
     is_search,
+    published_matrix,
     read_design,
     table_refitter,
     unwrap,
     weighted_graph,
 )
 from ..models import Network
+from ._predictability import explained_shares
 from ._weighted_fit import WeightedFit
 
-#: From the units' frequencies and a generator to a label and those of the resample.
-Draw = Callable[[Floats, np.random.Generator], tuple[float, Floats]]
+#: From the units' frequencies, a resample's number and a generator to a label and the
+#: frequencies in that resample.
+Draw = Callable[[Floats, int, np.random.Generator], tuple[float, Floats]]
 #: From a resample's network to what is kept of it.
 Measure = Callable[[Network], Any]
+#: Works out the predictability of a network's nodes, which takes its rows too.
+Explain = Callable[[], pd.Series]
+#: A `Measure` that may also ask for that.
+NodeMeasure = Callable[[Network, Explain], Any]
 
 # A step may transform at random, or otherwise than it did while it was fitted. So its
 # output contradicts a fit only if a mean or a spread moves by so many deviations.
@@ -105,6 +113,13 @@ class Refitter:
             other_nodes=self.labels != set(network.labels),
         )
 
+    def explain(self, counts: Floats, seed: int) -> pd.Series:
+        """Return the nodes' predictability in the rows, each counted so many times."""
+        # A refit keeps only its network, so the conditionals take a full one.
+        with collect_warnings():
+            fitted = replace(self.fit, seed=seed)(self.template, self.X, counts)
+            return explained_shares(fitted, self.X, counts)
+
     @cached_property
     def _refit_table(self) -> RefitTable:
         return table_refitter(self.template, self.X)
@@ -137,22 +152,26 @@ class _Job:
     refitter: Refitter
     weights: Floats
     draw: Draw
-    measure: Measure
+    measure: NodeMeasure
 
     def __call__(self, number: int) -> Refit:
         """Draw, fit and measure a resample, from random numbers of its own."""
         rng = np.random.default_rng([self.refitter.fit.seed, number])
-        label, counts = self._draw(rng)
-        return self.refitter.refit(counts, draw_seed(rng), self.measure, label)
+        label, counts = self._draw(number, rng)
+        seed = draw_seed(rng)
+        explain = partial(self.refitter.explain, counts, seed)
+        return self.refitter.refit(
+            counts, seed, lambda network: self.measure(network, explain), label
+        )
 
-    def _draw(self, rng: np.random.Generator) -> tuple[float, Floats]:
+    def _draw(self, number: int, rng: np.random.Generator) -> tuple[float, Floats]:
         """Draw cases, or else respondents or whole groups, which keep their weights."""
         design = self.refitter.fit.design
         if design.groups is None and not design.sampling:
-            return self.draw(self.weights, rng)
+            return self.draw(self.weights, number, rng)
         units = or_default(design.groups, np.arange(len(self.weights)))
         is_present = np.bincount(units, self.weights) > 0
-        label, copies = self.draw(is_present.astype(np.float64), rng)
+        label, copies = self.draw(is_present.astype(np.float64), number, rng)
         return label, self.weights * copies[units]
 
 
@@ -183,17 +202,30 @@ class Resampler:
                 f"A resample has as many cases as sample_weight sums to, which is "
                 f"{weights.sum():g}. Pass frequencies, or set weight_kind='sampling'."
             )
+        check_behind_matrix(estimator, self.fitted, X)
         fit_part = replace(fit_whole, copies=True, purpose=purpose)
         template = template_of(estimator, X, fit_part)
         labels = frozenset(self.network.labels)
         untraced = unwrap(self.fitted).nodes().untraced
         self._refitter = Refitter(template, X, fit_part, labels, untraced)
         self._weights = weights
+        self._given = estimator
+
+    def explain(self) -> pd.Series:
+        """Return the nodes' predictability in the whole table."""
+        fitted = self.fitted
+        # The user's own fit to the rows is preferred, since a refit skips calibration.
+        with suppress(NotFittedError):
+            has_same_nodes = weighted_graph(self._given).labels == self.network.labels
+            if has_same_nodes and published_matrix(self._given) is None:
+                # Even transforming can advance a step's generator.
+                fitted = copy.deepcopy(self._given)
+        return explained_shares(fitted, self._refitter.X, self._weights)
 
     def run(
         self,
         draw: Draw,
-        measure: Measure,
+        measure: NodeMeasure,
         n_resamples: int,
         n_jobs: int | None,
         verbose: int,

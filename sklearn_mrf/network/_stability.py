@@ -12,13 +12,15 @@ from .._utils.types import Floats, Seed, Table
 from ..plots import StabilityDisplay
 from ._by_node import read_communities
 from ._centrality import Measures, read_measures
-from ._node_samples import NodeMeasures, NodeResampler
-from ._resample import ResampleCounts
+from ._node_samples import NodeMeasures
+from ._resample import ResampleCounts, Resampler
 
 #: The shares of cases to drop, as in R's bootnet.
 LEVELS = np.linspace(0.05, 0.75, 10)
 # The CS coefficient's definition: more than this share of resamples must hold up.
 _CERTAINTY = 0.95
+# With fewer resamples at a level, one in twenty cannot be seen to fail.
+_ENOUGH_A_LEVEL = 20
 # NumPy's hypergeometric draw takes fewer cases than this. With more, dropping each on
 # its own gives all but the same distribution.
 _HYPERGEOMETRIC_LIMIT = 10**9
@@ -39,6 +41,8 @@ class StabilityResult(ResampleCounts):
         For each measure, the largest share of cases that can be dropped while more
         than 95% of resamples still correlate above ``threshold`` with the original.
         Above 0.5 is good, and below 0.25 the measure should not be interpreted.
+        Under 200 resamples, every smaller share must hold up too. Under 10, some
+        shares are never tried, and it is NaN.
     correlations : DataFrame
         One row a resample: the share ``dropped``, and each measure's correlation over
         the nodes for which it is defined both times. It is NaN, which counts against
@@ -73,9 +77,11 @@ class StabilityResult(ResampleCounts):
         return display.plot(**options)
 
 
-def _drop_cases(weights: Floats, rng: np.random.Generator) -> tuple[float, Floats]:
-    """Return a random level, and each row's cases after that share is dropped."""
-    level = rng.choice(LEVELS)
+def _drop_cases(
+    weights: Floats, number: int, rng: np.random.Generator
+) -> tuple[float, Floats]:
+    """Return the next level, and each row's cases after that share is dropped."""
+    level = LEVELS[number % len(LEVELS)]
     whole = np.floor(weights).astype(np.int64)
     if whole.sum() < _HYPERGEOMETRIC_LIMIT:
         kept = rng.multivariate_hypergeometric(whole, round(whole.sum() * (1 - level)))
@@ -110,7 +116,11 @@ def _correlation(before: Floats, after: Floats) -> float:
 def cs_coefficients(correlations: pd.DataFrame, threshold: float) -> pd.Series:
     """Return each measure's largest level at which over 95% exceed the threshold."""
     passed = correlations.set_index("dropped") > threshold
-    stable = passed.groupby("dropped").mean() > _CERTAINTY
+    by_level = passed.groupby("dropped")
+    stable = by_level.mean() > _CERTAINTY
+    if by_level.size().min() < _ENOUGH_A_LEVEL:
+        # A level can then pass by luck, so all those below it must bear it out.
+        stable = stable.cummin()
     levels_if_stable = stable.mul(stable.index, axis=0)
     return levels_if_stable.max().rename("cs_coefficient")
 
@@ -131,7 +141,7 @@ def stability(
 ) -> StabilityResult:
     """Refit a network on subsets of its rows, to see whether centrality holds up.
 
-    Each resample drops a share of the cases, drawn from ten levels between 5% and 75%.
+    Each resample drops a share of the cases, taking in turn ten levels from 5% to 75%.
 
     Parameters
     ----------
@@ -141,7 +151,8 @@ def stability(
     X : table of shape (n_samples, n_features)
         The rows, with NaN for unobserved cells.
     n_resamples : int, default=1000
-        The number of resamples, over all levels.
+        The number of resamples, over all levels. The CS coefficient needs at least 10,
+        and is rough under 200.
     measures, communities : optional
         As in :func:`centrality`. The communities are the same in every resample.
         ``"predictability"`` is a measure too: a node's ``r2``, or its
@@ -169,7 +180,7 @@ def stability(
     chosen = read_measures(
         measures, communities is not None, has_rows=True, reserved="dropped"
     )
-    resampler = NodeResampler(estimator, X, sample_weight, groups, random_state)
+    resampler = Resampler(estimator, X, sample_weight, groups, random_state)
     labels = resampler.network.labels
     nodes = NodeMeasures(chosen, labels, read_communities(communities, labels))
     original = nodes.of_estimate(resampler.network, resampler.explain)
@@ -183,9 +194,13 @@ def stability(
             values[row] = list(map(_correlation, original, refit.value))
     table = pd.DataFrame(values, columns=list(chosen))
     table.insert(0, "dropped", [refit.label for refit in refits])
+    coefficients = cs_coefficients(table, threshold)
+    if n_resamples < len(LEVELS):
+        # Any of the levels that were never tried could be the answer.
+        coefficients[:] = np.nan
     return StabilityResult(
         **counts,
-        cs_coefficient=cs_coefficients(table, threshold),
+        cs_coefficient=coefficients,
         correlations=table,
         threshold=threshold,
     )

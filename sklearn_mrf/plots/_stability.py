@@ -104,8 +104,9 @@ class StabilityDisplay:
         text = heading(str(measure))
         reach = 0.0
         if self.cs_coefficient is not None and measure in self.cs_coefficient:
-            reach = self.cs_coefficient[measure]
-            text += f": CS = {reach:.2f}"
+            found = self.cs_coefficient[measure]
+            reach = np.nan_to_num(found)
+            text += ": too few resamples" if np.isnan(found) else f": CS = {found:.2f}"
         if not complete:
             text += " (blank where undefined)"
         bar = {"markevery": [1], "linewidth": 2, "clip_on": False, "zorder": 3}

@@ -20,7 +20,7 @@ from sklearn_mrf import (
 )
 from sklearn_mrf.network import _resampled_centrality
 from sklearn_mrf.network._differences import Resampled, difference_table
-from sklearn_mrf.network._stability import _correlation
+from sklearn_mrf.network._stability import _correlation, cs_coefficients
 
 QUIET = {"random_state": 0, "verbose": 0}
 WALK = np.random.default_rng(0).normal(size=(200, 5)).cumsum(axis=1)
@@ -260,3 +260,13 @@ def test_slips_are_refused_by_their_cause():
         network.bootstrap(fit, X, 2, **QUIET).differences("predictability")
     with pytest.raises(ValueError, match=r"^communities has nothing for"):
         plots.CentralityDisplay(network.centrality(fit)).plot(communities={"a": 0})
+
+
+def test_a_cs_coefficient_rests_only_on_levels_that_were_tried():
+    few = network.stability(GaussianMRF(), X, 5, **QUIET)
+    assert few.cs_coefficient.isna().all()
+    assert "Strength: too few resamples" in [t.get_text() for t in few.plot().ax_.texts]
+    tried = network.stability(GaussianMRF(), X, 10, **QUIET).correlations["dropped"]
+    assert_allclose(tried, np.linspace(0.05, 0.75, 10))
+    lucky = pd.DataFrame({"dropped": [0.1, 0.4, 0.7], "a": [0.9, 0.2, 0.9]})
+    assert cs_coefficients(lucky, 0.7)["a"] == 0.1

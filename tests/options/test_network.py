@@ -40,9 +40,10 @@ def test_threshold_is_the_correlation_that_a_stable_level_exceeds():
         result = network.stability(
             FIELD, X, 30, measures=["strength"], threshold=threshold, **QUIET
         )
-        # With under 20 resamples a level, more than 95% of them means all.
+        # With under 20 resamples a level, more than 95% of them means all, and a
+        # level needs those below it.
         worst = result.correlations.groupby("dropped")["strength"].min()
-        expected = max(worst.index[worst > threshold], default=0)
+        expected = max(worst.index[worst.cummin() > threshold], default=0)
         assert result.cs_coefficient["strength"] == expected
         assert result.threshold == threshold
         coefficients.append(expected)

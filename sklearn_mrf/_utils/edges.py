@@ -21,6 +21,10 @@ class Arcs(NamedTuple):
     edge_of: Ints
 
 
+#: The key, in a table's ``attrs``, of the size of the component behind its closeness.
+COMPONENT_SIZE = "component_size"
+
+
 def neighbourhoods(edges: Ints, n_nodes: int) -> Arcs:
     """Return the arcs of sorted edges."""
     # Listing the arcs to lower nodes first lets a stable sort leave neighbours sorted.

@@ -13,12 +13,19 @@ from scipy import sparse
 from .. import plots
 from .._utils.edges import edge_keys, transfer
 from .._utils.labels import NodeKeys
-from .._utils.options import check_choice, check_number
+from .._utils.options import check_choice, check_flag, check_number
 from .._utils.parallel import short_slices
 from .._utils.types import Floats, Ints, Seed, Table
 from ..models import Network
 from ._by_node import read_communities
-from ._centrality import BUILT_IN, PREDICTABILITY, UNSIGNED, Measures, read_measures
+from ._centrality import (
+    BUILT_IN,
+    PREDICTABILITY,
+    UNSIGNED,
+    Measures,
+    note_component,
+    read_measures,
+)
 from ._differences import QUANTILE_WORK, Resampled, check_n_items, difference_table
 from ._edge_samples import allowed_keys, stack_edges
 from ._node_samples import NodeMeasures
@@ -67,7 +74,8 @@ class BootstrapResult(ResampleCounts):
         Resamples admit more false edges than the fit, so their quantiles drift from
         the estimate. The intervals allow for that; see :doc:`/network`. A closeness
         counts in the resamples in which it is defined, and has no interval if those
-        are fewer than half. The table is built at its first use.
+        are fewer than half. It is taken over the estimate's component in every
+        resample. The table is built at its first use.
         """
         nodes = node_index(self._nodes.network.labels)
         tables = []
@@ -77,10 +85,17 @@ class BootstrapResult(ResampleCounts):
             low, high = np.maximum(found.intervals(self.level), least)
             columns = {"value": found.values, "low": low, "high": high}
             tables.append(pd.DataFrame({"node": nodes, "measure": name, **columns}))
-        return pd.concat(tables, ignore_index=True)
+        table = pd.concat(tables, ignore_index=True)
+        if "closeness" in self._nodes.chosen.values():
+            note_component(table, self._nodes.network)
+        return table
 
     def differences(
-        self, of: str = "edges", items: Iterable[Any] | None = None
+        self,
+        of: str = "edges",
+        items: Iterable[Any] | None = None,
+        *,
+        absolute: bool = False,
     ) -> pd.DataFrame:
         """Test whether edges differ in weight, or nodes in centrality, pair by pair.
 
@@ -95,6 +110,9 @@ class BootstrapResult(ResampleCounts):
         items : sequence, optional
             The nodes, or the edges as ``(source, target)``, to compare: two or more.
             By default all nodes, or the edges of the estimate.
+        absolute : bool, default=False
+            Compare the edges' sizes, to ask which is stronger. By default their signed
+            weights are compared, so that 0.3 and -0.3 differ.
 
         Returns
         -------
@@ -109,8 +127,11 @@ class BootstrapResult(ResampleCounts):
                 " bootstrap again with 'predictability' among its measures."
             )
         check_choice("of", of, dict.fromkeys(["edges", *self._nodes.chosen, *BUILT_IN]))
+        check_flag("absolute", absolute)
         if of == "edges":
-            return self._edge_differences(items)
+            return self._edge_differences(items, absolute)
+        if absolute:
+            raise ValueError(f"absolute=True compares edges, and not {of!r}.")
         labels = self._nodes.network.labels
         rows = list(range(len(labels)))
         if items is not None:
@@ -120,7 +141,9 @@ class BootstrapResult(ResampleCounts):
         names = [labels[row] for row in rows]
         return difference_table(names, self._nodes.of(of).take(rows), self.level)
 
-    def _edge_differences(self, items: Iterable[Any] | None) -> pd.DataFrame:
+    def _edge_differences(
+        self, items: Iterable[Any] | None, absolute: bool
+    ) -> pd.DataFrame:
         network = self._nodes.network
         labels = network.labels
         pairs = network.edges if items is None else _read_pairs(_listed(items), labels)
@@ -133,6 +156,9 @@ class BootstrapResult(ResampleCounts):
         # A pair that the graph forbids is zero in every resample.
         samples = np.zeros((len(pairs), self.samples.shape[0]))
         samples[columns >= 0] = self.samples[:, columns[columns >= 0]].toarray().T
+        if absolute:
+            values = np.abs(values)
+            samples = np.abs(samples)
         names = [(labels[i], labels[j]) for i, j in pairs]
         return difference_table(names, Resampled(values, samples), self.level)
 
@@ -165,13 +191,18 @@ class BootstrapResult(ResampleCounts):
         return plots.CentralityDisplay(self.centrality).plot(**options)
 
     def plot_differences(
-        self, of: str = "edges", items: Iterable[Any] | None = None, **options: Any
+        self,
+        of: str = "edges",
+        items: Iterable[Any] | None = None,
+        *,
+        absolute: bool = False,
+        **options: Any,
     ) -> plots.DifferenceDisplay:
         """Draw the tests of differences as a matrix.
 
         Parameters
         ----------
-        of, items
+        of, items, absolute
             As in :meth:`differences`.
         **options
             For :meth:`sklearn_mrf.plots.DifferenceDisplay.plot`.
@@ -180,9 +211,10 @@ class BootstrapResult(ResampleCounts):
         -------
         DifferenceDisplay
         """
-        table = self.differences(of, items)
+        table = self.differences(of, items, absolute=absolute)
         if of == "edges":
             kind, meaning = "edges", self._nodes.network.meaning
+            meaning = f"Absolute {meaning.lower()}" if absolute else meaning
         else:
             kind, meaning = "nodes", str(of).replace("_", " ").capitalize()
         display = plots.DifferenceDisplay(table, items=kind, meaning=meaning)

@@ -7,9 +7,11 @@ from typing import Any
 import networkx as nx
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from .._kernels.shortest_paths import path_sums
-from .._utils.edges import node_sums
+from .._utils.edges import COMPONENT_SIZE, node_sums
 from .._utils.options import check_choice
 from .._utils.types import Floats, Ints
 from ..estimators import weighted_graph
@@ -90,6 +92,27 @@ class Centralities:
         sizes, distances, _ = self._paths
         return 1 / np.where(sizes == sizes.max(initial=2), distances, np.nan)
 
+    def closeness_within(self, components: Ints) -> Floats:
+        """Return closeness over the nodes of another network's largest components.
+
+        A sum of distances grows with its number of terms. So other nodes are left out,
+        and the mean distance stands in for those that are cut off here. A node that is
+        not in a piece of over half of its component gets NaN.
+        """
+        edges = self.network.edges
+        is_inside = components[edges[:, 0]] == components[edges[:, 1]]
+        inner = self
+        if not is_inside.all():
+            weights = self.network.weights[is_inside]
+            inner = Centralities(
+                self.network._replace(edges=edges[is_inside], weights=weights)
+            )
+        sizes, distances, _ = inner._paths
+        wanted = np.bincount(components)[components]
+        most = wanted.max(initial=2)
+        is_defined = (wanted == most) & (2 * sizes > most)
+        return (sizes - 1) / (most - 1) / np.where(is_defined, distances, np.nan)
+
     @property
     def betweenness(self) -> Floats:
         """How many ordered pairs have a shortest path through each node."""
@@ -104,6 +127,19 @@ class Centralities:
     def bridge_expected_influence(self) -> Floats:
         """``sum_j w_ij``, over the nodes j of other communities."""
         return self._sums(self._bridge_weights)
+
+
+def components_of(network: Network) -> Ints:
+    """Return the number of each node's connected component."""
+    shape = (len(network.labels),) * 2
+    ends = network.edges.T.astype(np.int32)
+    links = sparse.csr_array((np.ones(len(network.edges)), tuple(ends)), shape)
+    return connected_components(links, directed=False)[1]
+
+
+def note_component(table: pd.DataFrame, network: Network) -> None:
+    """Record on a table of closeness how many nodes each of its sums is over."""
+    table.attrs[COMPONENT_SIZE] = int(np.bincount(components_of(network)).max())
 
 
 def _name_of(measure: Measure) -> str:
@@ -182,7 +218,8 @@ def centrality(
         - ``"expected_influence"``: its sum of w.
         - ``"closeness"``: one over its summed distances to the other nodes of the
           largest component, with ``1 / |w|`` as an edge's length. It is NaN outside
-          that component. Components that tie for the largest all count.
+          that component. Components that tie for the largest all count. A smaller
+          component has a shorter sum, so compare values only over the same nodes.
         - ``"betweenness"``: the ordered pairs whose shortest path crosses it.
         - ``"bridge_strength"``, ``"bridge_expected_influence"``: the first two, over
           its edges to other communities.
@@ -211,4 +248,7 @@ def centrality(
     network = weighted_graph(estimator)
     found = Centralities(network, read_communities(communities, network.labels))
     columns = {name: found.of(measure) for name, measure in chosen.items()}
-    return pd.DataFrame(columns, node_index(network.labels), dtype=float)
+    table = pd.DataFrame(columns, node_index(network.labels), dtype=float)
+    if "closeness" in chosen.values():
+        note_component(table, network)
+    return table

@@ -18,6 +18,7 @@ from ._centrality import (
     Centralities,
     Measure,
     check_measure,
+    components_of,
 )
 from ._differences import Resampled
 
@@ -81,9 +82,16 @@ class ResampledCentrality:
             yield self.network._replace(edges=edges, weights=by_row.data[start:end])
 
     def _work_out(self, measures: tuple[str, ...]) -> None:
+        components = components_of(self.network)
+
         def evaluate(network: Network) -> list[Floats]:
             centralities = Centralities(network, self.membership)
-            return [centralities.of(measure) for measure in measures]
+            return [
+                centralities.closeness_within(components)
+                if measure == "closeness"
+                else centralities.of(measure)
+                for measure in measures
+            ]
 
         progress = tqdm(
             thread_map(evaluate, self._networks(), self.n_jobs),

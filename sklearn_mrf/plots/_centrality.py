@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from .._utils.edges import COMPONENT_SIZE
 from .._utils.types import Bools, Floats, Ints
 from ._diagram import read_nodes
 from ._rows import FULL_TYPE, inches_of, label_rows, one_line, room_for, type_size
@@ -36,7 +37,8 @@ class CentralityDisplay:
     """One panel a measure of centrality, and one row a node.
 
     A value that is NaN, as closeness is outside the largest component, is written as
-    undefined.
+    undefined. Closeness over different components has no common scale, so if the
+    groups' differ, each group's is divided by its own mean, and the axis says so.
 
     Parameters
     ----------
@@ -95,6 +97,12 @@ class CentralityDisplay:
         measures = _chosen_measures(tables, measures)
         # By measure, part (value, low, high), group and node.
         data = np.stack([_cube(t, measures, nodes) for t in tables.values()], axis=2)
+        relative = [
+            measure == "closeness" and self._components_differ(parts[0])
+            for measure, parts in zip(measures, data, strict=True)
+        ]
+        for k in np.flatnonzero(relative).tolist():
+            data[k] /= pd.DataFrame(data[k, 0].T).mean().to_numpy()[:, None]
         if standardize:
             data = np.stack([_z_scores(measure) for measure in data])
         (look,) = read_nodes(
@@ -109,9 +117,9 @@ class CentralityDisplay:
         fills = look.fills()[order] if titles and not grouped else None
         styles = _styles(len(tables), fills, size)
         panels = np.ravel(self.ax_)
-        for panel, measure, values in zip(panels, measures, data, strict=True):
+        for k, (panel, values) in enumerate(zip(panels, data, strict=True)):
             _draw_measure(panel, values[..., order], styles, size)
-            _name_measure(panel, measure, standardize, values[0], size)
+            _name_measure(panel, measures[k], relative[k], standardize, values[0], size)
             label_rows(panel.yaxis, one_line(self.order_), size)
             panel.tick_params(labelleft=panel is panels[0])
         if not size:
@@ -129,6 +137,17 @@ class CentralityDisplay:
         if not groups:
             raise ValueError("centrality has no group to draw.")
         return {name: _long(table) for name, table in groups.items()}
+
+    def _components_differ(self, closeness: Floats) -> bool:
+        """Return whether the groups, a row each, have closeness over other nodes."""
+        if not isinstance(self.centrality, Mapping):
+            return False
+        defined = np.isfinite(closeness)
+        drawn = np.flatnonzero(defined.any(axis=1))
+        # Components that tie leave no NaN by which to tell their size.
+        sizes = [table.attrs.get(COMPONENT_SIZE) for table in self.centrality.values()]
+        known = {sizes[k] for k in drawn} - {None}
+        return len(known) > 1 or len(np.unique(defined[drawn], axis=0)) > 1
 
     def _make_axes(
         self, ax: Any, n_measures: int, n_groups: int, titles: list[str]
@@ -275,10 +294,17 @@ def _offset(k: int, n_groups: int) -> float:
 
 
 def _name_measure(
-    ax: Any, measure: str, standardize: bool, values: Floats, size: float
+    ax: Any,
+    measure: str,
+    relative: bool,
+    standardize: bool,
+    values: Floats,
+    size: float,
 ) -> None:
     """Label a panel, and count the undefined values that its rows cannot show."""
     lines = [heading(str(measure))]
+    if relative:
+        lines += ["over its group's mean,", "as components differ"]
     if standardize:
         lines.append("z-score")
     if not size and np.isnan(values).any():

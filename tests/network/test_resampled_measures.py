@@ -1,6 +1,7 @@
 """Centrality under resampling, tests of differences, and the rows behind a matrix."""
 
 import pickle
+from itertools import combinations
 
 import networkx as nx
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 from sklearn_mrf import (
+    BinaryModel,
     GaussianModel,
     GaussianMRF,
     IsingStructure,
@@ -18,7 +20,9 @@ from sklearn_mrf import (
     network,
     plots,
 )
+from sklearn_mrf.estimators import weighted_graph
 from sklearn_mrf.network import _resampled_centrality
+from sklearn_mrf.network._centrality import Centralities
 from sklearn_mrf.network._differences import Resampled, difference_table
 from sklearn_mrf.network._stability import _correlation, cs_coefficients
 
@@ -270,3 +274,41 @@ def test_a_cs_coefficient_rests_only_on_levels_that_were_tried():
     assert_allclose(tried, np.linspace(0.05, 0.75, 10))
     lucky = pd.DataFrame({"dropped": [0.1, 0.4, 0.7], "a": [0.9, 0.2, 0.9]})
     assert cs_coefficients(lucky, 0.7)["a"] == 0.1
+
+
+def test_edges_of_opposite_signs_differ_in_weight_and_not_in_size(result):
+    flipped = network.bootstrap(GaussianMRF(), X.assign(e=-X.e), 60, **QUIET)
+    pair = [("c", "d"), ("d", "e")]
+    assert flipped.differences("edges", pair)["difference"].item() > 1
+    sizes = flipped.differences("edges", pair, absolute=True)
+    assert_frame_equal(sizes, result.differences("edges", pair))
+    with pytest.raises(ValueError, match="compares edges"):
+        flipped.differences("strength", absolute=True)
+
+
+def of_links(*edges):
+    return BinaryModel.from_edges(list(edges), np.ones(len(edges)), np.zeros(6))
+
+
+def test_a_resample_has_closeness_over_the_component_of_the_estimate():
+    components = np.array([0, 0, 0, 0, 1, 2])
+
+    def closeness(*edges):
+        found = Centralities(weighted_graph(of_links(*edges)))
+        return found.closeness_within(components)
+
+    path = [(0, 1), (1, 2), (2, 3)]
+    assert_allclose(1 / closeness(*path, (3, 4), (4, 5)), [6, 4, 4, 6, np.nan, np.nan])
+    assert_allclose(1 / closeness(*path[:2]), [4.5, 3, 4.5, *[np.nan] * 3])
+    assert np.isnan(closeness((0, 1), (2, 3))).all()
+
+
+@pytest.mark.parametrize("second", [[], [(3, 4), (4, 5), (3, 5)]])
+def test_a_smaller_component_is_not_drawn_as_closer(second):
+    whole = network.centrality(of_links(*combinations(range(6), 2)), "closeness")
+    part = network.centrality(of_links((0, 1), (1, 2), (0, 2), *second), "closeness")
+    (ax,) = np.ravel(plots.CentralityDisplay({"a": whole, "b": part}).plot().ax_)
+    assert_allclose([dots.get_offsets()[:, 0].max() for dots in ax.collections], 1)
+    assert "components differ" in ax.get_xlabel()
+    (ax,) = np.ravel(plots.CentralityDisplay({"a": part, "b": part}).plot().ax_)
+    assert ax.get_xlabel() == "Closeness"

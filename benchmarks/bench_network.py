@@ -1,10 +1,11 @@
-"""Resampling bfi's network, against NetworkComparisonTest's recorded time."""
+"""Centrality against igraph, and resampling against NetworkComparisonTest."""
 
 from collections.abc import Iterator
+from importlib.util import find_spec
 
 import numpy as np
 
-from sklearn_mrf import GaussianMRF, network
+from sklearn_mrf import BinaryModel, GaussianMRF, network
 
 from . import data
 from .peers import timed
@@ -66,7 +67,43 @@ def with_gaps(bfi) -> Row:
     )
 
 
+def igraph_centrality(n_nodes, edges, weights):
+    """Return the four measures, a column each, as ``network.centrality`` has them."""
+    import igraph
+
+    graph = igraph.Graph(n_nodes, edges.tolist())
+    sizes = np.abs(weights)
+    lengths = (1 / sizes).tolist()
+
+    def measure():
+        return np.column_stack(
+            [
+                graph.strength(weights=sizes.tolist()),
+                graph.strength(weights=weights.tolist()),
+                graph.closeness(weights=lengths, normalized=False),
+                2 * np.array(graph.betweenness(weights=lengths)),
+            ]
+        )
+
+    return timed(measure)
+
+
+def centrality(n_nodes=1000, n_edges=22_000) -> Row:
+    rng = np.random.default_rng(0)
+    pairs = np.column_stack(np.triu_indices(n_nodes, 1))
+    edges = rng.choice(pairs, n_edges, replace=False)
+    weights = rng.choice([-1, 1], n_edges) * rng.uniform(0.05, 0.5, n_edges)
+    model = BinaryModel.from_edges(edges, weights, np.zeros(n_nodes))
+    seconds, ours = timed(lambda: network.centrality(model))
+    peer, expected = None, ours
+    if find_spec("igraph"):
+        peer, expected = igraph_centrality(n_nodes, edges, weights)
+    agrees = np.allclose(ours, expected, rtol=1e-9, atol=1e-12)
+    return Row(f"Centrality, {n_nodes} nodes", seconds, "igraph", peer, 2, agrees)
+
+
 def rows() -> Iterator[Row]:
+    yield centrality()
     if (bfi := data.read("continuous/bfi")) is None:
         return
     if (groups := data.read("groups/bfi_groups")) is not None:

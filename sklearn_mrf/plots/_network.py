@@ -117,8 +117,8 @@ class NetworkDisplay:
             table of :func:`~sklearn_mrf.network.predictability`, it is ``r2`` or
             ``normalized_accuracy``.
         key : bool, dict, Series or sequence, optional
-            True puts short codes in the nodes and lists the names in the legend, by
-            group. By default, that is done for long names. Give each node's full
+            True numbers the nodes in their order, and lists the names in the legend,
+            by group. By default, that is done for long names. Give each node's full
             text to list that instead.
         edge_labels : bool, optional
             Write each weight beside its edge, where there is a free spot. By

@@ -84,7 +84,9 @@ def test_two_groups_fit_in_plain_subplots_at_one_size_with_the_whole_key():
     assert geometry.faults(axes[0]) + geometry.faults(axes[1]) == []
     first, second = (geometry.discs(ax)[0] for ax in axes)
     assert_allclose(first - first[0], second - second[0], atol=1e-6)
-    listed = " ".join(legend_texts(axes[0]) + legend_texts(axes[1]))
+    assert axes[0].get_legend() is None
+    listed = " ".join(legend_texts(axes[1]))
+    assert listed.index("Panel 2") < listed.index("Under 0.1 not drawn")
     assert all(f" {k} " in listed for k in range(12))
 
 
@@ -105,7 +107,7 @@ def test_a_circle_goes_group_by_group_and_a_key_follows():
     clockwise = np.argsort(np.arctan2(x, y) % (2 * np.pi))
     assert [GROUPS[k] for k in clockwise] == sorted(GROUPS)
     codes = [text.get_text() for text in display.ax_.texts[:12]]
-    assert codes[:4] == ["M1", "S1", "W1", "M2"]
+    assert codes == [str(k + 1) for k in range(12)]
     handles = display.ax_.get_legend().legend_handles
     rows = zip(handles, legend_texts(display.ax_), strict=True)
     key = {h.get_text(): text for h, text in rows if hasattr(h, "get_text")}

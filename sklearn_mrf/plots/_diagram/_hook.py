@@ -23,5 +23,5 @@ class Hook(Artist):
         legend = ax.get_legend()
         self.scene.arrange(renderer)
         # The axes have already listed what they will draw, without a new legend.
-        if ax.get_legend() is not legend:
+        if ax.get_legend() not in (legend, None):
             ax.get_legend().draw(renderer)

@@ -1,5 +1,6 @@
 """The legend and the key: their entries, set in columns of any height."""
 
+import re
 import textwrap
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -62,18 +63,22 @@ class Contents:
         self.notes = [block for block in blocks if block not in self.key]
         self.settings = _settings(title, blocks)
 
-    def part(self, index: int, count: int) -> "Contents":
-        """Return the notes with one of ``count`` parts of the key, in whole groups."""
-        blocks = self.key
-        if len(blocks) < count:
-            length = -(-sum(map(len, blocks)) // count)
-            blocks = [
-                b[k : k + length] for b in blocks for k in range(0, len(b), length)
-            ]
-        lengths = np.array([len(block) for block in blocks])
-        parts = count * (lengths.cumsum() - lengths / 2) // lengths.sum()
-        own = [blocks[k] for k in np.flatnonzero(parts == index)]
-        return Contents(self.title, self.notes + (own or [[_BLANK]]))
+    def can_join(self, other: "Contents") -> bool:
+        """Return whether one legend would save repeating the key, or everything."""
+        if (self.title, self.key) != (other.title, other.key):
+            return False
+        return bool(self.key) or self.notes == other.notes
+
+
+def join(parts: list[Contents], names: list[str]) -> Contents:
+    """Return one legend for several. Notes that differ stand under these names."""
+    first = parts[0]
+    shared = [b for b in first.notes if all(b in part.notes for part in parts)]
+    own = []
+    for part, name in zip(parts, names, strict=True):
+        if entries := [e for b in part.notes if b not in shared for e in b]:
+            own.append([Entry(name, bold=True), *entries])
+    return Contents(first.title, own + shared + first.key)
 
 
 def _settings(title: str, blocks: list[list[Entry]]) -> list[Setting]:
@@ -117,12 +122,18 @@ class _Widths(dict[str, float]):
         return widest * (_BOLD_WIDTH if entry.bold else 1)
 
 
+class _Wrapper(textwrap.TextWrapper):
+    """Also breaks after an underscore, since column names often have no spaces."""
+
+    wordsep_re = re.compile(r"( +)|(?<=[^\W_][_-])")
+
+
 def _lines(entry: Entry, letters: int) -> list[Entry]:
     """Return an entry as one row for each line of its text."""
     text = entry.text
     if len(text) > _MAX_LETTERS:
         text = text[:_MAX_LETTERS] + "\N{HORIZONTAL ELLIPSIS}"
-    first, *rest = textwrap.wrap(text, letters) or [""]
+    first, *rest = _Wrapper(letters).wrap(text) or [""]
     return [entry._replace(text=first), *(Entry(t, bold=entry.bold) for t in rest)]
 
 

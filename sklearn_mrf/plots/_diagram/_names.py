@@ -2,14 +2,12 @@
 
 import re
 import textwrap
-from collections import Counter
 from collections.abc import Hashable, Sequence
 from datetime import datetime, time
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._utils.types import Ints
 from ._values import by_node
 
 # Beyond this, the names hide the network.
@@ -35,9 +33,7 @@ class Names(NamedTuple):
     key: list[str] | None = None
 
 
-def name_nodes(
-    labels: Sequence[Hashable], key: Any, groups: Ints, titles: list[str], side: float
-) -> Names:
+def name_nodes(labels: Sequence[Hashable], key: Any, side: float) -> Names:
     """Read the ``key`` option, for a network that is ``side`` points wide."""
     names = [as_text(label) for label in labels]
     longest = max(map(len, names))
@@ -57,10 +53,12 @@ def name_nodes(
             f"A key can list {_MAX_NAMED_NODES} nodes, and this network has"
             f" {len(names)}."
         )
+    # Nothing but the columns' order sets them, so every figure of a table agrees.
+    numbers = [str(k + 1) for k in range(len(names))]
     if is_flag:
-        return Names(_codes(groups, titles), inside=True, key=names)
+        return Names(numbers, inside=True, key=names)
     texts = [as_text(text) for text in by_node(key, labels, "key")]
-    codes = names if longest <= _MAX_CODE_LETTERS else _codes(groups, titles)
+    codes = names if longest <= _MAX_CODE_LETTERS else numbers
     return Names(codes, inside=True, key=texts)
 
 
@@ -85,19 +83,3 @@ def _wrapped(name: str) -> str:
             lines.append("")
         lines[-1] += part
     return "\n".join(lines)
-
-
-def _codes(groups: Ints, titles: list[str]) -> list[str]:
-    """Number the nodes within their groups, after the group's first letters."""
-    for length in (1, 2):
-        prefixes = [title[:length].capitalize() for title in titles]
-        distinct = len(set(prefixes)) == len(prefixes) > 0
-        if distinct and all(map(str.isalpha, prefixes)) and groups.min() >= 0:
-            counts: Counter[int] = Counter()
-            codes = []
-            for group in groups:
-                counts[group] += 1
-                codes.append(f"{prefixes[group]}{counts[group]}")
-            return codes
-    ranks = np.argsort(np.argsort(groups, kind="stable"))
-    return [str(rank + 1) for rank in ranks]

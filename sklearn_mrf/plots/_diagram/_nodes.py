@@ -69,7 +69,7 @@ def read_nodes(
         repeated = index[index.duplicated()][0]
         raise ValueError(f"Two nodes are labelled {repeated!r}; labels must differ.")
     codes, titles = _read_groups(groups, labels, groups_option)
-    names = name_nodes(labels, key, codes, titles, side)
+    names = name_nodes(labels, key, side)
     sizes, size_notes = _read_sizes(node_sizes, labels)
     networks = []
     for size, option in zip(sizes, rings, strict=True):

@@ -9,8 +9,8 @@ from ._legend import Setting
 
 #: The size of the legend's type in points, where there is room.
 FULL_TYPE = 9.0
-#: Type smaller than this is worth much of a network's size to avoid.
-LEGIBLE_TYPE = 6.0
+# Type smaller than this is worth much of a network's size to avoid.
+_LEGIBLE_TYPE = 7.0
 #: The white between a network and the legend, in multiples of the type's size.
 GAP = 1.4
 # Smaller axes start from smaller type: a point for so many of their shorter side.
@@ -44,12 +44,12 @@ def plan_legend(
     The legend lies along a side of ``frame``, and takes its room from ``boxes``.
     ``side`` is True for below and False for the right, or None for the better.
     """
-    shortest = min(min(box.width, box.height) for box in boxes)
+    shortest = min(frame.width, frame.height)
     sizes = np.clip(shortest / _POINTS_A_POINT, _SMALL_TYPE, FULL_TYPE) * _SHRINKS
     widths = np.outer([setting.width for setting in settings], sizes)
     heights = np.outer([setting.height for setting in settings], sizes)
     breaks = np.array([setting.breaks for setting in settings])[:, None]
-    type_worth = sizes * np.minimum(sizes / LEGIBLE_TYPE, 1)
+    type_worth = sizes * np.minimum(sizes / _LEGIBLE_TYPE, 1)
     worths = []
     for below, thickness in enumerate([widths, heights]):
         free = [_free(box, frame, thickness + GAP * sizes, below) for box in boxes]

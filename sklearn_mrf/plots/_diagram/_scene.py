@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from ._geometry import Box
-from ._legend import Contents, build_legend, set_line_widths
+from ._legend import Contents, build_legend, join, set_line_widths
 from ._panel import Panel, box_of
-from ._rooms import GAP, LEGIBLE_TYPE, Plan, plan_legend, share_out
+from ._rooms import GAP, Plan, plan_legend, share_out
 from ._writing import POINTS_AN_INCH
 
 # Type is measured again after it shrinks, as its width is rounded to pixels.
@@ -19,7 +19,7 @@ class Scene:
     """Panels of one size, and a legend that lies within their axes.
 
     Scenes of one figure that share a layout, in axes of one size, are twins. They are
-    drawn at one scale, and list a key between them if it is too long for one.
+    drawn at one scale, and become one scene if their legends would repeat each other.
     """
 
     def __init__(self, panels: list[Panel], contents: Contents) -> None:
@@ -39,6 +39,7 @@ class Scene:
         self.panels = [panel for panel in self.panels if panel.is_drawn()]
         if not self.panels:
             return
+        self._join_twins()
         twins = self._twins()
         own = self._make_room(twins, renderer)
         rooms = [twin._make_room(twins, renderer)[0] for twin in twins]
@@ -62,12 +63,41 @@ class Scene:
     def _boxes(self) -> list[Box]:
         return [box_of(panel.ax) for panel in self.panels]
 
-    def _twins(self) -> list["Scene"]:
-        """Return this scene and its twins, in the order of their axes."""
+    def _hooks(self) -> list[Any]:
         from ._hook import Hook
 
-        artists = [a for ax in self.panels[0].ax.figure.axes for a in ax.artists]
-        scenes = dict.fromkeys(a.scene for a in artists if isinstance(a, Hook))
+        axes = self.panels[0].ax.figure.axes
+        return [a for ax in axes for a in ax.artists if isinstance(a, Hook)]
+
+    def _join_twins(self) -> None:
+        """Take over the twins whose legend repeats this one, and set one for all."""
+        alike = [
+            twin
+            for twin in self._twins()
+            if twin._has_legend() and twin.contents.can_join(self.contents)
+        ]
+        panels = [panel for twin in alike for panel in twin.panels]
+        if len(alike) < 2 or self not in alike or _frame_round(panels) is None:
+            return
+        names = [
+            twin.panels[0].ax.get_title() or f"Panel {k + 1}"
+            for k, twin in enumerate(alike)
+        ]
+        self.contents = join([twin.contents for twin in alike], names)
+        for hook in self._hooks():
+            if hook.scene in alike:
+                hook.scene = self
+        for twin in alike:
+            # Its axes may already have listed it among what they will draw.
+            twin.legend.set_visible(False)
+            twin.legend.remove()
+        self.panels = panels
+        self._plan = None
+        self._rooms = self._place_legend(self._plan_for(self.contents), None)
+
+    def _twins(self) -> list["Scene"]:
+        """Return this scene and its twins, in the order of their axes."""
+        scenes = dict.fromkeys(hook.scene for hook in self._hooks())
         twins = [s for s in scenes if s.panels and s.panels[0].is_like(self.panels[0])]
         return twins if self in twins else [self]
 
@@ -93,19 +123,9 @@ class Scene:
         """Return the legend's plan, on the side and in the type of the twins'."""
         if not self._has_legend():
             return None
-        twins = [twin for twin in twins if twin._has_legend()]
-        contents = {twin: twin.contents for twin in twins}
-        key = self.contents.key
-        sharing = [twin for twin in twins if key and twin.contents.key == key]
-        if (
-            len(sharing) > 1
-            and sharing[0]._plan_for(contents[sharing[0]]).size < LEGIBLE_TYPE
-        ):
-            for k, twin in enumerate(sharing):
-                contents[twin] = twin.contents.part(k, len(sharing))
-        plans = [twin._plan_for(contents[twin]) for twin in twins]
+        plans = [twin._plan_for(twin.contents) for twin in twins if twin._has_legend()]
         tightest = min(plans, key=lambda plan: plan.size)
-        plan = self._plan_for(contents[self], tightest.below)
+        plan = self._plan_for(self.contents, tightest.below)
         return plan._replace(size=min(plan.size, tightest.size))
 
     def _plan_for(self, contents: Contents, side: bool | None = None) -> Plan:
@@ -149,11 +169,16 @@ class Scene:
 
     def _frame(self) -> Box:
         """Return the box round all the axes or, if others lie in it, the last axes."""
-        from matplotlib.transforms import Bbox
+        return _frame_round(self.panels) or box_of(self.panels[-1].ax)
 
-        own = [panel.ax for panel in self.panels]
-        union = Bbox.union([ax.bbox for ax in own])
-        others = [ax for ax in own[0].figure.figure.axes if ax not in own]
-        if any(union.padded(-1).overlaps(ax.bbox) for ax in others):
-            return box_of(own[-1])
-        return Box(*union.extents * POINTS_AN_INCH / own[0].figure.dpi)
+
+def _frame_round(panels: list[Panel]) -> Box | None:
+    """Return the box round the panels' axes, or None if other axes lie in it."""
+    from matplotlib.transforms import Bbox
+
+    own = [panel.ax for panel in panels]
+    union = Bbox.union([ax.bbox for ax in own])
+    others = [ax for ax in own[0].figure.figure.axes if ax not in own]
+    if any(union.padded(-1).overlaps(ax.bbox) for ax in others):
+        return None
+    return Box(*union.extents * POINTS_AN_INCH / own[0].figure.dpi)

@@ -2,9 +2,12 @@
 
 import warnings
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 from scipy.special import ndtr, softmax
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
 
 from sklearn_mrf import GaussianMRF, IsingStructure, graphs, network
 
@@ -32,6 +35,10 @@ class Case(NamedTuple):
     strength: float = 1.0
     #: The share of the second group's cells that are missing.
     gaps: float = 0.0
+    #: The same for the first item alone.
+    item_gaps: float = 0.0
+    #: Whether a pipeline fills the gaps with the columns' means.
+    imputed: bool = False
     #: Added to every cell of the second group.
     offset: float = 0.0
     weighted: bool = False
@@ -44,11 +51,13 @@ CASES = {
     "300 and 300, shifted": Case(shifted=True),
     "600 and 150, shifted": Case((600, 150), shifted=True),
     "300 pairs, shifted": Case(paired=True, shifted=True),
+    "one item 80% missing in one group": Case(item_gaps=0.8),
 }
 #: The permutations treat these alike in every family, so only one is measured.
 DESIGNS = {
     "600 and 150, means 0.5 apart": Case((600, 150), offset=0.5),
     "gaps in one group": Case(gaps=0.2),
+    "gaps in one group, imputed": Case(gaps=0.2, imputed=True),
     "weights in one group": Case(weighted=True),
     "30 clusters each": Case(clustered=True),
 }
@@ -57,6 +66,8 @@ POWER_CASES = {
     "300 and 300, shifted": Case(shifted=True),
     "300 pairs, shifted": Case(paired=True, shifted=True),
 }
+#: Binary fits take four times as long.
+N_TABLES = {"GaussianMRF": 300, "IsingStructure": 100}
 
 
 def gaussian_rows(noise, graph, shifted):
@@ -111,14 +122,19 @@ def two_groups(rows, case, loses_edge, rng):
     if loses_edge:
         other[LOST] = other[LOST[::-1]] = 0
     Y = with_gaps(rows(noise[1], other, case.shifted), case.gaps, rng)
+    Y[:, 0] = with_gaps(Y[:, 0], case.item_gaps, rng)
     return rows(noise[0], graph, False), Y + case.offset, options
 
 
 def rejections(estimator, rows, case, loses_edge, n_tables, n_permutations):
     """Return the shares that reject strength, structure, LOST and any other edge."""
+    if case.imputed:
+        estimator = make_pipeline(SimpleImputer(), estimator)
     found = []
     for seed in range(n_tables):
-        X, Y, options = two_groups(rows, case, loses_edge, np.random.default_rng(seed))
+        # Each case has tables of its own, or one run of luck would show in them all.
+        rng = np.random.default_rng([seed, crc32(repr(case).encode())])
+        X, Y, options = two_groups(rows, case, loses_edge, rng)
         with warnings.catch_warnings(action="ignore"):
             result = network.compare(
                 estimator, X, Y, n_permutations, random_state=seed, verbose=0, **options
@@ -130,12 +146,13 @@ def rejections(estimator, rows, case, loses_edge, n_tables, n_permutations):
     return np.mean(np.less_equal(found, LEVEL), axis=0)
 
 
-def comparison_nulls(n_tables=300, n_permutations=19, cases=CASES, families=FAMILIES):
+def comparison_nulls(n_tables=None, n_permutations=19, cases=CASES, families=FAMILIES):
     """The rejections of a true null. With 19 permutations, 5% is an exact level."""
     for family in families:
         for name, case in cases.items():
+            total = n_tables or N_TABLES[family]
             strength, structure, _, edges = rejections(
-                *FAMILIES[family], case, False, n_tables, n_permutations
+                *FAMILIES[family], case, False, total, n_permutations
             )
             print(
                 f"{family}, {name}: strength {strength:.1%}, structure {structure:.1%},"
@@ -148,7 +165,7 @@ def comparison_designs(n_tables=200):
     comparison_nulls(n_tables, cases=DESIGNS, families=["GaussianMRF"])
 
 
-def comparison_power(n_tables=60, n_permutations=19, families=FAMILIES):
+def comparison_power(n_tables=40, n_permutations=99, families=FAMILIES):
     """How often the lost edge is found after adjustment, and how often any other is."""
     for family in families:
         for name, case in POWER_CASES.items():
@@ -156,3 +173,26 @@ def comparison_power(n_tables=60, n_permutations=19, families=FAMILIES):
                 *FAMILIES[family], case, True, n_tables, n_permutations
             )
             print(f"{family}, {name}: the lost edge {lost:.0%}, any other {others:.0%}")
+    found, others = strong_edge(n_tables, n_permutations)
+    print(f"GaussianMRF, a strong edge: {found:.0%}, any other {others:.0%}")
+
+
+def strong_edge(n_tables, n_permutations):
+    """The same for an edge that goes from 0.8 to 0.6, beside 39 noisy ones of 0.1."""
+    partials = np.zeros((15, 15))
+    ring = np.eye(13)
+    partials[2:, 2:] = 0.1 * sum(np.roll(ring, k, 1) for k in (-5, -2, -1, 1, 2, 5))
+    found = []
+    for seed in range(n_tables):
+        rng = np.random.default_rng(seed)
+        groups = []
+        for weight in 0.8, 0.6:
+            partials[0, 1] = partials[1, 0] = weight
+            covariance = np.linalg.inv(np.eye(15) - partials)
+            groups.append(rng.multivariate_normal(np.zeros(15), covariance, 300))
+        result = network.compare(
+            GaussianMRF(), *groups, n_permutations, random_state=seed, verbose=0
+        )
+        adjusted = result.edges["p_adjusted"]
+        found.append([adjusted[0], adjusted[1:].min()])
+    return np.mean(np.less_equal(found, LEVEL), axis=0)

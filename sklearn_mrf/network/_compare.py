@@ -20,7 +20,8 @@ from ._centrality import Measures, read_measures
 from ._compare_permutations import Permutations
 from ._compare_plan import Plan, make_plan
 from ._compare_samples import read_samples
-from ._compare_tests import PermutationTest, global_test, item_tests, node_tests
+from ._compare_tests import PermutationTest, edge_tests, global_test, node_tests
+from ._compare_untested import UntestedEdges
 from ._edge_samples import allowed_keys, stack_edges
 from ._node_samples import NodeMeasures
 from ._resample import Measure, Refit, Refitter, final_estimator, report, run_jobs
@@ -44,7 +45,9 @@ class ComparisonResult:
     edges : DataFrame
         For every allowed pair: ``source``, ``target``, its weights ``first`` and
         ``second``, its own ``p_value``, and ``p_adjusted``, which bounds the chance
-        of any false finding among all the pairs.
+        of any false finding among all the pairs. Where a group cannot estimate a pair,
+        as when a column is constant, its weight there and the p-values are NaN, and
+        every other test and measure leaves that pair out of both networks.
     centrality : DataFrame
         The same for each ``node`` and ``measure``, adjusted within each measure. The
         p-values are NaN where the measure is undefined in either network.
@@ -94,7 +97,8 @@ class ComparisonResult:
         -------
         ComparisonDisplay
         """
-        display = ComparisonDisplay(self.edges, self.nodes, meaning=self.meaning)
+        tested = self.edges.dropna(subset="p_value")
+        display = ComparisonDisplay(tested, self.nodes, meaning=self.meaning)
         return display.plot(**options)
 
     def __repr__(self) -> str:
@@ -108,7 +112,7 @@ class ComparisonResult:
             f" p = {self.strength.p_value:.3g}\n"
             f"  structure: largest difference {self.structure.statistic:.3f},"
             f" p = {self.structure.p_value:.3g}\n"
-            f"  edges:     {n_differing} of {len(self.edges)}"
+            f"  edges:     {n_differing} of {self.edges['p_value'].count()}"
             f" with p_adjusted <= {_LEVEL}"
         )
 
@@ -131,19 +135,21 @@ class _Summary(NamedTuple):
         centrality = np.abs(self.centrality - other.centrality)
         return _Summary(keys, np.abs(gaps), strength, centrality)
 
-    def at(self, keys: Ints) -> Floats:
-        """Return the weights of some sorted pairs, which include all the edges."""
-        weights = np.zeros(len(keys))
-        weights[np.searchsorted(keys, self.keys)] = self.weights
-        return weights
 
-
-def _summarise(measures: NodeMeasures, network: Network) -> _Summary:
-    """Put any fit's network on the nodes of the comparison."""
+def _summarise(
+    measures: NodeMeasures, untested: UntestedEdges, network: Network
+) -> _Summary:
+    """Put any fit's network on the nodes of the comparison, less the untested pairs."""
     matched = on_nodes(network, measures.labels)
     keys = edge_keys(matched.edges, len(measures.labels))
-    strength = float(np.abs(network.weights).sum())
-    return _Summary(keys, matched.weights, strength, measures.of_resample(matched))
+    is_out = untested.has(keys)
+    strength = np.abs(network.weights).sum() - np.abs(matched.weights[is_out]).sum()
+    kept = matched._replace(
+        edges=matched.edges[~is_out], weights=matched.weights[~is_out]
+    )
+    centrality = measures.of_resample(kept)
+    centrality[:, untested.is_constant] = np.nan
+    return _Summary(keys[~is_out], kept.weights, float(strength), centrality)
 
 
 @dataclass(frozen=True)
@@ -177,22 +183,27 @@ class _Job:
 def _edge_table(
     plan: Plan,
     nodes: tuple[Hashable, ...],
-    observed: list[_Summary],
+    networks: list[Network],
     permuted: list[_Summary],
     n_permutations: int,
 ) -> pd.DataFrame:
     """Test every pair that is allowed, or that is an edge of any fit."""
     allowed = [allowed_keys(fitted, nodes) for fitted in plan.fits]
-    wanted = np.concatenate([*allowed, *(one.keys for one in observed)])
+    matched = [on_nodes(network, nodes) for network in networks]
+    own_keys = [edge_keys(network.edges, len(nodes)) for network in matched]
+    wanted = np.concatenate([*allowed, *own_keys])
     found, gaps, _, _ = zip(*permuted, strict=True)
     keys, null = stack_edges(found, gaps, wanted)
     pairs = np.column_stack(np.divmod(keys, len(nodes)))
     node_scales = np.array([plan.node_scales.get(node, 1.0) for node in nodes])
     scales = node_scales[pairs].prod(axis=1)
-    first, second = (one.at(keys) for one in observed)
+    first, second = weights = np.zeros((2, len(keys)))
+    for side, untested in enumerate(plan.untested):
+        weights[side, np.searchsorted(keys, own_keys[side])] = matched[side].weights
+        weights[side, untested.on(nodes).has(keys)] = np.nan
     table = pair_table(nodes, pairs, first).rename(columns={"weight": "first"})
     table["second"] = second
-    table["p_value"], table["p_adjusted"] = item_tests(
+    table["p_value"], table["p_adjusted"] = edge_tests(
         np.abs(first - second), null, scales, n_permutations
     )
     return table
@@ -240,7 +251,8 @@ def compare(
     """Test whether two groups have the same network, by permuting their rows.
 
     Each permutation deals the rows into two groups anew, and refits both. The groups
-    may differ in their sizes, means, scales and prevalences. See :doc:`/comparing`.
+    may differ in their sizes, means, scales, prevalences and gaps. See
+    :doc:`/comparing`.
 
     Parameters
     ----------
@@ -298,10 +310,11 @@ def compare(
     of_nodes = NodeMeasures(chosen, nodes, read_communities(communities, nodes))
     for network in networks:
         of_nodes.of_estimate(on_nodes(network, nodes))
-    summarise = partial(_summarise, of_nodes)
+    untested = plan.untested[0].on(nodes) | plan.untested[1].on(nodes)
+    summarise = partial(_summarise, of_nodes, untested)
     observed = [summarise(network) for network in networks]
 
-    job = _Job(plan.refitters, plan.permutations, first.n_rows, summarise)
+    job = _Job(plan.refitters, plan.permutations, plan.n_first, summarise)
     refits = run_jobs(job, n_permutations, n_jobs, verbose, "permutation")
     counts = report(refits, "permutation")
     permuted = [refit.value for refit in refits if not refit.error]
@@ -312,7 +325,7 @@ def compare(
     return ComparisonResult(
         strength=global_test(gap.strength, strengths, n_permutations),
         structure=global_test(gap.weights.max(initial=0), largest, n_permutations),
-        edges=_edge_table(plan, nodes, observed, permuted, n_permutations),
+        edges=_edge_table(plan, nodes, networks, permuted, n_permutations),
         centrality=_centrality_table(of_nodes, observed, permuted, n_permutations),
         global_strengths=(observed[0].strength, observed[1].strength),
         nodes=nodes,

@@ -88,11 +88,11 @@ def match_margins(
     therefore get values within the other group's range, by matching quantiles.
     """
     move = _by_moments if kind == "moments" and not has_steps else _by_quantiles
-    first_cells = _editable(first.table)
-    second_cells = _editable(second.table)
+    first_cells = as_frame(first.table)
+    second_cells = as_frame(second.table)
     for j in range(first_cells.shape[1]):
-        above = _numbers(first_cells.iloc[:, j])
-        below = _numbers(second_cells.iloc[:, j])
+        above = as_numbers(first_cells.iloc[:, j])
+        below = as_numbers(second_cells.iloc[:, j])
         if above is None or below is None:
             continue
         one = Column(above, first.weights)
@@ -101,8 +101,8 @@ def match_margins(
             first_cells.isetitem(j, move(one, other))
             second_cells.isetitem(j, move(other, one))
     return (
-        replace(first, table=_like(first.table, first_cells)),
-        replace(second, table=_like(second.table, second_cells)),
+        replace(first, table=like(first.table, first_cells)),
+        replace(second, table=like(second.table, second_cells)),
     )
 
 
@@ -131,18 +131,19 @@ def _by_quantiles(source: Column, target: Column) -> Floats:
     return np.where(np.isfinite(source.values), moved[own], source.values)
 
 
-def _editable(table: Table) -> pd.DataFrame:
+def as_frame(table: Table) -> pd.DataFrame:
+    """Return a frame whose columns can be replaced."""
     if isinstance(table, pd.DataFrame):
         return table.copy(deep=False)
     return pd.DataFrame(as_dense(table))
 
 
-def _like(table: Table, cells: pd.DataFrame) -> Table:
+def like(table: Table, cells: pd.DataFrame) -> Table:
     """Return edited cells as a frame if the table was one, or else as an array."""
     return cells if isinstance(table, pd.DataFrame) else cells.to_numpy()
 
 
-def _numbers(column: Any) -> Floats | None:
+def as_numbers(column: Any) -> Floats | None:
     """Return a column as floats, or None if it holds words, flags or categories."""
     column = column.infer_objects()
     if column.dtype.kind not in "iuf":

@@ -10,12 +10,14 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from .._utils.messages import collect_warnings, warn
-from .._utils.types import Floats, Table
+from .._utils.types import Bools, Floats, Table
 from ..estimators import MarginKind, is_fixed, unwrap, weighted_graph
+from ._compare_gaps import match_gaps, read_cells, single_cases, unequal_gaps
 from ._compare_margins import Column, are_close, match_margins
 from ._compare_odds import row_features
 from ._compare_permutations import Permutations
-from ._compare_samples import SIDES, Sample, pooled
+from ._compare_samples import SIDES, Sample, check_codings, pooled
+from ._compare_untested import Untested
 from ._resample import Refitter, is_wrapped, template_of
 from ._weighted_fit import WeightedFit
 
@@ -35,7 +37,9 @@ class Plan:
     fits: tuple[Any, Any]
     #: Each group's table has its own rows first, and then those of the other.
     refitters: tuple[Refitter, Refitter]
+    n_first: int
     permutations: Permutations
+    untested: tuple[Untested, Untested]
     #: The unit in which each node's edges are measured, as a standard deviation.
     node_scales: dict[Hashable, float]
 
@@ -63,11 +67,33 @@ def make_plan(
         estimator = make_pipeline(estimator)
     both = pooled(first, second)
     fit = WeightedFit(both.design, seed, copies=False)
-    template = template_of(estimator, both.table, fit)
-    with collect_warnings() as pooled_warnings:
-        reading = _read(estimator, both, fit)
+    try:
+        template = template_of(estimator, both.table, fit)
+        with collect_warnings() as pooled_warnings:
+            reading = _read(estimator, both, fit)
+    except ValueError:
+        # The estimator's advice is for one table, and would mislead.
+        check_codings(first, second)
+        raise
     usable = both.weights * (reading.information > 0)
     _check_sizes(usable[:n_first], usable[n_first:], " that the estimator can use")
+
+    # It is the gaps before a pipeline's steps that move, since a step may fill them.
+    cells = read_cells(both.table) if reading.has_steps else reading.cells
+    gaps = None if cells is None else unequal_gaps(cells, usable, n_first, reading.kind)
+    if gaps is not None:
+        rows, weights = single_cases(both)
+        if len(rows) > both.n_rows:
+            is_first = rows < n_first
+            first = first.split(rows[is_first], weights[is_first])
+            second = second.split(rows[~is_first] - n_first, weights[~is_first])
+            n_first = first.n_rows
+            both = pooled(first, second)
+            gaps = gaps[rows]
+            reading = reading._replace(
+                cells=reading.cells[rows], information=reading.information[rows]
+            )
+            usable = weights * (reading.information > 0)
 
     if reading.kind == "states":
         tables = both, pooled(second, first)
@@ -81,15 +107,42 @@ def make_plan(
             down, up = match_margins(first, second, reading.kind, reading.has_steps)
         tables = pooled(first, up), pooled(second, down)
         features = np.empty((both.n_rows, 0))
-    fits, refitters = _fit_groups(template, tables, n_first, seed, pooled_warnings)
-
     information = reading.information
+    if gaps is not None:
+        tables = _with_own_gaps(
+            tables, n_first, gaps, usable, reading.kind, paired, seed
+        )
+        # A row's gaps now go by its group, so equal counts are equal effective sizes.
+        information = np.ceil(information)
+    fits, refitters, untested = _fit_groups(
+        template, tables, n_first, seed, reading, pooled_warnings
+    )
+
     if paired:
         permutations = Permutations.of_pairs(first, both, features, information)
     else:
         permutations = Permutations.of_groups(both, n_first, features, information)
     _warn_of_few_exchanges(permutations)
-    return Plan(fits, refitters, permutations, _node_scales(reading, both.weights))
+    scales = _node_scales(reading, both.weights)
+    return Plan(fits, refitters, n_first, permutations, untested, scales)
+
+
+def _with_own_gaps(
+    tables: tuple[Sample, Sample],
+    n_first: int,
+    gaps: Bools,
+    usable: Floats,
+    kind: MarginKind,
+    paired: bool,
+    seed: int,
+) -> tuple[Sample, Sample]:
+    """Return each group's table, with its gaps in the other group's rows too."""
+    rng = np.random.default_rng(seed).spawn(1)[0]
+    first = match_gaps(tables[0], n_first, gaps, usable, kind, paired, rng)
+    gaps = np.roll(gaps, -n_first, axis=0)
+    usable = np.roll(usable, -n_first)
+    n_second = len(usable) - n_first
+    return first, match_gaps(tables[1], n_second, gaps, usable, kind, paired, rng)
 
 
 def _warn_of_few_exchanges(permutations: Permutations) -> None:
@@ -161,23 +214,28 @@ def _fit_groups(
     tables: tuple[Sample, Sample],
     n_first: int,
     seed: int,
+    reading: _Reading,
     pooled_warnings: list[Warning],
-) -> tuple[tuple[Any, Any], tuple[Refitter, Refitter]]:
+) -> tuple[tuple[Any, Any], tuple[Refitter, Refitter], tuple[Untested, Untested]]:
     """Fit each group's own rows, and give each warning once."""
     fits = []
     refitters = []
+    untested = []
+    is_usable = tables[0].weights * reading.information > 0
+    cells = np.split(reading.cells[is_usable], [is_usable[:n_first].sum()])
     # Those of a pooled fit may come from the mixture, but those of its reading do not.
     shared = [] if is_wrapped(template) else pooled_warnings
     warned = {(type(one), str(one)): list(SIDES) for one in shared}
     sizes = n_first, tables[0].n_rows - n_first
-    for side, sample, n_own in zip(SIDES, tables, sizes, strict=True):
+    for side, sample, n_own, own in zip(SIDES, tables, sizes, cells, strict=True):
         fit = WeightedFit(sample.design, seed, copies=False, splits_counted=True)
         with collect_warnings() as caught:
             try:
                 fitted = _fit_own_rows(template, sample, n_own, fit)
             except ValueError as error:
                 raise ValueError(f"In {side}: {error}") from error
-        for one in caught:
+        untested.append(Untested.of(fitted, own, reading.labels))
+        for one in untested[-1].messages(caught):
             warned.setdefault((type(one), str(one)), []).append(side)
         labels = frozenset(weighted_graph(fitted).labels)
         untraced = unwrap(fitted).nodes().untraced
@@ -190,7 +248,7 @@ def _fit_groups(
             "The pipeline gives X and Y different columns, which cannot be matched by"
             " name, since one of its steps has no get_feature_names_out."
         )
-    return (fits[0], fits[1]), (refitters[0], refitters[1])
+    return (fits[0], fits[1]), (refitters[0], refitters[1]), (untested[0], untested[1])
 
 
 def _fit_own_rows(template: Any, sample: Sample, n_own: int, fit: WeightedFit) -> Any:

@@ -1,6 +1,6 @@
 """Reading the two groups of a comparison, and pooling them into one table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -43,6 +43,11 @@ class Sample:
         design = Design(weights, groups, self.design.sampling)
         return type(self)(take_rows(self.table, rows), design)
 
+    def split(self, rows: Ints, weights: Floats) -> Self:
+        """Return these rows, which may repeat, with other weights."""
+        taken = self.take(rows)
+        return replace(taken, design=replace(taken.design, weights=weights))
+
 
 def read_samples(
     final: Any, X: Table, Y: Table, sample_weight: Any, groups: Any, paired: bool
@@ -79,6 +84,25 @@ def pooled(first: Sample, second: Sample) -> Sample:
         groups = np.concatenate([above, below + above.max() + 1])
     sampling = first.design.sampling or second.design.sampling
     return Sample(_stack(first.table, second.table), Design(weights, groups, sampling))
+
+
+def check_codings(first: Sample, second: Sample) -> None:
+    """Refuse a column that has two values in each group, but not the same two."""
+    frames = [
+        one.table
+        if isinstance(one.table, pd.DataFrame)
+        else pd.DataFrame(as_dense(one.table))
+        for one in (first, second)
+    ]
+    for (name, above), (_, below) in zip(*(one.items() for one in frames), strict=True):
+        values = [one.dropna().drop_duplicates().tolist() for one in (above, below)]
+        if max(map(len, values)) <= 2 < len({*values[0], *values[1]}):
+            in_first, in_second = (listing(sorted(map(repr, one))) for one in values)
+            raise ValueError(
+                f"X and Y code column {name!r} differently: X holds {in_first}, and Y"
+                f" holds {in_second}. Recode one of them, so that each answer is"
+                " written the same way in both."
+            ) from None
 
 
 def _read_table(table: Table, side: str) -> Table:

@@ -6,10 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from .._utils.types import Floats
+from .._utils.types import Floats, Ints
 
 # Statistics that differ by less than this share, or this amount, are tied.
 _ROUNDING = 1e-9
+# An edge's tail is this share of its largest differences, and at least so many.
+_TAIL_SHARE = 0.02
+_LEAST_TAIL = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +81,70 @@ def item_tests(
     adjusted = np.ones(len(observed))
     adjusted[order] = np.maximum.accumulate(_p_values(n_maxima_below, n_permutations))
     return _p_values(n_below, n_permutations), adjusted
+
+
+def edge_tests(
+    observed: Floats, null: sparse.csr_array, scales: Floats, n_permutations: int
+) -> tuple[Floats, Floats]:
+    """Return the same by step-down min-p, with NaN for a pair that is not tested.
+
+    A weak edge comes and goes, so its differences are far larger than a strong one's.
+    Each is therefore ranked among its own. The groups as they are count as one more
+    permutation, which keeps the test exact.
+    """
+    is_tested = ~np.isnan(observed)
+    as_they_are = sparse.csr_array(np.where(is_tested, observed, 0)[None])
+    scores = _own_ranks(sparse.vstack([as_they_are, null], format="csr"), scales)
+    first = scores[:1].toarray()[0]
+    tests = item_tests(first, scores[1:], np.ones(len(first)), n_permutations)
+    plain, adjusted = np.where(is_tested, tests, np.nan)
+    return plain, adjusted
+
+
+def _own_ranks(gaps: sparse.csr_array, scales: Floats) -> sparse.csr_array:
+    """Return one plus the number of smaller values in each column, or 0 for a zero.
+
+    Many edges share the top rank, so a fraction is added to break their ties.
+    """
+    n_rows = gaps.shape[0]
+    order = np.lexsort((-gaps.data, gaps.indices))
+    order = order[_least(gaps.data[order]) > 0]
+    ranks = np.zeros(gaps.nnz)
+    if len(order):
+        rows = np.repeat(np.arange(n_rows), np.diff(gaps.indptr))[order]
+        edges = gaps.indices[order]
+        values = gaps.data[order]
+        places = np.arange(len(order)) - np.searchsorted(edges, edges)
+        ends_tie = np.r_[
+            (np.diff(edges) > 0) | (values[1:] < _least(values[:-1])), True
+        ]
+        n_reaching = 1 + places[ends_tie][np.cumsum(ends_tie) - ends_tie]
+
+        # A lost edge stands out by its size, and a steady one beside its own tail.
+        sizes = values / scales[edges]
+        ratios = sizes / _tails(sizes, edges, places, n_rows)[edges]
+        standings = [_standing(one, rows, n_rows) for one in (sizes, ratios)]
+        worse, better = np.sort(standings, axis=0)
+        fractions = (better + worse / (1 + n_rows)) / (1 + n_rows)
+        ranks[order] = 1 + n_rows - n_reaching + fractions
+    return sparse.csr_array((ranks, gaps.indices, gaps.indptr), shape=gaps.shape)
+
+
+def _tails(sizes: Floats, edges: Ints, places: Ints, n_rows: int) -> Floats:
+    """Return the mean of each edge's largest values, whose ``places`` count from 0."""
+    length = max(_LEAST_TAIL, round(_TAIL_SHARE * n_rows))
+    in_tail = places < length
+    totals = np.bincount(edges[in_tail], sizes[in_tail])
+    # An edge that is seldom found has zeros in its tail, and borrows the others'.
+    n_zeros = length - np.bincount(edges[in_tail])
+    return (totals + n_zeros * np.median(sizes[in_tail])) / length
+
+
+def _standing(values: Floats, rows: Ints, n_rows: int) -> Ints:
+    """Return how many of the rows' maxima each value reaches."""
+    maxima = np.zeros(n_rows)
+    np.maximum.at(maxima, rows, values)
+    return np.searchsorted(np.sort(_least(maxima)), values)
 
 
 def node_tests(

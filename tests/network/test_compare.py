@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 from sklearn.base import clone
+from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -18,7 +19,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn_mrf import BoltzmannMachine, GaussianMRF, IsingStructure, network
 from sklearn_mrf.network._compare_plan import make_plan
 from sklearn_mrf.network._compare_samples import read_samples
-from sklearn_mrf.network._compare_tests import global_test, item_tests
+from sklearn_mrf.network._compare_tests import edge_tests, global_test, item_tests
 
 from ..hard_cases import one_edge_changes_after_treatment, same_network_unequal_groups
 from ..helpers import continuous_reference, read_csv, read_json, with_gaps
@@ -246,7 +247,82 @@ def test_a_warning_names_its_group_once():
     with pytest.warns(UserWarning, match="In Y: Column 3 is constant") as caught:
         result = compare(GaussianMRF(), BEFORE, AFTER * [1, 1, 1, 0], 2)
     assert len(caught) == 1
-    assert not result.edges.query("target == 3")["second"].any()
+    edges = result.edges
+    for name in "second", "p_value", "p_adjusted":
+        assert_array_equal(edges[name].isna(), edges["target"] == 3)
+    assert_array_equal(result.centrality["p_value"].isna(), [0, 0, 0, 1] * 2)
+    kept = edges.dropna()[["first", "second"]]
+    assert_allclose(result.global_strengths, kept.abs().sum())
+    assert_allclose(result.structure.statistic, np.ptp(kept, axis=1).max())
+    result.plot()
+
+
+@pytest.mark.parametrize("estimator", [GaussianMRF(), IsingStructure()])
+def test_a_pair_that_one_group_never_shows_is_left_out(estimator):
+    X, Y = ((one > 0).astype(float) for one in (FIRST, SECOND))
+    Y.loc[:59, "a"] = Y.loc[60:, "b"] = np.nan
+    with pytest.warns(UserWarning, match=r"In Y: The pairs \('a', 'b'\)") as caught:
+        result = compare(estimator, X, Y, 1)
+    assert len(caught) == 1
+    assert_array_equal(result.edges["p_value"].isna(), [1, 0, 0, 0, 0, 0])
+    assert result.global_strengths[0] == pytest.approx(
+        result.edges["first"][1:].abs().sum()
+    )
+
+
+@pytest.mark.parametrize(
+    ("estimator", "paired", "counts"),
+    [
+        (EXACT, False, None),
+        (EXACT, True, None),
+        (EXACT, False, np.arange(120) % 3),
+        (make_pipeline(SimpleImputer(), EXACT), False, None),
+    ],
+)
+def test_permuted_groups_keep_their_gaps(estimator, paired, counts):
+    Y = FIRST.assign(b=FIRST.b[:24])
+    samples = read_samples(EXACT, FIRST, Y, (counts, counts), None, paired)
+    plan = make_plan(estimator, *samples, paired, 0)
+    rng = np.random.default_rng(0)
+    weights = np.mean([plan.permutations.draw(rng) for _ in range(50)], axis=0)
+    first, second = (one.X for one in plan.refitters)
+    assert 0.4 < weights[0, plan.n_first :].sum() / 120 < 0.6
+    assert first[weights[0] > 0].notna().all(axis=None)
+    seen = np.roll(weights[1], -plan.n_first) @ second.notna()
+    assert_allclose(seen, [120, 24, 120, 120], atol=2)
+    # The filled cells are tied to their neighbours as the real ones are.
+    filled = first[plan.n_first :].corr()["b"]
+    assert_allclose(filled, FIRST.corr()["b"], atol=0.2)
+
+
+def test_a_steady_edge_is_not_drowned_by_noisy_ones():
+    null = np.abs(np.random.default_rng(0).normal(size=(199, 30)))
+    null[:, 0] /= 20
+    observed = np.r_[0.3, np.nan, null[0, 2:]]
+    plain, adjusted = edge_tests(observed, sparse.csr_array(null), np.ones(30), 199)
+    assert adjusted[0] <= 2 / 200
+    assert np.isnan([plain[1], adjusted[1]]).all()
+    assert_allclose(plain[2:], (1 + (null >= observed).sum(axis=0))[2:] / 200)
+    assert (adjusted[2:] >= plain[2:]).all()
+
+
+def test_exactly_one_in_twenty_permutations_has_a_finding():
+    rng = np.random.default_rng(0)
+    gaps = rng.exponential(np.arange(1, 9), (40, 8)) * (rng.random((40, 8)) < 0.3)
+    least = [
+        edge_tests(row, sparse.csr_array(np.delete(gaps, k, 0)), np.ones(8), 39)[
+            1
+        ].min()
+        for k, row in enumerate(gaps)
+    ]
+    assert np.sum(np.less_equal(least, 0.05)) == 2
+
+
+@pytest.mark.parametrize("codes", [("no", "yes"), (1, 2)])
+def test_two_codings_are_named(codes):
+    X = (FIRST > 0).map(codes.__getitem__)
+    with pytest.raises(ValueError, match=r"code column 'a' differently.*Y holds 0, 1"):
+        compare(IsingStructure(), X, (SECOND > 0).astype(int))
 
 
 @pytest.mark.parametrize(

@@ -114,8 +114,9 @@ for name, test in (
 
 # %%
 # The two pictures look different, and party and ideology are more closely tied among
-# graduates. But no edge's difference is significant once we allow for testing 28 pairs.
-# That is a lack of evidence, and does not show that the networks are the same.
+# graduates. Once we allow for testing 28 pairs, that difference is borderline, with a
+# p-value of about 0.05, and no other comes close. A lack of evidence does not show that
+# the networks are the same.
 print(comparison.edges.nsmallest(3, "p_value").round(3).to_string(index=False))
 comparison.plot(names=("Graduates", "Others"), groups=communities)
 plt.show()

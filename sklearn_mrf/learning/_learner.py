@@ -39,6 +39,8 @@ class Fit(Generic[M]):
     loss: float = float("nan")
     alpha: float | Floats | None = None
     path: pd.DataFrame | None = None
+    #: Mixed learners only: the prior that was given, or that they chose.
+    l2: float | None = None
     #: Penalised binary learners only: the biases before any calibration.
     intercepts: Floats | None = None
     #: Likewise: the factor on the weights for which the biases were calibrated.

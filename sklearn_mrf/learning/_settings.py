@@ -71,6 +71,8 @@ class PathSettings(Settings):
     min_sum: int | None = None
     #: Whether anyone will read the fit's ``path``. A resample's is not worth building.
     keeps_path: bool = True
+    #: Whether a mixed learner sets the prior itself, in place of ``l2``.
+    choose_l2: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

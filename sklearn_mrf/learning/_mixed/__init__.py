@@ -1,0 +1,10 @@
+"""Learners of models with discrete and continuous variables."""
+
+from ._data import MixedData
+from ._methods import MIXED_LEARNERS, MixedLearner
+
+__all__ = [
+    "MIXED_LEARNERS",
+    "MixedData",
+    "MixedLearner",
+]

@@ -13,7 +13,7 @@ from .estimators import (
     MRFClassifier,
     RestrictedBoltzmannMachine,
 )
-from .models import BinaryModel, BipartiteModel, GaussianModel
+from .models import BinaryModel, BipartiteModel, GaussianModel, MixedModel
 from .study import bias_variance_study
 
 __version__ = "0.1.0"
@@ -27,6 +27,7 @@ __all__ = [
     "HarmonicClassifier",
     "IsingStructure",
     "MRFClassifier",
+    "MixedModel",
     "RestrictedBoltzmannMachine",
     "bias_variance_study",
     "datasets",

@@ -13,7 +13,7 @@ Ints: TypeAlias = NDArray[np.int64]
 #: A binary table on the 0/1 scale, with ``MISSING`` for an unobserved cell.
 Codes: TypeAlias = NDArray[np.int8]
 Names: TypeAlias = Sequence[Hashable] | None
-Evidence: TypeAlias = ArrayLike | Mapping[Any, float] | None
+Evidence: TypeAlias = ArrayLike | Mapping[Any, Any] | None
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 #: An array, a SciPy sparse matrix, or a pandas or polars data frame.
 Table: TypeAlias = Any

@@ -1,31 +1,35 @@
-"""The Ising model of a two-class image segmentation."""
+"""The Ising or Potts model of an image's segmentation."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import graphs
-from .._utils.arrays import finite_array
+from .._utils.arrays import as_floats, finite_array
 from .._utils.edges import node_sums
 from .._utils.options import check_number
-from ..models import BinaryModel
+from ..models import BinaryModel, MixedModel
 
 
-def segmentation_model(scores: ArrayLike, smoothness: float) -> BinaryModel:
+def segmentation_model(
+    scores: ArrayLike, smoothness: float
+) -> BinaryModel | MixedModel:
     """Return the model of an image's labels, with one node a pixel, row by row.
 
-    A labelling scores ``sum(scores * x)``, minus ``smoothness`` for each pair of
-    adjacent pixels that differ.
+    A labelling earns each pixel's score for its class, minus ``smoothness`` for each
+    pair of adjacent pixels that differ.
 
     Parameters
     ----------
-    scores : array of shape (rows, cols)
-        Each pixel's log-odds of foreground, judged alone.
+    scores : array of shape (rows, cols) or (rows, cols, n_classes)
+        Each pixel's log-odds of foreground, or its log-probability of each class,
+        judged alone. A class's score of ``-inf`` rules it out at that pixel.
     smoothness : float
-        The cost of a unit of boundary. It is not negative, so graph cut applies.
+        The cost of a unit of boundary. It is not negative, so graph cuts apply.
 
     Returns
     -------
-    BinaryModel
+    BinaryModel or MixedModel
+        A MixedModel, whose levels are the classes, if ``scores`` has three axes.
 
     Examples
     --------
@@ -35,8 +39,23 @@ def segmentation_model(scores: ArrayLike, smoothness: float) -> BinaryModel:
     array([1., 1., 1., 0.])
     """
     check_number("smoothness", smoothness, 0)
+    scores = as_floats(scores, copy=False)
+    if scores.ndim not in (2, 3) or 0 in scores.shape[2:]:
+        raise ValueError(
+            "scores must have shape (rows, cols) or (rows, cols, n_classes), got"
+            f" {scores.shape}."
+        )
+    edges = graphs.edge_list(graphs.grid(*scores.shape[:2]))
+    if scores.ndim == 3:
+        n_rows, n_columns, n_classes = scores.shape
+        return MixedModel(
+            np.full(n_rows * n_columns, n_classes),
+            scores.ravel(),
+            edges,
+            smoothness * (np.eye(n_classes).ravel() - 1),
+            table_starts=np.zeros(len(edges), dtype=np.int64),
+        )
     scores = finite_array(scores, "scores", 2)
-    edges = graphs.edge_list(graphs.grid(*scores.shape))
     # A pair differs by x + y - 2xy, so its cost s is a weight of 2s and biases of -s.
     weights = np.full(len(edges), 2.0 * smoothness)
     biases = scores.ravel() - node_sums(edges, weights / 2, scores.size)

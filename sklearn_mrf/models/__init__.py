@@ -9,9 +9,10 @@ from ._bipartite import BipartiteModel
 from ._bipartite import read_connectivity as read_connectivity
 from ._bipartite import read_start as read_start
 from ._gaussian import GaussianModel
+from ._mixed import MixedModel
 from ._variables import select_names as select_names
 
-__all__ = ["BinaryModel", "BipartiteModel", "GaussianModel"]
+__all__ = ["BinaryModel", "BipartiteModel", "GaussianModel", "MixedModel"]
 
 #: The classes that a model file can hold, by the name that it stores.
 MODEL_TYPES: dict[str, type[Model]] = {

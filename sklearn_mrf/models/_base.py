@@ -22,13 +22,16 @@ if TYPE_CHECKING:
 
 
 class Network(NamedTuple):
-    """Node labels, and the non-zero edges with their signed weights."""
+    """Node labels, and the non-zero edges with their weights."""
 
     labels: tuple[Hashable, ...]
     edges: Ints
     weights: Floats
     #: What the weights are, for an axis label.
     meaning: str
+    #: Whether each edge has a sign; None if all have. The weight of an edge without
+    #: one, as to a nominal node, is its positive size.
+    signed: Bools | None = None
 
 
 class Model(ABC):

@@ -45,7 +45,7 @@ def read_kinds(kinds: Any, n_levels: Ints, names: Names) -> tuple[str, ...]:
         raise ValueError(f"A kind is one of {', '.join(KINDS)}; got {kind!r}.")
     wrong = (kinds == "continuous") != (n_levels == 0)
     wrong |= (kinds == "binary") & (n_levels > 2)
-    for node in np.flatnonzero(wrong):
+    for node in np.flatnonzero(wrong).tolist():
         has = f"has {n_levels[node]} levels" if n_levels[node] else "has a precision"
         raise ValueError(
             f"Node {label(node, names)} {has}, so it cannot be {kinds[node]}."

@@ -76,7 +76,7 @@ class NetworkDisplay:
         -------
         NetworkDisplay
         """
-        labels, edges, weights, meaning = weighted_graph(estimator)
+        labels, edges, weights, meaning, _ = weighted_graph(estimator)
         return cls(edges, weights, labels, meaning=meaning).plot(**options)
 
     def plot(

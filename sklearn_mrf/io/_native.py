@@ -4,40 +4,40 @@ import json
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import date, time, timedelta
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .._utils.files import PathLike, check_version, replacing
 from ..models import MODEL_TYPES, Model, check_model
+from ._labels import as_text, read_label, typed
 
 FORMAT = "sklearn-mrf model"
 #: The newest format version that this release reads.
-VERSION = 2
+VERSION = 3
 _HEADER = "header.npy"
 # Version 1 holds an offset for these types alone. Version 2 adds the Gaussian model's.
+# Version 3 adds the mixed model, and labels that keep their types.
 _TYPES_WITH_OFFSET = ("BinaryModel", "BipartiteModel")
-# Labels that a frame's columns often have, and for which JSON has no type.
-_SAVED_AS_TEXT = (date, time, timedelta, pd.Period, pd.Interval)
 
 
 def save(model: Model, path: PathLike) -> None:
-    """Write a model, with its node names, to a file that holds no pickle.
+    """Write a model, with its labels, to a file that holds no pickle.
 
     The write is atomic: if it fails, any earlier file is left as it was.
 
     Parameters
     ----------
-    model : BinaryModel, BipartiteModel or GaussianModel
-        The model. Its names may be text, numbers, or tuples of them. Dates, periods
-        and intervals are saved as text.
+    model : BinaryModel, BipartiteModel, GaussianModel or MixedModel
+        The model. Its labels may be text, numbers, booleans, dates, times, durations,
+        periods, intervals, or tuples of them. A MixedModel's keep their types; in the
+        other models, those that are not numbers come back as text.
     path : path
         The file. No suffix is added.
     """
     model = check_model(model, "Only models can be saved")
-    text = json.dumps(_header(model), default=_plain_name)
+    header = _header(model)
+    text = json.dumps(header, default=typed if "categories" in header else as_text)
     members: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8)}
     members |= model._arrays()
     with replacing(path) as file:
@@ -53,16 +53,9 @@ def _header(model: Model) -> dict[str, Any]:
     header = {"format": FORMAT, "version": version, "type": kind, "names": model.names}
     if needs_version_2 or kind in _TYPES_WITH_OFFSET:
         header["offset"] = model.offset
+    if (categories := model._distinct_categories()) is not None:
+        header |= {"version": 3, "offset": model.offset, "categories": categories}
     return header
-
-
-def _plain_name(name: object) -> Any:
-    """Convert a name that JSON cannot write as it is."""
-    if isinstance(name, np.generic):
-        return name.item()
-    if isinstance(name, _SAVED_AS_TEXT):
-        return str(name)
-    raise TypeError(f"The node name {name!r} cannot be saved; use text or numbers.")
 
 
 def load(path: PathLike) -> Model:
@@ -75,7 +68,7 @@ def load(path: PathLike) -> Model:
 
     Returns
     -------
-    BinaryModel, BipartiteModel or GaussianModel
+    BinaryModel, BipartiteModel, GaussianModel or MixedModel
 
     Raises
     ------
@@ -117,17 +110,14 @@ def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
     return array
 
 
-def _as_name(name: Any) -> Any:
-    """JSON writes a tuple as a list."""
-    return tuple(map(_as_name, name)) if isinstance(name, list) else name
-
-
 def _build(header: dict[str, Any], archive: zipfile.ZipFile) -> Model:
     """Return the model that an archive holds, checked as by its constructor."""
     if header["type"] not in MODEL_TYPES:
         raise ValueError(f"it holds an unknown {header['type']!r}")
     members = set(archive.namelist()) - {_HEADER}
     arrays = {name.removesuffix(".npy"): _array(archive, name) for name in members}
-    names = _as_name(header["names"])
+    if "categories" in header:
+        arrays["categories"] = read_label(header["categories"])
+    names = read_label(header["names"])
     offset = header.get("offset", 0.0)
     return MODEL_TYPES[header["type"]]._from_arrays(arrays, names, offset)

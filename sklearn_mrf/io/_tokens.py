@@ -1,19 +1,31 @@
 """The words and numbers of a UAI file, with potentials beyond the range of a float."""
 
+import gzip
+import io
 import math
 import re
+import zlib
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
 import numpy as np
 
-from .._utils.files import PathLike
+from .._utils.files import PathLike, replacing
+from .._utils.messages import gibibytes
+from .._utils.types import Floats
 
 _LOG_10 = math.log(10)
 # Floats lose digits below 1e-308. These keep clear of that, and of overflow.
 _SMALLEST_FLOAT = 1e-300
 _LARGEST_LOG = 690
+# Beyond this, a float's last digit no longer fixes the potential's power of ten.
+_LARGEST_SPELLED_LOG = 1e15
+# A table of at least this many cells is quicker to convert in one call.
+_BULK_CELLS = 32
+_GZIP_MARK = b"\x1f\x8b"
+# A small compressed file could unpack to any size.
+_LARGEST_UNPACKED = 2**29
 # A 64-bit integer holds every number of this many digits.
 _MAX_DIGITS = 18
 # A file that is not UAI at all may be one enormous word.
@@ -25,13 +37,52 @@ def quoted(word: str) -> str:
     return repr(word[:_QUOTED_LETTERS])
 
 
+def fits_a_float(log: float) -> bool:
+    """Return whether a float holds ``exp(log)`` with all its digits."""
+    return abs(log) < _LARGEST_LOG
+
+
 def spell_potential(log: float) -> str:
     """Return ``exp(log)`` as text, even where no float holds it."""
-    if abs(log) < _LARGEST_LOG:
-        return repr(math.exp(log))
+    if fits_a_float(log) or log == -math.inf:
+        return repr(math.exp(log)).removesuffix(".0")
+    if abs(log) > _LARGEST_SPELLED_LOG:
+        raise ValueError(
+            f"A UAI file holds potentials, and cannot hold exp({log:g}): log potentials"
+            f" must be within {_LARGEST_SPELLED_LOG:g} of zero, or -inf. Use io.save."
+        )
     exponent = math.floor(log / _LOG_10)
     mantissa = math.exp(log - exponent * _LOG_10)
     return f"{mantissa!r}e{exponent}"
+
+
+def write_text(text: str, path: PathLike) -> None:
+    """Write a file atomically, compressed if its name ends in ``.gz``."""
+    content = text.encode()
+    if Path(path).suffix.lower() == ".gz":
+        content = gzip.compress(content, mtime=0)
+    with replacing(path) as file:
+        file.write(content)
+
+
+def _read_text(path: PathLike) -> str:
+    """Return the text of a file, which may be compressed by gzip."""
+    content = Path(path).read_bytes()
+    if content.startswith(_GZIP_MARK):
+        try:
+            with gzip.open(io.BytesIO(content)) as file:
+                content = file.read(_LARGEST_UNPACKED + 1)
+        except (OSError, EOFError, zlib.error) as error:
+            raise ValueError(f"{path} is a damaged gzip file ({error}).") from None
+        if len(content) > _LARGEST_UNPACKED:
+            raise ValueError(
+                f"{path} unpacks to over {gibibytes(_LARGEST_UNPACKED)}. If that is as"
+                " it should be, unpack it first."
+            )
+    try:
+        return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text; save it as that.") from None
 
 
 class Tokens:
@@ -41,12 +92,8 @@ class Tokens:
     """
 
     def __init__(self, path: PathLike) -> None:
-        try:
-            text = Path(path).read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError:
-            raise ValueError(f"{path} is not UTF-8 text; save it as that.") from None
         self._path = path
-        self._text = re.sub("#.*", "", text)
+        self._text = re.sub("#.*", "", _read_text(path))
         self._words = self._text.split()
         self._n_read = 0
 
@@ -101,8 +148,18 @@ class Tokens:
             )
         return count
 
-    def log_potential(self) -> float:
-        """Read a positive number, and return its logarithm."""
+    def log_potentials(self, count: int) -> Floats:
+        """Read numbers that are not negative, and return their logarithms."""
+        start = self._n_read
+        if _BULK_CELLS <= count <= self.left:
+            with suppress(ValueError):
+                values = np.array(self._words[start : start + count], dtype=np.float64)
+                if ((values > _SMALLEST_FLOAT) & (values < math.inf)).all():
+                    self._n_read += count
+                    return np.log(values)
+        return np.array([self._log_potential() for _ in range(count)])
+
+    def _log_potential(self) -> float:
         word = self.word("a potential")
         try:
             value = float(word)
@@ -111,10 +168,12 @@ class Tokens:
         if _SMALLEST_FLOAT < value < math.inf:
             return math.log(value)
         number = self._number(word, "a potential")
-        if number <= 0:
-            kind = "zero" if number == 0 else "negative"
+        if number == 0:
+            return -math.inf
+        if number < 0:
             raise self.error(
-                f"a potential is {kind}, and finite weights need positive ones"
+                f"the potential {quoted(word)} is negative; a UAI file holds"
+                " potentials, not their logarithms"
             )
         # log(m * 10^e) = log m + e log 10, where m, from 1 to 10, fits a float.
         digits = number.as_tuple().digits

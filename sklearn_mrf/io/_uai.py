@@ -1,66 +1,124 @@
-"""The UAI competition's text format, for pairwise binary models and their evidence."""
+"""The UAI competition's text format, for pairwise discrete models and evidence."""
 
+import math
 from collections.abc import Mapping
+from functools import cache
+from itertools import pairwise
+from numbers import Real
 
 import numpy as np
 
-from .._utils.files import PathLike, replacing
-from ..models import BinaryModel, BipartiteModel, check_model
-from ._tokens import Tokens, quoted, spell_potential
+from .._utils.files import PathLike
+from .._utils.types import Floats
+from ..models import BinaryModel, MixedModel, Model, check_model
+from ._tokens import Tokens, fits_a_float, quoted, spell_potential, write_text
+
+# A variable's states take memory even if no table in the file lists them.
+_MOST_STATES = 10**7
+# Weights and biases are differences from a table's first cells, so that a log potential
+# of this size there would leave the other cells fewer than nine decimals.
+_LARGEST_REFERENCE = 1e6
+
+#: The variables of a factor, and its log potentials. The last variable varies fastest.
+Factor = tuple[list[int], Floats]
 
 
-def read_uai(path: PathLike) -> BinaryModel:
-    """Read a UAI file whose variables are binary and whose factors have one or two.
+def read_uai(path: PathLike) -> BinaryModel | MixedModel:
+    """Read a UAI file whose factors have at most two variables.
 
     Parameters
     ----------
     path : path
-        A ``MARKOV`` or ``BAYES`` file, with positive potentials.
+        A ``MARKOV`` file, or a ``BAYES`` file with at most one parent a variable. It
+        may be compressed by gzip. A potential of zero forbids its state.
 
     Returns
     -------
-    BinaryModel
-        Its ``offset`` holds the file's constant, so its log Z is the file's.
+    BinaryModel or MixedModel
+        A BinaryModel if that can hold the file: every variable has two states, and no
+        potential is zero. Either way, the model's log Z is the file's.
     """
     tokens = Tokens(path)
-    n_nodes = _read_variables(tokens)
+    n_states = _read_variables(tokens)
     n_factors = tokens.count("the number of factors")
-    scopes = [_read_scope(tokens, factor, n_nodes) for factor in range(n_factors)]
+    scopes = [_read_scope(tokens, k, len(n_states)) for k in range(n_factors)]
+    factors = [
+        (scope, _read_table(tokens, k, math.prod(n_states[node] for node in scope)))
+        for k, scope in enumerate(scopes)
+    ]
+    tokens.finish()
+    if set(n_states) <= {2} and all(_fits_weights(logs) for _, logs in factors):
+        return _binary_model(len(n_states), factors)
+    try:
+        return _mixed_model(n_states, factors)
+    except ValueError as error:
+        raise ValueError(
+            f"{path} gives every state a potential of 0. {error}"
+        ) from None
 
+
+def _fits_weights(table: Floats) -> bool:
+    """Return whether a weight and biases can stand for a binary factor."""
+    *references, last = table.tolist()
+    return last > -math.inf and all(abs(t) <= _LARGEST_REFERENCE for t in references)
+
+
+def _binary_model(n_nodes: int, factors: list[Factor]) -> BinaryModel:
     edges = []
     weights = []
     biases = [0.0] * n_nodes
     offset = 0.0
-    for factor, scope in enumerate(scopes):
-        logs = _read_table(tokens, factor, 2 ** len(scope))
+    for scope, table in factors:
+        logs = table.tolist()
         # With t the log table, t(x, y) = t00 + (t10 - t00) x + (t01 - t00) y + w x y,
-        # where w = t11 - t10 - t01 + t00. The scope's last variable varies fastest.
+        # where w = t11 - t10 - t01 + t00.
         offset += logs[0]
         for place, variable in enumerate(reversed(scope)):
             biases[variable] += logs[2**place] - logs[0]
         if len(scope) == 2:
             edges.append(scope)
             weights.append(logs[3] - logs[2] - logs[1] + logs[0])
-    tokens.finish()
     return BinaryModel.from_edges(edges, weights, biases, offset=offset)
 
 
-def _read_variables(tokens: Tokens) -> int:
-    """Read the kind of file and each variable's states; return how many there are."""
+def _mixed_model(n_states: list[int], factors: list[Factor]) -> MixedModel:
+    """Return the model in which the factors on the same variables multiply."""
+    unary = [np.zeros(count) for count in n_states]
+    tables: dict = {}
+    offset = 0.0
+    for scope, logs in factors:
+        if len(scope) == 2:
+            table = logs.reshape(n_states[scope[0]], -1)
+            pair = min(scope), max(scope)
+            turned = table if scope[0] < scope[1] else table.T
+            tables[pair] = tables.get(pair, 0) + turned
+        elif scope:
+            unary[scope[0]] += logs
+        else:
+            offset += logs[0]
+    if offset == -math.inf:
+        raise ValueError("A constant factor is zero.")
+    return MixedModel.from_tables(unary, tables, offset=offset)
+
+
+def _read_variables(tokens: Tokens) -> list[int]:
+    """Read the kind of file, and return each variable's number of states."""
     kind = tokens.word("the word MARKOV")
     if kind.upper() not in ("MARKOV", "BAYES"):
         raise tokens.error(
             f"a UAI model starts with MARKOV or BAYES, not {quoted(kind)}"
         )
-    n_nodes = tokens.count("the number of variables")
-    for variable in range(n_nodes):
-        n_states = tokens.integer("a number of states")
-        if n_states != 2:
-            raise tokens.error(
-                f"variable {variable} has {n_states} states, and only binary ones are"
-                " supported"
-            )
-    return n_nodes
+    n_states = []
+    for variable in range(tokens.count("the number of variables")):
+        n_states.append(tokens.integer("a number of states"))
+        if not n_states[-1]:
+            raise tokens.error(f"variable {variable} has no state")
+    if sum(n_states) > _MOST_STATES + tokens.left:
+        raise tokens.error(
+            f"the variables have {sum(n_states)} states in all, far more than the file"
+            " has potentials"
+        )
+    return n_states
 
 
 def _read_scope(tokens: Tokens, factor: int, n_nodes: int) -> list[int]:
@@ -80,47 +138,59 @@ def _read_scope(tokens: Tokens, factor: int, n_nodes: int) -> list[int]:
     return scope
 
 
-def _read_table(tokens: Tokens, factor: int, n_cells: int) -> list[float]:
+def _read_table(tokens: Tokens, factor: int, n_cells: int) -> Floats:
     """Read a factor's potentials, and return their logarithms."""
     size = tokens.integer("a table's size")
     if size != n_cells:
         raise tokens.error(f"factor {factor} needs {n_cells} potentials, not {size}")
-    return [tokens.log_potential() for _ in range(size)]
+    return tokens.log_potentials(size)
 
 
-def write_uai(model: BinaryModel | BipartiteModel, path: PathLike) -> None:
-    """Write a model as a UAI ``MARKOV`` file, atomically. The format has no names.
+def write_uai(model: Model, path: PathLike) -> None:
+    """Write a model as a UAI ``MARKOV`` file, atomically. The format has no labels.
 
     Parameters
     ----------
-    model : BinaryModel or BipartiteModel
+    model : BinaryModel, BipartiteModel, or MixedModel without continuous nodes
         The model. The file's log Z is the model's, ``offset`` included.
     path : path
-        The file.
+        The file. It is compressed if its name ends in ``.gz``.
     """
-    binary = check_model(model, "A UAI file holds a binary model")._as_binary()
-    scopes, tables = _factors(binary)
-    n_states = " ".join(["2"] * binary.n_nodes)
-    preamble = ["MARKOV", str(binary.n_nodes), n_states, str(len(scopes))]
-    with replacing(path) as file:
-        file.write("\n".join([*preamble, *scopes, *tables, ""]).encode())
+    discrete = check_model(model, "A UAI file holds a discrete model")._as_discrete()
+    scopes, tables = _factors(discrete)
+    n_states = " ".join(map(str, discrete.n_levels.tolist()))
+    preamble = ["MARKOV", str(discrete.n_nodes), n_states, str(len(scopes))]
+    write_text("\n".join([*preamble, *scopes, *tables, ""]), path)
 
 
-def _factors(model: BinaryModel) -> tuple[list[str], list[str]]:
+def _factors(model: MixedModel) -> tuple[list[str], list[str]]:
     """Return the text of each factor's scope, and of its table."""
-    if model.n_nodes == 0:
-        return ["0"], [f"\n1\n{spell_potential(model.offset)}"]
     scopes = []
     tables = []
-    # The format has no constant, so the nodes' factors carry equal shares of it.
-    share = model.offset / model.n_nodes
-    off = spell_potential(share)
-    for node, bias in enumerate(model.biases.tolist()):
+    # Not every program reads a factor without variables, so the nodes' factors carry
+    # equal shares of the constant, unless those would drown their own terms.
+    share = model.offset / max(model.n_nodes, 1)
+    if model.n_nodes == 0 or not fits_a_float(share):
+        scopes.append("0")
+        tables.append(_table_text([model.offset]))
+        share = 0.0
+    own = (model.own + share).tolist()
+    for node, (start, end) in enumerate(pairwise(model.own_starts.tolist())):
         scopes.append(f"1 {node}")
-        tables.append(f"\n2\n{off} {spell_potential(share + bias)}")
+        tables.append(_table_text(own[start:end]))
+
+    @cache
+    def edge_text(start: int, size: int) -> str:
+        return _table_text(model.tables[start : start + size].tolist())
+
     scopes += [f"2 {i} {j}" for i, j in model.edges.tolist()]
-    tables += [f"\n4\n1 1 1 {spell_potential(w)}" for w in model.edge_weights.tolist()]
+    sizes = model.n_levels[model.edges].prod(axis=1)
+    tables += map(edge_text, model.table_starts.tolist(), sizes.tolist())
     return scopes, tables
+
+
+def _table_text(logs: list[float]) -> str:
+    return f"\n{len(logs)}\n{' '.join(map(spell_potential, logs))}"
 
 
 def read_uai_evidence(path: PathLike) -> dict[int, int]:
@@ -145,13 +215,10 @@ def read_uai_evidence(path: PathLike) -> dict[int, int]:
     for _ in range(tokens.count("the number of observations")):
         node = tokens.integer("a variable")
         value = tokens.integer("a value")
-        if value > 1:
-            raise tokens.error(
-                f"variable {node} has the value {value}, and only binary ones are"
-                " supported"
-            )
         if evidence.setdefault(node, value) != value:
-            raise tokens.error(f"variable {node} is observed as both 0 and 1")
+            raise tokens.error(
+                f"variable {node} is observed as both {evidence[node]} and {value}"
+            )
     tokens.finish()
     return evidence
 
@@ -162,15 +229,19 @@ def write_uai_evidence(evidence: Mapping[int, int], path: PathLike) -> None:
     Parameters
     ----------
     evidence : dict
-        ``{node: value}``, with nodes by position and values 0 or 1.
+        ``{node: value}``, with nodes by position and levels by number, both from 0.
     path : path
         The file.
     """
     for node, value in evidence.items():
-        if not isinstance(node, int | np.integer) or node < 0 or value not in (0, 1):
+        is_level = isinstance(value, Real | np.bool_) and float(value).is_integer()
+        if (
+            not (isinstance(node, int | np.integer) and is_level)
+            or min(node, value) < 0
+        ):
             raise ValueError(
-                f"UAI evidence maps positions to 0 or 1, not {node!r} to {value!r}."
+                "UAI evidence maps positions to the numbers of levels, not"
+                f" {node!r} to {value!r}."
             )
     pairs = "".join(f" {node} {int(value)}" for node, value in sorted(evidence.items()))
-    with replacing(path) as file:
-        file.write(f"{len(evidence)}{pairs}\n".encode())
+    write_text(f"{len(evidence)}{pairs}\n", path)

@@ -19,4 +19,5 @@ MODEL_TYPES: dict[str, type[Model]] = {
     "BinaryModel": BinaryModel,
     "BipartiteModel": BipartiteModel,
     "GaussianModel": GaussianModel,
+    "MixedModel": MixedModel,
 }

@@ -19,6 +19,7 @@ from ._variables import evidence_vector
 
 if TYPE_CHECKING:
     from ._binary import BinaryModel
+    from ._mixed import MixedModel
 
 
 class Network(NamedTuple):
@@ -84,6 +85,14 @@ class Model(ABC):
     def _as_binary(self) -> "BinaryModel":
         """Return the same distribution as a general binary model."""
         raise TypeError(f"This needs a binary model, not a {type(self).__name__}.")
+
+    def _as_discrete(self) -> "MixedModel":
+        """Return the same distribution as tables over discrete nodes."""
+        raise TypeError(f"This needs a discrete model, not a {type(self).__name__}.")
+
+    def _distinct_categories(self) -> list[tuple[Hashable, ...]] | None:
+        """Return the lists of level labels that `_arrays` refers to, if it does."""
+        return None
 
     @property
     def _n_visible(self) -> int:

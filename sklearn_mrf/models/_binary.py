@@ -12,6 +12,7 @@ from .._utils.edges import Arcs, neighbourhoods, node_sums, transfer
 from .._utils.labels import aligned, aligned_matrix
 from .._utils.types import Bools, Evidence, Floats, Ints, Names
 from ._base import Model, Network
+from ._mixed import MixedModel
 from ._variables import check_names, read_names, read_pairs, select_names
 
 # A relative difference between W_ij and W_ji up to this is rounding, and is averaged.
@@ -252,6 +253,16 @@ class BinaryModel(Model):
 
     def _as_binary(self) -> Self:
         return self
+
+    def _as_discrete(self) -> MixedModel:
+        return MixedModel(
+            np.full(self.n_nodes, 2),
+            np.outer(self.biases, [0, 1]).ravel(),
+            self.edges,
+            np.outer(self.edge_weights, [0, 0, 0, 1]).ravel(),
+            names=self.names,
+            offset=self.offset,
+        )
 
     def _network(self) -> Network:
         kept = self.edge_weights != 0

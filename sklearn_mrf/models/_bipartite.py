@@ -12,6 +12,7 @@ from .._utils.labels import aligned, as_index
 from .._utils.types import Bools, Evidence, Floats, Ints, Names
 from ._base import Model, Network
 from ._binary import BinaryModel
+from ._mixed import MixedModel
 from ._variables import check_names, read_names, select_names
 
 
@@ -201,6 +202,9 @@ class BipartiteModel(Model):
 
     def _as_binary(self) -> BinaryModel:
         return self._binary
+
+    def _as_discrete(self) -> MixedModel:
+        return self._binary._as_discrete()
 
     def _network(self) -> Network:
         return self._binary._network()

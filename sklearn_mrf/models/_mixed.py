@@ -17,7 +17,15 @@ from .._utils.messages import label, list_nodes, list_pairs
 from .._utils.types import Bools, Evidence, Floats, Ints, Names
 from . import _mixed_layout as layout
 from ._base import Model, Network
-from ._mixed_levels import Levels, per_node, read_categories, read_kinds, state_of
+from ._mixed_levels import (
+    KINDS,
+    Levels,
+    factorised,
+    per_node,
+    read_categories,
+    read_kinds,
+    state_of,
+)
 from ._mixed_sizes import centred, edge_sizes
 from ._variables import check_names, evidence_vector
 
@@ -497,12 +505,47 @@ class MixedModel(Model):
         parts = [self.couplings(*(self._labels[k] for k in pair)) for pair in edges]
         return np.concatenate([*parts, self.own], axis=None)
 
+    def _as_discrete(self) -> Self:
+        if not self.n_levels.all():
+            nodes = list_nodes(np.flatnonzero(self.n_levels == 0), self.names)
+            raise TypeError(
+                f"This needs a discrete model, but these nodes are continuous: {nodes}."
+                " Condition on them first."
+            )
+        return self
+
+    def _distinct_categories(self) -> list[tuple[Hashable, ...]]:
+        return factorised(self.categories)[1]
+
     def _arrays(self) -> dict[str, np.ndarray]:
-        return {name: getattr(self, name) for name in self._fields[:6]}
+        arrays = {
+            "n_levels": self.n_levels,
+            "own": self.own,
+            "edges": self.edges,
+            "tables": self.tables,
+            "table_starts": self.table_starts,
+            "precisions": self.precisions,
+            "kinds": np.fromiter(map(KINDS.index, self.kinds), np.uint8),
+            "categories_of": factorised(self.categories)[0],
+        }
+        if self._covariances is not None:
+            arrays["covariances"] = self._covariances
+        return arrays
 
     @classmethod
     def _from_arrays(cls, arrays: dict[str, Any], names: Any, offset: float) -> Self:
-        return cls(**arrays, names=names, offset=offset)
+        kind_of = dict(enumerate(KINDS))
+        labels_of = {-1: None} | dict(enumerate(arrays.pop("categories")))
+        return cls(
+            kinds=[kind_of[k] for k in arrays.pop("kinds").tolist()],
+            categories=[labels_of[k] for k in arrays.pop("categories_of").tolist()],
+            # Without these two, the constructor's defaults would hide the damage.
+            table_starts=arrays.pop("table_starts"),
+            precisions=arrays.pop("precisions"),
+            names=names,
+            offset=offset,
+            **arrays,
+        )
 
     def __repr__(self) -> str:
         counts = [f"{self.kinds.count(k)} {k}" for k in sorted(set(self.kinds))]

@@ -88,6 +88,21 @@ def _distinct_labels(levels: Any, node: str) -> tuple[Hashable, ...]:
     return labels
 
 
+def factorised(categories: tuple[Levels, ...]) -> tuple[Ints, list[tuple]]:
+    """Return the number of each node's list of labels, or -1, and the lists."""
+    lists = []
+    # Equality would take the labels (0, 1) for (False, True), but their text does not.
+    by_text: dict[str, int] = {}
+    by_identity = {id(None): -1}
+    for levels in categories:
+        if levels is not None and id(levels) not in by_identity:
+            by_identity[id(levels)] = by_text.setdefault(repr(levels), len(lists))
+            if len(by_text) > len(lists):
+                lists.append(levels)
+    numbers = [by_identity[id(levels)] for levels in categories]
+    return np.array(numbers, dtype=np.int64), lists
+
+
 def _plain(value: Any) -> Any:
     """Return a NumPy scalar as Python's or pandas' own."""
     # Their item() would turn nanoseconds into a bare integer.

@@ -96,7 +96,7 @@ def test_only_the_right_models_are_written(tmp_path):
     for write in (io.save, io.write_uai):
         with pytest.raises(TypeError, match="Pass its model_"):
             write(GaussianMRF(), tmp_path / "m")
-    with pytest.raises(TypeError, match="binary model, not a GaussianModel"):
+    with pytest.raises(TypeError, match="discrete model, not a GaussianModel"):
         io.write_uai(GaussianModel([[1]]), tmp_path / "m")
 
 
@@ -111,8 +111,8 @@ def rewritten(tmp_path, header=(), **arrays):
 
 
 def test_a_newer_version_is_refused_by_number(tmp_path):
-    with pytest.raises(ValueError, match=r"version 3.*up to version 2"):
-        io.load(rewritten(tmp_path, {"version": 3}))
+    with pytest.raises(ValueError, match=r"version 4.*up to version 3"):
+        io.load(rewritten(tmp_path, {"version": 4}))
 
 
 def test_a_pickle_is_never_run(tmp_path):

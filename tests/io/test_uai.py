@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -24,6 +26,7 @@ def read(tmp_path):
     "text",
     [
         PAIR,
+        gzip.compress(PAIR.encode(), mtime=0),
         PAIR.replace("\n", "\r\n"),
         PAIR.replace("\n", "\r"),
         PAIR.replace("\n", " \t "),
@@ -45,9 +48,15 @@ def test_every_spelling_reads_the_same(text, read):
     [
         ("", "truncated"),
         (PAIR[:-2], "line 9: the file is truncated"),
-        (PAIR.replace("2 2", "2 3"), "line 3: variable 1 has 3 states"),
+        (PAIR.replace("2 2", "2 3"), "line 7: factor 0 needs 6 potentials"),
+        (PAIR.replace("2 2", "2 0"), "line 3: variable 1 has no state"),
+        ("MARKOV 1 99999999999 0", "99999999999 states in all"),
+        ("MARKOV 2 9999 9999 1 2 0 1 99980001 1", "truncated"),
         ("MARKOV 3 2 2 2 1 3 0 1 2 8 1 1 1 1 1 1 1 1", "3 variables.*pairwise"),
-        (PAIR.replace("3 4", "0 4"), "line 9: a potential is zero"),
+        (PAIR.replace("1 2\n3 4", "0 0 0 0"), "every state.*forbids every pair"),
+        ("MARKOV 1 2 2 1 0 1 0 2 0 1 2 1 0", "every state.*Node 0"),
+        ("MARKOV 1 3 1 0 1 0", "every state.*constant factor"),
+        (gzip.compress(PAIR.encode(), mtime=0)[:-9], "damaged gzip"),
         (PAIR.replace("3 4", "-3 4"), "negative"),
         (PAIR.replace("3 4", "nan 4"), "finite number"),
         (PAIR.replace("3 4", "3,5 4"), "decimal point"),
@@ -83,7 +92,6 @@ def test_evidence(read, tmp_path):
     assert read("0", io.read_uai_evidence) == read("1\n0", io.read_uai_evidence) == {}
     for text, message in [
         ("2 4 1 0", "truncated"),
-        ("1 3 2", "value 2"),
         ("2 1 0 1 1", "both"),
         ("", "truncated"),
     ]:
@@ -91,3 +99,8 @@ def test_evidence(read, tmp_path):
             read(text, io.read_uai_evidence)
     io.write_uai_evidence({4: True, 0: 0}, tmp_path / "e")
     assert (tmp_path / "e").read_text() == "2 0 0 4 1\n"
+    io.write_uai_evidence({4: 10, 0: 2.0}, tmp_path / "e.gz")
+    assert io.read_uai_evidence(tmp_path / "e.gz") == {0: 2, 4: 10}
+    for value in (-1, 0.5, "a", np.nan):
+        with pytest.raises(ValueError, match="numbers of levels"):
+            io.write_uai_evidence({0: value}, tmp_path / "e")

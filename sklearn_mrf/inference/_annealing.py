@@ -20,6 +20,8 @@ from ._results import LogPartition
 # Past either of these, the standard error is itself too noisy to believe.
 _MAX_STDERR = 0.2
 _LEAST_EFFECTIVE = 12
+# Keeps the temperatures of a model without couplings from being 0 / 0.
+_LEAST_STRENGTH = 1e-3
 
 
 class Size(NamedTuple):
@@ -57,7 +59,14 @@ class Particles:
     @cached_property
     def weights(self) -> Floats:
         """The weights as shares."""
+        if not self.alive.any():
+            return np.zeros(len(self.log_weights))
         return softmax(self.log_weights)
+
+    @property
+    def alive(self) -> Bools:
+        """Which runs have any weight. One that ends in a forbidden state has none."""
+        return np.isfinite(self.log_weights)
 
     @property
     def effective_size(self) -> float:
@@ -67,7 +76,7 @@ class Particles:
     def log_variances(self) -> Floats:
         """Return the variance of the log weights within each stratum."""
         groups = (self.log_weights[self.strata == k] for k in np.unique(self.strata))
-        return np.array([group.var(ddof=1) for group in groups])
+        return np.array([_log_variance(group) for group in groups])
 
     def log_variance(self) -> float:
         """Return the mean of those variances, over where the weight lies."""
@@ -105,6 +114,24 @@ class Particles:
             effective_size=self.effective_size,
             converged=precise and self.resolved,
         )
+
+
+def _log_variance(log_weights: Floats) -> float:
+    """Return their variance, with runs of no weight counted by the noise they add."""
+    alive = log_weights[np.isfinite(log_weights)]
+    # Losing all but a share s of equal weights gives a relative variance of 1 / s - 1.
+    lost = len(log_weights) / max(len(alive), 1) - 1
+    return lost + (alive.var(ddof=1) if len(alive) > 1 else 0)
+
+
+def temperatures(strength: float, n_sweeps: int) -> Floats:
+    """Return betas from 0 to 1: even for weak couplings, and geometric for strong.
+
+    Chains settle into their modes while the couplings are of order one, and even steps
+    would cross that range in a single sweep.
+    """
+    strength = _LEAST_STRENGTH + strength
+    return np.expm1(np.linspace(0, np.log1p(strength), n_sweeps + 1)) / strength
 
 
 def warn_if_unreliable(result: LogPartition) -> None:

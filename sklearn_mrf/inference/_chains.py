@@ -1,5 +1,6 @@
 """Marginals and samples from any family's chains, and whether they have mixed."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
@@ -23,8 +24,8 @@ _GROUP_CELLS = 2**21
 # A group is this many blocks of chains: enough to share among threads, and no more.
 _LEAST_BLOCKS = 4
 _MOST_BLOCKS = 256
-# Gibbs runs this many chains in the time of one.
-_BLOCK = 16
+#: Gibbs runs this many chains in the time of one.
+BLOCK = 16
 # The chains of the first group whose memory is tested; more would add nothing.
 _TESTED_CHAINS = 256
 # Their states are compared this many times, since one look at 16 chains shows little.
@@ -34,8 +35,8 @@ _LEAST_VARIANCE = 0.05
 # Of its variance, the share between chains at which the last state recalls the first.
 _STUCK_SHARE = 0.9
 _REMEDY = (
-    "Raise n_sweeps. If the couplings are strong, use method='exact', 'wolff' or, "
-    "for samples, 'cftp'."
+    "Raise n_sweeps. If the couplings are strong, use method='auto' or 'exact'. A"
+    " binary model also has 'wolff' and, for samples, 'cftp'."
 )
 
 
@@ -45,6 +46,9 @@ class Chains(Protocol):
     @property
     def states(self) -> np.ndarray:
         """One row a chain."""
+
+    def indicators(self, n_chains: int) -> np.ndarray:
+        """Return the first chains' states as 0 and 1, in the layout of their means."""
 
     def run(self, n_sweeps: int) -> None:
         """Advance every chain."""
@@ -58,6 +62,11 @@ class Chains(Protocol):
 
 #: From a model, n_chains, a seed, n_jobs and the first chain's number to the chains.
 Sampler = Callable[[M, int, int, int | None, int], Chains]
+
+
+def whole_blocks(n_chains: int) -> int:
+    """Round a number of chains up to fill its last block."""
+    return BLOCK * math.ceil(n_chains / BLOCK)
 
 
 def estimate_marginals(chains: Chains, n_sweeps: int = N_SWEEPS) -> Marginals:
@@ -116,17 +125,18 @@ def warn_if_unmixed(result: Marginals, model: Model) -> None:
     """Name the node on which the chains disagree most, if they do."""
     if not result.converged and result.r_hat is not None:
         worst = int(result.r_hat.argmax())
+        node = label(model._node_of(worst), model.names)
         warn(
             f"The chains have not mixed: R-hat is {result.r_hat[worst]:.3g} at node "
-            f"{label(worst, model.names)}, above {MAX_R_HAT}. {_REMEDY}",
+            f"{node}, above {MAX_R_HAT}. {_REMEDY}",
             ConvergenceWarning,
         )
 
 
 def chain_groups(n_chains: int, model: Model) -> Iterator[slice]:
     """Divide many chains into groups that stay in the cache."""
-    n_blocks = _GROUP_CELLS // (_BLOCK * model.n_nodes)
-    size = _BLOCK * int(np.clip(n_blocks, _LEAST_BLOCKS, _MOST_BLOCKS))
+    n_blocks = _GROUP_CELLS // (BLOCK * model.n_nodes)
+    size = BLOCK * int(np.clip(n_blocks, _LEAST_BLOCKS, _MOST_BLOCKS))
     return (slice(k, min(k + size, n_chains)) for k in range(0, n_chains, size))
 
 
@@ -156,24 +166,27 @@ def last_states(
     for group in chain_groups(n_samples, model):
         size = group.stop - group.start
         # Spare chains cost little, and let even one sample be checked for mixing.
-        chains = sampler(model, max(size, _BLOCK), seed, settings.n_jobs, group.start)
+        chains = sampler(model, max(size, BLOCK), seed, settings.n_jobs, group.start)
         chains.burn_in(n_sweeps // 2)
         if group.start == 0:
             mixed = _mixes(chains, n_sweeps - n_sweeps // 2)
         else:
             chains.run(n_sweeps - n_sweeps // 2)
-        samples[group] = chains.states[:size]
+        states = chains.states[:size]
+        # A node with more than 256 levels needs a wider type.
+        samples = samples.astype(states.dtype, copy=False)
+        samples[group] = states
     return samples, mixed
 
 
 def _mixes(chains: Chains, n_sweeps: int) -> bool:
     """Advance the chains, and return whether they forgot where they were."""
-    first = chains.states[:_TESTED_CHAINS]
+    first = chains.indicators(_TESTED_CHAINS)
     n_looks = min(_N_LOOKS, n_sweeps)
     n_on = first.copy()
     for steps in np.diff(np.linspace(0, n_sweeps, n_looks + 1).round()):
         chains.run(int(steps))
-        last = chains.states[:_TESTED_CHAINS]
+        last = chains.indicators(_TESTED_CHAINS)
         n_on += last
     stuck = n_looks == _N_LOOKS and _is_stuck(n_on / np.float32(n_looks + 1))
     return not (stuck or _remembers(first, last))
@@ -210,7 +223,7 @@ def chain_trace(sampler: Sampler[M], model: M, settings: Settings) -> np.ndarray
     n_sweeps = or_default(settings.n_sweeps, N_SWEEPS)
     seed = draw_seed(settings.random_state)
     chains = sampler(model, n_chains, seed, settings.n_jobs, 0)
-    states = np.empty((n_chains, n_sweeps, model.n_nodes), dtype=np.uint8)
+    states = np.empty((n_chains, n_sweeps, model.n_nodes), chains.states.dtype)
     for sweep in range(n_sweeps):
         chains.run(1)
         states[:, sweep] = chains.states[:n_chains]

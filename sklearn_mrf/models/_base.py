@@ -104,6 +104,10 @@ class Model(ABC):
         """The nodes' names, or else their positions."""
         return self.names or tuple(range(self.n_nodes))
 
+    def _node_of(self, cell: int) -> int:
+        """Return the node to which a cell of the flat means belongs."""
+        return cell
+
     def _read_states(self, X: ArrayLike) -> Floats:
         """Return one state, or rows of them. Labels put them in the nodes' order."""
         states = as_floats(aligned(X, self.names, "the states"), copy=False)

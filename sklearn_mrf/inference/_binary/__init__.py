@@ -1,6 +1,5 @@
 """Inference in binary models, with or without hidden units."""
 
-from ._across_modes import quick_marginals
 from ._cardinality import first_multipliers, log_binomials, psi, subspace
 from ._engine import BinaryEngine, BipartiteEngine
 from ._gibbs import LANES, GibbsChains
@@ -15,12 +14,11 @@ from ._junction_tree import (
     require_fit,
     tree_of,
 )
+from ._landscape import has_one_mode, is_weakly_coupled, quick_marginals, weigh_near
 from ._layers import Enumeration, enumeration_is_best
-from ._modes import has_one_mode, is_weakly_coupled
 from ._propagation import Beliefs, binary_entropy, propagate
 from ._rows import expectations, rest_of, solve_in_parts
 from ._visible_rows import flipped_fields, hidden_chances
-from ._weighing import weigh_near
 
 __all__ = [
     "LANES",

@@ -11,14 +11,14 @@ from ..._utils.messages import warn
 from ..._utils.options import check_choice
 from ..._utils.types import Codes, Evidence, Floats
 from ...models import BinaryModel, BipartiteModel
+from .._across_modes import marginals_across_modes, sample_across_modes
+from .._ais import ais_entropy, ais_log_partition
 from .._annealing import warn_if_unreliable
 from .._chains import Sampler, chain_marginals, chain_sample, chain_trace
 from .._engine import Engine, M
 from .._results import Entropy, LogPartition, Marginals
 from .._settings import MAX_MEMORY, Settings
 from . import _information, _junction_tree, _layers, _rows, _visible_rows
-from ._across_modes import marginals_across_modes, sample_across_modes
-from ._ais import ais_entropy, ais_log_partition
 from ._anneal import anneal_map_state
 from ._cardinality import cardinality_log_partition
 from ._cftp import cftp_sample, coalesces
@@ -27,9 +27,9 @@ from ._gibbs import GibbsChains
 from ._graph_cut import graph_cut_map_state
 from ._harmonic import binary_field, harmonic_marginals
 from ._junction_tree import tree_of
+from ._landscape import BinaryLandscape, is_weakly_coupled
 from ._logdet import logdet_log_partition
 from ._mean_field import mean_field_log_partition, mean_field_marginals
-from ._modes import is_weakly_coupled
 from ._propagation import bp_log_partition, bp_marginals
 from ._query import Query
 from ._risk import expected_risks
@@ -37,7 +37,7 @@ from ._wolff import WolffChains
 
 _LOG_PARTITION: dict[str, Callable[[BinaryModel, Settings], LogPartition]] = {
     "exact": _junction_tree.exact_log_partition,
-    "ais": ais_log_partition,
+    "ais": partial(ais_log_partition, BinaryLandscape),
     "bp": partial(bp_log_partition, reweighted=False),
     "trw": partial(bp_log_partition, reweighted=True),
     "mean-field": mean_field_log_partition,
@@ -46,7 +46,7 @@ _LOG_PARTITION: dict[str, Callable[[BinaryModel, Settings], LogPartition]] = {
 }
 # Under "auto" is what runs where no exact method does.
 _MARGINALS: dict[str, Callable[[BinaryModel, Settings], Marginals]] = {
-    "auto": marginals_across_modes,
+    "auto": partial(marginals_across_modes, BinaryLandscape),
     "exact": _junction_tree.exact_marginals,
     "gibbs": partial(chain_marginals, GibbsChains),
     "wolff": partial(chain_marginals, WolffChains),
@@ -60,7 +60,7 @@ _MAP_STATE: dict[str, Callable[[BinaryModel, Settings], np.ndarray]] = {
     "anneal": anneal_map_state,
 }
 _SAMPLE: dict[str, Callable[[BinaryModel, int, Settings], np.ndarray]] = {
-    "auto": sample_across_modes,
+    "auto": partial(sample_across_modes, BinaryLandscape),
     "exact": _junction_tree.exact_sample,
     "cftp": cftp_sample,
     "gibbs": partial(chain_sample, GibbsChains),
@@ -108,7 +108,7 @@ class BinaryEngine(Engine[M]):
             not self._enumerable(query, method)
             and query.resolve(method, "ais") == "ais"
         ):
-            return ais_entropy(query.rest, settings)
+            return ais_entropy(BinaryLandscape, query.rest, settings)
         rest = query.rest
         log_z = self.log_partition(query.conditioned, None, "exact", settings).value
         means = self.marginals(query.conditioned, None, "exact", settings)

@@ -5,11 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from ..._kernels import gibbs
-from ..._utils.edges import node_sums, padded_to_four
+from ..._kernels import counts, gibbs
+from ..._utils.edges import padded_to_four
 from ..._utils.parallel import count_threads, short_slices
 from ..._utils.types import Floats, Ints
 from ...models import BinaryModel
+from .._chains import whole_blocks
 
 LANES = gibbs.N_LANES
 # Drawing a node's logistic noise costs about this many multiply-adds.
@@ -31,22 +32,6 @@ def sweeper(model: BinaryModel, n_jobs: int | None) -> gibbs.Sweeper:
 def sweep_cost(model: BinaryModel) -> int:
     """Return roughly the multiply-adds in one sweep of one block."""
     return _NOISE_COST * model.n_nodes + 2 * len(model.edges)
-
-
-def whole_blocks(n_chains: int) -> int:
-    """Round a number of chains up to fill its last block."""
-    return LANES * math.ceil(n_chains / LANES)
-
-
-def temperatures(model: BinaryModel, n_sweeps: int) -> Floats:
-    """Return betas from 0 to 1: even for weak couplings, and geometric for strong.
-
-    Chains settle into their modes while the couplings are of order one, and even steps
-    would cross that range in a single sweep.
-    """
-    squares = node_sums(model.edges, model.edge_weights**2, model.n_nodes)
-    strength = 1e-3 + np.sqrt(squares.max()) / 4
-    return np.expm1(np.linspace(0, np.log1p(strength), n_sweeps + 1)) / strength
 
 
 def unblock(blocks: np.ndarray, dtype: type) -> np.ndarray:
@@ -106,6 +91,10 @@ class GibbsChains:
         """One row of 0 and 1 a chain."""
         return unblock(self._states, np.uint8)
 
+    def indicators(self, n_chains: int) -> np.ndarray:
+        """Return the first chains' states."""
+        return self.states[:n_chains]
+
     def run(self, n_sweeps: int) -> None:
         """Advance every chain."""
         for part in short_slices(n_sweeps, self._cost):
@@ -124,6 +113,11 @@ class GibbsChains:
     def node_means(self, n_sweeps: int) -> Floats:
         """Advance; return each chain's node means."""
         return self._count(n_sweeps, self.model.edges[:0])[0]
+
+    def pair_means(self, weights: Floats) -> Floats:
+        """Return the edge means of the present states, with one weight a chain."""
+        bits = counts.pack_columns(self.states.view(np.int8))
+        return counts.pair_counts(bits, self.model.edges, weights)
 
     def _count(self, n_sweeps: int, edges: Ints) -> tuple[Floats, Floats]:
         nodes = np.zeros(self._states.shape, dtype=np.int32)

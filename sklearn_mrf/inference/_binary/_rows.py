@@ -17,11 +17,12 @@ from ..._utils.parallel import WORK_PER_CALL, short_slices, thread_map
 from ..._utils.random import content_seed
 from ..._utils.types import MISSING, Bools, Codes, Floats, Ints
 from ...models import BinaryModel
+from .._across_modes import ensemble
 from .._annealing import Effort
 from .._settings import Settings
-from ._across_modes import ensemble
+from .._weighing import weigh
 from ._junction_tree import tree_of
-from ._weighing import weigh
+from ._landscape import BinaryLandscape
 
 T = TypeVar("T")
 
@@ -113,7 +114,8 @@ def log_mass(
     for r in np.flatnonzero(np.isnan(result)):
         row_seed = content_seed(seed, rows[r])
         settings = Settings(n_chains=_N_CHAINS, random_state=row_seed, n_jobs=n_jobs)
-        estimate = weigh(rest_of(model, rows[r]), settings, _FOR_MASS).log_partition()
+        rest = BinaryLandscape(rest_of(model, rows[r]))
+        estimate = weigh(rest, settings, _FOR_MASS).log_partition()
         result[r] = estimate.value
         n_unmixed += not estimate.converged
     _warn_unmixed(n_unmixed)
@@ -126,7 +128,8 @@ def _sampled_means(
     """Return the row with Gibbs means filled in, and whether the chains mixed."""
     row_seed = content_seed(seed, row)
     settings = Settings(n_chains=_N_CHAINS, random_state=row_seed, n_jobs=n_jobs)
-    estimate = ensemble(rest_of(model, row), settings, _FOR_MEANS).marginals
+    rest = BinaryLandscape(rest_of(model, row))
+    estimate = ensemble(rest, settings, _FOR_MEANS).marginals
     means = row.astype(np.float64)
     means[row == MISSING] = estimate.nodes
     return means, estimate.converged
@@ -205,7 +208,8 @@ def _sampled_cavity(
         random_state=row_seed,
         n_jobs=n_jobs,
     )
-    chains, shares, estimate = ensemble(rest_of(model, row), settings, _FOR_MEANS)
+    rest = BinaryLandscape(rest_of(model, row))
+    chains, shares, estimate = ensemble(rest, settings, _FOR_MEANS)
     mixed = estimate.converged
     result = np.empty(len(row))
     result[hidden] = _log_odds(estimate.nodes)

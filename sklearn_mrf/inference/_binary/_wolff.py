@@ -63,6 +63,10 @@ class WolffChains:
         # A node is on when its spin agrees with the ghost.
         return (self._spins[:, :-1] == self._spins[:, -1:]).view(np.uint8)
 
+    def indicators(self, n_chains: int) -> np.ndarray:
+        """Return the first chains' states."""
+        return self.states[:n_chains]
+
     def run(self, n_sweeps: int) -> None:
         """Advance every chain."""
         for _ in range(n_sweeps):

@@ -1,4 +1,4 @@
-"""Weighing each of a binary model's modes, by annealed importance sampling.
+"""Weighing each of a model's modes, by annealed importance sampling.
 
 One independent base lets runs into a mode by its width, not by its mass, and a mode
 that no run enters does not show in the standard error. So the states are divided:
@@ -11,20 +11,20 @@ wide runs prove the quieter, the modes that they enter are ceded to them.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csgraph
 from scipy.special import softmax
 
-from ..._utils.options import or_default
-from ..._utils.random import draw_seed
-from ..._utils.types import Bools, Ints
-from ...models import BinaryModel
-from .._annealing import Effort, Particles, Size
-from .._settings import Settings
+from .._utils.options import or_default
+from .._utils.random import draw_seed
+from .._utils.types import Bools, Ints
+from ._annealing import Effort, Particles, Size
+from ._landscape import Landscape
 from ._mixture_path import MixturePath
-from ._modes import Modes, Tracks, crossings, far_apart_starts, follow
+from ._modes import Modes, Tracks
+from ._settings import Settings
 
 _N_CHAINS = 128
 _SEARCH_CHAINS = 64
@@ -58,6 +58,8 @@ _QUIETER = 4
 _MOST_SHORTFALL = 3
 # and only in the pools of modes that at least so many of them enter.
 _LEAST_ENTRIES = 4
+# Wide runs confirm nothing if fewer than this share end in allowed states.
+_LEAST_ALIVE = 0.25
 
 #: With 128 runs, a standard error of 0.02 in log Z, or else about ten seconds.
 PRECISE = Effort(variance=0.05, work=1.6e10)
@@ -115,19 +117,19 @@ def _pools(starts: Ints, ends: Ints) -> Ints:
 class _Weighing:
     """The search for one model's modes, and the runs that weigh them."""
 
-    def __init__(self, model: BinaryModel, settings: Settings) -> None:
-        self.model = model
+    def __init__(self, landscape: Landscape[Any], settings: Settings) -> None:
+        self.landscape = landscape
         self.n_jobs = settings.n_jobs
         self.rng = np.random.default_rng(draw_seed(settings.random_state))
-        self.most_modes = int(np.clip(_MOST_CELLS // model.n_nodes, 2, _MOST_MODES))
-        self.wide = MixturePath.from_uniform(model)
+        self.most_modes = int(np.clip(_MOST_CELLS // landscape.n_cells, 2, _MOST_MODES))
+        self.wide = MixturePath.from_uniform(landscape)
 
     def follow(self, starts: np.ndarray) -> Tracks:
-        return follow(self.model, starts, self.rng, self.n_jobs)
+        return self.landscape.follow(starts, self.rng, self.n_jobs)
 
     def run(self, modes: Modes, listed_size: Size, wide_size: Size) -> _Pass:
         """Run the path from the modes, and the wide one."""
-        path = MixturePath.from_modes(self.model, modes)
+        path = MixturePath.from_modes(self.landscape, modes)
         listed = path.run(*listed_size, self.rng, self.n_jobs)
         wide = self.wide.run(*wide_size, self.rng, self.n_jobs)
         none = np.zeros(len(modes), bool)
@@ -145,12 +147,17 @@ class _Weighing:
         ends = modes.nearest(tracks)
         held = modes.hold(tracks) & ~ceded[ends]
         ours, theirs = np.split(held, [len(listed.states)])
-        if not ours.any():
+        if not (ours & listed.alive).any():
             # The list was of no use, so the wide runs stand for all the states.
             theirs[:] = False
         pools = _pools(listed.strata, ends[: len(ours)])
         pooled = replace(listed, strata=pools[listed.strata])
         joined = pooled.only(ours).beside(wide.only(~theirs))
+        if not joined.alive.any():
+            raise RuntimeError(
+                "No annealing run ended in an allowed state, so the states of this"
+                " model cannot be weighed. Use method='exact', with more max_memory."
+            )
         return _Pass(listed, wide, joined, tracks, sizes)
 
     def cede(self, modes: Modes, last: _Pass, size: Size) -> _Pass:
@@ -177,7 +184,7 @@ class _Weighing:
     def search(self) -> tuple[Modes, _Pass]:
         """Return the modes that have mass, and the last pilot runs."""
         n_starts = min(_SEARCH_CHAINS, 2 * self.most_modes)
-        starts = far_apart_starts(self.model, n_starts, self.rng, self.n_jobs)
+        starts = self.landscape.far_apart_starts(n_starts, self.rng, self.n_jobs)
         modes = Modes.of(self.follow(starts))
         for _ in range(_MOST_PILOTS):
             pilot = self.run(modes, _PILOT, _PILOT)
@@ -190,7 +197,7 @@ class _Weighing:
         return found, pilot
 
     def _new_crosses(self, modes: Modes) -> Modes | None:
-        starts = crossings(self.model, modes, self.most_modes // 2)
+        starts = self.landscape.crossings(modes, self.most_modes // 2)
         if len(starts) == 0:
             return None
         tracks = self.follow(starts)
@@ -211,7 +218,7 @@ class _Weighing:
             runs.log_variance() * size.n_sweeps / effort.variance
             for runs, size in zip([last.listed, last.wide], last.sizes, strict=True)
         )
-        path = MixturePath.from_modes(self.model, modes)
+        path = MixturePath.from_modes(self.landscape, modes)
         n_sweeps = path.affordable(n_chains, listed_need * (1 - share), effort)
         n_wide = n_chains if share > _NEW_SHARE else _PILOT_CHAINS
         # The wide runs also look for what the search missed, so they are never short.
@@ -220,7 +227,9 @@ class _Weighing:
         return Size(n_chains, n_sweeps), Size(n_wide, wide_sweeps)
 
     def is_resolved(self, modes: Modes, last: _Pass) -> bool:
-        """Return False if the list overflowed with modes that the wide runs miss."""
+        """Return False if there may be unlisted modes that the wide runs miss."""
+        if last.wide.alive.mean() < _LEAST_ALIVE:
+            return False
         if len(modes) < self.most_modes:
             return True
         # The modes that did not fit weigh about as much as the lighter half that did.
@@ -234,11 +243,11 @@ class _Weighing:
 
 
 def weigh(
-    model: BinaryModel, settings: Settings, effort: Effort = PRECISE
+    landscape: Landscape[Any], settings: Settings, effort: Effort = PRECISE
 ) -> Particles:
     """Return weighted states that cover all the modes, without a warning."""
     n_chains = or_default(settings.n_chains, _N_CHAINS)
-    weighing = _Weighing(model, settings)
+    weighing = _Weighing(landscape, settings)
     modes, pilot = weighing.search()
     sizes = weighing.plan(modes, pilot, n_chains, effort)
     if settings.n_sweeps is not None:
@@ -268,10 +277,10 @@ def weigh(
 
 
 def weigh_near(
-    model: BinaryModel, starts: np.ndarray, seed: int, n_jobs: int | None
+    landscape: Landscape[Any], starts: np.ndarray, seed: int, n_jobs: int | None
 ) -> Particles:
     """Return the same, with runs in the modes of these states, however light."""
-    weighing = _Weighing(model, Settings(random_state=seed, n_jobs=n_jobs))
+    weighing = _Weighing(landscape, Settings(random_state=seed, n_jobs=n_jobs))
     n_strays = int(_STRAY_SHARE * weighing.most_modes) + 1
     modes = Modes.of(weighing.follow(starts)).first(weighing.most_modes - n_strays)
     found, _ = weighing.search()
@@ -284,7 +293,7 @@ def weigh_near(
     # The modes matter as they will weigh, by the runs that each was given.
     variance = float(np.bincount(pilot.listed.strata) @ pilot.listed.log_variances())
     wanted = _PILOT_SWEEPS * variance / len(pilot.listed.strata) / _PER_MODE.variance
-    n_sweeps = MixturePath.from_modes(model, modes).affordable(
+    n_sweeps = MixturePath.from_modes(landscape, modes).affordable(
         _PER_MODE_CHAINS, wanted, _PER_MODE
     )
     n_wide = _PER_MODE_CHAINS if pilot.unlisted_share > _NEW_SHARE else _PILOT_CHAINS

@@ -1,15 +1,15 @@
-"""Log Z and the entropy of a binary model, by annealed importance sampling."""
+"""Log Z and the entropy of a model, by annealed importance sampling."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from ..._utils.random import draw_seed
-from ...models import BinaryModel
-from .._annealing import warn_if_unreliable
-from .._results import Entropy, LogPartition
-from .._settings import Settings
-from ._gibbs import GibbsChains
+from .._utils.random import draw_seed
+from ._annealing import warn_if_unreliable
+from ._engine import M
+from ._landscape import Family
+from ._results import Entropy, LogPartition
+from ._settings import Settings
 from ._weighing import weigh
 
 # The mean log potential of each run's mode is taken over so many states.
@@ -17,18 +17,19 @@ _POTENTIAL_LOOKS = 100
 _SWEEPS_A_LOOK = 2
 
 
-def ais_log_partition(model: BinaryModel, settings: Settings) -> LogPartition:
+def ais_log_partition(family: Family[M], model: M, settings: Settings) -> LogPartition:
     """Return the estimate, and warn if it is unreliable."""
-    result = weigh(model, settings).log_partition()
+    result = weigh(family(model), settings).log_partition()
     warn_if_unreliable(result)
     return result
 
 
-def ais_entropy(model: BinaryModel, settings: Settings) -> Entropy:
+def ais_entropy(family: Family[M], model: M, settings: Settings) -> Entropy:
     """Return log Z less the mean log potential, and warn if it is unreliable."""
     rng = np.random.default_rng(draw_seed(settings.random_state))
-    particles = weigh(model, replace(settings, random_state=rng))
-    chains = GibbsChains.at(model, particles.states, draw_seed(rng), settings.n_jobs)
+    landscape = family(model)
+    particles = weigh(landscape, replace(settings, random_state=rng))
+    chains = landscape.chains_at(particles.states, draw_seed(rng), settings.n_jobs)
     potentials = np.zeros(len(particles.states))
     for _ in range(_POTENTIAL_LOOKS):
         chains.run(_SWEEPS_A_LOOK)

@@ -5,20 +5,18 @@ do not, annealing weighs the modes, and Gibbs chains go on from its weighted sta
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 
-from ..._kernels import counts
-from ..._utils.messages import warn
-from ..._utils.options import or_default
-from ..._utils.random import draw_seed
-from ..._utils.types import Floats
-from ...models import BinaryModel
-from .._annealing import Effort, Particles
-from .._chains import (
+from .._utils.messages import warn
+from .._utils.options import or_default
+from .._utils.random import draw_seed
+from .._utils.types import Floats
+from ._annealing import Effort, Particles
+from ._chains import (
     N_CHAINS,
     N_SWEEPS,
     chain_groups,
@@ -26,11 +24,10 @@ from .._chains import (
     last_states,
     warn_if_unmixed,
 )
-from .._results import Marginals
-from .._settings import Settings
-from ._gibbs import GibbsChains
-from ._junction_tree import exact_marginals, fits, tree_of
-from ._modes import has_one_mode
+from ._engine import M
+from ._landscape import Family, Landscape, SiteChains
+from ._results import Marginals
+from ._settings import Settings
 from ._weighing import weigh
 
 # Each of these runs carries under 1% of the mass, if their weights are even.
@@ -47,8 +44,6 @@ _MOST_CELLS = 2**23
 _LEAST_EFFECTIVE_SHARE = 0.1
 # Weighted counts cost more than a sweep, so they are taken only this many times.
 _N_SNAPSHOTS = 100
-# A pass over a junction tree of this size takes about as long as the chains do.
-_QUICK_ENTRIES = 2**23
 _UNRESOLVED = (
     "The model has separated modes whose masses could not be resolved, so the chains"
     " have not mixed, and these {answers} are rough. Raise n_sweeps, or use a model"
@@ -57,19 +52,19 @@ _UNRESOLVED = (
 
 
 def _particles(
-    model: BinaryModel,
+    landscape: Landscape[Any],
     settings: Settings,
     effort: Effort,
     rng: np.random.Generator,
     n_wanted: int = 0,
 ) -> Particles:
-    n_chains = min(max(_N_PARTICLES, n_wanted), _MOST_CELLS // model.n_nodes)
+    n_chains = min(max(_N_PARTICLES, n_wanted), _MOST_CELLS // landscape.n_cells)
     n_chains = max(n_chains, or_default(settings.n_chains, N_CHAINS))
     # A longer chain than the default asks for more precision from the weights too.
     patience = max(or_default(settings.n_sweeps, N_SWEEPS) / N_SWEEPS, 1)
     work = effort.work * patience * max(n_chains / _N_PARTICLES, 1)
     own = replace(settings, n_chains=n_chains, n_sweeps=None, random_state=rng)
-    return weigh(model, own, Effort(effort.variance / patience, work))
+    return weigh(landscape, own, Effort(effort.variance / patience, work))
 
 
 def usable_weights(particles: Particles) -> Floats:
@@ -91,31 +86,30 @@ def usable_weights(particles: Particles) -> Floats:
 class Ensemble(NamedTuple):
     """Chains in equilibrium, the share of the mass that each stands for, and means."""
 
-    chains: GibbsChains
+    chains: SiteChains
     weights: Floats
     marginals: Marginals
 
 
 def _weighted_ensemble(
-    model: BinaryModel,
+    landscape: Landscape[Any],
     settings: Settings,
     effort: Effort,
     rng: np.random.Generator,
     edges: bool,
 ) -> Ensemble:
-    particles = _particles(model, settings, effort, rng)
+    particles = _particles(landscape, settings, effort, rng)
     weights = usable_weights(particles)
-    chains = GibbsChains.at(model, particles.states, draw_seed(rng), settings.n_jobs)
+    chains = landscape.chains_at(particles.states, draw_seed(rng), settings.n_jobs)
     # As many sweeps in all as the plain chains took.
     n_sweeps = or_default(settings.n_sweeps, N_SWEEPS) * N_CHAINS // len(weights)
     n_snapshots = int(np.clip(n_sweeps, 1, _N_SNAPSHOTS)) if edges else 1
-    means = np.zeros(particles.states.shape)
-    pairs = np.zeros(len(model.edges))
+    means = np.zeros((len(weights), landscape.n_cells))
+    pairs = np.zeros(())
     for _ in range(n_snapshots):
         means += chains.node_means(max(n_sweeps // n_snapshots, 1)) / n_snapshots
         if edges:
-            bits = counts.pack_columns(chains.states.view(np.int8))
-            pairs += counts.pair_counts(bits, model.edges, weights) / n_snapshots
+            pairs = pairs + chains.pair_means(weights) / n_snapshots
     nodes = weights @ means
     marginals = Marginals(
         nodes,
@@ -129,15 +123,19 @@ def _weighted_ensemble(
 
 
 def ensemble(
-    model: BinaryModel, settings: Settings, effort: Effort, *, edges: bool = False
+    landscape: Landscape[Any],
+    settings: Settings,
+    effort: Effort,
+    *,
+    edges: bool = False,
 ) -> Ensemble:
     """Return chains that cover the modes. Weighted ones count ``edges`` if asked."""
     seed = draw_seed(settings.random_state)
     rng = np.random.default_rng([seed, 1])
-    if not has_one_mode(model, rng, settings.n_jobs):
-        return _weighted_ensemble(model, settings, effort, rng, edges)
-    chains = GibbsChains(
-        model, or_default(settings.n_chains, N_CHAINS), seed, settings.n_jobs
+    if not landscape.has_one_mode(rng, settings.n_jobs):
+        return _weighted_ensemble(landscape, settings, effort, rng, edges)
+    chains = landscape.chains(
+        or_default(settings.n_chains, N_CHAINS), seed, settings.n_jobs
     )
     marginals = estimate_marginals(chains, or_default(settings.n_sweeps, N_SWEEPS))
     n_chains = len(chains.states)
@@ -145,13 +143,20 @@ def ensemble(
     if marginals.converged:
         return plain
     # A few stuck nodes among many do not show as a mode, and annealing frees them.
-    weighted = _weighted_ensemble(model, settings, effort, rng, edges)
+    weighted = _weighted_ensemble(landscape, settings, effort, rng, edges)
     return weighted if weighted.marginals.converged else plain
 
 
-def marginals_across_modes(model: BinaryModel, settings: Settings) -> Marginals:
+def quiet_marginals(landscape: Landscape[Any], settings: Settings) -> Marginals:
+    """Return the marginals, without a warning."""
+    return ensemble(landscape, settings, _EFFORT, edges=True).marginals
+
+
+def marginals_across_modes(
+    family: Family[M], model: M, settings: Settings
+) -> Marginals:
     """Return the marginals, and warn if they are rough."""
-    result = ensemble(model, settings, _EFFORT, edges=True).marginals
+    result = quiet_marginals(family(model), settings)
     if result.r_hat is not None:
         warn_if_unmixed(result, model)
     elif not result.converged:
@@ -159,39 +164,33 @@ def marginals_across_modes(model: BinaryModel, settings: Settings) -> Marginals:
     return result
 
 
-def quick_marginals(model: BinaryModel, seed: int, n_jobs: int | None) -> Marginals:
-    """Return the marginals by the quicker of the two ways, without a warning."""
-    settings = Settings(random_state=seed, n_jobs=n_jobs)
-    tree = tree_of(model)
-    if fits(tree) and tree.entries <= _QUICK_ENTRIES:
-        return exact_marginals(model, settings)
-    return ensemble(model, settings, _EFFORT, edges=True).marginals
-
-
 def sample_across_modes(
-    model: BinaryModel, n_samples: int, settings: Settings
+    family: Family[M], model: M, n_samples: int, settings: Settings
 ) -> np.ndarray:
     """Return the last state of one chain a row, begun in a mode drawn by its mass."""
     seed = draw_seed(settings.random_state)
     rng = np.random.default_rng([seed, 1])
+    landscape = family(model)
     plain = None
-    if n_samples == 0 or has_one_mode(model, rng, settings.n_jobs):
+    if n_samples == 0 or landscape.has_one_mode(rng, settings.n_jobs):
         seeded = replace(settings, random_state=seed)
-        plain, mixed = last_states(GibbsChains, model, n_samples, seeded)
+        plain, mixed = last_states(
+            lambda _, *args: landscape.chains(*args), model, n_samples, seeded
+        )
         if mixed:
             return plain
     n_runs = min(n_samples // _SAMPLES_A_RUN, _MOST_RUNS)
-    particles = _particles(model, settings, _EFFORT, rng, n_runs)
+    particles = _particles(landscape, settings, _EFFORT, rng, n_runs)
     if not particles.log_partition().converged:
         warn(_UNRESOLVED.format(answers="samples"), ConvergenceWarning)
         if plain is not None:
             return plain
     parents = rng.choice(len(particles.states), n_samples, p=usable_weights(particles))
     n_sweeps = or_default(settings.n_sweeps, N_SWEEPS)
-    samples = np.empty((n_samples, model.n_nodes), np.uint8)
+    samples = np.empty((n_samples, model.n_nodes), particles.states.dtype)
     for group in chain_groups(n_samples, model):
         starts = particles.states[parents[group]]
-        chains = GibbsChains.at(model, starts, draw_seed(rng), settings.n_jobs)
+        chains = landscape.chains_at(starts, draw_seed(rng), settings.n_jobs)
         chains.run(n_sweeps)
         samples[group] = chains.states[: len(starts)]
     return samples

@@ -10,6 +10,9 @@ from ._bipartite import read_connectivity as read_connectivity
 from ._bipartite import read_start as read_start
 from ._gaussian import GaussianModel
 from ._mixed import MixedModel
+from ._mixed_layout import by_shape as by_shape
+from ._mixed_layout import stacked as stacked
+from ._mixed_layout import starts_of as starts_of
 from ._variables import select_names as select_names
 
 __all__ = ["BinaryModel", "BipartiteModel", "GaussianModel", "MixedModel"]

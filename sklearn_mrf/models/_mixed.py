@@ -282,6 +282,9 @@ class MixedModel(Model):
     def _edge_keys(self) -> Ints:
         return edge_keys(self.edges, self.n_nodes)
 
+    def _node_of(self, cell: int) -> int:
+        return int(np.searchsorted(self.own_starts, cell, side="right")) - 1
+
     def _table(self, edge: int) -> Floats:
         """Return the table of an edge, which is given by its number."""
         n_rows, n_columns = self.widths[self.edges[edge]]

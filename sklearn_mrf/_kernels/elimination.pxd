@@ -14,3 +14,6 @@ cdef struct Cost:
 
 
 cdef Cost choose_order(const Graph* graph, int max_width, int32_t* order) noexcept nogil
+cdef Cost choose_weighted_order(
+    const Graph* graph, const int64_t* levels, int max_width, double max_cost, int32_t* order
+) noexcept nogil

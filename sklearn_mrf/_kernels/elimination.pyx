@@ -1,6 +1,10 @@
-"""Elimination orders for the junction tree: try four, and keep the cheapest."""
+"""Elimination orders for the junction tree: try four, and keep the cheapest.
 
-from libc.math cimport INFINITY, ldexp
+Nodes are binary, unless ``levels`` gives each its number of levels. An order then costs
+the cells of its cliques: each step's own levels times those of its separator.
+"""
+
+from libc.math cimport INFINITY, fmin, ldexp, log2
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc, realloc
 from libc.string cimport memcpy
@@ -18,36 +22,52 @@ cdef enum:
     MIN_FILL_COST = 4096
     MAX_HOPELESS_STEPS = 10000000  # spent on measuring an order that is already too wide
     MAX_COUNTED_WIDTH = 900  # keeps a sum of 2^width finite
+    PARTS_OF_A_BIT = 4  # the precision of a degree that is weighted by log2(levels)
     LEAST_NEIGHBOURS = 8  # a list's first capacity, enough for most sparse graphs
     LEAST_PAIRS = 256  # the edge set's first capacity, which must be a power of two
 
 
 cdef Cost choose_order(const Graph* graph, int max_width, int32_t* order) noexcept nogil:
     """Write the cheapest order found. Greedy searches give up past ``max_width``."""
+    return choose_weighted_order(graph, NULL, max_width, INFINITY, order)
+
+
+cdef Cost choose_weighted_order(
+    const Graph* graph, const int64_t* levels, int max_width, double max_cost, int32_t* order
+) noexcept nogil:
+    """The same for any numbers of levels. Searches also give up past ``max_cost``."""
     cdef int n = graph.n
     cdef Cost best = Cost(INFINITY, n)
     cdef Cost cost
     cdef int attempt, v
     # An order, then four arrays of work space.
     cdef int32_t* trial = <int32_t*>malloc((5 * <size_t>n + 1) * sizeof(int32_t))
-    if trial == NULL:
+    cdef double* cells = <double*>malloc((n + 1) * sizeof(double))
+    if trial == NULL or cells == NULL:
+        free(trial)
+        free(cells)
         return Cost(-1, 0)
     for attempt in range(<int>N_ORDERS):
         if attempt == AS_GIVEN:
             for v in range(n):
                 trial[v] = v
-            cost = _cost_of(graph, trial, trial + n)
+            cost = _cost_of(graph, levels, trial, trial + n, cells)
         elif attempt == BREADTH_FIRST:
             _reverse_breadth_first(graph, trial, trial + n)
-            cost = _cost_of(graph, trial, trial + n)
+            cost = _cost_of(graph, levels, trial, trial + n, cells)
         else:
-            cost = _greedy(graph, attempt == MIN_FILL, max_width, best.entries, trial)
+            cost = _greedy(
+                graph, levels, attempt == MIN_FILL, max_width, fmin(best.entries, max_cost),
+                trial,
+            )
         if attempt == AS_GIVEN or cost.entries < best.entries:
             best = cost
             memcpy(order, trial, n * sizeof(int32_t))
-        if not _worth_trying(graph, attempt + 1, best.entries):
+        # No order of a forest beats one without fill-in.
+        if best.width <= 1 or not _worth_trying(graph, attempt + 1, best.entries):
             break
     free(trial)
+    free(cells)
     return best
 
 
@@ -65,7 +85,14 @@ cdef inline double _table_entries(int width) noexcept nogil:
     return ldexp(1, min(width, <int>MAX_COUNTED_WIDTH))
 
 
-cdef Cost _cost_of(const Graph* graph, const int32_t* order, int32_t* work) noexcept nogil:
+cdef inline double _times_levels(double cells, int64_t levels) noexcept nogil:
+    return min(cells * levels, _table_entries(MAX_COUNTED_WIDTH))
+
+
+cdef Cost _cost_of(
+    const Graph* graph, const int64_t* levels, const int32_t* order, int32_t* work,
+    double* cells,
+) noexcept nogil:
     """Count each separator by climbing the elimination tree (Liu 1990)."""
     cdef int n = graph.n
     cdef int t, s
@@ -81,6 +108,7 @@ cdef Cost _cost_of(const Graph* graph, const int32_t* order, int32_t* work) noex
         parent[t] = -1
         visited[t] = t
         size[t] = 0
+        cells[t] = levels[order[t]] if levels else 0
     for t in range(n):
         for k in range(graph.starts[order[t]], graph.starts[order[t] + 1]):
             # Step t is in the separator of every step between this neighbour and t.
@@ -88,6 +116,8 @@ cdef Cost _cost_of(const Graph* graph, const int32_t* order, int32_t* work) noex
             while s < t and visited[s] != t:
                 visited[s] = t
                 size[s] += 1
+                if levels:
+                    cells[s] = _times_levels(cells[s], levels[order[t]])
                 steps += 1
                 cost.width = max(cost.width, size[s])
                 if parent[s] < 0:
@@ -96,7 +126,7 @@ cdef Cost _cost_of(const Graph* graph, const int32_t* order, int32_t* work) noex
         if cost.width > MAX_GREEDY_WIDTH and steps > MAX_HOPELESS_STEPS:
             break  # hopeless already; the width is then a lower bound
     for t in range(n):
-        cost.entries += _table_entries(size[t])
+        cost.entries += cells[t] if levels else _table_entries(size[t])
     return cost
 
 
@@ -149,6 +179,7 @@ cdef struct Search:
     int heap_size
     uint64_t* pairs  # an open-addressing set of the filled graph's edges
     uint64_t capacity, n_pairs
+    const int64_t* levels  # NULL where all nodes are binary
 
 
 cdef inline uint64_t _key(uint64_t a, uint64_t b) noexcept nogil:
@@ -251,6 +282,17 @@ cdef void _settle(Search* search, int v) noexcept nogil:
     search.nodes[v].slot = at
 
 
+cdef double _clique_cells(Search* search, int v) noexcept nogil:
+    """Return the product of the levels of a node and of its remaining neighbours."""
+    cdef Node* node = &search.nodes[v]
+    cdef double cells = search.levels[v]
+    cdef int k
+    _forget_eliminated(search, node)
+    for k in range(node.degree):
+        cells = _times_levels(cells, search.levels[node.neighbours[k]])
+    return cells
+
+
 cdef void _rescore(Search* search, int v, bint by_fill, int max_width) noexcept nogil:
     """Score a node by its degree, or by its fill-in: its neighbours' unjoined pairs."""
     cdef Node* node = &search.nodes[v]
@@ -263,6 +305,8 @@ cdef void _rescore(Search* search, int v, bint by_fill, int max_width) noexcept 
         for a in range(node.degree):
             for b in range(a):
                 node.score += not _joined(search, node.neighbours[a], node.neighbours[b])
+    elif search.levels:
+        node.score = <int>(PARTS_OF_A_BIT * log2(_clique_cells(search, v)))
     else:
         node.score = node.degree
     _settle(search, v)
@@ -285,10 +329,11 @@ cdef void _credit_shared(Search* search, int a, int b) noexcept nogil:
 
 
 cdef Cost _greedy(
-    const Graph* graph, bint by_fill, int max_width, double to_beat, int32_t* order
+    const Graph* graph, const int64_t* levels, bint by_fill, int max_width, double to_beat,
+    int32_t* order,
 ) noexcept nogil:
     """Eliminate the node of least degree, or of least fill-in, until none is left."""
-    cdef Search search = Search(NULL, order + graph.n, 0, NULL, 0, 0)
+    cdef Search search = Search(NULL, order + graph.n, 0, NULL, 0, 0, levels)
     cdef Cost cost = Cost(-1, 0)
     cdef int v
     search.nodes = <Node*>calloc(graph.n, sizeof(Node))
@@ -350,7 +395,10 @@ cdef Cost _eliminate(
     for t in range(graph.n):
         order[t] = search.heap[0]
         node = &search.nodes[order[t]]
-        cost.entries += _table_entries(node.degree)
+        if search.levels:
+            cost.entries += _clique_cells(search, order[t])
+        else:
+            cost.entries += _table_entries(node.degree)
         cost.width = max(cost.width, node.degree)
         if node.degree > max_width or cost.entries >= to_beat:
             return Cost(INFINITY, cost.width)

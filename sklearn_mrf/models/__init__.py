@@ -11,6 +11,7 @@ from ._bipartite import read_start as read_start
 from ._gaussian import GaussianModel
 from ._mixed import MixedModel
 from ._mixed_layout import by_shape as by_shape
+from ._mixed_layout import runs as runs
 from ._mixed_layout import stacked as stacked
 from ._mixed_layout import starts_of as starts_of
 from ._variables import select_names as select_names

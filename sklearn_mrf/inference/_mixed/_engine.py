@@ -1,0 +1,179 @@
+"""The methods of mixed models, and which of them ``auto`` takes.
+
+A method is given an all-discrete model, without evidence. It returns integer levels,
+and marginals in the flat layout of `_cells`.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..._utils.options import check_choice
+from ..._utils.types import Evidence, Floats
+from ...models import MixedModel
+from .._annealing import warn_if_unreliable
+from .._engine import Engine
+from .._results import Entropy, LogPartition, Marginals
+from .._settings import Settings
+from . import _junction_tree
+from ._cells import by_edge, by_node
+from ._query import Query, reduced
+from ._risk import expected_risks
+
+# Under "auto" is what runs where the junction tree does not fit.
+_LOG_PARTITION: dict[str, Callable[[MixedModel, Settings], LogPartition]] = {
+    "auto": _junction_tree.exact_log_partition,
+    "exact": _junction_tree.exact_log_partition,
+}
+_ENTROPY: dict[str, Callable[[MixedModel, Settings], Entropy]] = {
+    "auto": _junction_tree.exact_entropy,
+    "exact": _junction_tree.exact_entropy,
+}
+_MARGINALS: dict[str, Callable[[MixedModel, Settings], Marginals]] = {
+    "auto": _junction_tree.exact_marginals,
+    "exact": _junction_tree.exact_marginals,
+}
+_MAP_STATE: dict[str, Callable[[MixedModel, Settings], np.ndarray]] = {
+    "auto": _junction_tree.exact_map_state,
+    "exact": _junction_tree.exact_map_state,
+}
+_SAMPLE: dict[str, Callable[[MixedModel, int, Settings], np.ndarray]] = {
+    "auto": _junction_tree.exact_sample,
+    "exact": _junction_tree.exact_sample,
+}
+_TRACE: dict[str, Callable[[MixedModel, Settings], np.ndarray]] = {}
+
+
+class MixedEngine(Engine[MixedModel]):
+    """Absorbs the evidence, integrates the continuous nodes out, and runs a method."""
+
+    def log_partition(
+        self, model: MixedModel, evidence: Evidence, method: str, settings: Settings
+    ) -> LogPartition:
+        check_choice("method", method, _LOG_PARTITION)
+        with reduced(model, evidence, settings) as query:
+            return _LOG_PARTITION[query.resolve(method)](query.rest, settings)
+
+    def entropy(
+        self, model: MixedModel, evidence: Evidence, method: str, settings: Settings
+    ) -> Entropy:
+        check_choice("method", method, _ENTROPY)
+        with reduced(model, evidence, settings) as query:
+            levels = _ENTROPY[query.resolve(method)](query.rest, settings)
+        if query.integral is None:
+            return levels
+        return replace(levels, value=levels.value + query.integral.entropy)
+
+    def marginals(
+        self, model: MixedModel, evidence: Evidence, method: str, settings: Settings
+    ) -> Marginals:
+        check_choice("method", method, _MARGINALS)
+        with reduced(model, evidence, settings) as query:
+            part = _MARGINALS[query.resolve(method)](query.rest, settings)
+        flat = query.fill_marginals(part)
+        splitters = {
+            "nodes": by_node,
+            "edges": by_edge,
+            "stderr": by_node,
+            "r_hat": by_node,
+        }
+        lists: dict[str, Any] = {
+            name: split(model, getattr(flat, name))
+            for name, split in splitters.items()
+            if getattr(flat, name) is not None
+        }
+        return replace(flat, **lists)
+
+    def map_state(
+        self, model: MixedModel, evidence: Evidence, method: str, settings: Settings
+    ) -> Floats:
+        check_choice("method", method, _MAP_STATE)
+        with reduced(model, evidence, settings) as query:
+            # The continuous nodes' peak has the same height over their integral at all
+            # levels, so the levels of the joint mode are the mode of ``rest``.
+            levels = _MAP_STATE[query.resolve(method)](query.rest, settings)
+        return query.fill(levels, draw=False).astype(float)
+
+    def sample(
+        self,
+        model: MixedModel,
+        n_samples: int,
+        evidence: Evidence,
+        method: str,
+        settings: Settings,
+        dtype: DTypeLike,
+    ) -> np.ndarray:
+        check_choice("method", method, _SAMPLE)
+        _check_dtype(model, dtype)
+        with reduced(model, evidence, settings) as query:
+            levels = _SAMPLE[query.resolve(method)](query.rest, n_samples, settings)
+        return query.fill(levels, draw=True).astype(dtype, copy=False)
+
+    def trace(
+        self, model: MixedModel, evidence: Evidence, method: str, settings: Settings
+    ) -> np.ndarray:
+        check_choice("method", method, _TRACE)
+        with reduced(model, evidence, settings) as query:
+            if query.rest.n_nodes:
+                levels = _TRACE[method](query.rest, settings)
+            else:
+                shape = settings.n_chains or 1, settings.n_sweeps or 1, 0
+                levels = np.empty(shape, dtype=np.uint8)
+        return query.fill(levels, draw=True)
+
+    def next_query(
+        self,
+        model: MixedModel,
+        n_samples: int,
+        evidence: Evidence,
+        method: str,
+        settings: Settings,
+    ) -> int:
+        check_choice("method", method, ["auto", "samples"])
+        with reduced(model, evidence, settings) as query:
+            if query.integral is not None:
+                raise ValueError(
+                    "next_query counts wrong labels, so every unobserved node must be"
+                    " discrete. Give the continuous nodes' values as evidence."
+                )
+            if not query.free.any():
+                raise ValueError("Every node is observed, so none is left to query.")
+            rows = _SAMPLE[query.resolve("auto")](query.rest, n_samples, settings)
+        risks = expected_risks(query.rest, rows)
+        return int(np.flatnonzero(query.free)[risks.argmin()])
+
+    def perfect_method(self, model: MixedModel) -> str:
+        if Query(model, None, Settings()).resolve("auto") != "exact":
+            raise ValueError(
+                "This model cannot be sampled perfectly: the junction tree of its"
+                " discrete nodes is too large. Use a sparser graph or fewer levels."
+            )
+        return "exact"
+
+    def fisher_information(self, model: MixedModel, method: str) -> Floats:
+        raise ValueError(
+            "A MixedModel's tables hold more numbers than it has free parameters, so"
+            " their Fisher information is singular."
+        )
+
+
+def normaliser(model: MixedModel, seed: int, n_jobs: int | None) -> LogPartition:
+    """Return log Z, worked out once, and warn on every use of a poor estimate."""
+    key = "log_z", seed
+    if key in model._memo:
+        warn_if_unreliable(model._memo[key])
+    else:
+        settings = Settings(random_state=seed, n_jobs=n_jobs)
+        model._memo[key] = MixedEngine().log_partition(model, None, "auto", settings)
+    return model._memo[key]
+
+
+def _check_dtype(model: MixedModel, dtype: DTypeLike) -> None:
+    if not model.n_levels.all() and np.dtype(dtype).kind != "f":
+        raise ValueError(f"Continuous nodes need a float dtype, got {dtype!r}.")
+    levels = np.arange(model.n_levels.max(initial=0))
+    if np.dtype(dtype).kind in "biuf" and (levels.astype(dtype) != levels).any():
+        raise ValueError(f"The dtype {dtype!r} cannot hold {len(levels)} levels.")

@@ -1,5 +1,6 @@
 """Learners of fully visible binary models."""
 
+from .._prior import WEAK_PRIOR
 from ._auto import MACHINE_METHODS, Outcome, Task
 from ._balance import balance
 from ._bethe import UNSTABLE, fresh_beliefs
@@ -10,7 +11,6 @@ from ._likelihood import learning_tree
 from ._methods import GRAPH_LEARNERS, STRUCTURE_LEARNERS
 from ._missing import fit_with_gaps
 from ._pairs import log_odds_ratios
-from ._prior import WEAK_PRIOR
 from ._reproduction import MISLEADING, Profile, mismatch
 from ._structure import StructureLearner, learn_structure
 from ._summary import check_summary, parameter_summary

@@ -14,13 +14,14 @@ from ..._utils.random import draw_seed, epoch_order
 from ..._utils.types import TINY, Codes, Floats, Ints
 from ...inference._binary import LANES
 from ...models import BinaryModel
+from .._prior import UNIT_PRIOR
 from .._settings import Settings
 from ._data import BinaryData
 from ._factors import common_factors
 from ._metric import metric_of
 from ._optimise import Centred
 from ._persistent import WORD, Chains, Completions, Network
-from ._prior import UNIT_PRIOR, diluted
+from ._prior import diluted
 from ._scouts import Scouts
 
 # A step handles every parameter a few times, so large models take fewer of them.

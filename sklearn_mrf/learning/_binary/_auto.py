@@ -12,6 +12,7 @@ from ...inference._binary import has_one_mode
 from ...models import BinaryModel
 from .._landmarks import landmarks
 from .._learner import Fit, Learner
+from .._prior import UNIT_PRIOR, WEAK_PRIOR
 from .._settings import Settings
 from ._data import BinaryData
 from ._factors import common_factors
@@ -19,7 +20,7 @@ from ._known_graph import fit_on_graph
 from ._likelihood import likelihood_is_cheap
 from ._methods import GRAPH_LEARNERS
 from ._monte_carlo import departure
-from ._prior import UNIT_PRIOR, WEAK_PRIOR, choose_prior, loose_tolerance
+from ._prior import choose_prior, loose_tolerance
 from ._reproduction import STAND_IN
 
 # A prior under which mcmc fails is raised by this factor, at most so many times.

@@ -1,7 +1,6 @@
 """Finding the weights that data cannot determine: infinite, or unidentified."""
 
 from dataclasses import replace
-from typing import NoReturn
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from ..._utils.edges import edge_keys
 from ..._utils.messages import list_nodes, list_pairs, warn
 from ..._utils.types import Ints
 from ...models import BinaryModel
+from .._prior import refuse_unbounded
 from .._settings import Settings
 from ._data import BinaryData
 from ._optimise import GraphFit
@@ -18,13 +18,6 @@ _SUSPECT_WEIGHT = 2.0
 # At this tolerance such a weight grows by several units, and a finite one hardly moves.
 _TIGHT_TOL = 1e-9
 _RUNAWAY_GROWTH = 1.0
-
-
-def _refuse(cause: str, option: str = "l2") -> NoReturn:
-    raise ValueError(
-        f"With {option}=0 there is no finite optimum: {cause}. Use a positive {option},"
-        " or its default."
-    )
 
 
 def identified_edges(data: BinaryData, edges: Ints, *, keep: bool = False) -> Ints:
@@ -50,7 +43,7 @@ def refuse_constant_columns(data: BinaryData) -> None:
     """Raise an error for a column whose bias would be infinite."""
     if data.constant.any():
         columns = list_nodes(np.flatnonzero(data.constant), data.names)
-        _refuse(f"column {columns} is constant")
+        refuse_unbounded(f"column {columns} is constant")
 
 
 def refuse_empty_cells(
@@ -62,7 +55,7 @@ def refuse_empty_cells(
     unbounded = empty[0, 1] | empty[1, 0] if positive else empty.any(axis=(0, 1))
     if unbounded.any():
         pairs = list_pairs(edges[unbounded], data.names)
-        _refuse(
+        refuse_unbounded(
             f"some combination of values never occurs in the columns {pairs}", option
         )
 
@@ -90,7 +83,7 @@ def refuse_runaway(
     if growth.max() > _RUNAWAY_GROWTH:
         n_fastest = (growth > growth.max() / 2).sum()
         pairs = list_pairs(model.edges[np.argsort(-growth)[:n_fastest]], model.names)
-        _refuse(
+        refuse_unbounded(
             f"the data are separated, and the weights of {pairs} grow without bound",
             option,
         )

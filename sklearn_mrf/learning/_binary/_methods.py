@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from .._prior import PSEUDO_USES
 from ._bethe import bethe_likelihood
 from ._chow_liu import chow_liu
 from ._contrastive_divergence import contrastive_divergence
@@ -17,7 +18,6 @@ from ._moment_matching import pseudo_moment_matching
 from ._monte_carlo import monte_carlo_likelihood
 from ._nodewise import NodewisePath
 from ._penalised import fit_penalised
-from ._prior import PSEUDO_USES
 from ._pseudo_likelihood import maximum_pseudo_likelihood
 from ._sandwich import pseudo_likelihood_information
 from ._stepwise import stepwise

@@ -20,11 +20,12 @@ from ..._utils.types import Floats, Ints
 from ...models import BinaryModel
 from .._landmarks import landmarks
 from .._learner import Fit
+from .._prior import PSEUDO_USES, WEAK_PRIOR
 from .._settings import Settings
 from ._ascent import Ascent
 from ._data import BinaryData
 from ._factors import common_factors
-from ._prior import PSEUDO_USES, WEAK_PRIOR, loose_tolerance
+from ._prior import loose_tolerance
 from ._pseudo_likelihood import maximum_pseudo_likelihood
 from ._rare_modes import settle_rare_modes
 from ._reproduction import (

@@ -8,8 +8,8 @@ from scipy.special import expit
 
 from ..._kernels.stepwise import describe_patterns, fit_logistic, group_rows
 from ..._utils.types import MISSING, TINY, Bools, Codes, Floats, Ints
+from .._prior import WEAK_PRIOR
 from ._data import BinaryData
-from ._prior import WEAK_PRIOR
 from ._stand_ins import StandIns
 
 Nodes = NDArray[np.int32]

@@ -8,12 +8,12 @@ from ..._utils.edges import neighbourhoods, node_sums
 from ..._utils.types import Ints
 from ...models import BinaryModel
 from .._learner import Fit
+from .._prior import PSEUDO_USES, WEAK_PRIOR
 from .._settings import Settings
 from ._data import BinaryData
 from ._likelihood import likelihood_is_cheap, maximum_likelihood
 from ._missing import fit_with_gaps
 from ._patterns import PatternTable
-from ._prior import PSEUDO_USES, WEAK_PRIOR
 from ._pseudo_likelihood import maximum_pseudo_likelihood
 
 # EM ends when a step moves no statistic by this many standard errors.

@@ -9,10 +9,10 @@ import numpy as np
 from ..._kernels.binary_worths import gains, losses
 from ..._utils.parallel import short_slices
 from ..._utils.types import MISSING, Bools, Floats
+from .._prior import WEAK_PRIOR
 from .._search import Regressions
 from ._data import BinaryData
 from ._patterns import Nodes, Patterns, PatternTable, Regression
-from ._prior import WEAK_PRIOR
 
 # Candidates are copied out of the table when they are under this share of its columns.
 _FEW_CANDIDATES = 0.125

@@ -1,10 +1,12 @@
 """Learners of models with discrete and continuous variables."""
 
 from ._data import MixedData
+from ._known_graph import fit_graph
 from ._methods import MIXED_LEARNERS, MixedLearner
 
 __all__ = [
     "MIXED_LEARNERS",
     "MixedData",
     "MixedLearner",
+    "fit_graph",
 ]

@@ -13,6 +13,9 @@ from ..._utils.types import MISSING, TINY, Bools, Floats, Ints
 from ...models import select_names
 from .._rows import WeightedRows
 
+# A constant measurement gets this share of its value as a standard deviation.
+_CONSTANT_SPREAD = 1e-4
+
 
 def feature_table(kind: str, n_levels: int) -> Floats:
     """Return the features through which a node meets its neighbours, a row a level.
@@ -134,6 +137,7 @@ class MixedData(WeightedRows):
             flat[node] = not seen.any() or column.min() == column.max()
             if flat[node]:
                 centres[node] = column[0] if seen.any() else 0.0
+                scales[node] = _CONSTANT_SPREAD * (abs(centres[node]) or 1)
                 continue
             shares = self.frequencies[seen] / max(self.observed[node], TINY)
             centres[node] = shares @ column

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from ..._utils.types import Ints
+from ...models import MixedModel
 from .._learner import Fit, Learner
 from .._settings import PathSettings
 from ._data import MixedData
+from ._known_graph import maximum_pseudo_likelihood
 
 
 @dataclass(frozen=True)
-class MixedLearner(Learner[Callable[[MixedData, Ints, PathSettings], Fit[Any]]]):
+class MixedLearner(Learner[Callable[[MixedData, Ints, PathSettings], Fit[MixedModel]]]):
     """A function from rows, the allowed pairs and settings to a fit."""
 
     honours_positive: bool = False
@@ -19,4 +20,6 @@ class MixedLearner(Learner[Callable[[MixedData, Ints, PathSettings], Fit[Any]]])
     learns_graph: bool = False
 
 
-MIXED_LEARNERS: dict[str, MixedLearner] = {}
+MIXED_LEARNERS: dict[str, MixedLearner] = {
+    "pl": MixedLearner(maximum_pseudo_likelihood),
+}

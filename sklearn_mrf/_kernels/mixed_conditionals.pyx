@@ -1,0 +1,578 @@
+"""The pseudo-likelihood of a mixed model, and the way between weights and tables.
+
+A node's field is the sum of one table row a neighbour. Both ends of a table are taken
+relative to their commonest level, so the cells that show it cost nothing.
+"""
+
+import numpy as np
+
+from libc.math cimport M_PI, log
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
+from libc.string cimport memcpy, memset
+from scipy.linalg.cython_blas cimport dgemm
+
+
+cdef extern from "mixed_conditionals.h" nogil:
+    enum: STRIP_ROWS
+    ctypedef struct level_run:
+        int16_t level
+        int16_t n_rows
+    void add_runs(
+        double* fields,
+        const double* table,
+        const level_run* runs,
+        ptrdiff_t n_runs,
+        const uint8_t* rows,
+        ptrdiff_t stride,
+    )
+    void sum_runs(
+        const double* fields,
+        double* table,
+        const level_run* runs,
+        ptrdiff_t n_runs,
+        const uint8_t* rows,
+        ptrdiff_t stride,
+    )
+    void add_scaled(
+        double* fields,
+        const double* slopes,
+        const double* values,
+        ptrdiff_t n,
+        ptrdiff_t stride,
+    )
+    void sum_scaled(
+        const double* fields,
+        double* slopes,
+        const double* values,
+        ptrdiff_t n,
+        ptrdiff_t stride,
+    )
+    double softmax_rows(
+        double* fields, const double* weights, ptrdiff_t n, ptrdiff_t stride
+    )
+    double normal_rows(
+        double* fields,
+        const double* values,
+        const double* weights,
+        double variance,
+        ptrdiff_t n,
+        double* excess,
+    )
+
+# The field of the padding. Its chance is nil, yet far from the slow subnormal numbers.
+cdef double NEVER = -200
+# Numbers in a cache line.
+cdef Py_ssize_t LINE = 8
+# From this many multiply-adds, a product is worth a call to BLAS.
+cdef Py_ssize_t BLAS_WORK = 500
+
+
+cdef struct Target:
+    # The node that is being regressed. Each level but the commonest has a field.
+    Py_ssize_t node
+    Py_ssize_t width
+    Py_ssize_t n_fields
+    Py_ssize_t stride
+    # The commonest level, or for a continuous node a number past its one field.
+    Py_ssize_t mode
+    bint discrete
+    # Each row's fields, then their slopes.
+    double* fields
+    # The fields of a row whose neighbours are all at their modes, and their slopes.
+    double* base
+    double* d_base
+    # A row for each level of each neighbour, and their slopes.
+    double* terms
+    double* d_terms
+
+
+cdef inline Py_ssize_t stride_of(Py_ssize_t n_levels) noexcept nogil:
+    cdef Py_ssize_t n_fields = max(n_levels - 1, 1)
+    return n_fields if n_fields <= 2 else (n_fields + 3) // 4 * 4
+
+
+cdef inline void read_fields(
+    const Target* target, const double* levels, Py_ssize_t step, double* fields
+) noexcept nogil:
+    """Turn a log potential for each level into log-odds against the commonest."""
+    cdef double origin = levels[target.mode * step] if target.discrete else 0
+    cdef Py_ssize_t s
+    for s in range(target.n_fields):
+        fields[s] = levels[(s + (s >= target.mode)) * step] - origin
+
+
+cdef inline void write_slopes(
+    const Target* target, const double* fields, double* levels, Py_ssize_t step
+) noexcept nogil:
+    """The transpose of `read_fields`."""
+    cdef double total = 0
+    cdef Py_ssize_t s
+    for s in range(target.n_fields):
+        levels[(s + (s >= target.mode)) * step] = fields[s]
+        total += fields[s]
+    if target.discrete:
+        levels[target.mode * step] = -total
+
+
+cdef class Cells:
+    """A complete table, with each strip of each discrete column sorted by level.
+
+    ``codes`` and ``values`` have a row for each discrete and each continuous node, at
+    the node's ``places``. ``modes`` are the commonest levels, and ``weights`` the rows'.
+    """
+
+    cdef const double[:, ::1] values
+    cdef const double[::1] weights
+    cdef const int64_t[::1] n_levels
+    cdef const int64_t[::1] places
+    cdef const int64_t[::1] modes
+    cdef Py_ssize_t n_discrete
+    # By strip and then by column: where its runs, and their rows, begin.
+    cdef int64_t[::1] run_starts
+    cdef int64_t[::1] row_starts
+    cdef int16_t[:, ::1] runs
+    cdef uint8_t[::1] rows
+    cdef double[::1] ones
+
+    def __init__(
+        self, const int16_t[:, ::1] codes, values, weights, n_levels, places, modes
+    ):
+        self.values = values
+        self.weights = weights
+        self.n_levels = n_levels
+        self.places = places
+        self.modes = modes
+        self.n_discrete = codes.shape[0]
+        self.ones = np.ones(STRIP_ROWS)
+        n_strips = (len(weights) + STRIP_ROWS - 1) // STRIP_ROWS
+        self.run_starts = np.zeros(n_strips * self.n_discrete + 1, dtype=np.int64)
+        self.row_starts = np.zeros(n_strips * self.n_discrete + 1, dtype=np.int64)
+        most_runs = n_strips * np.minimum(n_levels, STRIP_ROWS).sum()
+        self.runs = np.empty((most_runs + 1, 2), dtype=np.int16)
+        self.rows = np.empty(codes.size + 1, dtype=np.uint8)
+        cdef int64_t[::1] cursors = np.empty(n_levels.max(initial=1), dtype=np.int64)
+        cdef Py_ssize_t strip, node, first, column
+        cdef Py_ssize_t n_rows = len(weights)
+        for strip in range(n_strips):
+            first = strip * STRIP_ROWS
+            for node in range(self.n_levels.shape[0]):
+                if self.n_levels[node]:
+                    column = self.places[node]
+                    self.sort_strip(
+                        &codes[column, first],
+                        min(<Py_ssize_t>STRIP_ROWS, n_rows - first),
+                        node,
+                        strip * self.n_discrete + column,
+                        &cursors[0],
+                    )
+
+    cdef void sort_strip(
+        self,
+        const int16_t* codes,
+        Py_ssize_t n,
+        Py_ssize_t node,
+        Py_ssize_t at,
+        int64_t* cursors,
+    ) noexcept:
+        """A counting sort, which leaves out the commonest level."""
+        cdef Py_ssize_t n_runs = self.run_starts[at]
+        cdef Py_ssize_t n_rows = self.row_starts[at]
+        cdef Py_ssize_t level, count, r
+        memset(cursors, 0, self.n_levels[node] * sizeof(int64_t))
+        for r in range(n):
+            cursors[codes[r]] += 1
+        for level in range(self.n_levels[node]):
+            count = cursors[level]
+            if count and level != self.modes[node]:
+                self.runs[n_runs, 0] = level
+                self.runs[n_runs, 1] = count
+                n_runs += 1
+                cursors[level] = n_rows
+                n_rows += count
+        for r in range(n):
+            if codes[r] != self.modes[node]:
+                self.rows[cursors[codes[r]]] = r
+                cursors[codes[r]] += 1
+        self.run_starts[at + 1] = n_runs
+        self.row_starts[at + 1] = n_rows
+
+    cdef void exchange(
+        self,
+        Py_ssize_t node,
+        Py_ssize_t strip,
+        Py_ssize_t n,
+        double* fields,
+        double* table,
+        Py_ssize_t stride,
+        bint backward,
+    ) noexcept nogil:
+        """Add a neighbour's table rows to the fields, or the fields to those rows."""
+        cdef const double* values
+        if self.n_levels[node] == 0:
+            values = &self.values[self.places[node], strip * STRIP_ROWS]
+            if backward:
+                sum_scaled(fields, table, values, n, stride)
+            else:
+                add_scaled(fields, table, values, n, stride)
+            return
+        cdef Py_ssize_t at = strip * self.n_discrete + self.places[node]
+        cdef const level_run* runs = <level_run*>&self.runs[self.run_starts[at], 0]
+        cdef Py_ssize_t n_runs = self.run_starts[at + 1] - self.run_starts[at]
+        cdef const uint8_t* rows = &self.rows[self.row_starts[at]]
+        if backward:
+            sum_runs(fields, table, runs, n_runs, rows, stride)
+        else:
+            add_runs(fields, table, runs, n_runs, rows, stride)
+
+    cdef double at_own_levels(
+        self, const Target* target, Py_ssize_t strip, bint subtract
+    ) noexcept nogil:
+        """Return the weighted sum of the shown levels' fields; take the weights off."""
+        cdef Py_ssize_t at = strip * self.n_discrete + self.places[target.node]
+        cdef const uint8_t* rows = &self.rows[self.row_starts[at]]
+        cdef const double* weights = &self.weights[strip * STRIP_ROWS]
+        cdef double total = 0
+        cdef double* fields
+        cdef Py_ssize_t run, level, k
+        for run in range(self.run_starts[at], self.run_starts[at + 1]):
+            level = self.runs[run, 0]
+            fields = target.fields + level - (level > target.mode)
+            for k in range(self.runs[run, 1]):
+                if subtract:
+                    fields[rows[k] * target.stride] -= weights[rows[k]]
+                else:
+                    total += weights[rows[k]] * fields[rows[k] * target.stride]
+            rows += self.runs[run, 1]
+        return total
+
+
+cdef class Conditionals:
+    """Every node's regression on its neighbours, in the layout of a ``MixedModel``."""
+
+    cdef Cells cells
+    cdef const int64_t[::1] starts
+    cdef const int32_t[::1] neighbours
+    cdef const int64_t[::1] edge_of
+    cdef const int64_t[::1] table_starts
+    cdef const int64_t[::1] widths
+    cdef const int64_t[::1] own_starts
+    cdef const int64_t[::1] spread_starts
+    # The most rows of terms times the stride, of any node, and the longest stride.
+    cdef Py_ssize_t most_terms
+    cdef Py_ssize_t longest
+
+    def __init__(self, Cells cells, starts, neighbours, edge_of, table_starts):
+        self.cells = cells
+        self.starts = starts
+        self.neighbours = neighbours
+        self.edge_of = edge_of
+        self.table_starts = table_starts
+        widths = np.maximum(cells.n_levels, 1)
+        self.widths = widths
+        self.own_starts = np.cumsum(widths) - widths
+        self.spread_starts = np.cumsum(widths**2) - widths**2
+        cdef Py_ssize_t node, stride
+        for node in range(len(widths)):
+            stride = stride_of(cells.n_levels[node])
+            self.longest = max(self.longest, stride)
+            self.most_terms = max(self.most_terms, stride * self.n_terms(node))
+
+    cdef Py_ssize_t n_terms(self, Py_ssize_t node) noexcept nogil:
+        cdef Py_ssize_t total = 0
+        cdef Py_ssize_t arc
+        for arc in range(self.starts[node], self.starts[node + 1]):
+            total += self.widths[self.neighbours[arc]]
+        return total
+
+    cdef object workspace(self, Target* target):
+        """Point the target at new memory, which lasts as long as the result."""
+        cdef Py_ssize_t row = self.longest
+        cdef double[::1] memory = np.empty(
+            (STRIP_ROWS + 2) * row + 2 * self.most_terms + LINE
+        )
+        # Vector loads are slower across two cache lines.
+        cdef Py_ssize_t offset = (<size_t>&memory[0] // sizeof(double)) % LINE
+        target.fields = &memory[0] + (LINE - offset) % LINE
+        target.base = target.fields + STRIP_ROWS * row
+        target.d_base = target.base + row
+        target.terms = target.d_base + row
+        target.d_terms = target.terms + self.most_terms
+        return memory
+
+    cdef void load(
+        self, Target* target, Py_ssize_t node, const double* own, const double* tables
+    ) noexcept nogil:
+        """Turn to a node, and gather the rows of its tables."""
+        cdef Py_ssize_t n_levels = self.cells.n_levels[node]
+        cdef Py_ssize_t stride = stride_of(n_levels)
+        target.node = node
+        target.discrete = n_levels > 0
+        target.width = self.widths[node]
+        target.n_fields = target.width - target.discrete
+        target.stride = stride
+        target.mode = self.cells.modes[node] if target.discrete else 1
+        cdef Py_ssize_t arc, other, width, level, s
+        cdef const double* table
+        cdef double* terms = target.terms
+        cdef double* usual = target.d_base
+        for s in range(stride):
+            target.base[s] = NEVER
+        read_fields(target, own + self.own_starts[node], 1, target.base)
+        memset(terms, 0, self.n_terms(node) * stride * sizeof(double))
+        for arc in range(self.starts[node], self.starts[node + 1]):
+            other = self.neighbours[arc]
+            width = self.widths[other]
+            table = tables + self.table_starts[self.edge_of[arc]]
+            for level in range(width):
+                if node < other:
+                    read_fields(target, table + level, width, terms + level * stride)
+                else:
+                    read_fields(
+                        target, table + level * target.width, 1, terms + level * stride
+                    )
+            if self.cells.n_levels[other]:
+                for s in range(stride):
+                    usual[s] = terms[self.cells.modes[other] * stride + s]
+                    target.base[s] += usual[s]
+                for level in range(width):
+                    for s in range(stride):
+                        terms[level * stride + s] -= usual[s]
+            terms += width * stride
+        memset(target.d_base, 0, stride * sizeof(double))
+        memset(target.d_terms, 0, (terms - target.terms) * sizeof(double))
+
+    cdef void sweep(
+        self, Target* target, Py_ssize_t strip, Py_ssize_t n, bint backward
+    ) noexcept nogil:
+        """Make a strip's fields from the terms, or the terms' slopes from the fields'."""
+        cdef Py_ssize_t stride = target.stride
+        cdef double* terms = target.d_terms if backward else target.terms
+        cdef Py_ssize_t arc, other
+        if backward:
+            sum_scaled(target.fields, target.d_base, &self.cells.ones[0], n, stride)
+        else:
+            memset(target.fields, 0, n * stride * sizeof(double))
+            add_scaled(target.fields, target.base, &self.cells.ones[0], n, stride)
+        for arc in range(self.starts[target.node], self.starts[target.node + 1]):
+            other = self.neighbours[arc]
+            self.cells.exchange(other, strip, n, target.fields, terms, stride, backward)
+            terms += self.widths[other] * stride
+
+    cdef void store(
+        self, Target* target, double* d_own, double* d_lower, double* d_upper
+    ) noexcept nogil:
+        """The transpose of `load`."""
+        cdef Py_ssize_t node = target.node
+        cdef Py_ssize_t stride = target.stride
+        cdef Py_ssize_t arc, other, width, level, s, at
+        cdef double* terms = target.d_terms
+        cdef double* usual
+        write_slopes(target, target.d_base, d_own + self.own_starts[node], 1)
+        for arc in range(self.starts[node], self.starts[node + 1]):
+            other = self.neighbours[arc]
+            width = self.widths[other]
+            if self.cells.n_levels[other]:
+                # The commonest level has the rows that the others leave.
+                usual = terms + self.cells.modes[other] * stride
+                memcpy(usual, target.d_base, stride * sizeof(double))
+                for level in range(width):
+                    if level != self.cells.modes[other]:
+                        for s in range(stride):
+                            usual[s] -= terms[level * stride + s]
+            at = self.table_starts[self.edge_of[arc]]
+            for level in range(width):
+                if node < other:
+                    write_slopes(target, terms, d_lower + at + level, width)
+                else:
+                    write_slopes(target, terms, d_upper + at + level * target.width, 1)
+                terms += stride
+
+    cdef double regress(
+        self, Target* target, double precision, double* d_precision, bint with_slopes
+    ) noexcept nogil:
+        """Return the node's weighted loss, and leave its slopes in the target."""
+        cdef Py_ssize_t n_rows = self.cells.weights.shape[0]
+        cdef Py_ssize_t place = self.cells.places[target.node]
+        cdef Py_ssize_t strip, first, n
+        cdef const double* weights
+        cdef const double* values
+        cdef double loss = 0
+        cdef double excess = 0
+        for strip in range((n_rows + STRIP_ROWS - 1) // STRIP_ROWS):
+            first = strip * STRIP_ROWS
+            n = min(<Py_ssize_t>STRIP_ROWS, n_rows - first)
+            weights = &self.cells.weights[first]
+            self.sweep(target, strip, n, False)
+            if target.discrete:
+                loss -= self.cells.at_own_levels(target, strip, False)
+                loss += softmax_rows(target.fields, weights, n, target.stride)
+                self.cells.at_own_levels(target, strip, True)
+            else:
+                values = &self.cells.values[place, first]
+                loss += normal_rows(
+                    target.fields, values, weights, 1 / precision, n, &excess
+                )
+            if with_slopes:
+                self.sweep(target, strip, n, True)
+        if target.discrete:
+            d_precision[0] = 0
+            return loss
+        d_precision[0] = (excess - 1 / precision) / 2
+        return (precision * loss + log(2 * M_PI / precision)) / 2
+
+    def evaluate(
+        self,
+        Py_ssize_t first,
+        Py_ssize_t last,
+        const double[::1] own,
+        const double[::1] precisions,
+        const double[::1] tables,
+        double[::1] losses,
+        double[::1] d_own,
+        double[::1] d_precisions,
+        double[:, ::1] d_tables,
+    ):
+        """Write some nodes' mean losses and their slopes. The weights must sum to 1.
+
+        ``d_tables`` has a row for the edges' lower ends, and one for their upper ends.
+        If it is None, no slopes are worked out.
+        """
+        cdef bint with_slopes = d_tables is not None
+        # Without edges the tables are empty, and have no first cell to point at.
+        cdef const double* cells = &tables[0] if len(tables) else NULL
+        cdef double* d_lower = &d_tables[0, 0] if cells and with_slopes else NULL
+        cdef double* d_upper = &d_tables[1, 0] if cells and with_slopes else NULL
+        cdef Target target
+        cdef Py_ssize_t node
+        memory = self.workspace(&target)
+        with nogil:
+            for node in range(first, last):
+                self.load(&target, node, &own[0], cells)
+                losses[node] = self.regress(
+                    &target, precisions[node], &d_precisions[node], with_slopes
+                )
+                if with_slopes:
+                    self.store(&target, &d_own[0], d_lower, d_upper)
+        del memory
+
+    cdef void spread(self, Target* target, double* second, double* out) noexcept nogil:
+        """Write the mean of diag(p) - p p', p being a row's conditional chances."""
+        cdef Py_ssize_t n_rows = self.cells.weights.shape[0]
+        cdef Py_ssize_t stride = target.stride
+        cdef Py_ssize_t width = target.width
+        cdef Py_ssize_t strip, n, s, r
+        cdef const double* weights
+        cdef double minus_chances[STRIP_ROWS]
+        memset(second, 0, stride * stride * sizeof(double))
+        for strip in range((n_rows + STRIP_ROWS - 1) // STRIP_ROWS):
+            n = min(<Py_ssize_t>STRIP_ROWS, n_rows - strip * STRIP_ROWS)
+            weights = &self.cells.weights[strip * STRIP_ROWS]
+            self.sweep(target, strip, n, False)
+            softmax_rows(target.fields, weights, n, stride)
+            sum_scaled(target.fields, target.d_base, &self.cells.ones[0], n, stride)
+            for s in range(target.n_fields):
+                for r in range(n):
+                    minus_chances[r] = 0
+                    if weights[r] > 0:
+                        minus_chances[r] = -target.fields[r * stride + s] / weights[r]
+                sum_scaled(target.fields, second + s * stride, minus_chances, n, stride)
+        # Every row and column sums to zero, which gives those of the commonest level.
+        for s in range(target.n_fields):
+            second[s * stride + s] += target.d_base[s]
+            write_slopes(
+                target, second + s * stride, out + (s + (s >= target.mode)) * width, 1
+            )
+        for s in range(target.n_fields):
+            target.d_base[s] = out[(s + (s >= target.mode)) * width + target.mode]
+        write_slopes(target, target.d_base, out + target.mode * width, 1)
+
+    def spreads(
+        self,
+        Py_ssize_t first,
+        Py_ssize_t last,
+        const double[::1] own,
+        const double[::1] precisions,
+        const double[::1] tables,
+        double[::1] out,
+    ):
+        """Write some nodes' mean conditional covariances, each of its width squared."""
+        cdef Target target
+        cdef Py_ssize_t node
+        cdef const double* cells = &tables[0] if len(tables) else NULL
+        cdef double[::1] second = np.empty(self.longest**2)
+        memory = self.workspace(&target)
+        with nogil:
+            for node in range(first, last):
+                if self.cells.n_levels[node]:
+                    self.load(&target, node, &own[0], cells)
+                    self.spread(&target, &second[0], &out[self.spread_starts[node]])
+                else:
+                    out[self.spread_starts[node]] = 1 / precisions[node]
+        del memory
+
+
+cdef inline void multiply(
+    const double* a, const double* b, bint transpose_b, double* out, int m, int k, int n
+) noexcept nogil:
+    """Write the (m, n) product of the row-major a and b, or of a and b'."""
+    cdef int b_step = k if transpose_b else n
+    cdef double one = 1
+    cdef double zero = 0
+    cdef double total
+    cdef Py_ssize_t row, column, inner
+    if <Py_ssize_t>m * k * n >= BLAS_WORK:
+        # BLAS reads each matrix as its transpose, so the factors change places.
+        dgemm(
+            "T" if transpose_b else "N", "N", &n, &m, &k, &one,
+            <double*>b, &b_step, <double*>a, &k, &zero, out, &n,
+        )
+        return
+    for row in range(m):
+        for column in range(n):
+            total = 0
+            for inner in range(k):
+                total += a[row * k + inner] * b[
+                    column * k + inner if transpose_b else inner * n + column
+                ]
+            out[row * n + column] = total
+
+
+def transform(
+    const double[::1] blocks,
+    const int64_t[:, ::1] edges,
+    const double[::1] maps,
+    const int64_t[::1] n_out,
+    const int64_t[::1] n_in,
+):
+    """Return ``M_i B M_j'`` for each edge's block B, flat like the blocks.
+
+    ``maps`` holds each node's row-major M, of shape (n_out, n_in), one after another.
+    """
+    sizes = np.asarray(n_out) * np.asarray(n_in)
+    cdef const int64_t[::1] starts = np.cumsum(sizes) - sizes
+    cdef Py_ssize_t edge, i, j
+    cdef Py_ssize_t total = 0
+    for edge in range(edges.shape[0]):
+        total += n_out[edges[edge, 0]] * n_out[edges[edge, 1]]
+    result = np.zeros(total)
+    cdef double[::1] out = result
+    cdef double[::1] half = np.empty(np.max(n_out) * np.max(n_in) + 1)
+    cdef Py_ssize_t read = 0
+    cdef Py_ssize_t written = 0
+    with nogil:
+        for edge in range(edges.shape[0]):
+            i = edges[edge, 0]
+            j = edges[edge, 1]
+            if n_in[i] and n_in[j] and n_out[i] and n_out[j]:
+                multiply(
+                    &maps[starts[i]], &blocks[read], False, &half[0],
+                    n_out[i], n_in[i], n_in[j],
+                )
+                multiply(
+                    &half[0], &maps[starts[j]], True, &out[written],
+                    n_out[i], n_in[j], n_out[j],
+                )
+            read += n_in[i] * n_in[j]
+            written += n_out[i] * n_out[j]
+    return result

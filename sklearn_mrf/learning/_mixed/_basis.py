@@ -1,0 +1,131 @@
+"""The features of one table, centred and turned so that each node's are uncorrelated.
+
+Turning leaves a ridge penalty as it is, and centring moves only the nodes' own terms.
+A level without rows gives no feature, so it changes nothing about the other levels.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..._kernels.mixed_conditionals import Cells
+from ..._utils.types import Floats, Ints
+from ._data import MixedData
+
+# Features are multiplied out in blocks of about this many cells.
+_BLOCK_CELLS = 2**17
+_LEAST_BLOCK_ROWS = 128
+# The covariance of up to this many features is worked out once, and kept.
+_MOST_KEPT = 1500
+
+
+def bounds_of(sizes: Ints) -> Ints:
+    """Return where each of some consecutive runs begins, and where the last ends."""
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+
+
+def spans(bounds: Ints, chosen: Ints) -> Ints:
+    """Return the positions in the chosen runs, one run after another."""
+    sizes = bounds[chosen + 1] - bounds[chosen]
+    shifts = bounds[chosen] - bounds_of(sizes)[:-1]
+    return np.arange(sizes.sum()) + np.repeat(shifts, sizes)
+
+
+def _principal_features(features: Floats, shares: Floats, ordered: bool) -> Floats:
+    """Return a discrete node's centred features along their principal axes."""
+    shown = np.flatnonzero(shares)
+    if len(shown) < 2:
+        return features[:, :0]
+    centred = features - shares @ features
+    if ordered:
+        # Scores beyond the levels shown would make up modes that no row has visited.
+        return centred.clip(centred[shown[0]], centred[shown[-1]])
+    centred[shares == 0] = 0
+    axes = np.linalg.eigh(centred.T * shares @ centred)[1]
+    return centred @ axes[:, 1 - len(shown) :]
+
+
+class Basis:
+    """What every fit to one complete table shares, whatever its graph."""
+
+    def __init__(self, data: MixedData) -> None:
+        self.data = data
+        #: Each level's share of the rows, and 1 for a continuous node.
+        self.shares = data.level_counts / np.repeat(data.observed, data.widths)
+        node_shares = np.split(self.shares, data.starts[1:-1])
+        #: For each node, a row a level and a column a feature.
+        self.features = [
+            _principal_features(table, shares, kind != "nominal")
+            if kind != "continuous"
+            else table[:, : 0 if constant else 1]
+            for table, shares, kind, constant in zip(
+                data.features, node_shares, data.kinds, data.constant, strict=True
+            )
+        ]
+        self.n_features = np.array([f.shape[1] for f in self.features], dtype=np.int64)
+        self.bounds = bounds_of(self.n_features)
+        pairs = list(zip(node_shares, self.features, strict=True))
+        #: Of every feature, one node after another.
+        self.variances = np.concatenate([shares @ f**2 for shares, f in pairs])
+        self._modes = np.array([shares.argmax() for shares in node_shares])
+        #: Each node's features, flat, as the kernel's ``transform`` takes them.
+        self.maps = np.concatenate(self.features, axis=None)
+        #: Likewise their transposes.
+        self.adjoints = np.concatenate([f.T for f in self.features], axis=None)
+
+    @cached_property
+    def projections(self) -> Floats:
+        """Like ``adjoints``, but to the weights that best fit a table."""
+        node_shares = np.split(self.shares, self.data.starts[1:-1])
+        parts = [
+            f.T * shares / (shares @ f**2)[:, None]
+            for shares, f in zip(node_shares, self.features, strict=True)
+        ]
+        return np.concatenate(parts, axis=None)
+
+    @cached_property
+    def cells(self) -> Cells:
+        """The table, as the kernel reads it."""
+        return self.cells_of(self.data)
+
+    def cells_of(self, other: MixedData) -> Cells:
+        """Return any complete rows of these columns, on this table's scales."""
+        data = self.data
+        values = data.values
+        if other is not data:
+            nodes = data.continuous
+            shifted = other.rows[:, nodes] - data.centres[nodes]
+            values = (shifted * ~data.constant[nodes] / data.scales[nodes]).T.copy()
+        shares = other.frequencies / other.total
+        n_levels = np.ascontiguousarray(data.n_levels, dtype=np.int64)
+        return Cells(other.codes, values, shares, n_levels, data.places, self._modes)
+
+    def covariance(self, nodes: Ints) -> Floats:
+        """Return the covariance of some nodes' features, in their order."""
+        if self.bounds[-1] > _MOST_KEPT:
+            return self._covariance(nodes)
+        at = spans(self.bounds, nodes)
+        return self._whole_covariance[at[:, None], at]
+
+    @cached_property
+    def _whole_covariance(self) -> Floats:
+        return self._covariance(np.arange(self.data.n_nodes))
+
+    def _covariance(self, nodes: Ints) -> Floats:
+        data = self.data
+        bounds = bounds_of(self.n_features[nodes])
+        total = np.zeros((bounds[-1], bounds[-1]))
+        n_rows = len(data.rows)
+        step = max(_BLOCK_CELLS // max(bounds[-1], 1), _LEAST_BLOCK_ROWS)
+        for first in range(0, n_rows, step):
+            rows = slice(first, min(first + step, n_rows))
+            block = np.empty((bounds[-1], rows.stop - first))
+            for node, low, high in zip(nodes, bounds[:-1], bounds[1:], strict=True):
+                place = data.places[node]
+                if data.n_levels[node]:
+                    block[low:high] = self.features[node].T[:, data.codes[place, rows]]
+                else:
+                    block[low:high] = data.values[place, rows]
+            block *= np.sqrt(data.frequencies[rows] / data.total)
+            total += block @ block.T
+        return total

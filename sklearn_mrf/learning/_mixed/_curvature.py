@@ -1,0 +1,144 @@
+"""The pseudo-likelihood's Hessian, near enough to steer an optimiser by.
+
+In the regression of node i, the weights' Hessian is the mean over rows of
+``V_i(row) x f f'``, f being the neighbours' features. The product of the two means,
+``V_i x C``, needs no pass over pairs of weights, and is exact for a continuous node.
+"""
+
+import numpy as np
+from scipy import linalg
+
+from ..._utils.types import Floats, Ints
+from ._conditionals import PseudoLikelihood
+from ._space import Space
+
+# More parameters than this use only the diagonal.
+_MOST_DENSE = 3000
+# A dense factor of n parameters takes about as long as n^3 / this many additions.
+_FACTOR_SPEED = 30
+# Python's share of a pass, and of each node's block, in additions.
+_PASS_OVERHEAD = 5e5
+_NODE_OVERHEAD = 1e5
+# The curvature is first renewed after so many iterations, and then at doubling gaps.
+_FIRST_RENEWAL = 4
+_LONGEST_GAP = 64
+# It is also renewed when a precision has changed by this factor.
+_STALE_RATIO = 2.0
+# No conditional variance counts as less than this share of the marginal one.
+_LEAST_SPREAD = 1e-10
+_JITTER = 1e-13
+
+
+class Curvature:
+    """A `Metric` that starts as a diagonal, and turns dense once that would pay.
+
+    ``share`` scales the pseudo-likelihood's Hessian, and ``ridge`` is the prior's.
+    """
+
+    def __init__(
+        self, space: Space, loss: PseudoLikelihood, ridge: Floats, share: float = 1.0
+    ) -> None:
+        self._space = space
+        self._loss = loss
+        self._ridge = ridge
+        self._share = share
+        self._due = 0
+        self._precisions = np.ones(len(space.measured))
+        self._factor: tuple[Floats, bool] | None = None
+        self._coupled = np.r_[space.weight_part, space.precision_part]
+        size = len(self._coupled)
+        cost = size**3 / _FACTOR_SPEED + _NODE_OVERHEAD * space.data.n_nodes
+        # Once the iterations have cost as much as a factor, it is time to make one.
+        self._patience = cost / (loss.work + _PASS_OVERHEAD)
+        if size > _MOST_DENSE or not space.n_weights:
+            self._patience = np.inf
+
+    def update(self, x: Floats, n_iter: int) -> bool:
+        space = self._space
+        precisions = x[space.precision_part]
+        drift = np.abs(np.log(precisions / self._precisions)).max(initial=0)
+        if n_iter < self._due and drift < np.log(_STALE_RATIO):
+            return False
+        self._precisions = precisions
+        self._due = n_iter + min(max(n_iter, _FIRST_RENEWAL), _LONGEST_GAP)
+        flat = self._loss.spreads(space.potentials(x))
+        spreads = self._feature_spreads(flat)
+        self.diagonal = self._diagonal(x, flat, spreads)
+        if n_iter < self._patience:
+            return False
+        self._factorise(x, spreads)
+        return True
+
+    def solve(self, gradient: Floats) -> Floats:
+        result = gradient / self.diagonal
+        if self._factor is not None:
+            result[self._coupled] = linalg.cho_solve(
+                self._factor, gradient[self._coupled], check_finite=False
+            )
+        return result
+
+    def _feature_spreads(self, flat: Floats) -> list[Floats]:
+        """Return each node's V over its features."""
+        parts = np.split(flat, self._loss.spread_bounds[1:-1])
+        return [
+            features.T @ part.reshape(len(features), -1) @ features
+            for features, part in zip(self._space.basis.features, parts, strict=True)
+        ]
+
+    def _diagonal(self, x: Floats, flat: Floats, spreads: list[Floats]) -> Floats:
+        space = self._space
+        variances = space.basis.variances
+        given = np.concatenate([spread.diagonal() for spread in spreads])
+        given = np.maximum(given, _LEAST_SPREAD * variances)
+        i, j = space.weight_features
+        weights = given[i] * variances[j] + variances[i] * given[j]
+        # Under independence this is the level's share, which inverts diag(p) - p p'.
+        shares = space.basis.shares[space.levels]
+        levels = flat[self._loss.diagonals[space.levels]] / (1 - shares).clip(1e-16)
+        levels = np.maximum(levels, _LEAST_SPREAD * shares)
+        # The mean m / k of a standardised node has a variance of about 1 - 1 / k.
+        k = x[space.precision_part]
+        precisions = (1 - 1 / k).clip(0) / k + 1 / (2 * k**2)
+        return np.concatenate([self._share * weights + self._ridge, levels, precisions])
+
+    def _weights_of(self, node: int) -> tuple[Ints, Ints]:
+        """Return a node's neighbours, and its weights by own and by their feature."""
+        space = self._space
+        arcs = slice(*space.arcs.starts[node : node + 2])
+        neighbours = space.arcs.neighbours[arcs].astype(np.int64)
+        n_own = space.basis.n_features[node]
+        sizes = space.basis.n_features[neighbours]
+        within = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        is_lower = np.repeat(node < neighbours, sizes)
+        first = np.repeat(space.weight_bounds[space.arcs.edge_of[arcs]], sizes)
+        first += within * np.where(is_lower, 1, n_own)
+        steps = np.where(is_lower, np.repeat(sizes, sizes), 1)
+        return neighbours, first + np.arange(n_own)[:, None] * steps
+
+    def _factorise(self, x: Floats, spreads: list[Floats]) -> None:
+        space = self._space
+        hessian = np.zeros((len(self._coupled), len(self._coupled)))
+        places = {node: k for k, node in enumerate(space.measured, space.n_weights)}
+        for node in np.flatnonzero(space.basis.n_features):
+            neighbours, weights = self._weights_of(node)
+            at = weights.ravel()
+            covariance = space.basis.covariance(neighbours)
+            block = spreads[node][:, None, :, None] * covariance[:, None, :]
+            hessian[at[:, None], at] += block.reshape(len(at), len(at))
+            if node in places:
+                # The loss is k E(y - w'f / k)^2 / 2 - log(k) / 2, and V is 1 / k.
+                variance = spreads[node].item()
+                slopes = variance * x[at]
+                cross = -variance * covariance @ slopes
+                own = places[node]
+                hessian[own, at] = cross
+                hessian[at, own] = cross
+                hessian[own, own] = variance**2 / 2 - cross @ slopes
+        hessian *= self._share
+        diagonal = np.einsum("ii->i", hessian)
+        diagonal[space.weight_part] += self._ridge
+        diagonal += _JITTER * self.diagonal[self._coupled]
+        try:
+            self._factor = linalg.cho_factor(hessian, check_finite=False)
+        except linalg.LinAlgError:
+            self._factor = None

@@ -1,0 +1,124 @@
+"""Minimising a loss over the parameters of a mixed model, under a Gaussian prior."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..._utils.options import or_default
+from ..._utils.parallel import blas_threads
+from ..._utils.types import Floats, Ints
+from .._lbfgs import Minimum
+from .._settings import Settings
+from ._basis import Basis, bounds_of
+from ._conditionals import PseudoLikelihood
+from ._curvature import Curvature
+from ._descent import descend
+from ._space import Potentials, Space
+
+MAX_ITER = 2000
+_TOL = 1e-7
+# The last digits of a large model are dear, and its tolerance grows with its size,
+_TOL_A_PARAMETER = 1e-9
+# but only up to this many standard errors.
+_MOST_ERROR = 0.03
+# It keeps the covariance of collinear features invertible.
+_JITTER = 1e-12
+
+
+def usual_tolerance(space: Space) -> float:
+    """Return the default ``tol``. A standard error is ``1 / sqrt(n)`` in its units."""
+    loosest = _MOST_ERROR / np.sqrt(space.data.total)
+    return max(_TOL, min(_TOL_A_PARAMETER * space.size, loosest))
+
+
+def residual_variances(space: Space) -> Floats:
+    """Return the share of each measurement's variance that its neighbours leave.
+
+    It comes from least squares, with one more row that they do not explain at all.
+    """
+    basis = space.basis
+    starts, neighbours, _ = space.arcs
+    # Nodes with one closed neighbourhood, as in a complete graph, share an inverse.
+    groups: dict[tuple[int, ...], list[int]] = {}
+    for node in space.measured.tolist():
+        closed = sorted([node, *neighbours[starts[node] : starts[node + 1]].tolist()])
+        groups.setdefault(tuple(closed), []).append(node)
+    shares = np.ones(space.data.n_nodes)
+    n = space.data.total
+    for members, nodes in groups.items():
+        bounds = bounds_of(basis.n_features[list(members)])
+        if not 1 < bounds[-1] < n:
+            continue
+        covariance = basis.covariance(np.array(members))
+        covariance += np.diag(_JITTER * covariance.diagonal())
+        at = bounds[np.searchsorted(members, nodes)]
+        unexplained = 1 / np.abs(np.linalg.inv(covariance).diagonal()[at])
+        shares[nodes] = np.minimum((n * unexplained + 1) / (n - bounds[-1] + 1), 1)
+    return shares
+
+
+class Problem:
+    """The pseudo-likelihood of a table on a graph. A subclass has another loss."""
+
+    #: The terms of the loss that hold each weight.
+    uses = 2
+
+    def __init__(self, basis: Basis, edges: Ints, settings: Settings) -> None:
+        self.space = Space(basis, edges)
+        self.settings = settings
+        self.conditionals = PseudoLikelihood(self.space, settings.n_jobs)
+
+    def loss(self, at: Potentials) -> tuple[float, Potentials]:
+        """Return the mean loss and its slopes."""
+        return self.conditionals(at)
+
+    def feasible(self, x: Floats) -> Floats:
+        """Return a start near ``x`` at which the loss is finite."""
+        return x
+
+    @cached_property
+    def _unit_ridge(self) -> Floats:
+        """Each weight's precision a row, under a prior of 1.
+
+        A measurement counts in standard deviations given its neighbours. Its weights
+        are then of the size of partial correlations, however well it is predicted.
+        """
+        space = self.space
+        units = np.repeat(residual_variances(space), space.basis.n_features)
+        i, j = space.weight_features
+        return units[i] * units[j] / space.data.total
+
+    def ridge(self, l2: float) -> Floats:
+        """Return the prior's precision a row, for each weight."""
+        return l2 * self._unit_ridge if l2 else np.zeros(self.space.n_weights)
+
+    def objective(self, x: Floats, ridge: Floats) -> tuple[float, Floats]:
+        """Return the loss plus the prior's penalty, and their gradient."""
+        space = self.space
+        if not (x[space.precision_part] > 0).all():
+            return np.inf, x
+        value, slopes = self.loss(space.potentials(x))
+        if not np.isfinite(value):
+            return np.inf, x
+        gradient = space.gradient(slopes)
+        pull = ridge * x[space.weight_part]
+        gradient[space.weight_part] += pull
+        return value + float(pull @ x[space.weight_part]) / 2, gradient
+
+    def minimise(
+        self, l2: float, start: Floats | None = None, tol: float | None = None
+    ) -> Minimum:
+        """Minimise ``loss + l2 |W|^2 / (2 n)``. The value returned is the loss."""
+        space = self.space
+        tol = or_default(tol, or_default(self.settings.tol, usual_tolerance(space)))
+        with blas_threads(1):
+            ridge = self.ridge(l2)
+            best = descend(
+                lambda x: self.objective(x, ridge),
+                space.independent() if start is None else self.feasible(start),
+                Curvature(space, self.conditionals, ridge, self.uses / Problem.uses),
+                or_default(self.settings.max_iter, MAX_ITER),
+                tol,
+            )
+        penalty = ridge @ best.x[space.weight_part] ** 2 / 2
+        return best._replace(value=best.value - float(penalty))

@@ -8,6 +8,7 @@ from ._binary import BinaryModel
 from ._bipartite import BipartiteModel
 from ._bipartite import read_connectivity as read_connectivity
 from ._bipartite import read_start as read_start
+from ._bipartite import with_hidden_names as with_hidden_names
 from ._gaussian import GaussianModel
 from ._mixed import MixedModel
 from ._mixed_layout import by_shape as by_shape

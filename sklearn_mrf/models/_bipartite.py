@@ -92,7 +92,7 @@ class BipartiteModel(Model):
         if names is None:
             names = layers.visible
         if names is not None and len(names) == len(visible):
-            names = _with_hidden_names(names, len(hidden))
+            names = with_hidden_names(names, len(hidden))
         self._set(
             weights=weights,
             visible_biases=visible,
@@ -252,7 +252,7 @@ class _Layers(NamedTuple):
         return aligned(by_column, self.hidden, f"the rows of {what}", axis=0)
 
 
-def _with_hidden_names(names: Any, n_hidden: int) -> Names:
+def with_hidden_names(names: Any, n_hidden: int) -> Names:
     """Extend the visible units' names by ones that cannot clash with them."""
     prefix = "hidden "
     while any(str(name).startswith(prefix) for name in names):

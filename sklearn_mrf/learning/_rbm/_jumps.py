@@ -4,6 +4,8 @@ Gibbs steps do not cross between far-apart clusters, so the chains' shares of th
 following the model's, and the gradient then drives the clusters' masses anywhere.
 """
 
+from typing import Protocol
+
 import numpy as np
 
 from ..._kernels.logistic import softplus_sums
@@ -18,8 +20,18 @@ _SCOUT_SWEEPS = 8
 _BLOCK_ROWS = 500
 
 
+class Proposal(Protocol):
+    """A distribution of rows that covers the machine's modes."""
+
+    def draw(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
+        """Return independent rows."""
+
+    def log_probability(self, rows: np.ndarray) -> np.ndarray:
+        """Return the log density of each row, but for a constant."""
+
+
 def jump(
-    machine: Machine, chains: np.ndarray, mixture: Mixture, rng: np.random.Generator
+    machine: Machine, chains: np.ndarray, mixture: Proposal, rng: np.random.Generator
 ) -> None:
     """Offer each chain a row from the mixture, and update ``chains`` in place.
 
@@ -70,7 +82,7 @@ def jump_in_blocks(
 
 
 def scout(
-    machine: Machine, chains: np.ndarray, mixture: Mixture, rng: np.random.Generator
+    machine: Machine, chains: np.ndarray, mixture: Proposal, rng: np.random.Generator
 ) -> None:
     """Move one chain to a mode far from the data, if a search from noise finds one.
 

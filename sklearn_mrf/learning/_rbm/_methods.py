@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from ..._utils.types import Bools
 from ...models import BipartiteModel
@@ -12,12 +13,11 @@ from ._batch import train_by_propagation, train_by_pseudo_likelihood, train_exac
 from ._data import VisibleRows
 from ._sampling import train_by_sampling, train_on_chunk
 from ._start import batch_start, persistent_start, sampled_start
-from ._trainer import Progress, RBMFit
+from ._trainer import RBMFit
 
-Train = Callable[[VisibleRows, BipartiteModel, TrainingSettings], RBMFit]
-Resume = Callable[
-    [VisibleRows, BipartiteModel, Progress | None, TrainingSettings], RBMFit
-]
+# The rows, the start and the progress have the types of the kind of visible unit.
+Train = Callable[[Any, Any, TrainingSettings], RBMFit]
+Resume = Callable[[Any, Any, Any, TrainingSettings], RBMFit]
 Start = Callable[[VisibleRows, Bools, TrainingSettings], BipartiteModel]
 
 

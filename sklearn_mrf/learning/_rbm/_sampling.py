@@ -1,8 +1,10 @@
 """Training a restricted Boltzmann machine by CD-k or persistent CD (Tieleman 2008)."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -49,19 +51,27 @@ def _hold_out(
     return parts[0], parts[1]
 
 
-def _train_for_epochs(
-    data: VisibleRows, start: BipartiteModel, settings: TrainingSettings, plan: Plan
+def run_epochs(
+    data: VisibleRows,
+    start: Any,
+    settings: TrainingSettings,
+    plan: Plan,
+    make_trainer: Callable[..., Any] = Trainer,
+    make_probe: Callable[..., Any] = Probe,
 ) -> RBMFit:
-    """Run the epochs, with a step that falls linearly to zero."""
+    """Run the epochs, with a step that falls linearly to zero.
+
+    Another kind of visible unit brings its own `Trainer` and `Probe`.
+    """
     rng = np.random.default_rng(settings.seed)
     weights = data.frequencies
     probes = {}
     if settings.early_stopping:
         weights, held = _hold_out(data, settings.validation_fraction, rng)
-        probes["validation"] = Probe(data, held, _VALIDATION_ROWS, _PROBE_CELLS, rng)
-    probes["train"] = Probe(data, weights, _PROBE_ROWS, _PROBE_CELLS, rng)
+        probes["validation"] = make_probe(data, held, _VALIDATION_ROWS, _PROBE_CELLS, rng)
+    probes["train"] = make_probe(data, weights, _PROBE_ROWS, _PROBE_CELLS, rng)
     ridge = settings.l2 / weights.sum()
-    trainer = Trainer(data, start, None, settings, plan, rng, ridge)
+    trainer = make_trainer(data, start, None, settings, plan, rng, ridge)
     size = count_cases(weights)
     n_batches = math.ceil(size / plan.batch_size)
     n_epochs = or_default(settings.n_iter, usual_epochs(n_batches))
@@ -92,7 +102,7 @@ def _train_for_epochs(
             ):
                 break
     table = pd.DataFrame(curve).rename_axis("epoch")
-    refuse_collapse(curve[0]["train"], table["train"].min(), start.n_visible)
+    refuse_collapse(curve[0]["train"], table["train"].min(), data.n_nodes)
     if plan.guided and best_epoch > 0:
         trainer.restore(best)
         trainer.match_means(weights)
@@ -110,12 +120,19 @@ def train_by_sampling(
     plan = table_plan(data, start.n_hidden, settings, persistent)
     length_is_open = settings.n_iter is None and not settings.early_stopping
     searches = plan.guided and length_is_open and data.n_cases >= LEAST_CASES
-    train = train_while_it_helps if searches else _train_for_epochs
+    train = train_while_it_helps if searches else run_epochs
     for _ in range(_MOST_CUTS if settings.learning_rate is None else 0):
         with suppress(DivergenceError):
             return replace(train(data, start, settings, plan), step=plan.step)
         plan = replace(plan, step=plan.step / _STEP_CUT)
     return replace(train(data, start, settings, plan), step=plan.step)
+
+
+def stream_steps(plan: Plan, n_seen: float, n_rows: int) -> Floats:
+    """Return the step of each batch of a chunk, after so many rows."""
+    n_batches = math.ceil(n_rows / plan.batch_size)
+    updates = n_seen / plan.batch_size + np.arange(n_batches)
+    return plan.step / (1 + updates / _HALF_LIFE)
 
 
 def train_on_chunk(
@@ -138,8 +155,6 @@ def train_on_chunk(
     rng = np.random.default_rng([settings.seed, int(n_seen)])
     ridge = settings.l2 / (n_seen + size)
     trainer = Trainer(data, start, progress, settings, plan, rng, ridge)
-    n_batches = math.ceil(size / plan.batch_size)
-    updates = n_seen / plan.batch_size + np.arange(n_batches)
     order = epoch_order(data.frequencies, size, rng)
-    trainer.visit(order, plan.step / (1 + updates / _HALF_LIFE))
+    trainer.visit(order, stream_steps(plan, n_seen, size))
     return replace(trainer.fit(), step=plan.step)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -60,13 +61,15 @@ class Progress:
 
 
 @dataclass(frozen=True, eq=False)
-class RBMFit(Fit[BipartiteModel]):
+class RBMFit(Fit[Any]):
     """Also the learning curve, and the state from which minibatch training resumes."""
 
     curve: pd.DataFrame | None = None
     progress: Progress | None = None
     #: The first step of minibatch training.
     step: float | None = None
+    #: For a grown machine of Gaussian units, the `Guide` of its inference.
+    guide: Any = None
 
 
 class DivergenceError(ValueError):
@@ -80,7 +83,8 @@ def diverged(sign: str) -> DivergenceError:
 
 def refuse_collapse(before: float, after: float, n_visible: int) -> None:
     """Raise if the training rows' pseudo-likelihood has fallen far."""
-    if after < _DIVERGED_FACTOR * before - _DIVERGED_NATS * n_visible:
+    allowed = (_DIVERGED_FACTOR - 1) * abs(before) + _DIVERGED_NATS * n_visible
+    if after < before - allowed:
         raise diverged(f"the pseudo-likelihood fell from {before:.3g} to {after:.3g}")
 
 

@@ -1,0 +1,143 @@
+"""Ladders: hidden units that together act as one normal factor.
+
+With the noise scaled to 1, a factor of variance v adds ``k t^2 / 2`` to the log density,
+where t is the row's coordinate along it and ``k = 1 - 1 / v``. Units of weight ``k d``
+that switch on at every d along t add softplus terms whose sum has the same curvature.
+Beyond the last rung that sum is straight, so a ladder makes no mode far from the rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...._utils.types import Bools, Floats
+from ._machine import NormalMachine
+from ._sketch import Noise, Sample, Sketch
+
+# Rungs leave a ripple in the density, which grows with k d^2. It costs 0.013 nats a
+# factor at the first value, and 0.0014 at the second.
+_COARSE = 9.0
+_FINE = 6.0
+# A ladder reaches so many of its factor's deviations from the mean, and so many beyond
+# the last row.
+_REACH = 3.5
+_MARGIN = 1.0
+
+# A column's noise keeps at least this share of what the factors and it have together.
+# The share grows by the second number until the ladders fit into the hidden layer.
+_LEAST_NOISE_SHARE = 0.001
+_SHARE_GROWTH = 1.5
+_FACTOR_STEPS = 12
+
+
+class _Spans(NamedTuple):
+    """Where each factor's ladder begins, its length, and its curvature k."""
+
+    lows: Floats
+    lengths: Floats
+    curvatures: Floats
+
+    def rungs(self, ripple: float) -> Floats:
+        return self.lengths * np.sqrt(self.curvatures / ripple)
+
+
+def _spans(noise: Noise, sample: Sample, centre: Floats) -> _Spans:
+    directions, variances = noise.axes
+    along = (sample.rows - centre) / np.sqrt(noise.variances) @ directions.T
+    deviations = np.sqrt(variances)
+    lows = np.minimum(along.min(axis=0) - _MARGIN * deviations, -_REACH * deviations)
+    highs = np.maximum(along.max(axis=0) + _MARGIN * deviations, _REACH * deviations)
+    return _Spans(lows, highs - lows, 1 - 1 / variances)
+
+
+def _factors(scatter: Floats, floors: Floats, price: float, guess: Floats) -> Noise:
+    """Return the factors that each gain more than their price, in nats a row."""
+    totals = scatter.diagonal()
+    variances = np.maximum(guess, floors)
+    for _ in range(_FACTOR_STEPS):
+        deviations = np.sqrt(variances)
+        values, vectors = np.linalg.eigh(scatter / np.outer(deviations, deviations))
+        values = values[::-1].clip(1)
+        # Each factor has one free loading fewer than the one before.
+        prices = price * (len(values) - np.arange(len(values)) + 1)
+        n_factors = np.cumprod((values - 1 - np.log(values)) / 2 > prices).sum()
+        loadings = vectors[:, ::-1][:, :n_factors] * np.sqrt(values[:n_factors] - 1)
+        loadings *= deviations[:, None]
+        variances = np.maximum(totals - (loadings**2).sum(axis=1), floors)
+    return Noise(variances, loadings)
+
+
+def n_loadings(noise: Noise) -> int:
+    """Return the free parameters of the factors, and one more for each."""
+    n_columns, n_factors = noise.loadings.shape
+    return n_factors * (n_columns + 1) - n_factors * (n_factors - 1) // 2
+
+
+def _best_factors(scatter: Floats, floors: Floats, price: float) -> Noise:
+    """Start from too few factors and from too many, since both ends hold on."""
+
+    def loss(noise: Noise) -> float:
+        misfit = (np.trace(noise.solve(scatter)) + noise.log_det) / 2
+        return misfit + price * n_loadings(noise)
+
+    unexplained = 1 / np.linalg.inv(scatter + np.diag(floors)).diagonal()
+    guesses = scatter.diagonal(), unexplained
+    return min((_factors(scatter, floors, price, one) for one in guesses), key=loss)
+
+
+def affordable_noise(
+    scatter: Floats, sample: Sample, floors: Floats, price: float, n_units: int
+) -> tuple[Noise, Floats]:
+    """Return a factor analysis whose ladders need at most so many units, and its floors.
+
+    Less noise means finer rungs, so the floors rise until the units suffice.
+    """
+    totals = scatter.diagonal()
+    share = _LEAST_NOISE_SHARE
+    while n_units > 0 and share < 1:
+        raised = np.maximum(floors, share * totals)
+        noise = _best_factors(scatter, raised, price)
+        needed = np.ceil(_spans(noise, sample, sample.mean).rungs(_COARSE)).sum()
+        if noise.loadings.size == 0:
+            break
+        if needed <= n_units:
+            return noise, raised
+        # The rungs fall no faster than the root of the floors.
+        share *= max(_SHARE_GROWTH, (needed / n_units) ** 2)
+    return Noise(np.maximum(totals, floors), np.empty((len(totals), 0))), floors
+
+
+def _share_out(wanted: Floats, n_units: int) -> np.ndarray:
+    """Return each ladder's rungs: those wanted, or else fewer in proportion."""
+    rungs = np.ceil(wanted).astype(int)
+    while rungs.sum() > n_units:
+        rungs[np.argmax((rungs - 1) / wanted.clip(1) - (rungs == 0))] -= 1
+    return rungs
+
+
+def build_machine(sketch: Sketch, sample: Sample, mask: Bools) -> NormalMachine:
+    """Return the machine with the sketch's units, then its ladders, then idle units."""
+    noise = sketch.noise
+    weights = [sketch.weights]
+    biases = [sketch.central_fields]
+    pull = -sketch.chances @ sketch.weights
+    spans = _spans(noise, sample, sketch.centre)
+    rungs = _share_out(spans.rungs(_FINE), len(mask) - len(sketch.biases))
+    directions = noise.axes[0] / np.sqrt(noise.variances)
+    for k in np.flatnonzero(rungs):
+        spacing = spans.lengths[k] / rungs[k]
+        size = spans.curvatures[k] * spacing
+        thresholds = spans.lows[k] + spacing * (np.arange(rungs[k]) + 0.5)
+        weights.append(np.tile(size * directions[k], (rungs[k], 1)))
+        biases.append(-size * thresholds)
+        # The rungs' slope is k (t - low), where the factor's is k t.
+        pull += spans.curvatures[k] * spans.lows[k] * directions[k]
+    n_idle = len(mask) - sum(map(len, biases))
+    centred = NormalMachine(
+        np.pad(np.vstack(weights), [(0, n_idle), (0, 0)]) * mask,
+        pull,
+        np.pad(np.concatenate(biases), (0, n_idle)),
+        noise.variances,
+        mask,
+    )
+    return centred.in_units(sketch.centre, np.ones(len(pull)))

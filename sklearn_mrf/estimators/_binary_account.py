@@ -127,6 +127,16 @@ def machine_account(fit: Any) -> list[str]:
     ]
 
 
+def _growth(fit: Any, n_active: int) -> list[str]:
+    sentences = [
+        "Hidden units were added for as long as they raised a penalised likelihood"
+        f" (l2 = {fit.l2:.3g}), which gave weights to {n_active} of them."
+    ]
+    if fit.positive:
+        sentences.append("The weights were constrained not to be negative.")
+    return sentences
+
+
 def rbm_account(fit: Any) -> list[str]:
     """Return the same of a ``RestrictedBoltzmannMachine``."""
     # Only partial_fit records no curve. It keeps no more of its chunks than their size.
@@ -136,16 +146,20 @@ def rbm_account(fit: Any) -> list[str]:
         size += ", which came in chunks"
     elif fit._design.sampling:
         size += " (Kish's effective size, under sampling weights)"
+    unit = "Gaussian visible unit" if fit._normal else "visible unit"
     sentences = [
         "A restricted Boltzmann machine with"
-        f" {counted(fit.n_features_in_, 'visible unit')} and"
-        f" {counted(fit.model_.n_hidden, 'hidden unit')} was fitted to {size}.",
+        f" {counted(fit.n_features_in_, unit)} and"
+        f" {counted(fit._n_features_out, 'hidden unit')} was fitted to {size}.",
         *_threshold(fit),
     ]
     if fit.missing == "drop":
         sentences.append("Any rows with missing values were left out.")
-    if not fit.model_.connectivity.all():
+    machine = fit._normal.machine if fit._normal else fit.model_
+    if not machine.connectivity.all():
         sentences.append("Only given pairs of units could be linked.")
+    if fit._normal and fit._normal.guide:
+        return [*sentences, *_growth(fit, int(machine.active.sum()))]
     sentences += _weights(fit, fit.method, fit.l2, is_chosen=False)
     if fit.init is not None:
         sentences.append("Training started from a given model.")

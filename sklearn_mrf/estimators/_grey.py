@@ -96,7 +96,8 @@ def _range_error(X: Any, names: Names) -> ValueError:
         f"Column {label(cells.col[worst], names)} holds the value"
         f" {cells.data[worst]:.7g}, but values must be binary or lie in [0, 1]. Scale"
         " them, for example with MinMaxScaler(clip=True) or by dividing by 255; or pass"
-        " binarize=threshold. Replace a missing-answer code with NaN."
+        " binarize=threshold. For measurements, pass visible='gaussian'. Replace a"
+        " missing-answer code with NaN."
     )
 
 
@@ -124,5 +125,5 @@ def grey_to_codes(X: Any, names: Names) -> Codes:
     except NotBinaryError as error:
         raise ValueError(
             f"{error.cell}, and grey values have no likelihood. Pass binarize=0.5, or "
-            "round the values first."
+            "round the values first. For measurements, pass visible='gaussian'."
         ) from None

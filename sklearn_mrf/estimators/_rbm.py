@@ -1,44 +1,44 @@
-"""The restricted Boltzmann machine."""
+"""The restricted Boltzmann machine: its options, and its fit."""
 
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
-from .._utils.arrays import as_dense
+from .._utils.arrays import as_dense, as_floats
 from .._utils.labels import aligned
-from .._utils.options import check_number
-from .._utils.types import Codes, Seed, Table
+from .._utils.options import check_choice, check_number
+from .._utils.types import Floats, Seed, Table
 from ..inference import MAX_MEMORY
-from ..inference._binary import BipartiteEngine, hidden_chances
-from ..learning import TrainingSettings
+from ..learning import Settings, TrainingSettings
 from ..learning._rbm import (
+    NORMAL_LEARNERS,
     RBM_LEARNERS,
     RBMFit,
     RBMLearner,
+    RealRows,
     Start,
     VisibleRows,
     sampled_start,
 )
-from ..models import BipartiteModel, read_connectivity, read_start
+from ..models import BipartiteModel, MixedModel
 from ._base import atomic
 from ._binary_account import rbm_account
-from ._binary_density import BinaryDensity
 from ._coding import CodingOption
 from ._density import Purpose
-from ._grey import codes_to_grey, decide_grey, encode_grey, grey_to_codes, working_dtype
-from ._table import (
-    informative_rows,
-    read_cells,
-    usable_rows,
-)
+from ._grey import working_dtype
+from ._rbm_answers import NormalAnswers
+from ._rbm_density import RBMDensity
+from ._rbm_start import binary_start, normal_start
+from ._table import informative_rows, usable_rows
 from ._weights import read_design, record_design
+
+# In a classifier, a class's noise keeps this share of its column's whole variance.
+_CLASS_SHARE = 1e-3
 
 
 def _can_resume(machine: "RestrictedBoltzmannMachine") -> bool:
@@ -48,25 +48,28 @@ def _can_resume(machine: "RestrictedBoltzmannMachine") -> bool:
     return True
 
 
-class RestrictedBoltzmannMachine(
-    ClassNamePrefixFeaturesOutMixin, BinaryDensity[RBMLearner]
-):
+class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, RBMDensity):
     """Binary hidden features with a true likelihood; it replaces ``BernoulliRBM``.
 
     Parameters
     ----------
     n_components : int, default=256
         The number of hidden units.
+    visible : {"binary", "gaussian"}, default="binary"
+        The kind of the visible units. Gaussian ones take measurements in any units.
+        By default their machine is grown for as long as its parameters pay, and any
+        other hidden units stay idle. See :ref:`gaussian-visible-units`.
     method : {"pcd", "cd", "exact", "bp", "pl"}, default="pcd"
         Persistent or plain contrastive divergence, in minibatches; or L-BFGS on the
         exact likelihood, its Bethe approximation, or the pseudo-likelihood.
         ``"exact"`` needs a layer of about 20 units or fewer, or sparse connectivity.
+        Gaussian units take ``"pcd"``, ``"cd"``, and ``"exact"`` up to 16 hidden units.
     k : int, default=1
         ``"pcd"`` and ``"cd"``: Gibbs steps an update.
     connectivity : array of bool, shape (n_components, n_features), optional
         The allowed edges. By default those of ``init``, or else all.
-    init : BipartiteModel, optional
-        The model to start from.
+    init : BipartiteModel or MixedModel, optional
+        The model to start from, of the same kind as ``model_``.
     learning_rate : float, optional
         ``"pcd"`` and ``"cd"``: the first step of plain stochastic gradients. It falls
         linearly to zero in ``fit``. By default the step is chosen from the data, and
@@ -102,6 +105,9 @@ class RestrictedBoltzmannMachine(
         [0, 1]. Grey values can be fitted and transformed, but not scored.
     binarize : float, optional
         Read any numbers, as on where they exceed this threshold. Output is then 0/1.
+    min_variance : float or array of shape (n_features,), optional
+        Gaussian units: the least variance of a column given the hidden units, in its
+        own units. By default it is chosen from the column's values.
     max_memory : float, default=2**30
         ``"exact"``: the bytes that the junction tree may use.
     n_jobs : int, optional
@@ -113,8 +119,9 @@ class RestrictedBoltzmannMachine(
 
     Attributes
     ----------
-    model_ : BipartiteModel
-        The fitted model, for :mod:`sklearn_mrf.inference`.
+    model_ : BipartiteModel or MixedModel
+        The fitted model, for :mod:`sklearn_mrf.inference`. With Gaussian units it is a
+        mixed one, whose first nodes are the columns.
     learning_curve_ : DataFrame or None
         The mean pseudo-log-likelihood of a sample of ``train`` rows, and of any
         ``validation`` rows, by epoch from 0. The L-BFGS methods record their own
@@ -126,7 +133,8 @@ class RestrictedBoltzmannMachine(
     n_iter_ : int
         The epochs or iterations run.
     coding_ : Coding
-        It unpacks as ``(off, on)``; ``coding_.pair(column)`` gives one column's.
+        Binary units only. It unpacks as ``(off, on)``; ``coding_.pair(column)`` gives
+        one column's.
     n_samples_ : float
         The rows used, the sum of their frequencies, or Kish's effective size.
     n_features_in_ : int
@@ -144,17 +152,17 @@ class RestrictedBoltzmannMachine(
     """
 
     _learners = RBM_LEARNERS
-    _engine = BipartiteEngine()
-    model_: BipartiteModel
+    model_: Any
 
     def __init__(
         self,
         n_components: int = 256,
         *,
+        visible: str = "binary",
         method: str = "pcd",
         k: int = 1,
         connectivity: Any = None,
-        init: BipartiteModel | None = None,
+        init: BipartiteModel | MixedModel | None = None,
         learning_rate: float | None = None,
         batch_size: int | None = None,
         n_iter: int | None = None,
@@ -168,12 +176,14 @@ class RestrictedBoltzmannMachine(
         missing: str = "em",
         coding: CodingOption = "auto",
         binarize: float | None = None,
+        min_variance: float | ArrayLike | None = None,
         max_memory: float = MAX_MEMORY,
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Seed = None,
     ) -> None:
         self.n_components = n_components
+        self.visible = visible
         self.method = method
         self.k = k
         self.connectivity = connectivity
@@ -191,13 +201,35 @@ class RestrictedBoltzmannMachine(
         self.missing = missing
         self.coding = coding
         self.binarize = binarize
+        self.min_variance = min_variance
         self.max_memory = max_memory
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
 
+    @property
+    def _is_normal(self) -> bool:
+        return self.visible == "gaussian"
+
+    def _learner(self, settings: Settings) -> RBMLearner:
+        learner = super()._learner(settings)
+        if not self._is_normal:
+            return learner
+        if self.method not in NORMAL_LEARNERS:
+            raise ValueError(
+                f"method={self.method!r} needs binary visible units. With"
+                " visible='gaussian', use 'pcd', 'cd' or 'exact'."
+            )
+        return NORMAL_LEARNERS[self.method]
+
     def _settings(self) -> TrainingSettings:
         check_number("n_components", self.n_components, 1, integer=True)
+        check_choice("visible", self.visible, ("binary", "gaussian"))
+        is_coded = not isinstance(self.coding, str) or self.coding != "auto"
+        if self._is_normal and (is_coded or self.binarize is not None):
+            raise ValueError("coding and binarize need visible='binary'.")
+        if not self._is_normal and self.min_variance is not None:
+            raise ValueError("min_variance needs visible='gaussian'.")
         return TrainingSettings(
             k=self.k,
             learning_rate=self.learning_rate,
@@ -214,20 +246,17 @@ class RestrictedBoltzmannMachine(
             verbose=self.verbose,
         )
 
-    def _read_grey(self, X: Table, reset: bool) -> Any:
-        """Return a dense or sparse table in [0, 1], with NaN for missing cells."""
-        dtype = working_dtype(X)
-        cells = read_cells(self, X, reset=reset, accept_sparse=True)
-        if reset:
-            codes, self.coding_ = decide_grey(cells, self.coding, self.binarize)
-        else:
-            codes = encode_grey(cells, self.coding_, self.binarize)
-        if codes is None:
-            return self.coding_.numbers(cells).astype(dtype, copy=False)
-        return codes_to_grey(codes, dtype)
-
-    def _encode(self, X: Table, reset: bool) -> Codes:
-        return grey_to_codes(self._read_grey(X, reset), self._names)
+    def _min_variances(self) -> Floats | None:
+        if self.min_variance is None:
+            return None
+        given = as_floats(aligned(self.min_variance, self._names, "min_variance"))
+        fits = given.shape in ((), (self.n_features_in_,))
+        if not (fits and np.all((given > 0) & np.isfinite(given))):
+            raise ValueError(
+                "min_variance must be a positive number, or one for each column; got"
+                f" {self.min_variance!r}."
+            )
+        return np.full(self.n_features_in_, given)
 
     def _decide(
         self, X: Table, sample_weight: ArrayLike | None, purpose: Purpose
@@ -237,7 +266,14 @@ class RestrictedBoltzmannMachine(
                 "Resampling needs an IsingStructure, GaussianMRF or BoltzmannMachine,"
                 f" got {type(self).__name__}, whose hidden units have no fixed order."
             )
-        return super()._decide(X, sample_weight, purpose)
+        if not self._is_normal:
+            return super()._decide(X, sample_weight, purpose)
+        if self.min_variance is not None:
+            return {}
+        # A column may be constant in one class, which then has no scale for it.
+        data = RealRows(self._read_numbers(X, reset=True), sample_weight)
+        least = data.moments.floors(_CLASS_SHARE)
+        return {"min_variance": np.maximum(data.floors, least)}
 
     def _training_rows(
         self,
@@ -248,9 +284,12 @@ class RestrictedBoltzmannMachine(
         whole: bool,
     ) -> VisibleRows:
         """``whole`` says that no chunk will follow, so each column needs a value."""
-        rows = self._read_grey(X, reset)
+        read = self._read_numbers if self._is_normal else self._read_grey
+        rows = read(X, reset)
         design = read_design(self, rows, sample_weight, groups, X)
         data = VisibleRows(rows, design.weights)
+        if self._is_normal:
+            data = RealRows(rows, design.weights, min_variances=self._min_variances())
         if design.sampling or design.groups is not None:
             data = design.attach(data)
         if data.complete:
@@ -261,44 +300,42 @@ class RestrictedBoltzmannMachine(
             return data.take(usable_rows(observed, self.missing, self._names))
         return data.take(informative_rows(observed, self.missing))
 
-    def _begin(self, data: VisibleRows, settings: TrainingSettings) -> TrainingSettings:
+    def _begin(
+        self, X: Table, data: VisibleRows, settings: TrainingSettings
+    ) -> TrainingSettings:
         """Set what lasts from a first fit through any further chunks."""
         settings = self._seeded(settings)
-        self._dtype = data.rows.dtype
+        self._dtype = working_dtype(X) if self._is_normal else data.rows.dtype
         self.random_state_ = np.random.RandomState(self._seed % 2**32)
         return settings
 
     def _account(self) -> list[str]:
         return rbm_account(self)
 
-    def _start(
-        self, make: Start, data: VisibleRows, settings: TrainingSettings
-    ) -> BipartiteModel:
-        """Return ``init`` or a random model, within the constraints."""
-        shape = self.n_components, self.n_features_in_
-        names = self._names
-        start = None if self.init is None else read_start(self.init, shape, names)
-        mask = np.ones(shape, dtype=bool) if start is None else start.connectivity
-        if self.connectivity is not None:
-            mask = read_connectivity(self.connectivity, shape, names)
-        if start is None:
-            start = make(data, mask, settings)
-        weights = start.weights.clip(0) if self.positive else start.weights
-        return BipartiteModel(
-            weights * mask,
-            start.visible_biases,
-            start.hidden_biases,
-            connectivity=mask,
-            names=names,
-        )
+    def _start(self, make: Start, data: Any, settings: TrainingSettings) -> Any:
+        if self._is_normal:
+            return normal_start(self, data)
+        return binary_start(self, make, data, settings)
 
-    def _keep(self, fit: RBMFit, data: VisibleRows) -> Self:
+    def _resumed(self) -> Any:
+        """Return the machine from which a further chunk goes on."""
+        if self._is_normal != (self._normal is not None):
+            raise ValueError("visible has changed since the last fit. Call fit.")
+        return self._normal.machine if self._normal else self.model_
+
+    def _keep(self, fit: RBMFit, data: Any) -> Self:
         self._progress = fit.progress
         self.h_samples_ = None if fit.progress is None else fit.progress.chains
         self.learning_rate_ = fit.step
         self.learning_curve_ = fit.curve
-        self._n_features_out = fit.model.n_hidden
-        self._store(self._with_modes(fit.model, data), fit)
+        self._n_features_out = len(fit.model.weights)
+        if self._is_normal:
+            self._normal = NormalAnswers.of(fit, data, self._seed)
+            vars(self).pop("coding_", None)
+            self._store(self._normal.model(self._names), fit)
+        else:
+            self._normal = None
+            self._store(self._with_modes(fit.model, data), fit)
         return self
 
     @atomic
@@ -315,7 +352,8 @@ class RestrictedBoltzmannMachine(
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
-            Binary or grey rows, with NaN for unobserved cells.
+            Binary or grey rows, or for Gaussian units measurements, with NaN for
+            unobserved cells.
         y : None
             Ignored.
         sample_weight : array of shape (n_samples,), optional
@@ -331,7 +369,7 @@ class RestrictedBoltzmannMachine(
         learner = self._learner(settings)
         data = self._training_rows(X, sample_weight, groups, reset=True, whole=True)
         record_design(self, data)
-        settings = self._begin(data, settings)
+        settings = self._begin(X, data, settings)
         start = self._start(learner.start, data, settings)
         return self._keep(learner.fit(data, start, settings), data)
 
@@ -349,7 +387,8 @@ class RestrictedBoltzmannMachine(
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
-            Binary or grey rows, with NaN for unobserved cells.
+            Binary or grey rows, or for Gaussian units measurements, with NaN for
+            unobserved cells.
         y : None
             Ignored.
         sample_weight : array of shape (n_samples,), optional
@@ -362,88 +401,19 @@ class RestrictedBoltzmannMachine(
         settings = self._settings()
         learner = self._learner(settings)
         first = not hasattr(self, "model_")
+        start = None if first else self._resumed()
         data = self._training_rows(X, sample_weight, None, reset=first, whole=False)
         if data.total == 0:
             return self
         self.n_samples_ = data.total + (0 if first else self.n_samples_)
         if first:
-            settings = self._begin(data, settings)
+            settings = self._begin(X, data, settings)
         settings = replace(settings, seed=self._seed)
-        start = self._start(sampled_start, data, settings) if first else self.model_
+        if first:
+            start = self._start(sampled_start, data, settings)
         progress = None if first else self._progress
         assert learner.resume is not None
         return self._keep(learner.resume(data, start, progress, settings), data)
-
-    @property
-    def components_(self) -> np.ndarray:
-        """The weights, of shape (n_components, n_features)."""
-        check_is_fitted(self, "model_")
-        return self.model_.weights.astype(self._dtype)
-
-    @property
-    def intercept_visible_(self) -> np.ndarray:
-        """The biases of the visible units."""
-        check_is_fitted(self, "model_")
-        return self.model_.visible_biases.astype(self._dtype)
-
-    @property
-    def intercept_hidden_(self) -> np.ndarray:
-        """The biases of the hidden units."""
-        check_is_fitted(self, "model_")
-        return self.model_.hidden_biases.astype(self._dtype)
-
-    def _hidden_chances(self, X: Table) -> np.ndarray:
-        check_is_fitted(self, "model_")
-        X = self._read_grey(X, reset=False)
-        chances = X @ self.model_.weights.T.astype(X.dtype)
-        chances += self.model_.hidden_biases.astype(X.dtype)
-        expit(chances, out=chances)
-        has_gaps = np.isnan(np.asarray(X.sum(axis=1)).ravel())
-        for r in np.flatnonzero(has_gaps):
-            row = as_dense(X[[r]])[0].astype(np.float64)
-            chances[r] = hidden_chances(self.model_, row, self._seed, self.n_jobs)
-        return chances
-
-    def transform(self, X: Table) -> np.ndarray:
-        """Return each hidden unit's chance of being on, given a row's observed cells.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            Binary or grey rows, with NaN for unobserved cells.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_components)
-        """
-        return self._hidden_chances(X)
-
-    def gibbs(self, v: Table) -> np.ndarray:
-        """Take one Gibbs step: sample the hidden units, then the visible ones.
-
-        Each call advances ``random_state_``, so that repeated calls make a chain.
-
-        Parameters
-        ----------
-        v : table of shape (n_samples, n_features), or one row
-            The visible states to start from.
-
-        Returns
-        -------
-        ndarray of the same shape
-            Booleans, or the two values of a coding other than 0/1.
-        """
-        one_row = np.ndim(v) == 1
-        if one_row:
-            v = np.ma.atleast_2d(aligned(v, self._names, "the row"))
-        chances = self._hidden_chances(v)
-        rng = self.random_state_
-        hidden = rng.uniform(size=chances.shape) < chances
-        chances = expit(hidden @ self.model_.weights + self.model_.visible_biases)
-        states = rng.uniform(size=chances.shape) < chances
-        if tuple(self.coding_) != (0, 1):
-            states = self.coding_.decode(states)
-        return states[0] if one_row else states
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -7,6 +7,7 @@ from ._base import check_model as check_model
 from ._binary import BinaryModel
 from ._bipartite import BipartiteModel
 from ._bipartite import read_connectivity as read_connectivity
+from ._bipartite import read_normal_start as read_normal_start
 from ._bipartite import read_start as read_start
 from ._bipartite import with_hidden_names as with_hidden_names
 from ._gaussian import GaussianModel

@@ -13,6 +13,7 @@ from .._utils.types import Bools, Evidence, Floats, Ints, Names
 from ._base import Model, Network
 from ._binary import BinaryModel
 from ._mixed import MixedModel
+from ._mixed import MixedModel
 from ._variables import check_names, read_names, select_names
 
 
@@ -292,3 +293,20 @@ def read_start(init: object, shape: tuple[int, int], names: Names) -> BipartiteM
         init.hidden_biases,
         connectivity=init.connectivity[:, order],
     )
+
+
+def read_normal_start(init: object, shape: tuple[int, int]) -> MixedModel:
+    """Return the same of a machine with Gaussian visible units."""
+    if not isinstance(init, MixedModel):
+        raise TypeError(
+            "With visible='gaussian', init must be a MixedModel, got"
+            f" {type(init).__name__}."
+        )
+    n_hidden, n_visible = shape
+    has_layers = np.array_equal(init.n_levels, np.repeat([0, 2], [n_visible, n_hidden]))
+    if not (has_layers and ((init.edges < n_visible) == [True, False]).all()):
+        raise ValueError(
+            f"init must have {n_visible} continuous nodes, one a column, then"
+            f" n_components={n_hidden} binary ones, and edges only between the layers."
+        )
+    return init

@@ -3,13 +3,14 @@
 from ._data import VisibleRows
 from ._losses import marginal_pseudo_loss
 from ._methods import RBM_LEARNERS, RBMLearner, Start
-from ._normal import NORMAL_LEARNERS, Guide, NormalMachine, RealRows
+from ._normal import NORMAL_LEARNERS, Completions, Guide, NormalMachine, RealRows
 from ._start import sampled_start
 from ._trainer import Progress, RBMFit
 
 __all__ = [
     "NORMAL_LEARNERS",
     "RBM_LEARNERS",
+    "Completions",
     "Guide",
     "NormalMachine",
     "Progress",

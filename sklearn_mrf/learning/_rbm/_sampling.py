@@ -68,7 +68,9 @@ def run_epochs(
     probes = {}
     if settings.early_stopping:
         weights, held = _hold_out(data, settings.validation_fraction, rng)
-        probes["validation"] = make_probe(data, held, _VALIDATION_ROWS, _PROBE_CELLS, rng)
+        probes["validation"] = make_probe(
+            data, held, _VALIDATION_ROWS, _PROBE_CELLS, rng
+        )
     probes["train"] = make_probe(data, weights, _PROBE_ROWS, _PROBE_CELLS, rng)
     ridge = settings.l2 / weights.sum()
     trainer = make_trainer(data, start, None, settings, plan, rng, ridge)

@@ -256,6 +256,9 @@ class Growth:
 
     def guide(self, sketch: Sketch) -> Guide:
         """Return a sketch with its machine."""
+        return Guide(sketch, build_machine(sketch, self.sample, self.rules.mask))
+
+    def machine(self, sketch: Sketch) -> NormalMachine:
+        """Return a sketch's machine in the table's units."""
         moments = self._data.moments
-        standard = build_machine(sketch, self.sample, self.rules.mask)
-        return Guide(sketch, standard, moments.means, moments.scales)
+        return self.guide(sketch).machine.in_units(moments.means, moments.scales)

@@ -5,7 +5,6 @@ and the machine's density over the sketch's is bounded and nearly constant.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -26,46 +25,34 @@ class Completions(NamedTuple):
     shares: Floats
     log_mass: float
 
-    @property
-    def effective_share(self) -> float:
-        """Kish's effective number of draws, over their number."""
-        return 1 / (len(self.shares) * self.shares @ self.shares)
-
 
 @dataclass(frozen=True, eq=False)
 class Guide:
-    """A sketch and its machine, in columns standardised by these origins and scales."""
+    """A sketch and its machine, in standardised columns."""
 
     sketch: Sketch
-    standard: NormalMachine
-    origins: Floats
-    scales: Floats
-
-    @cached_property
-    def machine(self) -> NormalMachine:
-        """The machine in the table's units."""
-        return self.standard.in_units(self.origins, self.scales)
+    machine: NormalMachine
 
     def complete(
         self, row: Floats, n_draws: int, rng: np.random.Generator, paired: bool = True
     ) -> Completions:
-        """Complete a row in the table's units. Its mass is that under ``standard``."""
-        gaps = Gaps(self.sketch, (row[None] - self.origins) / self.scales)
+        """Complete one row, with antithetic noise if ``paired``."""
+        gaps = Gaps(self.sketch, row[None])
         rows, log_density = gaps.draw_many(n_draws, rng, paired)
-        potentials = self.standard.log_potential(rows, self.standard.hidden_fields(rows))
+        potentials = self.machine.log_potential(rows, self.machine.hidden_fields(rows))
         log_ratios = potentials - self.sketch.log_densities(rows)
         peak = log_ratios.max()
         weights = np.exp(log_ratios - peak)
         constant = np.isnan(row).sum() * np.log(2 * np.pi) / 2
         return Completions(
-            self.origins + self.scales * rows,
+            rows,
             weights / weights.sum(),
             log_density + constant + peak + np.log(weights.mean()),
         )
 
     def sample(self, n_rows: int, rng: np.random.Generator) -> Floats:
         """Draw rows by rejection, against the largest ratio of each round."""
-        blank = np.full(len(self.scales), np.nan)
+        blank = np.full(len(self.sketch.centre), np.nan)
         kept = [np.empty((0, len(blank)))]
         while sum(map(len, kept)) < n_rows:
             rows, shares, _ = self.complete(blank, _ROUND, rng, paired=False)

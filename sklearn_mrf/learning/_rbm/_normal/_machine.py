@@ -32,12 +32,6 @@ class NormalMachine(Machine):
         """Return the machine of a model that `as_model` could have made."""
         p = int((model.n_levels == 0).sum())
         visible, hidden = model.edges.T
-        are_layers = (model.n_levels[p:] == 2).all() and model.n_nodes > p
-        if not (are_layers and (visible < p).all() and (hidden >= p).all()):
-            raise ValueError(
-                "init must have its continuous nodes first, then binary ones, and edges"
-                " only between the two layers."
-            )
         off = model.tables[model.table_starts]
         weights = np.zeros((model.n_nodes - p, p))
         weights[hidden - p, visible] = model.tables[model.table_starts + 1] - off
@@ -70,6 +64,16 @@ class NormalMachine(Machine):
     def active(self) -> Bools:
         """Which hidden units have a weight."""
         return self.weights.any(axis=1)
+
+    def without_idle(self) -> Self:
+        """Return the machine of the active units, whose rows are distributed alike."""
+        active = self.active
+        return replace(
+            self,
+            weights=self.weights[active],
+            hidden_biases=self.hidden_biases[active],
+            connectivity=self.connectivity[active],
+        )
 
     def stirred(self, rng: np.random.Generator) -> Self:
         """Return it with small weights for the idle units, whose gradient is zero.
@@ -116,8 +120,8 @@ class NormalMachine(Machine):
         squares = visible**2 @ (1 / self.variances)
         return super().log_potential(visible, fields) - squares / 2
 
-    def cavity(self, rows: Floats, column: int) -> tuple[Floats, Floats, Floats]:
-        """Return a column's mean, variance and log density, given complete rows' rest.
+    def cavity(self, rows: Floats, column: int) -> tuple[Floats, Floats]:
+        """Return a column's mean and log density, given the rest of complete rows.
 
         It is a quadrature over the cell, whose cost is linear in the hidden units.
         """
@@ -140,7 +144,6 @@ class NormalMachine(Machine):
         log_totals = logsumexp(masses, axis=1)
         chances = np.exp(masses - log_totals[:, None])
         means = chances @ grid
-        spreads = (chances * (grid - means[:, None]) ** 2).sum(axis=1)
         own = softplus_sums(np.ascontiguousarray(fields)) - cells**2 / 2
         log_densities = own - log_totals - np.log(deviation)
-        return origin + deviation * means, variance * spreads, log_densities
+        return origin + deviation * means, log_densities

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ...._utils.options import or_default
 from ...._utils.random import epoch_order
+from ...._utils.types import Bools
 from ..._settings import TrainingSettings
 from .._methods import RBMLearner
 from .._plan import Plan
@@ -31,8 +32,8 @@ _BATCH = 50
 # over the root of their number. A machine that is already good takes a share of it.
 _STEP = 0.2
 _REFINING_SHARE = 0.1
-# In a stream, the noise keeps this share of a column's variance so far. The machine
-# starts anew from the moments until they rest on so many rows.
+# In a stream, the noise keeps this share of a column's variance so far. A column
+# starts anew from its moments until they rest on so many rows.
 _STREAM_SHARE = 1e-3
 _SETTLED_ROWS = 20
 
@@ -51,14 +52,29 @@ def _stirred(data: RealRows, start: NormalMachine, seed: int) -> NormalMachine:
     return start.standardised(*units).stirred(rng).in_units(*units)
 
 
+def _restarted(data: RealRows, start: NormalMachine, columns: Bools) -> NormalMachine:
+    """Return the machine with some columns as independent normals."""
+    fresh = data.independent_machine(start.connectivity)
+    old_means = start.visible_means(np.full(len(start.weights), 0.5))
+    return replace(
+        start,
+        weights=start.weights * ~columns,
+        visible_biases=np.where(columns, fresh.visible_biases, start.visible_biases),
+        hidden_biases=start.hidden_biases + start.weights @ (old_means * columns),
+        variances=np.where(columns, fresh.variances, start.variances),
+    )
+
+
 def _curve(values: list[float]) -> pd.DataFrame:
     return pd.DataFrame({"train": values}).rename_axis("epoch")
 
 
 def _grow(data: RealRows, start: NormalMachine, settings: TrainingSettings) -> RBMFit:
     growth = Growth(data, start.connectivity, settings, ladders=True)
-    guide = growth.guide(growth.search().sketch)
-    return RBMFit(guide.machine, growth.n_iter, curve=_curve(growth.curve), guide=guide)
+    sketch = growth.search().sketch
+    curve = _curve(growth.curve)
+    guide = growth.guide(sketch)
+    return RBMFit(growth.machine(sketch), growth.n_iter, curve=curve, guide=guide)
 
 
 def train_by_sampling(
@@ -95,13 +111,14 @@ def train_on_chunk(
 ) -> RBMFit:
     """Pass once over the rows, measuring the columns by all the rows so far."""
     n_seen = progress.n_seen if progress else 0.0
-    moments = data.moments
-    if progress is not None and progress.moments is not None:
-        moments = progress.moments.beside(moments)
+    before = progress.moments if progress else None
+    moments = data.moments if before is None else before.beside(data.moments)
     floors = or_default(data.min_variances, moments.floors(_STREAM_SHARE))
     data = replace(data, min_variances=floors, known_moments=moments)
-    if 0 < n_seen < _SETTLED_ROWS:
-        start = data.independent_machine(start.connectivity)
+    if before is not None:
+        start = _restarted(
+            data, start, before.constant | (before.counts < _SETTLED_ROWS)
+        )
     if not start.active.any():
         start = _stirred(data, start, settings.seed)
     plan = _plan(start, settings, persistent)
@@ -124,7 +141,7 @@ def train_exactly(
         )
     growth = Growth(data, start.connectivity, settings, ladders=False)
     if not start.active.any():
-        start = growth.guide(growth.search().sketch).machine
+        start = growth.machine(growth.search().sketch)
     n_iter = or_default(settings.n_iter, _N_ITER)
     if n_iter == 0:
         return RBMFit(start, 0, curve=_curve(growth.curve))
@@ -136,7 +153,7 @@ def train_exactly(
         sketch, best = refit(sketch, growth.sample, growth.rules, n_iter, tol)
         growth.record(sketch)
     curve = _curve(growth.curve)
-    machine = growth.guide(sketch).machine
+    machine = growth.machine(sketch)
     return RBMFit(machine, best.n_iter, best.problem, curve=curve)
 
 

@@ -168,7 +168,9 @@ class Sketch:
 
     def fields(self, rows: Floats) -> Floats:
         """Return the units' log-odds, given complete rows."""
-        return rows @ self.weights.T + (self.central_fields - self.weights @ self.centre)
+        return rows @ self.weights.T + (
+            self.central_fields - self.weights @ self.centre
+        )
 
     def log_densities(self, rows: Floats) -> Floats:
         """Return those of complete rows, but for a constant a column."""
@@ -254,7 +256,9 @@ def refit(
     vectors = vectors / deviations @ start.noise.root(-0.5)
     allowed = np.ones(vectors.shape, dtype=bool)
     allowed[:n_units] = rules.mask[:n_units]
-    excess = np.maximum(start.noise.variances - rules.floors, _LEAST_EXCESS * rules.floors)
+    excess = np.maximum(
+        start.noise.variances - rules.floors, _LEAST_EXCESS * rules.floors
+    )
     # A bias moves its unit's mean by the unit's variance.
     spreads = np.sqrt(start.chances * (1 - start.chances))
     x = np.concatenate([vectors[allowed], start.biases * spreads, np.log(excess)])

@@ -21,7 +21,9 @@ _LEAST_SIDE = 0.01
 _TINY = 1e-12
 
 
-def _lloyd(rows: Floats, shares: Floats, centres: Floats) -> tuple[Floats, Ints, Floats]:
+def _lloyd(
+    rows: Floats, shares: Floats, centres: Floats
+) -> tuple[Floats, Ints, Floats]:
     """Return k-means' centres, and each row's cluster and squared distance from it."""
     for _ in range(_LLOYD_STEPS):
         distances = (centres**2).sum(axis=1) - 2 * rows @ centres.T
@@ -35,7 +37,9 @@ def _lloyd(rows: Floats, shares: Floats, centres: Floats) -> tuple[Floats, Ints,
     return centres, labels, ((rows - centres[labels]) ** 2).sum(axis=1)
 
 
-def clusterings(sample: Sample, n_most: int, rng: np.random.Generator) -> Iterator[Ints]:
+def clusterings(
+    sample: Sample, n_most: int, rng: np.random.Generator
+) -> Iterator[Ints]:
     """Yield the rows' labels for two clusters, then three, and so on.
 
     Each next one measures the columns by their spread within the clusters so far.
@@ -52,7 +56,9 @@ def clusterings(sample: Sample, n_most: int, rng: np.random.Generator) -> Iterat
             return
         rows = sample.rows / scales
         seeds = rng.choice(len(rows), _SEEDS, p=pull / pull.sum())
-        runs = [_lloyd(rows, shares, np.vstack([centres / scales, rows[s]])) for s in seeds]
+        runs = [
+            _lloyd(rows, shares, np.vstack([centres / scales, rows[s]])) for s in seeds
+        ]
         centres, labels, _ = min(runs, key=lambda run: shares @ run[2])
         centres = centres * scales
         yield labels

@@ -39,7 +39,9 @@ class NormalProgress(Progress):
     moments: Moments | None = None
 
 
-def _completed(machine: NormalMachine, rows: Floats, rng: np.random.Generator) -> Floats:
+def _completed(
+    machine: NormalMachine, rows: Floats, rng: np.random.Generator
+) -> Floats:
     gaps = np.isnan(rows)
     if not gaps.any():
         return rows
@@ -91,7 +93,7 @@ class NormalProbe:
         """Return the estimate of a standardised row's log pseudo-likelihood."""
         rows = _completed(machine, self._rows, np.random.default_rng(0))
         total = sum(
-            machine.cavity(rows[chosen], column)[2].sum()
+            machine.cavity(rows[chosen], column)[1].sum()
             for column, chosen in enumerate(self._chosen.T)
         )
         return float(total / max(self._chosen.sum(), 1) * self._cells_a_row)
@@ -145,7 +147,9 @@ class NormalTrainer:
         """Return rows of the model, from the chains or from k steps off the data."""
         machine = self.machine
         rng = self._rng
-        hidden = self._chains if self._plan.persistent else machine.draw_hidden(rows, rng)
+        hidden = (
+            self._chains if self._plan.persistent else machine.draw_hidden(rows, rng)
+        )
         if self._plan.persistent:
             if self._n_updates % _KERNEL_INTERVAL == 0:
                 self._kernels = _Kernels.near(machine, self._drawn_rows(_KERNELS))

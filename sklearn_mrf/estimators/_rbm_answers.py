@@ -16,9 +16,16 @@ from .._utils.options import check_number
 from .._utils.random import draw_seed
 from .._utils.types import Floats, Names, Seed
 from ..inference import LogPartition
-from ..inference._mixed import conditionals, observed_log_potential
+from ..inference._mixed import conditionals, normaliser, observed_log_potential
 from ..learning import landmarks
-from ..learning._rbm import Completions, Guide, NormalMachine, RBMFit, RealRows
+from ..learning._rbm import (
+    Completions,
+    Guide,
+    NormalMachine,
+    RBMFit,
+    RealRows,
+    VisibleRows,
+)
 from ..models import MixedModel
 
 # Exact inference is quick with so many active units: for each row, and for log Z.
@@ -28,6 +35,8 @@ _FEW_FOR_LOG_Z = 20
 _ROW_DRAWS = 512
 _LOG_Z_ROUNDS = 8
 _DRAWS_A_ROUND = 4096
+# The rows among whose hidden states the model's modes are looked for.
+_MODE_ROWS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +56,9 @@ class NormalAnswers:
         """Return the answers of a fit to these rows."""
         moments = getattr(fit.progress, "moments", data.moments)
         rng = np.random.default_rng(seed)
-        rows = landmarks(data, rng)
+        rows = data.rows[data.draw(data.frequencies, _MODE_ROWS, rng)]
         rows = np.where(np.isnan(rows), moments.means, rows)
-        modes = fit.model.draw_hidden(rows, rng).astype(np.uint8)
+        modes = landmarks(VisibleRows(fit.model.draw_hidden(rows, rng)), rng)
         return cls(fit.model, moments.means, moments.scales, fit.guide, seed, modes)
 
     def _with_modes(
@@ -156,23 +165,19 @@ class NormalAnswers:
     ) -> tuple[Floats, Floats]:
         """Return the means of both layers of standardised rows with gaps."""
         core = self._core
-        chances = np.empty((len(rows), len(core.weights)))
-        means = np.empty(rows.shape)
+        p = rows.shape[1]
         guide = self._guide_beyond(_FEW_FOR_ROWS)
+        if guide is None:
+            states = self._as_states(rows)
+            found = conditionals(self._model, states, self.seed, n_jobs, gaps_only=True)
+            # Each hidden unit has the chance of being off, then that of being on.
+            return found.means[:, :p], found.means[:, p + 1 :: 2]
+        means = np.empty(rows.shape)
+        chances = np.empty((len(rows), len(core.weights)))
         for r, row in enumerate(rows):
-            if guide:
-                drawn, shares, _ = self._completions(guide, row)
-                chances[r] = shares @ expit(core.hidden_fields(drawn))
-                means[r] = shares @ drawn
-            else:
-                nodes = inference.marginals(
-                    self._model,
-                    evidence=self._as_states(row[None])[0],
-                    random_state=self.seed,
-                    n_jobs=n_jobs,
-                ).nodes
-                chances[r] = [levels[1] for levels in nodes[len(row) :]]
-                means[r] = core.visible_means(chances[r])
+            drawn, shares, _ = self._completions(guide, row)
+            means[r] = shares @ drawn
+            chances[r] = shares @ expit(core.hidden_fields(drawn))
         return means, chances
 
     def hidden_chances(self, cells: Floats, n_jobs: int | None) -> Floats:

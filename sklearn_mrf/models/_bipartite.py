@@ -13,7 +13,6 @@ from .._utils.types import Bools, Evidence, Floats, Ints, Names
 from ._base import Model, Network
 from ._binary import BinaryModel
 from ._mixed import MixedModel
-from ._mixed import MixedModel
 from ._variables import check_names, read_names, select_names
 
 

@@ -92,7 +92,7 @@ def train_by_sampling(
             return grown
         start = grown.model
     plan = _plan(start, settings, persistent, _REFINING_SHARE if is_guided else 1)
-    if is_restricted or not start.active.any() and not is_guided:
+    if is_restricted or (not start.active.any() and not is_guided):
         start = _stirred(data, start, settings.seed)
     if is_guided and length_is_open and data.n_cases >= LEAST_CASES:
         settings = replace(settings, early_stopping=True)

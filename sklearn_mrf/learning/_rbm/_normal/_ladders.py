@@ -1,6 +1,6 @@
 """Ladders: hidden units that together act as one normal factor.
 
-With the noise scaled to 1, a factor of variance v adds ``k t^2 / 2`` to the log density,
+With the noise scaled to 1, a factor of variance v adds ``k t^2 / 2`` to log p,
 where t is the row's coordinate along it and ``k = 1 - 1 / v``. Units of weight ``k d``
 that switch on at every d along t add softplus terms whose sum has the same curvature.
 Beyond the last rung that sum is straight, so a ladder makes no mode far from the rows.
@@ -88,7 +88,7 @@ def _best_factors(scatter: Floats, floors: Floats, price: float) -> Noise:
 def affordable_noise(
     scatter: Floats, sample: Sample, floors: Floats, price: float, n_units: int
 ) -> tuple[Noise, Floats]:
-    """Return a factor analysis whose ladders need at most so many units, and its floors.
+    """Return factors whose ladders need at most so many units, and the floors.
 
     Less noise means finer rungs, so the floors rise until the units suffice.
     """

@@ -1,4 +1,4 @@
-"""The measurements that Gaussian visible units learn from, and their least variances."""
+"""The measurements that Gaussian units learn from, and their least variances."""
 
 from dataclasses import dataclass
 from functools import cached_property

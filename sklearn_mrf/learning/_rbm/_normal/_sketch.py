@@ -91,7 +91,7 @@ class Noise:
 
     @cached_property
     def _woodbury(self) -> tuple[Floats, float]:
-        """Return G, for which the inverse is ``D^-1 - G G'``, and the log determinant."""
+        """G, for which the inverse is ``D^-1 - G G'``, and the log determinant."""
         scaled = self.loadings / self.variances[:, None]
         values, vectors = np.linalg.eigh(self.loadings.T @ scaled)
         values = 1 + values.clip(0)

@@ -4,6 +4,7 @@
 from ._base import Model as Model
 from ._base import Network as Network
 from ._base import check_model as check_model
+from ._base import nominal_among as nominal_among
 from ._binary import BinaryModel
 from ._bipartite import BipartiteModel
 from ._bipartite import read_connectivity as read_connectivity
@@ -16,6 +17,8 @@ from ._mixed_layout import by_shape as by_shape
 from ._mixed_layout import runs as runs
 from ._mixed_layout import stacked as stacked
 from ._mixed_layout import starts_of as starts_of
+from ._mixed_levels import KINDS as KINDS
+from ._mixed_sizes import mean_covariances as mean_covariances
 from ._variables import select_names as select_names
 
 __all__ = ["BinaryModel", "BipartiteModel", "GaussianModel", "MixedModel"]

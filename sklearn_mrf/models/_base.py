@@ -4,8 +4,9 @@ Members with a leading underscore are for the library's own layers.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self
 
 import numpy as np
@@ -30,9 +31,29 @@ class Network(NamedTuple):
     weights: Floats
     #: What the weights are, for an axis label.
     meaning: str
-    #: Whether each edge has a sign; None if all have. The weight of an edge without
-    #: one, as to a nominal node, is its positive size.
-    signed: Bools | None = None
+    #: Which nodes have levels without an order, in a family that may have such nodes.
+    #: An edge to one has no sign, and its weight is its positive size.
+    nominal: Bools | None = None
+
+    @property
+    def signed(self) -> Bools | None:
+        """Whether each edge has a sign; None in a family whose edges all have."""
+        return None if self.nominal is None else self.has_sign(self.edges)
+
+    def has_sign(self, pairs: Ints) -> Bools:
+        """Return whether an edge on each pair has a sign, or would have."""
+        if self.nominal is None:
+            return np.ones(len(pairs), dtype=bool)
+        return ~self.nominal[pairs].any(axis=1)
+
+
+def nominal_among(
+    labels: Sequence[Hashable], networks: Sequence[Network]
+) -> Bools | None:
+    """Return which nodes are nominal in any of the networks; None if none can be."""
+    mixed = [(one.labels, one.nominal) for one in networks if one.nominal is not None]
+    nominal = {label for own, marks in mixed for label in compress(own, marks)}
+    return np.array([one in nominal for one in labels], dtype=bool) if mixed else None
 
 
 class Model(ABC):

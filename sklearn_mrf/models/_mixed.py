@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 from functools import cached_property
 from itertools import compress
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy import sparse
 
 from .._utils.arrays import as_floats, finite_array
 from .._utils.edges import Arcs, edge_keys, neighbourhoods
-from .._utils.labels import NodeKeys, aligned, as_pandas
+from .._utils.labels import NodeKeys, aligned, as_index, as_pandas
 from .._utils.messages import label, list_nodes, list_pairs
 from .._utils.types import Bools, Evidence, Floats, Ints, Names
 from . import _mixed_layout as layout
@@ -21,6 +22,7 @@ from ._mixed_levels import (
     KINDS,
     Levels,
     factorised,
+    is_missing,
     per_node,
     read_categories,
     read_kinds,
@@ -90,9 +92,9 @@ class MixedModel(Model):
 
     Notes
     -----
-    An array of states or of evidence holds the levels' numbers, counted from 0. A dict,
-    a Series or a frame holds their labels; it may hold a level's number too, unless
-    one of that node's labels is a number.
+    A numeric array of states or of evidence holds the levels' numbers, counted from 0.
+    A dict, a Series, a frame or a list with text in it holds their labels; it may hold
+    a level's number too, unless one of that node's labels is a number.
 
     Examples
     --------
@@ -314,7 +316,7 @@ class MixedModel(Model):
         if edge == len(self.edges) or self._edge_keys[edge] != key:
             return np.zeros(self.widths[pair])
         table = self._table(edge) if pair[0] < pair[1] else self._table(edge).T
-        return centred(table.copy(), self.n_levels[pair] > 0)
+        return centred(table, self.n_levels[pair] > 0)
 
     def log_potential(self, X: ArrayLike) -> Floats:
         """Return the unnormalised log-probability of states, ``offset`` included.
@@ -457,6 +459,12 @@ class MixedModel(Model):
                 numbers = [self._state_of(node, value) for value in labels]
                 states[:, node] = np.array([*numbers, np.nan])[codes]
             return states
+        if _holds_labels(table) and np.shape(table)[-1:] == (self.n_nodes,):
+            cells = np.array(table, dtype=object)
+            rows = pd.DataFrame(
+                cells.reshape(-1, self.n_nodes), columns=as_index(self._labels)
+            )
+            return self._read_states(rows).reshape(cells.shape)
         return super()._read_states(table)
 
     def _read_evidence(self, evidence: Evidence) -> Floats:
@@ -472,6 +480,8 @@ class MixedModel(Model):
                 node = self._keys.position(key, self.n_nodes, "The evidence")
                 values[node] = self._state_of(node, value)
         else:
+            if _holds_labels(evidence) and np.shape(evidence) == (self.n_nodes,):
+                evidence = self._read_states(evidence)
             values = evidence_vector(evidence, self.n_nodes, self.names)
         self._check_values(values, "The evidence")
         return values
@@ -494,15 +504,12 @@ class MixedModel(Model):
         return np.where(self.n_levels > 0, is_level, np.isfinite(values))
 
     def _network(self) -> Network:
-        weights, signed = edge_sizes(self)
+        weights, nominal = edge_sizes(self)
         kept = weights != 0
-        return Network(
-            self._labels,
-            self.edges[kept],
-            weights[kept],
-            "Partial association",
-            signed[kept],
+        meaning = (
+            "Partial association" if self.n_levels.any() else "Partial correlation"
         )
+        return Network(self._labels, self.edges[kept], weights[kept], meaning, nominal)
 
     def _parameters(self, edges: Ints) -> Floats:
         parts = [self.couplings(*(self._labels[k] for k in pair)) for pair in edges]
@@ -559,6 +566,16 @@ class MixedModel(Model):
 def _locked(array: np.ndarray) -> np.ndarray:
     array.flags.writeable = False
     return array
+
+
+def _holds_labels(values: Any) -> bool:
+    """Return whether a list or an array has text, or other labels than numbers."""
+    if not isinstance(values, list | tuple | np.ndarray):
+        return False
+    array = np.asarray(values)
+    if array.dtype.kind != "O":
+        return array.dtype.kind not in "biuf"
+    return not all(isinstance(one, Real) or is_missing(one) for one in array.flat)
 
 
 def _has_shape(table: Floats, n_levels: list[int]) -> bool:

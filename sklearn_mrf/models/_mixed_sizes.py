@@ -1,23 +1,33 @@
-"""What a mixed model's tables say, whichever way its terms are shared among them."""
+"""What a mixed model's tables say, whichever way its terms are shared among them.
 
+Moving a row or column effect from a table into a node's own terms leaves the
+distribution as it is. Nothing here changes with such a choice of *gauge*.
+"""
+
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._utils.types import Bools, Floats
-from ._mixed_layout import by_shape, runs, stacked, starts_of
+from .._utils.types import Bools, Floats, Ints
+from ._mixed_layout import by_shape, count_in_tables, runs, stacked, starts_of
 
 if TYPE_CHECKING:
     from ._mixed import MixedModel
+
+# The cells of the tables that are unpacked at once.
+_BLOCK_CELLS = 2**20
+# What centring leaves of a table, up to this share of its largest cell, is rounding.
+_ROUNDING = 1e-13
+# A linear trend below this share of its table's size has no direction.
+_NO_TREND = 1e-9
 
 
 def centred(table: Floats, discrete: Bools) -> Floats:
     """Return a table less its row and column effects, along its discrete axes."""
     allowed = np.isfinite(table)
     if allowed.all():
-        for axis in np.flatnonzero(discrete):
-            table = table - table.mean(axis=axis, keepdims=True)
-        return table
+        return _centred_stack(table[None], discrete[None])[0]
     # The least-squares effects on the allowed cells, from their normal equations.
     values = np.where(allowed, table, 0.0)
     normal = np.block(
@@ -28,32 +38,133 @@ def centred(table: Floats, discrete: Bools) -> Floats:
     )
     sums = np.concatenate([values.sum(axis=1), values.sum(axis=0)])
     effects = np.linalg.lstsq(normal, sums, rcond=None)[0]
-    return table - effects[: len(table), None] - effects[len(table) :]
+    residuals = table - effects[: len(table), None] - effects[len(table) :]
+    return np.where(
+        np.abs(residuals) > _ROUNDING * np.abs(values).max(), residuals, 0.0
+    )
+
+
+def _centred_stack(tables: Floats, discrete: Bools) -> Floats:
+    """Centre finite tables of one shape, given which of their nodes are discrete."""
+    noise = _ROUNDING * np.abs(tables).max(axis=(1, 2), keepdims=True)
+    for axis in (1, 2):
+        means = tables.mean(axis=axis, keepdims=True)
+        tables = tables - means * discrete[:, axis - 1, None, None]
+    return np.where(np.abs(tables) > noise, tables, 0.0)
+
+
+def _blocks(model: "MixedModel", edges: Ints) -> Iterator[tuple[Ints, Floats]]:
+    """Yield some of the numbered edges at a time, with their tables of one shape."""
+    for group, a, b in by_shape(model.widths[model.edges[edges]]):
+        step = max(_BLOCK_CELLS // max(a, b) ** 2, 1)
+        for start in range(0, len(group), step):
+            chosen = edges[group[start : start + step]]
+            yield chosen, stacked(model.tables, model.table_starts[chosen], a, b)
 
 
 def edge_sizes(model: "MixedModel") -> tuple[Floats, Bools]:
-    """Return each edge's size, with its sign if it has one, and whether it has."""
-    widths = model.widths
-    bounds = starts_of(widths**2)
+    """Return each edge's size, signed if it can be, and the nodes that allow no sign.
+
+    The size is the Frobenius norm of ``V_i^(1/2) T V_j^(1/2)``, which between
+    continuous nodes is their partial correlation. The sign is that of the table's
+    linear trend in the levels' numbers.
+    """
     covariances = model._covariances
     if covariances is None:
-        levels = np.repeat(widths, widths**2)
-        diagonal = runs(0 * widths, widths**2) % (levels + 1) == 0
-        covariances = diagonal / levels - 1 / levels**2
-        continuous = model.n_levels == 0
-        covariances[bounds[:-1][continuous]] = 1 / model.precisions[continuous]
-    sizes = np.zeros(len(model.edges))
-    trends = np.zeros(len(model.edges))
-    for group, a, b in by_shape(widths[model.edges]):
-        i, j = model.edges[group].T
-        tables = stacked(model.tables, model.table_starts[group], a, b)
-        left = stacked(covariances, bounds[i], a, a) @ tables
-        right = tables @ stacked(covariances, bounds[j], b, b)
-        sizes[group] = np.sqrt(np.maximum((left * right).sum(axis=(1, 2)), 0))
-        trends[group] = _scores(a) @ tables @ _scores(b)
-    signed = (np.array(model.kinds) != "nominal")[model.edges].all(axis=1)
-    return np.where(signed & (trends < 0), -sizes, sizes), signed
+        covariances = _even_covariances(model)
+    starts = starts_of(model.widths**2)
+    sizes, trends = np.zeros((2, len(model.edges)))
+    n_cells = model.widths[model.edges].prod(axis=1)
+    forbids = count_in_tables(model.tables == -np.inf, model.table_starts, n_cells) > 0
+    for edges, tables in _blocks(model, np.arange(len(model.edges))):
+        ends = model.edges[edges]
+        hard = np.flatnonzero(forbids[edges])
+        associations = _soften(model, edges, tables, hard)
+        tables = _centred_stack(tables, model.n_levels[ends] > 0)
+        _, a, b = tables.shape
+        # The squared norm is the trace of V_i T V_j T'.
+        left = stacked(covariances, starts[ends[:, 0]], a, a) @ tables
+        right = tables @ stacked(covariances, starts[ends[:, 1]], b, b)
+        sizes[edges] = np.sqrt(np.maximum((left * right).sum(axis=(1, 2)), 0))
+        sizes[edges[hard]] = np.where(associations, associations, sizes[edges[hard]])
+        trend = _scores(a) @ tables @ _scores(b)
+        has_trend = np.abs(trend) > _NO_TREND * np.abs(tables).max(axis=(1, 2))
+        trends[edges] = trend * has_trend
+
+    nominal = np.array([kind == "nominal" for kind in model.kinds], dtype=bool)
+    # An ordinal node with an edge that has no trend is not acting as an ordinal one.
+    level = model.edges[(trends == 0) & (sizes > 0) & ~nominal[model.edges].any(axis=1)]
+    nominal[level[model.n_levels[level] > 2]] = True
+    negative = (trends < 0) & ~nominal[model.edges].any(axis=1)
+    return np.where(negative, -sizes, sizes), nominal
+
+
+def _soften(model: "MixedModel", edges: Ints, tables: Floats, hard: Ints) -> Floats:
+    """Make the ``hard`` tables finite, in place, and return `_association`'s sizes."""
+    known: dict[bytes, tuple[Floats, float]] = {}
+    sizes = np.zeros(len(hard))
+    for place, k in enumerate(hard):
+        first, second = (
+            model.own[model.own_starts[node] : model.own_starts[node + 1]] > -np.inf
+            for node in model.edges[edges[k]]
+        )
+        table = np.where(np.outer(first, second), tables[k], -np.inf)
+        if (key := table.tobytes()) not in known:
+            known[key] = _association(table)
+        tables[k], sizes[place] = known[key]
+    return sizes
+
+
+def _association(table: Floats) -> tuple[Floats, float]:
+    """Return a finite stand-in for a table with forbidden cells, and its size or 0.
+
+    If the cells only rule out whole levels, the rest is a table like any other. If not,
+    a log odds ratio is infinite. The size is then the phi coefficient of the pair taken
+    alone, which for a weak table is the usual size.
+    """
+    allowed = np.isfinite(table)
+    if not allowed.any():
+        return np.zeros(table.shape), 0.0
+    logs = centred(table, np.ones(2, dtype=bool))
+    if (allowed == np.outer(allowed.any(axis=1), allowed.any(axis=0))).all():
+        return np.where(allowed, logs, 0.0), 0.0
+    joint = np.exp(logs - logs.max())
+    joint /= joint.sum()
+    independent = np.outer(joint.sum(axis=1), joint.sum(axis=0))
+    excess = joint - independent
+    possible = independent > 0
+    return excess, float(np.sqrt((excess[possible] ** 2 / independent[possible]).sum()))
+
+
+def _even_covariances(model: "MixedModel") -> Floats:
+    """Return V for nodes whose allowed levels are equally likely."""
+    allowed = (model.own > -np.inf).astype(np.float64)
+    counts = np.add.reduceat(allowed, model.own_starts[:-1])
+    return mean_covariances(model, (allowed / np.repeat(counts, model.widths))[None])
+
+
+def mean_covariances(
+    model: "MixedModel", chances: Floats, weights: Floats | None = None
+) -> Floats:
+    """Return the matrices V, from rows of the levels' chances given the other nodes."""
+    widths = model.widths
+    weights = np.ones(len(chances)) if weights is None else weights
+    shares = weights / weights.sum()
+    starts = starts_of(widths**2)
+    covariances = np.empty(starts[-1])
+    for nodes, width, _ in by_shape(np.column_stack([widths, widths])):
+        own = chances[:, model.own_starts[nodes, None] + np.arange(width)]
+        by_node = own.transpose(1, 2, 0)
+        # Given the others, the covariance of a level's marks is diag(q) - q q'.
+        means = by_node @ shares
+        products = (by_node * shares) @ by_node.transpose(0, 2, 1)
+        matrices = means[:, :, None] * np.eye(width) - products
+        covariances[runs(starts[nodes], widths[nodes] ** 2)] = matrices.ravel()
+    continuous = model.n_levels == 0
+    covariances[starts[:-1][continuous]] = 1 / model.precisions[continuous]
+    return covariances
 
 
 def _scores(width: int) -> Floats:
+    """Return the centred numbers of a node's levels, or 1 for a continuous node."""
     return np.arange(width) - (width - 1) / 2 if width > 1 else np.ones(1)

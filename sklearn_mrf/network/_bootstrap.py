@@ -13,9 +13,10 @@ from scipy import sparse
 from .. import plots
 from .._utils.edges import edge_keys, transfer
 from .._utils.labels import NodeKeys
+from .._utils.messages import list_pairs
 from .._utils.options import check_choice, check_flag, check_number
 from .._utils.parallel import short_slices
-from .._utils.types import Floats, Ints, Seed, Table
+from .._utils.types import Bools, Floats, Ints, Seed, Table
 from ..models import Network
 from ._by_node import read_communities
 from ._centrality import (
@@ -26,7 +27,13 @@ from ._centrality import (
     note_component,
     read_measures,
 )
-from ._differences import QUANTILE_WORK, Resampled, check_n_items, difference_table
+from ._differences import (
+    QUANTILE_WORK,
+    Resampled,
+    check_n_items,
+    difference_table,
+    size_intervals,
+)
 from ._edge_samples import allowed_keys, stack_edges
 from ._node_samples import NodeMeasures
 from ._resample import Explain, ResampleCounts, Resampler
@@ -35,6 +42,9 @@ from ._tables import node_index, on_nodes, pair_table
 
 # A level of zero has no interval.
 _LEAST_LEVEL = 1e-6
+# Noise inflates a size, the more so the more levels its nodes have. A difference of
+# sizes must stand as it is, and also less the drift of the resamples and the estimate.
+_SIZE_CORRECTIONS = (0, 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +57,9 @@ class BootstrapResult(ResampleCounts):
         For every allowed pair: ``source``, ``target``, the full data's ``weight``, the
         interval from ``low`` to ``high``, and ``inclusion``, the share of resamples in
         which it is not zero. If ``graph`` is searched, the pairs are those that the
-        chosen one allows, and any other that a resample includes.
+        chosen one allows, and any other that a resample includes. In a mixed network,
+        ``signed`` is False for a pair whose weight is a size. Its interval allows for
+        the noise that inflates any size, and starts at zero if noise could explain it.
     samples : sparse array of shape (n_resamples - n_failed, n_pairs)
         The weights in each resample, in the order of ``edges``.
     level : float
@@ -95,7 +107,7 @@ class BootstrapResult(ResampleCounts):
         of: str = "edges",
         items: Iterable[Any] | None = None,
         *,
-        absolute: bool = False,
+        absolute: bool | None = None,
     ) -> pd.DataFrame:
         """Test whether edges differ in weight, or nodes in centrality, pair by pair.
 
@@ -110,16 +122,18 @@ class BootstrapResult(ResampleCounts):
         items : sequence, optional
             The nodes, or the edges as ``(source, target)``, to compare: two or more.
             By default all nodes, or the edges of the estimate.
-        absolute : bool, default=False
+        absolute : bool, optional
             Compare the edges' sizes, to ask which is stronger. By default their signed
-            weights are compared, so that 0.3 and -0.3 differ.
+            weights are compared, so that 0.3 and -0.3 differ; but if one of the edges
+            has no sign, all are compared by size, and False is an error.
 
         Returns
         -------
         DataFrame
             One row a pair: ``first``, ``second``, ``first_value``, ``second_value``,
             their ``difference``, its interval from ``low`` to ``high``, ``p_value`` and
-            ``significant``. No p-value is below ``2 / (n_resamples + 1)``.
+            ``significant``. No p-value is below ``2 / (n_resamples + 1)``. For edges,
+            ``attrs["absolute"]`` says whether sizes were compared.
         """
         if of == PREDICTABILITY and of not in self._nodes.chosen:
             raise ValueError(
@@ -127,7 +141,8 @@ class BootstrapResult(ResampleCounts):
                 " bootstrap again with 'predictability' among its measures."
             )
         check_choice("of", of, dict.fromkeys(["edges", *self._nodes.chosen, *BUILT_IN]))
-        check_flag("absolute", absolute)
+        if absolute is not None:
+            check_flag("absolute", absolute)
         if of == "edges":
             return self._edge_differences(items, absolute)
         if absolute:
@@ -142,12 +157,19 @@ class BootstrapResult(ResampleCounts):
         return difference_table(names, self._nodes.of(of).take(rows), self.level)
 
     def _edge_differences(
-        self, items: Iterable[Any] | None, absolute: bool
+        self, items: Iterable[Any] | None, absolute: bool | None
     ) -> pd.DataFrame:
         network = self._nodes.network
         labels = network.labels
         pairs = network.edges if items is None else _read_pairs(_listed(items), labels)
         check_n_items(len(pairs), "edges")
+        unsigned = pairs[~network.has_sign(pairs)]
+        if unsigned.size and absolute is not None and not absolute:
+            raise ValueError(
+                f"The edges {list_pairs(unsigned, labels)} have a size and no sign."
+                " Compare sizes, with absolute=True, or name other edges in items."
+            )
+        by_size = bool(absolute or unsigned.size)
         n_nodes = len(labels)
         ends = np.sort(pairs, axis=1)
         values = transfer(network.edges, network.weights, ends, n_nodes)
@@ -156,11 +178,15 @@ class BootstrapResult(ResampleCounts):
         # A pair that the graph forbids is zero in every resample.
         samples = np.zeros((len(pairs), self.samples.shape[0]))
         samples[columns >= 0] = self.samples[:, columns[columns >= 0]].toarray().T
-        if absolute:
+        if by_size:
             values = np.abs(values)
             samples = np.abs(samples)
         names = [(labels[i], labels[j]) for i, j in pairs]
-        return difference_table(names, Resampled(values, samples), self.level)
+        corrections = _SIZE_CORRECTIONS if unsigned.size else (0,)
+        resampled = Resampled(values, samples, corrections)
+        table = difference_table(names, resampled, self.level)
+        table.attrs["absolute"] = by_size
+        return table
 
     def plot(self, **options: Any) -> plots.BootstrapDisplay:
         """Draw the edges' intervals.
@@ -195,7 +221,7 @@ class BootstrapResult(ResampleCounts):
         of: str = "edges",
         items: Iterable[Any] | None = None,
         *,
-        absolute: bool = False,
+        absolute: bool | None = None,
         **options: Any,
     ) -> plots.DifferenceDisplay:
         """Draw the tests of differences as a matrix.
@@ -214,7 +240,8 @@ class BootstrapResult(ResampleCounts):
         table = self.differences(of, items, absolute=absolute)
         if of == "edges":
             kind, meaning = "edges", self._nodes.network.meaning
-            meaning = f"Absolute {meaning.lower()}" if absolute else meaning
+            if table.attrs["absolute"]:
+                meaning = f"Absolute {meaning.lower()}"
         else:
             kind, meaning = "nodes", str(of).replace("_", " ").capitalize()
         display = plots.DifferenceDisplay(table, items=kind, meaning=meaning)
@@ -267,7 +294,9 @@ def _keep(own: NodeMeasures, network: Network, explain: Explain) -> _Kept:
     return _Kept(keys, matched.weights, own.of_resample(matched, explain))
 
 
-def _intervals(weights: Floats, samples: sparse.csc_array, level: float) -> Floats:
+def _intervals(
+    weights: Floats, signed: Bools, samples: sparse.csc_array, level: float
+) -> Floats:
     """Return each column's lower and upper quantile."""
     n_resamples, n_pairs = samples.shape
     bounds = np.zeros((2, n_pairs))
@@ -277,6 +306,10 @@ def _intervals(weights: Floats, samples: sparse.csc_array, level: float) -> Floa
         columns = included[part]
         block = Resampled(weights[columns], samples[:, columns].toarray().T)
         bounds[:, columns] = block.intervals(level)
+        if (unsigned := ~signed[columns]).any():
+            bounds[:, columns[unsigned]] = size_intervals(
+                block.values[unsigned], block.samples[unsigned], level
+            )
     return bounds
 
 
@@ -302,7 +335,7 @@ def bootstrap(
 
     Parameters
     ----------
-    estimator : IsingStructure, GaussianMRF or BoltzmannMachine
+    estimator : IsingStructure, GaussianMRF, MixedMRF or BoltzmannMachine
         Or a pipeline or search that ends in one, all of which each resample refits.
         Fitted to ``X`` or not fitted; it is cloned, and left as it is.
     X : table of shape (n_samples, n_features)
@@ -365,8 +398,9 @@ def bootstrap(
     samples = by_resample.tocsc()
     pairs = np.column_stack(np.divmod(keys, len(labels)))
     weights = transfer(network.edges, network.weights, pairs, len(labels))
-    table = pair_table(labels, pairs, weights)
-    table["low"], table["high"] = _intervals(weights, samples, level)
+    table = pair_table(labels, pairs, weights, network.nominal)
+    signed = network.has_sign(pairs)
+    table["low"], table["high"] = _intervals(weights, signed, samples, level)
     table["inclusion"] = np.diff(samples.indptr) / len(resampled)
 
     own_samples = [kept.own for kept in resampled]

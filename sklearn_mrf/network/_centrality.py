@@ -57,6 +57,14 @@ class Centralities:
     def _sums(self, values: Floats) -> Floats:
         return node_sums(self.network.edges, values, len(self.network.labels))
 
+    def _signed_sums(self, weights: Floats) -> Floats:
+        """Sum over the edges that have a sign. A nominal node has none, so gets NaN."""
+        network = self.network
+        if network.nominal is None:
+            return self._sums(weights)
+        sums = self._sums(weights * network.has_sign(network.edges))
+        return np.where(network.nominal, np.nan, sums)
+
     @cached_property
     def _paths(self) -> Floats:
         """The nodes' component sizes, summed distances and betweenness."""
@@ -79,8 +87,8 @@ class Centralities:
 
     @property
     def expected_influence(self) -> Floats:
-        """``sum_j w_ij``."""
-        return self._sums(self.network.weights)
+        """``sum_j w_ij``, over the edges that have a sign."""
+        return self._signed_sums(self.network.weights)
 
     @property
     def closeness(self) -> Floats:
@@ -126,7 +134,7 @@ class Centralities:
     @property
     def bridge_expected_influence(self) -> Floats:
         """``sum_j w_ij``, over the nodes j of other communities."""
-        return self._sums(self._bridge_weights)
+        return self._signed_sums(self._bridge_weights)
 
 
 def components_of(network: Network) -> Ints:
@@ -215,7 +223,8 @@ def centrality(
         By default the first four of these, and with ``communities`` all six.
 
         - ``"strength"``: a node's sum of ``|w|``.
-        - ``"expected_influence"``: its sum of w.
+        - ``"expected_influence"``: its sum of w. An edge to a nominal node has no sign
+          and is left out, and a nominal node itself gets NaN.
         - ``"closeness"``: one over its summed distances to the other nodes of the
           largest component, with ``1 / |w|`` as an edge's length. It is NaN outside
           that component. Components that tie for the largest all count. A smaller

@@ -13,7 +13,7 @@ from .._utils.options import check_flag, check_number
 from .._utils.random import draw_seed
 from .._utils.types import Floats, Ints, Seed, Table
 from ..estimators import weighted_graph
-from ..models import Network
+from ..models import Network, nominal_among
 from ..plots import ComparisonDisplay
 from ._by_node import read_communities
 from ._centrality import Measures, read_measures
@@ -47,7 +47,8 @@ class ComparisonResult:
         ``second``, its own ``p_value``, and ``p_adjusted``, which bounds the chance
         of any false finding among all the pairs. Where a group cannot estimate a pair,
         as when a column is constant, its weight there and the p-values are NaN, and
-        every other test and measure leaves that pair out of both networks.
+        every other test and measure leaves that pair out of both networks. In a mixed
+        network, ``signed`` is False where the weights compared are sizes.
     centrality : DataFrame
         The same for each ``node`` and ``measure``, adjusted within each measure. The
         p-values are NaN where the measure is undefined in either network.
@@ -201,8 +202,9 @@ def _edge_table(
     for side, untested in enumerate(plan.untested):
         weights[side, np.searchsorted(keys, own_keys[side])] = matched[side].weights
         weights[side, untested.on(nodes).has(keys)] = np.nan
-    table = pair_table(nodes, pairs, first).rename(columns={"weight": "first"})
-    table["second"] = second
+    table = pair_table(nodes, pairs, first, nominal_among(nodes, networks))
+    table = table.rename(columns={"weight": "first"})
+    table.insert(3, "second", second)
     table["p_value"], table["p_adjusted"] = edge_tests(
         np.abs(first - second), null, scales, n_permutations
     )

@@ -73,11 +73,16 @@ def _edges_account(network: Network, has_hidden: bool) -> str:
     among = "" if has_hidden else f" among its {pairs}"
     n_negative = np.count_nonzero(network.weights < 0)
     negative = f", {n_negative} of them negative" if n_negative else ""
+    n_unsigned = int(np.sum(~network.has_sign(network.edges)))
+    unsigned = (
+        f" An edge to a nominal variable has a size and no sign, which applies to"
+        f" {counted(n_unsigned, 'edge')}."
+    )
     meaning = network.meaning.lower()
     weights = "" if meaning == "weight" else f" Each edge's weight is a {meaning}."
     return (
         f"The network has {counted(n_nodes, 'node')}, and {counted(n_edges, 'edge')}"
-        f"{among}{negative}.{weights}"
+        f"{among}{negative}.{weights}{unsigned if n_unsigned else ''}"
     )
 
 

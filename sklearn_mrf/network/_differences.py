@@ -61,6 +61,21 @@ class Resampled(NamedTuple):
         return np.array([low, high, np.where(np.isnan(low), np.nan, p_values)])
 
 
+def size_intervals(sizes: Floats, samples: Floats, level: float) -> Floats:
+    """Return the bounds for sizes without a sign, which are the norms of vectors.
+
+    Noise adds its variance to a squared norm, once in the estimate and again in a
+    resample. So the quantiles alone lie too high, and are clear of zero for a size that
+    is all noise. The squares' drift measures that variance: it comes off the lower
+    bound twice, and off the upper bound once.
+    """
+    plain = Resampled(sizes, samples).intervals(level)
+    squares = Resampled(sizes**2, samples**2, (1, 2)).intervals(level)
+    # Selection and shrinkage can make the drift negative, which says nothing of noise.
+    corrected = np.minimum(plain, np.sqrt(np.maximum(squares, 0)))
+    return np.where(sizes > 0, corrected, [np.zeros(len(sizes)), plain[1]])
+
+
 def _at(ordered: Floats, counts: Ints, places: Ints) -> Floats:
     """Return one of each row's defined values, the nearest to its place."""
     inside = np.clip(places, 0, np.maximum(counts - 1, 0))

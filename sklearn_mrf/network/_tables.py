@@ -7,9 +7,9 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from .._utils.types import Floats, Ints
+from .._utils.types import Bools, Floats, Ints
 from ..estimators import weighted_graph
-from ..models import Network
+from ..models import Network, nominal_among
 
 
 def node_index(labels: Sequence[Hashable]) -> pd.Index:
@@ -27,18 +27,27 @@ def on_nodes(network: Network, labels: Sequence[Hashable]) -> Network:
     order = np.lexsort(ends.T[::-1])
     kept = order[ends[order, 0] >= 0]
     return network._replace(
-        labels=tuple(labels), edges=ends[kept], weights=network.weights[kept]
+        labels=tuple(labels),
+        edges=ends[kept],
+        weights=network.weights[kept],
+        nominal=nominal_among(labels, [network]),
     )
 
 
 def pair_table(
-    labels: Sequence[Hashable], pairs: Ints, weights: Floats
+    labels: Sequence[Hashable],
+    pairs: Ints,
+    weights: Floats,
+    nominal: Bools | None = None,
 ) -> pd.DataFrame:
-    """Return ``source``, ``target`` and ``weight`` columns."""
+    """Return ``source``, ``target`` and ``weight``, and ``signed`` if it applies."""
     index = pd.Index(list(labels), tupleize_cols=False)
     source = index[pairs[:, 0]]
     target = index[pairs[:, 1]]
-    return pd.DataFrame({"source": source, "target": target, "weight": weights})
+    table = pd.DataFrame({"source": source, "target": target, "weight": weights})
+    if nominal is not None:
+        table["signed"] = ~nominal[pairs].any(axis=1)
+    return table
 
 
 def edge_table(estimator: Any) -> pd.DataFrame:
@@ -48,11 +57,14 @@ def edge_table(estimator: Any) -> pd.DataFrame:
     ----------
     estimator : fitted estimator, pipeline or search, or model
         Binary models give their weights, and Gaussian ones partial correlations.
+        Mixed ones give sizes on the scale of a partial correlation.
 
     Returns
     -------
     DataFrame
-        With ``source``, ``target`` and ``weight``, in the order of the columns.
+        With ``source``, ``target`` and ``weight``, in the order of the columns. A mixed
+        network also has ``signed``, which is False for an edge to a nominal node: its
+        weight is a size, and has no sign.
 
     Examples
     --------
@@ -62,7 +74,7 @@ def edge_table(estimator: Any) -> pd.DataFrame:
     0      a      b     2.0
     """
     graph = weighted_graph(estimator)
-    return pair_table(graph.labels, graph.edges, graph.weights)
+    return pair_table(graph.labels, graph.edges, graph.weights, graph.nominal)
 
 
 def to_networkx(estimator: Any) -> nx.Graph:
@@ -76,16 +88,19 @@ def to_networkx(estimator: Any) -> nx.Graph:
     Returns
     -------
     networkx.Graph
-        Each edge has a signed ``weight``, and a ``distance`` of ``1 / |weight|``.
+        Each edge has a ``weight``, and a ``distance`` of ``1 / |weight|``. In a mixed
+        network it also has ``signed``, as in :func:`edge_table`.
     """
     return networkx_graph(weighted_graph(estimator))
 
 
 def networkx_graph(network: Network) -> nx.Graph:
     """Return the graph that :func:`to_networkx` describes."""
-    labels, edges, weights, _, _ = network
+    labels, edges, weights, _, nominal = network
     graph = nx.Graph()
     graph.add_nodes_from(labels)
     for (i, j), weight in zip(edges.tolist(), weights.tolist(), strict=True):
         graph.add_edge(labels[i], labels[j], weight=weight, distance=1 / abs(weight))
+        if nominal is not None:
+            graph.edges[labels[i], labels[j]]["signed"] = not (nominal[i] or nominal[j])
     return graph

@@ -1,5 +1,6 @@
 """Bootstrap intervals of edges."""
 
+import math
 import textwrap
 from typing import Any, Literal, Self
 
@@ -27,6 +28,8 @@ _NAMES = ("firm edge", "doubtful edge", "absent pair")
 _KEY = ("Firm: clear of zero", "Doubtful: reaches zero", "Absent")
 # By default this many pairs are named, which with the overview fill a page.
 _NAMED = 60
+# Darker than in a diagram, so as not to be taken for an absent pair.
+_UNSIGNED = "#222222"
 # An absent pair is as much in doubt as an edge once this share of resamples include it.
 _MOST = 0.5
 # In inches: the panels, a named row, the overview, and rows that have no names.
@@ -45,12 +48,14 @@ class BootstrapDisplay:
     """Each edge's weight and interval, beside how often resamples include it.
 
     An edge is firm if its interval is clear of zero, and doubtful if it reaches zero. A
-    pair of weight zero is absent. The key counts each kind.
+    pair of weight zero is absent. The key counts each kind. An edge that has a size and
+    no sign is black.
 
     Parameters
     ----------
     edges : DataFrame
         With ``source``, ``target``, ``weight``, ``low``, ``high`` and ``inclusion``.
+        It may have ``signed``, which is False for an edge that has no sign.
 
     Attributes
     ----------
@@ -114,7 +119,8 @@ class BootstrapDisplay:
         label_rows(left.yaxis, names, size)
         if ax is None:
             _set_title(left, title, _WIDTH)
-            _draw_key(self.figure_, edges, loc="outside upper center", ncols=3)
+            columns = 2 if _is_unsigned(edges).any() else 3
+            _draw_key(self.figure_, edges, loc="outside upper center", ncols=columns)
         else:
             _title_and_key(left, title, edges)
         if self.overview_ax_ is not None:
@@ -148,6 +154,17 @@ def _kinds(edges: pd.DataFrame) -> Any:
     """Return whether each pair is a firm edge, a doubtful one, or none."""
     reaches_zero = (edges["low"] <= 0) & (edges["high"] >= 0)
     return np.select([edges["weight"] == 0, reaches_zero], [_ABSENT, _DOUBTFUL], _FIRM)
+
+
+def _is_unsigned(edges: pd.DataFrame) -> Any:
+    """Return which pairs are edges that have a size and no sign."""
+    signed = np.asarray(edges.get("signed", True), dtype=bool)
+    return ~signed & (edges["weight"] != 0).to_numpy()
+
+
+def _colours(edges: pd.DataFrame) -> Any:
+    """Return each pair's colour: its kind's, or a neutral one if it has no sign."""
+    return np.where(_is_unsigned(edges), _UNSIGNED, _COLOURS[_kinds(edges)])
 
 
 def _is_blank(edges: pd.DataFrame) -> Any:
@@ -218,11 +235,12 @@ def _draw_intervals(ax: Any, edges: pd.DataFrame, size: float) -> None:
     rows = np.arange(len(edges))
     kinds = _kinds(edges)
     ax.axvline(0, color="black", linewidth=0.7)
-    line = {"colors": _COLOURS[kinds], "lw": size / 4 or 0.8, "alpha": 0.6}
+    colours = _colours(edges)
+    line = {"colors": colours, "lw": size / 4 or 0.8, "alpha": 0.6}
     ax.hlines(rows, edges["low"], edges["high"], **line)
     for kind, marker in enumerate(_MARKERS):
         mine = kinds == kind
-        dot = {"color": _COLOURS[kind], "marker": marker, "s": size**2 / 4 or 3}
+        dot = {"color": colours[mine], "marker": marker, "s": size**2 / 4 or 3}
         ax.scatter(edges["weight"][mine], rows[mine], lw=0, zorder=3, **dot)
     ax.set_xlabel("Weight, with its bootstrap interval", fontsize=9)
     _frame(ax, len(edges))
@@ -232,7 +250,7 @@ def _draw_inclusion(ax: Any, edges: pd.DataFrame, size: float) -> None:
     """Draw a bar for the share of resamples that include each edge."""
     rows = np.arange(len(edges))
     # Lines, since thousands of rectangles would take seconds.
-    line = {"colors": _COLOURS[_kinds(edges)], "lw": 0.7 * size or 0.8, "alpha": 0.6}
+    line = {"colors": _colours(edges), "lw": 0.7 * size or 0.8, "alpha": 0.6}
     ax.hlines(rows, 0, edges["inclusion"], **line)
     ax.set(xlim=(0, 1), xticks=[0, 0.5, 1])
     ax.set_xlabel("Inclusion", fontsize=9)
@@ -258,7 +276,7 @@ def _draw_overview(ax: Any, edges: pd.DataFrame) -> None:
     blank = _is_blank(edges)
     drawn = _by_weight(edges[~blank])
     places = np.arange(len(drawn))
-    colours = _COLOURS[_kinds(drawn)]
+    colours = _colours(drawn)
     pitch = POINTS_AN_INCH * inches_of(ax)[0] / max(len(drawn), 1)
     thickness = float(np.clip(0.8 * pitch, 0.3, 2))
     ax.axhline(0, color="black", linewidth=0.7)
@@ -280,8 +298,8 @@ def _draw_overview(ax: Any, edges: pd.DataFrame) -> None:
 def _title_and_key(ax: Any, title: str, edges: pd.DataFrame) -> None:
     """Put the key above one of a user's panels, and the title above the key."""
     width = inches_of(ax)[0]
-    n_kinds = max(len(np.unique(_kinds(edges))), 1)
-    n_lines = 1 if width >= _KEY_WIDTH else n_kinds
+    n_kinds = max(len(np.unique(_kinds(edges))), 1) + int(_is_unsigned(edges).any())
+    n_lines = math.ceil(n_kinds / len(_KEY)) if width >= _KEY_WIDTH else n_kinds
     place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
     _draw_key(ax, edges, ncols=n_kinds // n_lines, labelspacing=0.2, **place)
     _set_title(ax, title, width, pad=FULL_TYPE * (1 + 1.2 * n_lines))
@@ -296,4 +314,7 @@ def _draw_key(owner: Any, edges: pd.DataFrame, **place: Any) -> None:
         return
     handles = [Line2D([], [], c=_COLOURS[k], marker=_MARKERS[k], ms=4) for k in kinds]
     names = [f"{_KEY[k]} ({n:,})" for k, n in zip(kinds, counts, strict=True)]
+    if n_unsigned := _is_unsigned(edges).sum():
+        handles.append(Line2D([], [], c=_UNSIGNED))
+        names.append(f"Black: a size, with no sign ({n_unsigned:,})")
     add_legend(owner, handles, names, fontsize=FULL_TYPE, **place)

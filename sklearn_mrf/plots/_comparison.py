@@ -9,8 +9,9 @@ import pandas as pd
 
 from .._utils.labels import as_index
 from .._utils.options import check_choice, check_number
-from .._utils.types import Ints
+from .._utils.types import Bools, Ints
 from ..estimators import weighted_graph
+from ..models import nominal_among
 from . import _diagram
 from ._several import check_comparable, stacked
 from ._style import LITERAL
@@ -28,6 +29,8 @@ class ComparisonDisplay:
 
     The difference is the first group's weight less the second's. After a test, the
     significant differences are in full colour with their values, and the rest grey.
+    An edge without a sign is grey in each group's panel. Its difference is one of size,
+    and positive where the first group's is the stronger.
 
     Parameters
     ----------
@@ -87,6 +90,8 @@ class ComparisonDisplay:
         labels, pairs, weights = stacked(networks)
         ends = as_index(labels).to_numpy()[pairs.T]
         edges = pd.DataFrame(dict(zip(_COLUMNS, [*ends, *weights], strict=True)))
+        if (nominal := nominal_among(labels, networks)) is not None:
+            edges["signed"] = ~nominal[pairs].any(axis=1)
         return cls(edges, labels, meaning=networks[0].meaning).plot(**options)
 
     def plot(
@@ -159,6 +164,8 @@ class ComparisonDisplay:
             for panel in panels
         ]
         samples = _diagram.edge_entries(edges, min_weight)
+        if "difference" in panels and not self._signed[first != second].all():
+            samples.append(_diagram.Entry("No sign: sizes are compared"))
         blocks = [samples, _test_entries(edges, significance)]
         self.figure_, self.ax_ = _diagram.draw(
             ax,
@@ -187,12 +194,17 @@ class ComparisonDisplay:
             raise ValueError(f"edges has the node {unknown[0]!r}, which labels lacks.")
         return np.array([position[end] for end in ends], np.int64).reshape(2, -1).T
 
+    @property
+    def _signed(self) -> Bools:
+        """Whether each edge has a sign."""
+        if "signed" not in self.edges:
+            return np.ones(len(self.edges), dtype=bool)
+        return self.edges["signed"].to_numpy(bool)
+
     def _marks(self, panel: str, top: float, significance: float) -> tuple[Any, ...]:
         """Return which of a panel's edges have a sign, and which are significant."""
-        signed = np.ones(len(self.edges), dtype=bool)
+        signed = self._signed | (panel == "difference")
         significant = None
-        if panel != "difference" and "signed" in self.edges:
-            signed = self.edges["signed"].to_numpy(bool)
         if panel == "difference" and "p_adjusted" in self.edges:
             significant = self.edges["p_adjusted"].to_numpy(np.float64) <= significance
         return signed, top, significant

@@ -10,6 +10,7 @@ from .._utils.arrays import as_floats
 from .._utils.edges import symmetric_matrix
 from .._utils.labels import aligned_matrix, names_of
 from .._utils.options import check_number
+from .._utils.types import Bools
 from ..estimators import weighted_graph
 from ._rows import (
     FULL_TYPE,
@@ -21,7 +22,7 @@ from ._rows import (
     signed,
     type_size,
 )
-from ._style import LITERAL, NEGATIVE, POSITIVE, add_legend, axes
+from ._style import LITERAL, NEGATIVE, POSITIVE, UNSIGNED, add_legend, axes
 
 # The most nodes at which the numbers in the cells are legible.
 _MAX_WRITTEN = 12
@@ -60,6 +61,8 @@ class WeightMatrixDisplay:
         One label a node. By default those of a frame, which is aligned by name.
     meaning : str, default="Weight"
         The colour bar's label.
+    signed : array of bool, shape (n_nodes, n_nodes), optional
+        False for an edge that has a size and no sign, which is drawn in grey.
 
     Attributes
     ----------
@@ -75,12 +78,15 @@ class WeightMatrixDisplay:
         labels: Sequence[Hashable] | None = None,
         *,
         meaning: str = "Weight",
+        signed: ArrayLike | None = None,
     ) -> None:
         if labels is None:
             labels = names_of(weights)
         self.weights = as_floats(aligned_matrix(weights, labels, "the weights"))
         self.labels = labels
         self.meaning = meaning
+        signed = aligned_matrix(signed, labels, "signed")
+        self.signed = None if signed is None else np.asarray(signed, dtype=bool)
 
     @classmethod
     def from_estimator(cls, estimator: Any, **options: Any) -> Self:
@@ -97,13 +103,14 @@ class WeightMatrixDisplay:
         -------
         WeightMatrixDisplay
         """
-        labels, edges, weights, meaning, _ = weighted_graph(estimator)
+        labels, edges, weights, meaning, nominal = weighted_graph(estimator)
         if len(labels) > _MAX_NODES:
             raise ValueError(
                 f"A heat map is limited to {_MAX_NODES} nodes, got {len(labels)}."
             )
         matrix = symmetric_matrix(edges, weights, len(labels))
-        return cls(matrix, labels, meaning=meaning).plot(**options)
+        has_sign = None if nominal is None else np.outer(~nominal, ~nominal)
+        return cls(matrix, labels, meaning=meaning, signed=has_sign).plot(**options)
 
     def plot(
         self, ax: Any = None, *, max_weight: float | None = None, colorbar: bool = True
@@ -125,6 +132,7 @@ class WeightMatrixDisplay:
         """
         check_number("max_weight", max_weight, 0, optional=True)
         n_nodes = len(self.weights)
+        unsigned = self._unsigned()
         top = max_weight or np.abs(self.weights).max() or 1.0
         labels = one_line(range(n_nodes) if self.labels is None else self.labels)
         side = float(np.clip(2.8 + 0.12 * n_nodes, 4, 8.5))
@@ -135,24 +143,41 @@ class WeightMatrixDisplay:
         room = room_for(labels, size)
         self.figure_, self.ax_ = axes(ax, (side + room + 1.3, side + 0.75 * room + 0.7))
 
-        edges = np.ma.masked_equal(self.weights, 0, copy=False)
+        edges = np.ma.masked_where((self.weights == 0) | unsigned, self.weights, False)
         shades = {"cmap": _colours(), "vmin": -top, "vmax": top}
         self.im_ = self.ax_.imshow(edges, interpolation="nearest", **shades)
+        layers = [(edges, shades)]
+        if unsigned.any():
+            sizes = np.ma.masked_where(~unsigned, np.abs(self.weights), copy=False)
+            greys = {"cmap": _greys(), "vmin": 0, "vmax": top}
+            self.ax_.imshow(sizes, interpolation="nearest", **greys)
+            layers.append((sizes, greys))
         cell = POINTS_AN_INCH * side / n_nodes
         if size:
             self._label_nodes(labels, size)
         if n_nodes <= _MAX_WRITTEN and cell >= _WRITTEN_CELL:
             self._write_weights(top)
         if cell < _LEAST_CELL:
-            self._enlarge_edges(cell, shades)
+            self._enlarge_edges(cell, layers)
         # A node has no edge to itself, which is not the same as an absent one.
         if not self.weights.diagonal().any():
             ends = (-0.5, n_nodes - 0.5)
             self.ax_.plot(ends, ends, c=_DIAGONAL, lw=0.6, scalex=False, scaley=False)
         self.ax_.spines[:].set_color(_DIAGONAL)
         if colorbar:
-            self._draw_key()
+            self._draw_key(bool(unsigned.any()))
         return self
+
+    def _unsigned(self) -> Bools:
+        """Return which cells hold an edge that has no sign."""
+        if self.signed is None:
+            return np.zeros(self.weights.shape, dtype=bool)
+        if self.signed.shape != self.weights.shape:
+            raise ValueError(
+                f"signed needs the weights' shape, {self.weights.shape}; got"
+                f" {self.signed.shape}."
+            )
+        return ~self.signed & (self.weights != 0)
 
     def _label_nodes(self, labels: list[str], size: float) -> None:
         """Name the rows and the columns, and rule the cells."""
@@ -178,17 +203,18 @@ class WeightMatrixDisplay:
             text = signed(weight, ".2f" if round(weight, 2) else ".1g")
             self.ax_.text(column, row, text, color=ink, **style)
 
-    def _enlarge_edges(self, cell: float, shades: dict[str, Any]) -> None:
+    def _enlarge_edges(self, cell: float, layers: list[tuple[Any, dict]]) -> None:
         """Mark the edges of a sparse matrix whose cells are smaller than a pixel."""
         cover = np.count_nonzero(self.weights) / self.weights.size
         if cover * (_LEAST_CELL / cell) ** 2 > _MAX_COVER:
             return
-        rows, columns = np.nonzero(self.weights)
         mark = {"s": _LEAST_CELL**2, "marker": "s", "linewidths": 0}
         self.ax_.set_autoscale_on(False)
-        self.ax_.scatter(columns, rows, c=self.weights[rows, columns], **mark, **shades)
+        for cells, shades in layers:
+            rows, columns = cells.nonzero()
+            self.ax_.scatter(columns, rows, c=cells[rows, columns], **mark, **shades)
 
-    def _draw_key(self) -> None:
+    def _draw_key(self, has_unsigned: bool) -> None:
         """Add the colour bar, and set the weakest edges beside no edge."""
         from matplotlib.legend_handler import HandlerTuple
         from matplotlib.patches import Patch
@@ -198,25 +224,41 @@ class WeightMatrixDisplay:
         bar.outline.set_visible(False)
         weakest = self.im_.cmap([_N_SHADES // 2 - 1, _N_SHADES // 2])
         absent = Patch(fc="white", ec=_DIAGONAL, lw=0.6)
+        key = {"No edge": absent, "Weakest edges": tuple(Patch(fc=c) for c in weakest)}
+        if has_unsigned:
+            ramp = _greys()([0.0, 0.5, 1.0])
+            key["Size, no sign"] = tuple(Patch(fc=grey) for grey in ramp)
         add_legend(
             self.ax_,
-            [absent, tuple(Patch(fc=tint) for tint in weakest)],
-            ["No edge", "Weakest edges"],
+            list(key.values()),
+            key,
             handler_map={tuple: HandlerTuple(ndivide=None, pad=0)},
             loc="lower center",
             bbox_to_anchor=(0.5, 1),
-            ncols=2,
+            ncols=len(key),
+            columnspacing=1 if has_unsigned else None,
             fontsize=9,
         )
 
 
-def _colours() -> Any:
-    """Return the colour map, which has no white but for masked cells."""
-    from matplotlib.colors import ListedColormap, to_rgb
+def _tints(colour: str) -> Any:
+    """Return one colour's shades, from that of the weakest edge to the full."""
+    from matplotlib.colors import to_rgb
 
     shares = np.linspace(_LEAST_COLOUR, 1, _N_SHADES // 2)[:, None]
-    negative, positive = (
-        1 - shares * (1 - np.array(to_rgb(colour))) for colour in (NEGATIVE, POSITIVE)
-    )
-    shades = np.vstack([negative[::-1], positive])
+    return 1 - shares * (1 - np.array(to_rgb(colour)))
+
+
+def _colours() -> Any:
+    """Return the colour map, which has no white but for masked cells."""
+    from matplotlib.colors import ListedColormap
+
+    shades = np.vstack([_tints(NEGATIVE)[::-1], _tints(POSITIVE)])
     return ListedColormap(shades, "signed").with_extremes(bad="white")
+
+
+def _greys() -> Any:
+    """Return the colour map of sizes, through whose masked cells the rest shows."""
+    from matplotlib.colors import ListedColormap
+
+    return ListedColormap(_tints(UNSIGNED), "sizes").with_extremes(bad="none")

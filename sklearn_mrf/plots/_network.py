@@ -68,7 +68,7 @@ class NetworkDisplay:
         Parameters
         ----------
         estimator : fitted estimator, pipeline or search, or model
-            Gaussian ones show partial correlations.
+            Gaussian ones show partial correlations. An edge to a nominal node is grey.
         **options
             For :meth:`plot`.
 
@@ -76,8 +76,10 @@ class NetworkDisplay:
         -------
         NetworkDisplay
         """
-        labels, edges, weights, meaning, _ = weighted_graph(estimator)
-        return cls(edges, weights, labels, meaning=meaning).plot(**options)
+        network = weighted_graph(estimator)
+        labels, edges, weights, meaning, _ = network
+        display = cls(edges, weights, labels, meaning=meaning, signed=network.signed)
+        return display.plot(**options)
 
     def plot(
         self,

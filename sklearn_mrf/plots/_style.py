@@ -18,6 +18,8 @@ COLOURS = (
 )
 POSITIVE = COLOURS[0]
 NEGATIVE = COLOURS[1]
+#: The colour of an edge that has a size and no sign.
+UNSIGNED = "#555555"
 GREY = "#777777"
 MARKERS = "os^Dv<>P"
 #: More rows than this have no labels, which would overlap on a page.

@@ -7,10 +7,9 @@ import numpy as np
 
 from ..._utils.options import check_number
 from ..._utils.types import Bools, Floats, Ints
-from .._style import NEGATIVE, POSITIVE
+from .._style import NEGATIVE, POSITIVE, UNSIGNED
 from ._legend import Entry
 
-_UNSIGNED = "#555555"
 _MUTED = "#B4B4B4"
 _DASHED = (0, (3, 1.2))
 # Beyond this, the weights hide the network.
@@ -67,7 +66,7 @@ class Edges(NamedTuple):
         """Return the lines' colours, as rows of red, green, blue and opacity."""
         from matplotlib.colors import to_rgba_array
 
-        palette = to_rgba_array([POSITIVE, NEGATIVE, _UNSIGNED, _MUTED])
+        palette = to_rgba_array([POSITIVE, NEGATIVE, UNSIGNED, _MUTED])
         colours = palette[np.where(self.signed, self.weights < 0, 2)]
         colours[:, 3] = 0.25 + 0.7 * self._sizes()
         if self.significant is not None:

@@ -10,6 +10,7 @@ from .estimators import (
     GaussianMRF,
     HarmonicClassifier,
     IsingStructure,
+    MixedMRF,
     MRFClassifier,
     RestrictedBoltzmannMachine,
 )
@@ -27,6 +28,7 @@ __all__ = [
     "HarmonicClassifier",
     "IsingStructure",
     "MRFClassifier",
+    "MixedMRF",
     "MixedModel",
     "RestrictedBoltzmannMachine",
     "bias_variance_study",

@@ -14,6 +14,8 @@ from ._edges import weighted_graph as weighted_graph
 from ._gaussian_mrf import GaussianMRF
 from ._harmonic_classifier import HarmonicClassifier
 from ._ising import IsingStructure
+from ._kinds import MOST_ORDINAL as MOST_ORDINAL
+from ._mixed_mrf import MixedMRF
 from ._mrf_classifier import MRFClassifier
 from ._published import check_behind_matrix as check_behind_matrix
 from ._published import published_matrix as published_matrix
@@ -22,6 +24,7 @@ from ._refits import RefitTable as RefitTable
 from ._refits import table_refitter as table_refitter
 from ._replicates import replicate as replicate
 from ._splits import is_fixed as is_fixed
+from ._variables import Variables as Variables
 from ._weights import Design as Design
 from ._weights import check_same_fit as check_same_fit
 from ._weights import read_design as read_design
@@ -39,5 +42,6 @@ __all__ = [
     "HarmonicClassifier",
     "IsingStructure",
     "MRFClassifier",
+    "MixedMRF",
     "RestrictedBoltzmannMachine",
 ]

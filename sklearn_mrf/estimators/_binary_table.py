@@ -144,7 +144,8 @@ def declared_pairs(cells: Cells, given: Pairs) -> Pairs:
             cells.refuse_words(
                 j,
                 "For two words, say which is on by coding=(off, on) or coding={column:"
-                " (off, on)}. Otherwise drop it, or recode it as two values",
+                " (off, on)}. For more, use MixedMRF. Otherwise drop it, or recode it"
+                " as two values",
             )
         pairs[j] = shared[0]
     return pairs
@@ -249,7 +250,7 @@ def _refuse(X: Any, wrong: np.ndarray, coding: Coding, names: Names) -> NoReturn
         f"{cell}, but it must be binary and reads as coded {off!r}/{on!r}. Replace a"
         " missing-answer code with NaN, pass coding=(off, on) or coding={column: (off,"
         " on)} for two other codes, or pass binarize=threshold to split continuous"
-        " values."
+        " values. MixedMRF takes ordinal, nominal and continuous columns as they are."
     )
     error.cell = cell
     error.in_other_codes = (off, on) != _ZERO_ONE and wrong[:, column].mean() < 0.5

@@ -1,5 +1,6 @@
 """A table whose rows belong to classes, and the fit of one density to one class."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -65,6 +66,8 @@ class ClassTable:
     classes: Ints
     design: Design
     names: Names
+    #: From rows of ``X`` to a table as the densities take it.
+    as_table: Callable[[Any], Table]
 
     @property
     def weights(self) -> Floats | None:
@@ -78,7 +81,7 @@ class ClassTable:
 
     def rows(self, index: np.ndarray) -> Table:
         """Return the rows chosen by a mask or by position, as densities take them."""
-        return labelled(self.X[index], self.names)
+        return self.as_table(self.X[index])
 
     def training(self, number: int, frequencies: Floats) -> Training:
         """Return a class's rows, with all of their frequencies or a part of them."""
@@ -86,7 +89,7 @@ class ClassTable:
         rows, borrowed = self._with_every_column(self.X[chosen])
         weights = None if self.weights is None else frequencies[chosen]
         design = self.design.part(chosen, weights)
-        return Training(labelled(rows, self.names), design, borrowed)
+        return Training(self.as_table(rows), design, borrowed)
 
     def _with_every_column(self, rows: Any) -> tuple[Any, list[int]]:
         """A column that the rows never show borrows values from the whole table."""

@@ -10,6 +10,8 @@ from .._utils.types import MISSING, TINY, Codes, Floats, Ints
 
 # A search looks at so many rows, to be quick. What it finds is then tried on them all.
 _SEARCHED_ROWS = 2000
+# So many rows rule out nearly every pair of discrete columns as a copy.
+_SIFTED_ROWS = 200
 # A relation must hold in so many more rows than it has terms, or it may be chance.
 _SPARE_ROWS = 10
 # A column is determined if others leave this share of its variance: more than rounding
@@ -261,3 +263,39 @@ def _n_deciding_terms(X: Floats, is_opposite: bool) -> int:
     n_terms = np.arange(1, X.shape[1])
     is_sure = np.minimum(n_at, n_below) >= _SPARE_ROWS + n_terms
     return int(min(n_terms[parts_them & is_sure], default=0))
+
+
+def nested_sets(codes: np.ndarray) -> list[Ints]:
+    """Return the pairs of discrete columns in which one's level gives the other's.
+
+    So it is with a copy under other labels, and with a town and its region.
+    """
+    pairs = set()
+    sifted = codes[:: len(codes) // _SIFTED_ROWS + 1]
+    for j in range(codes.shape[1]):
+        # Sorted by column j, neighbouring rows of one level must agree in the other.
+        rows = sifted[np.argsort(sifted[:, j], kind="stable")]
+        above = rows[:-1]
+        below = rows[1:]
+        is_tie = (above[:, j] == below[:, j]) & (above[:, j] != MISSING)
+        differ = (above != below) & (np.minimum(above, below) != MISSING)
+        for k in np.flatnonzero(~differ[is_tie].any(axis=0)):
+            if k != j and _gives(codes[:, j], codes[:, k]):
+                pairs.add((min(j, k), max(j, k)))
+    return [np.array(pair) for pair in sorted(pairs)]
+
+
+def _gives(fine: np.ndarray, coarse: np.ndarray) -> bool:
+    """Return whether each level of one column goes with a single level of another."""
+    seen = np.minimum(fine, coarse) != MISSING
+    width = int(coarse.max()) + 1
+    if not seen.any():
+        return False
+    cells = fine[seen].astype(np.int64) * width + coarse[seen]
+    counts = np.bincount(cells, minlength=(int(fine.max()) + 1) * width)
+    counts = counts.reshape(-1, width)
+    if np.count_nonzero(counts, axis=1).max() > 1:
+        return False
+    # A level's first row proves nothing, and nearly constant columns agree by chance.
+    repeats = (counts - 1).clip(0).sum(axis=0)
+    return bool(repeats.sum() - repeats.max() >= _SPARE_ROWS)

@@ -20,6 +20,10 @@ class ColumnTypes:
     pairs: dict[int, Levels] = field(default_factory=dict)
     #: The unordered categoricals of three or more levels.
     nominal: list[int] = field(default_factory=list)
+    #: Each column's own type, unless the table is a numeric array.
+    dtypes: list[Any] = field(default_factory=list)
+    #: The distinct values of each column whose numbers are text or objects.
+    spellings: dict[int, list[Any]] = field(default_factory=dict)
 
 
 def split_columns(X: Table) -> tuple[Table, ColumnTypes]:
@@ -29,7 +33,7 @@ def split_columns(X: Table) -> tuple[Table, ColumnTypes]:
     """
     if is_polars(X) and not all(dtype.is_numeric() for dtype in X.dtypes):
         X = as_pandas(X)
-    X = _without_mask(X)
+    X = without_mask(X)
     if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OUS":
         frame, types = _split_frame(pd.DataFrame(X))
         return frame.to_numpy(np.float64), types
@@ -38,7 +42,7 @@ def split_columns(X: Table) -> tuple[Table, ColumnTypes]:
     return X, ColumnTypes()
 
 
-def _without_mask(X: Table) -> Table:
+def without_mask(X: Table) -> Table:
     """Return a list of rows as an array, and a masked array with NaN for its mask."""
     if isinstance(X, list | tuple):
         has_masks = any(isinstance(row, np.ma.MaskedArray) for row in X)
@@ -53,9 +57,9 @@ def _without_mask(X: Table) -> Table:
 
 
 def _split_frame(frame: pd.DataFrame) -> tuple[pd.DataFrame, ColumnTypes]:
-    types = ColumnTypes()
+    types = ColumnTypes(dtypes=list(frame.dtypes))
     numbers = frame.copy(deep=False)
-    for j, dtype in enumerate(frame.dtypes):
+    for j, dtype in enumerate(types.dtypes):
         if dtype.kind == "b":
             types.pairs[j] = (0, 1)
         elif dtype.kind not in "iufc":
@@ -74,7 +78,7 @@ def _read_column(column: pd.Series, j: int, types: ColumnTypes) -> Floats:
         ) from None
     values = distinct.tolist()
     numbers = [as_number(value) for value in values]
-    categories = _categories(column)
+    categories = declared_levels(column.dtype)
     order = categories if categories and column.cat.ordered else None
     if order is None and len(categories) > 2:
         types.nominal.append(j)
@@ -83,6 +87,7 @@ def _read_column(column: pd.Series, j: int, types: ColumnTypes) -> Floats:
     if None in numbers or None in ordered_numbers:
         types.words[j] = _words(values, numbers, places, order)
         return np.full(len(column), np.nan)
+    types.spellings[j] = values
     if len(ordered_numbers) == 2:
         types.pairs[j] = ordered_numbers
     elif values and all(isinstance(value, bool | np.bool_) for value in values):
@@ -95,11 +100,11 @@ def _is_blank(number: float | None) -> bool:
     return number is not None and np.isnan(number)
 
 
-def _categories(column: pd.Series) -> Levels:
+def declared_levels(dtype: Any) -> Levels:
     """Return a categorical's declared levels, less any blank; for other types none."""
-    if not isinstance(column.dtype, pd.CategoricalDtype):
+    if not isinstance(dtype, pd.CategoricalDtype):
         return ()
-    levels = column.cat.categories.tolist()
+    levels = dtype.categories.tolist()
     return tuple(level for level in levels if not _is_blank(as_number(level)))
 
 

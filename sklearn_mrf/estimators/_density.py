@@ -31,8 +31,8 @@ S = TypeVar("S", bound=Settings)
 Purpose = Literal["classes", "resamples", "intervals"]
 
 #: What sets the columns' margins, apart from the network: a mean and a scale, any
-#: rising function, or the frequencies of a few states.
-MarginKind = Literal["moments", "ranks", "states"]
+#: rising function, the frequencies of a few states, or the first or last by column.
+MarginKind = Literal["moments", "ranks", "states", "mixed"]
 
 # Options that a refit on resampled rows turns off, where an estimator has them. Only
 # the edges are read, and a case's copies on both sides of a fold favour dense graphs.
@@ -167,7 +167,7 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
         """Return a methods section's sentences on the data and the method of a fit."""
 
     @abstractmethod
-    def _draw(self, n_samples: int, random_state: Seed) -> np.ndarray:
+    def _draw(self, n_samples: int, random_state: Seed) -> Table:
         """Return rows of the fitted model, in the table's own terms."""
 
     @abstractmethod
@@ -199,7 +199,7 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
         shares = None if weights is None else weights / weights.max()
         return float(np.average(scores, weights=shares))
 
-    def sample(self, n_samples: int = 1, random_state: Seed = None) -> np.ndarray:
+    def sample(self, n_samples: int = 1, random_state: Seed = None) -> Table:
         """Draw rows from the fitted model, exactly where that is possible.
 
         Parameters
@@ -211,8 +211,10 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
 
         Returns
         -------
-        ndarray of shape (n_samples, n_features)
-            Binary rows are in the coding seen at ``fit``; with words, as objects.
+        table of shape (n_samples, n_features)
+            An array. Binary rows are in the coding seen at ``fit``; with words, as
+            objects. A ``MixedMRF`` that was fitted to a frame returns one, with the
+            same types; measurements of an integer type are rounded.
         """
         check_is_fitted(self, "model_")
         if random_state is None:

@@ -64,10 +64,10 @@ def check_numbers(
     if wild.any():
         X = X[~wild.any(axis=1)]
         if ranks is None:
-            _warn_of_wild_rows(wild, positions, names)
+            warn_of_wild_rows(wild, positions, names, "use correlation='rank'")
     smooth = smooth_columns(X)
     if data.groups is None:
-        _warn_if_serial(smooth, names)
+        warn_if_serial(smooth, names)
     sets = determined_sets(X)
     if not sets and ranks is not None:
         # Ranks also make a copy of a column's logarithm.
@@ -75,11 +75,11 @@ def check_numbers(
     if len(smooth):
         # Smooth series have so few degrees of freedom that many are collinear anyway.
         sets = [columns for columns in sets if len(columns) <= _FEW_TERMS]
-    _warn_if_collinear(sets, names)
+    warn_if_collinear(sets, names)
 
 
-def check_values(X: Floats, names: Names) -> Floats:
-    """Warn of stray codes and of binary columns. Return X with NaN for those codes."""
+def without_stray_codes(X: Floats, names: Names) -> Floats:
+    """Warn of codes such as 99, and return X with NaN for them."""
     stray = stray_codes(X)
     if stray.any():
         codes = listing(f"{code:.7g}" for code in np.unique(X[stray]))
@@ -90,7 +90,12 @@ def check_values(X: Floats, names: Names) -> Floats:
             " missing answer, replace it with NaN."
         )
         X = np.where(stray, np.nan, X)
+    return X
 
+
+def check_values(X: Floats, names: Names) -> Floats:
+    """Warn of stray codes and of binary columns. Return X with NaN for those codes."""
+    X = without_stray_codes(X, names)
     low = np.fmin.reduce(X)
     high = np.fmax.reduce(X)
     varies = low < high
@@ -101,7 +106,7 @@ def check_values(X: Floats, names: Names) -> Floats:
         warn(
             f"{subject} only two values, which a normal distribution describes badly:"
             " it finds false edges, and draws impossible rows. Use IsingStructure for"
-            " binary columns."
+            " binary columns, or MixedMRF where others stand beside them."
         )
     return X
 
@@ -117,10 +122,10 @@ def check_binary(data: BinaryData, min_sum: int | None) -> None:
     if len(sums) >= _LEAST_ROWS and sums.min() == sums.max():
         # The table is one-hot, so its columns are tied by design.
         return
-    _warn_if_collinear(binary_totals(data.rows), data.names)
+    warn_if_collinear(binary_totals(data.rows), data.names)
     if data.groups is None:
         cells = codes_to_grey(data.rows[:SERIES_ROWS], np.float32)
-        _warn_if_serial(smooth_columns(cells), data.names)
+        warn_if_serial(smooth_columns(cells), data.names)
     if not len(sums):
         return
     if _is_cut_off(complete, sums):
@@ -171,7 +176,7 @@ def _are_indicators(rows: Codes, is_fullest: Bools) -> bool:
     return not could_be_on.any()
 
 
-def refuse_matrix(X: Floats, table: Table) -> None:
+def refuse_matrix(X: Floats, table: Table, remedy: str = "fit_covariance") -> None:
     """Refuse a table, read as X, that is a correlation or a covariance matrix."""
     if X.shape[0] != X.shape[1] or are_collected():
         return
@@ -194,22 +199,24 @@ def refuse_matrix(X: Floats, table: Table) -> None:
         kind = "correlation" if np.allclose(root, 1) else "covariance"
         raise ValueError(
             f"X is square and symmetric like a {kind} matrix, but fit takes one row a"
-            " case. Use fit_covariance(X, n_samples), with the number of cases behind"
+            f" case. Use {remedy}(X, n_samples), with the number of cases behind"
             " the matrix."
         )
 
 
-def _warn_of_wild_rows(wild: Bools, positions: Ints, names: Names) -> None:
+def warn_of_wild_rows(wild: Bools, positions: Ints, names: Names, remedy: str) -> None:
+    """Name the wild rows by their positions, with the estimator's own way out."""
     rows = listing(map(str, positions[wild.any(axis=1)]))
     columns = list_nodes(np.flatnonzero(wild.any(axis=0)), names)
     warn(
         f"Row {rows} (counting from 0) lies far outside all other rows, in column"
         f" {columns}. A few wild rows can make and hide edges. Correct or drop them, or"
-        " use correlation='rank'."
+        f" {remedy}."
     )
 
 
-def _warn_if_serial(smooth: Ints, names: Names) -> None:
+def warn_if_serial(smooth: Ints, names: Names) -> None:
+    """Name the columns that change smoothly from row to row, if there are any."""
     if len(smooth):
         warn(
             "The rows are serially dependent, as in a time series: column"
@@ -219,7 +226,8 @@ def _warn_if_serial(smooth: Ints, names: Names) -> None:
         )
 
 
-def _warn_if_collinear(sets: list[Ints], names: Names) -> None:
+def warn_if_collinear(sets: list[Ints], names: Names) -> None:
+    """Name the sets of columns in which one follows from the others."""
     if sets:
         labels = ([label(column, names) for column in part] for part in sets)
         columns = listing(f"({listing(part, _SHOWN_TERMS)})" for part in labels)
@@ -269,7 +277,7 @@ def checked_covariance(S: Floats, n_samples: float, names: Names) -> Floats:
         values, vectors = np.linalg.eigh(R)
     else:
         if could_be_definite:
-            _warn_if_collinear(dependent_columns(R, n_samples), names)
+            warn_if_collinear(dependent_columns(R, n_samples), names)
         return S
 
     if values[0] < -_ROUNDING_SHIFT * _rounding_step(S, R) * np.sqrt(p):
@@ -283,7 +291,7 @@ def checked_covariance(S: Floats, n_samples: float, names: Names) -> Floats:
     if could_be_definite:
         loadings = np.abs(vectors[:, 0])
         columns = np.flatnonzero(loadings > _LEAST_LOADING * loadings.max())
-        _warn_if_collinear([columns], names)
+        warn_if_collinear([columns], names)
     factors = vectors * np.sqrt(np.abs(values))
     factors /= np.linalg.norm(factors, axis=1, keepdims=True)
     return (factors @ factors.T) * units

@@ -13,6 +13,7 @@ from .._utils.types import Floats, Names
 from ..learning import WeightedRows
 from ..learning._binary import BinaryData
 from ..learning._gaussian import GaussianData, column_moments
+from ..learning._mixed import MixedData
 
 #: In standard deviations, more than saving a table with fewer digits moves its moments.
 SAME_CELLS = 0.01
@@ -28,11 +29,11 @@ class Fingerprint(NamedTuple):
 
 
 def fingerprint(data: WeightedRows) -> Fingerprint | None:
-    """Return that of binary or continuous rows, or None for any other kind."""
+    """Return that of binary, continuous or mixed rows, or None for any other kind."""
     if isinstance(data, BinaryData):
         means = data.means.clip(0, 1)
         return Fingerprint(means, np.sqrt(means * (1 - means)))
-    if isinstance(data, GaussianData):
+    if isinstance(data, GaussianData | MixedData):
         means, variances = column_moments(data.rows, data.frequencies)
         return Fingerprint(means, np.sqrt(variances))
     return None

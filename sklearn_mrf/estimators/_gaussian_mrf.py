@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._utils.arrays import as_floats, finite_array
+from .._utils.arrays import finite_array
 from .._utils.labels import aligned, aligned_matrix
 from .._utils.messages import list_nodes, warn
 from .._utils.options import check_choice, check_flag, check_number, or_default
@@ -38,6 +38,7 @@ from ._gaussian_density import GaussianDensity
 from ._gaussian_summary import GaussianSummaryMixin
 from ._gaussian_warnings import warn_about_selection, warn_about_unseen_pairs
 from ._margins import MARGINS, Margins
+from ._options import read_floors
 from ._refits import RefitTable, Refitted
 from ._table import read_table, usable_rows
 from ._weights import Design, check_groups, read_weights, record_design
@@ -234,14 +235,7 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         return gaussian_account(self)
 
     def _floors(self) -> float | Floats:
-        floors = as_floats(aligned(self.var_smoothing, self._names, "var_smoothing"))
-        positive = (np.isfinite(floors) & (floors > 0)).all()
-        if floors.shape not in ((), (self.n_features_in_,)) or not positive:
-            raise ValueError(
-                "var_smoothing must be a positive number, or one a column; got"
-                f" {self.var_smoothing!r}."
-            )
-        return floors if floors.ndim else float(floors)
+        return read_floors(self.var_smoothing, self.n_features_in_, self._names)
 
     def _decide(
         self, X: Table, sample_weight: ArrayLike | None, purpose: Purpose

@@ -30,7 +30,7 @@ from ._classes import ClassTable, Training, fullness, labelled
 from ._held_out import Trial
 from ._splits import is_fixed, read_splits, with_splits
 from ._table import read_cells, read_table
-from ._weights import Design, labels_for_splitter, read_design
+from ._weights import Design, labels_for_splitter, read_design, read_weights
 
 
 def _fit_class(
@@ -53,9 +53,9 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
     Parameters
     ----------
     estimator : estimator
-        A :class:`BoltzmannMachine`, :class:`IsingStructure`, :class:`GaussianMRF` or
-        :class:`RestrictedBoltzmannMachine`. Grid-search its options as
-        ``estimator__l2``. Any other density with ``score_samples`` works too.
+        A :class:`BoltzmannMachine`, :class:`IsingStructure`, :class:`GaussianMRF`,
+        :class:`MixedMRF` or :class:`RestrictedBoltzmannMachine`. Grid-search its
+        options as ``estimator__l2``. Any other density with ``score_samples`` works.
     calibrate : bool, default=True
         Correct the densities' likelihoods on up to three held-out folds, so that the
         probabilities can be believed. The folds also choose a ``GaussianMRF``'s
@@ -117,7 +117,15 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _read(self, X: Table, reset: bool) -> Any:
+    def _read(self, X: Table, reset: bool, sample_weight: Any = None) -> Any:
+        """Return a table as numbers, which `_as_table` gives to the densities."""
+        if hasattr(self.estimator, "_variables_of"):
+            cells = read_cells(self, X, reset=reset)
+            if not reset:
+                return self._variables.numbers(cells)
+            weights = read_weights(sample_weight, len(cells.values), X)
+            self._variables = self.estimator._variables_of(cells, weights)
+            return self._variables.own_states(cells, weights)
         takes_sparse = get_tags(self.estimator).input_tags.sparse
         if not hasattr(self.estimator, "_coding_of"):
             return read_table(self, X, reset=reset, accept_sparse=takes_sparse)
@@ -126,6 +134,11 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
             self._coding = self.estimator._coding_of(cells)
         # A density takes these numbers in place of the words that they stand for.
         return self._coding.numbers(cells)
+
+    def _as_table(self, X: Any) -> Table:
+        if hasattr(self.estimator, "_variables_of"):
+            return self._variables.as_table(X)
+        return labelled(X, self._names)
 
     def _templates(self, table: ClassTable) -> list[Any]:
         """Return the density, then any smoother ones that calibration may prefer.
@@ -140,7 +153,9 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
             return [density]
         if hasattr(density, "_coding_of"):
             density.set_params(coding=self._coding.as_option())
-        X = labelled(table.X, table.names)
+        if hasattr(density, "_variables_of"):
+            density.set_params(**self._variables.as_options())
+        X = self._as_table(table.X)
         if hasattr(density, "_check_before_classes"):
             clone(density)._check_before_classes(X)
         templates = [density._for_parts(X, table.weights)]
@@ -208,7 +223,7 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
                 "MRFClassifier requires y to be passed, but the target y is None."
             )
         given = X
-        X = self._read(X, reset=True)
+        X = self._read(X, reset=True, sample_weight=sample_weight)
         if np.ma.is_masked(y):
             raise ValueError("y has masked labels. Drop those rows.")
         y = column_or_1d(y, warn=True)
@@ -226,7 +241,7 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
             splits = None if splits is None else splits[kept]
         self.classes_, index = np.unique(y, return_inverse=True)
         self.class_prior_ = self._priors(np.bincount(index, design.weights))
-        table = ClassTable(X, index, design, self._names)
+        table = ClassTable(X, index, design, self._names, self._as_table)
         templates = self._templates(table)
         if self.calibrate:
             trial = Trial(table, templates, self.n_jobs, splits)
@@ -279,7 +294,7 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         """Return the densities' own log P(cells, class), and log P(class | cells)."""
         check_is_fitted(self)
         X = self._read(X, reset=False)
-        rows = labelled(X, self._names)
+        rows = self._as_table(X)
         scores = np.column_stack(
             [density.score_samples(rows) for density in self.estimators_]
         )

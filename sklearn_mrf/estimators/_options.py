@@ -1,6 +1,11 @@
 """Aligning the options that refer to columns with the table's own."""
 
-from .._utils.types import Graph, Ints, Names
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._utils.arrays import as_floats
+from .._utils.labels import aligned
+from .._utils.types import Floats, Graph, Ints, Names
 from ..graphs import edge_list
 
 MAX_COMPLETE_NODES = 5000
@@ -15,3 +20,15 @@ def allowed_edges(graph: Graph, p: int, names: Names) -> Ints:
             "consider, or check that rows are cases and columns are variables."
         )
     return edge_list(graph, p, names)
+
+
+def read_floors(var_smoothing: ArrayLike, p: int, names: Names) -> float | Floats:
+    """Return the option as one share, or as each column's least variance."""
+    floors = as_floats(aligned(var_smoothing, names, "var_smoothing"))
+    positive = (np.isfinite(floors) & (floors > 0)).all()
+    if floors.shape not in ((), (p,)) or not positive:
+        raise ValueError(
+            "var_smoothing must be a positive number, or one a column; got"
+            f" {var_smoothing!r}."
+        )
+    return floors if floors.ndim else float(floors)

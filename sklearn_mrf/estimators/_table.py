@@ -42,8 +42,9 @@ class Cells:
                 self.refuse_words(
                     j,
                     "If its words have an order, make it an ordered categorical:"
-                    " pandas.Categorical(column, levels, ordered=True). Otherwise drop"
-                    " it, or recode it as numbers",
+                    " pandas.Categorical(column, levels, ordered=True). Otherwise use"
+                    " MixedMRF, which takes it as it is, or drop it, or recode it as"
+                    " numbers",
                 )
             translated = lookup(words.values, levels[j])
             if None in translated:
@@ -159,9 +160,10 @@ def read_table(
     if nominal:
         raise ValueError(
             f"Column {list_nodes(nominal, cells.names)} is an unordered categorical,"
-            " whose levels are not amounts. Drop it, or replace it by indicators with"
-            " pandas.get_dummies(X, drop_first=True). If its levels do have an order,"
-            " make it an ordered categorical."
+            " whose levels are not amounts. Use MixedMRF, which takes it as it is. Or"
+            " drop it, or replace it by indicators with pandas.get_dummies(X,"
+            " drop_first=True). If its levels do have an order, make it an ordered"
+            " categorical."
         )
     if reset:
         estimator._levels = levels

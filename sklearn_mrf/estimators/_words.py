@@ -12,6 +12,10 @@ from .._utils.types import Floats, Ints
 _KNOWN_PAIRS = (("no", "yes"), ("n", "y"), ("false", "true"))
 _MEANINGS = {word: on for pair in _KNOWN_PAIRS for on, word in enumerate(pair)}
 _OPPOSITES = dict(_KNOWN_PAIRS) | {on: off for off, on in _KNOWN_PAIRS}
+# What files hold in place of a missing answer. The second kind can be a level, as a
+# dash is in an alignment, and so marks a gap only among numbers.
+_MARKERS = frozenset(("na", "n/a", "n.a.", "#n/a", "<na>", "null", "?", "."))
+_MARKERS_AMONG_NUMBERS = _MARKERS | {"-", "--", "missing", "unknown", "#null!"}
 
 #: A column's values from the lowest to the highest; for a binary one, (off, on).
 Levels = tuple[Any, ...]
@@ -42,13 +46,18 @@ def meaning(value: Any) -> int | None:
     return _MEANINGS.get(_plain(value))
 
 
-def _key(value: Any) -> Hashable:
+def spelling_key(value: Any) -> Hashable:
     """Return what all the spellings of a value share: "Y" and "true" are "yes"."""
     if (number := as_number(value)) is not None:
         return number
     if (on := meaning(value)) is not None:
         return _KNOWN_PAIRS[0][on]
     return _plain(value)
+
+
+def is_marker(value: Any, among_numbers: bool) -> bool:
+    """Return whether a value, such as "NA" or "?", stands for a missing answer."""
+    return _plain(value) in (_MARKERS_AMONG_NUMBERS if among_numbers else _MARKERS)
 
 
 def stand_ins(levels: Levels) -> Levels:
@@ -67,16 +76,23 @@ def stand_ins(levels: Levels) -> Levels:
     return tuple(start + k for k in range(len(levels)))
 
 
+def find_levels(values: Sequence[Any], levels: Levels) -> list[int | None]:
+    """Return each value's place among the levels, or None if it is not one of them."""
+    exact = {level: place for place, level in enumerate(levels)}
+    # An exact match comes first, since levels such as "a" and "A" share their key.
+    loose = {spelling_key(level): place for place, level in enumerate(levels)}
+    for off, on in (0, 1), ("no", "yes"):
+        if {*loose} == {off, on}:
+            # These two are the same coding. In any other, such as 1/2, yes is not 1.
+            loose = {0: loose[off], 1: loose[on], "no": loose[off], "yes": loose[on]}
+    return [exact.get(value, loose.get(spelling_key(value))) for value in values]
+
+
 def lookup(values: Sequence[Any], levels: Levels) -> list[float | None]:
     """Return the stand-in of each value, or None for one that is not a level."""
     numbers = stand_ins(levels)
-    exact = dict(zip(levels, numbers, strict=True))
-    # An exact match comes first, since levels such as "a" and "A" share their key.
-    loose = dict(zip(map(_key, levels), numbers, strict=True))
-    if {*loose} in ({0, 1}, {"no", "yes"}):
-        # These two are the same coding. In any other, such as 1/2, yes is not 1.
-        loose = {0: 0, 1: 1, "no": 0, "yes": 1}
-    return [exact.get(value, loose.get(_key(value))) for value in values]
+    places = find_levels(values, levels)
+    return [None if place is None else numbers[place] for place in places]
 
 
 def opposite(word: str) -> str:
@@ -85,6 +101,18 @@ def opposite(word: str) -> str:
     if word.isupper():
         return other.upper()
     return other.title() if word.istitle() else other
+
+
+def yes_and_no(values: Sequence[Any]) -> Levels | None:
+    """Return the first spellings of no and of yes, if the values are nothing else."""
+    spelled: dict[int | None, Any] = {}
+    for value in values:
+        spelled.setdefault(meaning(value), value)
+    if None in spelled:
+        return None
+    off = spelled.get(0) or opposite(spelled[1])
+    on = spelled.get(1) or opposite(spelled[0])
+    return off, on
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +129,7 @@ class Words:
     @property
     def is_one_word(self) -> bool:
         """Whether all the values are spellings of the same."""
-        return len(set(map(_key, self.values))) == 1
+        return len(set(map(spelling_key, self.values))) == 1
 
     @property
     def third_answers(self) -> list[Any]:
@@ -115,14 +143,7 @@ class Words:
 
         Of several spellings the commonest is kept, for predictions to be written in.
         """
-        spelled: dict[int | None, Any] = {}
-        for value in (*self.values, *(self.order or ())):
-            spelled.setdefault(meaning(value), value)
-        if None in spelled:
-            return self.order
-        off = spelled.get(0) or opposite(spelled[1])
-        on = spelled.get(1) or opposite(spelled[0])
-        return off, on
+        return yes_and_no((*self.values, *(self.order or ()))) or self.order
 
     def numbers(self, translated: Sequence[float | None]) -> Floats:
         """Return the column, given the number of each distinct value."""

@@ -1,4 +1,4 @@
-"""Network analysis of Ising and Gaussian fits: edges, centrality and stability."""
+"""Network analysis of fitted fields: edges, centrality and stability."""
 
 from ._bootstrap import BootstrapResult, bootstrap
 from ._centrality import centrality

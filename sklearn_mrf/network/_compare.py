@@ -258,7 +258,7 @@ def compare(
 
     Parameters
     ----------
-    estimator : IsingStructure, GaussianMRF or BoltzmannMachine
+    estimator : IsingStructure, GaussianMRF, MixedMRF or BoltzmannMachine
         Or a pipeline or search that ends in one, all of which each fit repeats. Only
         its options are used, so it may be fitted to anything, or not be fitted.
     X, Y : table of shape (n_samples, n_features)

@@ -6,6 +6,7 @@ measurement that changes groups takes on the margins of its new group. A binary
 column cannot, and is left to `_compare_odds`.
 """
 
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -80,7 +81,11 @@ def are_close(cells: Floats, weights: Floats, n_first: int) -> bool:
 
 
 def match_margins(
-    first: Sample, second: Sample, kind: MarginKind, has_steps: bool
+    first: Sample,
+    second: Sample,
+    kind: MarginKind,
+    has_steps: bool,
+    skipped: Container[int] = (),
 ) -> tuple[Sample, Sample]:
     """Return each group's rows as they would be in the other group.
 
@@ -93,7 +98,7 @@ def match_margins(
     for j in range(first_cells.shape[1]):
         above = as_numbers(first_cells.iloc[:, j])
         below = as_numbers(second_cells.iloc[:, j])
-        if above is None or below is None:
+        if above is None or below is None or j in skipped:
             continue
         one = Column(above, first.weights)
         other = Column(below, second.weights)

@@ -11,9 +11,10 @@ from sklearn.pipeline import make_pipeline
 
 from .._utils.messages import collect_warnings, warn
 from .._utils.types import Bools, Floats, Table
-from ..estimators import MarginKind, is_fixed, unwrap, weighted_graph
+from ..estimators import MarginKind, Variables, is_fixed, unwrap, weighted_graph
 from ._compare_gaps import match_gaps, read_cells, single_cases, unequal_gaps
 from ._compare_margins import Column, are_close, match_margins
+from ._compare_mixed import check_shared_levels, level_features, mixed_tables
 from ._compare_odds import row_features
 from ._compare_permutations import Permutations
 from ._compare_samples import SIDES, Sample, check_codings, pooled
@@ -53,6 +54,8 @@ class _Reading(NamedTuple):
     has_steps: bool
     #: The share of the pairs of columns that each row informs.
     information: Floats
+    #: The columns' kinds and levels, where those are mixed.
+    variables: Variables | None
 
 
 def make_plan(
@@ -95,18 +98,7 @@ def make_plan(
             )
             usable = weights * (reading.information > 0)
 
-    if reading.kind == "states":
-        tables = both, pooled(second, first)
-        features = row_features(reading.cells, both.weights)
-    else:
-        if not reading.has_steps:
-            first, second = _as_numbers(first, second, reading.cells)
-        down, up = first, second
-        # Ranks can differ in more than their means and scales.
-        if reading.kind == "ranks" or not are_close(reading.cells, usable, n_first):
-            down, up = match_margins(first, second, reading.kind, reading.has_steps)
-        tables = pooled(first, up), pooled(second, down)
-        features = np.empty((both.n_rows, 0))
+    tables, features = _with_own_margins(first, second, both, reading, usable)
     information = reading.information
     if gaps is not None:
         tables = _with_own_gaps(
@@ -125,6 +117,28 @@ def make_plan(
     _warn_of_few_exchanges(permutations)
     scales = _node_scales(reading, both.weights)
     return Plan(fits, refitters, n_first, permutations, untested, scales)
+
+
+def _with_own_margins(
+    first: Sample, second: Sample, both: Sample, reading: _Reading, usable: Floats
+) -> tuple[tuple[Sample, Sample], Floats]:
+    """Return each group's table, and the features whose means permutations keep."""
+    if reading.kind == "states":
+        return (both, pooled(second, first)), row_features(reading.cells, both.weights)
+    if (variables := reading.variables) is not None:
+        check_shared_levels(reading.cells, variables, first.n_rows)
+        features = level_features(reading.cells, variables, both.weights)
+        tables = mixed_tables(
+            first, second, reading.cells, variables, features, reading.has_steps
+        )
+        return tables, features
+    if not reading.has_steps:
+        first, second = _as_numbers(first, second, reading.cells)
+    down, up = first, second
+    # Ranks can differ in more than their means and scales.
+    if reading.kind == "ranks" or not are_close(reading.cells, usable, first.n_rows):
+        down, up = match_margins(first, second, reading.kind, reading.has_steps)
+    return (pooled(first, up), pooled(second, down)), np.empty((both.n_rows, 0))
 
 
 def _with_own_gaps(
@@ -198,7 +212,8 @@ def _read(estimator: Any, both: Sample, fit: WeightedFit) -> _Reading:
     information = (n_seen / n_columns) ** 2
     if final.missing == "drop":
         information = np.floor(information)
-    return _Reading(cells, kind, labels, bool(steps), information)
+    variables = replace(reader._variables, names=labels) if kind == "mixed" else None
+    return _Reading(cells, kind, labels, bool(steps), information, variables)
 
 
 def _as_numbers(first: Sample, second: Sample, cells: Floats) -> tuple[Sample, Sample]:

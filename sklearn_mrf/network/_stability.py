@@ -145,7 +145,7 @@ def stability(
 
     Parameters
     ----------
-    estimator : IsingStructure, GaussianMRF or BoltzmannMachine
+    estimator : IsingStructure, GaussianMRF, MixedMRF or BoltzmannMachine
         Or a pipeline or search that ends in one, all of which each resample refits.
         Fitted to ``X`` or not fitted; it is cloned, and left as it is.
     X : table of shape (n_samples, n_features)

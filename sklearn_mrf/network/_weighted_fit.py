@@ -79,8 +79,8 @@ class WeightedFit:
         """Return an unfitted clone of a network estimator, for parts of the table X."""
         if not hasattr(final, "_for_parts"):
             raise TypeError(
-                "Resampling needs an IsingStructure, GaussianMRF or BoltzmannMachine,"
-                " or a pipeline or search that ends in one; got"
+                "Resampling needs an IsingStructure, GaussianMRF, MixedMRF or"
+                " BoltzmannMachine, or a pipeline or search that ends in one; got"
                 f" {type(final).__name__}."
             )
         part = final._for_parts(X, self.design, self.purpose)

@@ -106,7 +106,8 @@ class GoodnessOfFitDisplay:
         ----------
         estimator : fitted density, pipeline or search
             A pipeline is judged on the table that reaches its last step. Binary cells
-            count as 0 and 1, whatever their coding.
+            count as 0 and 1, whatever their coding. In a ``MixedMRF`` an ordinal cell
+            is its level's number from 0, and each nominal level is a column of 0 and 1.
         X : table of shape (n_rows, n_features)
             Training or held-out rows, with NaN for unobserved cells.
         sample_weight : array of shape (n_rows,), optional

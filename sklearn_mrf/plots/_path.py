@@ -70,7 +70,7 @@ class PenaltyPathDisplay:
 
         Parameters
         ----------
-        estimator : IsingStructure or GaussianMRF
+        estimator : IsingStructure, GaussianMRF or MixedMRF
             Fitted by ``"stepwise"``, or with ``alpha="ebic"`` or ``"cv"``. It may end a
             pipeline or search.
         **options

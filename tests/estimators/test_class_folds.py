@@ -37,7 +37,7 @@ def shuffled(*arrays):
 
 
 def held(X, y, weights=None, groups=None):
-    return deal(ClassTable(X, y, Design(weights, groups), None)).held
+    return deal(ClassTable(X, y, Design(weights, groups), None, np.asarray)).held
 
 
 def is_in_stretches(X, y):

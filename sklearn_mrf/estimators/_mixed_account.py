@@ -1,0 +1,82 @@
+"""What a methods section says of a mixed fit."""
+
+from typing import Any
+
+import numpy as np
+
+from ..models import KINDS
+from ._account import (
+    columns_account,
+    counted,
+    joined,
+    penalty_account,
+    rows_account,
+    sample,
+    search_account,
+)
+
+_GAPS = "were handled by the EM algorithm, which uses every observed value"
+
+
+def _data(fit: Any) -> list[str]:
+    kinds = fit.model_.kinds
+    counts = [f"{kinds.count(kind)} {kind}" for kind in KINDS if kind in kinds]
+    sentences = [
+        f"A mixed graphical model of {counted(len(kinds), 'variable')}"
+        f" ({joined(counts)}) was estimated from {sample(fit)}.",
+        *rows_account(fit, _GAPS),
+    ]
+    if "ordinal" in kinds:
+        sentences.append(
+            "Ordinal variables were linked to the others through equally spaced scores."
+        )
+    if np.ndim(fit.var_smoothing):
+        sentences.append("Each variance was kept at or above a given floor.")
+    return sentences
+
+
+def _prior(fit: Any) -> str:
+    if not fit.l2_:
+        return "without a penalty"
+    return f"with a ridge penalty of {fit.l2_:g}"
+
+
+def _stepwise(fit: Any) -> list[str]:
+    return [
+        search_account(fit),
+        f"The selected graph was fitted by maximum pseudo-likelihood, {_prior(fit)}.",
+    ]
+
+
+def _group_lasso(fit: Any) -> list[str]:
+    return [
+        "Edges were estimated by maximum pseudo-likelihood with a group lasso, which"
+        " keeps or drops all the parameters of an edge together.",
+        penalty_account(fit),
+    ]
+
+
+def _known_graph(fit: Any) -> list[str]:
+    graph = "The complete graph" if fit.graph is None else "That graph"
+    objective = "likelihood" if fit.method_ == "exact" else "pseudo-likelihood"
+    return [
+        f"{graph} was fitted by maximum {objective}, {_prior(fit)} and with no"
+        " selection of edges."
+    ]
+
+
+_METHODS = {
+    "stepwise": _stepwise,
+    "group-lasso": _group_lasso,
+    "pl": _known_graph,
+    "exact": _known_graph,
+}
+
+
+def mixed_account(fit: Any) -> list[str]:
+    """Return the sentences on the data and the method of a ``MixedMRF``."""
+    scale = "Edge weights are on the scale of a partial correlation"
+    if "nominal" in fit.model_.kinds:
+        scale += "; those at a nominal variable have a size and no sign"
+    method = _METHODS[fit.method_](fit)
+    return [*_data(fit), *columns_account(fit), *method, f"{scale}."]

@@ -1,0 +1,384 @@
+"""The Markov random field of binary, ordinal, nominal and continuous variables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._utils.options import check_number, or_default
+from .._utils.types import Bools, Floats, Graph, Ints, Seed, Table
+from ..inference import MAX_MEMORY
+from ..learning import Fit, PathSettings
+from ..learning._mixed import MIXED_LEARNERS, MixedData, MixedLearner
+from ..models import MixedModel
+from ._base import atomic
+from ._density import MarginKind, Purpose
+from ._diagnostics import refuse_matrix
+from ._kinds import decide_variables
+from ._mixed_account import mixed_account
+from ._mixed_checks import check_mixed, checked_amounts, warn_of_constants
+from ._mixed_density import MixedDensity
+from ._mixed_floors import least_variances, stretched, with_floors
+from ._mixed_table import Container
+from ._options import allowed_edges, read_floors
+from ._refits import RefitTable, Refitted
+from ._table import Cells, informative_rows, read_cells, usable_rows
+from ._ticks import refuse_ticks
+from ._variables import Variables
+from ._weights import (
+    Design,
+    check_groups,
+    check_same_design,
+    read_design,
+    read_weights,
+    record_design,
+)
+
+# mgm's default.
+_GAMMA = 0.25
+
+
+class MixedMRF(MixedDensity):
+    """A network of binary, ordinal, nominal and continuous variables.
+
+    It takes a table as it is, with text, categoricals and gaps, and has a true
+    likelihood. See :doc:`/mixed`.
+
+    Parameters
+    ----------
+    method : {"stepwise", "group-lasso", "pl", "exact"}, default="stepwise"
+        The first two learn the graph: ``"stepwise"`` by a search, and ``"group-lasso"``
+        by a penalty on whole edges. The others fit ``graph``, or the complete graph:
+        ``"pl"`` by pseudo-likelihood, and ``"exact"`` by maximum likelihood.
+    kinds : str or dict, optional
+        ``"binary"``, ``"ordinal"``, ``"nominal"`` or ``"continuous"``, for all columns
+        or for some. Otherwise two numbers, or yes and no, are binary; an ordered
+        categorical is ordinal; any other categorical or text is nominal; and numbers
+        are continuous. Whole numbers with three to seven values are read as ordinal,
+        with a warning, since they could be nominal codes.
+    categories : dict, optional
+        The levels of some columns, in order. By default they are a categorical's
+        categories, or the sorted values.
+    fdr : float, default=0.05
+        ``"stepwise"``: the share of false edges to allow. Large samples have fewer.
+    alpha : float, "ebic" or "cv", optional
+        ``"group-lasso"``: the penalty, or how to choose it. The default is ``"ebic"``.
+    l2 : float, optional
+        The precision of a normal prior on the edges' parameters. By default ``"pl"``
+        and ``"exact"`` choose it from the data, and a learned graph gets a weak one,
+        which keeps them finite where two levels never occur together. 0 is no prior.
+    gamma : float, optional
+        ``"group-lasso"``: EBIC's extra cost for an edge; 0.25 by default.
+    graph : graph, optional
+        The allowed edges, in any form that :func:`sklearn_mrf.graphs.as_graph` accepts.
+    n_alphas : int, optional
+        ``"group-lasso"``: penalties on the path.
+    min_ratio : float, optional
+        ``"group-lasso"``: the path's last penalty over its first.
+    n_folds : int, default=5
+        ``alpha="cv"``: the number of folds.
+    cv : int, splitter or list of (train, test), optional
+        ``alpha="cv"``: the folds, in place of ``n_folds``. A splitter gets ``groups``.
+        Where ``alpha`` is None, giving ``cv`` implies ``alpha="cv"``.
+    split_weights : bool, default=True
+        ``alpha="cv"``: deal the cases of a weighted row into different folds. Turn it
+        off when the weights count copies of one case, as the bootstrap does.
+    max_iter : int, optional
+        The most iterations of one optimisation.
+    tol : float, optional
+        The gradient at which an optimisation stops.
+    var_smoothing : float or array of shape (n_features,), default=0.01
+        A constant continuous column gets this share of the largest variance. An array
+        is instead each continuous column's least variance, in its own units.
+    weight_kind : {"auto", "frequency", "sampling"}, default="auto"
+        Whether ``sample_weight`` counts repeated rows, or holds survey weights, which
+        have no scale. ``"auto"`` reads whole numbers as counts. See :doc:`/weights`.
+    missing : {"em", "drop"}, default="em"
+        Learn from incomplete rows by EM, or use the complete ones only.
+    max_memory : float, default=2**30
+        ``"exact"``: the most bytes for a junction tree.
+    n_jobs : int, optional
+        Threads. They do not change the result.
+    random_state : int, RandomState or Generator, optional
+        Seeds the folds, ``sample``, and any answer that is not exact.
+
+    Attributes
+    ----------
+    model_ : MixedModel
+        The fitted model, in the table's units, for :mod:`sklearn_mrf.inference`. Its
+        ``couplings(i, j)`` say which levels of two variables go together.
+    method_ : str
+        The method used.
+    alpha_ : float or None
+        The penalty of ``"group-lasso"``, and 0 after ``"stepwise"``.
+    l2_ : float
+        The prior's precision.
+    path_ : DataFrame or None
+        The ``alpha``, ``score`` and ``n_edges`` of each penalty tried. ``"stepwise"``
+        has a row a step, with the pair's ``worth`` and ``price``.
+    n_iter_ : int
+        The iterations of the last optimisation, or its EM steps.
+    constant_columns_ : ndarray of int
+        The columns that never varied. They are isolated.
+    n_samples_ : float
+        The rows used, the sum of their frequencies, or Kish's effective size.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        The columns' names, if they had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn_mrf import MixedMRF
+    >>> iris = load_iris(as_frame=True)
+    >>> X = iris.data.assign(species=iris.target_names[iris.target])
+    >>> field = MixedMRF().fit(X)
+    >>> field.kinds_["species"], field.categories_["species"]
+    ('nominal', ['setosa', 'versicolor', 'virginica'])
+    >>> field.transform(X.iloc[[0, 149]].assign(species=None))["species"].tolist()
+    ['setosa', 'virginica']
+    """
+
+    _learners = MIXED_LEARNERS
+
+    def __init__(
+        self,
+        method: str = "stepwise",
+        *,
+        kinds: str | Mapping[Any, str] | None = None,
+        categories: Mapping[Any, Sequence[Any]] | None = None,
+        fdr: float = 0.05,
+        alpha: float | str | None = None,
+        l2: float | None = None,
+        gamma: float | None = None,
+        graph: Graph = None,
+        n_alphas: int | None = None,
+        min_ratio: float | None = None,
+        n_folds: int = 5,
+        cv: Any = None,
+        split_weights: bool = True,
+        max_iter: int | None = None,
+        tol: float | None = None,
+        var_smoothing: float | ArrayLike = 0.01,
+        weight_kind: str = "auto",
+        missing: str = "em",
+        max_memory: float = MAX_MEMORY,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.method = method
+        self.kinds = kinds
+        self.categories = categories
+        self.fdr = fdr
+        self.alpha = alpha
+        self.l2 = l2
+        self.gamma = gamma
+        self.graph = graph
+        self.n_alphas = n_alphas
+        self.min_ratio = min_ratio
+        self.n_folds = n_folds
+        self.cv = cv
+        self.split_weights = split_weights
+        self.max_iter = max_iter
+        self.tol = tol
+        self.var_smoothing = var_smoothing
+        self.weight_kind = weight_kind
+        self.missing = missing
+        self.max_memory = max_memory
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _settings(self) -> PathSettings:
+        alpha = or_default(self._alpha, "ebic")
+        if not isinstance(alpha, str):
+            check_number("alpha", alpha, 0)
+        return PathSettings(
+            fdr=self.fdr,
+            alpha=alpha,
+            l2=or_default(self.l2, 0.0),
+            choose_l2=self.l2 is None,
+            gamma=or_default(self.gamma, _GAMMA),
+            n_alphas=self.n_alphas,
+            min_ratio=self.min_ratio,
+            n_folds=self.n_folds,
+            split_weights=self.split_weights,
+            max_iter=self.max_iter,
+            tol=self.tol,
+            max_memory=self.max_memory,
+            n_jobs=self.n_jobs,
+        )
+
+    @property
+    def _cross_validates(self) -> bool:
+        return self.method == "group-lasso" and super()._cross_validates
+
+    def _account(self) -> list[str]:
+        return mixed_account(self)
+
+    def _variables_of(self, cells: Cells, weights: Floats | None = None) -> Variables:
+        """Return the variables of a table. A row without weight has no say."""
+        counted = None if weights is None or weights.all() else weights > 0
+        return decide_variables(cells, self.kinds, self.categories, counted)
+
+    def _read_new_table(self, X: Table, sample_weight: Any = None) -> Floats:
+        """Decide a table's variables, and return its states."""
+        cells = read_cells(self, X, reset=True)
+        weights = read_weights(sample_weight, len(cells.values), X)
+        self._variables = self._variables_of(cells, weights)
+        self._container = Container.of(X)._replace(index=None)
+        return self._variables.own_states(cells, weights)
+
+    def _decide(
+        self, X: Table, sample_weight: ArrayLike | None, purpose: Purpose
+    ) -> dict[str, Any]:
+        """Fix the kinds and the levels, and give classes one floor a column."""
+        rows = self._read_new_table(X, sample_weight)
+        options = self._variables.as_options()
+        if purpose == "classes" and np.ndim(self.var_smoothing) == 0:
+            design = Design(read_weights(sample_weight, len(rows)))
+            variances = design.attach(self._table_of(rows)).scales ** 2
+            options["var_smoothing"] = self._floors() * variances
+        return options
+
+    def _floors(self) -> float | Floats:
+        return read_floors(self.var_smoothing, self.n_features_in_, self._names)
+
+    def _read_margins(self, X: Table) -> tuple[Floats, MarginKind]:
+        return self._read_new_table(X), "mixed"
+
+    def _check_before_classes(self, X: Table) -> None:
+        """Warn once of what is wrong in a whole table, whatever its classes are."""
+        rows = self._read_new_table(X)
+        checked_amounts(rows, self._variables)
+
+    def _table_of(self, rows: Floats) -> MixedData:
+        columns = self._variables.columns
+        return MixedData(
+            rows,
+            names=self._names,
+            kinds=[one.kind for one in columns],
+            n_levels=self._variables.n_levels,
+            categories=[one.levels if one.is_discrete else None for one in columns],
+        )
+
+    def _usable(self, table: MixedData, design: Design) -> tuple[MixedData, Bools]:
+        """Return the rows to learn from, and their places among those with a weight."""
+        data = design.attach(table)
+        usable = np.ones(len(data.rows), dtype=bool)
+        if not table.complete:
+            usable = usable_rows(~np.isnan(data.rows), self.missing, data.names)
+        return data if usable.all() else data.take(usable), usable
+
+    def _rows_of_fit(
+        self, X: Table, sample_weight: ArrayLike | None, groups: ArrayLike | None
+    ) -> MixedData:
+        """Return the rows that the fit used, given its arguments again."""
+        rows = self._variables.encode(read_cells(self, X, reset=False)).rows
+        design = read_design(self, rows, sample_weight, groups, X)
+        data = design.attach(self._table_of(rows))
+        if not data.complete:
+            data = data.take(informative_rows(~np.isnan(data.rows), self.missing))
+        check_same_design(self, data)
+        return data
+
+    @atomic
+    def fit(
+        self,
+        X: Table,
+        y: None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Decide the columns' kinds, and learn the model.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            A pandas or polars frame, or an array, of numbers, text, flags and
+            categoricals. NaN, None, a blank and a mask are unobserved cells.
+        y : None
+            Ignored. Weights go by name, as ``sample_weight=``.
+        sample_weight : array of shape (n_samples,), optional
+            The rows' frequencies or sampling weights; see ``weight_kind``.
+        groups : array of shape (n_samples,), optional
+            Labels for clusters of dependent rows, such as a school's pupils.
+
+        Returns
+        -------
+        self
+        """
+        settings = self._settings()
+        learner = self._learner(settings)
+        rows = self._read_new_table(X, sample_weight)
+        self._refuse_other_tables(rows, X)
+        edges = allowed_edges(self.graph, self.n_features_in_, self._names)
+        design = self._read_design(X, rows, sample_weight, groups)
+        data, usable = self._usable(self._table_of(rows), design)
+        record_design(self, data)
+        positions = np.flatnonzero(or_default(design.weights, np.ones(len(rows))))
+        check_mixed(data, self._variables, positions[usable])
+        self.constant_columns_ = np.flatnonzero(data.constant)
+        floors = self._floors()
+        # A class of a larger table, which comes with its floors, may well be constant.
+        if np.ndim(floors) == 0:
+            warn_of_constants(data, self.constant_columns_)
+
+        least = least_variances(data, floors)
+        data = stretched(data, least)
+        fit = self._learn(learner, data, edges, self._seeded(settings))
+        self.method_ = self._method
+        self.alpha_ = fit.alpha
+        self.l2_ = fit.l2
+        self.path_ = fit.path
+        self._store(with_floors(fit.model, data, least), fit)
+        return self
+
+    def _refuse_other_tables(self, rows: Floats, X: Table) -> None:
+        """Refuse a correlation matrix, and tick boxes whose blanks mean "no"."""
+        if not self._variables.n_levels.any():
+            refuse_matrix(rows, X, "GaussianMRF().fit_covariance")
+        if self.categories is None:
+            refuse_ticks(rows)
+
+    def _learn(
+        self,
+        learner: MixedLearner,
+        data: MixedData,
+        edges: Ints,
+        settings: PathSettings,
+    ) -> Fit[MixedModel]:
+        if not (data.complete or learner.handles_missing):
+            raise ValueError(f"method={self.method!r} needs missing='drop' for gaps.")
+        return learner.fit(data, edges, settings)
+
+    def _refitter(self, X: Table) -> RefitTable:
+        """Read a table, and return the function of `table_refitter`."""
+        settings = replace(self._settings(), keeps_path=False)
+        learner = self._learner(settings)
+        cells = read_cells(self, X, reset=True)
+        self._variables = self._variables_of(cells)
+        # A value that is not a level can only be in a row without weight.
+        table = self._table_of(self._variables.encode(cells).rows)
+        edges = allowed_edges(self.graph, self.n_features_in_, self._names)
+        return partial(self._refit, X, table, edges, learner, settings)
+
+    def _refit(
+        self,
+        X: Table,
+        whole: MixedData,
+        edges: Ints,
+        learner: MixedLearner,
+        settings: PathSettings,
+        design: Design,
+        seed: int,
+    ) -> Refitted:
+        data, _ = self._usable(whole, self._read_design(X, whole.rows, design, None))
+        check_groups(data)
+        fit = self._learn(learner, data, edges, settings.amended(seed=seed))
+        self._report(fit)
+        return Refitted(fit.model._network(), bool(data.constant.any()))

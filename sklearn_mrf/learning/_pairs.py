@@ -22,7 +22,7 @@ import pandas as pd
 from .._utils.parallel import short_slices
 from .._utils.types import TINY, Bools, Floats, Ints
 from ._rows import WeightedRows
-from ._uncertainty import wald_table
+from ._uncertainty import length_tests, wald_table
 
 #: The pilot's share of false edges. A false neighbour costs one degree of freedom,
 #: while an omitted one biases.
@@ -40,6 +40,9 @@ class PairEstimates(NamedTuple):
     degrees_of_freedom: float | None = None
     #: Whether both are on the scale of Fisher's ``z = atanh(r)``, for correlations r.
     fisher: bool = False
+    #: Where an estimate is the length of a vector of weights, their summed variance
+    #: over the square of its error. It is 0 for an estimate with a sign.
+    dimensions: Floats | None = None
 
 
 def pair_summary(
@@ -49,6 +52,15 @@ def pair_summary(
     table = wald_table(
         labels, pairs, found.estimates, found.errors, level, found.degrees_of_freedom
     )
+    if found.dimensions is not None:
+        lengths = found.dimensions > 0
+        table.loc[lengths, ["estimate", "p_value", "low", "high"]] = length_tests(
+            found.estimates[lengths],
+            found.errors[lengths],
+            found.dimensions[lengths],
+            level,
+            found.degrees_of_freedom,
+        )
     if found.fisher:
         for column in ("estimate", "low", "high"):
             table[column] = np.tanh(table[column])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri, stdtr, stdtrit
+from scipy.special import fdtrc, ndtr, ndtri, stdtr, stdtrit
 
 from .._utils.types import TINY, Bools, Floats, Ints
 
@@ -14,6 +14,11 @@ MAX_PARAMETERS = 6000
 _MOST_NOISE = 0.2
 # Replicates that vary by less than this share of a variance differ only by rounding.
 _ROUNDING = 1e-12
+# With more degrees of freedom than this, a variance is as good as known.
+_MANY_DEGREES = 1e7
+# An interval's ends are sought within so many standard errors, by so many halvings.
+_FARTHEST = 10
+_BISECTIONS = 40
 # A squared normal error exceeds so many times its median once in 10000.
 _OUTLYING = 33
 
@@ -149,3 +154,48 @@ def wald_table(
             "high": estimates + reach,
         }
     )
+
+
+def _true_lengths(
+    lengths: Floats, dimensions: Floats, degrees: float, tail: float
+) -> Floats:
+    """Return the lengths under which those found are exceeded with this chance.
+
+    All are in standard errors. A noncentral chi-square is taken as the multiple of a
+    central one that has its mean and variance.
+    """
+    low = np.zeros(len(lengths))
+    high = lengths + _FARTHEST * (1 + lengths / np.sqrt(degrees))
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        mean = dimensions + middle**2
+        central = mean**2 / (mean + middle**2)
+        is_short = fdtrc(central, degrees, lengths**2 / mean) < tail
+        low = np.where(is_short, middle, low)
+        high = np.where(is_short, high, middle)
+    return low
+
+
+def length_tests(
+    lengths: Floats,
+    errors: Floats,
+    dimensions: Floats,
+    level: float,
+    degrees_of_freedom: float | None = None,
+) -> Floats:
+    """Return the estimate, p-value and interval of each vector's length, a row each.
+
+    A squared length, over its squared error, is a noncentral chi-square on
+    ``dimensions`` degrees of freedom. So noise lengthens it, and that is taken out.
+    """
+    degrees = degrees_of_freedom or _MANY_DEGREES
+    found = lengths / errors
+    tail = (1 - level) / 2
+    estimates = np.sqrt((found**2 - dimensions).clip(0))
+    # Each dimension has its own units' variances.
+    p_values = fdtrc(dimensions, dimensions * degrees, found**2 / dimensions)
+    low = _true_lengths(found, dimensions, degrees, tail)
+    high = _true_lengths(found, dimensions, degrees, 1 - tail)
+    # A vector that is shorter than noise would make it does not prove a length of zero.
+    high = np.maximum(high, stdtrit(degrees, 1 - tail))
+    return np.column_stack([estimates * errors, p_values, low * errors, high * errors])

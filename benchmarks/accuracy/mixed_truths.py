@@ -1,0 +1,122 @@
+"""Mixed models of known graphs, with a sampler that shares no code with the library."""
+
+from typing import NamedTuple
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from scipy import linalg
+
+#: The kinds of column, in turn, as the chances of their levels.
+COLUMNS = [
+    ("continuous", None),
+    ("binary", [0.6, 0.4]),
+    ("nominal", [0.4, 0.3, 0.2, 0.1]),
+    ("continuous", None),
+    ("ordinal", [0.1, 0.25, 0.3, 0.25, 0.1]),
+    ("nominal", [0.6, 0.37, 0.03]),
+    ("continuous", None),
+    ("binary", [0.88, 0.12]),
+]
+SWEEPS = 40
+#: No mixture of the standardised features is coupled to the others more strongly.
+STRONGEST = 0.7
+
+
+class Truth(NamedTuple):
+    """A pairwise model, whose features have unit variance under its own terms alone."""
+
+    columns: list
+    #: For each discrete node, a row of features a level.
+    features: list
+    #: ``blocks[i][j]`` holds the weights between the features of two neighbours.
+    blocks: list
+
+    @property
+    def adjacency(self):
+        nodes = range(len(self.columns))
+        return np.array([[j in row for j in nodes] for row in self.blocks])
+
+    def _features(self, X, node):
+        table = self.features[node]
+        return X[:, [node]] if table is None else table[X[:, node].astype(int)]
+
+    def field(self, X, node):
+        """Return what the neighbours add to a node's natural parameters."""
+        table = self.features[node]
+        field = np.zeros((len(X), 1 if table is None else table.shape[1]))
+        for other, block in self.blocks[node].items():
+            field += self._features(X, other) @ block.T
+        return field
+
+    def chances(self, X, node):
+        """Return the chances of a discrete node's levels, given the other cells."""
+        odds = self.columns[node][1] * np.exp(
+            self.field(X, node) @ self.features[node].T
+        )
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def draw(self, n, rng):
+        """Return the ends of n Gibbs chains."""
+        X = np.zeros((n, len(self.columns)), order="F")
+        for _ in range(SWEEPS):
+            for node, table in enumerate(self.features):
+                if table is None:
+                    X[:, node] = self.field(X, node)[:, 0] + rng.normal(size=n)
+                else:
+                    bounds = self.chances(X, node).cumsum(axis=1)[:, :-1]
+                    X[:, node] = (rng.random((n, 1)) > bounds).sum(axis=1)
+        return X
+
+    def frame(self, X):
+        """Return rows, which may have gaps, with a categorical for a discrete node."""
+        table = pd.DataFrame(X)
+        for node, (kind, chances) in enumerate(self.columns):
+            if chances is not None:
+                codes = np.nan_to_num(X[:, node], nan=-1).astype(int)
+                levels = range(len(chances))
+                table[node] = pd.Categorical.from_codes(
+                    codes, levels, kind == "ordinal"
+                )
+        return table
+
+
+def _standard_features(kind, chances):
+    if chances is None:
+        return None
+    k = len(chances)
+    table = np.eye(k)[:, 1:] if kind == "nominal" else np.arange(k)[:, None]
+    table = table - np.dot(chances, table)
+    return table @ np.linalg.inv(linalg.cholesky((table.T * chances) @ table))
+
+
+def made_up(graph, size=0.3):
+    """Return a model on a graph, with blocks of about this size if it bears them."""
+    rng = np.random.default_rng(0)
+    columns = [COLUMNS[node % len(COLUMNS)] for node in range(len(graph))]
+    features = [_standard_features(*column) for column in columns]
+    # A rare level takes a small part in an edge, or it would not stay rare.
+    mixtures = [
+        np.ones((1, 1)) if table is None else table.T * chances
+        for table, (_, chances) in zip(features, columns, strict=True)
+    ]
+    sizes = np.triu(nx.to_numpy_array(graph))
+    sizes *= size * rng.uniform(0.6, 1, sizes.shape)
+    sizes /= max(np.linalg.eigvalsh(sizes + sizes.T)[-1] / STRONGEST, 1)
+    blocks = [{} for _ in columns]
+    for i, j in zip(*sizes.nonzero(), strict=True):
+        table = rng.normal(size=(mixtures[i].shape[1], mixtures[j].shape[1]))
+        block = mixtures[i] @ table @ mixtures[j].T
+        blocks[i][j] = block * sizes[i, j] / np.linalg.norm(block)
+        blocks[j][i] = blocks[i][j].T
+    return Truth(columns, features, blocks)
+
+
+def truths():
+    """Return each truth, by name."""
+    return {
+        "chain": made_up(nx.path_graph(24), 0.4),
+        "hubs": made_up(nx.disjoint_union_all([nx.star_graph(6)] * 4)),
+        "random": made_up(nx.gnm_random_graph(32, 48, 0)),
+        "noise": made_up(nx.empty_graph(24)),
+    }

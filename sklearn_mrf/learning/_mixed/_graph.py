@@ -1,0 +1,73 @@
+"""The graph search on a table whose rows are complete, or have been completed."""
+
+import numpy as np
+import pandas as pd
+
+from ..._utils.edges import symmetric_matrix
+from ..._utils.types import Bools, Ints
+from .._search import GraphSearch, Selected
+from ._regressions import LinearRegressions, MixedRegressions
+from ._terms import Terms
+
+
+def adjacency(edges: Ints, n_nodes: int) -> Bools:
+    """Return the matrix that marks some edges."""
+    return symmetric_matrix(edges, np.ones(len(edges), dtype=bool), n_nodes)
+
+
+class MixedSearch:
+    """Searches among sorted pairs of columns that vary. Each goes on from the last.
+
+    Any ``given`` pairs count as edges whatever the search makes of them.
+    """
+
+    def __init__(
+        self, pairs: Ints, n_nodes: int, fdr: float, given: Bools | None = None
+    ) -> None:
+        self._pairs = pairs
+        self._n_nodes = n_nodes
+        self._search = GraphSearch(pairs, n_nodes, fdr)
+        self._given = np.zeros(len(pairs), dtype=bool) if given is None else given
+        self._chosen = np.zeros(len(pairs), dtype=bool)
+        self._selected: Selected | None = None
+
+    @property
+    def edges(self) -> Ints:
+        """The pairs that are edges so far."""
+        return self._pairs[self._chosen | self._given]
+
+    @property
+    def path(self) -> pd.DataFrame | None:
+        """The steps so far."""
+        return self._selected and self._selected.path
+
+    def _run(self, regressions: LinearRegressions) -> int:
+        """Search, and return the number of pairs that changed."""
+        found = self._search(regressions, self._chosen)
+        n_changed = np.count_nonzero((found.chosen != self._chosen) & ~self._given)
+        self._selected = self._selected.then(found) if self._selected else found
+        self._chosen = found.chosen
+        return int(n_changed)
+
+    def outline(self, terms: Terms) -> None:
+        """Find a first graph by least squares, which spares the search most steps."""
+        if self._given.all():
+            return
+        regressions = LinearRegressions(terms)
+        if not terms.table.observed.independent:
+            empty = adjacency(self._pairs[:0], self._n_nodes)
+            regressions.effects = MixedRegressions(terms, empty).effects_on(empty)
+        self._run(regressions)
+
+    def refine(self, terms: Terms) -> int:
+        """Judge each pair by its nodes' own regressions, and count those that change.
+
+        Any gaps must have been drawn under a model of the present graph.
+        """
+        if self._given.all():
+            return 0
+        graph = adjacency(self.edges, self._n_nodes)
+        regressions = MixedRegressions(terms, graph)
+        if not terms.table.observed.independent:
+            regressions.effects = regressions.effects_on(graph)
+        return self._run(regressions)

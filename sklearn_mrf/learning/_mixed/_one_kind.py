@@ -1,0 +1,64 @@
+"""The graphs of tables that another family can search by itself, and faster."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._utils.types import MISSING, Ints
+from .._binary import STRUCTURE_LEARNERS, BinaryData, learn_structure
+from .._gaussian import (
+    GAUSSIAN_LEARNERS,
+    GaussianData,
+    NoSolutionError,
+    standardise_rows,
+)
+from .._learner import Fit
+from .._settings import PathSettings
+from ._data import MixedData
+from ._graph import adjacency
+
+
+def _design(data: MixedData) -> dict[str, Any]:
+    fields = "weights", "names", "groups", "sampling", "copies"
+    return {field: getattr(data, field) for field in fields}
+
+
+def _binary_graph(data: MixedData, pairs: Ints, settings: PathSettings) -> Fit[Ints]:
+    lowest = np.nanmin(data.rows, axis=0)
+    codes = np.where(np.isnan(data.rows), MISSING, data.rows > lowest)
+    table = BinaryData(codes.astype(np.int8, order="C"), **_design(data))
+    fit = learn_structure(STRUCTURE_LEARNERS["stepwise"], table, pairs, settings)
+    return Fit(fit.model.edges[fit.model.edge_weights != 0], path=fit.path)
+
+
+def _gaussian_graph(data: MixedData, pairs: Ints, settings: PathSettings) -> Fit[Ints]:
+    rows = GaussianData(np.ascontiguousarray(data.values.T), **_design(data))
+    table = standardise_rows(rows, True, 0.0)
+    p = data.n_nodes
+    allowed = None if len(pairs) == p * (p - 1) // 2 else adjacency(pairs, p)
+    fit = GAUSSIAN_LEARNERS["stepwise"].fit(table.data, allowed, settings)
+    is_edge = np.triu(table.restore_network(fit.model), 1) != 0
+    return Fit(np.argwhere(is_edge), path=fit.path)
+
+
+def graph_of_one_kind(
+    data: MixedData, pairs: Ints, settings: PathSettings
+) -> Fit[Ints] | None:
+    """Return the edges, if the columns are all binary or all continuous.
+
+    Every column must vary.
+    """
+    own = PathSettings(
+        fdr=settings.fdr,
+        keeps_path=settings.keeps_path,
+        max_memory=settings.max_memory,
+        n_jobs=settings.n_jobs,
+    )
+    if (data.n_levels == 2).all():
+        return _binary_graph(data, pairs, own)
+    if data.n_levels.any():
+        return None
+    try:
+        return _gaussian_graph(data, pairs, own)
+    except NoSolutionError:
+        return None

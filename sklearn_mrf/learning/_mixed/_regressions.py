@@ -1,0 +1,255 @@
+"""What each pair is worth to a node of any kind, for the graph search.
+
+A pair enters and stays by one statistic: its score in the regression that lacks it.
+Unlike Wald's, that does not collapse under separation. A block of several weights is
+worth the chi-square on one degree of freedom that has the same tail.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import chdtrc, gammaln, ndtri_exp
+
+from ..._kernels.mixed_worths import block_squares, whiten
+from ..._utils.types import TINY, Bools, Floats, Ints
+from .._design import design_effects, unit_totals
+from .._pairs import shared_counts
+from .._search import Regressions
+from ._node_fits import NodeFit, regress
+from ._terms import DETERMINED, Terms
+
+Nodes = NDArray[np.int32]
+
+# No edge costs much less, so a pair whose rough worth is below this needs no other.
+_NEGLIGIBLE = 4.0
+# No edge costs half as much, so a Wald statistic beyond this needs no second look.
+_BEYOND_DOUBT = 60.0
+# Below this chance, a chi-square's tail is taken from its asymptotic form.
+_FAR_TAIL = 1e-200
+
+
+def on_one_degree(statistics: Floats, degrees: Ints) -> Floats:
+    """Return the chi-squares on 1 degree of freedom with the same tails as these."""
+    several = (degrees > 1) & (statistics > 0)
+    if not several.any():
+        return statistics
+    tails = chdtrc(degrees[several], statistics[several])
+    logs = np.log(tails.clip(_FAR_TAIL))
+    if (far := tails < _FAR_TAIL).any():
+        half = statistics[several][far] / 2
+        power = degrees[several][far] / 2 - 1
+        density = power * np.log(half) - half - gammaln(power + 1)
+        logs[far] = density - np.log1p(-power / half)
+    worths = statistics.copy()
+    worths[several] = ndtri_exp(logs - np.log(2)) ** 2
+    return worths
+
+
+def _deviances(squares: Floats, n_correlations: Ints | int) -> Floats:
+    """Return a row's deviance, from a sum of squared canonical correlations."""
+    count = np.maximum(n_correlations, 1)
+    return -count * np.log(np.maximum(1 - squares / count, DETERMINED))
+
+
+class _Evidence(NamedTuple):
+    """A score statistic over the node's sample size, and the candidate's rank."""
+
+    square: float
+    rank: int
+    #: The share of the statistic that can be believed.
+    trust: float = 1.0
+
+
+class LinearRegressions(Regressions):
+    """Least squares for the features of every node, whose cost does not grow with n.
+
+    The graph is only a start: a discrete node's means are not linear.
+    """
+
+    def __init__(self, terms: Terms) -> None:
+        observed = terms.table.observed
+        self.terms = terms
+        self.n_samples = observed.total
+        self.names = observed.names
+        self.signatures = terms.squared_correlations.sum(axis=1)
+        self.counts = shared_counts(~np.isnan(observed.rows), observed)
+        #: Each pair's design effect.
+        self.effects = np.ones(self.counts.shape)
+
+    def _rough(
+        self, scores: Floats, explained: Floats, nodes: Nodes
+    ) -> tuple[Floats, Ints]:
+        """Return the candidates' sums of squared partial correlations, and ranks."""
+        terms = self.terms
+        blocks = terms.starts[nodes], terms.widths[nodes]
+        return block_squares(scores, terms.covariance, explained, *blocks, DETERMINED)
+
+    def _explained(self, neighbours: Ints) -> tuple[Floats, Floats]:
+        """Return the neighbours' whitener, and its covariances with every feature."""
+        positions = self.terms.positions(neighbours)
+        rows = self.terms.covariance[positions]
+        whitener = whiten(rows[:, positions], DETERMINED)
+        return whitener, whitener @ rows
+
+    def _scaled(
+        self,
+        node: int,
+        candidates: Nodes,
+        linked: Bools,
+        deviances: Floats,
+        ranks: Ints,
+    ) -> Floats:
+        """Return the worths, given the deviances for each row that shows the node."""
+        widths = self.terms.widths
+        counts = self.counts[node, candidates]
+        # Bartlett's correction, on the rows that show the pair.
+        n_others = widths[candidates[linked]].sum() - linked * widths[candidates]
+        freedom = counts - 1 - n_others - (widths[node] + ranks) / 2
+        statistics = deviances * freedom / self.effects[node, candidates]
+        statistics *= self.counts[node, node] / counts.clip(TINY)
+        worths = on_one_degree(statistics, widths[node] * ranks)
+        return np.where((freedom > 0) & (ranks > 0), worths, -np.inf)
+
+    def worths(self, node: int, candidates: Nodes, linked: Bools) -> Floats:
+        terms = self.terms
+        neighbours = candidates[linked].astype(np.int64)
+        own = slice(terms.starts[node], terms.starts[node + 1])
+        root, explained = self._explained(neighbours)
+        left = terms.covariance[own] - explained[:, own].T @ explained
+        whitener = whiten(left[:, own] + DETERMINED * np.eye(len(left)), 0)
+        squares, ranks = self._rough(whitener @ left, explained, candidates)
+        deviances = _deviances(squares, np.minimum(ranks, len(left)))
+
+        widths = terms.widths[neighbours]
+        slopes = whitener @ explained[:, own].T @ root
+        firsts = widths.cumsum() - widths
+        losses, ranks[linked] = block_squares(
+            slopes, root.T @ root, root[:0], firsts, widths, DETERMINED
+        )
+        count = np.minimum(widths, len(left))
+        deviances[linked] = count * np.log1p(losses / count)
+        return self._scaled(node, candidates, linked, deviances, ranks)
+
+
+class MixedRegressions(LinearRegressions):
+    """Each node's own kind of regression, on the rows that show it.
+
+    ``guide`` marks the edges of the model under which any gaps were drawn.
+    """
+
+    def __init__(self, terms: Terms, guide: Bools) -> None:
+        super().__init__(terms)
+        self._guide = guide
+        self._has_gaps = not terms.table.observed.complete
+        #: Each discrete node's last fit: its terms, levels' own terms and slopes.
+        self._starts: dict[int, tuple[Ints, Floats, Floats]] = {}
+        self._stand_ins: dict[tuple[int, int], Floats] = {}
+
+    def regress(self, node: int, neighbours: Ints) -> NodeFit:
+        """Return the regression of a node on some others."""
+        if not self.terms.is_discrete[node]:
+            return regress(self.terms, node, neighbours)
+        positions = np.append(-1, self.terms.positions(neighbours))
+        start = None
+        if node in self._starts:
+            known, own, slopes = self._starts[node]
+            start = own, slopes @ (known[:, None] == positions)
+        fit = regress(self.terms, node, neighbours, start)
+        self._starts[node] = positions, fit.own, fit.slopes
+        return fit
+
+    def _features(self, candidate: int, node: int) -> Floats:
+        """Return a candidate's features, and at its gaps their means without the node.
+
+        Draws would add noise there, and repeat the guide's edge. Leaving those rows out
+        would bias the test where the gaps depend on the node and on a third column.
+        """
+        features = self.terms.of(candidate)
+        if not self._has_gaps or not (gaps := self.terms.gaps[candidate]).any():
+            return features
+        key = candidate, node if self._guide[candidate, node] else candidate
+        if key not in self._stand_ins:
+            others = np.flatnonzero(self._guide[candidate])
+            fit = self.regress(candidate, others[others != node])
+            self._stand_ins[key] = fit.means()[:, gaps]
+        features = features.copy()
+        features[:, gaps] = self._stand_ins[key]
+        return features
+
+    def _gap_factor(self, moves: Floats, weights: Floats, in_guide: bool) -> float:
+        """Return the factor on a statistic for the gaps in the node's neighbours.
+
+        The observed cells hold a share c of the information. Over m draws
+        a score's variance is ``c + (1 - c) / m`` of the usual. An edge of the guide has
+        also been repeated in the draws, until its score grew by ``1 / c``.
+        """
+        share, noise = self.terms.table.information(moves, weights)
+        return (share**2 if in_guide else 1) / max(share + noise, TINY)
+
+    def _evidence(self, fit: NodeFit, node: int, candidate: int) -> _Evidence:
+        """Return the score test of a candidate, in a regression that lacks it."""
+        features = fit.projected(self._features(candidate, node))
+        spread = (features * fit.loads) @ features.T
+        whitener = whiten(spread, DETERMINED * fit.total)
+        scores = fit.scores @ features.T @ whitener.T
+        statistic = np.vdot(scores, scores)
+        shifts = np.dot(fit.whitener.T @ scores @ whitener, features)
+        trust = fit.trust(shifts, statistic)
+        if self._has_gaps:
+            moves = np.einsum("ar,ar->r", shifts, fit.residuals)
+            trust *= self._gap_factor(moves, fit.weights, self._guide[node, candidate])
+        return _Evidence(statistic / fit.total, len(whitener), trust)
+
+    def worths(self, node: int, candidates: Nodes, linked: Bools) -> Floats:
+        terms = self.terms
+        neighbours = candidates[linked].astype(np.int64)
+        fit = self.regress(node, neighbours)
+        scores = terms.products(fit.scores) / fit.total
+        squares, ranks = self._rough(scores, self._explained(neighbours)[1], candidates)
+
+        # A candidate's gaps dilute its rough statistic by the share that they hide.
+        diluted = self.counts[node, candidates] / fit.total
+        rough = self._scaled(node, candidates, linked, squares, ranks)
+        for k in np.flatnonzero((rough > _NEGLIGIBLE * diluted) & ~linked):
+            square, ranks[k], trust = self._evidence(fit, node, candidates[k])
+            squares[k] = square * trust
+
+        widths = terms.widths[neighbours]
+        firsts = 1 + widths.cumsum() - widths
+        slopes = fit.standard_slopes
+        walds, ranks[linked] = block_squares(
+            slopes, fit.inverse, slopes[:0], firsts, widths, 0
+        )
+        # These stand only where they are far above any price, despite any gaps.
+        walds *= diluted[linked] * diluted[linked].min(initial=1) / fit.total
+        squares[linked] = walds if fit.is_logistic else walds / (1 + walds)
+        is_plain = (
+            self._scaled(node, candidates, linked, squares, ranks) > _BEYOND_DOUBT
+        )
+        for k, first, width in zip(np.flatnonzero(linked), firsts, widths, strict=True):
+            block = slice(first, first + width)
+            other = candidates[k]
+            if not (is_plain[k] and fit.is_regular(block, terms.reaches[other])):
+                square, ranks[k], trust = self._evidence(
+                    fit.without(block), node, other
+                )
+                squares[k] = square * trust
+        deviances = squares if fit.is_logistic else _deviances(squares, 1)
+        return self._scaled(node, candidates, linked, deviances, ranks)
+
+    def effects_on(self, graph: Bools) -> Floats:
+        """Return each pair's design effect, from the residuals on a graph.
+
+        A node of several features is judged by the mixture that varies most between
+        the units, since that one would turn into false edges.
+        """
+        table = self.terms.table
+        residuals = np.zeros(table.observed.rows.shape)
+        for node, row in enumerate(graph):
+            fit = self.regress(node, np.flatnonzero(row))
+            lines = table.row_means(fit.scores / self.terms.data.frequencies.clip(TINY))
+            if len(lines):
+                totals = unit_totals(lines.T, table.observed)
+                residuals[:, node] = np.linalg.eigh(totals.T @ totals)[1][:, -1] @ lines
+        return np.asarray(design_effects(residuals, table.observed))

@@ -15,7 +15,8 @@ cdef enum:
 
 cdef enum:
     MAX_GREEDY_WIDTH = 63  # twice what any table can have, so it only cuts off the hopeless
-    TOO_WIDE = 4096  # above any fill-in count of a node within MAX_GREEDY_WIDTH
+    MAX_FILL_WEIGHT = 1 << 18
+    TOO_WIDE = 1 << 30  # above any fill-in of a node within MAX_GREEDY_WIDTH
     MAX_MIN_FILL_NODES = 20000  # past this, counting fill-in takes too long
     # Roughly what a search costs a node, in table entries: a quick one, and min-fill.
     QUICK_SEARCH_COST = 8
@@ -293,6 +294,13 @@ cdef double _clique_cells(Search* search, int v) noexcept nogil:
     return cells
 
 
+cdef inline int _fill_weight(const Search* search, int a, int b) noexcept nogil:
+    """Return what joining two nodes adds to the fill-in: the cells of their table."""
+    if search.levels == NULL:
+        return 1
+    return <int>min(<double>search.levels[a] * search.levels[b], <double>MAX_FILL_WEIGHT)
+
+
 cdef void _rescore(Search* search, int v, bint by_fill, int max_width) noexcept nogil:
     """Score a node by its degree, or by its fill-in: its neighbours' unjoined pairs."""
     cdef Node* node = &search.nodes[v]
@@ -304,7 +312,8 @@ cdef void _rescore(Search* search, int v, bint by_fill, int max_width) noexcept 
         node.score = 0
         for a in range(node.degree):
             for b in range(a):
-                node.score += not _joined(search, node.neighbours[a], node.neighbours[b])
+                if not _joined(search, node.neighbours[a], node.neighbours[b]):
+                    node.score += _fill_weight(search, node.neighbours[a], node.neighbours[b])
     elif search.levels:
         node.score = <int>(PARTS_OF_A_BIT * log2(_clique_cells(search, v)))
     else:
@@ -324,7 +333,7 @@ cdef void _credit_shared(Search* search, int a, int b) noexcept nogil:
             and search.nodes[v].score < TOO_WIDE
             and _joined(search, v, b)
         ):
-            search.nodes[v].score -= 1
+            search.nodes[v].score -= _fill_weight(search, a, b)
             _settle(search, v)
 
 

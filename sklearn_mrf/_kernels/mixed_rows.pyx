@@ -25,14 +25,14 @@ from .mixed_tree cimport (
     Chances, Discrete, Pass, Tree, draw_level, draw_states, exponentiate, pass_down,
     pass_up, plan_tree,
 )
-from .particles cimport effective_share, run_particles
+from .particles cimport add_picked_rows, effective_share, run_particles
 from .random cimport next_uniform, substream
 from .signals cimport allow_interrupt
 
 cdef enum:
     OUTSIDE = -1  # the place of a node that is not in the current component
     # Reweighted draws answer for an observed cell if this share of them stays effective.
-    LEAST_EFFECTIVE_PERCENT = 50
+    LEAST_EFFECTIVE_PERCENT = 25
 
 
 cdef struct Link:
@@ -651,9 +651,7 @@ cdef class MixedRows:
         for arc in range(self.starts[node], self.starts[node + 1]):
             other = self.neighbours[arc]
             if isnan(self.row[other]):
-                reliable = reliable and not isnan(draws[other]) and self._allows_all(node, arc)
-                for k in range(size if reliable else 0):
-                    self._add_arc(node, arc, draws[k * self.n + other], fields + k * width)
+                reliable = reliable and self._add_draws(node, arc, draws + other, fields)
         for k in range(size):
             field = fields + k * width
             if precision:
@@ -677,12 +675,26 @@ cdef class MixedRows:
         allow_interrupt(&self.work)
         return reliable
 
-    cdef bint _allows_all(self, int node, int64_t arc) noexcept nogil:
-        cdef const double* table = self._link(node, arc).table
-        cdef int64_t cell
-        for cell in range(self._width(node) * self._width(self.neighbours[arc])):
-            if table[cell] == -INFINITY:
+    cdef bint _add_draws(
+        self, int node, int64_t arc, const double* draws, double* fields
+    ) except -1 nogil:
+        """Add a gap's terms in each completion; return False if it has forbidden ones."""
+        cdef int64_t width = self._width(node)
+        cdef int64_t n_far = self.n_levels[self.neighbours[arc]]
+        cdef double* table = take_doubles(&self.arena, n_far * width)
+        cdef Py_ssize_t k
+        if isnan(draws[0]):
+            return False
+        if not n_far:
+            for k in range(self.n_particles):
+                self._add_arc(node, arc, draws[k * self.n], fields + k * width)
+            return True
+        for k in range(n_far):
+            self._add_arc(node, arc, k, table + k * width)
+        for k in range(n_far * width):
+            if table[k] == -INFINITY:
                 return False
+        add_picked_rows(fields, self.n_particles, width, table, draws, self.n)
         return True
 
     cdef int _complete(self, Py_ssize_t n_draws, double* draws) except -1 nogil:

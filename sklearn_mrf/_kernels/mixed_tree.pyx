@@ -5,7 +5,7 @@ stored. A clique's table, which is larger by the node's levels, is formed a bloc
 time whenever it is needed.
 """
 
-from libc.math cimport INFINITY, exp, log, log2
+from libc.math cimport INFINITY, log, log2
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from .arena cimport (
@@ -14,6 +14,10 @@ from .arena cimport (
 )
 from .elimination cimport Cost, Graph, choose_weighted_order
 from .signals cimport allow_interrupt
+
+
+cdef extern from "particles.h" nogil:
+    void exponentials(double* values, Py_ssize_t n)
 
 cdef enum:
     MAX_WIDTH = 62  # the orders' costs are exact up to here
@@ -136,17 +140,19 @@ cdef inline double _largest(const double* values, Py_ssize_t n) noexcept nogil:
 cdef double exponentiate(double* values, Py_ssize_t n) noexcept nogil:
     """Turn log weights into chances, in place, and return the log of their total."""
     cdef double peak = _largest(values, n)
-    cdef double total = 0
+    cdef double total, scale
     cdef Py_ssize_t k
     if peak == -INFINITY:
         for k in range(n):
             values[k] = 0
         return peak
     for k in range(n):
-        values[k] = exp(values[k] - peak)
-        total += values[k]
+        values[k] -= peak
+    exponentials(values, n)
+    total = _total(values, n)
+    scale = 1 / total
     for k in range(n):
-        values[k] /= total
+        values[k] *= scale
     return peak + log(total)
 
 
@@ -164,8 +170,8 @@ cdef const double* _scaled(
     for k in range(n):
         table[k] = logs[k] - peak
     if not clique.in_logs:
+        exponentials(table, n)
         for k in range(n):
-            table[k] = exp(table[k])
             if logs[k] > -INFINITY:
                 least = min(least, table[k])
         clique.least *= least
@@ -365,10 +371,10 @@ cdef void _fill_block(Clique* clique) noexcept nogil:
                 _gather(clique, factor, level, row)
 
 
-cdef void _sum_out(const Clique* clique, Algebra algebra, double* message) noexcept nogil:
+cdef void _sum_out(Clique* clique, Algebra algebra, double* message) noexcept nogil:
     """Reduce each column of the block to an entry of the message."""
     cdef int64_t n_columns = clique.n_columns
-    cdef const double* row
+    cdef double* row
     cdef double total
     cdef int64_t column
     cdef int level
@@ -383,12 +389,17 @@ cdef void _sum_out(const Clique* clique, Algebra algebra, double* message) noexc
             for column in range(n_columns):
                 message[column] = max(message[column], row[column])
     if algebra == LOGS:
+        for level in range(clique.n_levels):
+            row = clique.block + level * n_columns
+            for column in range(n_columns):
+                if message[column] > -INFINITY:
+                    row[column] -= message[column]
+        exponentials(clique.block, clique.n_levels * n_columns)
         for column in range(n_columns):
-            if message[column] > -INFINITY:
-                total = 0
-                for level in range(clique.n_levels):
-                    total += exp(clique.block[level * n_columns + column] - message[column])
-                message[column] += log(total)
+            total = 0
+            for level in range(clique.n_levels):
+                total += clique.block[level * n_columns + column]
+            message[column] += log(total)
 
 
 cdef double _normalise(Pass* run, int t) noexcept nogil:
@@ -491,7 +502,8 @@ cdef void _share_block(Clique* clique, const double* ratios, double* fixed_sums)
         sums = fixed_sums + level * n_columns
         if clique.in_logs:
             for column in range(n_columns):
-                row[column] = exp(row[column] + ratios[column])
+                row[column] += ratios[column]
+            exponentials(row, n_columns)
         else:
             for column in range(n_columns):
                 row[column] *= ratios[column]

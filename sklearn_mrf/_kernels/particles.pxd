@@ -12,8 +12,29 @@ from libc.string cimport memcpy
 from .arena cimport Arena, take, take_doubles, take_int32
 from .elimination cimport Graph
 from .mixed_tree cimport Chances, Discrete, draw_level, exponentiate
-from .random cimport next_below, next_uniform
+from .random cimport LANES, next_below, next_uniform
 from .signals cimport allow_interrupt
+
+
+cdef extern from "particles.h" nogil:
+    enum: LEVEL_LANES
+
+    ctypedef struct Update:
+        int n_levels, padded, degree
+        const int32_t* neighbours
+        float** rows
+        const float* base
+        float beta
+        float* weights
+
+    void update_particles(
+        const Update* update, int node, int32_t* states, Py_ssize_t n_nodes,
+        Py_ssize_t n_particles, uint64_t* random, double* sums,
+    )
+    void add_picked_rows(
+        double* fields, Py_ssize_t n_rows, Py_ssize_t width, const double* table,
+        const double* draws, Py_ssize_t stride,
+    )
 
 cdef enum:
     # A forbidden pair costs this instead, so that particles can find their way out.
@@ -21,6 +42,7 @@ cdef enum:
     PILOT_SHARE = 4  # one particle in so many helps to find q
     PILOT_SWEEPS = 4
     KEPT_PERCENT = 90  # each rise in beta keeps this share of the particles effective
+    RISE_PERCENT = 70  # what is left of a rise that was too large
     MAX_RISES = 1000
     FINAL_SWEEPS = 2
     LEVEL_WORK = 20
@@ -30,34 +52,50 @@ cdef struct Swarm:
     const Discrete* model
     Py_ssize_t size
     int32_t* states  # a row a particle
-    double** rows    # each arc's table, with a row for each level of its far end
+    float** rows     # as in `Update`, for all arcs
     double* start    # log q, in the layout of `own`
-    double* weights  # work space for one node
+    float* space     # for one node's base and weights
     uint64_t* random
     double work
+
+
+cdef inline int64_t _padded(int64_t n_levels) noexcept nogil:
+    return (n_levels + LEVEL_LANES - 1) // LEVEL_LANES * LEVEL_LANES
+
+
+cdef inline double _pair_term(
+    const Discrete* model, int node, int64_t arc, int64_t near, int64_t far
+) noexcept nogil:
+    """Return an edge's log potential at a level of a node and one of its neighbour."""
+    cdef int other = model.graph.neighbours[arc]
+    cdef const double* table = model.tables + model.table_starts[model.edge_of[arc]]
+    cdef double term
+    if node < other:
+        term = table[near * model.levels[other] + far]
+    else:
+        term = table[far * model.levels[node] + near]
+    return term if term > -INFINITY else -<double>FORBIDDEN_COST
 
 
 cdef inline int _open_swarm(Swarm* swarm, Arena* arena) except -1 nogil:
     cdef const Discrete* model = swarm.model
     cdef const Graph* graph = &model.graph
-    cdef const double* table
-    cdef int64_t arc, near, far, n_near, n_far, cell
+    cdef int64_t arc, near, far, padded, n_far
+    cdef int64_t widest = 0
     cdef int node
     swarm.start = take_doubles(arena, model.own_starts[graph.n])
-    swarm.weights = take_doubles(arena, model.own_starts[graph.n])
-    swarm.rows = <double**>take(arena, graph.starts[graph.n], sizeof(double*))
     for node in range(graph.n):
-        n_near = model.levels[node]
+        widest = max(widest, _padded(model.levels[node]))
+    swarm.space = <float*>take(arena, (LANES + 1) * widest, sizeof(float))
+    swarm.rows = <float**>take(arena, graph.starts[graph.n], sizeof(float*))
+    for node in range(graph.n):
+        padded = _padded(model.levels[node])
         for arc in range(graph.starts[node], graph.starts[node + 1]):
             n_far = model.levels[graph.neighbours[arc]]
-            table = model.tables + model.table_starts[model.edge_of[arc]]
-            swarm.rows[arc] = take_doubles(arena, n_near * n_far)
+            swarm.rows[arc] = <float*>take(arena, n_far * padded, sizeof(float))
             for far in range(n_far):
-                for near in range(n_near):
-                    cell = near * n_far + far if node < graph.neighbours[arc] else far * n_near + near
-                    swarm.rows[arc][far * n_near + near] = (
-                        table[cell] if table[cell] > -INFINITY else -<double>FORBIDDEN_COST
-                    )
+                for near in range(model.levels[node]):
+                    swarm.rows[arc][far * padded + near] = _pair_term(model, node, arc, near, far)
     return 0
 
 
@@ -65,31 +103,36 @@ cdef inline int _sweep(Swarm* swarm, Py_ssize_t size, double beta, double* sums)
     """Redraw each node of the first particles, and add its chances to any ``sums``."""
     cdef const Discrete* model = swarm.model
     cdef const Graph* graph = &model.graph
-    cdef double* weights = swarm.weights
-    cdef const double* row
-    cdef int32_t* state
-    cdef int64_t arc, first
-    cdef Py_ssize_t particle
-    cdef int node, level, n_levels
+    cdef const double* own
+    cdef Update update
+    cdef double peak
+    cdef int64_t first
+    cdef int node, level
     for node in range(graph.n):
-        n_levels = model.levels[node]
         first = model.own_starts[node]
-        for particle in range(size):
-            state = swarm.states + particle * graph.n
-            memcpy(weights, model.own + first, n_levels * sizeof(double))
-            for arc in range(graph.starts[node], graph.starts[node + 1]):
-                row = swarm.rows[arc] + state[graph.neighbours[arc]] * n_levels
-                for level in range(n_levels):
-                    weights[level] += row[level]
-            if beta < 1:
-                for level in range(n_levels):
-                    weights[level] = beta * weights[level] + (1 - beta) * swarm.start[first + level]
-            exponentiate(weights, n_levels)
-            state[node] = draw_level(weights, n_levels, swarm.random)
-            if sums:
-                for level in range(n_levels):
-                    sums[first + level] += weights[level]
-        swarm.work += size * n_levels * (LEVEL_WORK + graph.starts[node + 1] - graph.starts[node])
+        own = model.own + first
+        update = Update(
+            n_levels=model.levels[node],
+            padded=_padded(model.levels[node]),
+            degree=graph.starts[node + 1] - graph.starts[node],
+            neighbours=graph.neighbours + graph.starts[node],
+            rows=swarm.rows + graph.starts[node],
+            base=swarm.space,
+            beta=beta,
+            weights=swarm.space + _padded(model.levels[node]),
+        )
+        # Single precision is enough for what is left once the peak is taken out.
+        peak = -INFINITY
+        for level in range(update.n_levels):
+            peak = max(peak, own[level])
+        for level in range(update.n_levels):
+            swarm.space[level] = -INFINITY
+            if own[level] > -INFINITY:
+                swarm.space[level] = beta * (own[level] - peak) + (1 - beta) * swarm.start[first + level]
+        update_particles(
+            &update, node, swarm.states, graph.n, size, swarm.random, sums + first if sums else NULL
+        )
+        swarm.work += size * update.padded * (LEVEL_WORK + update.degree)
         allow_interrupt(&swarm.work)
     return 0
 
@@ -124,21 +167,30 @@ cdef inline int _start_swarm(Swarm* swarm) except -1 nogil:
     return 0
 
 
-cdef inline double _log_ratio(const Swarm* swarm, const int32_t* state) noexcept nogil:
-    """Return the log of a state's potential over q."""
+cdef inline void _log_ratios(const Swarm* swarm, double* ratios) noexcept nogil:
+    """Write the log of each particle's potential over q."""
     cdef const Discrete* model = swarm.model
     cdef const Graph* graph = &model.graph
-    cdef double total = 0
-    cdef int64_t arc, cell
-    cdef int node, other
-    for node in range(graph.n):
-        cell = model.own_starts[node] + state[node]
-        total += model.own[cell] - swarm.start[cell]
+    cdef Py_ssize_t n = graph.n
+    cdef const int32_t* near
+    cdef const int32_t* far
+    cdef const float* table
+    cdef int64_t arc, cell, padded
+    cdef Py_ssize_t k
+    cdef int node
+    for k in range(swarm.size):
+        ratios[k] = 0
+    for node in range(n):
+        near = swarm.states + node
+        padded = _padded(model.levels[node])
+        for k in range(swarm.size):
+            cell = model.own_starts[node] + near[k * n]
+            ratios[k] += model.own[cell] - swarm.start[cell]
         for arc in range(graph.starts[node], graph.starts[node + 1]):
-            other = graph.neighbours[arc]
-            if other < node:
-                total += swarm.rows[arc][state[other] * model.levels[node] + state[node]]
-    return total
+            far = swarm.states + graph.neighbours[arc]
+            table = swarm.rows[arc]
+            for k in range(swarm.size if far < near else 0):
+                ratios[k] += table[far[k * n] * padded + near[k * n]]
 
 
 cdef inline double effective_share(const double* weights, Py_ssize_t size) noexcept nogil:
@@ -198,14 +250,15 @@ cdef inline double run_particles(
     cdef int32_t* old = take_int32(arena, size * n)
     cdef double log_z = 0
     cdef double left = 1  # of beta
-    cdef double rise, log_total
+    cdef double rise, log_total, total
+    cdef double* sums
+    cdef int node
     cdef Py_ssize_t k
     cdef int n_rises = 0
     _open_swarm(&swarm, arena)
     _start_swarm(&swarm)
     while left > 0:
-        for k in range(size):
-            ratios[k] = _log_ratio(&swarm, states + k * n)
+        _log_ratios(&swarm, ratios)
         n_rises += 1
         rise = left
         while True:
@@ -214,13 +267,18 @@ cdef inline double run_particles(
             log_total = exponentiate(weights, size)
             if n_rises == MAX_RISES or not 100 * effective_share(weights, size) < KEPT_PERCENT:
                 break
-            rise *= 0.7
+            rise *= RISE_PERCENT / 100.0
         log_z += log_total - log(size)
         left -= rise
         _resample(&swarm, weights, old)
         _sweep(&swarm, size, 1 - left, NULL)
     for k in range(FINAL_SWEEPS):
         _sweep(&swarm, size, 1, chances.nodes)
-    for k in range(model.own_starts[n]):
-        chances.nodes[k] /= FINAL_SWEEPS * size
+    for node in range(n):
+        sums = chances.nodes + model.own_starts[node]
+        total = 0
+        for k in range(model.levels[node]):
+            total += sums[k]
+        for k in range(model.levels[node]):
+            sums[k] /= total
     return log_z if _count_pairs(&swarm, chances) else -INFINITY

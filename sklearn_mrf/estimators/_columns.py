@@ -1,5 +1,6 @@
 """Sorting the columns of any container into numbers and words."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -97,7 +98,7 @@ def _read_column(column: pd.Series, j: int, types: ColumnTypes) -> Floats:
 
 
 def _is_blank(number: float | None) -> bool:
-    return number is not None and np.isnan(number)
+    return number is not None and math.isnan(number)
 
 
 def declared_levels(dtype: Any) -> Levels:
@@ -117,7 +118,7 @@ def _words(
     """Sort a column's distinct values by their counts, and drop the blank ones."""
     counts = np.bincount(places[places >= 0], minlength=len(values))
     commonest_first = np.argsort(-counts, kind="stable")
-    kept = [k for k in commonest_first if not _is_blank(numbers[k])]
+    kept = [k for k in commonest_first.tolist() if not _is_blank(numbers[k])]
     new_places = np.full(len(values) + 1, -1)
     new_places[kept] = np.arange(len(kept))
     return Words([values[k] for k in kept], new_places[places], order)

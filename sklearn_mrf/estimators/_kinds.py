@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, time, timedelta
 from math import gcd
@@ -46,7 +46,7 @@ _FIRST_ROWS = 64
 _MOST_WORDS = 100
 _LEAST_IDENTIFIERS = 10
 _WRITTEN_DATE = re.compile(r"\s*\d{1,4}([-/.])\d{1,2}\1\d{1,4}([ T].*)?")
-_WRITTEN_AMOUNT = re.compile(r"\W{0,3}\d[\d.,' ]*\s*(%|[^\W\d]{1,4}|\W)?\s*")
+_WRITTEN_AMOUNT = re.compile(r"\W{0,3}\d[\d.,' ]*(?P<unit>[^\W\d]{1,4}|\W)?\s*")
 
 
 def decide_variables(
@@ -206,11 +206,11 @@ class _Column:
             return "binary" if len(levels) == 2 else "ordinal", levels
         if pair := yes_and_no(levels):
             return "binary", pair
+        self._refuse_identifier(levels)
         if not any(map(is_word, levels)):
             has_order = self.kind == "ordinal" or len(levels) == 2
             levels = _in_order(list(levels)) if has_order else levels
             return "binary" if len(levels) == 2 else "nominal", levels
-        self._refuse_identifier(list(levels))
         # astype("category") sorts by the alphabet, which says nothing of their order.
         if list(levels) == sorted(levels, key=str):
             self._refuse_unordered(levels)
@@ -226,8 +226,13 @@ class _Column:
         places = words.places[self.rows]
         counts = np.bincount(places[places >= 0], minlength=len(words.values))
         values = [words.values[k] for k in np.flatnonzero(counts)]
-        if self.kind in (None, "continuous") and any(map(_is_moment, values)):
-            self._refuse_dates(values)
+        if all(map(_is_moment, values)) and values:
+            if self.kind in (None, "continuous"):
+                self._refuse_dates(values)
+            return "ordinal", tuple(sorted(values))
+        # So many words need no closer look, which would take long.
+        if sum(map(is_word, values[: 4 * MAX_LEVELS])) > 3 * MAX_LEVELS:
+            self._refuse_identifier(values)
         odd = [value for value in values if is_word(value)]
         n_numbers = len(values) - len(odd)
         markers = [word for word in odd if is_marker(word, n_numbers > 0)]
@@ -238,14 +243,15 @@ class _Column:
         if not odd:
             numbers = [as_number(value) for value in words.values]
             return self._as_numbers(words.numbers(numbers)[self.rows])
-        if pair := yes_and_no(values):
+        # Beside yes and no, 1 and 0 are two more spellings of them.
+        if pair := yes_and_no([one for one in values if as_number(one) not in (0, 1)]):
             return "binary", pair
         is_mostly_numbers = n_numbers >= max(len(odd), 2)
         is_measured = is_mostly_numbers and n_numbers > MOST_ORDINAL
         if self.kind == "continuous" or (self.kind is None and is_measured):
             refuse_stray_words(odd, self.name)
         levels = _in_order(self._merged(values))
-        self._refuse_identifier(list(levels))
+        self._refuse_identifier(levels)
         self._refuse_unordered(levels)
         if self.kind is None and is_mostly_numbers:
             self.doubt(Doubt.WORDS_AMONG_NUMBERS, odd)
@@ -314,36 +320,38 @@ class _Column:
                 " categorical."
             )
 
-    def _refuse_identifier(self, levels: list[Any]) -> None:
-        """Refuse text whose values seldom recur, and say what it seems to be."""
-        words = self.cells.types.words.get(self.j)
-        if self.kind is not None or words is None:
-            return
-        places = words.places[self.rows]
-        n_shown = min(len(levels), len(words.values))
-        n_rows = np.count_nonzero(places >= 0)
-        seldom_recur = n_shown >= _LEAST_IDENTIFIERS and 2 * n_shown > n_rows
-        if len(levels) <= _MOST_WORDS and not seldom_recur:
+    def _refuse_identifier(self, levels: Sequence[Any]) -> None:
+        """Refuse labels that seldom recur, and say what they seem to be."""
+        if self.kind is not None or len(levels) <= MOST_ORDINAL:
             return
         shown = [str(level) for level in levels[:_FIRST_ROWS]]
+        amounts = [_WRITTEN_AMOUNT.fullmatch(text) for text in shown]
+        units = {match and (match["unit"] or "") for match in amounts}
+        if None not in units and len(units) == 1 and any(map(is_word, shown)):
+            raise ValueError(
+                f"Column {self.name} holds amounts as text, such as {levels[-1]!r}."
+                " Convert them to numbers, without any unit or decimal comma. If they"
+                f" are labels, pass kinds={{{self.name}: 'nominal'}}."
+            )
+        words = self.cells.types.words.get(self.j)
+        column = self.cells.values[:, self.j] if words is None else words.places
+        observed = column[self.rows]
+        observed = observed[observed >= 0 if words else ~np.isnan(observed)]
+        n_shown = min(len(levels), len(pd.unique(observed)))
+        seldom_recur = n_shown >= _LEAST_IDENTIFIERS and 2 * n_shown > len(observed)
+        if len(levels) <= _MOST_WORDS and not seldom_recur:
+            return
         if all(_WRITTEN_DATE.fullmatch(text) for text in shown):
             self._refuse_dates(levels)
-        opening = (
-            f"Column {self.name} has {len(levels)} different values in {n_rows} rows,"
-            f" such as {listing(map(repr, levels[:2]))}"
-        )
-        if all(_WRITTEN_AMOUNT.fullmatch(text) for text in shown):
-            raise ValueError(
-                f"{opening}. If they are amounts with a unit or a decimal comma,"
-                " convert them to numbers. If they are identifiers, drop it."
-            )
         raise ValueError(
-            f"{opening}, like an identifier or free text. Drop it, or pass it as"
-            " groups= if it names clusters of rows. If it is a variable, merge its rare"
-            f" levels, or insist by kinds={{{self.name}: 'nominal'}}."
+            f"Column {self.name} has {len(levels)} different values in {len(observed)}"
+            f" rows, such as {listing(map(repr, levels[:2]))}, like an identifier or"
+            " free text. Drop it, or pass it as groups= if it names clusters of rows."
+            " If it is a variable, merge its rare levels, or give its kind, as in"
+            f" kinds={{{self.name}: 'nominal'}}."
         )
 
-    def _refuse_dates(self, values: list[Any]) -> NoReturn:
+    def _refuse_dates(self, values: Sequence[Any]) -> NoReturn:
         raise ValueError(
             f"Column {self.name} holds dates or times, such as {values[0]!r}. Drop it,"
             " or turn it into an amount, such as (column - column.min()).dt.days, or"

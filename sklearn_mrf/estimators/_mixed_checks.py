@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._utils.messages import are_collected, list_nodes, warn
-from .._utils.types import MISSING, Floats, Ints
+from .._utils.types import MISSING, Floats, Ints, Names
 from ..learning._mixed import MixedData
 from ._collinear import binary_totals, determined_sets, nested_sets
 from ._diagnostics import (
@@ -74,7 +74,7 @@ def _warn_of_row_numbers(data: MixedData) -> None:
     """Name the measurements that are really the rows' numbers."""
     n_rows = len(data.rows)
     spans = np.ptp(data.rows, axis=0)
-    suspects = np.flatnonzero((spans == n_rows - 1) & (data.n_levels == 0))
+    suspects = np.flatnonzero((spans == n_rows - 1) & (data.n_levels == 0)).tolist()
     numbered = [j for j in suspects if (np.diff(np.sort(data.rows[:, j])) == 1).all()]
     if numbered and n_rows >= _LEAST_NUMBERED:
         warn(
@@ -83,11 +83,11 @@ def _warn_of_row_numbers(data: MixedData) -> None:
         )
 
 
-def warn_of_constants(data: MixedData, columns: Ints) -> None:
-    """Name columns that never vary."""
+def warn_of_constants(rows: Floats, columns: Ints, names: Names) -> None:
+    """Name columns that never vary. Those with gaps may be tick boxes."""
     if len(columns):
-        has_gaps = np.isnan(data.rows[:, columns]).any()
+        has_gaps = np.isnan(rows[:, columns]).any()
         warn(
-            f"Column {list_nodes(columns, data.names)} is constant, so it is isolated."
+            f"Column {list_nodes(columns, names)} is constant, so it is isolated."
             + (f" {TICK_ADVICE}" if has_gaps else "")
         )

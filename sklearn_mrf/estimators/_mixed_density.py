@@ -1,10 +1,11 @@
 """What a fitted mixed field says about rows."""
 
+from collections.abc import Callable
+from types import MethodType
 from typing import Any
 
 import numpy as np
 from sklearn import get_config
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .. import inference
@@ -23,10 +24,25 @@ from ._variables import MAX_LEVELS, States, Variables
 _RESERVED = 1e-8
 
 
-def _has_levels(estimator: "MixedDensity") -> bool:
-    if hasattr(estimator, "model_") and not estimator.model_.n_levels.any():
-        raise AttributeError("Every column is continuous, so none has probabilities.")
-    return True
+class _IfDiscrete:
+    """Makes a method exist only after a fit with discrete columns.
+
+    scikit-learn expects numbers from any ``predict_proba`` that it finds. Unlike its
+    ``available_if``, this still tells of an estimator that is not fitted.
+    """
+
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self._method = method
+
+    def __get__(self, estimator: Any, owner: Any = None) -> Callable[..., Any]:
+        if estimator is None:
+            return self._method
+        check_is_fitted(estimator, "model_")
+        if not estimator.model_.n_levels.any():
+            raise AttributeError(
+                "Every column is continuous, so none has probabilities. Use predict."
+            )
+        return MethodType(self._method, estimator)
 
 
 class MixedDensity(VisibleMixin, Density[MixedLearner]):
@@ -105,12 +121,15 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
         own = Container.of(X)
         setting = getattr(self, "_sklearn_output_config", {})
         wanted = setting.get("transform", get_config()["transform_output"])
-        if wanted == own.library or wanted not in ("pandas", "polars"):
+        if wanted not in ("pandas", "polars"):
+            # After a fit to an array, a frame's labels are not those of the output.
+            return self._container if self._container.library == "numpy" else own
+        if wanted == own.library:
             return own
         names = self.get_feature_names_out()
         return Container(wanted, names if wanted == "pandas" else dict.fromkeys(names))
 
-    @available_if(_has_levels)
+    @_IfDiscrete
     def predict_proba(self, X: Table) -> dict[Any, Floats]:
         """Return the chances of each discrete cell's levels, given the rest of its row.
 

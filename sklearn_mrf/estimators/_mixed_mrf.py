@@ -229,7 +229,7 @@ class MixedMRF(MixedDensity):
         cells = read_cells(self, X, reset=True)
         weights = read_weights(sample_weight, len(cells.values), X)
         self._variables = self._variables_of(cells, weights)
-        self._container = Container.of(X)._replace(index=None)
+        self._container = replace(Container.of(X), index=None)
         return self._variables.own_states(cells, weights)
 
     def _decide(
@@ -326,7 +326,7 @@ class MixedMRF(MixedDensity):
         floors = self._floors()
         # A class of a larger table, which comes with its floors, may well be constant.
         if np.ndim(floors) == 0:
-            warn_of_constants(data, self.constant_columns_)
+            warn_of_constants(rows, self.constant_columns_, self._names)
 
         least = least_variances(data, floors)
         data = stretched(data, least)

@@ -1,8 +1,9 @@
 """Writing a mixed model's states as a table, in the container and types of the user."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,8 @@ from ._columns import without_mask
 from ._variables import Variable, Variables
 
 
-class Container(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Container:
     """What a table is, apart from its cells."""
 
     #: "pandas", "polars" or "numpy".
@@ -32,11 +34,14 @@ class Container(NamedTuple):
             return cls("polars", dict(X.schema))
         return cls("numpy")
 
-    def holding(self, columns: list[Any]) -> Table:
-        """Return a table of these pandas arrays."""
+    def holding(self, columns: list[Any], rounds: bool) -> Table:
+        """Return a table of these arrays. ``rounds`` keeps integer columns whole."""
         if self.library == "polars":
             typed = zip(self.columns.items(), columns, strict=True)
-            series = [_polars_column(*named, column) for named, column in typed]
+            series = [
+                _polars_column(name, dtype, column, rounds)
+                for (name, dtype), column in typed
+            ]
             return import_module("polars").DataFrame(series)
         # Without its dtype, pandas would take a column of objects for one of text.
         cells = {
@@ -54,14 +59,17 @@ class Container(NamedTuple):
         return frame
 
 
-def _polars_column(name: str, dtype: Any, column: Any) -> Any:
+def _polars_column(name: str, dtype: Any, column: Any, rounds: bool) -> Any:
     """Return a polars column, of the given type if that holds the values."""
     polars = import_module("polars")
     series = polars.Series(name, column.tolist(), strict=False)
     if dtype is None or dtype == polars.Null:
         return series
     if series.dtype.is_float() and not dtype.is_float():
-        return series
+        # Integers with gaps were read as floats.
+        if not (dtype.is_integer() and (rounds or series.equals(series.round()))):
+            return series
+        series = series.round()
     with suppress(polars.exceptions.PolarsError):
         return series.cast(dtype)
     return series
@@ -130,7 +138,8 @@ def decode(
 ) -> Table:
     """Return complete states as a table. ``rounds`` keeps integer columns whole."""
     columns = zip(variables.columns, rows.T, strict=True)
-    return container.holding([_decoded(one, states, rounds) for one, states in columns])
+    decoded = [_decoded(one, states, rounds) for one, states in columns]
+    return container.holding(decoded, rounds)
 
 
 def fill(
@@ -154,4 +163,4 @@ def fill(
                 # A column of nothing but NaN has floats, whatever it stands for.
                 filled = _labels(cells, variable.dtype)
             columns.append(filled)
-    return container.holding(columns)
+    return container.holding(columns, rounds=True)

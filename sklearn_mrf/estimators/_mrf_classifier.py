@@ -30,6 +30,7 @@ from ._classes import ClassTable, Training, fullness, labelled
 from ._held_out import Trial
 from ._splits import is_fixed, read_splits, with_splits
 from ._table import read_cells, read_table
+from ._variables import Variables
 from ._weights import Design, labels_for_splitter, read_design, read_weights
 
 
@@ -99,6 +100,8 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
     """
 
     calibration_: Calibration | None
+    #: The kinds and levels of the columns, for a mixed density.
+    _variables: Variables
 
     def __init__(
         self,

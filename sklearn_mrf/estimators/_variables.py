@@ -79,7 +79,7 @@ class Variables:
     @property
     def labels(self) -> tuple[Any, ...]:
         """The columns' names, or else their positions."""
-        return self.names or tuple(range(len(self.columns)))
+        return tuple(self.names or range(len(self.columns)))
 
     def as_options(self) -> dict[str, Any]:
         """Return the options under which any part of the table is read the same way."""

@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike
 from .._utils.options import check_number, or_default
 from .._utils.types import Bools, Floats, Graph, Ints, Seed, Table
 from ..inference import MAX_MEMORY
-from ..learning import Fit, PathSettings
+from ..learning import PathSettings
 from ..learning._mixed import MIXED_LEARNERS, MixedData, MixedLearner
-from ..models import MixedModel
 from ._base import atomic
 from ._density import MarginKind, Purpose
 from ._diagnostics import refuse_matrix
@@ -330,7 +329,7 @@ class MixedMRF(MixedDensity):
 
         least = least_variances(data, floors)
         data = stretched(data, least)
-        fit = self._learn(learner, data, edges, self._seeded(settings))
+        fit = learner.fit(data, edges, self._seeded(settings))
         self.method_ = self._method
         self.alpha_ = fit.alpha
         self.l2_ = fit.l2
@@ -344,17 +343,6 @@ class MixedMRF(MixedDensity):
             refuse_matrix(rows, X, "GaussianMRF().fit_covariance")
         if self.categories is None:
             refuse_ticks(rows)
-
-    def _learn(
-        self,
-        learner: MixedLearner,
-        data: MixedData,
-        edges: Ints,
-        settings: PathSettings,
-    ) -> Fit[MixedModel]:
-        if not (data.complete or learner.handles_missing):
-            raise ValueError(f"method={self.method!r} needs missing='drop' for gaps.")
-        return learner.fit(data, edges, settings)
 
     def _refitter(self, X: Table) -> RefitTable:
         """Read a table, and return the function of `table_refitter`."""
@@ -379,6 +367,6 @@ class MixedMRF(MixedDensity):
     ) -> Refitted:
         data, _ = self._usable(whole, self._read_design(X, whole.rows, design, None))
         check_groups(data)
-        fit = self._learn(learner, data, edges, settings.amended(seed=seed))
+        fit = learner.fit(data, edges, settings.amended(seed=seed))
         self._report(fit)
         return Refitted(fit.model._network(), bool(data.constant.any()))

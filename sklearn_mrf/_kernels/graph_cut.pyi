@@ -10,3 +10,18 @@ def source_side(
     capacities: NDArray[np.float64],
     excess: NDArray[np.float64],
 ) -> NDArray[np.bool_]: ...
+
+class Expansion:
+    def __init__(
+        self,
+        cell_starts: NDArray[np.int64],
+        own: NDArray[np.float64],
+        edges: NDArray[np.int64],
+        tables: NDArray[np.float64],
+        table_starts: NDArray[np.int64],
+        graph: tuple[np.ndarray, np.ndarray, np.ndarray],
+        edge_arcs: NDArray[np.int64],
+    ) -> None: ...
+    def move(
+        self, state: NDArray[np.int32], level: int, flows: NDArray[np.float64]
+    ) -> bool: ...

@@ -37,6 +37,15 @@ def neighbourhoods(edges: Ints, n_nodes: int) -> Arcs:
     return Arcs(starts, neighbours, edge_of)
 
 
+def paired_arcs(arcs: Arcs) -> tuple[Ints, Ints]:
+    """Return each edge's two arcs, its first node's first, and each arc's opposite."""
+    # An edge's two arcs are neighbours once the arcs are sorted by edge.
+    paired = np.argsort(arcs.edge_of, kind="stable").reshape(-1, 2)
+    reverse = np.empty_like(arcs.edge_of)
+    reverse[paired] = paired[:, ::-1]
+    return paired, reverse
+
+
 def padded_to_four(arcs: Arcs) -> Arcs:
     """Pad each node's arcs to a multiple of four, with loops of edge number -1."""
     degrees = np.diff(arcs.starts)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._kernels import graph_cut
-from ..._utils.edges import node_sums
+from ..._utils.edges import node_sums, paired_arcs
 from ...models import BinaryModel
 from .._settings import Settings
 from ._checks import require_attractive
@@ -18,9 +18,6 @@ def graph_cut_map_state(model: BinaryModel, settings: Settings) -> np.ndarray:
     require_attractive(model, "graph-cut")
     starts, heads, edge_of = model._arcs
     halves = model.edge_weights / 2
-    # An edge's two arcs are neighbours once the arcs are sorted by edge.
-    paired = np.argsort(edge_of, kind="stable").reshape(-1, 2)
-    reverse = np.empty_like(edge_of)
-    reverse[paired] = paired[:, ::-1]
+    _, reverse = paired_arcs(model._arcs)
     excess = model.biases + node_sums(model.edges, halves, model.n_nodes)
     return graph_cut.source_side(starts, heads, reverse, halves[edge_of], excess)

@@ -7,9 +7,10 @@ from ..._kernels import propagation
 from ..._utils.messages import warn
 from ..._utils.options import or_default
 from ...models import BinaryModel
+from .._messages import MAX_ITER, TOL
 from .._results import LogPartition, Marginals
 from .._settings import Settings
-from ._propagation import MAX_ITER, TOL, binary_entropy
+from ._propagation import binary_entropy
 
 
 def mean_field_marginals(model: BinaryModel, settings: Settings) -> Marginals:

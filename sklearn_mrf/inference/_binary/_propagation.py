@@ -5,21 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csgraph
 from scipy.special import entr, expit, log_softmax
-from sklearn.exceptions import ConvergenceWarning
 
 from ..._kernels import propagation
 from ..._utils.edges import node_sums, spanning_forest, symmetric_matrix
-from ..._utils.messages import warn
-from ..._utils.options import or_default
 from ..._utils.parallel import count_threads
 from ..._utils.types import Floats
 from ...models import BinaryModel
+from .._messages import DAMPING, MAX_ITER, TOL, Limits
 from .._results import Kind, LogPartition, Marginals
 from .._settings import Settings
 
-MAX_ITER = 2000
-TOL = 1e-9
-_DAMPING = 0.5
 # The reweighted value is a bound only at a fixed point, whatever the user's tol.
 _FIXED_POINT = 1e-6
 # Effective resistances need a dense inverse; larger graphs average spanning forests.
@@ -85,7 +80,7 @@ def propagate(
     *,
     rho: Floats | None = None,
     messages: Floats | None = None,
-    damping: float = _DAMPING,
+    damping: float = DAMPING,
     max_iter: int = MAX_ITER,
     tol: float = TOL,
     n_jobs: int | None = None,
@@ -141,22 +136,10 @@ def _forest_shares(model: BinaryModel) -> Floats:
 
 def _run(model: BinaryModel, settings: Settings, reweighted: bool) -> Beliefs:
     """Propagate, and warn if the messages have not settled."""
-    max_iter = or_default(settings.max_iter, MAX_ITER)
-    tol = or_default(settings.tol, TOL)
-    beliefs = propagate(
-        model,
-        rho=edge_appearances(model) if reweighted else None,
-        damping=or_default(settings.damping, _DAMPING),
-        max_iter=max_iter,
-        tol=tol,
-        n_jobs=settings.n_jobs,
-    )
-    if tol > 0 and not beliefs.converged:
-        warn(
-            f"Belief propagation did not converge in {max_iter} iterations: a message "
-            f"still changed by {beliefs.change:.2g}. Raise max_iter or damping.",
-            ConvergenceWarning,
-        )
+    limits = Limits.of(settings)
+    rho = edge_appearances(model) if reweighted else None
+    beliefs = propagate(model, rho=rho, **limits._asdict(), n_jobs=settings.n_jobs)
+    limits.check(beliefs.change)
     return beliefs
 
 

@@ -7,7 +7,8 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from ..._utils.parallel import interruptible
 from ..._utils.types import Ints
 from ...models import MixedModel
-from ._links import groups_of
+from ._groups import groups_of
+from ._junction_tree import NoStateError
 
 # The search gives up after this long, since the problem is NP-complete.
 _MOST_SECONDS = 60
@@ -36,10 +37,7 @@ def _search(model: MixedModel) -> Ints:
         )
     )
     if result.status == _INFEASIBLE:
-        raise ValueError(
-            "The model has no allowed state, or the evidence is impossible: the"
-            " forbidden levels and pairs of levels rule out every state."
-        )
+        raise NoStateError
     if result.x is None:
         raise RuntimeError(
             f"A search of {_MOST_SECONDS} seconds found no allowed state of this model,"

@@ -18,33 +18,44 @@ from .._annealing import warn_if_unreliable
 from .._engine import Engine
 from .._results import Entropy, LogPartition, Marginals
 from .._settings import Settings
-from . import _junction_tree
+from . import _junction_tree, _moves, _propagation, _sampling
 from ._cells import by_edge, by_node
 from ._query import Query, reduced
 from ._risk import expected_risks
 
 # Under "auto" is what runs where the junction tree does not fit.
 _LOG_PARTITION: dict[str, Callable[[MixedModel, Settings], LogPartition]] = {
-    "auto": _junction_tree.exact_log_partition,
+    "auto": _sampling.ais_log_partition,
     "exact": _junction_tree.exact_log_partition,
+    "ais": _sampling.ais_log_partition,
+    "bp": _propagation.bp_log_partition,
 }
 _ENTROPY: dict[str, Callable[[MixedModel, Settings], Entropy]] = {
-    "auto": _junction_tree.exact_entropy,
+    "auto": _sampling.ais_entropy,
     "exact": _junction_tree.exact_entropy,
+    "ais": _sampling.ais_entropy,
 }
 _MARGINALS: dict[str, Callable[[MixedModel, Settings], Marginals]] = {
-    "auto": _junction_tree.exact_marginals,
+    "auto": _sampling.marginals_across_modes,
     "exact": _junction_tree.exact_marginals,
+    "gibbs": _sampling.gibbs_marginals,
+    "bp": _propagation.bp_marginals,
 }
 _MAP_STATE: dict[str, Callable[[MixedModel, Settings], np.ndarray]] = {
-    "auto": _junction_tree.exact_map_state,
+    "auto": _moves.likely_state,
     "exact": _junction_tree.exact_map_state,
+    "graph-cut": _moves.graph_cut_map_state,
+    "expansion": _moves.expansion_map_state,
+    "anneal": _moves.anneal_map_state,
 }
 _SAMPLE: dict[str, Callable[[MixedModel, int, Settings], np.ndarray]] = {
-    "auto": _junction_tree.exact_sample,
+    "auto": _sampling.sample_across_modes,
     "exact": _junction_tree.exact_sample,
+    "gibbs": _sampling.gibbs_sample,
 }
-_TRACE: dict[str, Callable[[MixedModel, Settings], np.ndarray]] = {}
+_TRACE: dict[str, Callable[[MixedModel, Settings], np.ndarray]] = {
+    "gibbs": _sampling.gibbs_trace,
+}
 
 
 class MixedEngine(Engine[MixedModel]):
@@ -92,6 +103,8 @@ class MixedEngine(Engine[MixedModel]):
     ) -> Floats:
         check_choice("method", method, _MAP_STATE)
         with reduced(model, evidence, settings) as query:
+            if method == "auto" and _moves.is_cuttable(query.rest):
+                method = "graph-cut"
             # The continuous nodes' peak has the same height over their integral at all
             # levels, so the levels of the joint mode are the mode of ``rest``.
             levels = _MAP_STATE[query.resolve(method)](query.rest, settings)

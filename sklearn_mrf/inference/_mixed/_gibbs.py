@@ -3,28 +3,22 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from ..._kernels import gibbs
-from ..._kernels.level_gibbs import HARD
 from ..._utils.parallel import short_slices, thread_map
 from ..._utils.types import Bools, Floats, Ints
 from ...models import MixedModel
-from .._annealing import temperatures
 from .._chains import BLOCK, whole_blocks
 from ._allowed import allowed_state
+from ._groups import n_pair_cells
 from ._links import Links
+from ._schedules import Schedule
 
 # One sweep of a burn-in in this many raises the couplings from zero.
 _COOLING_PERIOD = 10
-# Edges are not counted if their tables have more cells than this in all.
-_MOST_PAIR_CELLS = 2**22
-# At this penalty a forbidden pair is rare, but chains still pass through it.
-_PASSABLE = 2.5
-# Where chains must stay in their modes, constraints harden this many times as fast.
-_HASTE = 4
 # Chains look for allowed states for so many sweeps, and then if need be for more.
 _MENDING_SWEEPS = 10
 _SEARCH_SWEEPS = (100, 1000)
@@ -32,50 +26,6 @@ _SEARCH_SWEEPS = (100, 1000)
 _ENOUGH_FOUND = 0.25
 # Sums in single precision err by more the hotter a chain is, so they are renewed here.
 _RENEWAL_BETAS = np.logspace(-30, -2, 15)
-
-
-class Schedule(NamedTuple):
-    """For each sweep, the multiple of the model and the cost of a forbidden pair."""
-
-    betas: Floats
-    penalties: Floats
-
-    @classmethod
-    def hard(cls, betas: Floats) -> Self:
-        """Return sweeps that never enter a forbidden state."""
-        return cls(betas, np.full(len(betas), HARD))
-
-    @classmethod
-    def gradual(cls, links: Links, n_sweeps: int) -> Self:
-        """Return the steps from the uniform distribution to the model.
-
-        Forbidden pairs stay passable until the rest of the model is in force. So the
-        parts into which they split the states are each entered by their mass.
-        """
-        strength = links.spreads.max() / 2
-        if not links.constrained:
-            return cls(temperatures(strength, n_sweeps), np.zeros(n_sweeps + 1))
-        n_hardening = n_sweeps // 2
-        betas = temperatures(strength, n_sweeps - n_hardening)
-        scale = _PASSABLE + np.median(links.spreads)
-        later = scale * (1 + _unbounded(n_hardening)[1:])
-        return cls(
-            np.concatenate([betas, np.ones(n_hardening)]),
-            np.concatenate([scale * betas, later]),
-        )
-
-    @classmethod
-    def hasty(cls, links: Links, n_sweeps: int) -> Self:
-        """Return the steps from a base near a mode, which no run should leave."""
-        betas = temperatures(links.spreads.max() / 2, n_sweeps)
-        scale = _HASTE * (_PASSABLE + links.spreads.max())
-        return cls(betas, scale * (betas + _unbounded(n_sweeps) / _HASTE))
-
-
-def _unbounded(n_steps: int) -> Floats:
-    """Return t / (1 - t) for even steps of t from 0 to nearly 1."""
-    steps = np.arange(n_steps + 1)
-    return steps / (n_steps + 1 - steps)
 
 
 def draw_levels(
@@ -163,7 +113,7 @@ class LevelChains:
             # Half heed only the constraints, so that a split among the states shows.
             schedule = Schedule.gradual(chains._links, _SEARCH_SWEEPS[0])
             chains.cool(schedule, chains._blocks[1::2])
-            chains._search(_SEARCH_SWEEPS[0], chains._blocks[::2])
+            chains.cool(Schedule.searching(_SEARCH_SWEEPS[0]), chains._blocks[::2])
             chains.mend()
         return chains
 
@@ -188,6 +138,10 @@ class LevelChains:
         """Return which chains are in allowed states."""
         return self._totals()[:, 1].ravel() == 0
 
+    def best_state(self) -> np.ndarray:
+        """Return the likeliest of the chains' states, which must all be allowed."""
+        return self.states[self._totals()[:, 0].argmax()]
+
     def mend(self) -> None:
         """Move the chains that are in forbidden states to allowed ones, near if any."""
         if self.is_allowed().all():
@@ -198,7 +152,7 @@ class LevelChains:
             if found.mean() >= _ENOUGH_FOUND or allowed_state in self.model._memo:
                 break
             before = self._states.copy()
-            self._search(n_sweeps, self._blocks)
+            self.cool(Schedule.searching(n_sweeps))
             np.copyto(self._states, before, where=found.reshape(-1, 1, BLOCK))
         found = self.is_allowed()
         self.dispersed = bool(found.mean() >= _ENOUGH_FOUND)
@@ -206,11 +160,6 @@ class LevelChains:
         blocks, lanes = np.nonzero(~found.reshape(-1, BLOCK))
         copies = np.resize(sources, (len(lanes), self.model.n_nodes))
         self._states[blocks, :, lanes] = copies
-
-    def _search(self, n_sweeps: int, blocks: Sequence[int]) -> None:
-        """Harden the constraints, without the rest of the model."""
-        penalties = _PASSABLE * _unbounded(n_sweeps)
-        self.cool(Schedule(np.zeros(len(penalties)), penalties), blocks)
 
     def _share(
         self,
@@ -249,25 +198,20 @@ class LevelChains:
         self.cool(Schedule.hard(np.linspace(0, 1, n_cooling + 1)[1:]))
         self.run(n_sweeps - n_cooling)
 
-    @property
-    def _n_pair_cells(self) -> int:
-        n_cells = int(self.model.n_levels[self.model.edges].prod(axis=1).sum())
-        return n_cells if n_cells <= _MOST_PAIR_CELLS else 0
-
     def count(self, n_sweeps: int) -> tuple[Floats, Floats]:
         """Advance; return each chain's shares of the levels, and all chains' of pairs.
 
         The pairs fill one table an edge, in a row. Too many of them are left out.
         """
-        return self._count(n_sweeps, self._n_pair_cells)
+        return self._count(n_sweeps, n_pair_cells(self.model))
 
     def node_means(self, n_sweeps: int) -> Floats:
         """Advance; return each chain's shares of the levels."""
         return self._count(n_sweeps, 0)[0]
 
-    def _count(self, n_sweeps: int, n_pair_cells: int) -> tuple[Floats, Floats]:
+    def _count(self, n_sweeps: int, n_pairs: int) -> tuple[Floats, Floats]:
         counts = np.zeros((len(self._blocks), len(self.model.own), BLOCK), np.int32)
-        pairs = np.zeros((len(self._blocks), n_pair_cells))
+        pairs = np.zeros((len(self._blocks), n_pairs))
 
         def advance(part: slice, b: int) -> None:
             chains = self._states[b], self._streams[b]
@@ -279,7 +223,7 @@ class LevelChains:
 
     def pair_means(self, weights: Floats) -> Floats:
         """Return the pairs' shares in the present states, with one weight a chain."""
-        pairs = np.zeros(self._n_pair_cells)
+        pairs = np.zeros(n_pair_cells(self.model))
         for state, shares in zip(self._states, weights.reshape(-1, BLOCK), strict=True):
             self._sweeper.add_pairs(state, shares, pairs)
         return pairs

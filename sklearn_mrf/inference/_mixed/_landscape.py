@@ -10,8 +10,9 @@ from ..._utils.types import Floats, Ints
 from ...models import MixedModel
 from .._chains import BLOCK, whole_blocks
 from .._landscape import COOLING_SWEEPS, COUPLING_SWEEPS, MOST_INFLUENCE, Landscape
-from ._gibbs import LevelChains, Schedule, draw_levels, even_chances, node_totals
+from ._gibbs import LevelChains, draw_levels, even_chances, node_totals
 from ._links import Links
+from ._schedules import Schedule
 
 # At this multiple of the model, a node simply takes its best level.
 _GREEDY = 1e6

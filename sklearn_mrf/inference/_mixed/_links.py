@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from ..._kernels import level_gibbs
 from ..._utils.edges import node_sums
 from ..._utils.types import Floats, Ints
-from ...models import MixedModel, by_shape, stacked, starts_of
+from ...models import MixedModel, starts_of
+from ._groups import edge_values, flattened, groups_of, least_allowed
 
 # Adding one strip of a row in every lane costs about as much as this many entries.
 _ENTRIES_A_STRIP = 10
@@ -18,26 +19,6 @@ _LEVEL_COST = 20
 _ENTRY_COST = 1.5
 # Single precision holds a table of up to this range well, whichever cell is its zero.
 _MODERATE_RANGE = 100
-
-
-class Group(NamedTuple):
-    """The edges whose tables have one shape."""
-
-    edges: Ints
-    #: The number of each edge's table.
-    which: Ints
-    #: The distinct tables, indexed by table, row and column.
-    tables: Floats
-
-
-def groups_of(model: MixedModel) -> list[Group]:
-    """Return the edges by shape, with each shared table once."""
-    groups = []
-    for edges, n_rows, n_columns in by_shape(model.n_levels[model.edges]):
-        starts, which = np.unique(model.table_starts[edges], return_inverse=True)
-        tables = stacked(model.tables, starts, n_rows, n_columns)
-        groups.append(Group(edges, which, tables))
-    return groups
 
 
 def _finite(tables: Floats) -> Floats:
@@ -50,7 +31,7 @@ def _zero_of(tables: Floats) -> Floats:
     Where some cells are hugely negative, it is the largest, so the others stay precise.
     """
     most = tables.max(axis=(1, 2))
-    least = tables.min(axis=(1, 2), initial=np.inf, where=np.isfinite(tables))
+    least = least_allowed(tables)
     return np.where(most - least < _MODERATE_RANGE, least, most)
 
 
@@ -75,15 +56,13 @@ class Links:
         # The model keeps its links, so they keep a bare copy and make no cycle.
         self._model = model._replace()
         #: Whether each edge forbids some pair of levels, and whether any does.
-        self.forbids = np.zeros(len(model.edges), bool)
-        for edges, which, tables in self._groups:
-            self.forbids[edges] = np.isinf(tables).any(axis=(1, 2))[which]
+        self.forbids = np.isinf(edge_values(self._groups, lambda t: t.min(axis=(1, 2))))
         self.constrained = bool(self.forbids.any())
         soft, soft_cost = self._lay_out(model, _finite)
         hard, hard_cost = self._lay_out(model, np.isinf)
         #: Roughly the multiply-adds in one sweep of one block.
         self.cost = _LEVEL_COST * len(model.own) + soft_cost + hard_cost
-        tables, starts = self._flat(lambda tables: tables)
+        tables, starts = flattened(self._groups, lambda tables: tables)
         self.sweeper = level_gibbs.Sweeper(
             model.own_starts, model.own, model.edges, tables, starts, soft, hard
         )
@@ -98,36 +77,32 @@ class Links:
     @cached_property
     def ranges(self) -> Floats:
         """The range of each edge's table, without its row and column effects."""
-        ranges = np.zeros(len(self._model.edges))
-        for edges, which, tables in self._groups:
-            ranges[edges] = np.ptp(_centred(tables), axis=(1, 2))[which]
-        return ranges
+        return edge_values(self._groups, lambda t: np.ptp(_centred(t), axis=(1, 2)))
+
+    @cached_property
+    def coupling_spreads(self) -> Floats:
+        """Roughly how far random neighbours set each node's levels apart."""
+        model = self._model
+        return np.sqrt(node_sums(model.edges, self.ranges**2, model.n_nodes))
 
     @cached_property
     def spreads(self) -> Floats:
-        """Roughly how far each node's levels differ, when its neighbours are random."""
+        """The same, with each node's own terms."""
         model = self._model
         firsts = model.own_starts[:-1]
         allowed = np.where(np.isfinite(model.own), model.own, np.inf)
         own = np.maximum.reduceat(model.own, firsts)
         own -= np.minimum.reduceat(allowed, firsts)
-        return np.sqrt(own**2 + node_sums(model.edges, self.ranges**2, model.n_nodes))
+        return np.hypot(own, self.coupling_spreads)
 
     @cached_property
     def couplings_alone(self) -> MixedModel:
         """The model without any pull on single nodes. It forbids the same states."""
-        tables, starts = self._flat(lambda t: np.where(np.isinf(t), t, _centred(t)))
+        tables, starts = flattened(
+            self._groups, lambda t: np.where(np.isinf(t), t, _centred(t))
+        )
         own = np.where(np.isinf(self._model.own), -np.inf, 0)
         return self._model._replace(own=own, tables=tables, table_starts=starts)
-
-    def _flat(self, change: Callable[[Floats], Floats]) -> tuple[Floats, Ints]:
-        """Return the changed tables in one array, and where each edge's begins."""
-        starts = np.zeros(len(self._model.edges), dtype=np.int64)
-        parts = [np.zeros(0)]
-        for edges, which, tables in self._groups:
-            starts[edges] = sum(map(len, parts)) + which * tables[0].size
-            parts.append(change(tables).ravel())
-        return np.concatenate(parts), starts
 
     def _lay_out(
         self, model: MixedModel, part_of: Callable[[Floats], np.ndarray]

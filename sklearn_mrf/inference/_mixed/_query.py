@@ -64,6 +64,9 @@ class Query:
 
     def fill_marginals(self, part: Marginals) -> Marginals:
         """Return the flat marginals of all nodes and edges, given those of ``rest``."""
+        if part.edges is not None and len(self.rest.edges) and not part.edges.size:
+            # An approximate method found the edges' cells too many to keep.
+            part = replace(part, edges=None)
         if self.integral is not None:
             part = self.integral.fill_marginals(part, self.settings.return_std)
         if self.free.all():

@@ -21,6 +21,7 @@ from ._mixed_account import mixed_account
 from ._mixed_checks import check_mixed, checked_amounts, warn_of_constants
 from ._mixed_density import MixedDensity
 from ._mixed_floors import least_variances, stretched, with_floors
+from ._mixed_summary import MixedSummaryMixin
 from ._mixed_table import Container
 from ._options import allowed_edges, read_floors
 from ._refits import RefitTable, Refitted
@@ -40,7 +41,7 @@ from ._weights import (
 _GAMMA = 0.25
 
 
-class MixedMRF(MixedDensity):
+class MixedMRF(MixedSummaryMixin, MixedDensity):
     """A network of binary, ordinal, nominal and continuous variables.
 
     It takes a table as it is, with text, categoricals and gaps, and has a true

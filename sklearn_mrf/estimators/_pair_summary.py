@@ -67,7 +67,8 @@ class PairSummaryMixin(Estimator, ABC):
             With ``source``, ``target``, ``estimate``, ``std_error``, ``p_value``,
             ``low`` and ``high``, on the scale of
             :func:`~sklearn_mrf.network.edge_table`. They are NaN for a pair of which
-            the rows tell nothing, as at a constant column.
+            the rows tell nothing, as at a constant column. A pair with a nominal column
+            has a size without a sign, and one test of all its weights.
         """
         check_is_fitted(self, "model_")
         check_level(level)

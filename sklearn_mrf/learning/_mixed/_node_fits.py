@@ -4,8 +4,10 @@ import math
 from abc import ABC, abstractmethod
 from copy import copy
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from ..._kernels.mixed_worths import cumulants, softmax_loss, whiten
 from ..._utils.types import TINY, Bools, Floats, Ints
@@ -39,6 +41,30 @@ def inverse_of(covariance: Floats, least: float) -> Floats:
 def _inverse_among(gram: Floats, free: Bools) -> Floats:
     """Return the inverse of the free terms' block, with zeros for the other terms."""
     return inverse_of(gram * free * free[:, None], DETERMINED * gram[0, 0])
+
+
+def _taken_over(slopes: Floats, inverse: Floats, terms: slice) -> Floats:
+    """Return the fall in all the slopes, to first order, if some terms' go to zero."""
+    return slopes @ inverse_of(inverse[terms, terms], TINY) @ inverse[terms]
+
+
+class Predictor(NamedTuple):
+    """A regression, with its terms in some rows."""
+
+    design: Floats
+    slopes: Floats
+    inverse: Floats
+    #: For a discrete node, its levels' own terms and their features.
+    levels: tuple[Floats, Floats] | None = None
+
+    def means(self, but: slice) -> Floats:
+        """Return the expected features, were some terms left out of the regression."""
+        slopes = self.slopes - _taken_over(self.slopes[:, but], self.inverse, but)
+        fields = slopes @ self.design
+        if self.levels is None:
+            return fields
+        own, features = self.levels
+        return features @ softmax(own[:, None] + features.T @ fields, axis=0)
 
 
 class NodeFit(ABC):
@@ -89,15 +115,9 @@ class NodeFit(ABC):
         """Return what the free terms, but for some, leave of a candidate's features."""
         inverse = self.inverse
         if but is not None:
-            inverse = inverse - self._taken_over(inverse[:, but], but)
+            inverse = inverse - _taken_over(inverse[:, but], inverse, but)
         products = (features * self.loads) @ self.design.T
         return features - (products @ inverse) @ self.design
-
-    def _taken_over(self, slopes: Floats, terms: slice) -> Floats:
-        """Return the fall in all the slopes, to first order, if some go to zero."""
-        return (
-            slopes @ inverse_of(self.inverse[terms, terms], TINY) @ self.inverse[terms]
-        )
 
     @abstractmethod
     def without(self, terms: slice) -> "NodeFit":
@@ -111,8 +131,8 @@ class NodeFit(ABC):
         """
 
     @abstractmethod
-    def means(self) -> Floats:
-        """Return the expected features."""
+    def predictor(self, rows: Bools) -> Predictor:
+        """Return what predicts the node in some rows, without keeping the others."""
 
     @abstractmethod
     def trust(self, shifts: Floats, score: float) -> float:
@@ -161,8 +181,8 @@ class LinearFit(NodeFit):
         left = self.residuals[0] + self.slopes[0, terms] @ self.design[terms]
         return not self._are_heavy(left**2)
 
-    def means(self) -> Floats:
-        return self._values - self.residuals
+    def predictor(self, rows: Bools) -> Predictor:
+        return Predictor(self.design.compress(rows, axis=1), self.slopes, self.inverse)
 
     def _are_heavy(self, squares: Floats) -> bool:
         """Return whether some residuals have clearly heavier tails than normal ones."""
@@ -312,7 +332,7 @@ class LogisticFit(NodeFit):
         fit.free = self.free.copy()
         fit.free[terms] = False
         # The other terms take over what they can of the dropped ones' work.
-        fall = self._taken_over(self.slopes[:, terms], terms)
+        fall = _taken_over(self.slopes[:, terms], self.inverse, terms)
         slopes = self.slopes - fall
         fit._begin(
             (self.own + slopes[:, 0] @ self._response.features, slopes * fit.free)
@@ -330,8 +350,10 @@ class LogisticFit(NodeFit):
         by_level = self._response.features.T @ self.slopes[:, terms]
         return reach**2 * np.square(by_level).sum(axis=1).max() < _MOST_SHIFT**2
 
-    def means(self) -> Floats:
-        return self._features - self.residuals
+    def predictor(self, rows: Bools) -> Predictor:
+        design = self.design.compress(rows, axis=1)
+        levels = self.own, self._response.features
+        return Predictor(design, self.slopes, self.inverse, levels)
 
     def trust(self, shifts: Floats, score: float) -> float:
         by_level = np.dot(self._response.features.T, shifts)

@@ -70,9 +70,7 @@ class _Pilot:
 
     def _block(self, node: int, neighbour: int) -> slice:
         """Return where a neighbour's terms lie in a node's regression."""
-        widths = self._terms.widths
-        first = 1 + widths[:neighbour] @ self._graph[node, :neighbour]
-        return slice(first, first + widths[neighbour])
+        return self._terms.block(np.flatnonzero(self._graph[node]), neighbour)
 
     def _others(self, node: int, other: int) -> NodeFit:
         """Return a node's regression without the other."""
@@ -86,7 +84,7 @@ class _Pilot:
         terms = self._terms
         fit = self._fits[node]
         is_linked = self._graph[node, other]
-        block = self._block(node, other) if is_linked else slice(0)
+        block = self._block(node, other)
         left = fit.projected(left * (self._fits[other].weights > 0), block)
         left = whiten((left * fit.loads) @ left.T, DETERMINED * fit.total) @ left
         if len(left) == 0:

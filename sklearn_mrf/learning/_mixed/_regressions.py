@@ -16,7 +16,7 @@ from ..._utils.types import TINY, Bools, Floats, Ints
 from .._design import design_effects, unit_totals
 from .._pairs import shared_counts
 from .._search import Regressions
-from ._node_fits import NodeFit, regress
+from ._node_fits import NodeFit, Predictor, regress
 from ._terms import DETERMINED, Terms
 
 Nodes = NDArray[np.int32]
@@ -144,7 +144,7 @@ class MixedRegressions(LinearRegressions):
         self._has_gaps = not terms.table.observed.complete
         #: Each discrete node's last fit: its terms, levels' own terms and slopes.
         self._starts: dict[int, tuple[Ints, Floats, Floats]] = {}
-        self._stand_ins: dict[tuple[int, int], Floats] = {}
+        self._predictors: dict[int, Predictor] = {}
 
     def regress(self, node: int, neighbours: Ints) -> NodeFit:
         """Return the regression of a node on some others."""
@@ -168,13 +168,14 @@ class MixedRegressions(LinearRegressions):
         features = self.terms.of(candidate)
         if not self._has_gaps or not (gaps := self.terms.gaps[candidate]).any():
             return features
-        key = candidate, node if self._guide[candidate, node] else candidate
-        if key not in self._stand_ins:
-            others = np.flatnonzero(self._guide[candidate])
-            fit = self.regress(candidate, others[others != node])
-            self._stand_ins[key] = fit.means()[:, gaps]
+        others = np.flatnonzero(self._guide[candidate])
+        if candidate not in self._predictors:
+            self._predictors[candidate] = self.regress(candidate, others).predictor(
+                gaps
+            )
         features = features.copy()
-        features[:, gaps] = self._stand_ins[key]
+        means = self._predictors[candidate].means(self.terms.block(others, node))
+        features[:, gaps] = means
         return features
 
     def _gap_factor(self, moves: Floats, weights: Floats, in_guide: bool) -> float:

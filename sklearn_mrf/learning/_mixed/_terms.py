@@ -115,6 +115,11 @@ class Terms:
         """Return a line of ones, and then the features of some nodes."""
         return np.concatenate([np.ones((1, len(self.data.rows))), *map(self.of, nodes)])
 
+    def block(self, nodes: Ints, node: int) -> slice:
+        """Return a node's lines in the `design` of some sorted nodes, if it has any."""
+        first = 1 + self.widths[nodes[nodes < node]].sum()
+        return slice(first, first + self.widths[node] * (node in nodes))
+
     def positions(self, nodes: Ints) -> Ints:
         """Return where the features of some nodes lie among those of all."""
         widths = self.widths[nodes]

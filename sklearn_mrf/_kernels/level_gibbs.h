@@ -1,7 +1,8 @@
 /* Gibbs updates of nodes with any numbers of levels, on a block of LANES chains.
  *
  * A state is [node][lane], and holds a level's number, or -1 for a node that has none
- * yet and so pulls on no neighbour. A node's fields are [level][lane]. */
+ * yet and so pulls on no neighbour. A node's fields are [level][lane]. Indices are
+ * ptrdiff_t, since Python's -fwrapv keeps loops with int indices from being vectorised. */
 #include "mixture.h"
 
 /* A dense table's rows are padded to a multiple of this many levels: one register. */
@@ -36,36 +37,37 @@ typedef struct {
 } Field;
 
 /* Add the row that each neighbour's level picks, in each lane. */
-INLINE void add_rows(const float *rows, const Arc *first, const Arc *last, int k,
+INLINE void add_rows(const float *rows, const Arc *first, const Arc *last, ptrdiff_t k,
                      const int32_t *state, float *restrict field) {
     ptrdiff_t width = (k + STRIP - 1) / STRIP * STRIP;
-    for (int low = 0; low < k; low += STRIP)
-        for (int half = 0; half < LANES; half += HALF) {
+    for (ptrdiff_t low = 0; low < k; low += STRIP)
+        for (ptrdiff_t half = 0; half < LANES; half += HALF) {
             float sums[HALF][STRIP] = {{0}};
             for (const Arc *arc = first; arc < last; arc++) {
                 const int32_t *x = state + (ptrdiff_t)arc->neighbour * LANES + half;
                 const float *table = rows + arc->first + low;
-                for (int l = 0; l < HALF; l++) {
+                for (ptrdiff_t l = 0; l < HALF; l++) {
                     const float *row = table + x[l] * width;
-                    SIMD for (int a = 0; a < STRIP; a++) sums[l][a] += row[a];
+                    SIMD for (ptrdiff_t a = 0; a < STRIP; a++) sums[l][a] += row[a];
                 }
             }
-            for (int a = 0; a < STRIP && low + a < k; a++)
-                for (int l = 0; l < HALF; l++) field[(low + a) * LANES + half + l] += sums[l][a];
+            for (ptrdiff_t a = 0; a < STRIP && low + a < k; a++)
+                SIMD for (ptrdiff_t l = 0; l < HALF; l++)
+                    field[(low + a) * LANES + half + l] += sums[l][a];
         }
 }
 
 /* Add what node i's neighbours say for each of its k levels. */
-INLINE void add_links(const Links *links, ptrdiff_t i, int k, const int32_t *state,
+INLINE void add_links(const Links *links, ptrdiff_t i, ptrdiff_t k, const int32_t *state,
                       float *restrict field) {
     const Arc *arc = links->arcs + links->starts[2 * i];
     const Arc *dense = links->arcs + links->starts[2 * i + 1];
     const Arc *last = links->arcs + links->starts[2 * i + 2];
     for (; arc < dense; arc++) {
         const int32_t *x = state + (ptrdiff_t)arc->neighbour * LANES;
-        for (int e = 0; e < arc->size; e++) {
+        for (ptrdiff_t e = 0; e < arc->size; e++) {
             Entry entry = links->entries[arc->first + e];
-            float *target = field + entry.own * LANES;
+            float *target = field + (ptrdiff_t)entry.own * LANES;
             EACH_LANE(l) target[l] += x[l] == entry.other ? entry.value : 0.0f;
         }
     }
@@ -73,16 +75,16 @@ INLINE void add_links(const Links *links, ptrdiff_t i, int k, const int32_t *sta
 }
 
 /* Draw each lane's level with chances proportional to exp(scores), which are lost. */
-INLINE void draw_levels(float *restrict scores, int k, LaneRandom *random,
+INLINE void draw_levels(float *restrict scores, ptrdiff_t k, LaneRandom *random,
                         int32_t *restrict drawn) {
     float peak[LANES], total[LANES] = {0};
     EACH_LANE(l) peak[l] = scores[l];
-    for (int a = 1; a < k; a++)
+    for (ptrdiff_t a = 1; a < k; a++)
         EACH_LANE(l) peak[l] = scores[a * LANES + l] > peak[l] ? scores[a * LANES + l] : peak[l];
-    for (int a = 0; a < k; a++)
+    for (ptrdiff_t a = 0; a < k; a++)
         EACH_LANE(l) {
             float gap = scores[a * LANES + l] - peak[l];
-            float chance = exp_f32(gap > -NEGLIGIBLE ? gap : -NEGLIGIBLE);
+            float chance = exp_f32(gap);
             total[l] += gap > -NEGLIGIBLE ? chance : 0.0f;
             scores[a * LANES + l] = total[l];
         }
@@ -90,15 +92,16 @@ INLINE void draw_levels(float *restrict scores, int k, LaneRandom *random,
         total[l] *= lane_uniform(random, l);
         drawn[l] = 0;
     }
-    for (int a = 0; a < k - 1; a++) EACH_LANE(l) drawn[l] += scores[a * LANES + l] < total[l];
+    for (ptrdiff_t a = 0; a < k - 1; a++)
+        EACH_LANE(l) drawn[l] += scores[a * LANES + l] < total[l];
 }
 
 /* Add to each lane's total the change in its field, from one level to another. */
-INLINE void add_change(const float *field, int k, const int32_t *before, const int32_t *after,
+INLINE void add_change(const float *field, ptrdiff_t k, const int32_t *before, const int32_t *after,
                        double *restrict totals) {
     float change[LANES] = {0};
-    for (int a = 0; a < k; a++)
-        EACH_LANE(l) change[l] += (float)((after[l] == a) - (before[l] == a)) * field[a * LANES + l];
+    for (int32_t a = 0; a < k; a++, field += LANES)
+        EACH_LANE(l) change[l] += (float)((after[l] == a) - (before[l] == a)) * field[l];
     EACH_LANE(l) totals[l] += change[l];
 }
 
@@ -120,12 +123,13 @@ CLONED static void sweep_levels(const Field *model, Heat heat, const int32_t *or
     for (ptrdiff_t t = 0; t < n_updates; t++) {
         ptrdiff_t i = order ? order[t] : t;
         ptrdiff_t cell = net.cell_starts[i];
-        int k = (int)(net.cell_starts[i + 1] - cell);
+        ptrdiff_t k = net.cell_starts[i + 1] - cell;
         float *field = space, *scores = space + k * LANES, *broken = space + 2 * k * LANES;
         int32_t *x = state + i * LANES;
-        for (int a = 0; a < k; a++) EACH_LANE(l) field[a * LANES + l] = net.own[cell + a];
+        for (ptrdiff_t a = 0; a < k; a++)
+            EACH_LANE(l) field[a * LANES + l] = net.own[cell + a];
         add_links(&net.soft, i, k, state, field);
-        for (int a = 0; a < k; a++) {
+        for (ptrdiff_t a = 0; a < k; a++) {
             const float *base = heat.pull ? heat.pull + (cell + a) * LANES : no_pull;
             float barred = net.barred[cell + a];
             EACH_LANE(l)
@@ -134,9 +138,9 @@ CLONED static void sweep_levels(const Field *model, Heat heat, const int32_t *or
         }
         int constrained = net.hard.starts[2 * i] < net.hard.starts[2 * i + 2];
         if (constrained) {
-            for (int a = 0; a < k; a++) EACH_LANE(l) broken[a * LANES + l] = 0;
+            for (ptrdiff_t a = 0; a < k; a++) EACH_LANE(l) broken[a * LANES + l] = 0;
             add_links(&net.hard, i, k, state, broken);
-            for (int a = 0; a < k; a++)
+            for (ptrdiff_t a = 0; a < k; a++)
                 EACH_LANE(l) scores[a * LANES + l] -= heat.penalty * broken[a * LANES + l];
         }
         draw_levels(scores, k, &local, drawn);
@@ -152,7 +156,7 @@ CLONED static void tally_levels(const Field *model, const int32_t *state,
                                 int32_t *restrict counts) {
     for (ptrdiff_t i = 0; i < model->n; i++) {
         ptrdiff_t cell = model->cell_starts[i];
-        for (int a = 0; a < model->cell_starts[i + 1] - cell; a++)
+        for (ptrdiff_t a = 0; a < model->cell_starts[i + 1] - cell; a++)
             EACH_LANE(l) counts[(cell + a) * LANES + l] += state[i * LANES + l] == a;
     }
 }
@@ -171,12 +175,12 @@ CLONED static void score_levels(const Field *model, const Mixture *mixture,
             EACH_LANE(l) sums[l] += table[x[l]];
             continue;
         }
-        for (int l = 0; l < LANES; l++) {
+        for (ptrdiff_t l = 0; l < LANES; l++) {
             const double *row = table + x[l] * m;
             SIMD for (ptrdiff_t c = 0; c < m; c++) sums[l * m + c] += row[c];
         }
     }
     for (ptrdiff_t c = 0; c < m; c++)
-        for (int l = 0; l < LANES; l++)
+        for (ptrdiff_t l = 0; l < LANES; l++)
             scores[c * LANES + l] = mixture->constants[c] + sums[l * m + c];
 }

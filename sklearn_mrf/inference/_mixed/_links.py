@@ -15,8 +15,8 @@ from ._groups import edge_values, flattened, groups_of, least_allowed
 # Adding one strip of a row in every lane costs about as much as this many entries.
 _ENTRIES_A_STRIP = 10
 # In multiply-adds: drawing costs this much a level, and an entry this much.
-_LEVEL_COST = 20
-_ENTRY_COST = 1.5
+_LEVEL_COST = 25
+_ENTRY_COST = 3
 # Single precision holds a table of up to this range well, whichever cell is its zero.
 _MODERATE_RANGE = 100
 

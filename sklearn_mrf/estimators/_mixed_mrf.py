@@ -206,6 +206,7 @@ class MixedMRF(MixedSummaryMixin, MixedDensity):
             min_ratio=self.min_ratio,
             n_folds=self.n_folds,
             split_weights=self.split_weights,
+            calibrate=True,
             max_iter=self.max_iter,
             tol=self.tol,
             max_memory=self.max_memory,
@@ -347,7 +348,7 @@ class MixedMRF(MixedSummaryMixin, MixedDensity):
 
     def _refitter(self, X: Table) -> RefitTable:
         """Read a table, and return the function of `table_refitter`."""
-        settings = replace(self._settings(), keeps_path=False)
+        settings = replace(self._settings(), keeps_path=False, calibrate=False)
         learner = self._learner(settings)
         cells = read_cells(self, X, reset=True)
         self._variables = self._variables_of(cells)

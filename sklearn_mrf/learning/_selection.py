@@ -27,6 +27,16 @@ _LEAST_PENALTY = 1e-12
 # Scores this close are a tie.
 _TIE = 1e-9
 
+_NO_EDGE = (
+    "kept no edge: {} preferred the large penalties. With few rows it can reject edges"
+    " that are plain. Try method='stepwise'; path_ lists the candidates."
+)
+#: For a choice that the path's end forced, with a place for whose choice it was.
+PATH_ENDED = (
+    "chose the smallest penalty of {}, so the best one may lie beyond it, and weak"
+    " edges may be false. Lower min_ratio, or use method='stepwise'."
+)
+
 
 class Candidate(NamedTuple, Generic[T]):
     """One point of a path, as EBIC sees it."""
@@ -90,6 +100,20 @@ def select_penalty(path: PenaltyPath[M], settings: PathSettings) -> Fit[M]:
     table = _cross_validate(path, settings)
     best = float(table["alpha"][table["score"].idxmin()])
     return replace(path.fit_at(best), path=table)
+
+
+def flaw_of_choice(
+    fit: Fit[M], n_edges: int, n_pairs: int, path: HeldOutPath, settings: PathSettings
+) -> str | None:
+    """Say if a chosen penalty lies at an end of its path."""
+    if fit.path is None or n_edges == n_pairs:
+        return None
+    if n_edges == 0:
+        is_ebic = settings.criterion == "ebic"
+        return _NO_EDGE.format("EBIC" if is_ebic else "cross-validation")
+    if isinstance(fit.alpha, float) and fit.alpha == path.grid()[-1]:
+        return PATH_ENDED.format("its path")
+    return fit.flaw
 
 
 def penalty_grid(largest: float, n_alphas: int, min_ratio: float) -> Floats:

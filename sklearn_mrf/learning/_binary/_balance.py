@@ -6,13 +6,12 @@ nats, and hardly changes anything within a mode.
 """
 
 import numpy as np
-from scipy.special import logsumexp
 
 from ..._utils.types import Floats
 from ...models import BinaryModel
-from .._lbfgs import lbfgs
 from .._learner import Fit
 from .._settings import Settings
+from .._tilt import best_tilt
 from ._draws import Runs
 
 _MAX_ROUNDS = 15
@@ -23,8 +22,6 @@ _DAMPING_DRAWS = 12
 _MAX_MOVE = 1.0
 # A mean that is 0 or 1 in the data still needs a finite curvature.
 _LEAST_VARIANCE = 1e-3
-_SOLVER_STEPS = 200
-_SOLVER_TOL = 1e-3
 # A round whose step gains less than this, in nats a row, is the last.
 _SETTLED_GAIN = 0.03
 
@@ -32,27 +29,17 @@ _SETTLED_GAIN = 0.03
 def _best_step(
     draws: np.ndarray, log_weights: Floats, means: Floats
 ) -> tuple[Floats, float]:
-    """Return the change of biases that most raises the likelihood, and the gain.
-
-    A change d lowers it by ``log sum w exp(d . (x - means))`` (Geyer & Thompson 1992).
-    """
+    """Return the change of biases that most raises the likelihood, and the gain."""
     spread = np.sqrt(np.maximum(means * (1 - means), _LEAST_VARIANCE))
     standardised = draws.astype(np.float32)
     standardised -= means
     standardised /= spread
     damping = max(_LEAST_DAMPING, _DAMPING_DRAWS * len(means) / len(draws))
 
-    def objective(x: Floats) -> tuple[float, Floats]:
-        scores = log_weights + standardised @ x.astype(np.float32)
-        loss = logsumexp(scores)
-        shares = np.exp(scores - loss).astype(np.float32)
-        return loss + damping * (x @ x) / 2, shares @ standardised + damping * x
-
-    free = np.zeros(len(means), dtype=bool)
-    best = lbfgs(objective, np.zeros(len(means)), free, _SOLVER_STEPS, _SOLVER_TOL)
+    step, gain = best_tilt(standardised, log_weights, damping)
     # Even the right biases appear to gain by fitting the draws' own noise.
     chance = len(means) / len(draws)
-    return best.x / spread, -best.value - chance
+    return step / spread, gain - chance
 
 
 def balance(

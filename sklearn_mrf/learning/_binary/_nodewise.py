@@ -18,10 +18,10 @@ from ..._utils.parallel import blas_threads, thread_map
 from ..._utils.types import Floats, Ints
 from ...models import BinaryModel
 from .._learner import Fit
-from .._selection import Candidate, edge_cost, least_ebic, penalty_grid
+from .._selection import PATH_ENDED, Candidate, edge_cost, least_ebic, penalty_grid
 from .._settings import PathSettings
 from ._data import BinaryData
-from ._penalised import PATH_ENDED, IsingPath
+from ._penalised import IsingPath
 
 _TOL = 1e-6
 _STALLED = "A node's regression did not converge. Raise alpha or tol."

@@ -19,6 +19,7 @@ from .._selection import (
     Candidate,
     PenaltyPath,
     edge_cost,
+    flaw_of_choice,
     least_ebic,
     path_table,
     penalty_grid,
@@ -42,16 +43,6 @@ _REFIT_TOL = 1e-4
 _APPROACH = 0.6 ** np.arange(1, 15)
 # A path has left its best behind once it has lost the cost of this many edges.
 _EDGES_PAST_BEST = 5
-
-_NO_EDGE = (
-    "kept no edge: {} preferred the large penalties. With few rows it can reject edges"
-    " that are plain. Try method='stepwise'; path_ lists the candidates."
-)
-#: For a choice that the path's end forced, with a place for whose choice it was.
-PATH_ENDED = (
-    "chose the smallest penalty of {}, so the best one may lie beyond it, and weak"
-    " edges may be false. Lower min_ratio, or use method='stepwise'."
-)
 
 
 class IsingPath(PenaltyPath[BinaryModel]):
@@ -181,19 +172,6 @@ class IsingPath(PenaltyPath[BinaryModel]):
         return replace(table.completed, coverage=None)
 
 
-def _flaw_of_choice(fit: Fit[BinaryModel], path: IsingPath) -> str | None:
-    """Say if a chosen penalty lies at an end of its path."""
-    n_edges = len(fit.model.edges)
-    if fit.path is None or n_edges == len(path.edges):
-        return None
-    if n_edges == 0:
-        is_ebic = path.settings.criterion == "ebic"
-        return _NO_EDGE.format("EBIC" if is_ebic else "cross-validation")
-    if isinstance(fit.alpha, float) and fit.alpha == path.grid()[-1]:
-        return PATH_ENDED.format("its path")
-    return fit.flaw
-
-
 def fit_penalised(
     method: type[IsingPath], table: Imputed, edges: Ints, settings: PathSettings
 ) -> Fit[BinaryModel]:
@@ -207,7 +185,8 @@ def fit_penalised(
         judge = maximum_pseudo_likelihood
         refuse_runaway(fit.model, path.data, judge, settings.resources(), "alpha")
     intercepts = or_default(fit.intercepts, fit.model.biases.copy())
-    fit = replace(fit, intercepts=intercepts, flaw=_flaw_of_choice(fit, path))
+    flaw = flaw_of_choice(fit, len(fit.model.edges), len(edges), path, settings)
+    fit = replace(fit, intercepts=intercepts, flaw=flaw)
     if settings.calibrate:
         return calibrate(fit, path.data, settings)
     return replace(fit, model=fit.model._with(fit.model.edge_weights, intercepts))

@@ -5,11 +5,14 @@ A level without rows gives no feature, so it changes nothing about the other lev
 """
 
 from functools import cached_property
+from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from ..._kernels.mixed_conditionals import Cells
 from ..._utils.types import Floats, Ints
+from ...models import runs, starts_of
 from ._data import MixedData
 
 # Features are multiplied out in blocks of about this many cells.
@@ -19,16 +22,9 @@ _LEAST_BLOCK_ROWS = 128
 _MOST_KEPT = 1500
 
 
-def bounds_of(sizes: Ints) -> Ints:
-    """Return where each of some consecutive runs begins, and where the last ends."""
-    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
-
-
 def spans(bounds: Ints, chosen: Ints) -> Ints:
     """Return the positions in the chosen runs, one run after another."""
-    sizes = bounds[chosen + 1] - bounds[chosen]
-    shifts = bounds[chosen] - bounds_of(sizes)[:-1]
-    return np.arange(sizes.sum()) + np.repeat(shifts, sizes)
+    return runs(bounds[chosen], bounds[chosen + 1] - bounds[chosen])
 
 
 def _principal_features(features: Floats, shares: Floats, ordered: bool) -> Floats:
@@ -52,36 +48,70 @@ class Basis:
         self.data = data
         #: Each level's share of the rows, and 1 for a continuous node.
         self.shares = data.level_counts / np.repeat(data.observed, data.widths)
-        node_shares = np.split(self.shares, data.starts[1:-1])
+        self._node_shares = np.split(self.shares, data.starts[1:-1])
         #: For each node, a row a level and a column a feature.
         self.features = [
             _principal_features(table, shares, kind != "nominal")
             if kind != "continuous"
             else table[:, : 0 if constant else 1]
             for table, shares, kind, constant in zip(
-                data.features, node_shares, data.kinds, data.constant, strict=True
+                data.features, self._node_shares, data.kinds, data.constant, strict=True
             )
         ]
         self.n_features = np.array([f.shape[1] for f in self.features], dtype=np.int64)
-        self.bounds = bounds_of(self.n_features)
-        pairs = list(zip(node_shares, self.features, strict=True))
+        self.bounds = starts_of(self.n_features)
+        pairs = list(zip(self._node_shares, self.features, strict=True))
         #: Of every feature, one node after another.
         self.variances = np.concatenate([shares @ f**2 for shares, f in pairs])
-        self._modes = np.array([shares.argmax() for shares in node_shares])
+        self._modes = np.array([shares.argmax() for shares in self._node_shares])
         #: Each node's features, flat, as the kernel's ``transform`` takes them.
         self.maps = np.concatenate(self.features, axis=None)
         #: Likewise their transposes.
         self.adjoints = np.concatenate([f.T for f in self.features], axis=None)
 
+    @classmethod
+    def of(cls, data: MixedData) -> Self:
+        """Return the basis of a table in which equal rows of levels are merged."""
+        # An optimum depends on the rows' weights alone.
+        rows = data.without_design()
+        return cls(rows if len(data.continuous) else rows.collapsed())
+
     @cached_property
     def projections(self) -> Floats:
         """Like ``adjoints``, but to the weights that best fit a table."""
-        node_shares = np.split(self.shares, self.data.starts[1:-1])
         parts = [
             f.T * shares / (shares @ f**2)[:, None]
-            for shares, f in zip(node_shares, self.features, strict=True)
+            for shares, f in zip(self._node_shares, self.features, strict=True)
         ]
         return np.concatenate(parts, axis=None)
+
+    @cached_property
+    def _blends(self) -> sparse.csr_array:
+        """For each level without rows, the mix of shown ones that has its features."""
+        data = self.data
+        blocks = []
+        for kind, shares in zip(data.kinds, self._node_shares, strict=True):
+            shown = np.flatnonzero(shares)
+            unshown = np.flatnonzero(shares == 0)
+            block = np.zeros((len(unshown), len(shares)))
+            if kind == "nominal":
+                block[:] = shares
+            elif len(unshown):
+                for level in shown:
+                    block[:, level] = np.interp(unshown, shown, shown == level)
+            blocks.append(block)
+        return sparse.csr_array(sparse.block_diag(blocks))
+
+    def fill_unshown(self, own: Floats, log_odds: float) -> None:
+        """Set the terms of the levels without rows, to give them at most these odds.
+
+        Such a level's tables are a mix of the shown levels'. With the same mix of their
+        terms, Holder's inequality bounds its mass, however strong the edges are.
+        """
+        shown = self.shares > 0
+        if not shown.all():
+            excess = own - np.log(np.where(shown, self.shares, 1))
+            own[~shown] = self._blends @ excess + log_odds
 
     @cached_property
     def cells(self) -> Cells:
@@ -113,7 +143,7 @@ class Basis:
 
     def _covariance(self, nodes: Ints) -> Floats:
         data = self.data
-        bounds = bounds_of(self.n_features[nodes])
+        bounds = starts_of(self.n_features[nodes])
         total = np.zeros((bounds[-1], bounds[-1]))
         n_rows = len(data.rows)
         step = max(_BLOCK_CELLS // max(bounds[-1], 1), _LEAST_BLOCK_ROWS)

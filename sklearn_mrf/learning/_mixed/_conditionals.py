@@ -10,7 +10,7 @@ from ..._kernels.mixed_conditionals import Cells, Conditionals
 from ..._utils.edges import node_sums
 from ..._utils.parallel import WORK_PER_CALL, count_threads, thread_map
 from ..._utils.types import Floats, Ints
-from ._basis import bounds_of, spans
+from ...models import starts_of
 from ._space import Potentials, Space
 
 # A node's own softmax costs about as much as this many neighbours.
@@ -76,7 +76,7 @@ class PseudoLikelihood:
     @cached_property
     def spread_bounds(self) -> Ints:
         """Where each node's V begins."""
-        return bounds_of(self._space.data.widths**2)
+        return starts_of(self._space.data.widths**2)
 
     @cached_property
     def diagonals(self) -> Ints:
@@ -84,5 +84,5 @@ class PseudoLikelihood:
         space = self._space
         data = space.data
         owners = space.owners
-        levels = spans(data.starts, np.arange(data.n_nodes)) - data.starts[owners]
+        levels = np.arange(len(owners)) - data.starts[owners]
         return self.spread_bounds[owners] + levels * (data.widths[owners] + 1)

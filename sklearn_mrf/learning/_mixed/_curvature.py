@@ -9,6 +9,7 @@ import numpy as np
 from scipy import linalg
 
 from ..._utils.types import Floats, Ints
+from ...models import runs
 from ._conditionals import PseudoLikelihood
 from ._space import Space
 
@@ -36,7 +37,13 @@ class Curvature:
     """
 
     def __init__(
-        self, space: Space, loss: PseudoLikelihood, ridge: Floats, share: float = 1.0
+        self,
+        space: Space,
+        loss: PseudoLikelihood,
+        ridge: Floats,
+        share: float = 1.0,
+        *,
+        dense: bool = True,
     ) -> None:
         self._space = space
         self._loss = loss
@@ -50,7 +57,7 @@ class Curvature:
         cost = size**3 / _FACTOR_SPEED + _NODE_OVERHEAD * space.data.n_nodes
         # Once the iterations have cost as much as a factor, it is time to make one.
         self._patience = cost / (loss.work + _PASS_OVERHEAD)
-        if size > _MOST_DENSE or not space.n_weights:
+        if not dense or size > _MOST_DENSE or not space.n_weights:
             self._patience = np.inf
 
     def update(self, x: Floats, n_iter: int) -> bool:
@@ -108,18 +115,19 @@ class Curvature:
         neighbours = space.arcs.neighbours[arcs].astype(np.int64)
         n_own = space.basis.n_features[node]
         sizes = space.basis.n_features[neighbours]
-        within = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-        is_lower = np.repeat(node < neighbours, sizes)
-        first = np.repeat(space.weight_bounds[space.arcs.edge_of[arcs]], sizes)
-        first += within * np.where(is_lower, 1, n_own)
-        steps = np.where(is_lower, np.repeat(sizes, sizes), 1)
+        # A block is stored by rows, which are the features of the edge's lower end.
+        is_lower = node < neighbours
+        blocks = space.weight_bounds[space.arcs.edge_of[arcs]]
+        first = runs(blocks, sizes, np.where(is_lower, 1, n_own))
+        steps = np.repeat(np.where(is_lower, sizes, 1), sizes)
         return neighbours, first + np.arange(n_own)[:, None] * steps
 
     def _factorise(self, x: Floats, spreads: list[Floats]) -> None:
         space = self._space
         hessian = np.zeros((len(self._coupled), len(self._coupled)))
-        places = {node: k for k, node in enumerate(space.measured, space.n_weights)}
-        for node in np.flatnonzero(space.basis.n_features):
+        measured = space.measured.tolist()
+        places = {node: k for k, node in enumerate(measured, space.n_weights)}
+        for node in np.flatnonzero(space.basis.n_features).tolist():
             neighbours, weights = self._weights_of(node)
             at = weights.ravel()
             covariance = space.basis.covariance(neighbours)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import linalg
 
 from ..._utils.types import MISSING, TINY, Bools, Floats, Ints
-from ...models import select_names
+from ...models import select_names, starts_of
 from .._rows import WeightedRows
 
 # A constant measurement gets this share of its value as a standard deviation.
@@ -86,7 +86,7 @@ class MixedData(WeightedRows):
     @cached_property
     def starts(self) -> Ints:
         """Where each node begins in a flat array of ``widths``, and where that ends."""
-        return np.concatenate([[0], np.cumsum(self.widths)])
+        return starts_of(self.widths)
 
     @cached_property
     def features(self) -> list[Floats]:
@@ -174,7 +174,7 @@ class MixedData(WeightedRows):
 
     def select(self, columns: Bools) -> Self:
         """Return the chosen columns. Unnamed ones keep their numbers as names."""
-        nodes = np.flatnonzero(columns)
+        nodes = np.flatnonzero(columns).tolist()
         labels = self.categories
         return replace(
             self,

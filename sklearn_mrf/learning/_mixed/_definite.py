@@ -18,8 +18,6 @@ from ..._utils.types import Floats, Ints
 from ._basis import spans
 from ._space import Space
 
-# Variances are left alone within this share of the data's.
-_TOLERANCE = 0.02
 _TOL = 1e-12
 _MAX_ITER = 200
 _MOST_HALVINGS = 60
@@ -40,14 +38,16 @@ def _terms(
     return k.sum() + np.vdot(within, pull) - log_det, within, within @ pull @ within
 
 
-def _matching_diagonal(links: Floats, pull: Floats, k: Floats) -> Floats:
+def _matching_diagonal(
+    links: Floats, pull: Floats, k: Floats, tolerance: float
+) -> Floats:
     """Return ``k`` if its variances will do, and else Newton's minimum."""
     terms = _terms(links, pull, k)
     if terms is None:
         largest = linalg.eigvalsh(links / np.sqrt(np.outer(k, k)))[-1]
         k = k * (largest + _START_MARGIN)
         terms = _terms(links, pull, k)
-    elif np.abs(1 - (terms[1] + terms[2]).diagonal()).max() <= _TOLERANCE:
+    elif np.abs(1 - (terms[1] + terms[2]).diagonal()).max() <= tolerance:
         return k
     for _ in range(_MAX_ITER):
         assert terms is not None
@@ -80,8 +80,11 @@ def _block_terms(
     return rows[:, basis.bounds[nodes]].toarray(), pull
 
 
-def with_variances(space: Space, x: Floats) -> Floats:
-    """Return the vector with precisions that give the measurements their variances."""
+def with_variances(space: Space, x: Floats, tolerance: float) -> Floats:
+    """Return the vector with precisions that give the measurements their variances.
+
+    Linked measurements are left alone if all are within this share of the data's.
+    """
     if not len(space.measured):
         return x
     bounds = space.basis.bounds
@@ -95,5 +98,7 @@ def with_variances(space: Space, x: Floats) -> Floats:
     for block in range(n_blocks):
         inside = block_of == block
         links, pull = _block_terms(space, W, space.measured[inside])
-        precisions[inside] = _matching_diagonal(links, pull, precisions[inside])
+        precisions[inside] = _matching_diagonal(
+            links, pull, precisions[inside], tolerance
+        )
     return x

@@ -118,10 +118,10 @@ def descend(
         found = None
         if history:
             step = -history.solve(gradient, metric)
-            found = _line_search(objective, x, value, gradient @ step, step)
+            found = _line_search(objective, x, value, float(gradient @ step), step)
         if found is None:
             history.clear()
-            found = _line_search(objective, x, value, -(gradient @ plain), -plain)
+            found = _line_search(objective, x, value, -float(gradient @ plain), -plain)
         if found is None:
             break
         step, value, moved = found

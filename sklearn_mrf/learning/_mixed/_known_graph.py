@@ -1,45 +1,89 @@
-"""The learners that give every allowed pair an edge, and the making of their models."""
+"""The learners that give every allowed pair an edge."""
 
-from ..._utils.types import Ints
+from dataclasses import replace
+
+from ..._utils.types import Floats, Ints
 from ...models import MixedModel
-from .._lbfgs import Minimum
 from .._learner import Fit
-from .._prior import WEAK_PRIOR
+from .._prior import LOOSE_TOL, WEAK_PRIOR
 from .._settings import PathSettings
 from ._basis import Basis
 from ._data import MixedData
-from ._definite import with_variances
+from ._finish import finished
 from ._finite import minimise_unpenalised
+from ._likelihood import CHEAP_MEMORY, Likelihood, has_tree
 from ._normal import normal_likelihood
 from ._optimise import Problem
 from ._prior import choose_prior
 
 
-def finished(problem: Problem, best: Minimum, l2: float) -> Fit[MixedModel]:
-    """Return an optimum as a distribution, in the table's units."""
-    space = problem.space
-    at = space.potentials(with_variances(space, best.x))
-    spreads = problem.conditionals.spreads(at)
-    # The variance of a level's indicator is its chance, when that is tiny.
-    own = space.with_prior_mass(at.own, spreads[problem.conditionals.diagonals])
-    model = space.model(at._replace(own=own), spreads)
-    return Fit(model, best.n_iter, best.problem, loss=best.value, l2=l2)
-
-
-def _problem(data: MixedData, edges: Ints, settings: PathSettings) -> Problem:
-    # The optimum depends on the weights alone, and equal rows can then be merged.
-    rows = data.without_design()
-    return Problem(
-        Basis(rows if len(data.continuous) else rows.collapsed()), edges, settings
+def _start(problem: Problem, l2: float, model: MixedModel | None) -> Floats | None:
+    """Return the model's vector, or else for a likelihood a rough and cheaper fit."""
+    if model is not None:
+        return problem.space.vector(model)
+    if not problem.is_joint:
+        return None
+    rough = Problem(
+        problem.space.basis, problem.space.edges, problem.settings.resources()
     )
+    return rough.minimise(rough.uses * max(l2, WEAK_PRIOR), None, LOOSE_TOL).x
 
 
-def _fit(problem: Problem, l2: float, start: MixedModel | None) -> Fit[MixedModel]:
-    x = None if start is None else problem.space.vector(start)
-    if l2:
-        return finished(problem, problem.minimise(l2, x), l2)
-    best = normal_likelihood(problem.space, problem.settings)
-    return finished(problem, best or minimise_unpenalised(problem, x), l2)
+def _fit(
+    problem: Problem, l2: float, settings: PathSettings, start: MixedModel | None
+) -> Fit[MixedModel]:
+    best = None if l2 else normal_likelihood(problem.space, settings)
+    if best is None:
+        x = _start(problem, l2, start)
+        best = problem.minimise(l2, x) if l2 else minimise_unpenalised(problem, x)
+    # A likelihood's optimum has the data's margins already.
+    calibrate = settings.calibrate and not problem.is_joint
+    fit = finished(problem, best, calibrate=calibrate, as_asked=l2 == 0)
+    return replace(fit, l2=l2)
+
+
+def _fit_at_best_prior(
+    problem: Problem, data: MixedData, settings: PathSettings, start: MixedModel | None
+) -> Fit[MixedModel]:
+    l2 = settings.l2
+    if settings.choose_l2:
+        l2 = problem.uses * choose_prior(data, problem.space.edges, settings)
+    return _fit(problem, l2, settings, start)
+
+
+def maximum_pseudo_likelihood(
+    data: MixedData,
+    edges: Ints,
+    settings: PathSettings,
+    start: MixedModel | None = None,
+) -> Fit[MixedModel]:
+    """Fit all the nodes' conditionals at once, with one block of weights an edge."""
+    problem = Problem(Basis.of(data), edges, settings)
+    return _fit_at_best_prior(problem, data, settings, start)
+
+
+def maximum_likelihood(
+    data: MixedData,
+    edges: Ints,
+    settings: PathSettings,
+    start: MixedModel | None = None,
+) -> Fit[MixedModel]:
+    """Match the model's expected statistics to the rows'."""
+    problem = Likelihood(Basis.of(data), edges, settings)
+    problem.check_size()
+    return _fit_at_best_prior(problem, data, settings, start)
+
+
+def _fit_at_weak_prior(
+    problem: Problem, settings: PathSettings, start: MixedModel | None
+) -> Fit[MixedModel]:
+    """By default a prior only keeps weights finite, and normal rows may need none."""
+    if not settings.choose_l2:
+        return _fit(problem, settings.l2, settings, start)
+    best = normal_likelihood(problem.space, settings)
+    if best is not None:
+        return replace(finished(problem, best, calibrate=False), l2=0.0)
+    return _fit(problem, problem.uses * WEAK_PRIOR, settings, start)
 
 
 def fit_graph(
@@ -48,25 +92,15 @@ def fit_graph(
     settings: PathSettings,
     start: MixedModel | None = None,
 ) -> Fit[MixedModel]:
-    """Return the pseudo-likelihood fit of complete rows on a selected graph.
-
-    The default prior only keeps the weights finite.
-    """
-    problem = _problem(data, edges, settings)
-    if not settings.choose_l2:
-        return _fit(problem, settings.l2, start)
-    best = normal_likelihood(problem.space, settings)
-    if best is not None:
-        return finished(problem, best, 0.0)
-    return _fit(problem, problem.uses * WEAK_PRIOR, start)
+    """Return the pseudo-likelihood fit of complete rows, by default hardly shrunken."""
+    return _fit_at_weak_prior(Problem(Basis.of(data), edges, settings), settings, start)
 
 
-def maximum_pseudo_likelihood(
+def fit_selected(
     data: MixedData, edges: Ints, settings: PathSettings
 ) -> Fit[MixedModel]:
-    """Fit all the nodes' conditionals at once, by default under the best prior."""
-    problem = _problem(data, edges, settings)
-    l2 = settings.l2
-    if settings.choose_l2:
-        l2 = problem.uses * choose_prior(data, edges, settings)
-    return _fit(problem, l2, None)
+    """Return the same, but by the likelihood itself where that is cheap."""
+    problem: Problem = Likelihood(Basis.of(data), edges, settings)
+    if not has_tree(problem.space, min(CHEAP_MEMORY, settings.max_memory)):
+        problem = Problem(problem.space.basis, edges, settings)
+    return _fit_at_weak_prior(problem, settings, None)

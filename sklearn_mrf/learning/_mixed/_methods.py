@@ -9,7 +9,8 @@ from ...models import MixedModel
 from .._learner import Fit, Learner
 from .._settings import PathSettings
 from ._data import MixedData
-from ._known_graph import maximum_pseudo_likelihood
+from ._group_lasso import group_lasso
+from ._known_graph import maximum_likelihood, maximum_pseudo_likelihood
 from ._stepwise import stepwise
 from ._with_gaps import with_gaps
 
@@ -33,6 +34,8 @@ def _taking_gaps(learner: MixedLearner) -> MixedLearner:
 
 _LEARNERS = {
     "stepwise": MixedLearner(stepwise, handles_missing=True, learns_graph=True),
+    "group-lasso": MixedLearner(group_lasso, learns_graph=True),
     "pl": MixedLearner(maximum_pseudo_likelihood),
+    "exact": MixedLearner(maximum_likelihood),
 }
 MIXED_LEARNERS = {name: _taking_gaps(learner) for name, learner in _LEARNERS.items()}

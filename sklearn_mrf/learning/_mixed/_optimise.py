@@ -7,13 +7,15 @@ import numpy as np
 from ..._utils.options import or_default
 from ..._utils.parallel import blas_threads
 from ..._utils.types import Floats, Ints
+from ...models import starts_of
 from .._lbfgs import Minimum
+from .._prior import PSEUDO_USES
 from .._settings import Settings
-from ._basis import Basis, bounds_of
+from ._basis import Basis
 from ._conditionals import PseudoLikelihood
 from ._curvature import Curvature
 from ._descent import descend
-from ._space import Potentials, Space
+from ._space import Space
 
 MAX_ITER = 2000
 _TOL = 1e-7
@@ -46,7 +48,7 @@ def residual_variances(space: Space) -> Floats:
     shares = np.ones(space.data.n_nodes)
     n = space.data.total
     for members, nodes in groups.items():
-        bounds = bounds_of(basis.n_features[list(members)])
+        bounds = starts_of(basis.n_features[list(members)])
         if not 1 < bounds[-1] < n:
             continue
         covariance = basis.covariance(np.array(members))
@@ -61,16 +63,21 @@ class Problem:
     """The pseudo-likelihood of a table on a graph. A subclass has another loss."""
 
     #: The terms of the loss that hold each weight.
-    uses = 2
+    uses = PSEUDO_USES
+    #: Whether the loss is the likelihood of whole rows.
+    is_joint = False
 
     def __init__(self, basis: Basis, edges: Ints, settings: Settings) -> None:
         self.space = Space(basis, edges)
         self.settings = settings
         self.conditionals = PseudoLikelihood(self.space, settings.n_jobs)
 
-    def loss(self, at: Potentials) -> tuple[float, Potentials]:
-        """Return the mean loss and its slopes."""
-        return self.conditionals(at)
+    def loss(self, x: Floats) -> tuple[float, Floats]:
+        """Return the mean loss and its gradient, or infinity outside its domain."""
+        if not (x[self.space.precision_part] > 0).all():
+            return np.inf, np.zeros(len(x))
+        value, slopes = self.conditionals(self.space.potentials(x))
+        return value, self.space.gradient(slopes)
 
     def feasible(self, x: Floats) -> Floats:
         """Return a start near ``x`` at which the loss is finite."""
@@ -95,12 +102,7 @@ class Problem:
     def objective(self, x: Floats, ridge: Floats) -> tuple[float, Floats]:
         """Return the loss plus the prior's penalty, and their gradient."""
         space = self.space
-        if not (x[space.precision_part] > 0).all():
-            return np.inf, x
-        value, slopes = self.loss(space.potentials(x))
-        if not np.isfinite(value):
-            return np.inf, x
-        gradient = space.gradient(slopes)
+        value, gradient = self.loss(x)
         pull = ridge * x[space.weight_part]
         gradient[space.weight_part] += pull
         return value + float(pull @ x[space.weight_part]) / 2, gradient

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from ..._utils.types import Floats, Ints
 from .._prior import LOOSE_TOL, WEAK_PRIOR, best_prior, prior_grid
 from .._selection import HeldOutPath
@@ -24,12 +22,9 @@ class HeldOutLoss:
         self._n_jobs = n_jobs
 
     def __call__(self, space: Space, x: Floats) -> float:
-        at = space.potentials(x)
-        # The test rows may show a level that the others lack.
-        sums = np.logaddexp.reduceat(at.own, space.data.starts[:-1])
-        own = space.with_prior_mass(at.own, np.exp(at.own - sums[space.owners]))
         loss = PseudoLikelihood(space, self._n_jobs, self._cells)
-        return self._total * loss.value(at._replace(own=own))
+        # The test rows may show a level that the others lack.
+        return self._total * loss.value(space.potentials(x, prior_mass=True))
 
 
 class _RidgePath(HeldOutPath):

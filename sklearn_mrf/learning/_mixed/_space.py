@@ -8,11 +8,11 @@ import numpy as np
 from ..._kernels.mixed_conditionals import transform
 from ..._utils.edges import Arcs, edge_keys, neighbourhoods
 from ..._utils.types import Floats, Ints
-from ...models import MixedModel
-from ._basis import Basis, bounds_of, spans
+from ...models import MixedModel, starts_of
+from ._basis import Basis, spans
 
-#: During a fit, the log potential of a level without rows.
-UNSHOWN = -200.0
+# During a fit, a level without rows has these log-odds against the others.
+_UNSHOWN = -200.0
 # Afterwards such a level counts as this many rows.
 _PRIOR_ROWS = 0.5
 
@@ -44,8 +44,8 @@ class Space:
         self.basis = basis
         self.data = data
         self.edges = np.ascontiguousarray(edges, dtype=np.int64)
-        self.weight_bounds = bounds_of(basis.n_features[edges].prod(axis=1))
-        self.table_bounds = bounds_of(data.widths[edges].prod(axis=1))
+        self.weight_bounds = starts_of(basis.n_features[edges].prod(axis=1))
+        self.table_bounds = starts_of(data.widths[edges].prod(axis=1))
         #: The node of each entry of ``own``.
         self.owners = np.repeat(np.arange(data.n_nodes), data.widths)
         varies = ~data.constant
@@ -59,7 +59,6 @@ class Space:
         self.level_part = slice(self.n_weights, self.n_weights + len(self.levels))
         self.size = self.level_part.stop + len(self.measured)
         self.precision_part = slice(self.level_part.stop, self.size)
-        self._fixed_own = np.where(basis.shares > 0, 0.0, UNSHOWN)
 
     @cached_property
     def arcs(self) -> Arcs:
@@ -91,10 +90,12 @@ class Space:
         n_features = self.basis.n_features
         return transform(tables, self.edges, maps, n_features, self.data.widths)
 
-    def potentials(self, x: Floats) -> Potentials:
-        """Return the arrays of a vector."""
-        own = self._fixed_own.copy()
+    def potentials(self, x: Floats, *, prior_mass: bool = False) -> Potentials:
+        """Return the arrays of a vector, with or without mass for unshown levels."""
+        own = np.zeros(len(self.owners))
         own[self.levels] = x[self.level_part]
+        odds = _PRIOR_ROWS / (self.data.total + _PRIOR_ROWS)
+        self.basis.fill_unshown(own, np.log(odds) if prior_mass else _UNSHOWN)
         precisions = (self.data.n_levels == 0).astype(np.float64)
         precisions[self.measured] = x[self.precision_part]
         return Potentials(own, precisions, self.tables(x[self.weight_part]))
@@ -148,20 +149,10 @@ class Space:
         forward = np.bincount(rows, tables * at[columns], len(at))
         return forward + np.bincount(columns, tables * at[rows], len(at))
 
-    def with_prior_mass(self, own: Floats, chances: Floats) -> Floats:
-        """Return ``own`` with half a row's mass for each level that has no rows.
-
-        ``chances`` are the levels' mean chances, or any good guess, under ``own``.
-        """
-        odds = _PRIOR_ROWS / (self.data.total + _PRIOR_ROWS)
-        unshown = self.basis.shares == 0
-        raised = own.copy()
-        raised[unshown] += np.log(odds / chances[unshown])
-        return raised
-
     def standard_model(self, potentials: Potentials) -> MixedModel:
-        """Return the model of the standardised table."""
+        """Return the model of the standardised table, over the levels that it shows."""
         own, precisions, tables = potentials
+        own = np.where(self.basis.shares > 0, own, -np.inf)
         return MixedModel(
             self.data.n_levels, own, self.edges, tables, precisions=precisions
         )

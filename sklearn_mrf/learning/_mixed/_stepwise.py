@@ -19,7 +19,7 @@ from .._settings import PathSettings
 from ._canonical import Canonical, with_constants_filled
 from ._data import MixedData
 from ._graph import MixedSearch
-from ._known_graph import fit_graph
+from ._known_graph import fit_graph, fit_selected
 from ._missing import Gaps
 from ._one_kind import graph_of_one_kind
 from ._terms import Completed, Terms
@@ -50,7 +50,7 @@ def _settle(
 ) -> Settled[MixedModel, Terms]:
     """Run EM on a graph, from where the last run ended."""
     tol = _GUIDE_ERROR / np.sqrt(gaps.terms.data.total)
-    loose = settings.amended(tol=tol, max_iter=None, choose_l2=True)
+    loose = settings.amended(tol=tol, max_iter=None, choose_l2=True, calibrate=False)
     return gaps.settle(
         lambda rows, fit: fit_graph(rows, edges, loose, fit.model if fit else None),
         last.fit if last else None,
@@ -115,7 +115,7 @@ def _with_gaps(
         )
     assert settled is not None
     rows = canonical.restored(settled.statistics.table)
-    fit = settled.annotate(fit_graph(rows, graph.model, settings))
+    fit = settled.annotate(fit_selected(rows, graph.model, settings))
     return replace(fit, path=graph.path)
 
 
@@ -125,7 +125,7 @@ def stepwise(data: MixedData, pairs: Ints, settings: PathSettings) -> Fit[MixedM
     with blas_threads(1):
         graph = _of_varying(data, pairs, settings)
         if graph is not None and data.complete:
-            fit = replace(fit_graph(data, graph.model, settings), path=graph.path)
+            fit = replace(fit_selected(data, graph.model, settings), path=graph.path)
         else:
             fit = _with_gaps(data, pairs, graph, settings)
     return replace(fit, alpha=0.0, path=fit.path if settings.keeps_path else None)

@@ -46,12 +46,15 @@ def _by_em(
             # The search counts only the rows that show a pair, so it vets these.
             supported = adjacency(guide.edges, data.n_nodes)[tuple(pairs.T)]
             pairs = pairs[supported | (shares[shares > 0] >= _SELDOM)]
-        chosen = learn(one_draw_a_case(start.table), pairs, settings)
+        chosen = learn(
+            one_draw_a_case(start.table), pairs, settings.amended(calibrate=False)
+        )
         if chosen.l2 is not None:
             settings = settings.amended(choose_l2=False, l2=chosen.l2)
         if selects:
             settings = settings.amended(alpha=chosen.alpha)
-    settled = Gaps(data, start).settle(lambda rows, _: learn(rows, pairs, settings))
+    inner = settings.amended(calibrate=False)
+    settled = Gaps(data, start).settle(lambda rows, _: learn(rows, pairs, inner))
     rows = canonical.restored(settled.statistics.table)
     fit = settled.annotate(learn(rows, canonical.original_pairs(pairs), settings))
     return fit if chosen is None else replace(fit, path=chosen.path)

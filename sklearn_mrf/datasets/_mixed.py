@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import helmert
 
 from .. import graphs
 from .._utils.options import check_choice, check_number
 from .._utils.random import draw_seed
 from .._utils.types import Floats, Graph, Ints, Seed
-from ..models import KINDS, MixedModel
+from ..models import KINDS, MixedModel, contrasts
 
 # At a strength of 1, the continuous nodes' precision can be singular.
 _MARGIN = 1e-6
@@ -155,9 +154,6 @@ def _read_levels(n_levels: ArrayLike, kinds: list[str], n_nodes: int) -> Ints:
 
 def _features(kind: str, n_levels: int) -> Floats:
     """Return a row a level, of features that are white if the levels are as likely."""
-    if kind == "continuous":
-        return np.ones((1, 1))
-    if kind == "nominal":
-        return helmert(n_levels).T * np.sqrt(n_levels)
-    scores = np.arange(n_levels)[:, None]
-    return (scores - scores.mean()) / scores.std()
+    return (
+        contrasts(kind, n_levels) * np.sqrt(n_levels) if n_levels else np.ones((1, 1))
+    )

@@ -4,6 +4,7 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
+from ..inference import engine_of
 from ..models import Network
 from ._wrappers import unwrap
 
@@ -23,7 +24,8 @@ def weighted_graph(fitted: Any) -> Network:
             "A network needs a model, or an estimator with model_; got"
             f" {type(final).__name__}."
         )
-    network = getattr(final, "_estimate", model)._network()
+    estimate = getattr(final, "_estimate", model)
+    network = engine_of(estimate).network(estimate)
     labels = unwrapped.nodes().labels
     if labels is None:
         return network

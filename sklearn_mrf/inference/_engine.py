@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._utils.types import Evidence, Floats
-from ..models import Model
+from ..models import Model, Network
 from ._results import Entropy, LogPartition, Marginals
 from ._settings import Settings
 
@@ -63,6 +63,10 @@ class Engine(ABC, Generic[M]):
 
         Where it must be estimated, `perfect_method`'s ``method`` draws the samples.
         """
+
+    def network(self, model: M) -> Network:
+        """Return the weighted graph, with any scale that takes inference to find."""
+        return model._network()
 
     def trace(
         self, model: M, evidence: Evidence, method: str, settings: Settings

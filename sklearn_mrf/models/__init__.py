@@ -18,6 +18,7 @@ from ._mixed_layout import runs as runs
 from ._mixed_layout import stacked as stacked
 from ._mixed_layout import starts_of as starts_of
 from ._mixed_levels import KINDS as KINDS
+from ._mixed_sizes import contrasts as contrasts
 from ._mixed_sizes import mean_covariances as mean_covariances
 from ._variables import select_names as select_names
 

@@ -10,9 +10,11 @@ from itertools import compress
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._utils.arrays import as_floats
+from .._utils.edges import with_loops
 from .._utils.labels import aligned
 from .._utils.messages import label
 from .._utils.types import Bools, Evidence, Floats, Ints
@@ -107,6 +109,22 @@ class Model(ABC):
         """Return the same distribution as a general binary model."""
         raise TypeError(f"This needs a binary model, not a {type(self).__name__}.")
 
+    def _parameter_terms(self) -> dict[str, Any]:
+        """Return columns that say whose each of the model's own `_parameters` is."""
+        sources, targets = with_loops(self.edges, self.n_nodes).T
+        return {"source": sources, "target": targets}
+
+    def _check_estimates(self, truth: Self) -> None:  # noqa: B027
+        """Refuse a truth on the same nodes whose `_parameters` mean something else."""
+
+    def _as_table(self, states: Floats) -> np.ndarray | pd.DataFrame:
+        """Return rows of the visible nodes, as an estimator is best given them."""
+        labels = list(self._labels[: self._n_visible])
+        # Text is the only kind of name that scikit-learn keeps.
+        if all(isinstance(one, str) for one in labels):
+            return pd.DataFrame(states, columns=labels)
+        return states
+
     def _as_discrete(self) -> "MixedModel":
         """Return the same distribution as tables over discrete nodes."""
         raise TypeError(f"This needs a discrete model, not a {type(self).__name__}.")
@@ -119,6 +137,11 @@ class Model(ABC):
     def _n_visible(self) -> int:
         """The number of nodes that data show. They come before any hidden ones."""
         return self.n_nodes
+
+    @property
+    def _level_counts(self) -> Ints:
+        """Each node's number of levels, or 0 if it is continuous."""
+        return self._as_discrete().n_levels
 
     @property
     def _labels(self) -> tuple[Hashable, ...]:

@@ -164,6 +164,10 @@ class GaussianModel(Model):
         """Return the precision at each pair of nodes."""
         return np.ravel(as_dense(self.precision[pairs[:, 0], pairs[:, 1]]))
 
+    @property
+    def _level_counts(self) -> Ints:
+        return np.zeros(self.n_nodes, dtype=np.int64)
+
     def _is_state(self, values: Floats) -> Bools:
         return np.isfinite(values)
 

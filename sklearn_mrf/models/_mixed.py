@@ -28,6 +28,7 @@ from ._mixed_levels import (
     read_kinds,
     state_of,
 )
+from ._mixed_parameters import check_same_levels, parameter_terms, parameters
 from ._mixed_sizes import centred, edge_sizes
 from ._variables import check_names, evidence_vector
 
@@ -497,6 +498,10 @@ class MixedModel(Model):
                 f" it must be {wanted} or NaN."
             )
 
+    @property
+    def _level_counts(self) -> Ints:
+        return self.n_levels
+
     def _is_state(self, values: Floats) -> Bools:
         is_level = (
             (values >= 0) & (values < self.n_levels) & (values == np.floor(values))
@@ -512,8 +517,25 @@ class MixedModel(Model):
         return Network(self._labels, self.edges[kept], weights[kept], meaning, nominal)
 
     def _parameters(self, edges: Ints) -> Floats:
-        parts = [self.couplings(*(self._labels[k] for k in pair)) for pair in edges]
-        return np.concatenate([*parts, self.own], axis=None)
+        return parameters(self, edges)
+
+    def _parameter_terms(self) -> dict[str, Any]:
+        return parameter_terms(self)
+
+    def _check_estimates(self, truth: Self) -> None:
+        check_same_levels(self, truth)
+
+    def _as_table(self, states: Floats) -> pd.DataFrame:
+        """Return a frame whose types declare each node's kind and all its levels."""
+        table = pd.DataFrame(super()._as_table(states))
+        for node in np.flatnonzero(self.n_levels).tolist():
+            levels = self.categories[node] or range(self.n_levels[node])
+            table[table.columns[node]] = pd.Categorical.from_codes(
+                states[:, node].astype(np.int64),
+                pd.Index(list(levels), tupleize_cols=False),
+                ordered=self.kinds[node] == "ordinal",
+            )
+        return table
 
     def _as_discrete(self) -> Self:
         if not self.n_levels.all():

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.linalg import helmert
 
 from .._utils.types import Bools, Floats, Ints
 from ._mixed_layout import by_shape, count_in_tables, runs, stacked, starts_of
@@ -27,7 +28,7 @@ def centred(table: Floats, discrete: Bools) -> Floats:
     """Return a table less its row and column effects, along its discrete axes."""
     allowed = np.isfinite(table)
     if allowed.all():
-        return _centred_stack(table[None], discrete[None])[0]
+        return centred_stack(table[None], discrete[None])[0]
     # The least-squares effects on the allowed cells, from their normal equations.
     values = np.where(allowed, table, 0.0)
     normal = np.block(
@@ -44,7 +45,7 @@ def centred(table: Floats, discrete: Bools) -> Floats:
     )
 
 
-def _centred_stack(tables: Floats, discrete: Bools) -> Floats:
+def centred_stack(tables: Floats, discrete: Bools) -> Floats:
     """Centre finite tables of one shape, given which of their nodes are discrete."""
     noise = _ROUNDING * np.abs(tables).max(axis=(1, 2), keepdims=True)
     for axis in (1, 2):
@@ -80,7 +81,7 @@ def edge_sizes(model: "MixedModel") -> tuple[Floats, Bools]:
         ends = model.edges[edges]
         hard = np.flatnonzero(forbids[edges])
         associations = _soften(model, edges, tables, hard)
-        tables = _centred_stack(tables, model.n_levels[ends] > 0)
+        tables = centred_stack(tables, model.n_levels[ends] > 0)
         _, a, b = tables.shape
         # The squared norm is the trace of V_i T V_j T'.
         left = stacked(covariances, starts[ends[:, 0]], a, a) @ tables
@@ -163,6 +164,14 @@ def mean_covariances(
     continuous = model.n_levels == 0
     covariances[starts[:-1][continuous]] = 1 / model.precisions[continuous]
     return covariances
+
+
+def contrasts(kind: str, n_levels: int) -> Floats:
+    """Return a row a level, of the orthonormal features that a node's edges weigh."""
+    if kind == "ordinal" and n_levels > 1:
+        scores = _scores(n_levels)[:, None]
+        return scores / np.linalg.norm(scores)
+    return helmert(n_levels).T
 
 
 def _scores(width: int) -> Floats:

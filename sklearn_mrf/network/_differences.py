@@ -66,14 +66,15 @@ def size_intervals(sizes: Floats, samples: Floats, level: float) -> Floats:
 
     Noise adds its variance to a squared norm, once in the estimate and again in a
     resample. So the quantiles alone lie too high, and are clear of zero for a size that
-    is all noise. The squares' drift measures that variance: it comes off the lower
-    bound twice, and off the upper bound once.
+    is all noise. The squares' drift measures that variance: it comes off the bounds
+    twice, though the upper one stays at or above the estimate.
     """
     plain = Resampled(sizes, samples).intervals(level)
-    squares = Resampled(sizes**2, samples**2, (1, 2)).intervals(level)
+    squares = Resampled(sizes**2, samples**2, (2,)).intervals(level)
     # Selection and shrinkage can make the drift negative, which says nothing of noise.
-    corrected = np.minimum(plain, np.sqrt(np.maximum(squares, 0)))
-    return np.where(sizes > 0, corrected, [np.zeros(len(sizes)), plain[1]])
+    low, high = np.sqrt(np.maximum(squares, 0))
+    high = np.where(sizes > 0, np.maximum(high, sizes), np.inf)
+    return np.minimum(plain, [np.minimum(low, sizes), high])
 
 
 def _at(ordered: Floats, counts: Ints, places: Ints) -> Floats:

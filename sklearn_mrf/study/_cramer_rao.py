@@ -17,7 +17,8 @@ def cramer_rao(model: Model, sampler: str) -> float:
 
     It is NaN if F is singular or too large.
     """
-    if len(model.edges) + model.n_nodes > MAX_PARAMETERS:
+    n_parameters = len(model._parameters(model.edges))
+    if n_parameters > MAX_PARAMETERS:
         return np.nan
     information = engine_of(model).fisher_information(model, sampler)
     if not (information.diagonal() > 0).all():
@@ -30,4 +31,5 @@ def cramer_rao(model: Model, sampler: str) -> float:
         return np.nan
     # The diagonal of V diag(1 / eigenvalues) V', back in the parameters' own units.
     variances = eigenvectors**2 @ (1 / eigenvalues) / scales**2
-    return float(variances.mean())
+    # A mixed model's tables have more cells than it has free parameters.
+    return float(variances.sum() / n_parameters)

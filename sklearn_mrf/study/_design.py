@@ -18,6 +18,8 @@ _RESULT_COLUMNS = {
     "estimate",
     "source",
     "target",
+    "source_level",
+    "target_level",
     "truth",
     "mean",
     "bias",
@@ -51,7 +53,10 @@ class Design:
 
     def __post_init__(self) -> None:
         self._check_varied()
-        need = "The true model must be a BinaryModel, BipartiteModel or GaussianModel"
+        need = (
+            "The true model must be a BinaryModel, BipartiteModel, GaussianModel or"
+            " MixedModel"
+        )
         for point in self.points:
             check_number("n_samples", point.n_samples, 1, integer=True)
             check_model(point.truth, need)

@@ -4,9 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from .._utils.options import check_choice
-from ..estimators import BoltzmannMachine, GaussianMRF, RestrictedBoltzmannMachine
+from .._utils.types import Graph
+from ..estimators import (
+    BoltzmannMachine,
+    GaussianMRF,
+    MixedMRF,
+    RestrictedBoltzmannMachine,
+)
 from ..graphs import as_graph
-from ..models import BinaryModel, BipartiteModel, GaussianModel, Model
+from ..models import BinaryModel, BipartiteModel, GaussianModel, MixedModel, Model
 
 #: A method's name, a function from the truth to an estimator, or an estimator.
 Entrant: TypeAlias = str | Callable[[Any], Any] | Any
@@ -23,8 +29,7 @@ STOPPING_RULE: dict[str, Any] = {
 
 def _binary_entrant(method: str, truth: BinaryModel) -> BoltzmannMachine:
     check_choice("method", method, ("exact", "mcmc", "pl", "cd", "bp", "pmm"))
-    pairs = [tuple(edge) for edge in truth.edges.tolist()]
-    return BoltzmannMachine(method, graph=as_graph(pairs, truth.n_nodes), l2=0)
+    return BoltzmannMachine(method, graph=_graph_of(truth), l2=0)
 
 
 def _bipartite_entrant(
@@ -42,11 +47,21 @@ def _gaussian_entrant(method: str, truth: GaussianModel) -> GaussianMRF:
     return GaussianMRF(method, graph=truth.precision)
 
 
+def _mixed_entrant(method: str, truth: MixedModel) -> MixedMRF:
+    check_choice("method", method, ("exact", "pl", "stepwise", "group-lasso"))
+    return MixedMRF(method, graph=_graph_of(truth), l2=0)
+
+
+def _graph_of(truth: Model) -> Graph:
+    return as_graph([tuple(edge) for edge in truth.edges.tolist()], truth.n_nodes)
+
+
 #: What a method's name means in each family: a fit on the true graph, with no prior.
 _NAMED_ENTRANTS: dict[type, Callable[[str, Any], Any]] = {
     BinaryModel: _binary_entrant,
     BipartiteModel: _bipartite_entrant,
     GaussianModel: _gaussian_entrant,
+    MixedModel: _mixed_entrant,
 }
 
 

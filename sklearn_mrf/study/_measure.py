@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._utils.edges import with_loops
 from .._utils.messages import warn
 from .._utils.options import check_number
 from .._utils.parallel import blas_threads
@@ -111,11 +110,11 @@ def _parameter_table(estimates: pd.DataFrame, truth: Model) -> pd.DataFrame:
     labels = np.arange(truth.n_nodes)
     if truth.names:
         labels = np.array([str(name) for name in truth.names], dtype=object)
-    sources, targets = with_loops(truth.edges, truth.n_nodes).T
+    terms = truth._parameter_terms()
+    for end in ("source", "target"):
+        terms[end] = labels[terms[end]]
     table = parameter_statistics(estimates.to_numpy(), truth._parameters(truth.edges))
-    table.insert(0, "source", labels[sources])
-    table.insert(1, "target", labels[targets])
-    return table
+    return pd.concat([pd.DataFrame(terms), table], axis=1)
 
 
 def _failures(groups: list[_Fits], varied: str) -> pd.DataFrame:

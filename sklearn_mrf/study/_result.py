@@ -28,7 +28,8 @@ class StudyResult:
         data set, and one column for each of that setting's rows in ``parameters``.
     parameters : DataFrame
         For each estimator, setting and parameter: ``source``, ``target``, ``truth``,
-        ``mean``, ``bias``, ``variance``, ``p_value`` and ``normal``.
+        ``mean``, ``bias``, ``variance``, ``p_value`` and ``normal``. A mixed
+        model's also have ``source_level`` and ``target_level``.
     failures : DataFrame
         The ``dataset`` and ``reason`` of each fit that raised an error.
     varied : str

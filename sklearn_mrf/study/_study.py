@@ -34,7 +34,7 @@ def bias_variance_study(
 
     Parameters
     ----------
-    model : BinaryModel, BipartiteModel or GaussianModel
+    model : BinaryModel, BipartiteModel, GaussianModel or MixedModel
         The truth. One that cannot be sampled perfectly is refused.
     estimators : list of str, or dict
         Method names, each fitted on the true graph with ``l2=0``, and from the truth if
@@ -46,7 +46,8 @@ def bias_variance_study(
     n_datasets : int, default=100
         The data sets of each size.
     redraw_empty : bool, default=False
-        Redraw fully observed data in which an edge's 2 x 2 table has an empty cell.
+        Redraw fully observed data in which a level, or a pair of an edge's levels,
+        never occurs.
     n_jobs : int, optional
         joblib workers, over the data sets. They do not change the result.
     random_state : int, RandomState or Generator, optional

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from .. import inference
-from .._utils.edges import edge_keys
+from .._utils.edges import edge_keys, with_loops
 from .._utils.random import draw_seed
 from .._utils.types import Floats
-from ..learning._binary import BinaryData
-from ..models import BinaryModel, Model, check_model
+from ..models import Model, check_model
 
 # Coupling from the past was seen to coalesce, so this limit is only a safeguard.
 _MAX_SWEEPS = 2**20
@@ -49,7 +48,7 @@ class Population:
             )
             X = np.ascontiguousarray(states[:, : self.truth._n_visible])
             if not (self.redraw_empty and _has_empty_cell(X, self.truth)):
-                return Dataset(_labelled(X, self.truth), n_redrawn)
+                return Dataset(self.truth._as_table(X), n_redrawn)
         raise ValueError(
             f"{_MAX_REDRAWS} data sets of {self.n_samples} rows all had an empty cell."
             " Use more rows, or redraw_empty=False."
@@ -57,19 +56,18 @@ class Population:
 
 
 def _has_empty_cell(X: Floats, truth: Model) -> bool:
-    """Return whether fully observed 0/1 data leave a node's or an edge's cell empty."""
-    if truth._domain != BinaryModel._domain or truth._n_visible < truth.n_nodes:
+    """Return whether fully observed data leave a level's or an edge's cell empty."""
+    if truth._n_visible < truth.n_nodes:
         return False
-    data = BinaryData(X.astype(np.int8))
-    return bool(data.constant.any() or data.empty_cells(truth.edges).any())
-
-
-def _labelled(X: Floats, truth: Model) -> np.ndarray | pd.DataFrame:
-    """Name the columns if the names are text, the only kind that scikit-learn keeps."""
-    labels = list(truth._labels[: truth._n_visible])
-    if all(isinstance(label, str) for label in labels):
-        return pd.DataFrame(X, columns=labels)
-    return X
+    counts = truth._level_counts
+    levels = np.where(counts > 0, X, 0).astype(np.int64).T
+    for i, j in with_loops(truth.edges, truth.n_nodes):
+        n_cells = counts[i] if i == j else counts[i] * counts[j]
+        if n_cells:
+            cells = levels[i] * counts[j] + levels[j]
+            if np.count_nonzero(np.bincount(cells)) < n_cells:
+                return True
+    return False
 
 
 class Estimate(NamedTuple):
@@ -93,6 +91,7 @@ def _check_comparable(fitted: object, truth: Model) -> Model:
     same_names = set(model.names or ()) == set(truth.names or ())
     if same_names and model.names != truth.names:
         raise ValueError("model_ has the truth's nodes in another order.")
+    model._check_estimates(truth)
     return model
 
 

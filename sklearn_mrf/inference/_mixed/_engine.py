@@ -6,6 +6,7 @@ and marginals in the flat layout of `_cells`.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,20 @@ from numpy.typing import DTypeLike
 
 from ..._utils.options import check_choice
 from ..._utils.types import Evidence, Floats
-from ...models import MixedModel
+from ...models import MixedModel, Network
 from .._annealing import warn_if_unreliable
 from .._engine import Engine
 from .._results import Entropy, LogPartition, Marginals
 from .._settings import Settings
 from . import _junction_tree, _moves, _propagation, _sampling
 from ._cells import by_edge, by_node
+from ._information import sampled_information
 from ._query import Query, reduced
 from ._risk import expected_risks
+from ._scales import own_covariances
+
+# These fix the Cramer-Rao bound to about 1%.
+_INFORMATION_DRAWS = 100_000
 
 # Under "auto" is what runs where the junction tree does not fit.
 _LOG_PARTITION: dict[str, Callable[[MixedModel, Settings], LogPartition]] = {
@@ -167,10 +173,20 @@ class MixedEngine(Engine[MixedModel]):
         return "exact"
 
     def fisher_information(self, model: MixedModel, method: str) -> Floats:
-        raise ValueError(
-            "A MixedModel's tables hold more numbers than it has free parameters, so"
-            " their Fisher information is singular."
-        )
+        return sampled_information(model, self._draw(model, method, _INFORMATION_DRAWS))
+
+    def network(self, model: MixedModel) -> Network:
+        if model._covariances is not None or not model.n_levels.any():
+            return model._network()
+        if "network" not in model._memo:
+            covariances = own_covariances(model, partial(self._draw, model, "auto"))
+            model._memo["network"] = model._replace(_covariances=covariances)._network()
+        return model._memo["network"]
+
+    def _draw(self, model: MixedModel, method: str, n_samples: int) -> Floats:
+        """Return samples that are the same at every call."""
+        settings = Settings(random_state=0)
+        return self.sample(model, n_samples, None, method, settings, np.float64)
 
 
 def normaliser(model: MixedModel, seed: int, n_jobs: int | None) -> LogPartition:

@@ -1,0 +1,83 @@
+"""The covariances that put the edges of a model without data on a common scale.
+
+A fit averages each node's conditional covariance over its rows. Here the average is
+over the model's own distribution.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import ndtri, softmax
+from scipy.stats import qmc
+
+from ..._utils.linear import DenseFactor
+from ..._utils.messages import collect_warnings
+from ..._utils.types import Floats
+from ...models import MixedModel, mean_covariances
+from ._rows import conditionals
+
+# The most combinations of levels that are listed, without and with continuous nodes.
+_MOST_STATES = 2**14
+_MOST_MIXED_STATES = 2**10
+_MOST_CONTINUOUS = 64
+# The rows that are spread over those combinations, and the fewest for any one.
+_QUADRATURE_ROWS = 2**15
+_LEAST_POINTS = 2**6
+# Beyond that, so many draws fix a size to about 1%. A huge model gets fewer.
+_DRAWS = 4096
+_LEAST_DRAWS = 4
+_MOST_CELLS = 2**24
+
+
+def own_covariances(model: MixedModel, draw: Callable[[int], Floats]) -> Floats:
+    """Return the matrices V, given a function that draws so many rows."""
+    n_continuous = np.count_nonzero(model.n_levels == 0)
+    limit = _MOST_MIXED_STATES if n_continuous else _MOST_STATES
+    n_bits = np.log2(model.widths).sum()
+    affordable = _MOST_CELLS // len(model.own)
+    is_small = n_bits <= math.log2(min(limit, max(affordable, 1)))
+    weights = None
+    if is_small and n_continuous <= _MOST_CONTINUOUS:
+        rows, weights = _weighted_states(model)
+    else:
+        # Chains that miss a mode still show how far the neighbours fix each node.
+        with collect_warnings():
+            rows = draw(int(np.clip(affordable, _LEAST_DRAWS, _DRAWS)))
+    return mean_covariances(model, conditionals(model, rows).means, weights)
+
+
+def _weighted_states(model: MixedModel) -> tuple[Floats, Floats]:
+    """Return every allowed combination of levels, with its probability.
+
+    Each comes with the same quasi-random normal points for the continuous nodes, so the
+    result depends neither on the order of the levels nor on the units.
+    """
+    continuous = model.n_levels == 0
+    states = np.zeros((model.widths.prod(), model.n_nodes))
+    numbers = np.arange(len(states))
+    for node, width in enumerate(model.widths):
+        numbers, states[:, node] = np.divmod(numbers, width)
+    logs = model.log_potential(states)
+    states = states[logs > -np.inf]
+    logs = logs[logs > -np.inf]
+    if not len(states):
+        raise ValueError("The model forbids every state, so it has no distribution.")
+    if not continuous.any():
+        return states, softmax(logs)
+
+    # Given the levels, the continuous nodes are normal with mean K^-1 h, and their
+    # integral is proportional to exp(h' K^-1 h / 2).
+    factor = DenseFactor(model._precision.toarray())
+    given = np.where(continuous, np.nan, states)
+    fields = np.array([model.condition(levels).own for levels in given])
+    means = factor.solve(fields.T).T
+    weights = softmax(logs + (fields * means).sum(axis=1) / 2)
+    n_bits = int(math.log2(max(_QUADRATURE_ROWS / len(states), _LEAST_POINTS)))
+    sobol = qmc.Sobol(continuous.sum(), seed=0)
+    # The points lie on a grid of 30 bits, and half a step keeps them off zero.
+    points = ndtri(sobol.random_base2(n_bits - 1) + 0.5**31)
+    noise = factor.colour(np.vstack([points, -points]).T).T
+    rows = np.repeat(states, len(noise), axis=0)
+    rows[:, continuous] = (means[:, None] + noise).reshape(len(rows), -1)
+    return rows, np.repeat(weights, len(noise))

@@ -58,6 +58,7 @@ PARTS = {
         pair_intervals.other_pairs,
         pair_intervals.pair_times,
         resampling.bootstrap_of_defaults,
+        resampling.bootstrap_of_sizes,
         resampling.stability_of_defaults,
         resampling.machine_summary_under_designs,
     )

@@ -5,7 +5,16 @@ import warnings
 import numpy as np
 from scipy.special import softmax
 
-from sklearn_mrf import BoltzmannMachine, GaussianMRF, IsingStructure, graphs, network
+from sklearn_mrf import (
+    BoltzmannMachine,
+    GaussianMRF,
+    IsingStructure,
+    MixedMRF,
+    datasets,
+    graphs,
+    inference,
+    network,
+)
 
 from .tables import with_gaps
 
@@ -120,3 +129,32 @@ def machine_summary_under_designs(n_tables=20):
                 truth = WEIGHT * GRID[found.source, found.target]
                 covered.append((found.low <= truth) & (truth <= found.high))
             print(f"{method}, gaps {gaps:.0%}, {design}: {np.mean(covered):.1%}")
+
+
+def bootstrap_of_sizes(n_tables=12, n_resamples=100, methods=("stepwise", "pl")):
+    """The coverage of 95% intervals for unsigned edges, and of plain quantiles."""
+    kinds = ["nominal", "continuous", "nominal", "ordinal", "nominal", "binary"]
+    for method in methods:
+        estimator = MixedMRF(method, kinds=dict(enumerate(kinds)))
+        covered = []
+        for seed in range(n_tables):
+            truth = datasets.make_mixed_model(
+                graphs.grid(2, 3), kinds, random_state=seed
+            )
+            X = inference.sample(truth, N_ROWS, dtype=float, random_state=seed)
+            result = network.bootstrap(
+                estimator, X, n_resamples, random_state=seed, verbose=0
+            )
+            sizes = network.edge_table(truth).rename(columns={"weight": "truth"})
+            edges = result.edges.merge(sizes, how="left").fillna(0)
+            plain = np.quantile(result.samples.toarray(), [0.025, 0.975], axis=0)
+            columns = [
+                edges["truth"] > 0,
+                edges["truth"].between(edges["low"], edges["high"]),
+                edges["truth"].between(*plain),
+            ]
+            covered += list(np.transpose(columns)[~edges["signed"]])
+        is_edge, *holds = np.transpose(covered)
+        for name, chosen in [("edges", is_edge), ("absent pairs", ~is_edge)]:
+            ours, plain = np.mean(holds, axis=1, where=chosen)
+            print(f"{method}, {chosen.sum()} {name}: {ours:.0%}; quantiles {plain:.0%}")

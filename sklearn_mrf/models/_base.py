@@ -114,8 +114,9 @@ class Model(ABC):
         sources, targets = with_loops(self.edges, self.n_nodes).T
         return {"source": sources, "target": targets}
 
-    def _check_estimates(self, truth: Self) -> None:  # noqa: B027
-        """Refuse a truth on the same nodes whose `_parameters` mean something else."""
+    def _on_levels_of(self, truth: Self) -> Self:
+        """Return the model with its levels in the order of another's on these nodes."""
+        return self
 
     def _as_table(self, states: Floats) -> np.ndarray | pd.DataFrame:
         """Return rows of the visible nodes, as an estimator is best given them."""

@@ -28,7 +28,7 @@ from ._mixed_levels import (
     read_kinds,
     state_of,
 )
-from ._mixed_parameters import check_same_levels, parameter_terms, parameters
+from ._mixed_parameters import level_orders, parameter_terms, parameters
 from ._mixed_sizes import centred, edge_sizes
 from ._variables import check_names, evidence_vector
 
@@ -522,8 +522,21 @@ class MixedModel(Model):
     def _parameter_terms(self) -> dict[str, Any]:
         return parameter_terms(self)
 
-    def _check_estimates(self, truth: Self) -> None:
-        check_same_levels(self, truth)
+    def _on_levels_of(self, truth: Self) -> Self:
+        orders = level_orders(self, truth)
+        own = [self.own_starts[node] + order for node, order in enumerate(orders)]
+        tables = [
+            self._table(edge)[np.ix_(orders[i], orders[j])]
+            for edge, (i, j) in enumerate(self.edges)
+        ]
+        return self._replace(
+            own=self.own[np.concatenate(own)],
+            tables=np.concatenate([[], *tables], axis=None),
+            table_starts=layout.starts_of(self.widths[self.edges].prod(axis=1))[:-1],
+            categories=truth.categories,
+            _covariances=None,
+            _modes=self._modes[:0],
+        )
 
     def _as_table(self, states: Floats) -> pd.DataFrame:
         """Return a frame whose types declare each node's kind and all its levels."""

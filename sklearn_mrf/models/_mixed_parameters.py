@@ -67,16 +67,23 @@ def parameter_terms(model: "MixedModel") -> dict[str, Any]:
     return dict(zip(columns, map(list, zip(*terms, strict=True)), strict=True))
 
 
-def check_same_levels(model: "MixedModel", truth: "MixedModel") -> None:
-    """Refuse an estimate whose levels do not stand for the truth's."""
+def level_orders(model: "MixedModel", truth: "MixedModel") -> list[list[int]]:
+    """Return, for each node, the numbers that an estimate gives to the truth's levels.
+
+    Levels are matched by label, or in their order if the estimate has no labels.
+    """
+    orders = []
     for node in range(truth.n_nodes):
         found, true = (_levels(one, node) for one in (model, truth))
-        is_labelled = model.categories[node] is not None
-        if len(found) != len(true) or (is_labelled and found != true):
+        if model.categories[node] is None and len(found) == len(true):
+            found = true
+        if set(found) != set(true):
             raise ValueError(
                 f"Node {label(node, truth.names)} is {_described(found)} in model_, and"
                 f" {_described(true)} in the truth."
             )
+        orders.append([found.index(level) for level in true] or [0])
+    return orders
 
 
 def _levels(model: "MixedModel", node: int) -> tuple:

@@ -91,8 +91,7 @@ def _check_comparable(fitted: object, truth: Model) -> Model:
     same_names = set(model.names or ()) == set(truth.names or ())
     if same_names and model.names != truth.names:
         raise ValueError("model_ has the truth's nodes in another order.")
-    model._check_estimates(truth)
-    return model
+    return model._on_levels_of(truth)
 
 
 def read_estimate(fitted: Any, truth: Model) -> Estimate:

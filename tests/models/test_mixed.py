@@ -234,3 +234,30 @@ def test_generated_models_have_their_kinds_of_table():
     assert np.linalg.matrix_rank(model.couplings(1, 5), 1e-9) == 3
     with pytest.raises(ValueError, match="each of the 4 nodes"):
         datasets.make_mixed_model(graphs.grid(2, 2), kinds)
+
+
+@pytest.mark.parametrize("n_others", [0, 12])
+def test_a_bare_models_sizes_average_over_its_own_distribution(n_others):
+    # Enough other nodes replace the listing of all states by draws.
+    model = MixedModel.from_tables(
+        [[0, -1], 0.5, *[[0, 0]] * n_others], {(0, 1): [0, 1.5]}, precisions={1: 2}
+    )
+    x = np.linspace(-8, 8, 2001)
+    odds = np.exp(1.5 * x - 1)
+    density = np.exp(0.5 * x - x**2) * (1 + odds)
+    variance = np.average(odds / (1 + odds) ** 2, weights=density)
+    [size] = network.edge_table(model).weight
+    tolerance = 1e-2 if n_others else 1e-4
+    assert size == pytest.approx(1.5 * np.sqrt(variance / 2), rel=tolerance)
+
+
+def test_sizes_do_not_depend_on_the_order_of_levels_or_on_units():
+    unary, pairwise = random_terms(3)
+    before = MixedModel.from_tables(unary, pairwise, precisions=PRECISIONS)
+    maps = [np.eye(3)[[2, 0, 1]], [[1e3]], np.eye(2), [[1.0]], np.eye(4)[::-1]]
+    after = MixedModel.from_tables(
+        [maps[i] @ terms for i, terms in enumerate(unary)],
+        {(i, j): maps[i] @ t @ np.transpose(maps[j]) for (i, j), t in pairwise.items()},
+        precisions={1: 2e6, 3: 1.5},
+    )
+    assert_allclose(network.edge_table(after).weight, network.edge_table(before).weight)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from sklearn_mrf import datasets, graphs, network, plots
+from sklearn_mrf import MixedMRF, datasets, graphs, inference, network, plots
 from sklearn_mrf.network._differences import Resampled, size_intervals
 
 KINDS = ["nominal", "ordinal", "continuous", "binary"]
@@ -69,3 +69,21 @@ def test_figures_draw_sizes_in_a_neutral_colour():
     assert (is_neutral != display.shown_["signed"]).all()
     assert "no sign (2)" in legend_of(display.figure_.legends[0])[-1]
     plt.close("all")
+
+
+def test_resampled_sizes_are_compared_as_sizes():
+    X = MODEL._as_table(inference.sample(MODEL, 400, dtype=float, random_state=0))
+    options = {"random_state": 0, "verbose": 0}
+    result = network.bootstrap(MixedMRF("pl", l2=0), X, 15, **options)
+    edges = result.edges.set_index(["source", "target"])
+    assert edges["signed"].tolist() == [False] * 3 + [True] * 3
+    # No edge joins the corners, though every resample gives them a positive size.
+    assert edges.loc[(0, 3), ["low", "inclusion"]].tolist() == [0, 1]
+    assert edges.loc[(0, 1), "low"] > 0
+    assert (result.differences()["second_value"] > 0).all()
+    signed = result.differences(items=[(1, 3), (2, 3)])
+    assert signed["second_value"][0] == edges.loc[(2, 3), "weight"] < 0
+    with pytest.raises(ValueError, match=r"\(0, 1\).* have a size and no sign"):
+        result.differences(absolute=False)
+    influence = result.centrality.query("measure == 'expected_influence'")
+    assert influence["low"].isna().tolist() == [True, False, False, False]

@@ -35,7 +35,7 @@ from ._rbm_answers import NormalAnswers
 from ._rbm_density import RBMDensity
 from ._rbm_start import binary_start, normal_start
 from ._table import informative_rows, usable_rows
-from ._weights import read_design, record_design
+from ._weights import read_design, read_weights, record_design
 
 # In a classifier, a class's noise keeps this share of its column's whole variance.
 _CLASS_SHARE = 1e-3
@@ -271,7 +271,8 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, RBMDensity):
         if self.min_variance is not None:
             return {}
         # A column may be constant in one class, which then has no scale for it.
-        data = RealRows(self._read_numbers(X, reset=True), sample_weight)
+        rows = self._read_numbers(X, reset=True)
+        data = RealRows(rows, read_weights(sample_weight, len(rows), X))
         least = data.moments.floors(_CLASS_SHARE)
         return {"min_variance": np.maximum(data.floors, least)}
 
@@ -331,7 +332,7 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, RBMDensity):
         self._n_features_out = len(fit.model.weights)
         if self._is_normal:
             self._normal = NormalAnswers.of(fit, data, self._seed)
-            vars(self).pop("coding_", None)
+            self.__dict__.pop("coding_", None)
             self._store(self._normal.model(self._names), fit)
         else:
             self._normal = None

@@ -18,7 +18,7 @@ from ._ladders import affordable_noise, build_machine, n_loadings
 from ._machine import NormalMachine
 from ._rows import RealRows
 from ._sketch import Noise, Rules, Sample, Sketch, refit
-from ._splits import along_tree, clusterings, cuts, one_hot
+from ._splits import along_tree, clusterings, cuts, one_hot, unions
 
 #: The units of a sketch, whose states are listed at each step of L-BFGS.
 MOST_UNITS = 16
@@ -33,11 +33,12 @@ _DISCOUNTED_CASES = 2
 _GROWTH_ROWS = 3000
 _FINAL_CELLS = 2**21
 # The iterations for a candidate, for the best one, and at the end.
-_TRIAL_ITERATIONS = 30
-_ITERATIONS = 120
+_TRIAL_ITERATIONS = 60
+_ITERATIONS = 240
 _FINAL_ITERATIONS = 400
 _TOL = 1e-4
 _CUTS_TRIED = 3
+_UNIONS_TRIED = 2
 _CLUSTERINGS_TRIED = 2
 # Rows with gaps are completed several times, up to this many rows in all.
 _COMPLETED_ROWS = 2000
@@ -137,7 +138,7 @@ class Growth:
         keys = (units > 0.5) @ 2 ** np.arange(n_units)
         _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
         frequencies = np.bincount(inverse, self.sample.shares)
-        states = (units[first] > 0.5) - sketch.chances
+        states: Floats = (units[first] > 0.5) - sketch.chances
         fields = states @ sketch.couplings / 2 + sketch.central_fields
         wanted = np.log(frequencies) - (fields * states).sum(axis=1)
         roots = np.sqrt(frequencies)
@@ -214,14 +215,22 @@ class Growth:
         for labels in sorted(found, key=self._mixture_loss)[:_CLUSTERINGS_TRIED]:
             guesses.append(along_tree(labels, self.sample))
             if 2 <= labels.max() < self._most_units:
-                guesses.append(one_hot(labels))
+                guesses += self._with_unions(one_hot(labels))
         return guesses
+
+    def _with_unions(self, units: Floats) -> list[Floats]:
+        """Return one-hot units alone, with a few unions, and with many."""
+        extra = unions(units, self.from_units(units, room=0).sketch.couplings)
+        most = min(self._most_units - units.shape[1], units.shape[1] - 2)
+        counts = sorted({0, most // 2, most})
+        return [np.hstack([units, extra[:, :count]]) for count in counts]
 
     def _one_more(self, sketch: Sketch) -> list[Floats]:
         if len(sketch.biases) == self._most_units:
             return []
-        units = expit(sketch.fields(self.sample.rows)) > 0.5
+        units = (sketch.fields(self.sample.rows) > 0).astype(float)
         found = cuts(sketch, self.sample, self._rng)[:_CUTS_TRIED]
+        found += list(unions(units, sketch.couplings).T[:_UNIONS_TRIED])
         return [np.column_stack([units, sides]) for sides in found]
 
     def _grown(self, best: Candidate) -> Candidate:

@@ -6,11 +6,11 @@ that switch on at every d along t add softplus terms whose sum has the same curv
 Beyond the last rung that sum is straight, so a ladder makes no mode far from the rows.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...._utils.types import Bools, Floats
+from ...._utils.types import Bools, Floats, Ints
 from ._machine import NormalMachine
 from ._sketch import Noise, Sample, Sketch
 
@@ -18,10 +18,10 @@ from ._sketch import Noise, Sample, Sketch
 # factor at the first value, and 0.0014 at the second.
 _COARSE = 9.0
 _FINE = 6.0
-# A ladder reaches so many of its factor's deviations from the mean, and so many beyond
-# the last row.
-_REACH = 3.5
-_MARGIN = 1.0
+# Even rungs reach past all the rows, and so many of the factor's deviations from its
+# mean. For the sake of new outliers, rungs that double then go about so much further.
+_REACH = 2.75
+_TAIL = 4.0
 
 # A column's noise keeps at least this share of what the factors and it have together.
 # The share grows by the second number until the ladders fit into the hidden layer.
@@ -31,23 +31,35 @@ _FACTOR_STEPS = 12
 
 
 class _Spans(NamedTuple):
-    """Where each factor's ladder begins, its length, and its curvature k."""
+    """Where each factor's even rungs begin, how far they go, and its variance."""
 
     lows: Floats
     lengths: Floats
-    curvatures: Floats
+    variances: Floats
+
+    @classmethod
+    def of(cls, noise: Noise, sample: Sample, centre: Floats) -> Self:
+        directions, variances = noise.axes
+        along = (sample.rows - centre) / np.sqrt(noise.variances) @ directions.T
+        reaches = _REACH * np.sqrt(variances)
+        lows = np.minimum(along.min(axis=0), -reaches)
+        return cls(lows, np.maximum(along.max(axis=0), reaches) - lows, variances)
 
     def rungs(self, ripple: float) -> Floats:
-        return self.lengths * np.sqrt(self.curvatures / ripple)
+        """Return the even rungs that each ladder needs."""
+        return self.lengths * np.sqrt((1 - 1 / self.variances) / ripple)
 
+    @property
+    def tail_rungs(self) -> Ints:
+        """The doubling rungs at either end of each ladder."""
+        spacings = _TAIL * np.sqrt((self.variances - 1) / _COARSE)
+        return np.log2(1 + spacings / 2).round().astype(int)
 
-def _spans(noise: Noise, sample: Sample, centre: Floats) -> _Spans:
-    directions, variances = noise.axes
-    along = (sample.rows - centre) / np.sqrt(noise.variances) @ directions.T
-    deviations = np.sqrt(variances)
-    lows = np.minimum(along.min(axis=0) - _MARGIN * deviations, -_REACH * deviations)
-    highs = np.maximum(along.max(axis=0) + _MARGIN * deviations, _REACH * deviations)
-    return _Spans(lows, highs - lows, 1 - 1 / variances)
+    def points(self, factor: int, n_rungs: int, n_tail: int) -> Floats:
+        """Return the places along a factor between which its rungs lie."""
+        even = self.lows[factor] + np.linspace(0, self.lengths[factor], n_rungs + 1)
+        tail = (even[1] - even[0]) * np.cumsum(2.0 ** np.arange(1, n_tail + 1))
+        return np.concatenate([even[0] - tail[::-1], even, even[-1] + tail])
 
 
 def _factors(scatter: Floats, floors: Floats, price: float, guess: Floats) -> Noise:
@@ -86,7 +98,7 @@ def _best_factors(scatter: Floats, floors: Floats, price: float) -> Noise:
 
 
 def affordable_noise(
-    scatter: Floats, sample: Sample, floors: Floats, price: float, n_units: int
+    scatter: Floats, sample: Sample, floors: Floats, price: float, n_units: float
 ) -> tuple[Noise, Floats]:
     """Return factors whose ladders need at most so many units, and the floors.
 
@@ -97,7 +109,8 @@ def affordable_noise(
     while n_units > 0 and share < 1:
         raised = np.maximum(floors, share * totals)
         noise = _best_factors(scatter, raised, price)
-        needed = np.ceil(_spans(noise, sample, sample.mean).rungs(_COARSE)).sum()
+        spans = _Spans.of(noise, sample, sample.mean)
+        needed = (np.ceil(spans.rungs(_COARSE)) + 2 * spans.tail_rungs).sum()
         if noise.loadings.size == 0:
             break
         if needed <= n_units:
@@ -107,7 +120,7 @@ def affordable_noise(
     return Noise(np.maximum(totals, floors), np.empty((len(totals), 0))), floors
 
 
-def _share_out(wanted: Floats, n_units: int) -> np.ndarray:
+def _share_out(wanted: Floats, n_units: int) -> Ints:
     """Return each ladder's rungs: those wanted, or else fewer in proportion."""
     rungs = np.ceil(wanted).astype(int)
     while rungs.sum() > n_units:
@@ -121,17 +134,22 @@ def build_machine(sketch: Sketch, sample: Sample, mask: Bools) -> NormalMachine:
     weights = [sketch.weights]
     biases = [sketch.central_fields]
     pull = -sketch.chances @ sketch.weights
-    spans = _spans(noise, sample, sketch.centre)
-    rungs = _share_out(spans.rungs(_FINE), len(mask) - len(sketch.biases))
+    spans = _Spans.of(noise, sample, sketch.centre)
+    room = len(mask) - len(sketch.biases)
+    # The last refit may have lengthened the ladders, and then the tails give way.
+    tails = spans.tail_rungs
+    while tails.any() and (spans.rungs(_COARSE) + 2 * tails).sum() > room:
+        tails = (tails - 1).clip(0)
+    rungs = _share_out(spans.rungs(_FINE), room - 2 * tails.sum())
     directions = noise.axes[0] / np.sqrt(noise.variances)
     for k in np.flatnonzero(rungs):
-        spacing = spans.lengths[k] / rungs[k]
-        size = spans.curvatures[k] * spacing
-        thresholds = spans.lows[k] + spacing * (np.arange(rungs[k]) + 0.5)
-        weights.append(np.tile(size * directions[k], (rungs[k], 1)))
-        biases.append(-size * thresholds)
-        # The rungs' slope is k (t - low), where the factor's is k t.
-        pull += spans.curvatures[k] * spans.lows[k] * directions[k]
+        curvature = 1 - 1 / spans.variances[k]
+        points = spans.points(k, rungs[k], tails[k])
+        sizes = curvature * np.diff(points)
+        weights.append(np.outer(sizes, directions[k]))
+        biases.append(-sizes * (points[:-1] + points[1:]) / 2)
+        # The rungs' slope is k (t - first point), where the factor's is k t.
+        pull += curvature * points[0] * directions[k]
     n_idle = len(mask) - sum(map(len, biases))
     centred = NormalMachine(
         np.pad(np.vstack(weights), [(0, n_idle), (0, 0)]) * mask,

@@ -63,7 +63,7 @@ class NormalMachine(Machine):
     @property
     def active(self) -> Bools:
         """Which hidden units have a weight."""
-        return self.weights.any(axis=1)
+        return np.count_nonzero(self.weights, axis=1) > 0
 
     def without_idle(self) -> Self:
         """Return the machine of the active units, whose rows are distributed alike."""

@@ -119,3 +119,15 @@ def cuts(sketch: Sketch, sample: Sample, rng: np.random.Generator) -> list[Float
         found.append((gain, sides))
     found[1:] = sorted(found[1:], key=lambda cut: -cut[0])
     return [sides for _, sides in found if sides.any()]
+
+
+def unions(units: Floats, couplings: Floats) -> Floats:
+    """Return a unit for each pair that is never on together, the most coupled first.
+
+    Two clusters that lie the same way from the centre attract each other's units, so
+    the machine has mass where both are on. A third unit can take over their common
+    part.
+    """
+    first, second = np.nonzero(np.triu(units.T @ units == 0, 1))
+    order = np.argsort(-couplings[first, second], kind="stable")[: len(couplings)]
+    return units[:, first[order]] + units[:, second[order]]

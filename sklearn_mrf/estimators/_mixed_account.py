@@ -75,8 +75,5 @@ _METHODS = {
 
 def mixed_account(fit: Any) -> list[str]:
     """Return the sentences on the data and the method of a ``MixedMRF``."""
-    scale = "Edge weights are on the scale of a partial correlation"
-    if "nominal" in fit.model_.kinds:
-        scale += "; those at a nominal variable have a size and no sign"
-    method = _METHODS[fit.method_](fit)
-    return [*_data(fit), *columns_account(fit), *method, f"{scale}."]
+    scale = "Edge weights were put on the scale of a partial correlation."
+    return [*_data(fit), *columns_account(fit), *_METHODS[fit.method_](fit), scale]

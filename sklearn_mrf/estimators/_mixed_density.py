@@ -233,8 +233,7 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
         # A row with no observed cell has likelihood 1, whatever log Z is.
         seen = ~np.isnan(states.rows).all(axis=1)
         if seen.any():
-            rows = states.rows[seen]
-            mass = observed_log_potential(self.model_, rows, self._seed, self.n_jobs)
+            mass = self._log_masses(states.rows[seen])
             scores[seen] += mass - self.log_partition().value
         return scores
 
@@ -261,9 +260,26 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
             levels = states.rows[seen, j].astype(np.intp)
             with np.errstate(divide="ignore"):
                 scores[seen] += np.log(blocks[j][seen, levels])
+        # Beside a discrete gap a measurement is a mixture, which no two moments give.
+        is_mixture = np.isnan(states.rows[:, n_levels > 0]).any(axis=1)
         for j in np.flatnonzero(n_levels == 0):
             variance = variances[:, j]
             errors = states.rows[:, j] - blocks[j][:, 0]
             deviances = errors**2 / variance + np.log(2 * np.pi * variance)
-            scores -= np.where(np.isnan(errors), 0, deviances) / 2
+            scores -= np.where(np.isnan(errors) | is_mixture, 0, deviances) / 2
+        scores[is_mixture] += self._measured_terms(states.rows[is_mixture])
         return scores
+
+    def _log_masses(self, rows: Floats) -> Floats:
+        return observed_log_potential(self.model_, rows, self._seed, self.n_jobs)
+
+    def _measured_terms(self, rows: Floats) -> Floats:
+        """Return each row's sum of log p(row) - log p(row without a measurement)."""
+        whole = self._log_masses(rows)
+        terms = np.zeros(len(rows))
+        for j in np.flatnonzero(self.model_.n_levels == 0):
+            seen = ~np.isnan(rows[:, j])
+            without = rows[seen]
+            without[:, j] = np.nan
+            terms[seen] += whole[seen] - self._log_masses(without)
+        return terms

@@ -8,10 +8,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._utils.messages import collect_warnings
 from .._utils.options import check_number, or_default
 from .._utils.types import Bools, Floats, Graph, Ints, Seed, Table
 from ..inference import MAX_MEMORY
-from ..learning import PathSettings
+from ..learning import WEAK_PRIOR, PathSettings
 from ..learning._mixed import MIXED_LEARNERS, MixedData, MixedLearner
 from ._base import atomic
 from ._density import MarginKind, Purpose
@@ -20,7 +21,7 @@ from ._kinds import decide_variables
 from ._mixed_account import mixed_account
 from ._mixed_checks import check_mixed, checked_amounts, warn_of_constants
 from ._mixed_density import MixedDensity
-from ._mixed_floors import least_variances, stretched, with_floors
+from ._mixed_floors import fit_above_floors
 from ._mixed_summary import MixedSummaryMixin
 from ._mixed_table import Container
 from ._options import allowed_edges, read_floors
@@ -92,7 +93,8 @@ class MixedMRF(MixedSummaryMixin, MixedDensity):
         The gradient at which an optimisation stops.
     var_smoothing : float or array of shape (n_features,), default=0.01
         A constant continuous column gets this share of the largest variance. An array
-        is instead each continuous column's least variance, in its own units.
+        is instead each continuous column's least variance given the other columns, in
+        its own units.
     weight_kind : {"auto", "frequency", "sampling"}, default="auto"
         Whether ``sample_weight`` counts repeated rows, or holds survey weights, which
         have no scale. ``"auto"`` reads whole numbers as counts. See :doc:`/weights`.
@@ -236,13 +238,26 @@ class MixedMRF(MixedSummaryMixin, MixedDensity):
     def _decide(
         self, X: Table, sample_weight: ArrayLike | None, purpose: Purpose
     ) -> dict[str, Any]:
-        """Fix the kinds and the levels, and give classes one floor a column."""
+        """Fix the kinds and the levels, the floors of classes, and resamples' prior.
+
+        A resample's repeated cases would mislead the choice of a prior. Intervals get
+        the weak one, since they would miss around shrunken weights.
+        """
         rows = self._read_new_table(X, sample_weight)
         options = self._variables.as_options()
         if purpose == "classes" and np.ndim(self.var_smoothing) == 0:
             design = Design(read_weights(sample_weight, len(rows)))
             variances = design.attach(self._table_of(rows)).scales ** 2
             options["var_smoothing"] = self._floors() * variances
+        chooses_l2 = (
+            self.l2 is None and not self._learner(self._settings()).learns_graph
+        )
+        if chooses_l2 and purpose == "intervals":
+            options["l2"] = WEAK_PRIOR
+        elif chooses_l2 and purpose == "resamples":
+            # The caller fits the whole table too, and gets its warnings then.
+            with collect_warnings():
+                options["l2"] = self.fit(X, sample_weight=sample_weight).l2_
         return options
 
     def _floors(self) -> float | Floats:
@@ -329,14 +344,15 @@ class MixedMRF(MixedSummaryMixin, MixedDensity):
         if np.ndim(floors) == 0:
             warn_of_constants(rows, self.constant_columns_, self._names)
 
-        least = least_variances(data, floors)
-        data = stretched(data, least)
-        fit = learner.fit(data, edges, self._seeded(settings))
+        settings = self._seeded(settings)
+        fit = fit_above_floors(
+            lambda cases: learner.fit(cases, edges, settings), data, floors
+        )
         self.method_ = self._method
         self.alpha_ = fit.alpha
         self.l2_ = fit.l2
         self.path_ = fit.path
-        self._store(with_floors(fit.model, data, least), fit)
+        self._store(fit.model, fit)
         return self
 
     def _refuse_other_tables(self, rows: Floats, X: Table) -> None:

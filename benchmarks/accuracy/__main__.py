@@ -13,6 +13,7 @@ from . import (
     intervals,
     ising_graphs,
     learners,
+    levels,
     pair_intervals,
     resampling,
 )
@@ -52,6 +53,8 @@ PARTS = {
         ising_graphs.ising_held_out,
         learners.efficiency,
         learners.hidden,
+        levels.level_annealing,
+        levels.published_log_z,
         pair_intervals.gaussian_pairs,
         pair_intervals.binary_pairs,
         pair_intervals.wide_pairs,

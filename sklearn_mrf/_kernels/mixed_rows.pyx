@@ -31,8 +31,19 @@ from .signals cimport allow_interrupt
 
 cdef enum:
     OUTSIDE = -1  # the place of a node that is not in the current component
+    # Particles take longer on more nodes than these, so the tree's limit grows with them,
+    USUAL_NODES = 16
+    MOST_CELLS = 1 << 26  # up to a few hundred megabytes.
     # Reweighted draws answer for an observed cell if this share of them stays effective.
     LEAST_EFFECTIVE_PERCENT = 25
+
+# That share misses states which the cell's value keeps out of the draws, so the cell's ties
+# to the gaps must be loose as well. These limit what one discrete gap can change, and the
+# variance that all the gaps cause: of its log-odds, or of its mean in standard deviations.
+cdef double MAX_LOG_ODDS_RANGE = 4
+cdef double MAX_LOG_ODDS_VARIANCE = 2
+cdef double MAX_MEAN_RANGE = 2
+cdef double MAX_MEAN_VARIANCE = 0.25
 
 
 cdef struct Link:
@@ -93,6 +104,87 @@ cdef inline bint _overlap(const double* a, const double* b, int n) noexcept nogi
     return False
 
 
+cdef inline int32_t* _add_pair(int32_t* end, int a, int b) noexcept nogil:
+    end[0] = a
+    end[1] = b
+    return end + 2
+
+
+cdef int _set_graph(
+    Arena* arena, Component* part, const int32_t* edges, int64_t n_edges
+) except -1 nogil:
+    """Give a component these edges, with both arcs of each and room for its table."""
+    cdef int m = part.n_discrete
+    cdef int64_t* starts = take_int64(arena, m + 1)
+    cdef int32_t* neighbours = take_int32(arena, 2 * n_edges)
+    cdef int64_t* edge_of = take_int64(arena, 2 * n_edges)
+    cdef int64_t* table_starts = take_int64(arena, n_edges)
+    cdef int64_t k
+    for k in range(2 * n_edges):
+        starts[edges[k]] += 1
+    for k in range(m):
+        starts[k + 1] += starts[k]
+    # Each node's arcs are filled in from their end, which leaves `starts` at their start.
+    for k in range(2 * n_edges - 1, -1, -1):
+        starts[edges[k]] -= 1
+        neighbours[starts[edges[k]]] = edges[k ^ 1]
+        edge_of[starts[edges[k]]] = k // 2
+    part.n_pair_cells = 0
+    for k in range(n_edges):
+        table_starts[k] = part.n_pair_cells
+        part.n_pair_cells += part.rest.levels[edges[2 * k]] * part.rest.levels[edges[2 * k + 1]]
+    part.rest.graph = Graph(m, starts, neighbours)
+    part.rest.edge_of = edge_of
+    part.rest.table_starts = table_starts
+    return 0
+
+
+cdef double _range(const double* values, int64_t n) noexcept nogil:
+    cdef double low = INFINITY
+    cdef double high = -INFINITY
+    cdef int64_t k
+    for k in range(n):
+        low = min(low, values[k])
+        high = max(high, values[k])
+    return high - low
+
+
+cdef double _widest_contrast(
+    const double* table, int64_t n_rows, int64_t width, int64_t level
+) noexcept nogil:
+    """Return the widest range, over the rows, of any column less that of ``level``."""
+    cdef double widest = 0
+    cdef double low, high, contrast
+    cdef int64_t row, column
+    for column in range(width):
+        low = INFINITY
+        high = -INFINITY
+        for row in range(n_rows):
+            if table[row * width + column] == -INFINITY:
+                return INFINITY
+            contrast = table[row * width + column] - table[row * width + level]
+            low = min(low, contrast)
+            high = max(high, contrast)
+        widest = max(widest, high - low)
+    return widest
+
+
+cdef double _variance(
+    const double* values, const double* less, Py_ssize_t n, Py_ssize_t stride
+) noexcept nogil:
+    """Return the variance of a column, or of its difference from another."""
+    cdef double first = values[0] - (less[0] if less else 0)
+    cdef double total = 0
+    cdef double squares = 0
+    cdef double value
+    cdef Py_ssize_t k
+    for k in range(n):
+        value = values[k * stride] - (less[k * stride] if less else 0) - first
+        total += value
+        squares += value * value
+    return (squares - total * total / n) / n
+
+
 @cython.final
 cdef class MixedRows:
     """Answers for rows with NaN in their gaps. One solver serves one thread.
@@ -115,6 +207,7 @@ cdef class MixedRows:
     cdef int32_t* queue   # the component's nodes
     cdef int n_queued
     cdef int32_t* solved  # whether each gap's component has been dealt with
+    cdef bint sticky      # whether any particles of this row have met separate modes
 
     def __cinit__(
         self, starts, neighbours, edge_of, n_levels, own, own_starts, precisions, tables,
@@ -197,6 +290,7 @@ cdef class MixedRows:
         cdef double value
         cdef int node
         give_back(&self.arena, self.clean)
+        self.sticky = False
         self.random = substream(self.seed, stream)
         for node in range(self.n):
             self.row[node] = row[node]
@@ -346,71 +440,48 @@ cdef class MixedRows:
         return 0
 
     cdef int _join(self, Component* part) except -1 nogil:
-        """Find the graph that integration leaves, and number its edges."""
+        """Find the graph that integration leaves."""
         cdef Py_ssize_t m = part.n_discrete
         cdef Py_ssize_t n = part.n_continuous
         cdef const int64_t* firsts = part.rest.own_starts
         # Two nodes gain an edge if their whitened links are non-zero in the same place.
         cdef double* reach = take_doubles(&self.arena, m * n)
-        cdef int64_t capacity = m * m if n else 0
-        cdef int64_t arc, k
+        cdef int32_t* linked = take_int32(&self.arena, m)  # the nodes that have any links
+        cdef int64_t n_linked = 0
+        cdef int64_t capacity = 0
+        cdef int64_t arc, k, level
         cdef int a, b, node, other
         for a in range(m):
             node = part.discrete[a]
             capacity += self.starts[node + 1] - self.starts[node]
-            for k in range(firsts[a] * n, firsts[a + 1] * n):
-                reach[a * n + k % n] += part.links[k] != 0
-        cdef int64_t* starts = take_int64(&self.arena, m + 1)
-        cdef int32_t* neighbours = take_int32(&self.arena, capacity)
+            for level in range(firsts[a], firsts[a + 1]):
+                for k in range(n):
+                    reach[a * n + k] += part.links[level * n + k] != 0
+            if _overlap(reach + a * n, reach + a * n, n):
+                linked[n_linked] = a
+                n_linked += 1
+        cdef int32_t* edges = take_int32(&self.arena, capacity + n_linked * n_linked)
+        cdef int32_t* end = edges
         cdef int32_t* listed_by = take_int32(&self.arena, m)
-        k = 0
         for a in range(m):
             node = part.discrete[a]
-            listed_by[a] = a + 1
             for arc in range(self.starts[node], self.starts[node + 1]):
                 other = self.neighbours[arc]
-                if self.place[other] != OUTSIDE and self.n_levels[other]:
+                if self.place[other] > a and self.n_levels[other]:
                     listed_by[self.place[other]] = a + 1
-                    neighbours[k] = self.place[other]
-                    k += 1
-            for b in range(m if n else 0):
-                if listed_by[b] != a + 1 and _overlap(reach + a * n, reach + b * n, n):
-                    neighbours[k] = b
-                    k += 1
-            starts[a + 1] = k
-        part.rest.graph = Graph(m, starts, neighbours)
-        return self._number_edges(part)
-
-    cdef int _number_edges(self, Component* part) except -1 nogil:
-        """Give both arcs of each edge its number, and the edge room for its table."""
-        cdef const Graph* graph = &part.rest.graph
-        cdef int64_t* edge_of = take_int64(&self.arena, graph.starts[graph.n])
-        cdef int64_t* table_starts = take_int64(&self.arena, graph.starts[graph.n] // 2)
-        cdef int64_t n_edges = 0
-        cdef int64_t arc, back
-        cdef int a, b
-        part.n_pair_cells = 0
-        for a in range(graph.n):
-            for arc in range(graph.starts[a], graph.starts[a + 1]):
-                b = graph.neighbours[arc]
-                if a < b:
-                    back = graph.starts[b]
-                    while graph.neighbours[back] != a:
-                        back += 1
-                    edge_of[arc] = n_edges
-                    edge_of[back] = n_edges
-                    table_starts[n_edges] = part.n_pair_cells
-                    part.n_pair_cells += part.rest.levels[a] * part.rest.levels[b]
-                    n_edges += 1
-        part.rest.edge_of = edge_of
-        part.rest.table_starts = table_starts
-        return 0
+                    end = _add_pair(end, a, self.place[other])
+            for k in range(n_linked):
+                b = linked[k]
+                if b > a and listed_by[b] != a + 1 and _overlap(reach + a * n, reach + b * n, n):
+                    end = _add_pair(end, a, b)
+        return _set_graph(&self.arena, part, edges, (end - edges) // 2)
 
     cdef int _reduce(self, int first, Component* part) except -1 nogil:
         """Find a gap's component, the graph that integration leaves, and its tree."""
         self._collect(first, part)
         cdef int64_t* levels = take_int64(&self.arena, 2 * part.n_discrete + 1)
         cdef int64_t* firsts = levels + part.n_discrete
+        cdef double growth
         cdef int a
         for a in range(part.n_discrete):
             levels[a] = self.n_levels[part.discrete[a]]
@@ -420,7 +491,11 @@ cdef class MixedRows:
         self._factorise(part)
         self._join(part)
         if part.n_discrete > 1:
-            plan_tree(&part.rest, self.max_cells, &self.arena, &part.tree)
+            growth = max(1.0, <double>part.n_discrete / USUAL_NODES)
+            plan_tree(
+                &part.rest, min(growth * self.max_cells, <double>MOST_CELLS), &self.arena,
+                &part.tree,
+            )
         return 0
 
     cdef inline bint _is_exact(self, const Component* part) noexcept nogil:
@@ -474,6 +549,7 @@ cdef class MixedRows:
         cdef Py_ssize_t m = part.n_discrete
         cdef Py_ssize_t size = max(self.n_particles, n_draws)
         cdef int32_t* particles
+        cdef bint sticky = False
         cdef Py_ssize_t k
         cdef Pass run
         self._fill_potentials(part)
@@ -502,7 +578,10 @@ cdef class MixedRows:
             self.work += run.work
         elif m:
             particles = take_int32(&self.arena, size * m)
-            part.log_z += run_particles(rest, size, &self.random, &self.arena, particles, &part.chances)
+            part.log_z += run_particles(
+                rest, size, &self.random, &self.arena, particles, &part.chances, &sticky
+            )
+            self.sticky |= sticky
             # Neighbouring particles may share a parent, so draws are taken far apart.
             for k in range(n_draws):
                 memcpy(draws + k * m, particles + k * size // n_draws * m, m * sizeof(int32_t))
@@ -592,6 +671,8 @@ cdef class MixedRows:
         """Hide each observed cell in turn, and solve the component that it then joins."""
         cdef Mark mark = self.arena.mark
         cdef double* draws = NULL
+        cdef bint probed = False
+        cdef bint exact
         cdef double value
         cdef Component part
         cdef int node
@@ -599,8 +680,10 @@ cdef class MixedRows:
             value = self.row[node]
             if isnan(value):
                 continue
-            if not self._is_exact_when_hidden(node, &part):
-                # One set of completions can serve every such cell of the row.
+            exact = self._is_exact_when_hidden(node, &part)
+            if not exact and probed and not self.sticky:
+                # One set of completions can serve the other such cells of the row, unless
+                # the particles of the first found separate modes.
                 give_back(&self.arena, mark)
                 if draws == NULL:
                     draws = take_doubles(&self.arena, self.n_particles * self.n)
@@ -609,6 +692,7 @@ cdef class MixedRows:
                 if self._reweigh(node, draws, means, variances):
                     continue
                 self._is_exact_when_hidden(node, &part)
+            probed |= not exact
             self.row[node] = NAN
             self._solve(&part, True, 0, NULL)
             self.row[node] = value
@@ -630,7 +714,7 @@ cdef class MixedRows:
         """Describe an observed cell from completions of its row, if they can tell.
 
         Dividing a completion by the chance that it gives the cell's value takes that
-        value's influence out. A forbidden pair would hide completions altogether.
+        value's influence out.
         """
         cdef Mark mark = self.arena.mark
         cdef Py_ssize_t size = self.n_particles
@@ -640,7 +724,7 @@ cdef class MixedRows:
         cdef double* mean = means + self.own_starts[node]
         cdef double value = self.row[node]
         cdef double precision = self.precisions[node]
-        cdef bint reliable = True
+        cdef bint reliable = not self.sticky
         cdef double* field
         cdef int64_t arc, level
         cdef Py_ssize_t k
@@ -652,6 +736,12 @@ cdef class MixedRows:
             other = self.neighbours[arc]
             if isnan(self.row[other]):
                 reliable = reliable and self._add_draws(node, arc, draws + other, fields)
+        if precision:
+            reliable &= _variance(fields, NULL, size, 1) <= MAX_MEAN_VARIANCE * precision
+        for level in range(self.n_levels[node]):
+            # The variance is NaN for a level that the observed cells forbid.
+            if _variance(fields + level, fields + <int64_t>value, size, width) > MAX_LOG_ODDS_VARIANCE:
+                reliable = False
         for k in range(size):
             field = fields + k * width
             if precision:
@@ -678,7 +768,7 @@ cdef class MixedRows:
     cdef bint _add_draws(
         self, int node, int64_t arc, const double* draws, double* fields
     ) except -1 nogil:
-        """Add a gap's terms in each completion; return False if it has forbidden ones."""
+        """Add a gap's terms in each completion; return False if it is tied too closely."""
         cdef int64_t width = self._width(node)
         cdef int64_t n_far = self.n_levels[self.neighbours[arc]]
         cdef double* table = take_doubles(&self.arena, n_far * width)
@@ -691,11 +781,10 @@ cdef class MixedRows:
             return True
         for k in range(n_far):
             self._add_arc(node, arc, k, table + k * width)
-        for k in range(n_far * width):
-            if table[k] == -INFINITY:
-                return False
         add_picked_rows(fields, self.n_particles, width, table, draws, self.n)
-        return True
+        if self.n_levels[node]:
+            return _widest_contrast(table, n_far, width, <int64_t>self.row[node]) <= MAX_LOG_ODDS_RANGE
+        return _range(table, n_far) <= MAX_MEAN_RANGE * sqrt(self.precisions[node])
 
     cdef int _complete(self, Py_ssize_t n_draws, double* draws) except -1 nogil:
         """Write whole rows, with the gaps drawn given the observed cells."""

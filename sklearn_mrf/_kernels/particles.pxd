@@ -3,9 +3,12 @@
 Particles start as draws from a product q of rough marginals, and move to the model p
 through the mixtures q^(1 - beta) p^beta. Each rise in beta weighs them, and they are then
 resampled and swept once. The mean weights multiply to an estimate of Z.
+
+Where Gibbs chains stick in separate modes, their marginals say nothing of the modes'
+masses. Then q is uniform instead, and each rise is followed by several sweeps.
 """
 
-from libc.math cimport INFINITY, log
+from libc.math cimport INFINITY, log, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
@@ -39,8 +42,10 @@ cdef extern from "particles.h" nogil:
 cdef enum:
     # A forbidden pair costs this instead, so that particles can find their way out.
     FORBIDDEN_COST = 1000000
-    PILOT_SHARE = 4  # one particle in so many helps to find q
-    PILOT_SWEEPS = 4
+    MAX_PILOTS = 128  # the particles that find q
+    PILOT_SWEEPS = 3  # before they count, and as many again while they do
+    STICKY_DEVIATIONS = 3
+    STICKY_SWEEPS = 6
     KEPT_PERCENT = 90  # each rise in beta keeps this share of the particles effective
     RISE_PERCENT = 70  # what is left of a rise that was too large
     MAX_RISES = 1000
@@ -137,25 +142,52 @@ cdef inline int _sweep(Swarm* swarm, Py_ssize_t size, double beta, double* sums)
     return 0
 
 
-cdef inline int _start_swarm(Swarm* swarm) except -1 nogil:
-    """Find q from short chains that start anywhere, and draw the particles from it."""
+cdef inline bint _run_pilots(Swarm* swarm, int32_t* halfway) except -1 nogil:
+    """Sum the chances of short chains from random states; return whether they stick.
+
+    They do if some node agrees with its own past clearly more often than chance has it.
+    """
+    cdef const Discrete* model = swarm.model
+    cdef Py_ssize_t n = model.graph.n
+    cdef Py_ssize_t n_pilots = min(swarm.size, <Py_ssize_t>MAX_PILOTS)
+    cdef double excess, chance
+    cdef Py_ssize_t k
+    cdef int node
+    for k in range(n_pilots * n):
+        swarm.states[k] = next_below(swarm.random, model.levels[k % n])
+    for k in range(PILOT_SWEEPS):
+        _sweep(swarm, n_pilots, 1, NULL)
+    memcpy(halfway, swarm.states, n_pilots * n * sizeof(int32_t))
+    for k in range(PILOT_SWEEPS):
+        _sweep(swarm, n_pilots, 1, swarm.start)
+    for node in range(n):
+        excess = 0
+        for k in range(n_pilots):
+            excess += halfway[k * n + node] == swarm.states[k * n + node]
+        for k in range(model.own_starts[node], model.own_starts[node + 1]):
+            chance = swarm.start[k] / (PILOT_SWEEPS * n_pilots)
+            excess -= n_pilots * chance * chance
+        # A count's standard deviation is at most half the root of its trials.
+        if excess > STICKY_DEVIATIONS * sqrt(n_pilots) / 2:
+            return True
+    return False
+
+
+cdef inline void _start_swarm(Swarm* swarm, bint sticky) noexcept nogil:
+    """Turn the pilots' sums into log q, and draw the particles from q."""
     cdef const Discrete* model = swarm.model
     cdef int n = model.graph.n
-    cdef Py_ssize_t n_pilots = swarm.size // PILOT_SHARE + 1
     cdef double* start
     cdef double total
     cdef Py_ssize_t particle
-    cdef int node, level, sweep, n_levels
-    for particle in range(n_pilots):
-        for node in range(n):
-            swarm.states[particle * n + node] = next_below(swarm.random, model.levels[node])
-    for sweep in range(PILOT_SWEEPS):
-        _sweep(swarm, n_pilots, 1, swarm.start if 2 * sweep >= PILOT_SWEEPS else NULL)
+    cdef int node, level, n_levels
     for node in range(n):
         n_levels = model.levels[node]
         start = swarm.start + model.own_starts[node]
         total = 0
         for level in range(n_levels):
+            if sticky:
+                start[level] = 0
             # One more draw, spread evenly, covers the levels that the pilots missed.
             if model.own[model.own_starts[node] + level] > -INFINITY:
                 start[level] += 1.0 / n_levels
@@ -164,7 +196,6 @@ cdef inline int _start_swarm(Swarm* swarm) except -1 nogil:
             swarm.states[particle * n + node] = draw_level(start, n_levels, swarm.random)
         for level in range(n_levels):
             start[level] = log(start[level] / total)
-    return 0
 
 
 cdef inline void _log_ratios(const Swarm* swarm, double* ratios) noexcept nogil:
@@ -240,7 +271,7 @@ cdef inline bint _count_pairs(const Swarm* swarm, Chances* chances) noexcept nog
 
 cdef inline double run_particles(
     const Discrete* model, Py_ssize_t size, uint64_t* random, Arena* arena, int32_t* states,
-    Chances* chances,
+    Chances* chances, bint* sticky,
 ) except? -1 nogil:
     """Fill in draws and marginals, and return log Z; -inf if no allowed state is found."""
     cdef Swarm swarm = Swarm(model, size, states, NULL, NULL, NULL, random, 0)
@@ -256,7 +287,8 @@ cdef inline double run_particles(
     cdef Py_ssize_t k
     cdef int n_rises = 0
     _open_swarm(&swarm, arena)
-    _start_swarm(&swarm)
+    sticky[0] = _run_pilots(&swarm, old)
+    _start_swarm(&swarm, sticky[0])
     while left > 0:
         _log_ratios(&swarm, ratios)
         n_rises += 1
@@ -271,7 +303,8 @@ cdef inline double run_particles(
         log_z += log_total - log(size)
         left -= rise
         _resample(&swarm, weights, old)
-        _sweep(&swarm, size, 1 - left, NULL)
+        for k in range(STICKY_SWEEPS if sticky[0] else 1):
+            _sweep(&swarm, size, 1 - left, NULL)
     for k in range(FINAL_SWEEPS):
         _sweep(&swarm, size, 1, chances.nodes)
     for node in range(n):

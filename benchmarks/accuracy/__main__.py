@@ -14,6 +14,7 @@ from . import (
     ising_graphs,
     learners,
     levels,
+    mixed_graphs,
     pair_intervals,
     resampling,
 )
@@ -55,6 +56,10 @@ PARTS = {
         learners.hidden,
         levels.level_annealing,
         levels.published_log_z,
+        mixed_graphs.mixed_edges,
+        mixed_graphs.mixed_designs,
+        mixed_graphs.mixed_tails,
+        mixed_graphs.mixed_pairs,
         pair_intervals.gaussian_pairs,
         pair_intervals.binary_pairs,
         pair_intervals.wide_pairs,

@@ -68,6 +68,22 @@ class Truth(NamedTuple):
                     X[:, node] = (rng.random((n, 1)) > bounds).sum(axis=1)
         return X
 
+    def sizes(self, X):
+        """Return the edges on the scale of a partial correlation, given many rows."""
+        roots = []
+        for node, table in enumerate(self.features):
+            if table is None:
+                roots.append(np.ones((1, 1)))
+                continue
+            residuals = self._features(X, node) - self.chances(X, node) @ table
+            roots.append(linalg.cholesky(residuals.T @ residuals / len(X)))
+        sizes = np.zeros((len(roots), len(roots)))
+        for i, row in enumerate(self.blocks):
+            for j, block in row.items():
+                cells = roots[i] @ block @ roots[j].T
+                sizes[i, j] = cells.item() if cells.size == 1 else np.linalg.norm(cells)
+        return sizes
+
     def frame(self, X):
         """Return rows, which may have gaps, with a categorical for a discrete node."""
         table = pd.DataFrame(X)

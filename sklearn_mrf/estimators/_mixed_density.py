@@ -49,6 +49,7 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
     """A mixed ``model_``, and the variables that bring a table to its states."""
 
     model_: MixedModel
+    predictor_: MixedModel
     _variables: Variables
     #: That of the fit's table, without its rows' labels.
     _container: Container
@@ -86,7 +87,7 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
     ) -> tuple[list[Floats], Floats]:
         """Return each column's means or levels' chances, and the cells' variances."""
         flat, variances = conditionals(
-            self.model_, rows, self._seed, self.n_jobs, gaps_only=gaps_only
+            self.predictor_, rows, self._seed, self.n_jobs, gaps_only=gaps_only
         )
         return np.split(flat, self.model_.own_starts[1:-1], axis=1), variances
 

@@ -112,6 +112,10 @@ class MixedMRF(MixedSummaryMixin, MixedDensity):
     model_ : MixedModel
         The fitted model, in the table's units, for :mod:`sklearn_mrf.inference`. Its
         ``couplings(i, j)`` say which levels of two variables go together.
+    predictor_ : MixedModel
+        The model of a cell given the rest of its row, as in ``predict`` and
+        ``transform``. It is ``model_``, unless ``"stepwise"`` finds that the pairs
+        without an edge hold more than noise. They then get small weights here.
     method_ : str
         The method used.
     alpha_ : float or None
@@ -353,6 +357,7 @@ class MixedMRF(MixedSummaryMixin, MixedDensity):
         self.l2_ = fit.l2
         self.path_ = fit.path
         self._store(fit.model, fit)
+        self.predictor_ = or_default(fit.predictor, self.model_)
         return self
 
     def _refuse_other_tables(self, rows: Floats, X: Table) -> None:

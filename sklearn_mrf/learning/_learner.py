@@ -41,6 +41,8 @@ class Fit(Generic[M]):
     path: pd.DataFrame | None = None
     #: Mixed learners only: the prior that was given, or that they chose.
     l2: float | None = None
+    #: A model with more edges, where that predicts cells better.
+    predictor: M | None = None
     #: Penalised binary learners only: the biases before any calibration.
     intercepts: Floats | None = None
     #: Likewise: the factor on the weights for which the biases were calibrated.

@@ -5,7 +5,7 @@ import pandas as pd
 
 from ..._utils.edges import symmetric_matrix
 from ..._utils.types import Bools, Ints
-from .._search import GraphSearch, Selected
+from .._search import GraphSearch, Selected, price
 from ._regressions import LinearRegressions, MixedRegressions
 from ._terms import Terms
 
@@ -30,6 +30,10 @@ class MixedSearch:
         self._given = np.zeros(len(pairs), dtype=bool) if given is None else given
         self._chosen = np.zeros(len(pairs), dtype=bool)
         self._selected: Selected | None = None
+        self._fdr = fdr
+        #: After `refine`, the worths of the pairs left out, and an edge's price.
+        self.absent_worths = np.empty(0)
+        self.price = 0.0
 
     @property
     def edges(self) -> Ints:
@@ -70,4 +74,9 @@ class MixedSearch:
         regressions = MixedRegressions(terms, graph)
         if not terms.table.observed.independent:
             regressions.effects = regressions.effects_on(graph)
-        return self._run(regressions)
+        n_changed = self._run(regressions)
+        worths = (regressions.found + regressions.found.T) / 2
+        self.absent_worths = worths[tuple(self._pairs[~self._chosen].T)]
+        n_edges = max(len(self.edges), 1)
+        self.price = price(n_edges, len(self._pairs), regressions.n_samples, self._fdr)
+        return n_changed

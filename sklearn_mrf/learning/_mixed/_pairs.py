@@ -164,7 +164,7 @@ def _estimates(data: MixedData, pairs: Ints, settings: PathSettings) -> Floats:
     given = affordable(pairs, counts, needed)
     given &= len(data.rows) * widths[pairs[given]].sum() <= _MOST_CELLS
     found = search_rows(data, pairs, settings, given)
-    graph = adjacency(found.edges, data.n_nodes)
+    graph = adjacency(found.search.edges, data.n_nodes)
     pilot = _Pilot(found.terms, graph)
     figures = np.array([pilot.estimate(i, j) for i, j in pairs.tolist()]).T
 

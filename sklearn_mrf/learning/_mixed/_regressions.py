@@ -144,6 +144,8 @@ class MixedRegressions(LinearRegressions):
         self._has_gaps = not terms.table.observed.complete
         #: Each discrete node's last fit: its terms, levels' own terms and slopes.
         self._starts: dict[int, tuple[Ints, Floats, Floats]] = {}
+        #: What each column (row) last found each other one worth.
+        self.found = np.full(self.counts.shape, -np.inf)
         self._predictors: dict[int, Predictor] = {}
 
     def regress(self, node: int, neighbours: Ints) -> NodeFit:
@@ -237,7 +239,9 @@ class MixedRegressions(LinearRegressions):
                 )
                 squares[k] = square * trust
         deviances = squares if fit.is_logistic else _deviances(squares, 1)
-        return self._scaled(node, candidates, linked, deviances, ranks)
+        worths = self._scaled(node, candidates, linked, deviances, ranks)
+        self.found[node, candidates] = worths
+        return worths
 
     def effects_on(self, graph: Bools) -> Floats:
         """Return each pair's design effect, from the residuals on a graph.

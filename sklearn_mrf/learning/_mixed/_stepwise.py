@@ -15,13 +15,15 @@ from ..._utils.types import Bools, Ints
 from ...models import MixedModel
 from .._em import Settled
 from .._learner import Fit
+from .._search import Selected
 from .._settings import PathSettings
 from ._canonical import Canonical, with_constants_filled
 from ._data import MixedData
 from ._graph import MixedSearch
-from ._known_graph import fit_graph, fit_selected
+from ._known_graph import fit_graph
 from ._missing import Gaps
 from ._one_kind import graph_of_one_kind
+from ._remainder import weak_variance, with_weak_pairs
 from ._terms import Completed, Terms
 
 # The rows are completed anew until a search changes at most this share of the edges,
@@ -30,16 +32,29 @@ _SETTLED_SHARE = 0.03
 _MAX_SEARCHES = 8
 # The gradient of a fit within EM may be this many standard errors from zero.
 _GUIDE_ERROR = 0.03
+_NO_STEPS = np.array([[0, 0, np.nan, np.nan]])
 
 
 class Found(NamedTuple):
-    """A graph, and the rows as completed under a fit on it."""
+    """A search, and the rows as completed under a fit on its graph."""
 
-    edges: Ints
+    search: MixedSearch
     terms: Terms
-    path: pd.DataFrame | None = None
     #: The last run of EM, if there are gaps.
     settled: Settled[MixedModel, Terms] | None = None
+
+
+class _Graph(NamedTuple):
+    """The edges among a table's own columns, and what else the search learnt."""
+
+    edges: Ints
+    path: pd.DataFrame | None = None
+    weak_variance: float = 0.0
+
+    @classmethod
+    def of(cls, search: MixedSearch, edges: Ints) -> "_Graph":
+        variance = weak_variance(search.absent_worths, search.price)
+        return cls(edges, search.path, variance)
 
 
 def _settle(
@@ -69,7 +84,7 @@ def search_rows(
         if not data.independent:
             # The design effects follow the graph.
             search.refine(terms)
-        return Found(search.edges, terms, search.path)
+        return Found(search, terms)
     gaps = Gaps(data)
     search.outline(gaps.terms)
     settled = _settle(gaps, search.edges, settings, None)
@@ -79,53 +94,56 @@ def search_rows(
             settled = _settle(gaps, search.edges, settings, settled)
         if n_changed <= _SETTLED_SHARE * len(search.edges):
             break
-    return Found(search.edges, gaps.terms, search.path, settled)
+    return Found(search, gaps.terms, settled)
 
 
-def _of_varying(
-    data: MixedData, pairs: Ints, settings: PathSettings
-) -> Fit[Ints] | None:
+def _without_em(data: MixedData, pairs: Ints, settings: PathSettings) -> _Graph | None:
     """Return the graph, unless that takes EM. A constant column has no edges."""
     varies = ~data.constant
     pairs = pairs[varies[pairs].all(axis=1)]
     if len(pairs) == 0:
-        return Fit(pairs)
+        return _Graph(pairs, Selected(np.zeros(0, bool), _NO_STEPS).path)
+    columns = np.flatnonzero(varies)
     rest = data if varies.all() else data.select(varies)
     inside = (varies.cumsum() - 1)[pairs]
-    fit = graph_of_one_kind(rest, inside, settings)
-    if fit is None and data.complete:
-        found = search_rows(
-            rest if len(rest.continuous) else rest.collapsed(), inside, settings
-        )
-        fit = Fit(found.edges, path=found.path)
-    return fit and replace(fit, model=np.flatnonzero(varies)[fit.model])
+    if fit := graph_of_one_kind(rest, inside, settings):
+        return _Graph(columns[fit.model], fit.path)
+    if not data.complete:
+        return None
+    rows = rest if len(rest.continuous) else rest.collapsed()
+    search = search_rows(rows, inside, settings).search
+    return _Graph.of(search, columns[search.edges])
 
 
-def _with_gaps(
-    data: MixedData, pairs: Ints, graph: Fit[Ints] | None, settings: PathSettings
-) -> Fit[MixedModel]:
+def _by_em(
+    data: MixedData, pairs: Ints, graph: _Graph | None, settings: PathSettings
+) -> tuple[_Graph, MixedData, Settled[MixedModel, Terms] | None]:
+    """Return the graph, which may be known, the completed rows, and how EM ended."""
     canonical = Canonical(data)
     if graph is None:
-        found = search_rows(canonical.data, canonical.pairs(pairs), settings)
-        graph = Fit(canonical.original_pairs(found.edges), path=found.path)
-        settled = found.settled
-    else:
-        settled = _settle(
-            Gaps(canonical.data), canonical.pairs(graph.model), settings, None
+        search, terms, settled = search_rows(
+            canonical.data, canonical.pairs(pairs), settings
         )
-    assert settled is not None
-    rows = canonical.restored(settled.statistics.table)
-    fit = settled.annotate(fit_selected(rows, graph.model, settings))
-    return replace(fit, path=graph.path)
+        graph = _Graph.of(search, canonical.original_pairs(search.edges))
+    else:
+        edges = canonical.pairs(graph.edges)
+        settled = _settle(Gaps(canonical.data), edges, settings, None)
+        terms = settled.statistics
+    return graph, canonical.restored(terms.table), settled
 
 
 def stepwise(data: MixedData, pairs: Ints, settings: PathSettings) -> Fit[MixedModel]:
     """Search for the graph, and fit it under a prior that only keeps weights finite."""
     data = with_constants_filled(data)
+    settled = None
     with blas_threads(1):
-        graph = _of_varying(data, pairs, settings)
-        if graph is not None and data.complete:
-            fit = replace(fit_selected(data, graph.model, settings), path=graph.path)
-        else:
-            fit = _with_gaps(data, pairs, graph, settings)
-    return replace(fit, alpha=0.0, path=fit.path if settings.keeps_path else None)
+        graph = _without_em(data, pairs, settings)
+        if graph is None or not data.complete:
+            graph, data, settled = _by_em(data, pairs, graph, settings)
+        fit = replace(fit_graph(data, graph.edges, settings), alpha=0.0)
+        # A resample needs nothing but its network.
+        if settings.keeps_path:
+            terms = Terms(Completed.of(data))
+            predictor = with_weak_pairs(fit.model, terms, pairs, graph.weak_variance)
+            fit = replace(fit, path=graph.path, predictor=predictor)
+    return settled.annotate(fit) if settled else fit

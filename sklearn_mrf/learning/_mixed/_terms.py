@@ -97,6 +97,23 @@ class Terms:
             return self._tables[node].take(self.data.codes[place, rows], axis=1)
         return self.data.values[place : place + 1, rows]
 
+    def of_all(self, rows: slice) -> Floats:
+        """Return every node's features in a few rows."""
+        return np.concatenate([self.of(node, rows) for node in range(len(self.widths))])
+
+    @cached_property
+    def level_features(self) -> Floats:
+        """The features of each level, or of one unit of a measurement, a row each."""
+        units = (1 / self.data.scales).tolist()
+        return linalg.block_diag(
+            *(np.transpose(self._tables.get(j, unit)) for j, unit in enumerate(units))
+        )
+
+    @property
+    def level_centres(self) -> Floats:
+        """For the rows of `level_features`, the value at which a measurement's is 0."""
+        return self.data.centres.repeat(self.data.widths)
+
     @cached_property
     def reaches(self) -> Floats:
         """How far out each node's features go, or a measurement's mostly do."""
@@ -154,7 +171,7 @@ class Terms:
         step = max(_BLOCK_CELLS // size, _LEAST_ROWS)
         for first in range(0, len(self.data.rows), step):
             rows = slice(first, first + step)
-            block = np.concatenate([self.of(j, rows) for j in range(len(self.widths))])
+            block = self.of_all(rows)
             block *= np.sqrt(self.data.frequencies[rows])
             sums += block @ block.T
         return sums / self.data.total
@@ -170,10 +187,7 @@ class Terms:
         """Each discrete cell's number among all levels, and the features of those."""
         data = self.data
         firsts = np.concatenate([[0], data.n_levels[data.discrete].cumsum()])
-        features = np.zeros((firsts[-1], self.starts[-1]))
-        for first, (node, table) in zip(firsts[:-1], self._tables.items(), strict=True):
-            columns = slice(*self.starts[node : node + 2])
-            features[first : first + table.shape[1], columns] = table.T
+        features = self.level_features[self.is_discrete.repeat(data.widths)]
         numbers = np.add(data.codes.T, firsts[:-1], dtype=np.int32, order="C")
         return numbers, features
 

@@ -44,7 +44,7 @@ def _by_em(
         start = guide.terms
         if selects:
             # The search counts only the rows that show a pair, so it vets these.
-            supported = adjacency(guide.edges, data.n_nodes)[tuple(pairs.T)]
+            supported = adjacency(guide.search.edges, data.n_nodes)[tuple(pairs.T)]
             pairs = pairs[supported | (shares[shares > 0] >= _SELDOM)]
         chosen = learn(
             one_draw_a_case(start.table), pairs, settings.amended(calibrate=False)

@@ -1,0 +1,133 @@
+"""The false edges, the recall and the intervals of the default mixed network."""
+
+import warnings
+from itertools import product
+
+import networkx as nx
+import numpy as np
+from scipy.special import expit
+
+from sklearn_mrf import MixedMRF
+
+from .mixed_truths import made_up, truths
+from .tables import with_gaps
+
+#: The tables to draw at each number of rows. Short ones differ the most.
+TABLES = {100: 40, 500: 16, 2500: 8, 20_000: 2}
+PAIR_TABLES = {100: 60, 500: 60, 2500: 40}
+N_GROUPS = 40
+
+
+def fitted(truth, X, **design):
+    with warnings.catch_warnings(action="ignore"):
+        return MixedMRF().fit(truth.frame(X), **design)
+
+
+def tables_of(truth, n, n_tables):
+    """Yield tables of a truth, each with a generator of its own."""
+    rows = truth.draw(n * n_tables, np.random.default_rng(n))
+    for seed, X in enumerate(np.split(rows, n_tables)):
+        yield X.copy(), np.random.default_rng([seed, n])
+
+
+def false_and_found(truth, change, n, n_tables):
+    """Return the mean share of edges that are false, and of true edges found."""
+    true = truth.adjacency
+    shares = []
+    for X, rng in tables_of(truth, n, n_tables):
+        X, design = change(X, rng)
+        edges = fitted(truth, X, **design).adjacency_
+        n_right = (edges & true).sum()
+        n_false = edges.sum() - n_right
+        shares.append([n_false / max(edges.sum(), 1), n_right / max(true.sum(), 1)])
+    return np.mean(shares, axis=0)
+
+
+def complete(X, rng):
+    return X, {}
+
+
+def gaps(X, rng):
+    return with_gaps(X, 0.1, rng), {}
+
+
+def gaps_at_random(X, rng):
+    """Hide half of every third column, mostly where two other columns are high."""
+    scores = (X - X.mean(axis=0)) / X.std(axis=0).clip(1e-9)
+    for j in range(1, X.shape[1] - 2, 3):
+        X[rng.random(len(X)) < expit(scores[:, j - 1] + scores[:, j + 2]), j] = np.nan
+    return X, {}
+
+
+def sampling_weights(X, rng):
+    return X, {"sample_weight": np.exp(0.7 * rng.normal(size=len(X)))}
+
+
+def groups(X, rng):
+    """Let three rows in ten copy the first of their group."""
+    labels = np.arange(len(X)) % N_GROUPS
+    copies = rng.random(len(X)) < 0.3
+    X[copies] = X[labels[copies]]
+    return X, {"groups": labels}
+
+
+def report(name, truth, change, tables):
+    shares = {n: false_and_found(truth, change, n, k) for n, k in tables.items()}
+    cells = ["n={}: {:.3f} / {:.2f}".format(n, *both) for n, both in shares.items()]
+    print(f"{name}, {change.__name__}:", *cells, sep="  ", flush=True)
+
+
+def mixed_edges():
+    """Share false / share found, with and without gaps."""
+    for (name, truth), change in product(truths().items(), (complete, gaps)):
+        report(name, truth, change, TABLES)
+
+
+def mixed_designs():
+    """The same for a chain, under designs and with gaps that depend on other cells."""
+    for change in gaps_at_random, sampling_weights, groups:
+        report("chain", truths()["chain"], change, {500: 16, 2500: 8})
+
+
+def mixed_tails():
+    """The share of tables of noise with any edge, if the tails are heavy."""
+    truth = truths()["noise"]
+    measured = [table is None for table in truth.features]
+
+    def log_normal(X, rng):
+        X[:, measured] = np.exp(1.5 * X[:, measured])
+        return X, {}
+
+    def students_t(X, rng):
+        X[:, measured] /= np.sqrt(rng.chisquare(3, (len(X), 1)))
+        return X, {}
+
+    for change in log_normal, students_t:
+        report("noise", truth, change, {100: 100, 500: 100})
+
+
+def mixed_pairs():
+    """The coverage of 95% intervals, and the share of absent pairs with p < 0.05."""
+    truth = made_up(nx.gnm_random_graph(8, 9, 1), 0.35)
+    pairs = np.triu_indices(len(truth.columns), 1)
+    true = truth.sizes(truth.draw(50_000, np.random.default_rng(0)))[pairs]
+    is_nominal = np.array([kind == "nominal" for kind, _ in truth.columns])
+    unsigned = is_nominal[pairs[0]] | is_nominal[pairs[1]]
+    for change in complete, gaps, gaps_at_random, sampling_weights, groups:
+        for n, n_tables in PAIR_TABLES.items():
+            found = []
+            for X, rng in tables_of(truth, n, n_tables):
+                X, design = change(X, rng)
+                with warnings.catch_warnings(action="ignore"):
+                    table = fitted(truth, X, **design).summary(truth.frame(X), **design)
+                low, high, p = table[["low", "high", "p_value"]].to_numpy().T
+                both = [(low <= true) & (true <= high), p < 0.05]
+                found.append(np.where(np.isnan(p), np.nan, both))
+            covered, rejected = 100 * np.nanmean(found, axis=0)
+            cells = [
+                f"{name}: {covered[kind & (true != 0)].mean():.1f}"
+                f" / {covered[kind & (true == 0)].mean():.1f}"
+                f" / {rejected[kind & (true == 0)].mean():.1f}"
+                for name, kind in (("signed", ~unsigned), ("nominal", unsigned))
+            ]
+            print(f"{change.__name__}, n={n}:", *cells, sep="  ", flush=True)

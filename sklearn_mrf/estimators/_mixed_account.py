@@ -35,17 +35,14 @@ def _data(fit: Any) -> list[str]:
     return sentences
 
 
-def _prior(fit: Any) -> str:
-    if not fit.l2_:
-        return "without a penalty"
-    return f"with a ridge penalty of {fit.l2_:g}"
+def _objective(fit: Any) -> str:
+    likelihood = "likelihood" if fit._is_joint else "pseudo-likelihood"
+    prior = f"a ridge penalty of {fit.l2_:.3g}" if fit.l2_ else "no penalty"
+    return f"by maximum {likelihood}, with {prior}"
 
 
 def _stepwise(fit: Any) -> list[str]:
-    return [
-        search_account(fit),
-        f"The selected graph was fitted by maximum pseudo-likelihood, {_prior(fit)}.",
-    ]
+    return [search_account(fit), f"The selected graph was fitted {_objective(fit)}."]
 
 
 def _group_lasso(fit: Any) -> list[str]:
@@ -58,11 +55,7 @@ def _group_lasso(fit: Any) -> list[str]:
 
 def _known_graph(fit: Any) -> list[str]:
     graph = "The complete graph" if fit.graph is None else "That graph"
-    objective = "likelihood" if fit.method_ == "exact" else "pseudo-likelihood"
-    return [
-        f"{graph} was fitted by maximum {objective}, {_prior(fit)} and with no"
-        " selection of edges."
-    ]
+    return [f"{graph} was fitted {_objective(fit)} and no selection of edges."]
 
 
 _METHODS = {

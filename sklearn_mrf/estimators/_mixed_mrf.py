@@ -125,6 +125,9 @@ class MixedMRF(MixedSummaryMixin, MixedDensity):
     path_ : DataFrame or None
         The ``alpha``, ``score`` and ``n_edges`` of each penalty tried. ``"stepwise"``
         has a row a step, with the pair's ``worth`` and ``price``.
+    weight_scale_ : float
+        Below 1 if the couplings of ``model_`` were weakened, to keep its joint
+        distribution near the data. ``weights_`` are as they were fitted.
     n_iter_ : int
         The iterations of the last optimisation, or its EM steps.
     constant_columns_ : ndarray of int
@@ -355,6 +358,8 @@ class MixedMRF(MixedSummaryMixin, MixedDensity):
         self.method_ = self._method
         self.alpha_ = fit.alpha
         self.l2_ = fit.l2
+        self.weight_scale_ = fit.weight_scale
+        self._is_joint = fit.is_joint
         self.path_ = fit.path
         self._store(fit.model, fit)
         self.predictor_ = or_default(fit.predictor, self.model_)

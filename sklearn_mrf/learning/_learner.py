@@ -43,6 +43,8 @@ class Fit(Generic[M]):
     l2: float | None = None
     #: A model with more edges, where that predicts cells better.
     predictor: M | None = None
+    #: Whether a mixed fit maximised the likelihood, and not the pseudo-likelihood.
+    is_joint: bool = False
     #: Penalised binary learners only: the biases before any calibration.
     intercepts: Floats | None = None
     #: Likewise: the factor on the weights for which the biases were calibrated.

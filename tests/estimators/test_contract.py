@@ -19,6 +19,7 @@ from sklearn_mrf import (
     GaussianMRF,
     HarmonicClassifier,
     IsingStructure,
+    MixedMRF,
     MRFClassifier,
     RestrictedBoltzmannMachine,
     inference,
@@ -48,6 +49,10 @@ CHECKED = [
         RestrictedBoltzmannMachine(3, method=m, n_iter=5, binarize=0.5)
         for m in ("pcd", "cd", "exact", "bp", "pl")
     ),
+    MixedMRF(),
+    MixedMRF("group-lasso", alpha=0.1),
+    MixedMRF("pl", l2=1),
+    MixedMRF("exact", l2=1, graph=[(0, 1)]),
     MRFClassifier(BoltzmannMachine("pl", binarize=0.5)),
     MRFClassifier(GaussianMRF(alpha=0.1)),
     HarmonicClassifier(),

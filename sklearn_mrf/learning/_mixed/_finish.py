@@ -37,6 +37,7 @@ def finished(
         best.n_iter,
         best.problem or matched.problem,
         loss=best.value + _log_units(problem),
+        is_joint=problem.is_joint,
         weight_scale=matched.scale,
     )
 

@@ -30,7 +30,7 @@ _RENEWAL_BETAS = np.logspace(-30, -2, 15)
 
 def draw_levels(
     model: MixedModel, chances: Floats, rng: np.random.Generator, which: Ints
-) -> Ints:
+) -> np.ndarray:
     """Return a state of independent nodes from each of the rows ``which``."""
     firsts = model.own_starts[:-1]
     states = np.empty((len(which), model.n_nodes), np.int32)

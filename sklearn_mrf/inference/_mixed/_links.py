@@ -70,9 +70,9 @@ class Links:
     @classmethod
     def of(cls, model: MixedModel) -> Self:
         """Return the links of a model, which are laid out once."""
-        if cls not in model._memo:
-            model._memo[cls] = cls(model)
-        return model._memo[cls]
+        if "links" not in model._memo:
+            model._memo["links"] = cls(model)
+        return model._memo["links"]
 
     @cached_property
     def ranges(self) -> Floats:

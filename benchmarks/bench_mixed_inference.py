@@ -40,7 +40,7 @@ def pyagrum_marginals(model):
 
 def grid(side):
     rng = np.random.default_rng(0)
-    edges = np.column_stack(np.triu(graphs.grid(side, side)).nonzero())
+    edges = np.column_stack(np.triu(graphs.grid(side, side).toarray()).nonzero())
     own = rng.normal(size=side**2 * N_LEVELS)
     tables = rng.normal(size=len(edges) * N_LEVELS**2)
     arrays = [N_LEVELS] * side**2, own, edges, tables

@@ -24,7 +24,7 @@ def entropy(
 
     Parameters
     ----------
-    model : BinaryModel, BipartiteModel or GaussianModel
+    model : BinaryModel, BipartiteModel, GaussianModel or MixedModel
         The model. Hidden units count as nodes, and a Gaussian model gives its
         differential entropy.
     evidence : array of shape (n_nodes,) or dict, optional

@@ -25,7 +25,7 @@ def log_partition(
 
     Parameters
     ----------
-    model : BinaryModel, BipartiteModel or GaussianModel
+    model : BinaryModel, BipartiteModel, GaussianModel or MixedModel
         The model.
     evidence : array of shape (n_nodes,) or dict, optional
         A vector with NaN for unobserved nodes, or ``{node: value}``. The result

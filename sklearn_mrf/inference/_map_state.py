@@ -21,7 +21,7 @@ def map_state(
 
     Parameters
     ----------
-    model : BinaryModel, BipartiteModel or GaussianModel
+    model : BinaryModel, BipartiteModel, GaussianModel or MixedModel
         The model. The mode of a Gaussian one is its conditional mean.
     evidence : array of shape (n_nodes,) or dict, optional
         A vector with NaN for unobserved nodes, or ``{node: value}``.
@@ -43,7 +43,8 @@ def map_state(
     Returns
     -------
     ndarray of shape (n_nodes,)
-        0 or 1 for each node of a binary model.
+        0 or 1 for each node of a binary model, and a level's number for a discrete
+        node of a mixed one.
 
     Examples
     --------

@@ -26,7 +26,7 @@ def marginals(
 
     Parameters
     ----------
-    model : BinaryModel, BipartiteModel or GaussianModel
+    model : BinaryModel, BipartiteModel, GaussianModel or MixedModel
         The model. A Gaussian one is always solved exactly.
     evidence : array of shape (n_nodes,) or dict, optional
         A vector with NaN for unobserved nodes, or ``{node: value}``.
@@ -49,8 +49,9 @@ def marginals(
     damping : float, default=0.5
         ``"bp"`` and ``"trw"``: the share of each old message that is kept.
     return_std : bool, default=False
-        A sparse Gaussian model: also find ``std`` and ``edges``, at the price of one
-        solve a node. A dense one always has them.
+        A sparse Gaussian model, or a mixed one with thousands of continuous nodes: also
+        find ``std`` and ``edges``, at the price of one solve a node. Other models with
+        continuous nodes always have them.
     random_state : int, RandomState or Generator, optional
         Seeds the samplers.
     n_jobs : int, optional
@@ -59,7 +60,8 @@ def marginals(
     Returns
     -------
     Marginals
-        With ``nodes``, ``edges``, ``kind`` and ``converged``.
+        With ``nodes``, ``edges``, ``kind`` and ``converged``. For a mixed model,
+        each entry of ``nodes`` is a node's chances of its levels, or its mean.
 
     Warns
     -----

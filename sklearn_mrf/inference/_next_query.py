@@ -24,14 +24,15 @@ def next_query(
 
     Parameters
     ----------
-    model : BinaryModel or BipartiteModel
-        The model.
+    model : BinaryModel, BipartiteModel or MixedModel
+        The model. A mixed one's unobserved nodes must all be discrete, and each is
+        guessed at its likeliest level.
     evidence : array of shape (n_nodes,), dict or None
         A vector with NaN for unobserved nodes, or ``{node: value}``.
     method : {"auto", "harmonic", "samples"}, default="auto"
         Where ``f`` comes from. ``"harmonic"`` needs attractive weights and ignores
         the biases, so ``"auto"`` takes it only for an attractive model without
-        fields that is too wide for exact samples.
+        fields that is too wide for exact samples. A mixed model takes samples.
     n_samples : int, default=2000
         ``"samples"``: the number of rows drawn.
     random_state : int, RandomState or Generator, optional

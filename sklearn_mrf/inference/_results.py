@@ -73,7 +73,15 @@ class Marginals:
         Samplers only: each mean's standard error, and its split R-hat. Chains that
         were weighed because they lie in separated modes have no R-hat.
     std : ndarray of shape (n_nodes,) or None
-        Gaussian models only, on request: conditional standard deviations.
+        The continuous nodes' conditional standard deviations; see ``return_std``.
+
+    Notes
+    -----
+    For a ``MixedModel``, ``nodes``, ``stderr`` and ``r_hat`` are lists with an entry a
+    node: an array over its levels, or a number if it is continuous. ``edges`` is a list
+    of tables, each shaped like its edge's own: the joint chances of two discrete nodes,
+    and in general the mean product of the nodes' indicators or values. ``std`` is NaN
+    for a discrete node.
     """
 
     nodes: Floats

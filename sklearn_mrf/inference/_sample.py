@@ -26,7 +26,7 @@ def sample(
 
     Parameters
     ----------
-    model : BinaryModel, BipartiteModel or GaussianModel
+    model : BinaryModel, BipartiteModel, GaussianModel or MixedModel
         The model. A Gaussian one is always sampled exactly.
     n_samples : int
         The number of rows.
@@ -52,6 +52,7 @@ def sample(
     Returns
     -------
     ndarray of shape (n_samples, n_nodes)
+        A discrete node of a mixed model has its level's number.
 
     Warns
     -----
@@ -89,7 +90,7 @@ def trace(
 
     Parameters
     ----------
-    model : BinaryModel or BipartiteModel
+    model : BinaryModel, BipartiteModel or MixedModel
         The model.
     n_sweeps : int
         The length of each chain, from a random state. None of it is discarded.
@@ -108,6 +109,7 @@ def trace(
     Returns
     -------
     ndarray of uint8, shape (n_chains, n_sweeps, n_nodes)
+        For a mixed model, a wider type where its nodes need one.
     """
     check_number("n_sweeps", n_sweeps, 1, integer=True)
     settings = Settings(

@@ -34,7 +34,7 @@ def log_partition(
         ``"exact"``; ``"ais"``, a Monte Carlo estimate; ``"bp"``, the Bethe
         approximation; ``"mean-field"``, a lower bound; or the upper bounds
         ``"trw"``, ``"logdet"`` and ``"cardinality"``. ``"auto"`` is exact within
-        ``max_memory``, and otherwise ``"ais"``.
+        ``max_memory``, and otherwise ``"ais"``. A mixed model takes the first three.
     max_memory : float, default=2**30
         The bytes that the junction tree may use.
     n_chains : int, default=128

@@ -27,8 +27,9 @@ def map_state(
         A vector with NaN for unobserved nodes, or ``{node: value}``.
     method : str, default="auto"
         ``"exact"`` (junction tree); ``"graph-cut"``, exact for attractive models of
-        any width; or ``"anneal"``, which may miss the optimum. ``"auto"`` is exact
-        where it can be, and otherwise anneals and warns.
+        any width whose nodes have two values; or the searches ``"anneal"`` and, for a
+        mixed model, ``"expansion"``, which may miss the optimum. ``"auto"`` is exact
+        where it can be, and otherwise searches and warns.
     max_memory : float, default=2**30
         The bytes that the junction tree may use.
     n_chains : int, default=32

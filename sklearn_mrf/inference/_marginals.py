@@ -35,7 +35,8 @@ def marginals(
         ``"bp"``, ``"trw"``, ``"mean-field"`` and ``"harmonic"``. The last needs
         attractive weights, ignores the biases, and gives one half in a component
         without evidence. ``"auto"`` is exact within ``max_memory``, and otherwise
-        ``"gibbs"``.
+        ``"gibbs"``, with separated modes weighed by annealing. A mixed model takes
+        ``"exact"``, ``"gibbs"`` and ``"bp"``.
     max_memory : float, default=2**30
         The bytes that the junction tree may use.
     n_chains : int, default=32

@@ -241,6 +241,10 @@ def inference_cases():
     for method in ["gibbs", "wolff"]:
         call = partial(question, inference.trace, GRID, 5, evidence, method=method)
         yield f"trace-{method}", call
+    potts = datasets.segmentation_model(REALS[:3, :6].reshape(2, 3, 3) / 8, 0.7)
+    ask = partial(question, inference.log_partition, potts)
+    for method in ["ais", "bp"]:
+        yield f"log_partition-levels-{method}", partial(ask, method=method)
     for method in ["harmonic", "samples"]:
         ask = partial(question, inference.next_query)
         yield f"next_query-{method}", partial(ask, ATTRACTIVE, evidence, method=method)

@@ -13,8 +13,8 @@ from .mixed_truths import made_up, truths
 from .tables import with_gaps
 
 #: The tables to draw at each number of rows. Short ones differ the most.
-TABLES = {100: 40, 500: 16, 2500: 8, 20_000: 2}
-PAIR_TABLES = {100: 60, 500: 60, 2500: 40}
+TABLES = {100: 25, 500: 12, 2500: 6, 20_000: 1}
+PAIR_TABLES = {150: 40, 1500: 40}
 N_GROUPS = 40
 
 

@@ -194,8 +194,12 @@ def length_tests(
     estimates = np.sqrt((found**2 - dimensions).clip(0))
     # Each dimension has its own units' variances.
     p_values = fdtrc(dimensions, dimensions * degrees, found**2 / dimensions)
-    low = _true_lengths(found, dimensions, degrees, tail)
-    high = _true_lengths(found, dimensions, degrees, 1 - tail)
     # A vector that is shorter than noise would make it does not prove a length of zero.
-    high = np.maximum(high, stdtrit(degrees, 1 - tail))
+    near = stdtrit(degrees, 1 - tail)
+    high = np.maximum(_true_lengths(found, dimensions, degrees, 1 - tail), near)
+    # No interval falls short of a length that near, so there both tails go to one side.
+    low = np.maximum(
+        _true_lengths(found, dimensions, degrees, tail),
+        _true_lengths(found, dimensions, degrees, 2 * tail).clip(max=near),
+    )
     return np.column_stack([estimates * errors, p_values, low * errors, high * errors])

@@ -41,6 +41,8 @@ _PRIOR = 0.5
 # The observed cells are taken to hold at least this share of a pair's information.
 _LEAST_SHARE = 0.05
 _LEAST_UNITS = 2.0
+# A sandwich below this share of the model's variance lacks the rare rows that make it.
+_LEAST_OF_MODEL = 0.85
 
 
 class _Side(NamedTuple):
@@ -142,8 +144,7 @@ class _Pilot:
         moves += self._moves(j, second, direction.T, size)
         modelled = np.vdot(direction @ first.covariance, direction)
         modelled += np.vdot(second.covariance @ direction, direction)
-        # A sandwich below the model's variance mostly lacks the rare rows that make it.
-        least = modelled / 2 * max(1 - size**2, 0) ** 2
+        least = _LEAST_OF_MODEL * modelled / 2 * max(1 - size**2, 0) ** 2
         variance = max(self._sandwich(moves[None]), least)
         if block.size == 1:
             return block.item(), variance, variance
@@ -153,7 +154,7 @@ class _Pilot:
         )
         modelled = len(block) * first.covariance.trace()
         modelled += block.shape[1] * second.covariance.trace()
-        return size, variance, max(spread, modelled / 2, variance)
+        return size, variance, max(spread, _LEAST_OF_MODEL * modelled / 2, variance)
 
 
 def _estimates(data: MixedData, pairs: Ints, settings: PathSettings) -> Floats:
@@ -174,7 +175,8 @@ def _estimates(data: MixedData, pairs: Ints, settings: PathSettings) -> Floats:
     inflation = search_inflation(
         searched_nodes(pairs, given, len(graph)), pairs, counts
     )
-    figures[1:] *= inflation / freedom.clip(TINY)
+    # As for binary rows, half of the allowance is enough.
+    figures[1:] *= np.sqrt(inflation) / freedom.clip(TINY)
     figures[:, freedom * shared <= widths[pairs].mean(axis=1)] = np.nan
     return figures
 
@@ -193,9 +195,10 @@ def pair_sizes(data: MixedData, pairs: Ints, settings: PathSettings) -> PairEsti
         figures[:, np.searchsorted(edge_keys(pairs, data.n_nodes), keys)] = found
     sizes, variances, spreads = figures
     is_nominal = np.array([kind == "nominal" for kind in data.kinds])
+    unsigned = is_nominal[pairs].any(axis=1)
     return PairEstimates(
-        sizes,
+        np.where(unsigned, np.abs(sizes), sizes),
         np.sqrt(variances),
         None if data.groups is None else max(effective_units(data), _LEAST_UNITS) - 1,
-        dimensions=np.where(is_nominal[pairs].any(axis=1), spreads / variances, 0),
+        dimensions=np.where(unsigned, spreads / variances, 0),
     )

@@ -1,0 +1,172 @@
+"""The default graph of MixedMRF, its gaps, and its summary."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+from sklearn_mrf import GaussianMRF, IsingStructure, MixedMRF
+from sklearn_mrf.learning._mixed._regressions import on_one_degree
+from sklearn_mrf.learning._uncertainty import length_tests
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+CHAIN = np.eye(5, k=1, dtype=bool) | np.eye(5, k=-1, dtype=bool)
+
+
+def chain(n, seed=0):
+    """Return rows of the chain flag - site - x - y - grade."""
+    rng = np.random.default_rng(seed)
+    site = rng.choice(3, n, p=[0.5, 0.3, 0.2])
+    flag = rng.random(n) < np.array([0.3, 0.7, 0.4])[site]
+    x = rng.normal(size=n) + 1.2 * (site == 1)
+    y = 0.7 * x + rng.normal(size=n)
+    grade = rng.binomial(3, 1 / (1 + np.exp(-0.6 * y)))
+    return pd.DataFrame(
+        {
+            "flag": pd.Categorical(flag.astype(int)),
+            "site": pd.Categorical(site),
+            "x": x,
+            "y": y,
+            "grade": pd.Categorical(grade, ordered=True),
+        }
+    )
+
+
+def hidden(table, share, seed=0):
+    return table.mask(np.random.default_rng(seed).random(table.shape) < share)
+
+
+def test_several_degrees_keep_their_tail():
+    statistics = np.array([3.0, 30.0, 1200.0, 5.0])
+    degrees = np.array([4, 9, 6, 1])
+    worths = on_one_degree(statistics, degrees)
+    expected = stats.chi2.logsf(statistics, degrees)
+    assert_allclose(stats.chi2.logsf(worths, 1), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("share", [0, 0.15])
+def test_no_layout_or_seed_changes_the_fit(share):
+    table = hidden(chain(500), share)
+    field = MixedMRF(random_state=0).fit(table)
+    assert_array_equal(field.adjacency_, CHAIN)
+    other = table.assign(
+        site=table["site"].cat.reorder_categories([2, 0, 1]), x=3 - 1e4 * table["x"]
+    ).iloc[::-1, ::-1]
+    weights = MixedMRF(random_state=1).fit(other).weights_[::-1, ::-1]
+    assert_allclose(np.abs(weights), np.abs(field.weights_), atol=1e-4)
+
+
+@pytest.mark.parametrize("share", [0, 0.1])
+def test_tables_of_one_kind_have_their_families_graphs(share):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(150, 6)) + 0.8 * rng.normal(size=(150, 1))
+    for X, family in (rows, GaussianMRF), (rows > 0, IsingStructure):
+        X = hidden(pd.DataFrame(X, dtype=float), share)
+        expected = family().fit(X).adjacency_
+        assert expected.any()
+        assert_array_equal(MixedMRF().fit(X).adjacency_, expected)
+
+
+def test_one_coincidence_makes_no_edge():
+    table = chain(400)
+    rng = np.random.default_rng(1)
+    for name in "ab":
+        table[name] = pd.Categorical(np.append(2, rng.integers(2, size=399)))
+    for name in "cd":
+        table[name] = np.append(60, rng.normal(size=399))
+    assert not MixedMRF().fit(table).adjacency_[5:].any()
+
+
+def test_a_separated_pair_is_found():
+    table = chain(200)
+    table["band"] = pd.Categorical(np.digitize(table["x"], [0, 1]))
+    assert MixedMRF().fit(table).adjacency_[2, 5]
+
+
+def test_repeated_rows_of_a_group_make_no_edges():
+    noise = pd.DataFrame({name: chain(60, k)[name] for k, name in enumerate(chain(1))})
+    groups = np.arange(60).repeat(20)
+    assert MixedMRF().fit(noise.iloc[groups]).adjacency_.any()
+    assert not MixedMRF().fit(noise.iloc[groups], groups=groups).adjacency_.any()
+
+
+@pytest.mark.parametrize("method", ["stepwise", "pl"])
+def test_gaps_that_depend_on_other_cells_leave_no_bias(method):
+    table = chain(2000)
+    expected = MixedMRF(method, l2=1).fit(table).weights_
+    table.loc[(table["y"] > 0.8) | (table["flag"] == 1) & (table["y"] > 0), "x"] = (
+        np.nan
+    )
+    field = MixedMRF(method, l2=1).fit(table)
+    assert_allclose(field.weights_, expected, atol=0.06)
+    assert_array_equal(field.adjacency_, expected != 0)
+
+
+def test_a_seldom_seen_pair_gets_no_edge():
+    table = chain(600)
+    rng = np.random.default_rng(0)
+    table["early"], table["late"] = rng.normal(size=(2, 600))
+    table.loc[298:301, "late"] = table.loc[298:301, "early"]
+    table.loc[302:, "early"] = np.nan
+    table.loc[:297, "late"] = np.nan
+    table["same"] = np.where(rng.random(600) < 0.2, np.nan, 7.0)
+    field = MixedMRF().fit(table)
+    assert not field.adjacency_[5:].any()
+    assert_allclose(field.transform(table)["same"], 7)
+
+
+def test_weak_pairs_help_predictions_but_are_no_edges():
+    rng = np.random.default_rng(0)
+    weak = np.triu(rng.normal(0, 0.06, (20, 20)), 1)
+    root = np.linalg.cholesky(np.linalg.inv(np.eye(20) - weak - weak.T))
+    rows = pd.DataFrame(5 + 3 * rng.normal(size=(3400, 20)) @ root.T)
+    rows[0] = pd.Categorical(np.digitize(rows[0], [4, 6]))
+    field = MixedMRF().fit(rows[:400])
+    assert len(field.model_.edges) == field.adjacency_.sum() // 2 < 40
+    score = field.pseudo_log_likelihood(rows[400:]).mean()
+    field.predictor_ = field.model_
+    assert score > field.pseudo_log_likelihood(rows[400:]).mean() + 0.05
+
+    sparse = MixedMRF().fit(chain(500))
+    assert sparse.predictor_ is sparse.model_
+
+
+def test_summary_of_measurements_is_that_of_partial_correlations():
+    rows = np.random.default_rng(0).normal(size=(2000, 4)).cumsum(axis=1) * [
+        1,
+        -2,
+        3,
+        4,
+    ]
+    found = MixedMRF().fit(rows).summary(rows)
+    expected = GaussianMRF().fit(rows).summary(rows)
+    assert_allclose(found["estimate"], expected["estimate"], atol=1e-3)
+    assert_allclose(found["std_error"], expected["std_error"], rtol=0.12)
+
+
+def test_summary_of_two_factors_is_pearsons_test():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers([3, 4], size=(3000, 2))).astype("category")
+    found = MixedMRF().fit(table).summary(table)
+    expected = stats.chi2_contingency(pd.crosstab(table[0], table[1])).pvalue
+    assert_allclose(found["p_value"], expected, atol=0.02)
+
+
+def test_summary_covers_the_sizes_under_gaps_and_weights():
+    true = MixedMRF().fit(chain(10_000, 1)).weights_[np.triu_indices(5, 1)]
+    table = hidden(chain(800), 0.1)
+    weights = np.random.default_rng(0).uniform(0.5, 2, 800)
+    field = MixedMRF().fit(table, sample_weight=weights)
+    found = field.summary(table, weights, level=0.999)
+    assert ((found["low"] <= true) & (true <= found["high"])).all()
+    assert_array_equal(found["p_value"] < 0.001, true != 0)
+
+
+@pytest.mark.parametrize("length", [0, 1, 2.5, 8])
+def test_intervals_of_a_length_have_their_level(length):
+    quantiles = (np.arange(400) + 0.5) / 400
+    found = np.sqrt(stats.ncx2.ppf(quantiles, 6, max(length**2, 1e-9)))
+    _, _, low, high = length_tests(found, np.ones(400), np.full(400, 6.0), 0.95).T
+    assert_allclose(np.mean((low <= length) & (length <= high)), 0.95, atol=0.01)

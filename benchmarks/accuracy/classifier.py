@@ -5,13 +5,18 @@ from collections import defaultdict
 
 import numpy as np
 from scipy import stats
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_validate, train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from sklearn_mrf import BoltzmannMachine, GaussianMRF, MRFClassifier, datasets
+from sklearn_mrf import BoltzmannMachine, GaussianMRF, MixedMRF, MRFClassifier, datasets
 
+from .. import data
 from .tables import with_gaps
 
 SPLITTERS = {
@@ -142,3 +147,33 @@ def spikes():
             f" {time.process_time() - start:.1f} CPU s",
             flush=True,
         )
+
+
+def heart():
+    """Mixed fields beside logistic regression, on text with and without gaps."""
+    if (table := data.read("mixed/heart")) is None:
+        return
+    y = table.pop("disease")
+    words = make_pipeline(
+        SimpleImputer(strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore")
+    )
+    encoder = make_column_transformer(
+        (words, ["cp", "restecg", "slope", "thal"]),
+        remainder=make_pipeline(SimpleImputer(), StandardScaler()),
+    )
+    classifiers = {
+        "MixedMRF": MRFClassifier(MixedMRF(kinds={"ca": "ordinal"}), random_state=0),
+        "Logistic regression": make_pipeline(encoder, LogisticRegression()),
+    }
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    for share in 0, 0.15:
+        X = table.mask(np.random.default_rng(0).random(table.shape) < share)
+        for name, classifier in classifiers.items():
+            scoring = ["neg_log_loss", "accuracy"]
+            scores = cross_validate(classifier, X, y, cv=folds, scoring=scoring)
+            print(
+                f"{name}, {share:.0%} gaps:"
+                f" log loss {-scores['test_neg_log_loss'].mean():.3f},"
+                f" accuracy {scores['test_accuracy'].mean():.3f}",
+                flush=True,
+            )

@@ -9,7 +9,7 @@ from scipy.special import ndtr, softmax
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
-from sklearn_mrf import GaussianMRF, IsingStructure, graphs, network
+from sklearn_mrf import GaussianMRF, IsingStructure, MixedMRF, graphs, network
 
 from .tables import with_gaps
 
@@ -99,6 +99,25 @@ FAMILIES = {
 }
 
 
+def mixed_rows(noise, graph, shifted):
+    """A nominal, an ordinal and a binary column, and then three measurements.
+
+    The shift makes the later levels rare, and moves and spreads the measurements.
+    """
+    levels = np.indices((3, 4, 2)).reshape(3, -1).T
+    nominal, ordinal, binary = levels.T
+    energies = 0.6 * graph[0, 1] * (nominal == 1) * (ordinal - 1.5)
+    energies += 0.6 * graph[1, 2] * (ordinal - 1.5) * (binary - 0.5)
+    chances = softmax(energies - 0.6 * shifted * levels.sum(axis=1))
+    rows = noise.copy()
+    rows[:, :3] = levels[np.searchsorted(chances.cumsum()[:-1], ndtr(noise[:, 0]))]
+    for j, slope in (3, 0.8), (4, 0.4), (5, 0.4):
+        rows[:, j] += slope * graph[j - 1, j] * rows[:, j - 1]
+    if shifted:
+        rows[:, 3:] = rows[:, 3:] * [3, 0.5, 2] + 2
+    return rows
+
+
 def _mixed(own, shared, share):
     return np.sqrt(1 - share) * own + np.sqrt(share) * shared
 
@@ -152,7 +171,7 @@ def comparison_nulls(n_tables=None, n_permutations=19, cases=CASES, families=FAM
         for name, case in cases.items():
             total = n_tables or N_TABLES[family]
             strength, structure, _, edges = rejections(
-                *FAMILIES[family], case, False, total, n_permutations
+                *families[family], case, False, total, n_permutations
             )
             print(
                 f"{family}, {name}: strength {strength:.1%}, structure {structure:.1%},"
@@ -162,7 +181,8 @@ def comparison_nulls(n_tables=None, n_permutations=19, cases=CASES, families=FAM
 
 def comparison_designs(n_tables=200):
     """The same for Gaussian groups with close means, gaps, weights or clusters."""
-    comparison_nulls(n_tables, cases=DESIGNS, families=["GaussianMRF"])
+    families = {"GaussianMRF": FAMILIES["GaussianMRF"]}
+    comparison_nulls(n_tables, cases=DESIGNS, families=families)
 
 
 def comparison_power(n_tables=40, n_permutations=99, families=FAMILIES):
@@ -196,3 +216,11 @@ def strong_edge(n_tables, n_permutations):
         adjusted = result.edges["p_adjusted"]
         found.append([adjusted[0], adjusted[1:].min()])
     return np.mean(np.less_equal(found, LEVEL), axis=0)
+
+
+def comparison_mixed(n_tables=60):
+    """The rejections of a true null in mixed variables, whose margins differ."""
+    field = MixedMRF(kinds={0: "nominal", 1: "ordinal"})
+    cases = {name: case for name, case in CASES.items() if case.shifted}
+    families = {"MixedMRF": (field, mixed_rows)}
+    comparison_nulls(n_tables, cases=cases, families=families)

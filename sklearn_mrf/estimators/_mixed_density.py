@@ -234,7 +234,7 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
         # A row with no observed cell has likelihood 1, whatever log Z is.
         seen = ~np.isnan(states.rows).all(axis=1)
         if seen.any():
-            mass = self._log_masses(states.rows[seen])
+            mass = self._log_masses(self.model_, states.rows[seen])
             scores[seen] += mass - self.log_partition().value
         return scores
 
@@ -271,16 +271,16 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
         scores[is_mixture] += self._measured_terms(states.rows[is_mixture])
         return scores
 
-    def _log_masses(self, rows: Floats) -> Floats:
-        return observed_log_potential(self.model_, rows, self._seed, self.n_jobs)
+    def _log_masses(self, model: MixedModel, rows: Floats) -> Floats:
+        return observed_log_potential(model, rows, self._seed, self.n_jobs)
 
     def _measured_terms(self, rows: Floats) -> Floats:
         """Return each row's sum of log p(row) - log p(row without a measurement)."""
-        whole = self._log_masses(rows)
+        whole = self._log_masses(self.predictor_, rows)
         terms = np.zeros(len(rows))
         for j in np.flatnonzero(self.model_.n_levels == 0):
             seen = ~np.isnan(rows[:, j])
             without = rows[seen]
             without[:, j] = np.nan
-            terms[seen] += whole[seen] - self._log_masses(without)
+            terms[seen] += whole[seen] - self._log_masses(self.predictor_, without)
         return terms

@@ -37,7 +37,10 @@ def fit_above_floors(
         fit = learn(_blurred(data, np.sqrt(least) * is_narrow))
     if fit.predictor is not None:
         fit = replace(fit, predictor=_with_constants(fit.predictor, data, least))
-    return replace(fit, model=_with_constants(fit.model, data, least))
+    predictor = fit.predictor and _with_constants(fit.predictor, data, least)
+    return replace(
+        fit, model=_with_constants(fit.model, data, least), predictor=predictor
+    )
 
 
 def _blurred(data: MixedData, spreads: Floats) -> MixedData:

@@ -46,7 +46,7 @@ class Network(NamedTuple):
         """Return whether an edge on each pair has a sign, or would have."""
         if self.nominal is None:
             return np.ones(len(pairs), dtype=bool)
-        return ~self.nominal[pairs].any(axis=1)
+        return ~(self.nominal[pairs[:, 0]] | self.nominal[pairs[:, 1]])
 
 
 def nominal_among(

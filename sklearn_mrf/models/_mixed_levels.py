@@ -90,7 +90,7 @@ def _distinct_labels(levels: Any, node: str) -> tuple[Hashable, ...]:
 
 def factorised(categories: tuple[Levels, ...]) -> tuple[Ints, list[tuple]]:
     """Return the number of each node's list of labels, or -1, and the lists."""
-    lists = []
+    lists: list[tuple] = []
     # Equality would take the labels (0, 1) for (False, True), but their text does not.
     by_text: dict[str, int] = {}
     by_identity = {id(None): -1}

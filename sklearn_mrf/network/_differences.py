@@ -66,15 +66,14 @@ def size_intervals(sizes: Floats, samples: Floats, level: float) -> Floats:
 
     Noise adds its variance to a squared norm, once in the estimate and again in a
     resample. So the quantiles alone lie too high, and are clear of zero for a size that
-    is all noise. The squares' drift measures that variance: it comes off the bounds
-    twice, though the upper one stays at or above the estimate.
+    is all noise. The squares' drift measures that variance, and comes off the lower
+    bound twice. The upper bound stays, since a prior may have shrunk the size by more.
     """
-    plain = Resampled(sizes, samples).intervals(level)
-    squares = Resampled(sizes**2, samples**2, (2,)).intervals(level)
+    low, high = Resampled(sizes, samples).intervals(level)
+    least_squares = Resampled(sizes**2, samples**2, (2,)).intervals(level)[0]
     # Selection and shrinkage can make the drift negative, which says nothing of noise.
-    low, high = np.sqrt(np.maximum(squares, 0))
-    high = np.where(sizes > 0, np.maximum(high, sizes), np.inf)
-    return np.minimum(plain, [np.minimum(low, sizes), high])
+    low = np.min([low, sizes, np.sqrt(np.maximum(least_squares, 0))], axis=0)
+    return np.array([low, high])
 
 
 def _at(ordered: Floats, counts: Ints, places: Ints) -> Floats:

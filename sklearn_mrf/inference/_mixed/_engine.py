@@ -28,6 +28,9 @@ from ._scales import own_covariances
 
 # These fix the Cramer-Rao bound to about 1%.
 _INFORMATION_DRAWS = 100_000
+# How far a node's neighbours fix it is a local matter, which short chains settle.
+_SHORT_CHAINS = 16
+_LEAST_BURN_IN = 16
 
 # Under "auto" is what runs where the junction tree does not fit.
 _LOG_PARTITION: dict[str, Callable[[MixedModel, Settings], LogPartition]] = {
@@ -173,20 +176,27 @@ class MixedEngine(Engine[MixedModel]):
         return "exact"
 
     def fisher_information(self, model: MixedModel, method: str) -> Floats:
-        return sampled_information(model, self._draw(model, method, _INFORMATION_DRAWS))
+        return sampled_information(model, self._typical_rows(model, _INFORMATION_DRAWS))
 
     def network(self, model: MixedModel) -> Network:
         if model._covariances is not None or not model.n_levels.any():
             return model._network()
         if "network" not in model._memo:
-            covariances = own_covariances(model, partial(self._draw, model, "auto"))
+            covariances = own_covariances(model, partial(self._typical_rows, model))
             model._memo["network"] = model._replace(_covariances=covariances)._network()
         return model._memo["network"]
 
-    def _draw(self, model: MixedModel, method: str, n_samples: int) -> Floats:
-        """Return samples that are the same at every call."""
+    def _typical_rows(self, model: MixedModel, n_rows: int) -> Floats:
+        """Return the same rows at every call: exact ones, or else from short chains."""
         settings = Settings(random_state=0)
-        return self.sample(model, n_samples, None, method, settings, np.float64)
+        if Query(model, None, settings).resolve("auto") == "exact":
+            return self.sample(model, n_rows, None, "exact", settings, np.float64)
+        n_chains = min(n_rows, _SHORT_CHAINS)
+        n_kept = n_rows // n_chains
+        n_sweeps = n_kept + max(n_kept, _LEAST_BURN_IN)
+        settings = replace(settings, n_chains=n_chains, n_sweeps=n_sweeps)
+        kept = self.trace(model, None, "gibbs", settings)[:, -n_kept:]
+        return kept.reshape(-1, model.n_nodes).astype(np.float64)
 
 
 def normaliser(model: MixedModel, seed: int, n_jobs: int | None) -> LogPartition:

@@ -16,7 +16,14 @@ from .elimination cimport Cost, Graph, choose_weighted_order
 from .signals cimport allow_interrupt
 
 
-cdef extern from "particles.h" nogil:
+cdef extern from "blocks.h" nogil:
+    double sum_of(const double* values, int n)
+    void multiply_row(
+        double* row, const double* source, double common, const double* table,
+        const int64_t* offsets, Py_ssize_t n,
+    )
+    double add_up_row(double* row, const double* ratios, double* sums, Py_ssize_t n)
+    double scale_to_peak(double* values, Py_ssize_t n, double* least)
     void exponentials(double* values, Py_ssize_t n)
 
 cdef enum:
@@ -149,7 +156,7 @@ cdef double exponentiate(double* values, Py_ssize_t n) noexcept nogil:
     for k in range(n):
         values[k] -= peak
     exponentials(values, n)
-    total = _total(values, n)
+    total = sum_of(values, n)
     scale = 1 / total
     for k in range(n):
         values[k] *= scale
@@ -349,6 +356,8 @@ cdef void _fill_block(Clique* clique) noexcept nogil:
     cdef bint in_logs = clique.in_logs
     cdef const Factor* factor
     cdef const double* fixed
+    cdef const double* table
+    cdef bint taken
     cdef double* row
     cdef double common
     cdef int64_t column
@@ -363,9 +372,16 @@ cdef void _fill_block(Clique* clique) noexcept nogil:
                 )
         row = clique.block + level * n_columns
         fixed = clique.fixed + level * n_columns
-        for column in range(n_columns):
-            row[column] = _times(in_logs, common, fixed[column])
-        for f in range(clique.n_factors):
+        factor = clique.factors
+        # The first factor is usually a large message, so it is taken in the same loop.
+        taken = not in_logs and factor.offsets != NULL and factor.moves
+        if in_logs:
+            for column in range(n_columns):
+                row[column] = common + fixed[column]
+        else:
+            table = factor.table + factor.base + level * factor.own_stride
+            multiply_row(row, fixed, common, table if taken else NULL, factor.offsets, n_columns)
+        for f in range(taken, clique.n_factors):
             factor = &clique.factors[f]
             if factor.offsets and factor.moves:
                 _gather(clique, factor, level, row)
@@ -406,20 +422,14 @@ cdef double _normalise(Pass* run, int t) noexcept nogil:
     """Scale a message to a peak of 1, and return the log of what was taken out."""
     cdef const Step* step = &run.tree.steps[t]
     cdef double* message = run.messages + step.offset
-    cdef double peak = _largest(message, step.entries)
-    cdef double least = peak
-    cdef double scale = 1 / peak
     cdef int64_t k
-    run.peaks[t] = peak
-    if run.algebra != PRODUCTS:
-        for k in range(step.entries):
-            message[k] -= peak
-        return peak
+    if run.algebra == PRODUCTS:
+        run.peaks[t] = scale_to_peak(message, step.entries, &run.least[t])
+        return log(run.peaks[t])
+    run.peaks[t] = _largest(message, step.entries)
     for k in range(step.entries):
-        least = min(least, message[k] if message[k] > 0 else peak)
-        message[k] *= scale
-    run.least[t] = least * scale
-    return log(peak)
+        message[k] -= run.peaks[t]
+    return run.peaks[t]
 
 
 cdef int _count_block(Pass* run, const Clique* clique) except -1 nogil:
@@ -475,19 +485,6 @@ cdef int pass_up(
     return 0
 
 
-cdef inline double _total(const double* values, int64_t n) noexcept nogil:
-    # Four running sums, since each addition would otherwise wait for the last.
-    cdef double[4] sums = [0, 0, 0, 0]
-    cdef int64_t k
-    cdef int lane
-    for k in range(n // 4):
-        for lane in range(4):
-            sums[lane] += values[4 * k + lane]
-    for k in range(n - n % 4, n):
-        sums[0] += values[k]
-    return sums[0] + sums[1] + sums[2] + sums[3]
-
-
 cdef void _share_block(Clique* clique, const double* ratios, double* fixed_sums) noexcept nogil:
     """Turn the block into chances, and add them to every factor's marginal."""
     cdef int64_t n_columns = clique.n_columns
@@ -504,12 +501,9 @@ cdef void _share_block(Clique* clique, const double* ratios, double* fixed_sums)
             for column in range(n_columns):
                 row[column] += ratios[column]
             exponentials(row, n_columns)
+            total = add_up_row(row, NULL, sums, n_columns)
         else:
-            for column in range(n_columns):
-                row[column] *= ratios[column]
-        for column in range(n_columns):
-            sums[column] += row[column]
-        total = _total(row, n_columns)
+            total = add_up_row(row, ratios, sums, n_columns)
         for f in range(clique.n_factors):
             factor = &clique.factors[f]
             if not factor.offsets:

@@ -81,14 +81,6 @@ CLONED static void update_particles(const Update *update, int node, int32_t *sta
     }
 }
 
-/* Replace each number by its exponential, or by 0 if that would underflow. */
-CLONED static void exponentials(double *values, ptrdiff_t n) {
-    SIMD for (ptrdiff_t k = 0; k < n; k++) {
-        double power = exp_f64(values[k]);
-        values[k] = values[k] > -EXP_LIMIT_F64 ? power : 0;
-    }
-}
-
 /* Add to each row of `fields` the row of `table` that a column of `draws` picks. */
 CLONED static void add_picked_rows(double *fields, ptrdiff_t n_rows, ptrdiff_t width,
                                    const double *table, const double *draws,

@@ -31,6 +31,7 @@ from sklearn_mrf import (
 )
 
 from ..helpers import with_gaps
+from ..inference.mixed_oracle import random_model as random_mixed_model
 
 FILE = Path(__file__).with_name("fits.npz")
 ATTRIBUTES = [
@@ -222,7 +223,16 @@ def meta_cases():
     yield "study-gaussian", partial(study, NORMAL, ["exact", "glasso"])
 
 
+def mixed_exact():
+    model = random_mixed_model(np.random.default_rng(0), [3, 0, 2, 4, 0])
+    return {
+        "nodes": np.hstack(inference.marginals(model, {0: 1}).nodes),
+        "samples": inference.sample(model, 5, {0: 1}, random_state=0),
+    }
+
+
 def inference_cases():
+    yield "mixed-exact", mixed_exact
     bounds = ["bp", "trw", "mean-field"]
     calls = [
         (inference.log_partition, (), ["ais", *bounds, "logdet", "cardinality"]),

@@ -48,7 +48,7 @@ def test_another_gauge_has_no_error_and_the_tables_round_trip(tmp_path):
     entrants = {
         "same": Given(labelled(1.5, order=[2, 0, 1])),
         "relabelled": Given(labelled(colours=["NA", "red", "green"])),
-        "fit": MixedMRF("pl"),
+        "fit": MixedMRF("pl", categories={"colour": ["NA", "=blue", "red"]}),
     }
     with pytest.warns(UserWarning, match="'relabelled'.*Node 'colour' is discrete"):
         result = bias_variance_study(labelled(), entrants, 300, n_datasets=2)

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import inference
 from .._utils.edges import symmetric_matrix
+from .._utils.messages import warn
 from .._utils.types import Floats, Seed, Table
 from ..inference._mixed import conditionals, normaliser, observed_log_potential
 from ..learning._mixed import MixedLearner
@@ -50,6 +51,7 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
 
     model_: MixedModel
     predictor_: MixedModel
+    _joint_flaw: str | None = None
     _variables: Variables
     #: That of the fit's table, without its rows' labels.
     _container: Container
@@ -102,9 +104,15 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
         rows = self._read(X)
         return Predictions(rows, self._best_states(rows), self.model_.n_levels > 0)
 
+    def _warn_if_far(self) -> None:
+        """Warn before using a joint distribution that is known to miss the data."""
+        if self._joint_flaw:
+            warn(self._joint_flaw)
+
     def _draw_states(self, n_samples: int, random_state: Seed) -> Floats:
         if random_state is None:
             random_state = self.random_state
+        self._warn_if_far()
         states = inference.sample(
             self.model_, n_samples, random_state=random_state, n_jobs=self.n_jobs
         )
@@ -202,6 +210,7 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
             sampling. Its ``stderr`` is then also that of ``score`` on complete rows.
         """
         check_is_fitted(self, "model_")
+        self._warn_if_far()
         return normaliser(self.model_, self._seed, self.n_jobs)
 
     def _reserve(self, states: States) -> Floats:

@@ -360,6 +360,7 @@ class MixedMRF(MixedSummaryMixin, MixedDensity):
         self.l2_ = fit.l2
         self.weight_scale_ = fit.weight_scale
         self._is_joint = fit.is_joint
+        self._joint_flaw = fit.joint_flaw
         self.path_ = fit.path
         self._store(fit.model, fit)
         self.predictor_ = or_default(fit.predictor, self.model_)

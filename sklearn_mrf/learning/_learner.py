@@ -35,13 +35,15 @@ class Fit(Generic[M]):
     problem: str | None = None
     #: What is wrong with a fit that did converge, as words to follow the method's name.
     flaw: str | None = None
+    #: What is wrong with the joint distribution alone, to be said when that is used.
+    joint_flaw: str | None = None
     #: The mean negative log-likelihood or pseudo-likelihood, without penalties.
     loss: float = float("nan")
     alpha: float | Floats | None = None
     path: pd.DataFrame | None = None
     #: Mixed learners only: the prior that was given, or that they chose.
     l2: float | None = None
-    #: A model with more edges, where that predicts cells better.
+    #: A model that predicts cells better: with more edges, or before calibration.
     predictor: M | None = None
     #: Whether a mixed fit maximised the likelihood, and not the pseudo-likelihood.
     is_joint: bool = False

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..._utils.random import draw_seed
-from ..._utils.types import Floats
 from ...models import MixedModel
+from .._annealing import Particles
 from .._binary import TooWideError
 from .._settings import Settings
 from .._weighing import weigh_near
@@ -27,18 +27,23 @@ def is_tractable(model: MixedModel, max_memory: float) -> bool:
 
 
 def weighted_chains(
-    model: MixedModel, starts: np.ndarray, seed: int, n_jobs: int | None
-) -> tuple[LevelChains, Floats]:
-    """Return chains of a discrete model, and log weights that give each mode its mass.
+    model: MixedModel,
+    starts: np.ndarray,
+    seed: int,
+    n_jobs: int | None,
+    *,
+    weighs_modes: bool,
+) -> tuple[LevelChains, Particles]:
+    """Return chains of a discrete model, and weights that give each mode its mass.
 
-    The modes of ``starts`` all get chains, however light they are.
+    The modes of ``starts`` all get chains, however light they are. Without
+    ``weighs_modes``, the chains simply begin at the starts, with equal weights.
     """
     rng = np.random.default_rng(seed)
     starts = starts.astype(np.min_scalar_type(model.n_levels.max() - 1))
     landscape = LevelLandscape(model._with_modes(starts[:_N_LANDMARKS]))
-    log_weights = np.zeros(len(starts))
-    if not landscape.has_one_mode(rng, n_jobs):
+    if weighs_modes and not landscape.has_one_mode(rng, n_jobs):
         runs = weigh_near(landscape, starts, draw_seed(rng), n_jobs)
-        starts = runs.states[runs.alive]
-        log_weights = runs.log_weights[runs.alive]
-    return landscape.chains_at(starts, draw_seed(rng), n_jobs), log_weights
+    else:
+        runs = Particles(starts, np.zeros(len(starts)), np.zeros(len(starts), np.int64))
+    return landscape.chains_at(runs.states, draw_seed(rng), n_jobs), runs

@@ -18,25 +18,37 @@ _CHANCE = 3
 
 
 def finished(
-    problem: Problem, best: Minimum, *, calibrate: bool, as_asked: bool = False
+    problem: Problem, best: Minimum, penalty: float | None, *, calibrate: bool
 ) -> Fit[MixedModel]:
-    """Return the fit in the table's units. Only ``calibrate`` checks the shares."""
+    """Return the fit in the table's units. Only ``calibrate`` checks the shares.
+
+    ``penalty`` is the one that the user gave, or None if it was chosen.
+    """
     space = problem.space
     tolerance = _CLOSE
-    if as_asked:
+    if penalty == 0:
         tolerance = _MISLEADING + _CHANCE / np.sqrt(space.data.total)
-    matched = Matched(with_variances(space, best.x, tolerance))
-    spreads = problem.conditionals.spreads(space.potentials(matched.x))
+    x = with_variances(space, best.x, tolerance)
+    spreads = problem.conditionals.spreads(space.potentials(x))
+    model = space.model(space.potentials(x, prior_mass=True), spreads)
+    predictor = None
+    matched = Matched(x)
     if calibrate:
-        matched = with_shares(space, matched.x, tolerance, problem.settings)
+        as_asked = penalty is not None
+        matched = with_shares(space, x, tolerance, problem.settings, as_asked=as_asked)
+    if matched.x is not x:
+        predictor = model
         # The edges keep the sizes that the conditionals gave them.
-        data = space.data
-        spreads[np.repeat(data.n_levels > 0, data.widths**2)] /= matched.scale
+        is_discrete = np.repeat(space.data.n_levels > 0, space.data.widths**2)
+        spreads = np.where(is_discrete, spreads / matched.scale, spreads)
+        model = space.model(space.potentials(matched.x, prior_mass=True), spreads)
     return Fit(
-        space.model(space.potentials(matched.x, prior_mass=True), spreads),
+        model,
         best.n_iter,
         best.problem or matched.problem,
+        joint_flaw=matched.flaw,
         loss=best.value + _log_units(problem),
+        predictor=predictor,
         is_joint=problem.is_joint,
         weight_scale=matched.scale,
     )

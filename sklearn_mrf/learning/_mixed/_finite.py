@@ -6,7 +6,7 @@ from ..._utils.messages import label, list_nodes, list_pairs, listing
 from ..._utils.types import Floats
 from .._lbfgs import Minimum
 from .._prior import refuse_unbounded
-from ._optimise import Problem
+from ._optimise import Problem, unexplained_shares
 from ._space import Space
 
 # Between these two tolerances, a weight that is running off grows by several units,
@@ -14,8 +14,8 @@ _LOOSE_TOL = 1e-4
 _TIGHT_TOL = 1e-7
 # and a finite one by far less than this.
 _RUNAWAY_GROWTH = 1.0
-# A standardised column of a higher precision is a function of its neighbours.
-_ABSURD_PRECISION = 1e12
+# A measurement with less of its variance unexplained is a function of its neighbours.
+_DETERMINED = 1e-10
 
 
 def _refuse_empty_cells(space: Space, option: str) -> None:
@@ -70,14 +70,11 @@ def minimise_unpenalised(
     """
     space = problem.space
     _refuse_empty_cells(space, option)
+    determined = np.flatnonzero(unexplained_shares(space)[0] < _DETERMINED)
+    if len(determined):
+        columns = list_nodes(determined, space.data.names)
+        refuse_unbounded(f"other columns determine {columns} exactly", option)
     loose = problem.minimise(0, start, _LOOSE_TOL)
-    precisions = loose.x[space.precision_part]
-    if (precisions > _ABSURD_PRECISION).any():
-        nodes = space.measured[precisions > _ABSURD_PRECISION]
-        refuse_unbounded(
-            f"other columns determine {list_nodes(nodes, space.data.names)} exactly",
-            option,
-        )
     tol = problem.settings.tol
     best = problem.minimise(0, loose.x, _TIGHT_TOL if tol is None else tol)
     _refuse_runaway(space, loose.x, best.x, option)

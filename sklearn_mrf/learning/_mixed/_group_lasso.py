@@ -153,7 +153,8 @@ class _GroupLassoPath(PenaltyPath[MixedModel]):
             usual = max(usual_tolerance(whole.space), _LEAST_TOL)
             tol = or_default(settings.tol, usual)
             point = next(self.solver.walk(np.array([alpha]), tol, start))
-        fit = finished(*point, calibrate=settings.calibrate, as_asked=alpha == 0)
+        given = None if settings.criterion else alpha
+        fit = finished(*point, given, calibrate=settings.calibrate)
         return replace(fit, alpha=alpha)
 
     def fit_at(self, alpha: float | Floats) -> Fit[MixedModel]:

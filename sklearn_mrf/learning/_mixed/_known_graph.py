@@ -38,7 +38,9 @@ def _fit(
         best = problem.minimise(l2, x) if l2 else minimise_unpenalised(problem, x)
     # A likelihood's optimum has the data's margins already.
     calibrate = settings.calibrate and not problem.is_joint
-    fit = finished(problem, best, calibrate=calibrate, as_asked=l2 == 0)
+    fit = finished(
+        problem, best, None if settings.choose_l2 else l2, calibrate=calibrate
+    )
     return replace(fit, l2=l2)
 
 
@@ -82,7 +84,7 @@ def _fit_at_weak_prior(
         return _fit(problem, settings.l2, settings, start)
     best = normal_likelihood(problem.space, settings)
     if best is not None:
-        return replace(finished(problem, best, calibrate=False), l2=0.0)
+        return replace(finished(problem, best, None, calibrate=False), l2=0.0)
     return _fit(problem, problem.uses * WEAK_PRIOR, settings, start)
 
 

@@ -12,7 +12,7 @@ features being centred, the means of the measurements then match of themselves.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import log_softmax
 
 from ..._utils.random import draw_seed
 from ..._utils.types import Floats
@@ -45,8 +45,21 @@ _MAX_ROUNDS = 25
 # In a round, the chains' states are noted so many times, within so many cells in all.
 _SNAPSHOTS = (2, 16)
 _MOST_CELLS = 2**22
-_SWEEPS_BETWEEN = 4
-_BURN_IN = 20
+# The sweeps between two of them, which aim at so many cells of tables.
+_SWEEPS_BETWEEN = (4, 12)
+_SURVEY_WORK = 10**5
+# The chains first run for as long as this many snapshots take.
+_BURN_IN = 5
+# Once a refit has begun, it aims at this, in standard deviations beyond chance.
+_GOAL = 0.01
+# A round that ends this far off, and this many times as far as the best, is a setback.
+_FAR = 0.1
+_SETBACK = 1.25
+_RETREAT = 0.9
+# The share of the rows' covariance that holds a step back.
+_CAUTION = 0.5
+# With more cells in its tables, a model takes seconds to have its modes weighed.
+_LARGE = 2 * 10**5
 # A share may be off by this many of the chains' standard errors.
 _CHANCE = 3.5
 # A step is held back by this share of its curvature or more, and cut to these sizes.
@@ -57,6 +70,28 @@ _UNMATCHED = (
     "The model's shares of the levels are up to {:.2g} from the data's, since its"
     " chains mix slowly. The edges are unaffected. Raise the penalty."
 )
+_INEXACT = (
+    "The model fits the conditionals, but its shares of the levels are up to {:.2g}"
+    " from the data's, so samples and scores mislead. Edges and predictions are"
+    " unaffected. Leave the penalty at its default, under which the shares are"
+    " refitted."
+)
+
+
+class _Survey(NamedTuple):
+    """Weighted draws of a model, and how far their shares are from the rows'."""
+
+    draws: np.ndarray
+    log_weights: Floats
+    couplings: Floats
+    #: In standard deviations: each free level's gap, and the largest beyond chance.
+    gaps: Floats
+    excess: float
+
+    @property
+    def coupling(self) -> float:
+        """The mean sum of the tables."""
+        return float(np.exp(self.log_weights) @ self.couplings)
 
 
 class Matched(NamedTuple):
@@ -65,6 +100,7 @@ class Matched(NamedTuple):
     x: Floats
     scale: float = 1.0
     problem: str | None = None
+    flaw: str | None = None
 
 
 class _Refit:
@@ -82,12 +118,13 @@ class _Refit:
         #: The levels whose terms are free.
         self.free = (self._shares > 0) & (self._shares < 1)
         self._spreads = np.sqrt(self._shares * (1 - self._shares))[self.free]
-        self._rows = data.drawn(_N_ROWS, self._rng)[:, data.discrete]
-        couplings = self._couplings(self._rows)
+        self._rows = data.drawn(_N_ROWS, self._rng)[:, data.discrete].astype(np.int64)
+        self._row_couplings = couplings = self._couplings(self._rows)
         self._coupling = float(couplings.mean())
         self._coupling_spread = max(float(couplings.std()), _NEGLIGIBLE_COUPLING)
         self.own = model.own.copy()
         self.scale = 1.0
+        self._ceiling = 1.0
 
     def _couplings(self, states: np.ndarray) -> Floats:
         """Return the sum of each state's tables, before any scaling."""
@@ -104,7 +141,7 @@ class _Refit:
 
     def _gaps(self, shares: Floats) -> Floats:
         """Return the excess of each free level's share, in standard deviations."""
-        return (shares - self._shares)[self.free] / self._spreads
+        return (shares - self._shares)[..., self.free] / self._spreads
 
     def _exact_terms(self) -> tuple[float, Floats, float]:
         """Return the mean negative log-likelihood, the gaps and the mean coupling."""
@@ -142,73 +179,107 @@ class _Refit:
             problem = self._maximise(rescales=True)
         return problem
 
-    def _survey(self) -> tuple[np.ndarray, Floats, Floats, Floats]:
-        """Return draws and their log weights, and the shares and their errors."""
+    def _survey(self, weighs_modes: bool) -> _Survey:
+        """Run chains from the rows, or from wherever the model's mass lies."""
         starts = self._rows[self._rng.choice(len(self._rows), _N_CHAINS)]
-        chains, log_weights = weighted_chains(
-            self._current(), starts, draw_seed(self._rng), self._n_jobs
+        seed = draw_seed(self._rng)
+        chains, runs = weighted_chains(
+            self._current(), starts, seed, self._n_jobs, weighs_modes=weighs_modes
         )
-        n_chains = len(log_weights)
+        n_chains = len(runs.states)
         n_snapshots = np.clip(_MOST_CELLS // (n_chains * len(self.own)), *_SNAPSHOTS)
-        chains.run(_BURN_IN)
+        n_sweeps = np.clip(_SURVEY_WORK // len(self._model.tables), *_SWEEPS_BETWEEN)
+        chains.run(_BURN_IN * n_sweeps)
         means = np.zeros((n_chains, len(self.own)))
-        draws = []
+        snapshots = []
         for _ in range(n_snapshots):
-            means += chains.node_means(_SWEEPS_BETWEEN)[:n_chains] / n_snapshots
-            draws.append(chains.states[:n_chains])
-        weights = softmax(log_weights)
-        shares = weights @ means
-        errors = np.sqrt(weights**2 @ (means - shares) ** 2)
-        tiled = np.tile(log_weights, n_snapshots)
-        return np.vstack(draws), tiled - logsumexp(tiled), shares, errors
+            means += chains.node_means(n_sweeps)[:n_chains] / n_snapshots
+            snapshots.append(chains.states[:n_chains])
+        shares = runs.weights @ means
+        terms = runs.weights[:, None] * (means - shares)[:, self.free] / self._spreads
+        errors = runs.stderr_of_sum(terms)
+        draws = np.vstack(snapshots)
+        tiled = log_softmax(np.tile(runs.log_weights, n_snapshots))
+        gaps = self._gaps(shares)
+        excess = float((np.abs(gaps) - _CHANCE * errors).max())
+        return _Survey(draws, tiled, self._couplings(draws), gaps, excess)
 
-    def _step(
-        self, draws: np.ndarray, log_weights: Floats, gaps: Floats, couplings: Floats
-    ) -> None:
-        """Move to where the reweighted draws match the rows.
+    def _statistics(self, states: np.ndarray, couplings: Floats) -> np.ndarray:
+        """Return each state's indicators and coupling, standardised by the rows'."""
+        marks = np.zeros((len(states), len(self.own)), dtype=np.float32)
+        np.put_along_axis(marks, states + self._model.own_starts[:-1], 1, axis=1)
+        statistics = np.empty((len(states), len(self._spreads) + 1), dtype=np.float32)
+        statistics[:, :-1] = self._gaps(marks)
+        statistics[:, -1] = (couplings - self._coupling) / self._coupling_spread
+        return statistics
 
-        ``couplings`` are the draws', or the rows' own if the scale is to stay.
-        """
-        marks = np.zeros((len(draws), len(self.own)), dtype=np.float32)
-        np.put_along_axis(marks, draws + self._model.own_starts[:-1], 1, axis=1)
-        excess = np.empty((len(draws), len(gaps) + 1), dtype=np.float32)
-        excess[:, :-1] = marks[:, self.free] / self._spreads
+    def _step(self, survey: _Survey, caution: float) -> None:
+        """Move towards where the reweighted draws match the rows."""
+        excess = self._statistics(survey.draws, survey.couplings)
         # The chains' running shares are more precise than those of the draws alone.
-        excess[:, :-1] += gaps - np.exp(log_weights) @ excess[:, :-1]
-        excess[:, -1] = (couplings - self._coupling) / self._coupling_spread
-        damping = max(_LEAST_DAMPING, len(gaps) / len(draws))
-        tilt, _ = best_tilt(excess, log_weights, damping)
+        excess[:, :-1] += survey.gaps - np.exp(survey.log_weights) @ excess[:, :-1]
+        # The rows show how fast a step would raise clusters that the draws have missed.
+        brake = self._statistics(self._rows, self._row_couplings)
+        brake *= np.sqrt(caution / len(brake))
+        if self.scale == 1 and not self._is_overcoupled(survey.coupling):
+            excess[:, -1] = 0
+            brake[:, -1] = 0
+        damping = max(_LEAST_DAMPING, excess.shape[1] / len(excess))
+        tilt, _ = best_tilt(excess, survey.log_weights, damping, brake)
         rescaling = tilt[-1] / self._coupling_spread
         cut = max(abs(rescaling) / (_MAX_RESCALING * self.scale), 1)
         moves = tilt[:-1] / self._spreads / cut
         self.own[self.free] += moves.clip(-_MAX_MOVE, _MAX_MOVE)
-        self.scale = min(self.scale + rescaling / cut, 1.0)
+        self.scale = min(self.scale + rescaling / cut, self._ceiling)
+
+    def _retreat(self) -> None:
+        """Move for good towards independent columns, whose shares are right."""
+        independent = np.log(self._shares[self.free])
+        own = self.own[self.free]
+        self.own[self.free] = independent + _RETREAT * (own - independent)
+        self.scale *= _RETREAT
+        self._ceiling = self.scale
+
+    def _worst_gap(self, survey: _Survey) -> float:
+        return float(np.abs(survey.gaps * self._spreads).max())
 
     def by_sampling(self) -> str | None:
         """Refit by rounds of weighted chains, if there is need."""
+        goal = self._tolerance
+        least = np.inf
+        caution = _CAUTION
         for _ in range(_MAX_ROUNDS):
-            draws, log_weights, shares, errors = self._survey()
-            gaps = self._gaps(shares)
-            noise = errors[self.free] / self._spreads
-            couplings = self._couplings(draws)
-            is_overcoupled = self._is_overcoupled(
-                float(np.exp(log_weights) @ couplings)
-            )
-            is_near = (np.abs(gaps) <= self._tolerance + _CHANCE * noise).all()
-            if is_near and not is_overcoupled:
+            survey = self._survey(weighs_modes=True)
+            if survey.excess <= goal and not self._is_overcoupled(survey.coupling):
                 return None
-            if not is_overcoupled and self.scale == 1:
-                couplings[:] = self._coupling
-            self._step(draws, log_weights, gaps, couplings)
-        return _UNMATCHED.format(np.abs(shares - self._shares).max())
+            goal = _GOAL
+            if survey.excess > max(_SETBACK * least, _FAR):
+                # Modes are trading places, as they do under strong edges.
+                self._retreat()
+                caution = 2 * _CAUTION
+                least = np.inf
+            else:
+                least = min(least, survey.excess)
+                self._step(survey, caution)
+        is_near = survey.excess <= self._tolerance
+        return None if is_near else _UNMATCHED.format(self._worst_gap(survey))
+
+    def glance(self) -> tuple[bool, str | None]:
+        """Return whether chains from the rows collapse, and any lesser flaw."""
+        survey = self._survey(weighs_modes=False)
+        flaw = (
+            _INEXACT.format(self._worst_gap(survey)) if survey.excess > _FAR else None
+        )
+        return self._is_overcoupled(survey.coupling), flaw
 
 
 def with_shares(
-    space: Space, x: Floats, tolerance: float, settings: Settings
+    space: Space, x: Floats, tolerance: float, settings: Settings, *, as_asked: bool
 ) -> Matched:
     """Return parameters that reproduce the rows' shares of the levels.
 
-    They stay as they are if no share is off by ``tolerance`` standard deviations.
+    They stay as they are if no share is off by ``tolerance`` standard deviations. So
+    does a large fit ``as_asked`` for, at a given penalty, unless it collapses.
     """
     at = space.potentials(x)
     is_discrete = space.data.n_levels > 0
@@ -223,7 +294,13 @@ def with_shares(
             return Matched(x)
     refit = _Refit(space, model, tolerance, settings)
     is_cheap = is_tractable(model, min(CHEAP_MEMORY, settings.max_memory))
+    if as_asked and not is_cheap and len(model.tables) > _LARGE:
+        collapses, flaw = refit.glance()
+        if not collapses:
+            return Matched(x, flaw=flaw)
     problem = refit.exactly() if is_cheap else refit.by_sampling()
+    if refit.scale == 1 and np.array_equal(refit.own, model.own):
+        return Matched(x, problem=problem)
     # Scaling the discrete features by the root scales all that the integral added.
     added = model.own[refit.free] - x[space.level_part]
     n_discrete_ends = is_discrete[space.edges].sum(axis=1)

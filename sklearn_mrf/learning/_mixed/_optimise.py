@@ -20,9 +20,9 @@ from ._space import Space
 MAX_ITER = 2000
 _TOL = 1e-7
 # The last digits of a large model are dear, and its tolerance grows with its size,
-_TOL_A_PARAMETER = 1e-9
+_TOL_A_PARAMETER = 3e-9
 # but only up to this many standard errors.
-_MOST_ERROR = 0.03
+_MOST_ERROR = 0.1
 # It keeps the covariance of collinear features invertible.
 _JITTER = 1e-12
 
@@ -33,10 +33,11 @@ def usual_tolerance(space: Space) -> float:
     return max(_TOL, min(_TOL_A_PARAMETER * space.size, loosest))
 
 
-def residual_variances(space: Space) -> Floats:
+def unexplained_shares(space: Space) -> tuple[Floats, Floats]:
     """Return the share of each measurement's variance that its neighbours leave.
 
-    It comes from least squares, with one more row that they do not explain at all.
+    It comes from least squares, whose degrees of freedom are returned too. Where those
+    have run out, the share is 0.
     """
     basis = space.basis
     starts, neighbours, _ = space.arcs
@@ -46,17 +47,18 @@ def residual_variances(space: Space) -> Floats:
         closed = sorted([node, *neighbours[starts[node] : starts[node + 1]].tolist()])
         groups.setdefault(tuple(closed), []).append(node)
     shares = np.ones(space.data.n_nodes)
-    n = space.data.total
+    freedom = np.full(space.data.n_nodes, space.data.total)
     for members, nodes in groups.items():
         bounds = starts_of(basis.n_features[list(members)])
-        if not 1 < bounds[-1] < n:
-            continue
-        covariance = basis.covariance(np.array(members))
-        covariance += np.diag(_JITTER * covariance.diagonal())
-        at = bounds[np.searchsorted(members, nodes)]
-        unexplained = 1 / np.abs(np.linalg.inv(covariance).diagonal()[at])
-        shares[nodes] = np.minimum((n * unexplained + 1) / (n - bounds[-1] + 1), 1)
-    return shares
+        freedom[nodes] -= bounds[-1]
+        if bounds[-1] >= len(space.data.rows):
+            shares[nodes] = 0
+        elif len(members) > 1:
+            covariance = basis.covariance(np.array(members))
+            covariance += np.diag(_JITTER * covariance.diagonal())
+            at = bounds[np.searchsorted(members, nodes)]
+            shares[nodes] = 1 / np.abs(np.linalg.inv(covariance).diagonal()[at])
+    return shares, freedom.clip(0)
 
 
 class Problem:
@@ -91,7 +93,11 @@ class Problem:
         are then of the size of partial correlations, however well it is predicted.
         """
         space = self.space
-        units = np.repeat(residual_variances(space), space.basis.n_features)
+        shares, freedom = unexplained_shares(space)
+        # One more row, which nothing explains, keeps these away from zero.
+        variances = (space.data.total * shares + 1) / (freedom + 1)
+        variances[shares == 0] = 1
+        units = np.repeat(variances.clip(max=1), space.basis.n_features)
         i, j = space.weight_features
         return units[i] * units[j] / space.data.total
 

@@ -51,7 +51,7 @@ def grid(side):
     peer, theirs = None, ours.nodes
     if find_spec("pyagrum"):
         peer, theirs = pyagrum_marginals(MixedModel(*arrays))
-    name = f"Exact marginals, {side}x{side}, 5 levels"
+    name = f"{N_LEVELS}-level marginals, {side}x{side}"
     return Row(name, seconds, "pyAgrum", peer, 5, np.allclose(ours.nodes, theirs))
 
 
@@ -70,7 +70,7 @@ def competition(name):
         and np.isclose(inference.log_partition(model).value / np.log(10), log10_z, 1e-6)
     )
     peer = pyagrum_marginals(model)[0] if find_spec("pyagrum") else None
-    return Row(f"Exact marginals, {name}", seconds, "pyAgrum", peer, None, agrees)
+    return Row(f"Marginals, {name}", seconds, "pyAgrum", peer, None, agrees)
 
 
 def rows() -> Iterator[Row]:

@@ -15,6 +15,7 @@ from . import (
     learners,
     levels,
     mixed_graphs,
+    ordinal,
     pair_intervals,
     resampling,
 )
@@ -62,6 +63,9 @@ PARTS = {
         mixed_graphs.mixed_designs,
         mixed_graphs.mixed_tails,
         mixed_graphs.mixed_pairs,
+        ordinal.ordinal_edges,
+        ordinal.ordinal_intervals,
+        ordinal.ordinal_comparisons,
         pair_intervals.gaussian_pairs,
         pair_intervals.binary_pairs,
         pair_intervals.wide_pairs,

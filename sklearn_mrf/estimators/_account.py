@@ -75,7 +75,9 @@ def sample(fit: Any) -> str:
     return f"{cases}, given as {rows} with frequencies" if design.weighted else cases
 
 
-def rows_account(fit: Any, treatment_of_gaps: str) -> list[str]:
+def rows_account(
+    fit: Any, treatment_of_gaps: str, mechanism: str = "at random"
+) -> list[str]:
     """Say which rows were left out, what became of gaps, and how rows were grouped."""
     design = fit._design
     n_given, n_weighted = fit._n_rows_given
@@ -93,8 +95,8 @@ def rows_account(fit: Any, treatment_of_gaps: str) -> list[str]:
         percent = 100 * design.n_gaps / (design.n_rows * fit.n_features_in_)
         sentences.append(
             f"Missing values ({percent:.2g}% of the cells, in"
-            f" {counted(design.n_incomplete, 'row')}) were assumed to be missing at"
-            f" random, and {treatment_of_gaps}."
+            f" {counted(design.n_incomplete, 'row')}) were assumed to be missing"
+            f" {mechanism}, and {treatment_of_gaps}."
         )
     if design.n_groups:
         sentences.append(f"The rows formed {design.n_groups} clusters.")

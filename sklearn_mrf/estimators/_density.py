@@ -31,8 +31,9 @@ S = TypeVar("S", bound=Settings)
 Purpose = Literal["classes", "resamples", "intervals"]
 
 #: What sets the columns' margins, apart from the network: a mean and a scale, any
-#: rising function, the frequencies of a few states, or the first or last by column.
-MarginKind = Literal["moments", "ranks", "states", "mixed"]
+#: rising function, the frequencies of a few states, the first or last by column, or the
+#: thresholds of a latent normal.
+MarginKind = Literal["moments", "ranks", "states", "mixed", "thresholds"]
 
 # Options that a refit on resampled rows turns off, where an estimator has them. Only
 # the edges are read, and a case's copies on both sides of a fold favour dense graphs.

@@ -49,17 +49,18 @@ _SELECTION = (
 
 
 def check_numbers(
-    data: WeightedRows, positions: Ints, ranks: WeightedRows | None
+    data: WeightedRows, positions: Ints, ranks: WeightedRows | None, *, latent: bool
 ) -> None:
     """Check the rows of a Gaussian fit, which had these positions in their table.
 
-    ``ranks`` holds their normal scores, if those are what is fitted.
+    ``ranks`` holds their normal scores, if those are what is fitted. ``latent`` says
+    that discrete columns are fitted as such.
     """
     if are_collected():
         return
     names = data.names
     # Whatever has been reported is left out, lest a later check report it again.
-    X = check_values(data.rows, names)
+    X = check_values(data.rows, names, latent=latent)
     wild = wild_cells(X)
     if wild.any():
         X = X[~wild.any(axis=1)]
@@ -93,14 +94,15 @@ def without_stray_codes(X: Floats, names: Names) -> Floats:
     return X
 
 
-def check_values(X: Floats, names: Names) -> Floats:
+def check_values(X: Floats, names: Names, *, latent: bool = False) -> Floats:
     """Warn of stray codes and of binary columns. Return X with NaN for those codes."""
     X = without_stray_codes(X, names)
     low = np.fmin.reduce(X)
     high = np.fmax.reduce(X)
     varies = low < high
     is_binary = varies & ~((low < X) & (high > X)).any(axis=0)
-    if len(X) >= _LEAST_ROWS and is_binary.sum() > max(varies.sum() / 2, 1):
+    are_most = is_binary.sum() > max(varies.sum() / 2, 1)
+    if len(X) >= _LEAST_ROWS and are_most and not latent:
         columns = list_nodes(np.flatnonzero(is_binary), names)
         subject = "Every column has" if is_binary.all() else f"Columns {columns} have"
         warn(

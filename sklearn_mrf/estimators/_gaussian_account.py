@@ -7,6 +7,7 @@ import numpy as np
 from ._account import (
     columns_account,
     counted,
+    joined,
     number,
     penalty_account,
     rows_account,
@@ -15,6 +16,27 @@ from ._account import (
 )
 
 _GAPS = "were handled by the EM algorithm, which uses every observed value"
+_PAIRWISE = "each correlation used the rows that showed both variables"
+
+
+def _latent(fit: Any) -> list[str]:
+    n_ordinal = len(fit.thresholds_)
+    n_continuous = fit.n_features_in_ - n_ordinal
+    kinds = {
+        "polychoric": n_ordinal > 1,
+        "polyserial": n_continuous > 0,
+        "Pearson": n_continuous > 1,
+    }
+    used = joined(
+        [kind for kind, is_used in kinds.items() if is_used] or ["polychoric"]
+    )
+    sentences = [
+        f"The model was based on {used} correlations (two-step estimates), with"
+        f" {counted(n_ordinal, 'variable')} treated as ordinal."
+    ]
+    if fit._is_repaired:
+        sentences.append("Their matrix was shrunk to make it safely positive definite.")
+    return sentences
 
 
 def _data(fit: Any) -> list[str]:
@@ -26,7 +48,14 @@ def _data(fit: Any) -> list[str]:
         kind = "correlation" if np.allclose(matrix.diagonal(), 1) else "covariance"
         size = number(fit.n_samples_)
         return [f"{opening} a {kind} matrix, with a sample size of {size}."]
-    sentences = [f"{opening} {sample(fit)}.", *rows_account(fit, _GAPS)]
+    sentences = [f"{opening} {sample(fit)}."]
+    if fit._margins.latent:
+        return [
+            *sentences,
+            *rows_account(fit, _PAIRWISE, "completely at random"),
+            *_latent(fit),
+        ]
+    sentences += rows_account(fit, _GAPS)
     if fit._margins.ranked:
         sentences.append(
             "Each variable was replaced by the normal scores of its ranks (a Gaussian"
@@ -40,6 +69,12 @@ def _data(fit: Any) -> list[str]:
 
 
 def _stepwise(fit: Any) -> list[str]:
+    if fit._margins.latent:
+        return [
+            search_account(fit),
+            "Each test allowed for the sampling variance of the correlations, and the"
+            " selected graph was fitted to them without a penalty.",
+        ]
     sentences = [
         search_account(fit),
         "The selected graph was fitted by maximum likelihood, without shrinkage.",
@@ -53,7 +88,9 @@ def _stepwise(fit: Any) -> list[str]:
 
 
 def _glasso(fit: Any) -> list[str]:
-    scale = "standardised" if fit.standardize else "unstandardised"
+    scale = (
+        "standardised" if fit.standardize or fit._margins.latent else "unstandardised"
+    )
     return [
         f"Edges were estimated by the graphical lasso, on {scale} variables.",
         penalty_account(fit),

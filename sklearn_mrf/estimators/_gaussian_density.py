@@ -6,13 +6,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import inference
 from .._utils.types import Floats, Seed, Table
-from ..inference._gaussian import ConditionedRows, condition_rows, leave_one_out
+from ..inference._gaussian import (
+    ConditionedRows,
+    condition_rows,
+    leave_one_out,
+    leave_one_out_of_intervals,
+)
 from ..learning._gaussian import GaussianLearner
 from ..models import GaussianModel
 from ._density import Density, Predictions, VisibleMixin
-from ._margins import Margins
+from ._normal_margins import Margins
+from ._ordinal_margins import OrdinalMargins, refuse_likelihood
 from ._table import read_table, refuse_infinite
 from ._ticks import refuse_ticks
+from ._words import stand_ins
 
 
 class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
@@ -20,6 +27,7 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
 
     var_smoothing: float | ArrayLike
     model_: GaussianModel
+    covariance_: Floats
     #: What any common factors leave, which is the network.
     _sparse_model: GaussianModel
     _margins: Margins
@@ -47,7 +55,7 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
 
     @property
     def location_(self) -> Floats:
-        """The mean of each column, or under ``correlation="rank"`` of its scores."""
+        """The mean of each column, or of its normal scores or latent variable."""
         check_is_fitted(self, "model_")
         return self.model_.mean
 
@@ -66,10 +74,12 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
         check_is_fitted(self, "model_")
         return self._read_numbers(X, reset=False)
 
-    def _read(self, X: Table) -> Floats:
-        """Return rows on the scale of ``model_``."""
-        cells = self._read_cells(X)
-        return self._margins.scores(cells)
+    def _read_normal(self, X: Table, call: str) -> Floats:
+        """Return the same for a call that needs each cell's value on the normal."""
+        check_is_fitted(self, "model_")
+        if self._margins.latent:
+            refuse_likelihood(call)
+        return self._read_cells(X)
 
     def _condition(self, rows: Floats) -> ConditionedRows:
         return condition_rows(
@@ -79,14 +89,34 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
     def _leave_one_out(self, rows: Floats) -> tuple[Floats, Floats]:
         return leave_one_out(rows, self.location_, self.precision_, self.n_jobs)
 
+    def _conditionals(self, cells: Floats) -> tuple[Floats, Floats]:
+        """Return each cell's mean and variance on the normal, given all the others."""
+        if isinstance(self._margins, OrdinalMargins):
+            bounds = self._margins.intervals(cells)
+            return leave_one_out_of_intervals(*bounds, self.covariance_)
+        return self._leave_one_out(self._margins.scores(cells))
+
     def _predict_nodes(self, X: Table) -> Predictions:
-        rows = self._read(X)
-        means, _ = self._leave_one_out(rows)
+        cells = self._read_cells(X)
+        rows = self._margins.scores(cells)
+        means, variances = self._conditionals(cells)
+        if self._margins.latent:
+            # No latent value is seen, so it is the answers that are predicted.
+            means, _ = self._margins.moments(means, variances)
         return Predictions(rows, means, np.zeros(rows.shape[1], dtype=bool))
 
     def _draw(self, n_samples: int, random_state: Seed) -> Floats:
         rows = inference.sample(self.model_, n_samples, random_state=random_state)
-        return self._margins.values(rows)
+        rows = self._margins.values(rows)
+        return self._in_words(rows) if self._margins.latent and self._levels else rows
+
+    def _in_words(self, rows: Floats) -> np.ndarray:
+        """Return rows of levels, with each word in place of its stand-in."""
+        cells = rows.astype(object)
+        for j, levels in self._levels.items():
+            words = dict(zip(stand_ins(levels), levels, strict=True))
+            cells[:, j] = [words.get(value, value) for value in rows[:, j]]
+        return cells
 
     def predict(
         self, X: Table, return_std: bool = False
@@ -106,7 +136,7 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
         std : ndarray of shape (n_samples, n_features)
             Only with ``return_std``.
         """
-        means, variances = self._leave_one_out(self._read(X))
+        means, variances = self._conditionals(self._read_cells(X))
         means, variances = self._margins.moments(means, variances)
         return (means, np.sqrt(variances)) if return_std else means
 
@@ -123,13 +153,17 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
         ndarray of shape (n_samples, n_features)
         """
         cells = self._read_cells(X)
-        if not self._margins.ranked:
+        if not (self._margins.ranked or self._margins.latent):
             return self._condition(cells).means
         # Behind a curved margin, a cell's mean depends on its score's variance too.
         gaps = np.isnan(cells)
-        means, variances = self._leave_one_out(self._margins.scores(cells))
-        means, _ = self._margins.moments(means, variances, gaps)
-        return np.where(gaps, means, cells)
+        lacking = gaps.any(axis=1)
+        filled = cells.copy()
+        if lacking.any():
+            conditionals = self._conditionals(cells[lacking])
+            means, _ = self._margins.moments(*conditionals, gaps[lacking])
+            filled[gaps] = means[gaps[lacking]]
+        return filled
 
     def score_samples(self, X: Table) -> Floats:
         """Return the log density of each row's observed cells.
@@ -143,7 +177,7 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
         -------
         ndarray of shape (n_samples,)
         """
-        cells = self._read_cells(X)
+        cells = self._read_normal(X, "A row's likelihood, and so score,")
         rows, log_jacobians = self._margins.smooth_scores(cells)
         return self._condition(rows).log_likelihoods + log_jacobians
 
@@ -159,7 +193,7 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
         -------
         ndarray of shape (n_samples,)
         """
-        cells = self._read_cells(X)
+        cells = self._read_normal(X, "The pseudo-likelihood")
         rows, log_jacobians = self._margins.smooth_scores(cells)
         means, variances = self._leave_one_out(rows)
         deviances = (rows - means) ** 2 / variances + np.log(2 * np.pi * variances)
@@ -179,4 +213,5 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
         -------
         ndarray of shape (n_samples,)
         """
-        return self._condition(self._read(X)).distances
+        cells = self._read_normal(X, "The Mahalanobis distance")
+        return self._condition(self._margins.scores(cells)).distances

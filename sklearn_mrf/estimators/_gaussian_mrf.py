@@ -1,5 +1,6 @@
 """The Gaussian Markov random field."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -7,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
 
 from .._utils.arrays import finite_array
 from .._utils.labels import aligned, aligned_matrix
@@ -17,9 +19,11 @@ from ..graphs import as_graph
 from ..learning import PathSettings
 from ..learning._gaussian import (
     GAUSSIAN_LEARNERS,
+    LATENT_LEARNERS,
     GaussianData,
     GaussianFit,
     GaussianLearner,
+    LatentCorrelations,
     NoSolutionError,
     Standardised,
     check_size,
@@ -27,6 +31,7 @@ from ..learning._gaussian import (
     read_covariance,
     read_penalty,
     standardise_covariance,
+    standardise_latent,
     standardise_rows,
 )
 from ..models import GaussianModel
@@ -36,12 +41,24 @@ from ._diagnostics import check_numbers, check_values, checked_covariance, refus
 from ._gaussian_account import gaussian_account
 from ._gaussian_density import GaussianDensity
 from ._gaussian_summary import GaussianSummaryMixin
-from ._gaussian_warnings import warn_about_selection, warn_about_unseen_pairs
-from ._margins import MARGINS, Margins
+from ._gaussian_warnings import (
+    warn_about_repair,
+    warn_about_selection,
+    warn_about_unseen_pairs,
+)
+from ._margins import MARGINS
+from ._normal_margins import Margins
 from ._options import read_floors
+from ._ordinal import Orders, as_option, read_orders
+from ._ordinal_margins import (
+    OrdinalMargins,
+    as_levels,
+    exchange_margins,
+    refuse_likelihood,
+)
 from ._refits import RefitTable, Refitted
 from ._table import read_table, usable_rows
-from ._weights import Design, check_groups, read_weights, record_design
+from ._weights import Design, check_groups, read_design, read_weights, record_design
 
 # From the default, these give a class 10% and 30% of a column's whole variance.
 _FLOOR_FACTORS = (10, 30)
@@ -66,11 +83,16 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         recipe of qgraph. In a matrix, 0 leaves an edge free and infinity forbids it.
     gamma : float, optional
         ``"glasso"``: EBIC's extra cost for an edge; 0.5 by default, and 0 gives BIC.
-    correlation : {"pearson", "rank"}, default="pearson"
+    correlation : {"pearson", "rank", "polychoric"}, default="pearson"
         ``"rank"`` fits the normal scores of the columns' ranks, which suits skewed
         columns and wild rows. ``model_``, ``location_``, ``covariance_`` and
         ``precision_`` then describe those scores, while predictions, samples and
-        likelihoods stay in the data's units. See :doc:`/checks`.
+        likelihoods stay in the data's units. See :doc:`/checks`. ``"polychoric"``
+        fits standard normal variables behind the ordinal columns; see :doc:`/ordinal`.
+    ordinal : list or dict, optional
+        ``"polychoric"``: the ordinal columns. By default they are the ordered
+        categoricals, and the whole numbers with at most seven values. A dict gives
+        each one's numbers from its lowest level up, or None for their own order.
     graph : graph, optional
         The allowed edges, in any form that :func:`sklearn_mrf.graphs.as_graph` accepts.
     standardize : bool, default=True
@@ -118,7 +140,11 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         carry. They are part of ``model_``, and the network is of what they leave.
     correlation_ : ndarray of shape (n_features, n_features)
         The correlations that were fitted: the columns', or their normal scores'. Gaps
-        enter by their expectation under ``model_``.
+        enter by their expectation under ``model_``. Under ``"polychoric"`` they are the
+        two-step estimates, before any repair of an indefinite matrix.
+    thresholds_ : dict
+        Where each ordinal column's latent variable is cut, by name or position. It is
+        empty unless ``correlation="polychoric"``.
     method_ : str
         The method used.
     alpha_ : float or ndarray
@@ -131,7 +157,7 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         The largest breach of the optimality conditions, on the penalty's scale.
     deviance_, degrees_of_freedom_ : float and int, or None
         ``"exact"``: the likelihood-ratio statistic against the complete graph, and the
-        number of absent edges.
+        number of absent edges. Polychoric correlations have no such test.
     n_iter_ : int
         The sweeps of the last solve, or its EM steps.
     constant_columns_ : ndarray of int
@@ -162,6 +188,7 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         alpha: float | ArrayLike | str | None = None,
         gamma: float | None = None,
         correlation: str = "pearson",
+        ordinal: Any = None,
         graph: Graph = None,
         standardize: bool = True,
         n_alphas: int | None = None,
@@ -182,6 +209,7 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         self.alpha = alpha
         self.gamma = gamma
         self.correlation = correlation
+        self.ordinal = ordinal
         self.graph = graph
         self.standardize = standardize
         self.n_alphas = n_alphas
@@ -229,7 +257,27 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
     @property
     def _margin_type(self) -> type[Margins]:
         check_choice("correlation", self.correlation, MARGINS)
-        return MARGINS[self.correlation]
+        margin_type = MARGINS[self.correlation]
+        if self.ordinal is not None and not margin_type.latent:
+            raise ValueError(
+                f"correlation={self.correlation!r} cannot honour ordinal. Use"
+                " correlation='polychoric'."
+            )
+        return margin_type
+
+    def _orders(self, X: Table, rows: Floats, weights: Floats | None = None) -> Orders:
+        """Return the levels of the columns that are to be read as ordinal."""
+        if not self._margin_type.latent:
+            return {}
+        counts = or_default(weights, np.ones(len(rows))) > 0
+        return read_orders(X, rows, counts, self.ordinal, self._names)
+
+    @property
+    def thresholds_(self) -> dict[Any, Floats]:
+        """Where each ordinal column's latent variable is cut into its levels."""
+        check_is_fitted(self, "model_")
+        cuts = self._margins.cuts if isinstance(self._margins, OrdinalMargins) else {}
+        return {self.model_._labels[j]: one[1:-1].copy() for j, one in cuts.items()}
 
     def _account(self) -> list[str]:
         return gaussian_account(self)
@@ -240,7 +288,22 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
     def _decide(
         self, X: Table, sample_weight: ArrayLike | None, purpose: Purpose
     ) -> dict[str, Any]:
-        """Give classes one floor a column. In a resample it would shrink the edges."""
+        """Fix which columns are ordinal, and give classes one floor a column.
+
+        In a resample that floor would shrink the edges.
+        """
+        if self._margin_type.latent:
+            rows = self._read_numbers(X, reset=True)
+            orders = self._orders(X, rows, read_weights(sample_weight, len(rows)))
+            if orders and purpose == "classes":
+                refuse_likelihood("A classifier's likelihood")
+            self.ordinal = as_option(orders, self._names)
+        decided = {} if self.ordinal is None else {"ordinal": self.ordinal}
+        return decided | self._class_floors(X, sample_weight, purpose)
+
+    def _class_floors(
+        self, X: Table, sample_weight: ArrayLike | None, purpose: Purpose
+    ) -> dict[str, Any]:
         if purpose != "classes" or np.ndim(self.var_smoothing) > 0:
             return {}
         X = self._read_numbers(X, reset=True)
@@ -250,12 +313,20 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         return {"var_smoothing": self._floors() * pooled}
 
     def _read_margins(self, X: Table) -> tuple[Floats, MarginKind]:
-        kind: MarginKind = "ranks" if self._margin_type.ranked else "moments"
-        return self._read_numbers(X, reset=True), kind
+        rows = self._read_numbers(X, reset=True)
+        if self._orders(X, rows):
+            return rows, "thresholds"
+        return rows, "ranks" if self._margin_type.ranked else "moments"
+
+    def _margin_exchanger(self, X: Table) -> Callable[..., Floats]:
+        """Return `exchange_margins` for two groups of X, whose kind is thresholds."""
+        orders = self._orders(X, self._read_numbers(X, reset=True))
+        return partial(exchange_margins, orders)
 
     def _check_before_classes(self, X: Table) -> None:
         """Warn once of what is wrong in a whole table, whatever its classes are."""
-        check_values(self._read_numbers(X, reset=True), self._names)
+        rows = self._read_numbers(X, reset=True)
+        check_values(rows, self._names, latent=self._margin_type.latent)
 
     def _smoother_options(self) -> list[dict[str, Any]]:
         """Return the higher floors that a classifier may try, on held-out rows."""
@@ -298,17 +369,22 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         data, usable = self._usable(
             GaussianData(rows, names=self._names), design, floors
         )
-        self._margins, scores, least = self._margin_type.fit(data, floors)
-        table = standardise_rows(scores, self.standardize, least)
+        scores = data
+        if orders := self._orders(X, rows, design.weights):
+            learner = LATENT_LEARNERS[self._method]
+            self._margins = OrdinalMargins.of(data, orders)
+            table = standardise_latent(*as_levels(data, orders))
+        else:
+            self._margins, scores, least = self._margin_type.fit(data, floors)
+            table = standardise_rows(scores, self.standardize, least)
         record_design(self, data)
         positions = np.flatnonzero(or_default(design.weights, np.ones(len(rows))))
-        check_numbers(data, positions[usable], scores if self._margins.ranked else None)
+        ranks = scores if self._margins.ranked else None
+        check_numbers(data, positions[usable], ranks, latent=bool(orders))
         if table.constant.any() and np.ndim(floors) == 0:
             columns = list_nodes(np.flatnonzero(table.constant), self._names)
-            warn(
-                f"Column {columns} is constant, so it is isolated, with a variance set"
-                " by var_smoothing."
-            )
+            variance = "" if orders else ", with a variance set by var_smoothing"
+            warn(f"Column {columns} is constant, so it is isolated{variance}.")
         return self._learn(learner, table, settings)
 
     def _read_training_rows(self, X: Table) -> Floats:
@@ -336,13 +412,26 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         settings = replace(self._settings(), keeps_path=False)
         learner = self._learner(settings)
         table = GaussianData(self._read_training_rows(X), names=self._names)
-        return partial(self._refit, X, table, self._floors(), learner, settings)
+        floors = self._floors()
+        standardise = partial(self._standardised_scores, floors=floors)
+        if orders := self._orders(X, table.rows):
+            learner = LATENT_LEARNERS[self._method]
+            table, is_ordinal = as_levels(table, orders)
+            standardise = partial(standardise_latent, is_ordinal=is_ordinal)
+        return partial(self._refit, X, table, floors, standardise, learner, settings)
+
+    def _standardised_scores(
+        self, data: GaussianData, floors: float | Floats
+    ) -> Standardised:
+        scores, least = self._margin_type.fit_scores(data, floors)
+        return standardise_rows(scores, self.standardize, least)
 
     def _refit(
         self,
         X: Table,
         whole: GaussianData,
         floors: float | Floats,
+        standardise: Callable[[GaussianData], Standardised],
         learner: GaussianLearner,
         settings: PathSettings,
         design: Design,
@@ -351,14 +440,48 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         design = self._read_design(X, whole.rows, design, None)
         data, _ = self._usable(whole, design, floors)
         check_groups(data)
-        scores, least = self._margin_type.fit_scores(data, floors)
-        table = standardise_rows(scores, self.standardize, least)
+        table = standardise(data)
         fit = self._solve(learner, table, settings.amended(seed=seed))
         self._report(fit)
         network = GaussianModel._unchecked(
             table.restore_network(fit.model), table.centre, whole.names, 0.0
         )
         return Refitted(network._network(), bool(table.constant.any()))
+
+    def latent_score(
+        self, X: Table, y: None = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return how well a polychoric fit matches some rows' latent correlations.
+
+        It estimates the mean log density of their latent values, so it compares only
+        polychoric fits. Give a search ``scoring=GaussianMRF.latent_score``.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Enough rows to estimate correlations from, with NaN for unobserved cells.
+        y : None
+            Ignored.
+        sample_weight : array of shape (n_samples,), optional
+            The rows' weights; see ``weight_kind``.
+
+        Returns
+        -------
+        float
+            In nats. Higher is better.
+        """
+        rows = self._read_cells(X)
+        if not self._margin_type.latent:
+            raise ValueError("latent_score needs correlation='polychoric'. Use score.")
+        design = read_design(self, rows, sample_weight, None, X)
+        data = design.attach(GaussianData(rows))
+        margins = self._margins
+        orders = margins.orders if isinstance(margins, OrdinalMargins) else {}
+        R = LatentCorrelations(*as_levels(data, orders)).steadied
+        spreads = np.sqrt(self.covariance_.diagonal())
+        K = self.precision_ * np.outer(spreads, spreads)
+        log_det = self._log_det + 2 * np.log(spreads).sum()
+        return float(log_det - np.vdot(R, K) - len(R) * np.log(2 * np.pi)) / 2
 
     @atomic
     def fit_covariance(
@@ -384,10 +507,10 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         settings = self._settings()
         learner = self._learner(settings)
         check_number("n_samples", n_samples, 2)
-        if self._margin_type.ranked:
+        if self._margin_type is not Margins:
             raise ValueError(
                 f"correlation={self.correlation!r} needs the rows, so fit_covariance"
-                " cannot honour it. If the matrix already holds rank correlations,"
+                " cannot honour it. If the matrix already holds such correlations,"
                 " leave correlation='pearson'."
             )
         self._margins = Margins()
@@ -459,6 +582,7 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         self.alpha_ = self._given_penalty().copy() if is_matrix else fit.alpha
         self.correlation_ = table.correlation(fit.model, self.n_jobs)
         self.method_ = self._method
+        self._is_repaired = fit.is_repaired
         self.path_ = fit.path
         self.kkt_violation_ = fit.model.solution.violation
         self.constant_columns_ = np.flatnonzero(table.constant)
@@ -478,6 +602,8 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         self.degrees_of_freedom_ = None
         if fit.deviance is not None:
             self.degrees_of_freedom_ = int((seen & ~wanted).sum())
+        if fit.is_repaired and self.method_ != "stepwise":
+            warn_about_repair()
         warn_about_unseen_pairs(wanted & ~seen, table, self._names)
         if learner.penalised and (wanted & seen).any():
             warn_about_selection(fit, table, settings)

@@ -10,11 +10,14 @@ from .._utils.types import Floats, Ints, Table
 from ..learning import PairEstimates
 from ..learning._gaussian import (
     GaussianData,
+    LatentCorrelations,
     PublishedCovariance,
+    latent_partial_correlations,
     partial_correlations,
     partial_correlations_of_rows,
 )
-from ._margins import Margins
+from ._normal_margins import Margins
+from ._ordinal_margins import OrdinalMargins, as_levels
 from ._pair_summary import PairSummaryMixin, refuse_no_rows
 from ._table import informative_rows
 from ._weights import check_same_design, read_design
@@ -35,7 +38,9 @@ class GaussianSummaryMixin(PairSummaryMixin):
 
     def _keep_for_summary(self, data: GaussianData | PublishedCovariance) -> None:
         """Keep a matrix. Rows are not kept, since ``summary`` is given them again."""
-        self._published = None if isinstance(data, GaussianData) else data
+        self._published = None
+        if not isinstance(data, GaussianData | LatentCorrelations):
+            self._published = data
 
     def _estimate_pairs(
         self,
@@ -57,5 +62,8 @@ class GaussianSummaryMixin(PairSummaryMixin):
         data = design.attach(GaussianData(rows, names=self._names))
         data = data.take(informative_rows(~np.isnan(data.rows), self.missing))
         check_same_design(self, data)
+        if isinstance(self._margins, OrdinalMargins):
+            levels = as_levels(data, self._margins.orders)
+            return latent_partial_correlations(*levels, pairs)
         scores = replace(data, rows=self._margins.scores(data.rows))
         return partial_correlations_of_rows(scores, pairs, self.n_jobs)

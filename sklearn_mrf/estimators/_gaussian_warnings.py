@@ -45,3 +45,12 @@ def warn_about_selection(
             f"{criterion} chose the path's smallest penalty. {cause} Many of the weak"
             " edges may be false; method='stepwise' controls their share."
         )
+
+
+def warn_about_repair() -> None:
+    """Say that a named method did not get the latent correlations as they are."""
+    warn(
+        "The polychoric correlations are indefinite, or some reach 1, as happens with"
+        " few rows or rare levels. They were shrunk to a definite matrix, so the"
+        " weights are too small. method='stepwise' seldom needs that."
+    )

@@ -1,6 +1,6 @@
 """Setting up a comparison: the two observed fits, and how to permute and refit."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -56,6 +56,9 @@ class _Reading(NamedTuple):
     information: Floats
     #: The columns' kinds and levels, where those are mixed.
     variables: Variables | None
+    #: For thresholds: from cells, weights, the first group's rows and a generator, to
+    #: each group's cells under the other's thresholds.
+    exchange: Callable[..., Floats] | None
 
 
 def make_plan(
@@ -98,7 +101,7 @@ def make_plan(
             )
             usable = weights * (reading.information > 0)
 
-    tables, features = _with_own_margins(first, second, both, reading, usable)
+    tables, features = _with_own_margins(first, second, both, reading, usable, seed)
     information = reading.information
     if gaps is not None:
         tables = _with_own_gaps(
@@ -120,10 +123,16 @@ def make_plan(
 
 
 def _with_own_margins(
-    first: Sample, second: Sample, both: Sample, reading: _Reading, usable: Floats
+    first: Sample,
+    second: Sample,
+    both: Sample,
+    reading: _Reading,
+    usable: Floats,
+    seed: int,
 ) -> tuple[tuple[Sample, Sample], Floats]:
     """Return each group's table, and the features whose means permutations keep."""
-    if reading.kind == "states":
+    # Rows cannot be cut anew before a pipeline's steps, so the odds stand in.
+    if reading.kind == "states" or (reading.exchange and reading.has_steps):
         return (both, pooled(second, first)), row_features(reading.cells, both.weights)
     if (variables := reading.variables) is not None:
         check_shared_levels(reading.cells, variables, first.n_rows)
@@ -135,8 +144,12 @@ def _with_own_margins(
     if not reading.has_steps:
         first, second = _as_numbers(first, second, reading.cells)
     down, up = first, second
+    if reading.exchange:
+        rng = np.random.default_rng(seed).spawn(2)[1]
+        moved = reading.exchange(reading.cells, usable, first.n_rows, rng)
+        down, up = _as_numbers(first, second, moved)
     # Ranks can differ in more than their means and scales.
-    if reading.kind == "ranks" or not are_close(reading.cells, usable, first.n_rows):
+    elif reading.kind == "ranks" or not are_close(reading.cells, usable, first.n_rows):
         down, up = match_margins(first, second, reading.kind, reading.has_steps)
     return (pooled(first, up), pooled(second, down)), np.empty((both.n_rows, 0))
 
@@ -213,7 +226,8 @@ def _read(estimator: Any, both: Sample, fit: WeightedFit) -> _Reading:
     if final.missing == "drop":
         information = np.floor(information)
     variables = replace(reader._variables, names=labels) if kind == "mixed" else None
-    return _Reading(cells, kind, labels, bool(steps), information, variables)
+    exchange = reader._margin_exchanger(table) if kind == "thresholds" else None
+    return _Reading(cells, kind, labels, bool(steps), information, variables, exchange)
 
 
 def _as_numbers(first: Sample, second: Sample, cells: Floats) -> tuple[Sample, Sample]:

@@ -1,6 +1,7 @@
 """Exact inference in Gaussian models."""
 
 from ._engine import MAX_SPARSE_STD, GaussianEngine
+from ._intervals import draw_within_intervals, leave_one_out_of_intervals
 from ._rows import ConditionedRows, GappyRows, condition_rows, leave_one_out
 
 __all__ = [
@@ -9,5 +10,7 @@ __all__ = [
     "GappyRows",
     "GaussianEngine",
     "condition_rows",
+    "draw_within_intervals",
     "leave_one_out",
+    "leave_one_out_of_intervals",
 ]

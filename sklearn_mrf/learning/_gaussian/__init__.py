@@ -6,6 +6,9 @@ from ._graphical_lasso import (
     graphical_lasso,
     graphical_lasso_path,
 )
+from ._latent import LatentCorrelations, Thresholds, standardise_latent
+from ._latent_learners import LATENT_LEARNERS
+from ._latent_pairs import latent_partial_correlations
 from ._learners import GAUSSIAN_LEARNERS, GaussianFit, GaussianLearner
 from ._matrices import check_size, no_solution, read_covariance, read_penalty
 from ._pairs import partial_correlations, partial_correlations_of_rows
@@ -20,24 +23,29 @@ from ._standardise import (
 
 __all__ = [
     "GAUSSIAN_LEARNERS",
+    "LATENT_LEARNERS",
     "GaussianData",
     "GaussianFit",
     "GaussianLearner",
     "GaussianRegressions",
     "GlassoSolver",
     "GraphicalLassoResult",
+    "LatentCorrelations",
     "NoSolutionError",
     "PublishedCovariance",
     "Standardised",
+    "Thresholds",
     "check_size",
     "column_moments",
     "graphical_lasso",
     "graphical_lasso_path",
+    "latent_partial_correlations",
     "no_solution",
     "partial_correlations",
     "partial_correlations_of_rows",
     "read_covariance",
     "read_penalty",
     "standardise_covariance",
+    "standardise_latent",
     "standardise_rows",
 ]

@@ -247,7 +247,7 @@ class PublishedCovariance:
     """A covariance matrix and its sample size, in place of rows."""
 
     complete = True
-    coverage = 1.0
+    coverage: Floats | float = 1.0
 
     def __init__(
         self, covariance: Floats, n_samples: float, names: Names = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -24,11 +25,13 @@ class GaussianFit(Fit[Normal]):
     """Also the likelihood-ratio statistic against the complete graph, if it has one."""
 
     deviance: float | None = None
+    #: Whether a matrix of latent correlations had to be made definite.
+    is_repaired: bool = False
 
 
 @dataclass(frozen=True)
 class GaussianLearner(
-    Learner[Callable[[Data, Bools | None, PathSettings], GaussianFit]]
+    Learner[Callable[[Any, Bools | None, PathSettings], GaussianFit]]
 ):
     """A learner from moments and the allowed pairs; None allows them all."""
 

@@ -44,7 +44,7 @@ _RIDGE = 1e-11
 # and a column left with less than this share is determined by the others.
 _DETERMINED = 1e-6
 # Two columns' means and their correlation cost Fisher's z this many rows.
-_SPENT_ROWS = 3
+SPENT_ROWS = 3
 # A pair this many standard errors from zero is worth a regression of its own,
 _NOTABLE = 2.0
 # on at most this many columns, in stacks of this many cells.
@@ -56,7 +56,7 @@ _WEAK = 0.05
 _MOST_CORRELATION = 1 - 1e-9
 
 
-class _Completed(NamedTuple):
+class Completed(NamedTuple):
     """A table's moments and rows, with any gaps filled under a guide."""
 
     moments: Moments
@@ -77,7 +77,7 @@ def _partial_correlations(precision: Floats) -> Floats:
     return partials
 
 
-def _as_it_is(data: Data, pairs: Ints, counts: Floats) -> _Completed:
+def _as_it_is(data: Data, pairs: Ints, counts: Floats) -> Completed:
     """Choose the neighbours of a table without gaps."""
     moments = data.first_moments
     linked = affordable(pairs, counts, _ROWS_A_NEIGHBOUR)
@@ -89,14 +89,14 @@ def _as_it_is(data: Data, pairs: Ints, counts: Floats) -> _Completed:
         search = GraphSearch(pairs, len(regressions.signatures), LIBERAL_FDR)
         linked |= search(regressions).chosen
     rows = data.rows if isinstance(data, GaussianData) else None
-    return _Completed(
+    return Completed(
         moments, symmetric_matrix(pairs, linked, data.n_nodes), searched, rows
     )
 
 
 def _filled(
     data: GaussianData, pairs: Ints, counts: Floats, n_jobs: int | None
-) -> _Completed:
+) -> Completed:
     """Choose the neighbours of a table with gaps, and fill it by EM on that graph."""
     p = data.n_nodes
     data = data.without_design()
@@ -114,7 +114,7 @@ def _filled(
     K = guide.solution.precision
     log_det = guide.solution.log_det
     rows = condition_rows(data.rows, guide.mean, K, log_det, n_jobs=n_jobs).means
-    return _Completed(
+    return Completed(
         data.expect(guide, n_jobs),
         graph,
         searched_nodes(pairs, linked, p),
@@ -145,7 +145,7 @@ def _nodewise_precision(S: Floats, graph: Bools) -> Floats:
     return K
 
 
-def _determined(table: _Completed, K: Floats) -> Bools:
+def _determined(table: Completed, K: Floats) -> Bools:
     """Return the columns that others determine, so that no residual is left of them."""
     variances = np.abs(1 / K.diagonal())
     if table.rows is not None and table.guide is not None:
@@ -204,7 +204,7 @@ def _conditioned(
     return partials, np.where(notable, n_either, n_given)
 
 
-class _Scores(PairScores):
+class ResidualScores(PairScores):
     """The influence on Fisher's z, which has a variance of 1 for normal rows.
 
     For standardised residuals a and b of correlation c, it is
@@ -214,7 +214,7 @@ class _Scores(PairScores):
     has_unit_variance = True
 
     def __init__(
-        self, data: GaussianData, table: _Completed, K: Floats, pairs: Ints
+        self, data: GaussianData, table: Completed, K: Floats, pairs: Ints
     ) -> None:
         assert table.rows is not None
         seen = ~np.isnan(data.rows)
@@ -271,7 +271,7 @@ def partial_correlations(data: Data, pairs: Ints, n_jobs: int | None) -> PairEst
     K[determined] = np.eye(len(K))[determined]
 
     partials, n_given = _conditioned(S, K, table.graph, pairs, counts[cells])
-    n_rows = counts[cells] - (n_given + _SPENT_ROWS) * case_weight(data)
+    n_rows = counts[cells] - (n_given + SPENT_ROWS) * case_weight(data)
     known = (n_rows > 0) & ~determined[pairs].any(axis=1)
     variances = 1 / np.where(known, n_rows, np.nan)
     variances *= search_inflation(table.searched, pairs, counts)
@@ -284,7 +284,7 @@ def partial_correlations(data: Data, pairs: Ints, n_jobs: int | None) -> PairEst
 
     degrees_of_freedom = None
     if isinstance(data, GaussianData):
-        scores = _Scores(data, table, K, pairs)
+        scores = ResidualScores(data, table, K, pairs)
         factors, degrees_of_freedom = sandwich_factors(
             scores, pairs, data, counts[cells]
         )

@@ -1,0 +1,107 @@
+"""A standard normal vector of which each cell is known only to lie in an interval.
+
+An interval of no width is a measurement, and an endless one a gap.
+"""
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri_exp
+
+from ..._utils.parallel import short_slices
+from ..._utils.types import Floats
+
+# Every row gets the same steps, so that its answer does not depend on the other rows.
+_PROPAGATION_STEPS = 5
+_DAMPING = 0.8
+_GIBBS_SWEEPS = 30
+# A reading this imprecise tells nothing, and one this precise is a measurement.
+_LEAST_PRECISION = 1e-7
+_MOST_PRECISION = 1e9
+_LOG_SQRT_2_PI = float(np.log(2 * np.pi) / 2)
+# Beyond so many standard deviations, a bound is as good as none.
+_FAR = 1e3
+# The work of inverting a matrix, and of its cells' special functions.
+_CELL_COST = 1000
+
+
+def _standardised(
+    low: Floats, high: Floats, means: Floats, spreads: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Return bounds mirrored into the lower tail, which is precise, and the sign."""
+    low = ((low - means) / spreads).clip(-2 * _FAR, _FAR)
+    high = ((high - means) / spreads).clip(-_FAR, 2 * _FAR)
+    is_above = low + high > 0
+    signs = np.where(is_above, -1.0, 1.0)
+    return np.where(is_above, -high, low), np.where(is_above, -low, high), signs
+
+
+def _readings(
+    low: Floats, high: Floats, means: Floats, variances: Floats
+) -> tuple[Floats, Floats]:
+    """Return the noisy readings that would move normal beliefs as the intervals do.
+
+    They come as their precisions, and their values times those.
+    """
+    is_point = low == high
+    spreads = np.sqrt(variances)
+    a, b, signs = _standardised(np.where(is_point, -np.inf, low), high, means, spreads)
+    up_to = log_ndtr(b)
+    inside = -np.expm1(log_ndtr(a) - up_to)
+    log_mass = up_to + np.log(inside.clip(np.finfo(float).eps)) + _LOG_SQRT_2_PI
+    at_a = np.exp(-(a**2) / 2 - log_mass)
+    at_b = np.exp(-(b**2) / 2 - log_mass)
+    shift = at_a - at_b
+    kept = (1 + a * at_a - b * at_b - shift**2).clip(1 / _MOST_PRECISION, 1)
+    precisions = np.maximum((1 / kept - 1) / variances, _LEAST_PRECISION)
+    pulls = precisions * means + signs * shift / (kept * spreads)
+    precisions[is_point] = _MOST_PRECISION
+    pulls[is_point] = _MOST_PRECISION * low[is_point]
+    return precisions, pulls
+
+
+def _given_readings(
+    covariance: Floats, precisions: Floats, pulls: Floats
+) -> tuple[Floats, Floats]:
+    """Return each cell's mean and variance, given the readings of the other cells."""
+    readings = pulls / precisions
+    noise = 1 / precisions
+    inverse = np.linalg.inv(covariance + noise[:, :, None] * np.eye(len(covariance)))
+    diagonal = np.einsum("rii->ri", inverse)
+    means = readings - np.einsum("rij,rj->ri", inverse, readings) / diagonal
+    return means, np.maximum(1 / diagonal - noise, 1 / _MOST_PRECISION)
+
+
+def leave_one_out_of_intervals(
+    low: Floats, high: Floats, covariance: Floats
+) -> tuple[Floats, Floats]:
+    """Return each cell's mean and variance, given the intervals of the row's others.
+
+    This is expectation propagation, which is exact without proper intervals.
+    """
+    means = np.zeros(low.shape)
+    variances = np.ones(low.shape)
+    p = len(covariance)
+    for part in short_slices(len(low), p**2 * (p + _CELL_COST)):
+        bounds = low[part], high[part]
+        readings = np.array(_readings(*bounds, means[part], variances[part]))
+        for _ in range(_PROPAGATION_STEPS - 1):
+            renewed = _readings(*bounds, *_given_readings(covariance, *readings))
+            readings += _DAMPING * (renewed - readings)
+        means[part], variances[part] = _given_readings(covariance, *readings)
+    return means, variances
+
+
+def draw_within_intervals(
+    low: Floats, high: Floats, precision: Floats, rng: np.random.Generator
+) -> Floats:
+    """Return one draw for each row, by Gibbs sampling."""
+    scores = np.zeros(low.shape).clip(low, high)
+    for _ in range(_GIBBS_SWEEPS):
+        for j in np.flatnonzero((low < high).any(axis=0)):
+            means = scores[:, j] - scores @ precision[j] / precision[j, j]
+            spread = precision[j, j] ** -0.5
+            a, b, signs = _standardised(low[:, j], high[:, j], means, spread)
+            up_to = log_ndtr(b)
+            inside = -np.expm1(log_ndtr(a) - up_to)
+            drawn = ndtri_exp(up_to + np.log1p(-rng.random(len(low)) * inside))
+            scores[:, j] = (means + spread * signs * drawn).clip(low[:, j], high[:, j])
+    return scores

@@ -1,0 +1,216 @@
+"""``GaussianMRF(correlation="polychoric")``."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import GridSearchCV
+
+from sklearn_mrf import GaussianMRF, MRFClassifier, network
+
+from ..helpers import read_csv, read_json, with_gaps
+
+QUIET = {"random_state": 0, "verbose": 0}
+FLOOR = np.array([0.385, 1.036, 1.645])
+
+
+def polychoric(*arguments, **options):
+    return GaussianMRF(*arguments, correlation="polychoric", **options)
+
+
+def chain(p):
+    return np.eye(p, k=1, dtype=bool) | np.eye(p, k=-1, dtype=bool)
+
+
+def latent_chain(n, p, seed):
+    covariance = np.linalg.inv(np.eye(p) - 0.4 * chain(p))
+    Z = np.random.default_rng(seed).multivariate_normal(np.zeros(p), covariance, n)
+    return Z / np.sqrt(covariance.diagonal())
+
+
+def items(n, p, seed=0, shift=0.0):
+    """Four-point items on a chain of weight 0.4, at the floor and ceiling in turn."""
+    Z = latent_chain(n, p, seed) + shift
+    cuts = [FLOOR if j % 2 else -FLOOR[::-1] for j in range(p)]
+    return np.column_stack(list(map(np.digitize, Z.T, cuts))).astype(float)
+
+
+@pytest.mark.parametrize(
+    ("name", "file"), [("bfi", "continuous/bfi"), ("beps", "ordinal/beps")]
+)
+def test_lavaans_correlations_and_qgraphs_network(name, file):
+    reference = read_json(f"ordinal/{name}.json")
+    fit = polychoric(alpha="ebic").fit(read_csv(f"{file}.csv").dropna())
+    assert list(fit.thresholds_) == reference["ordinal"]
+    for column, thresholds in reference["thresholds"].items():
+        np.testing.assert_allclose(fit.thresholds_[column], thresholds, atol=1e-8)
+    reference = reference.get("exact", reference)
+    np.testing.assert_allclose(fit.correlation_, reference["correlation"], atol=1e-6)
+    assert fit.adjacency_.sum() == 2 * reference["ebic"]["n_edges"]
+    expected = reference["ebic"]["partial_correlations"]
+    np.testing.assert_allclose(fit.partial_correlation_, expected, atol=1e-3)
+
+
+def test_an_indefinite_matrix_gives_a_sparse_network():
+    X = read_csv("ordinal/bfi50.csv")
+    default = polychoric().fit(X)
+    expected = read_json("ordinal/bfi50.json")["correlation"]
+    np.testing.assert_allclose(default.correlation_, expected, atol=1e-6)
+    with pytest.warns(UserWarning, match="indefinite"):
+        lasso = polychoric(alpha="ebic").fit(X)
+    assert "shrunk" in network.describe(lasso)
+    for fit in default, lasso:
+        first, second = np.nonzero(np.triu(fit.adjacency_))
+        assert 3 <= len(first) <= 25
+        # The items come in fives, each of one trait.
+        assert np.mean(first // 5 == second // 5) > 0.6
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("options", [{}, {"alpha": "ebic"}])
+def test_copies_and_wide_tables(options):
+    X = items(1000, 8)
+    copied = polychoric(**options).fit(np.c_[X, -X[:, 7]])
+    assert copied.partial_correlation_[7, 8] < -0.5
+    assert copied.adjacency_[:7, :7][chain(7)].all()
+    assert copied.adjacency_.sum() <= 2 * 11
+    X = np.digitize(latent_chain(55, 60, 0), [-1, -0.3, 0.3, 1])
+    edges = polychoric(**options).fit(X).adjacency_
+    assert edges.sum() >= 2 * 10
+    assert chain(60)[edges].mean() > 0.8
+
+
+def test_floor_and_ceiling_effects_do_not_shrink_the_weights():
+    fit = polychoric().fit(with_gaps(items(5000, 12), 0.1))
+    assert fit.adjacency_[chain(12)].all()
+    assert fit.adjacency_.sum() <= 2 * 12
+    assert fit.partial_correlation_[chain(12)].mean() == pytest.approx(0.4, abs=0.03)
+
+
+def test_false_edges_and_coverage():
+    true = chain(10)[np.triu_indices(10, 1)]
+    edges = []
+    covered = []
+    for seed in range(25):
+        X = items(600, 10, seed)
+        X[:, 4] = latent_chain(600, 10, seed)[:, 4]
+        X = with_gaps(X, 0.1, seed)
+        fit = polychoric().fit(X)
+        edges.append(fit.adjacency_[np.triu_indices(10, 1)])
+        table = fit.summary(X)
+        covered.append((table["low"] <= 0.4 * true) & (0.4 * true <= table["high"]))
+    counts = np.sum(edges, axis=0)
+    assert counts[~true].sum() < 0.1 * counts.sum()
+    assert counts[true].mean() > 0.9 * 25
+    assert 0.92 < np.mean(covered) < 0.98
+
+
+def test_frequencies_repeat_rows_and_groups_undo_that():
+    X = items(800, 5)
+    once = polychoric().fit(X).summary(X)
+    repeated = X.repeat(3, axis=0)
+    thrice = polychoric().fit(repeated).summary(repeated)
+    weights = np.full(800, 3)
+    fit = polychoric().fit(X, sample_weight=weights)
+    pd.testing.assert_frame_equal(fit.summary(X, weights), thrice, rtol=1e-3)
+    groups = np.arange(800).repeat(3)
+    grouped = polychoric().fit(repeated, groups=groups).summary(repeated, groups=groups)
+    np.testing.assert_allclose(grouped["std_error"], once["std_error"], rtol=0.1)
+
+
+def test_only_the_order_of_the_levels_matters():
+    X = items(500, 4)
+    words = ["never", "seldom", "often", "always"]
+    frame = pd.DataFrame(
+        {
+            "words": pd.Categorical.from_codes(X[:, 0].astype(int), words, True),
+            "reversed": pd.Categorical(3 - X[:, 1], [4, 3, 2, 1, 0], ordered=True),
+            "uneven": X[:, 2] ** 2,
+            "halves": pd.Categorical(X[:, 3] / 2, ordered=True),
+        }
+    )
+    plain = polychoric().fit(X)
+    fit = polychoric().fit(frame)
+    np.testing.assert_allclose(fit.correlation_, plain.correlation_)
+    drawn = pd.DataFrame(fit.sample(4000, random_state=0), columns=frame.columns)
+    for name, column in frame.items():
+        shares = column.astype(object).value_counts(normalize=True).to_dict()
+        found = drawn[name].value_counts(normalize=True).to_dict()
+        assert found == pytest.approx(shares, abs=0.025)
+    for one, other in zip(
+        network.bootstrap(fit, frame, 5, **QUIET).edges.values[:, 2:],
+        network.bootstrap(plain, X, 5, **QUIET).edges.values[:, 2:],
+        strict=True,
+    ):
+        np.testing.assert_allclose(one.astype(float), other.astype(float), atol=1e-6)
+
+
+def test_kinds_are_decided_on_the_whole_table():
+    X = np.digitize(latent_chain(200, 3, 0), np.linspace(-1.5, 1.5, 6))
+    X[0, 0] = 7
+    template = polychoric()._for_parts(X, None, "resamples")
+    assert list(polychoric().fit(X[1:]).thresholds_) == [0, 1, 2]
+    assert list(template.fit(X[1:]).thresholds_) == [1, 2]
+    assert list(polychoric(ordinal=[0]).fit(X).thresholds_) == [0]
+    Z = latent_chain(200, 3, 0)
+    np.testing.assert_array_equal(
+        polychoric().fit(Z).precision_, GaussianMRF().fit(Z).precision_
+    )
+
+
+def test_predictions_are_conditional_means():
+    X = items(20_000, 3)
+    fit = polychoric().fit(X)
+    for first, last in (3, 3), (0, 3), (2, 1):
+        alike = X[(X[:, 0] == first) & (X[:, 2] == last), 1]
+        filled = fit.transform([[first, np.nan, last]])
+        error = 3 * alike.std() / np.sqrt(len(alike))
+        assert filled[0] == pytest.approx([first, alike.mean(), last], abs=error)
+    assert (network.predictability(fit, X[:500])["r2"] > 0.02).all()
+
+
+def test_held_out_rows_choose_a_penalty():
+    X = items(900, 6)
+    # One fold lacks this level, and another has it in its test rows alone.
+    X[0, 1] = 4
+    grid = {"alpha": [0.05, 0.6]}
+    search = GridSearchCV(polychoric(), grid, scoring=GaussianMRF.latent_score, cv=3)
+    assert search.fit(X).best_params_ == {"alpha": 0.05}
+    fit = polychoric(alpha="cv", n_alphas=15, random_state=0).fit(X)
+    assert fit.adjacency_[chain(6)].all()
+
+
+def test_a_comparison_keeps_each_groups_thresholds():
+    X = items(1500, 4)
+    Y = items(1500, 4, seed=1, shift=0.8)
+    cells = np.r_[X, Y]
+    exchange = polychoric()._margin_exchanger(cells)
+    moved = exchange(cells, np.ones(3000), 1500, np.random.default_rng(0))[:1500]
+    np.testing.assert_allclose(moved.mean(axis=0), Y.mean(axis=0), atol=0.06)
+    np.testing.assert_allclose(
+        polychoric().fit(moved).correlation_, polychoric().fit(X).correlation_, atol=0.1
+    )
+    Y[:, 0] = np.roll(Y[:, 0], 1)
+    assert network.compare(polychoric(), X, Y, 19, **QUIET).structure.p_value == 0.05
+
+
+def test_refusals():
+    X = items(300, 3)
+    fit = polychoric().fit(X)
+    for call in (
+        fit.score,
+        fit.score_samples,
+        fit.pseudo_log_likelihood,
+        fit.mahalanobis,
+    ):
+        with pytest.raises(ValueError, match="MixedMRF"):
+            call(X)
+    with pytest.raises(ValueError, match="MixedMRF"):
+        MRFClassifier(polychoric()).fit(X, np.arange(300) % 2)
+    with pytest.raises(ValueError, match="needs the rows"):
+        polychoric().fit_covariance(np.eye(3), 100)
+    with pytest.raises(ValueError, match="cannot honour ordinal"):
+        GaussianMRF(ordinal=[0]).fit(X)
+    with pytest.raises(ValueError, match="not among its ordered levels"):
+        polychoric(ordinal={0: [0, 1]}).fit(X)
+    with pytest.raises(ValueError, match="over 200 ordered"):
+        polychoric(ordinal=[0]).fit(latent_chain(300, 2, 0))

@@ -12,7 +12,7 @@ from .gaussian_graphs import truths
 from .tables import with_gaps
 
 #: The tables to draw at each number of rows.
-TABLES = {200: 40, 1000: 15, 5000: 5, 20_000: 2}
+TABLES = {200: 30, 1000: 8, 5000: 3, 20_000: 1}
 #: The items' numbers of levels, which the columns take in turn. 0 is continuous.
 ITEMS = {"2": [2], "4": [4], "7": [7], "mixed": [2, 3, 5, 7, 0]}
 #: The share of the answers at an item's floor or ceiling is drawn from this range.
@@ -133,7 +133,7 @@ def comparison_p_values(items, thresholds, seed, n=300, n_permutations=19):
     return test.strength.p_value, test.structure.p_value
 
 
-def ordinal_comparisons(n_tables=200):
+def ordinal_comparisons(n_tables=100):
     """Print how often two groups with one latent network differ at the 5% level."""
     for terms in product(("2", "mixed"), ("same", "shifted", "unrelated")):
         p_values = [comparison_p_values(*terms, seed) for seed in range(n_tables)]

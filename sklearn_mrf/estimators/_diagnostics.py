@@ -287,7 +287,8 @@ def checked_covariance(S: Floats, n_samples: float, names: Names) -> Floats:
             "The matrix is indefinite: as a correlation, its least eigenvalue is"
             f" {values[0]:.3g}. No data have such a matrix, so no graph can be selected"
             " from it. Pairwise deletion is the usual cause; if so, call fit on the"
-            " rows, with NaN in their gaps. Otherwise check the entries, or give a"
+            " rows, with NaN in their gaps. For polychoric correlations, fit the rows"
+            " with correlation='polychoric'. Otherwise check the entries, or give a"
             " fixed alpha."
         )
     if could_be_definite:

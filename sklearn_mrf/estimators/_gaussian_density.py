@@ -74,8 +74,13 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
         check_is_fitted(self, "model_")
         return self._read_numbers(X, reset=False)
 
+    def _read(self, X: Table) -> Floats:
+        """Return rows on the scale of ``model_``, unless that is latent."""
+        cells = self._read_cells(X)
+        return self._margins.scores(cells)
+
     def _read_normal(self, X: Table, call: str) -> Floats:
-        """Return the same for a call that needs each cell's value on the normal."""
+        """Return `_read_cells`, for a call that needs their values on the normal."""
         check_is_fitted(self, "model_")
         if self._margins.latent:
             refuse_likelihood(call)
@@ -105,9 +110,12 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
             means, _ = self._margins.moments(means, variances)
         return Predictions(rows, means, np.zeros(rows.shape[1], dtype=bool))
 
-    def _draw(self, n_samples: int, random_state: Seed) -> Floats:
+    def _draw_numbers(self, n_samples: int, random_state: Seed) -> Floats:
         rows = inference.sample(self.model_, n_samples, random_state=random_state)
-        rows = self._margins.values(rows)
+        return self._margins.values(rows)
+
+    def _draw(self, n_samples: int, random_state: Seed) -> np.ndarray:
+        rows = self._draw_numbers(n_samples, random_state)
         return self._in_words(rows) if self._margins.latent and self._levels else rows
 
     def _in_words(self, rows: Floats) -> np.ndarray:

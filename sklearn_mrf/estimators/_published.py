@@ -117,7 +117,8 @@ def check_behind_matrix(estimator: Any, refit: Any, X: Table) -> None:
         "These rows do not reproduce the matrix given to fit_covariance: the pair"
         f" {list_pairs([pair], refit._names)} has a correlation of {given[pair]:.3f}"
         f" there, and of {found[pair]:.3f} here. Each resample would estimate another"
-        " network. For rank correlations, fit and resample the rows with"
-        " GaussianMRF(correlation='rank'), or for Spearman's pass X.rank(). Otherwise"
-        " pass the rows behind the matrix, or resample an unfitted estimator."
+        " network. For rank or polychoric correlations, fit and resample the rows with"
+        " GaussianMRF(correlation='rank') or 'polychoric', or for Spearman's pass"
+        " X.rank(). Otherwise pass the rows behind the matrix, or resample an unfitted"
+        " estimator."
     )

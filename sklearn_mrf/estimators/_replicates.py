@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._utils.options import check_number
+from .._utils.options import check_number, or_default
 from .._utils.types import MISSING, Floats, Seed, Table
 from ._wrappers import unwrap
 
@@ -41,6 +41,9 @@ def replicate(fitted: Any, X: Table, n_samples: int, random_state: Seed) -> Repl
         data, columns = variables.expanded(data, ("nominal",))
         samples, _ = variables.expanded(drawn, ("nominal",))
         return Replicates(data, samples, tuple(columns))
+    if hasattr(density, "_draw_numbers"):
+        seed = or_default(random_state, density.random_state)
+        return Replicates(data, density._draw_numbers(n_samples, seed), labels)
     samples = density.sample(n_samples, random_state)
     if hasattr(density, "coding_"):
         data = np.where(data == MISSING, np.nan, data)

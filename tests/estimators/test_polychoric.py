@@ -124,7 +124,7 @@ def test_only_the_order_of_the_levels_matters():
         {
             "words": pd.Categorical.from_codes(X[:, 0].astype(int), words, True),
             "reversed": pd.Categorical(3 - X[:, 1], [4, 3, 2, 1, 0], ordered=True),
-            "uneven": X[:, 2] ** 2,
+            "uneven": np.array([1, 2, 4, 5])[X[:, 2].astype(int)],
             "halves": pd.Categorical(X[:, 3] / 2, ordered=True),
         }
     )

@@ -58,7 +58,8 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, RBMDensity):
     visible : {"binary", "gaussian"}, default="binary"
         The kind of the visible units. Gaussian ones take measurements in any units.
         By default their machine is grown for as long as its parameters pay, and any
-        other hidden units stay idle. See :ref:`gaussian-visible-units`.
+        other hidden units stay idle; ``k``, ``batch_size``, ``n_iter`` and
+        ``early_stopping`` are then unused. See :ref:`gaussian-visible-units`.
     method : {"pcd", "cd", "exact", "bp", "pl"}, default="pcd"
         Persistent or plain contrastive divergence, in minibatches; or L-BFGS on the
         exact likelihood, its Bethe approximation, or the pseudo-likelihood.

@@ -138,10 +138,18 @@ class NormalAnswers:
         return replace(result, value=float(result.value + of_idle + of_units))
 
     def _log_masses(self, rows: Floats, n_jobs: int | None) -> Floats:
-        gaps = np.isnan(rows).any(axis=1)
-        masses = np.empty(len(rows))
-        whole = rows[~gaps]
-        masses[~gaps] = self._core.log_potential(whole, self._core.hidden_fields(whole))
+        core = self._core
+        unseen = np.isnan(rows)
+        filled = np.nan_to_num(rows)
+        masses = core.log_potential(filled, core.hidden_fields(filled))
+        gaps = unseen.any(axis=1)
+        if len(core.weights) > _FEW_FOR_ROWS:
+            # A lone gap needs no sampling: p(rest) = p(row) / p(cell given the rest).
+            is_lone = unseen.sum(axis=1) == 1
+            for j in np.flatnonzero(unseen[is_lone].any(axis=0)).tolist():
+                chosen = is_lone & unseen[:, j]
+                masses[chosen] -= core.cavity(filled[chosen], j)[1]
+            gaps &= ~is_lone
         if guide := self._guide_beyond(_FEW_FOR_ROWS):
             masses[gaps] = [self._completions(guide, r).log_mass for r in rows[gaps]]
         elif gaps.any():

@@ -186,6 +186,7 @@ class RBMDensity(BinaryDensity[RBMLearner]):
             A Gaussian cell's mean, or a binary cell's likelier value in the coding seen
             at ``fit``. With words it is an array of objects.
         """
+        check_is_fitted(self, "model_")
         if self._normal:
             return self._normal.predict(self._read_numbers(X), self.n_jobs)
         return super().predict(X)

@@ -53,6 +53,7 @@ CHECKED = [
     MixedMRF("group-lasso", alpha=0.1),
     MixedMRF("pl", l2=1),
     MixedMRF("exact", l2=1, graph=[(0, 1)]),
+    RestrictedBoltzmannMachine(1, visible="gaussian"),
     MRFClassifier(BoltzmannMachine("pl", binarize=0.5)),
     MRFClassifier(GaussianMRF(alpha=0.1)),
     HarmonicClassifier(),

@@ -37,6 +37,11 @@ _TRIAL_ITERATIONS = 60
 _ITERATIONS = 240
 _FINAL_ITERATIONS = 400
 _TOL = 1e-4
+# An iteration's work grows with the square of the columns. Beyond so many, there are
+# fewer iterations in proportion, down to this share; and beyond the last, none.
+_FULL_EFFORT_COLUMNS = 80
+_LEAST_EFFORT = 0.15
+_MOST_COLUMNS = 2000
 _CUTS_TRIED = 3
 _UNIONS_TRIED = 2
 _CLUSTERINGS_TRIED = 2
@@ -45,6 +50,8 @@ _COMPLETED_ROWS = 2000
 _MOST_COMPLETIONS = 8
 _EM_ROUNDS = 4
 _FIRST_EM_ROUNDS = 12
+# Those first rounds may use the factors that so many units would hold.
+_FIRST_ROOM = 256
 # Centring on a chance nearer to 0 or 1 would give the unit's bias too long a step.
 _LEAST_CHANCE = 0.02
 
@@ -62,6 +69,13 @@ class Growth:
     def __init__(
         self, data: RealRows, mask: Bools, settings: TrainingSettings, ladders: bool
     ) -> None:
+        if data.n_nodes > _MOST_COLUMNS:
+            raise ValueError(
+                f"Gaussian units are grown on at most {_MOST_COLUMNS} columns, and X"
+                f" has {data.n_nodes}. Reduce them, for example by PCA; or give"
+                " method='pcd' a learning_rate, such as 0.02, for plain training."
+            )
+        self._effort = np.clip(_FULL_EFFORT_COLUMNS / data.n_nodes, _LEAST_EFFORT, 1)
         self._data = data.collapsed()
         self._rng = np.random.default_rng(settings.seed)
         floors = self._data.floors / self._data.moments.scales**2
@@ -105,9 +119,9 @@ class Growth:
         """Fill the gaps by a factor analysis, before any unit is there to do so."""
         no_units = np.empty((len(self._rows), 0))
         for _ in range(0 if self._data.complete else _FIRST_EM_ROUNDS):
-            self.complete(self.from_units(no_units, np.inf).sketch)
+            self.complete(self.from_units(no_units, _FIRST_ROOM).sketch)
 
-    def from_units(self, units: Floats, room: float | None = None) -> Candidate:
+    def from_units(self, units: Floats, room: int | None = None) -> Candidate:
         """Return a first sketch in which each row's units have these values."""
         sample = self.sample
         n_units = units.shape[1]
@@ -149,6 +163,7 @@ class Growth:
     def refit(self, candidate: Candidate, n_iter: int) -> Candidate:
         """Return the candidate after so many iterations on the present rows."""
         rules = self.rules._replace(floors=candidate.floors)
+        n_iter = round(self._effort * n_iter)
         sketch, best = refit(candidate.sketch, self.sample, rules, n_iter, _TOL)
         self.n_iter += best.n_iter
         return candidate._replace(sketch=sketch)

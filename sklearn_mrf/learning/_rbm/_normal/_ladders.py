@@ -28,6 +28,8 @@ _TAIL = 4.0
 _LEAST_NOISE_SHARE = 0.001
 _SHARE_GROWTH = 1.5
 _FACTOR_STEPS = 12
+# A ladder takes at least about so many units, which bounds the factors worth finding.
+_LEAST_RUNGS = 4
 
 
 class _Spans(NamedTuple):
@@ -62,18 +64,28 @@ class _Spans(NamedTuple):
         return np.concatenate([even[0] - tail[::-1], even, even[-1] + tail])
 
 
-def _factors(scatter: Floats, floors: Floats, price: float, guess: Floats) -> Noise:
+def _top_axes(matrix: Floats, near: Floats) -> tuple[Floats, Floats]:
+    """Return the leading eigenvalues and vectors, by a step of subspace iteration."""
+    basis = np.linalg.qr(matrix @ (matrix @ near))[0]
+    values, vectors = np.linalg.eigh(basis.T @ matrix @ basis)
+    return values[::-1], basis @ vectors[:, ::-1]
+
+
+def _factors(
+    scatter: Floats, floors: Floats, price: float, guess: Floats, n_most: int
+) -> Noise:
     """Return the factors that each gain more than their price, in nats a row."""
     totals = scatter.diagonal()
     variances = np.maximum(guess, floors)
+    vectors = np.random.default_rng(0).standard_normal((len(totals), n_most))
     for _ in range(_FACTOR_STEPS):
         deviations = np.sqrt(variances)
-        values, vectors = np.linalg.eigh(scatter / np.outer(deviations, deviations))
-        values = values[::-1].clip(1)
+        values, vectors = _top_axes(scatter / np.outer(deviations, deviations), vectors)
+        values = values.clip(1)
         # Each factor has one free loading fewer than the one before.
-        prices = price * (len(values) - np.arange(len(values)) + 1)
+        prices = price * (len(totals) - np.arange(len(values)) + 1)
         n_factors = np.cumprod((values - 1 - np.log(values)) / 2 > prices).sum()
-        loadings = vectors[:, ::-1][:, :n_factors] * np.sqrt(values[:n_factors] - 1)
+        loadings = vectors[:, :n_factors] * np.sqrt(values[:n_factors] - 1)
         loadings *= deviations[:, None]
         variances = np.maximum(totals - (loadings**2).sum(axis=1), floors)
     return Noise(variances, loadings)
@@ -85,7 +97,7 @@ def n_loadings(noise: Noise) -> int:
     return n_factors * (n_columns + 1) - n_factors * (n_factors - 1) // 2
 
 
-def _best_factors(scatter: Floats, floors: Floats, price: float) -> Noise:
+def _best_factors(scatter: Floats, floors: Floats, price: float, n_most: int) -> Noise:
     """Start from too few factors and from too many, since both ends hold on."""
 
     def loss(noise: Noise) -> float:
@@ -94,21 +106,24 @@ def _best_factors(scatter: Floats, floors: Floats, price: float) -> Noise:
 
     unexplained = 1 / np.linalg.inv(scatter + np.diag(floors)).diagonal()
     guesses = scatter.diagonal(), unexplained
-    return min((_factors(scatter, floors, price, one) for one in guesses), key=loss)
+    return min(
+        (_factors(scatter, floors, price, one, n_most) for one in guesses), key=loss
+    )
 
 
 def affordable_noise(
-    scatter: Floats, sample: Sample, floors: Floats, price: float, n_units: float
+    scatter: Floats, sample: Sample, floors: Floats, price: float, n_units: int
 ) -> tuple[Noise, Floats]:
     """Return factors whose ladders need at most so many units, and the floors.
 
     Less noise means finer rungs, so the floors rise until the units suffice.
     """
     totals = scatter.diagonal()
+    n_most = int(np.clip(n_units / _LEAST_RUNGS, 1, len(totals)))
     share = _LEAST_NOISE_SHARE
     while n_units > 0 and share < 1:
         raised = np.maximum(floors, share * totals)
-        noise = _best_factors(scatter, raised, price)
+        noise = _best_factors(scatter, raised, price, n_most)
         spans = _Spans.of(noise, sample, sample.mean)
         needed = (np.ceil(spans.rungs(_COARSE)) + 2 * spans.tail_rungs).sum()
         if noise.loadings.size == 0:

@@ -27,10 +27,10 @@ from ._trainer import NormalProbe, NormalProgress, NormalTrainer
 
 _N_ITER = 2000
 _TOL = 1e-4
-_BATCH = 50
+_BATCH = 20
 # The hidden units all move along the principal axis together, so the first step is this
 # over the root of their number. A machine that is already good takes a share of it.
-_STEP = 0.2
+_STEP = 0.3
 _REFINING_SHARE = 0.1
 # In a stream, the noise keeps this share of a column's variance so far. A column
 # starts anew from its moments until they rest on so many rows.
@@ -80,22 +80,20 @@ def _grow(data: RealRows, start: NormalMachine, settings: TrainingSettings) -> R
 def train_by_sampling(
     data: RealRows, start: NormalMachine, settings: TrainingSettings, persistent: bool
 ) -> RBMFit:
-    """Grow a machine, unless one is given; then run any epochs that are due."""
+    """Grow a machine by default. Epochs train a given or a restricted one."""
     is_guided = persistent and settings.learning_rate is None
     is_given = start.active.any()
-    is_restricted = not start.connectivity.all()
-    length_is_open = settings.n_iter is None and not settings.early_stopping
     if is_guided and not is_given:
         grown = _grow(data, start, settings)
-        # Growth takes the units in order, so it may miss those that are wired best.
-        if length_is_open and not is_restricted:
+        if start.connectivity.all():
             return grown
+        # Growth takes the units in order, so it may miss those that are wired best.
         start = grown.model
-    plan = _plan(start, settings, persistent, _REFINING_SHARE if is_guided else 1)
-    if is_restricted or (not start.active.any() and not is_guided):
+    if not is_given:
         start = _stirred(data, start, settings.seed)
-    if is_guided and length_is_open and data.n_cases >= LEAST_CASES:
+    if is_guided and settings.n_iter is None and data.n_cases >= LEAST_CASES:
         settings = replace(settings, early_stopping=True)
+    plan = _plan(start, settings, persistent, _REFINING_SHARE if is_guided else 1)
     fit = run_epochs(data, start, settings, plan, NormalTrainer, NormalProbe)
     assert fit.curve is not None
     jacobian = data.observed_shares @ np.log(data.moments.scales)

@@ -157,7 +157,7 @@ def build_machine(sketch: Sketch, sample: Sample, mask: Bools) -> NormalMachine:
         tails = (tails - 1).clip(0)
     rungs = _share_out(spans.rungs(_FINE), room - 2 * tails.sum())
     directions = noise.axes[0] / np.sqrt(noise.variances)
-    for k in np.flatnonzero(rungs):
+    for k in np.flatnonzero(rungs).tolist():
         curvature = 1 - 1 / spans.variances[k]
         points = spans.points(k, rungs[k], tails[k])
         sizes = curvature * np.diff(points)

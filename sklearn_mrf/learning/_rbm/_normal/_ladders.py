@@ -131,7 +131,11 @@ def affordable_noise(
         if needed <= n_units:
             return noise, raised
         # The rungs fall no faster than the root of the floors.
-        share *= max(_SHARE_GROWTH, (needed / n_units) ** 2)
+        growth = max(_SHARE_GROWTH, (needed / n_units) ** 2)
+        share *= growth
+        # Floors that no column reaches would give the same factors again.
+        while (share * totals < noise.variances).all() and share < 1:
+            share *= growth
     return Noise(np.maximum(totals, floors), np.empty((len(totals), 0))), floors
 
 

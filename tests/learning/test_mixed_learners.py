@@ -129,6 +129,14 @@ def test_other_unbounded_fits_are_refused_and_finite_by_default():
         assert np.isfinite(fit("pl", table).score(table))
 
 
+def test_exact_converges_where_a_measurement_tells_levels_far_apart():
+    X = survey().assign(x=lambda X: X.x + 30 * X.site)
+    model = fit("exact", X, l2=0.1, max_iter=150).model_
+    found = inference.marginals(model, return_std=True)
+    np.testing.assert_allclose(found.nodes[0], np.bincount(X.site) / len(X), atol=1e-5)
+    assert found.std[1] == pytest.approx(X.x.std(ddof=0), rel=1e-5)
+
+
 def test_exact_refuses_a_wide_graph():
     X = np.random.default_rng(0).integers(5, size=(100, 30))
     with pytest.raises(ValueError, match=r"too wide for method='exact'.*method='pl'"):

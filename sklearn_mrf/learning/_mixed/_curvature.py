@@ -9,7 +9,9 @@ import numpy as np
 from scipy import linalg
 
 from ..._utils.types import Floats, Ints
+from ...inference import sample
 from ...models import runs
+from .._prior import PSEUDO_USES
 from ._conditionals import PseudoLikelihood
 from ._space import Space
 
@@ -28,6 +30,12 @@ _STALE_RATIO = 2.0
 # No conditional variance counts as less than this share of the marginal one.
 _LEAST_SPREAD = 1e-10
 _JITTER = 1e-13
+# The information is estimated from this many draws a parameter, and so many more,
+_DRAWS_A_PARAMETER = 3
+_LEAST_DRAWS = 1000
+# for at most so many parameters, and only once so many iterations have not sufficed.
+_MOST_SAMPLED = 1500
+_SAMPLING_PATIENCE = 16
 
 
 class Curvature:
@@ -73,7 +81,7 @@ class Curvature:
         self.diagonal = self._diagonal(x, flat, spreads)
         if n_iter < self._patience:
             return False
-        self._factorise(x, spreads)
+        self._factorise(self._hessian(x, spreads))
         return True
 
     def solve(self, gradient: Floats) -> Floats:
@@ -122,7 +130,8 @@ class Curvature:
         steps = np.repeat(np.where(is_lower, sizes, 1), sizes)
         return neighbours, first + np.arange(n_own)[:, None] * steps
 
-    def _factorise(self, x: Floats, spreads: list[Floats]) -> None:
+    def _hessian(self, x: Floats, spreads: list[Floats]) -> Floats:
+        """Return the loss's Hessian in the weights and the precisions."""
         space = self._space
         hessian = np.zeros((len(self._coupled), len(self._coupled)))
         measured = space.measured.tolist()
@@ -142,11 +151,58 @@ class Curvature:
                 hessian[own, at] = cross
                 hessian[at, own] = cross
                 hessian[own, own] = variance**2 / 2 - cross @ slopes
-        hessian *= self._share
+        return self._share * hessian
+
+    def _factorise(self, hessian: Floats) -> None:
         diagonal = np.einsum("ii->i", hessian)
-        diagonal[space.weight_part] += self._ridge
-        diagonal += _JITTER * self.diagonal[self._coupled]
+        diagonal[self._space.weight_part] += self._ridge
+        diagonal += _JITTER * (diagonal + self.diagonal[self._coupled])
         try:
             self._factor = linalg.cho_factor(hessian, check_finite=False)
         except linalg.LinAlgError:
             self._factor = None
+
+
+class Information(Curvature):
+    """The likelihood's Hessian: the covariance of the statistics, over exact draws.
+
+    Where measurements tell levels far apart, a step in a weight needs a large one in
+    the levels' own terms. Conditionals do not show that.
+    """
+
+    def __init__(self, space: Space, loss: PseudoLikelihood, ridge: Floats) -> None:
+        super().__init__(space, loss, ridge, 1 / PSEUDO_USES)
+        self._is_sampled = len(space.measured) > 0 and space.size <= _MOST_SAMPLED
+        if self._is_sampled:
+            self._coupled = np.arange(space.size)
+            self._patience = _SAMPLING_PATIENCE
+
+    def _hessian(self, x: Floats, spreads: list[Floats]) -> Floats:
+        if not self._is_sampled:
+            return super()._hessian(x, spreads)
+        space = self._space
+        data = space.data
+        n_draws = _DRAWS_A_PARAMETER * space.size + _LEAST_DRAWS
+        model = space.standard_model(space.potentials(x))
+        draws = sample(model, n_draws, random_state=0)
+        # Some of the rows join them, since draws may miss a rare level.
+        rows = data.rows[:: len(data.rows) // _LEAST_DRAWS + 1]
+        states = np.vstack([draws, (rows - data.centres) / data.scales])
+        features = np.hstack(
+            [
+                table[column.astype(np.int64)] if n_levels else column[:, None] * table
+                for table, column, n_levels in zip(
+                    space.basis.features, states.T, data.n_levels, strict=True
+                )
+            ]
+        )
+        i, j = space.weight_features
+        nodes = space.owners[space.levels]
+        marks = states[:, nodes] == space.levels - data.starts[nodes]
+        squares = states[:, space.measured] ** 2 / -2
+        statistics = np.hstack([features[:, i] * features[:, j], marks, squares])
+        statistics -= statistics.mean(axis=0)
+        hessian = statistics.T @ statistics / len(states)
+        # Adding a constant to a node's terms changes nothing, so any curvature will do.
+        hessian[space.level_part, space.level_part] += nodes[:, None] == nodes
+        return hessian

@@ -8,6 +8,7 @@ from ..._utils.messages import gibibytes
 from ..._utils.types import Floats
 from ...inference._binary import TooWideError
 from ...inference._mixed import expected_statistics, is_tractable
+from ._curvature import Information
 from ._definite import with_variances
 from ._optimise import Problem
 from ._space import Potentials, Space
@@ -31,6 +32,7 @@ class Likelihood(Problem):
 
     uses = 1
     is_joint = True
+    metric = Information
 
     def check_size(self) -> None:
         """Refuse a graph that is too wide, before any work is done."""

@@ -68,6 +68,7 @@ class Problem:
     uses = PSEUDO_USES
     #: Whether the loss is the likelihood of whole rows.
     is_joint = False
+    metric: type[Curvature] = Curvature
 
     def __init__(self, basis: Basis, edges: Ints, settings: Settings) -> None:
         self.space = Space(basis, edges)
@@ -124,7 +125,7 @@ class Problem:
             best = descend(
                 lambda x: self.objective(x, ridge),
                 space.independent() if start is None else self.feasible(start),
-                Curvature(space, self.conditionals, ridge, self.uses / Problem.uses),
+                self.metric(space, self.conditionals, ridge),
                 or_default(self.settings.max_iter, MAX_ITER),
                 tol,
             )

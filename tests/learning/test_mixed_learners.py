@@ -8,7 +8,13 @@ import pytest
 from scipy import linalg, optimize
 from scipy.special import log_softmax
 
-from sklearn_mrf import BoltzmannMachine, GaussianMRF, MixedMRF, inference
+from sklearn_mrf import (
+    BoltzmannMachine,
+    GaussianMRF,
+    IsingStructure,
+    MixedMRF,
+    inference,
+)
 
 from ..helpers import read_csv, read_json
 
@@ -85,6 +91,13 @@ def test_binary_tables_give_the_boltzmann_machine(method, l2):
     np.testing.assert_allclose(
         field.score_samples(X), machine.score_samples(X), atol=1e-5
     )
+
+
+def test_a_selected_binary_graph_gets_the_ising_fit():
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(800, 5)).cumsum(axis=1) > 0.3).astype(int)
+    want = IsingStructure().fit(X).score_samples(X)
+    np.testing.assert_allclose(MixedMRF().fit(X).score_samples(X), want, atol=1e-3)
 
 
 @pytest.mark.parametrize("method", ["pl", "exact"])

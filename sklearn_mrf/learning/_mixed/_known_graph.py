@@ -94,15 +94,12 @@ def fit_graph(
     settings: PathSettings,
     start: MixedModel | None = None,
 ) -> Fit[MixedModel]:
-    """Return the pseudo-likelihood fit of complete rows, by default hardly shrunken."""
-    return _fit_at_weak_prior(Problem(Basis.of(data), edges, settings), settings, start)
+    """Return the pseudo-likelihood fit of complete rows, by default hardly shrunken.
 
-
-def fit_selected(
-    data: MixedData, edges: Ints, settings: PathSettings
-) -> Fit[MixedModel]:
-    """Return the same, but by the likelihood itself where that is cheap."""
-    problem: Problem = Likelihood(Basis.of(data), edges, settings)
-    if not has_tree(problem.space, min(CHEAP_MEMORY, settings.max_memory)):
-        problem = Problem(problem.space.basis, edges, settings)
-    return _fit_at_weak_prior(problem, settings, None)
+    Binary columns get the likelihood where that is cheap, as in their own family.
+    """
+    problem = Problem(Basis.of(data), edges, settings)
+    cheap = min(CHEAP_MEMORY, settings.max_memory)
+    if (data.n_levels == 2).all() and has_tree(problem.space, cheap):
+        problem = Likelihood(problem.space.basis, edges, settings)
+    return _fit_at_weak_prior(problem, settings, start)

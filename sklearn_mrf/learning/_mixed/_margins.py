@@ -52,6 +52,8 @@ _SURVEY_WORK = 10**5
 _BURN_IN = 5
 # Once a refit has begun, it aims at this, in standard deviations beyond chance.
 _GOAL = 0.01
+# After so many rounds, it settles for what would not have begun one.
+_EAGER_ROUNDS = 3
 # A round that ends this far off, and this many times as far as the best, is a setback.
 _FAR = 0.1
 _SETBACK = 1.25
@@ -221,16 +223,23 @@ class _Refit:
         # The rows show how fast a step would raise clusters that the draws have missed.
         brake = self._statistics(self._rows, self._row_couplings)
         brake *= np.sqrt(caution / len(brake))
-        if self.scale == 1 and not self._is_overcoupled(survey.coupling):
+        damping = max(_LEAST_DAMPING, excess.shape[1] / len(excess))
+        may_rescale = self.scale < self._ceiling or self._is_overcoupled(
+            survey.coupling
+        )
+        if may_rescale:
+            tilt, _ = best_tilt(excess, survey.log_weights, damping, brake)
+            may_rescale = self.scale + tilt[-1] / self._coupling_spread <= self._ceiling
+        if not may_rescale:
+            # The own terms must not count on a change of scale that is denied them.
             excess[:, -1] = 0
             brake[:, -1] = 0
-        damping = max(_LEAST_DAMPING, excess.shape[1] / len(excess))
-        tilt, _ = best_tilt(excess, survey.log_weights, damping, brake)
+            tilt, _ = best_tilt(excess, survey.log_weights, damping, brake)
         rescaling = tilt[-1] / self._coupling_spread
         cut = max(abs(rescaling) / (_MAX_RESCALING * self.scale), 1)
         moves = tilt[:-1] / self._spreads / cut
         self.own[self.free] += moves.clip(-_MAX_MOVE, _MAX_MOVE)
-        self.scale = min(self.scale + rescaling / cut, self._ceiling)
+        self.scale += float(rescaling / cut)
 
     def _retreat(self) -> None:
         """Move for good towards independent columns, whose shares are right."""
@@ -248,11 +257,11 @@ class _Refit:
         goal = self._tolerance
         least = np.inf
         caution = _CAUTION
-        for _ in range(_MAX_ROUNDS):
+        for n_rounds in range(_MAX_ROUNDS):
             survey = self._survey(weighs_modes=True)
             if survey.excess <= goal and not self._is_overcoupled(survey.coupling):
                 return None
-            goal = _GOAL
+            goal = _GOAL if n_rounds < _EAGER_ROUNDS else self._tolerance
             if survey.excess > max(_SETBACK * least, _FAR):
                 # Modes are trading places, as they do under strong edges.
                 self._retreat()

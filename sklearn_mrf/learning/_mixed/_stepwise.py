@@ -147,5 +147,5 @@ def stepwise(data: MixedData, pairs: Ints, settings: PathSettings) -> Fit[MixedM
             predictor = with_weak_pairs(
                 fit.predictor or fit.model, terms, pairs, graph.weak_variance
             )
-            fit = replace(fit, path=graph.path, predictor=predictor)
+            fit = replace(fit, path=graph.path, predictor=predictor or fit.predictor)
     return settled.annotate(fit) if settled else fit

@@ -69,6 +69,7 @@ PARTS = {
         ordinal.ordinal_edges,
         ordinal.ordinal_intervals,
         ordinal.ordinal_comparisons,
+        mixed_graphs.mixed_imputations,
         pair_intervals.gaussian_pairs,
         pair_intervals.binary_pairs,
         pair_intervals.wide_pairs,

@@ -5,10 +5,14 @@ from itertools import product
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 from scipy.special import expit
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer
 
 from sklearn_mrf import MixedMRF
 
+from .. import data
 from .mixed_truths import made_up, truths
 from .tables import with_gaps
 
@@ -16,6 +20,8 @@ from .tables import with_gaps
 TABLES = {100: 25, 500: 12, 2500: 6, 20_000: 1}
 PAIR_TABLES = {150: 40, 1500: 40}
 N_GROUPS = 40
+#: How often a tenth of each real table is hidden.
+MASKS = {"heart": 8, "autism": 3}
 
 
 def fitted(truth, X, **design):
@@ -131,3 +137,40 @@ def mixed_pairs():
                 for name, kind in (("signed", ~unsigned), ("nominal", unsigned))
             ]
             print(f"{change.__name__}, n={n}:", *cells, sep="  ", flush=True)
+
+
+def by_regressions(X, n_levels):
+    """Return the rows as IterativeImputer fills them, from one-hot columns."""
+    blocks = [
+        np.where(np.isnan(x), np.nan, x == np.arange(k)) if k else x
+        for x, k in zip(np.hsplit(X, len(n_levels)), n_levels, strict=True)
+    ]
+    filled = IterativeImputer(random_state=0).fit_transform(np.hstack(blocks))
+    blocks = np.hsplit(filled, np.maximum(n_levels, 1).cumsum()[:-1])
+    best = [b.argmax(axis=1) if b.shape[1] > 1 else b[:, 0] for b in blocks]
+    return np.column_stack(best)
+
+
+def mixed_imputations():
+    """The error of hidden measurements, and the share of hidden levels got wrong."""
+    for name, n_masks in MASKS.items():
+        if (table := data.read(f"mixed/{name}")) is None:
+            continue
+        levels = data.answers(f"mixed/{name}")["categories"]
+        for column, labels in levels.items():
+            table[column] = pd.Categorical(table[column], labels).codes
+        n_levels = np.array([len(levels.get(column, [])) for column in table])
+        X = table.to_numpy(float)
+        X /= np.where(n_levels, 1, X.std(axis=0))
+        kinds = {j: "nominal" if k else "continuous" for j, k in enumerate(n_levels)}
+        errors = []
+        for seed in range(n_masks):
+            shown = with_gaps(X, 0.1, np.random.default_rng(seed))
+            with warnings.catch_warnings(action="ignore"):
+                ours = MixedMRF(kinds=kinds).fit_transform(shown)
+                both = np.array([ours, by_regressions(shown, n_levels)]) - X
+            measured = both[:, np.isnan(shown) & (n_levels == 0)]
+            wrong = both[:, np.isnan(shown) & (n_levels > 0)] != 0
+            errors.append([np.sqrt((measured**2).mean(axis=1)), wrong.mean(axis=1)])
+        figures = np.mean(errors, axis=0).ravel()
+        print(name, "{:.4f} ({:.4f})  {:.3f} ({:.3f})".format(*figures), flush=True)

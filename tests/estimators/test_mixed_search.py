@@ -170,3 +170,13 @@ def test_intervals_of_a_length_have_their_level(length):
     found = np.sqrt(stats.ncx2.ppf(quantiles, 6, max(length**2, 1e-9)))
     _, _, low, high = length_tests(found, np.ones(400), np.full(400, 6.0), 0.95).T
     assert_allclose(np.mean((low <= length) & (length <= high)), 0.95, atol=0.01)
+
+
+def test_summary_tells_nothing_of_a_pair_behind_skip_logic():
+    table = chain(300)
+    table["asked"] = np.random.default_rng(1).normal(size=300)
+    table.loc[table["site"] != 1, "asked"] = np.nan
+    found = MixedMRF().fit(table).summary(table).set_index(["source", "target"])
+    assert found["estimate"].index[found["estimate"].isna()].tolist() == [
+        ("site", "asked")
+    ]

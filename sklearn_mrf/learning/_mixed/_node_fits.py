@@ -40,7 +40,7 @@ def inverse_of(covariance: Floats, least: float) -> Floats:
 
 def _inverse_among(gram: Floats, free: Bools) -> Floats:
     """Return the inverse of the free terms' block, with zeros for the other terms."""
-    return inverse_of(gram * free * free[:, None], DETERMINED * gram[0, 0])
+    return inverse_of(gram * (free & free[:, None]), DETERMINED * gram[0, 0])
 
 
 def _taken_over(slopes: Floats, inverse: Floats, terms: slice) -> Floats:

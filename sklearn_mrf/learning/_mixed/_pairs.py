@@ -28,7 +28,8 @@ from .._settings import PathSettings
 from ._canonical import Canonical
 from ._data import MixedData
 from ._graph import adjacency
-from ._node_fits import NodeFit, regress
+from ._node_fits import NodeFit, inverse_of, regress
+from ._regressions import MixedRegressions
 from ._stepwise import search_rows
 from ._terms import DETERMINED, Terms
 
@@ -68,6 +69,11 @@ class _Pilot:
         ]
         data = terms.table.observed
         self._units = unit_totals(sparse.eye_array(len(data.rows)), data)
+        self._floors = np.full(graph.shape, _LEAST_OF_MODEL)
+        if data.groups is not None:
+            # A fit absorbs a group that holds most of a rare level, which hides that
+            # group from the sandwich. The design effects pool the pairs.
+            self._floors = MixedRegressions(terms, graph).effects_on(graph)
         self.n_units = max(effective_units(data), _LEAST_UNITS)
 
     def _block(self, node: int, neighbour: int) -> slice:
@@ -89,12 +95,13 @@ class _Pilot:
         block = self._block(node, other)
         left = fit.projected(left * (self._fits[other].weights > 0), block)
         left = whiten((left * fit.loads) @ left.T, DETERMINED * fit.total) @ left
-        if len(left) == 0:
-            return None
         # In these units of the other node, a natural parameter is a size.
         whitener = self._fits[other].whitener
         rates = (left * fit.loads) @ terms.of(other).T @ whitener.T
-        inverse = np.linalg.pinv(rates)
+        # Skip logic can hide some levels of the other node, or all but one.
+        inverse = inverse_of(rates.T @ rates, DETERMINED * fit.total) @ rates.T
+        if not inverse.any():
+            return None
         levers = np.dot(inverse, left)
         residuals = np.dot(fit.whitener, fit.residuals) * (fit.weights > 0)
         share = 1.0
@@ -144,7 +151,7 @@ class _Pilot:
         moves += self._moves(j, second, direction.T, size)
         modelled = np.vdot(direction @ first.covariance, direction)
         modelled += np.vdot(second.covariance @ direction, direction)
-        least = _LEAST_OF_MODEL * modelled / 2 * max(1 - size**2, 0) ** 2
+        least = self._floors[i, j] * modelled / 2 * max(1 - size**2, 0) ** 2
         variance = max(self._sandwich(moves[None]), least)
         if block.size == 1:
             return block.item(), variance, variance
@@ -154,7 +161,7 @@ class _Pilot:
         )
         modelled = len(block) * first.covariance.trace()
         modelled += block.shape[1] * second.covariance.trace()
-        return size, variance, max(spread, _LEAST_OF_MODEL * modelled / 2, variance)
+        return size, variance, max(spread, self._floors[i, j] * modelled / 2, variance)
 
 
 def _estimates(data: MixedData, pairs: Ints, settings: PathSettings) -> Floats:
@@ -176,7 +183,7 @@ def _estimates(data: MixedData, pairs: Ints, settings: PathSettings) -> Floats:
         searched_nodes(pairs, given, len(graph)), pairs, counts
     )
     # As for binary rows, half of the allowance is enough.
-    figures[1:] *= np.sqrt(inflation) / freedom.clip(TINY)
+    figures[1:] *= np.sqrt(inflation) / np.where(freedom > 0, freedom, np.nan)
     figures[:, freedom * shared <= widths[pairs].mean(axis=1)] = np.nan
     return figures
 
@@ -193,9 +200,10 @@ def pair_sizes(data: MixedData, pairs: Ints, settings: PathSettings) -> PairEsti
         found[0] *= canonical.signs[moved].prod(axis=1)
         keys = edge_keys(np.sort(canonical.columns[moved], axis=1), data.n_nodes)
         figures[:, np.searchsorted(edge_keys(pairs, data.n_nodes), keys)] = found
-    sizes, variances, spreads = figures
+    sizes: Floats = figures[0]
+    variances, spreads = figures[1:]
     is_nominal = np.array([kind == "nominal" for kind in data.kinds])
-    unsigned = is_nominal[pairs].any(axis=1)
+    unsigned = is_nominal[pairs[:, 0]] | is_nominal[pairs[:, 1]]
     return PairEstimates(
         np.where(unsigned, np.abs(sizes), sizes),
         np.sqrt(variances),

@@ -23,8 +23,12 @@ Nodes = NDArray[np.int32]
 
 # No edge costs much less, so a pair whose rough worth is below this needs no other.
 _NEGLIGIBLE = 4.0
-# No edge costs half as much, so a Wald statistic beyond this needs no second look.
-_BEYOND_DOUBT = 60.0
+# No edge costs nearly as much, so a Wald statistic beyond this needs no second look.
+_BEYOND_DOUBT = 50.0
+# An edge that was worth this much is not tested again, while its Wald statistic stays
+# within this share of what it was.
+_SAFE_WORTH = 30.0
+_UNMOVED = 0.15
 # Below this chance, a chi-square's tail is taken from its asymptotic form.
 _FAR_TAIL = 1e-200
 
@@ -146,6 +150,8 @@ class MixedRegressions(LinearRegressions):
         self._starts: dict[int, tuple[Ints, Floats, Floats]] = {}
         #: What each column (row) last found each other one worth.
         self.found = np.full(self.counts.shape, -np.inf)
+        #: Each arc's last test: Wald's sum of squares, the score's, and the rank.
+        self._tests: dict[tuple[int, int], tuple[float, float, int]] = {}
         self._predictors: dict[int, Predictor] = {}
 
     def regress(self, node: int, neighbours: Ints) -> NodeFit:
@@ -204,6 +210,18 @@ class MixedRegressions(LinearRegressions):
             trust *= self._gap_factor(moves, fit.weights, self._guide[node, candidate])
         return _Evidence(statistic / fit.total, len(whitener), trust)
 
+    def _loss(
+        self, fit: NodeFit, block: slice, node: int, other: int, wald: float
+    ) -> tuple[float, int]:
+        """Return a neighbour's believed sum of squares, and its rank."""
+        if (node, other) in self._tests and self.found[node, other] > _SAFE_WORTH:
+            before, square, rank = self._tests[node, other]
+            if abs(wald - before) < _UNMOVED * before:
+                return square * wald / before, rank
+        square, rank, trust = self._evidence(fit.without(block), node, other)
+        self._tests[node, other] = wald, square * trust, rank
+        return square * trust, rank
+
     def worths(self, node: int, candidates: Nodes, linked: Bools) -> Floats:
         terms = self.terms
         neighbours = candidates[linked].astype(np.int64)
@@ -227,17 +245,13 @@ class MixedRegressions(LinearRegressions):
         # These stand only where they are far above any price, despite any gaps.
         walds *= diluted[linked] * diluted[linked].min(initial=1) / fit.total
         squares[linked] = walds if fit.is_logistic else walds / (1 + walds)
-        is_plain = (
-            self._scaled(node, candidates, linked, squares, ranks) > _BEYOND_DOUBT
-        )
+        rough = self._scaled(node, candidates, linked, squares, ranks)
         for k, first, width in zip(np.flatnonzero(linked), firsts, widths, strict=True):
             block = slice(first, first + width)
             other = candidates[k]
-            if not (is_plain[k] and fit.is_regular(block, terms.reaches[other])):
-                square, ranks[k], trust = self._evidence(
-                    fit.without(block), node, other
-                )
-                squares[k] = square * trust
+            is_large = rough[k] > _BEYOND_DOUBT
+            if not (is_large and fit.is_regular(block, terms.reaches[other])):
+                squares[k], ranks[k] = self._loss(fit, block, node, other, squares[k])
         deviances = squares if fit.is_logistic else _deviances(squares, 1)
         worths = self._scaled(node, candidates, linked, deviances, ranks)
         self.found[node, candidates] = worths

@@ -66,8 +66,7 @@ POWER_CASES = {
     "300 and 300, shifted": Case(shifted=True),
     "300 pairs, shifted": Case(paired=True, shifted=True),
 }
-#: Binary fits take four times as long.
-N_TABLES = {"GaussianMRF": 300, "IsingStructure": 100}
+N_TABLES = {"GaussianMRF": 300, "IsingStructure": 500}
 
 
 def gaussian_rows(noise, graph, shifted):
@@ -179,7 +178,7 @@ def comparison_nulls(n_tables=None, n_permutations=19, cases=CASES, families=FAM
             )
 
 
-def comparison_designs(n_tables=200):
+def comparison_designs(n_tables=800):
     """The same for Gaussian groups with close means, gaps, weights or clusters."""
     families = {"GaussianMRF": FAMILIES["GaussianMRF"]}
     comparison_nulls(n_tables, cases=DESIGNS, families=families)

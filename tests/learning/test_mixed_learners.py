@@ -15,6 +15,8 @@ from sklearn_mrf import (
     MixedMRF,
     inference,
 )
+from sklearn_mrf.learning import PathSettings
+from sklearn_mrf.learning._mixed import MIXED_LEARNERS
 
 from ..helpers import read_csv, read_json
 
@@ -194,10 +196,13 @@ def test_rare_correlated_levels_do_not_collapse(max_memory):
 
     # The fit to the conditionals alone has a false mode near the ceiling.
     shares = (X == 0).mean(axis=0)
-    assert (shares_at_floor(field.predictor_) < shares - 0.1).all()
+    data, pairs = field._table_of(X.astype(float)), field.model_.edges
+    plain = MIXED_LEARNERS["pl"].fit(data, pairs, PathSettings(l2=1, calibrate=False))
+    assert (shares_at_floor(plain.model) < shares - 0.1).all()
     np.testing.assert_allclose(shares_at_floor(field.model_), shares, atol=0.01)
-    sizes = [model._network().weights for model in (field.model_, field.predictor_)]
+    sizes = [model._network().weights for model in (field.model_, plain.model)]
     np.testing.assert_allclose(*sizes)
+    assert field.predictor_ is field.model_
 
 
 def test_measurements_keep_their_variances_where_conditionals_have_no_joint():

@@ -30,25 +30,19 @@ def finished(
         tolerance = _MISLEADING + _CHANCE / np.sqrt(space.data.total)
     x = with_variances(space, best.x, tolerance)
     spreads = problem.conditionals.spreads(space.potentials(x))
-    model = space.model(space.potentials(x, prior_mass=True), spreads)
-    predictor = None
     matched = Matched(x)
     if calibrate:
         as_asked = penalty is not None
         matched = with_shares(space, x, tolerance, problem.settings, as_asked=as_asked)
-    if matched.x is not x:
-        predictor = model
-        # The edges keep the sizes that the conditionals gave them.
-        is_discrete = np.repeat(space.data.n_levels > 0, space.data.widths**2)
-        spreads = np.where(is_discrete, spreads / matched.scale, spreads)
-        model = space.model(space.potentials(matched.x, prior_mass=True), spreads)
+    # The edges keep the sizes that the conditionals gave them.
+    is_discrete = np.repeat(space.data.n_levels > 0, space.data.widths**2)
+    spreads = np.where(is_discrete, spreads / matched.scale, spreads)
     return Fit(
-        model,
+        space.model(space.potentials(matched.x, prior_mass=True), spreads),
         best.n_iter,
         best.problem or matched.problem,
         joint_flaw=matched.flaw,
         loss=best.value + _log_units(problem),
-        predictor=predictor,
         is_joint=problem.is_joint,
         weight_scale=matched.scale,
     )

@@ -144,8 +144,6 @@ def stepwise(data: MixedData, pairs: Ints, settings: PathSettings) -> Fit[MixedM
         # A resample needs nothing but its network.
         if settings.keeps_path:
             terms = Terms(Completed.of(data))
-            predictor = with_weak_pairs(
-                fit.predictor or fit.model, terms, pairs, graph.weak_variance
-            )
-            fit = replace(fit, path=graph.path, predictor=predictor or fit.predictor)
+            predictor = with_weak_pairs(fit.model, terms, pairs, graph.weak_variance)
+            fit = replace(fit, path=graph.path, predictor=predictor)
     return settled.annotate(fit) if settled else fit

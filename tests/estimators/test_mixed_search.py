@@ -79,6 +79,23 @@ def test_one_coincidence_makes_no_edge():
     assert not MixedMRF().fit(table).adjacency_[5:].any()
 
 
+def test_two_coincidences_make_no_edge():
+    table = chain(100)
+    rng = np.random.default_rng(1)
+    for name in "cd":
+        table[name] = np.append([30, 40], rng.normal(size=98))
+    assert not MixedMRF().fit(table).adjacency_[5:].any()
+
+
+@pytest.mark.parametrize("n", [60, 500])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_strong_link_between_skewed_amounts_is_found(n, seed):
+    table = chain(n)
+    income, rest = np.random.default_rng(seed + 1).lognormal(0, 1.5, (2, n))
+    table = table.assign(income=income, spending=income + 0.1 * rest)
+    assert MixedMRF().fit(table).weights_[5, 6] > 0.8
+
+
 def test_a_separated_pair_is_found():
     table = chain(200)
     table["band"] = pd.Categorical(np.digitize(table["x"], [0, 1]))

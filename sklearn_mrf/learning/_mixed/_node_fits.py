@@ -28,6 +28,10 @@ _MAX_STEPS = 60
 _MAX_HALVINGS = 30
 # Tails count as heavy past so many standard errors of a normal column's kurtosis.
 _HEAVY_Z = 2
+# A statistic this large pays for any edge, even if the pair's other node adds nothing.
+_AMPLE_SCORE = 100.0
+# Standardised values that agree to so many decimals share a rank.
+_RANK_DECIMALS = 9
 # Below this relative excess, the Poisson correction is 1 to within rounding.
 _LEAST_EXCESS = 1e-4
 
@@ -46,6 +50,14 @@ def _inverse_among(gram: Floats, free: Bools) -> Floats:
 def _taken_over(slopes: Floats, inverse: Floats, terms: slice) -> Floats:
     """Return the fall in all the slopes, to first order, if some terms' go to zero."""
     return slopes @ inverse_of(inverse[terms, terms], TINY) @ inverse[terms]
+
+
+def _standard_ranks(values: Floats, weights: Floats) -> Floats:
+    """Return centred mid-ranks, whose weighted squares sum to 1."""
+    places = np.unique(values.round(_RANK_DECIMALS), return_inverse=True)[1]
+    counts = np.bincount(places, weights)
+    ranks = (counts.cumsum() - (counts + counts.sum()) / 2)[places]
+    return ranks / math.sqrt(max(ranks**2 @ weights, TINY))
 
 
 class Predictor(NamedTuple):
@@ -135,11 +147,12 @@ class NodeFit(ABC):
         """Return what predicts the node in some rows, without keeping the others."""
 
     @abstractmethod
-    def trust(self, shifts: Floats, score: float) -> float:
+    def trust(self, shifts: Floats, score: float, features: Floats) -> float:
         """Return the factor that gives a score statistic the tail of a chi-square.
 
         ``shifts`` is the change in each row's natural parameters that the candidate
-        would bring, and ``score`` the statistic that goes with it.
+        would bring, and ``score`` the statistic that goes with it. ``features`` are the
+        candidate's, projected and whitened.
         """
 
 
@@ -196,11 +209,43 @@ class LinearFit(NodeFit):
     def _is_heavy(self) -> bool:
         return self._are_heavy(self._squares)
 
-    def trust(self, shifts: Floats, score: float) -> float:
+    def trust(self, shifts: Floats, score: float, features: Floats) -> float:
         if not self._is_heavy:
             return 1.0
         # A sandwich. It keeps one row that is far out in two columns from linking them.
-        return min(score / max(shifts[0] ** 2 * self._squares @ self.weights, TINY), 1)
+        spread = shifts[0] ** 2 * self._squares @ self.weights
+        trust = score / max(spread, TINY)
+        if trust < 1 and trust * score < _AMPLE_SCORE:
+            # A strong link is itself most of those residuals, which caps the statistic
+            # at n over their kurtosis. It stands as far as two other tests bear it out.
+            jackknifed = score / max(self._jackknifed(shifts[0], features), TINY)
+            if jackknifed > trust:
+                ranked = self._rank_score(shifts[0]) / max(score, TINY)
+                trust = max(trust, min(jackknifed, ranked))
+        return min(trust, 1)
+
+    def _jackknifed(self, shifts: Floats, features: Floats) -> float:
+        """Return a sandwich's filling from the errors of a fit with the candidate.
+
+        Each row is predicted from the others, so none can vouch for itself.
+        """
+        residuals = self.residuals[0]
+        leverages = np.einsum("ar,ar->r", self.inverse @ self.design, self.design)
+        slack = 1 - leverages - np.square(features).sum(axis=0)
+        # A row that has a term to itself, as a level's only case, cannot be predicted.
+        errors = np.divide(
+            residuals - shifts * self.covariance[0, 0],
+            slack,
+            out=residuals.copy(),
+            where=slack > DETERMINED,
+        )
+        return float((shifts * errors) ** 2 @ self.weights)
+
+    def _rank_score(self, shifts: Floats) -> float:
+        """Return Spearman's statistic, to which two or three far rows add little."""
+        own = _standard_ranks(self.residuals[0], self.weights)
+        other = _standard_ranks(shifts, self.weights)
+        return self.total * max(float((own * other) @ self.weights), 0) ** 2
 
 
 class LogisticFit(NodeFit):
@@ -355,7 +400,7 @@ class LogisticFit(NodeFit):
         levels = self.own, self._response.features
         return Predictor(design, self.slopes, self.inverse, levels)
 
-    def trust(self, shifts: Floats, score: float) -> float:
+    def trust(self, shifts: Floats, score: float, features: Floats) -> float:
         by_level = np.dot(self._response.features.T, shifts)
         variance, skew = cumulants(by_level, self._chances, self.weights)
         # The statistic along this one direction is exact, and never above that of the

@@ -204,7 +204,7 @@ class MixedRegressions(LinearRegressions):
         scores = fit.scores @ features.T @ whitener.T
         statistic = np.vdot(scores, scores)
         shifts = np.dot(fit.whitener.T @ scores @ whitener, features)
-        trust = fit.trust(shifts, statistic)
+        trust = fit.trust(shifts, statistic, whitener @ features)
         if self._has_gaps:
             moves = np.einsum("ar,ar->r", shifts, fit.residuals)
             trust *= self._gap_factor(moves, fit.weights, self._guide[node, candidate])

@@ -14,10 +14,10 @@ from ._labels import as_text, read_label, typed
 
 FORMAT = "sklearn-mrf model"
 #: The newest format version that this release reads.
-VERSION = 3
+VERSION = 2
 _HEADER = "header.npy"
-# Version 1 holds an offset for these types alone. Version 2 adds the Gaussian model's.
-# Version 3 adds the mixed model, and labels that keep their types.
+# Version 1 holds an offset for these types alone. Version 2 adds the Gaussian model's,
+# the mixed model, and labels that keep their types.
 _TYPES_WITH_OFFSET = ("BinaryModel", "BipartiteModel")
 
 
@@ -47,14 +47,16 @@ def save(model: Model, path: PathLike) -> None:
 def _header(model: Model) -> dict[str, Any]:
     """Return what a file says about a model, besides its arrays."""
     kind = type(model).__name__
+    categories = model._distinct_categories()
     # The lowest version that holds the model, so that earlier releases can open it.
-    needs_version_2 = model.offset != 0 and kind not in _TYPES_WITH_OFFSET
+    has_new_offset = model.offset != 0 and kind not in _TYPES_WITH_OFFSET
+    needs_version_2 = has_new_offset or categories is not None
     version = 2 if needs_version_2 else 1
     header = {"format": FORMAT, "version": version, "type": kind, "names": model.names}
     if needs_version_2 or kind in _TYPES_WITH_OFFSET:
         header["offset"] = model.offset
-    if (categories := model._distinct_categories()) is not None:
-        header |= {"version": 3, "offset": model.offset, "categories": categories}
+    if categories is not None:
+        header["categories"] = categories
     return header
 
 

@@ -102,6 +102,10 @@ class Tokens:
         """The number of words not yet read."""
         return len(self._words) - self._n_read
 
+    def lines(self) -> list[list[str]]:
+        """Return the words of each line that has any."""
+        return [words for line in self._text.split("\n") if (words := line.split())]
+
     def error(self, problem: str) -> ValueError:
         """Return an error that names the line of the last word read."""
         line_ends = np.cumsum([len(line.split()) for line in self._text.split("\n")])

@@ -193,6 +193,17 @@ def _table_text(logs: list[float]) -> str:
     return f"\n{len(logs)}\n{' '.join(map(spell_potential, logs))}"
 
 
+def _n_cases(lines: list[list[str]]) -> int:
+    """Return the number of cases, if a line with it is followed by one for each.
+
+    As a mere stream of words, several cases can pass for one, with other values.
+    """
+    cases = lines[1:]
+    is_counted = lines[:1] == [[str(len(cases))]]
+    are_cases = all(words[0] == f"{(len(words) - 1) / 2:g}" for words in cases)
+    return len(cases) if is_counted and are_cases else 1
+
+
 def read_uai_evidence(path: PathLike) -> dict[int, int]:
     """Read a UAI evidence file of one case.
 
@@ -200,7 +211,7 @@ def read_uai_evidence(path: PathLike) -> dict[int, int]:
     ----------
     path : path
         A count, then pairs of variable and value. An older file starts with a 1, its
-        number of cases.
+        number of cases. A file of several cases is refused.
 
     Returns
     -------
@@ -208,6 +219,10 @@ def read_uai_evidence(path: PathLike) -> dict[int, int]:
         ``{node: value}``, for the functions of :mod:`sklearn_mrf.inference`.
     """
     tokens = Tokens(path)
+    if (n_cases := _n_cases(tokens.lines())) > 1:
+        raise ValueError(
+            f"{path} holds {n_cases} cases, one a line. Put each in a file of its own."
+        )
     evidence: dict[int, int] = {}
     # A count and its pairs are an odd number of words; the older form has one more.
     if tokens.left % 2 == 0 and tokens.integer("the number of observations") != 1:

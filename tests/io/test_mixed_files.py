@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from sklearn_mrf import BinaryModel, MixedModel, io
 
 INF = np.inf
-FIXTURE = Path(__file__).parent / "fixtures" / "mixed-v3.npz"
+FIXTURE = Path(__file__).parent / "fixtures" / "mixed-v2.npz"
 SURVEY = MixedModel(
     [3, 2, 0, 2],
     [0, 1, -INF, 0, 2, 0.5, 0, 0],
@@ -56,11 +56,11 @@ def states_of(model):
     return np.array(list(itertools.product(*map(range, model.n_levels))))
 
 
-def test_a_version_3_file_opens_and_is_what_save_writes(tmp_path):
+def test_a_version_2_file_opens_and_is_what_save_writes(tmp_path):
     assert_same(io.load(FIXTURE), SURVEY)
     io.save(SURVEY, tmp_path / "m.npz")
     with np.load(tmp_path / "m.npz") as new, np.load(FIXTURE) as old:
-        assert json.loads(old["header"].tobytes())["version"] == 3
+        assert json.loads(old["header"].tobytes())["version"] == 2
         assert new.files == old.files
         assert all(np.array_equal(new[name], old[name]) for name in old.files)
 

@@ -111,8 +111,8 @@ def rewritten(tmp_path, header=(), **arrays):
 
 
 def test_a_newer_version_is_refused_by_number(tmp_path):
-    with pytest.raises(ValueError, match=r"version 4.*up to version 3"):
-        io.load(rewritten(tmp_path, {"version": 4}))
+    with pytest.raises(ValueError, match=r"version 3.*up to version 2"):
+        io.load(rewritten(tmp_path, {"version": 3}))
 
 
 def test_a_pickle_is_never_run(tmp_path):

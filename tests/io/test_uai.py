@@ -87,13 +87,15 @@ def test_round_trip(scale, tmp_path):
 
 
 def test_evidence(read, tmp_path):
-    for text in ("2 4 1 0 0", "1\r\n2 4 1 0 0\r\n"):
+    for text in ("2 4 1 0 0", "1\r\n2 4 1 0 0\r\n", "2\n4 1\n0 0"):
         assert read(text, io.read_uai_evidence) == {4: 1, 0: 0}
     assert read("0", io.read_uai_evidence) == read("1\n0", io.read_uai_evidence) == {}
     for text, message in [
         ("2 4 1 0", "truncated"),
         ("2 1 0 1 1", "both"),
         ("", "truncated"),
+        ("2\n1 0 1\n1 0 0", "holds 2 cases"),
+        ("2\n1 3 1\n0\n", "holds 2 cases"),
     ]:
         with pytest.raises(ValueError, match=message):
             read(text, io.read_uai_evidence)

@@ -30,6 +30,7 @@ from ._mixed_levels import (
 )
 from ._mixed_parameters import level_orders, parameter_terms, parameters
 from ._mixed_sizes import centred, edge_sizes
+from ._mixed_tables import Tables
 from ._variables import check_names, evidence_vector
 
 # The number of terms that one step of `log_potential` holds at once.
@@ -199,6 +200,9 @@ class MixedModel(Model):
     ) -> Self:
         """Build a model from tables of log potentials.
 
+        A Series or a DataFrame is matched with the levels by its labels, and so is a
+        node's ``{level: log potential}``. Those labels are the default ``categories``.
+
         Parameters
         ----------
         unary : list of arrays, or dict
@@ -223,30 +227,23 @@ class MixedModel(Model):
         if isinstance(unary, Mapping):
             names = tuple(unary) if names is None else names
             unary = per_node(unary, [[]] * len(names), names, "unary")
-        terms = [as_floats(node_terms) for node_terms in unary]
-        p = len(terms)
+        unary = list(unary)
+        p = len(unary)
         names = check_names(names, p)
         precisions = {} if precisions is None else precisions
         given = per_node(precisions, [0] * p, names, "precisions")
         diagonal = layout.flat_floats(given, "precisions", p)
-        n_levels = [0 if d else t.size for t, d in zip(terms, diagonal, strict=True)]
-        for node, node_terms in enumerate(terms):
-            if not _has_shape(node_terms, [n_levels[node]]) or not node_terms.size:
-                raise ValueError(
-                    f"Node {label(node, names)} needs a vector with a log potential for"
-                    " each level, or one number and a precision if it is continuous;"
-                    f" got shape {node_terms.shape}."
-                )
-        edges, tables, starts = _flat_tables(pairwise, n_levels, names)
+        read = Tables(unary, diagonal, categories, names)
+        edges, tables, starts = read.of_edges(pairwise)
         return cls(
-            n_levels,
-            np.concatenate([[], *terms], axis=None),
+            read.n_levels,
+            read.own,
             edges,
             tables,
             table_starts=starts,
             precisions=diagonal,
             kinds=kinds,
-            categories=categories,
+            categories=read.categories,
             names=names,
             offset=offset,
         )
@@ -611,46 +608,6 @@ def _holds_labels(values: Any) -> bool:
     if array.dtype.kind != "O":
         return array.dtype.kind not in "biuf"
     return not all(isinstance(one, Real) or is_missing(one) for one in array.flat)
-
-
-def _has_shape(table: Floats, n_levels: list[int]) -> bool:
-    """Return whether a table has these nodes' axes; continuous ones may be absent."""
-    full = tuple(max(count, 1) for count in n_levels)
-    return table.shape in (full, tuple(count for count in n_levels if count))
-
-
-def _flat_tables(
-    pairwise: Any, n_levels: list[int], names: Names
-) -> tuple[list[list[int]], Floats, list[int]]:
-    """Return the edges of a dict of tables, the tables in a row, and their starts."""
-    if not isinstance(pairwise, Mapping):
-        raise TypeError(
-            f"pairwise must be a dict {{(i, j): table}}, got {type(pairwise).__name__}."
-        )
-    keys = NodeKeys(names)
-    edges = []
-    starts = []
-    n_cells = 0
-    # Pairs that are given the same object share one table.
-    stored: dict[int, tuple[Any, Floats, int]] = {}
-    for key, given in pairwise.items():
-        if not isinstance(key, tuple) or len(key) != 2:
-            raise ValueError(f"A key of pairwise must be a pair of nodes, got {key!r}.")
-        pair = [keys.position(node, len(n_levels), "pairwise") for node in key]
-        if id(given) not in stored:
-            stored[id(given)] = given, as_floats(given), n_cells
-            n_cells += stored[id(given)][1].size
-        _, table, start = stored[id(given)]
-        levels = [n_levels[node] for node in pair]
-        if not _has_shape(table, levels):
-            raise ValueError(
-                f"The table of {list_pairs([pair], names)} must have shape"
-                f" {tuple(max(count, 1) for count in levels)}, got {table.shape}."
-            )
-        edges.append(pair)
-        starts.append(start)
-    tables = [table for _, table, _ in stored.values()]
-    return edges, np.concatenate([[], *tables], axis=None), starts
 
 
 def _read_covariances(covariances: Any, widths: Ints) -> Floats | None:

@@ -261,3 +261,34 @@ def test_sizes_do_not_depend_on_the_order_of_levels_or_on_units():
         precisions={1: 2e6, 3: 1.5},
     )
     assert_allclose(network.edge_table(after).weight, network.edge_table(before).weight)
+
+
+def test_labelled_tables_are_matched_by_label():
+    shared = pd.DataFrame([[1, 2], [3, 4]], index=["y", "x"], columns=["x", "y"])
+    model = MixedModel.from_tables(
+        {"a": {"y": 5, "x": 0}, "b": [0, 0], "c": pd.Series({"y": 7, "x": 0}), "t": 0},
+        {
+            ("a", "b"): shared,
+            ("a", "c"): shared,
+            ("t", "b"): pd.Series({"y": 10, "x": 20}),
+        },
+        precisions={"t": 2},
+        categories={"a": ["x", "y"]},
+    )
+    assert model.categories == (("x", "y"), ("x", "y"), ("y", "x"), None)
+    for a, b, c in itertools.product("xy", repeat=3):
+        own = 5 * (a == "y") + 7 * (c == "y") - 1
+        edges = shared.loc[a, b] + shared.loc[a, c] + (10 if b == "y" else 20)
+        assert_allclose(model.log_potential([[a, b, c, 1.0]]), own + edges)
+
+
+def test_tables_labelled_by_numbers_or_not_at_all():
+    def own(terms, levels=None):
+        return MixedModel.from_tables([terms], {}, categories=[levels]).own.tolist()
+
+    assert own({1: 5, 0: 3}) == own(pd.Series([3, 5]), ["x", "y"]) == [3, 5]
+    assert own({0: 5, 1: 3}, [1, 0]) == own({True: 3, False: 5}) == [3, 5]
+    with pytest.raises(ValueError, match="levels 'x', 'y', but a table labels them"):
+        own({"x": 0, "z": 1}, ["x", "y"])
+    with pytest.raises(TypeError, match="is a dict"):
+        MixedModel.from_tables([[0], [0]], {(0, 1): {0: {0: 1}}})

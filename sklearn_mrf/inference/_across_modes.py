@@ -22,6 +22,7 @@ from ._chains import (
     chain_groups,
     estimate_marginals,
     last_states,
+    thinned_states,
     warn_if_unmixed,
 )
 from ._engine import M
@@ -44,6 +45,8 @@ _MOST_CELLS = 2**23
 _LEAST_EFFECTIVE_SHARE = 0.1
 # Weighted counts cost more than a sweep, so they are taken only this many times.
 _N_SNAPSHOTS = 100
+# Past this many rows times the cost of a sweep, one chain a row takes several seconds.
+_LONG_JOB = 2e7
 _UNRESOLVED = (
     "The model has separated modes whose masses could not be resolved, so the chains"
     " have not mixed, and these {answers} are rough. Raise n_sweeps, or use a model"
@@ -165,15 +168,28 @@ def marginals_across_modes(
 
 
 def sample_across_modes(
-    family: Family[M], model: M, n_samples: int, settings: Settings
+    family: Family[M],
+    model: M,
+    n_samples: int,
+    settings: Settings,
+    *,
+    may_thin: bool = False,
 ) -> np.ndarray:
-    """Return the last state of one chain a row, begun in a mode drawn by its mass."""
+    """Return the last state of one chain a row, begun in a mode drawn by its mass.
+
+    With ``may_thin``, a long job takes several rows from each chain, if they mix fast.
+    """
     seed = draw_seed(settings.random_state)
     rng = np.random.default_rng([seed, 1])
     landscape = family(model)
     plain = None
     if n_samples == 0 or landscape.has_one_mode(rng, settings.n_jobs):
         seeded = replace(settings, random_state=seed)
+        is_long = n_samples * landscape.sweep_cost > _LONG_JOB
+        if may_thin and is_long and settings.n_sweeps is None:
+            thinned = thinned_states(landscape.chains, n_samples, seeded)
+            if thinned is not None:
+                return thinned
         plain, mixed = last_states(
             lambda _, *args: landscape.chains(*args), model, n_samples, seeded
         )

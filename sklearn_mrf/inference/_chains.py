@@ -34,6 +34,11 @@ _N_LOOKS = 8
 _LEAST_VARIANCE = 0.05
 # Of its variance, the share between chains at which the last state recalls the first.
 _STUCK_SHARE = 0.9
+# Chains are thinned if they forget their states in one of these numbers of sweeps.
+_LAGS = (16, 64)
+# That test can miss a correlation of 0.4, which is under 0.03 after so many lags.
+_LAGS_APART = 4
+_LEAST_ROWS_A_CHAIN = 4
 _REMEDY = (
     "Raise n_sweeps. If the couplings are strong, use method='auto' or 'exact'. A"
     " binary model also has 'wolff' and, for samples, 'cftp'."
@@ -177,6 +182,27 @@ def last_states(
         samples = samples.astype(states.dtype, copy=False)
         samples[group] = states
     return samples, mixed
+
+
+def thinned_states(
+    start: Callable[[int, int, int | None], Chains], n_samples: int, settings: Settings
+) -> np.ndarray | None:
+    """Return states far apart in a few long chains, or None if that would save little.
+
+    Each row has at least a full chain behind it, so thinning adds no bias.
+    """
+    if n_samples < _LEAST_ROWS_A_CHAIN * _TESTED_CHAINS:
+        return None
+    chains = start(_TESTED_CHAINS, draw_seed(settings.random_state), settings.n_jobs)
+    chains.burn_in(N_SWEEPS)
+    lag = next((lag for lag in _LAGS if _mixes(chains, lag)), None)
+    if lag is None:
+        return None
+    rounds = [chains.states]
+    for _ in range((n_samples - 1) // _TESTED_CHAINS):
+        chains.run(_LAGS_APART * lag)
+        rounds.append(chains.states)
+    return np.vstack(rounds)[:n_samples]
 
 
 def _mixes(chains: Chains, n_sweeps: int) -> bool:

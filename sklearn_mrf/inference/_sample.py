@@ -36,7 +36,8 @@ def sample(
         ``"exact"`` (junction tree) and ``"cftp"`` (coupling from the past) give
         perfect samples. ``"gibbs"`` and ``"wolff"`` run one chain a row. ``"auto"``
         is exact within ``max_memory``, else ``"cftp"`` if a trial coalesces
-        quickly, else ``"gibbs"``. A mixed model takes ``"exact"`` and ``"gibbs"``.
+        quickly, else ``"gibbs"``. A mixed model takes ``"exact"`` and ``"gibbs"``; for
+        a long job, its ``"auto"`` takes rows far apart in chains that mix fast.
     dtype : dtype, default=float
         The result's type. ``X.T @ X`` overflows silently on small integers.
     max_memory : float, default=2**30

@@ -156,7 +156,8 @@ class _Weighing:
         if not joined.alive.any():
             raise RuntimeError(
                 "No annealing run ended in an allowed state, so the states of this"
-                " model cannot be weighed. Use method='exact', with more max_memory."
+                " model cannot be weighed. Raise n_sweeps, or use method='exact' with"
+                " more max_memory."
             )
         return _Pass(listed, wide, joined, tracks, sizes)
 

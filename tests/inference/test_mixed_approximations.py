@@ -1,6 +1,6 @@
 """Chains, annealing, belief propagation and graph cuts on discrete models."""
 
-from itertools import combinations, product
+from itertools import combinations, pairwise, product
 
 import numpy as np
 import pytest
@@ -9,6 +9,7 @@ from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_mrf import MixedModel, datasets, inference, io
+from sklearn_mrf.inference import _across_modes
 
 from ..helpers import assert_ctrl_c_ends, data_path
 from . import level_cases as cases
@@ -247,3 +248,23 @@ def test_a_single_cut_refuses_more_levels():
     model = datasets.segmentation_model(np.zeros((2, 2, 3)), 1)
     with pytest.raises(ValueError, match="method='expansion'"):
         inference.map_state(model, method="graph-cut")
+
+
+def test_annealing_says_when_no_run_ends_in_an_allowed_state():
+    links = dict.fromkeys(pairwise(range(500)), SAME)
+    model = MixedModel.from_tables(np.zeros((500, 3)), links)
+    with pytest.raises(RuntimeError, match=r"No annealing run.*Raise n_sweeps"):
+        inference.log_partition(model, n_sweeps=1, n_chains=16, **PAST_THE_TREE)
+
+
+@pytest.mark.parametrize("coupling", [1.0, 4.5])
+def test_a_long_job_gives_independent_rows(coupling, monkeypatch):
+    monkeypatch.setattr(_across_modes, "_LONG_JOB", 0)
+    links = dict.fromkeys(pairwise(range(4)), coupling * np.eye(3))
+    model = MixedModel.from_tables([[0.2, 0, 0]] * 4, links)
+    rows = inference.sample(model, 3000, **PAST_THE_TREE)
+    assert rows.shape == (3000, 4)
+    shares = (rows[:, :, None] == np.arange(3)).mean(axis=0)
+    assert_allclose(shares.ravel(), chances_of(Enumerated(model)), atol=0.035)
+    # Rows so far apart would come from one chain.
+    assert abs(np.corrcoef(rows[256:, 0], rows[:-256, 0])[0, 1]) < 0.07

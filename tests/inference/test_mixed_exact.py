@@ -162,14 +162,19 @@ def test_a_continuous_model_gets_the_gaussian_engines_answers(side):
         assert_allclose(*(question(m, evidence).value for m in (model, gaussian)))
 
 
-def test_the_published_answers_of_a_competition_model():
-    # CSP_11 takes three times as long, and is checked in the benchmarks.
-    path = helpers.data_path("uai/ObjectDetection_11.uai")
+@pytest.mark.parametrize(
+    ("name", "log10_z"),
+    [("ObjectDetection_11", -74.8804), ("CSP_11", 13.563)],
+)
+def test_the_published_answers_of_a_competition_model(name, log10_z):
+    path = helpers.data_path(f"uai/{name}.uai")
     model = io.read_uai(path)
     expected = _mixed.expected_statistics(model)
-    assert expected.log_z / np.log(10) == pytest.approx(-74.8804, abs=5e-5)
+    assert expected.log_z / np.log(10) == pytest.approx(log10_z, abs=5e-5)
     published = np.array(path.with_suffix(".uai.MAR").read_text().split()[2:], float)
-    assert_allclose(expected.own, published.reshape(60, 12)[:, 1:].ravel(), atol=1e-6)
+    # Each node's chances follow its number of levels.
+    counts = model.own_starts[:-1] + np.arange(model.n_nodes)
+    assert_allclose(expected.own, np.delete(published, counts), atol=1e-6)
 
 
 def test_a_chain_of_implications():

@@ -24,7 +24,9 @@ from ._links import Links
 ais_log_partition = partial(_ais.ais_log_partition, LevelLandscape)
 ais_entropy = partial(_ais.ais_entropy, LevelLandscape)
 marginals_across_modes = partial(_across_modes.marginals_across_modes, LevelLandscape)
-sample_across_modes = partial(_across_modes.sample_across_modes, LevelLandscape)
+sample_across_modes = partial(
+    _across_modes.sample_across_modes, LevelLandscape, may_thin=True
+)
 gibbs_trace = partial(chain_trace, LevelChains.allowed)
 
 

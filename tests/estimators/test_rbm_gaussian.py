@@ -266,3 +266,21 @@ def test_refusals(two, options, message):
     with pytest.raises(ValueError, match=message):
         machine().set_params(**options).fit(two[1])
     assert not hasattr(two[0], "predict_proba")
+
+
+def test_a_long_tail_is_not_cut_into_clusters_too_narrow_for_new_rows():
+    quantiles = stats.lognorm(1).ppf((np.arange(5000) + 0.5) / 5000)[:, None]
+    gains = []
+    for seed in range(4):
+        X = np.random.default_rng(seed).lognormal(size=(100, 1))
+        normal = stats.norm(X.mean(), X.std()).logpdf(quantiles).mean()
+        gains.append(machine(4).fit(X).score(quantiles) - normal)
+    assert np.mean(gains) > 0
+
+
+def test_spare_units_follow_a_strong_correlation_past_the_rows():
+    covariance = [[1, 0.99], [0.99, 1]]
+    X = np.random.default_rng(0).multivariate_normal([0, 0], covariance, 200)
+    far = np.outer(np.linspace(-5, 5, 41), [1, 1])
+    normal = stats.multivariate_normal(X.mean(axis=0), np.cov(X.T, ddof=0))
+    assert_allclose(machine().fit(X).score_samples(far), normal.logpdf(far), atol=0.5)

@@ -141,6 +141,10 @@ class Growth:
         noise, floors = affordable_noise(
             rest.T @ rest, sample, self.rules.floors, self._price, room
         )
+        # What the factors give a column reaches into its tails as well.
+        of_factors = (noise.loadings**2).sum(axis=1)
+        floors = np.maximum(floors, self._data.tail_floors - of_factors)
+        noise = replace(noise, variances=np.maximum(noise.variances, floors))
         chances = means.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
         centre = sample.mean + (chances - means) @ shifts
         sketch = Sketch(centre, shifts, np.zeros(n_units), chances, noise)

@@ -22,6 +22,10 @@ _FINE = 6.0
 # mean. For the sake of new outliers, rungs that double then go about so much further.
 _REACH = 2.75
 _TAIL = 4.0
+# Between rungs that double, a row can lose as many nats as its factor has variance. So
+# from this variance, spare units take the even rungs up to so many deviations further.
+_STRONG_VARIANCE = 20.0
+_MARGINS = np.linspace(3, 0.25, 12)
 
 # A column's noise keeps at least this share of what the factors and it have together.
 # The share grows by the second number until the ladders fit into the hidden layer.
@@ -50,6 +54,17 @@ class _Spans(NamedTuple):
     def rungs(self, ripple: float) -> Floats:
         """Return the even rungs that each ladder needs."""
         return self.lengths * np.sqrt((1 - 1 / self.variances) / ripple)
+
+    def widened(self, n_units: int) -> Self:
+        """Return the spans with the widest margins for which so many rungs suffice."""
+        deviations = np.sqrt(self.variances) * (self.variances > _STRONG_VARIANCE)
+        for margins in np.outer(_MARGINS, deviations):
+            wider = self._replace(
+                lows=self.lows - margins, lengths=self.lengths + 2 * margins
+            )
+            if np.ceil(wider.rungs(_FINE)).sum() <= n_units:
+                return wider
+        return self
 
     @property
     def tail_rungs(self) -> Ints:
@@ -159,7 +174,9 @@ def build_machine(sketch: Sketch, sample: Sample, mask: Bools) -> NormalMachine:
     tails = spans.tail_rungs
     while tails.any() and (spans.rungs(_COARSE) + 2 * tails).sum() > room:
         tails = (tails - 1).clip(0)
-    rungs = _share_out(spans.rungs(_FINE), room - 2 * tails.sum())
+    room -= 2 * tails.sum()
+    spans = spans.widened(room)
+    rungs = _share_out(spans.rungs(_FINE), room)
     directions = noise.axes[0] / np.sqrt(noise.variances)
     for k in np.flatnonzero(rungs).tolist():
         curvature = 1 - 1 / spans.variances[k]

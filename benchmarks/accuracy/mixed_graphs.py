@@ -17,7 +17,7 @@ from .mixed_truths import made_up, truths
 from .tables import with_gaps
 
 #: The tables to draw at each number of rows. Short ones differ the most.
-TABLES = {100: 25, 500: 12, 2500: 6, 20_000: 1}
+TABLES = {100: 25, 500: 12, 2500: 12, 20_000: 4}
 PAIR_TABLES = {150: 40, 1500: 40}
 N_GROUPS = 40
 #: How often a tenth of each real table is hidden.
@@ -37,15 +37,18 @@ def tables_of(truth, n, n_tables):
 
 
 def false_and_found(truth, change, n, n_tables):
-    """Return the mean share of edges that are false, and of true edges found."""
+    """Return the mean shares of false edges, of true ones found, and of weak fits."""
     true = truth.adjacency
     shares = []
     for X, rng in tables_of(truth, n, n_tables):
         X, design = change(X, rng)
-        edges = fitted(truth, X, **design).adjacency_
+        field = fitted(truth, X, **design)
+        edges = field.adjacency_
         n_right = (edges & true).sum()
         n_false = edges.sum() - n_right
-        shares.append([n_false / max(edges.sum(), 1), n_right / max(true.sum(), 1)])
+        false = n_false / max(edges.sum(), 1)
+        found = n_right / max(true.sum(), 1)
+        shares.append([false, found, field.predictor_ is not field.model_])
     return np.mean(shares, axis=0)
 
 
@@ -79,12 +82,14 @@ def groups(X, rng):
 
 def report(name, truth, change, tables):
     shares = {n: false_and_found(truth, change, n, k) for n, k in tables.items()}
-    cells = ["n={}: {:.3f} / {:.2f}".format(n, *both) for n, both in shares.items()]
+    cells = [
+        "n={}: {:.3f} / {:.2f} / {:.2f}".format(n, *cell) for n, cell in shares.items()
+    ]
     print(f"{name}, {change.__name__}:", *cells, sep="  ", flush=True)
 
 
 def mixed_edges():
-    """Share false / share found, with and without gaps."""
+    """Share false / share found / share of tables with weak pairs in predictions."""
     for (name, truth), change in product(truths().items(), (complete, gaps)):
         report(name, truth, change, TABLES)
 

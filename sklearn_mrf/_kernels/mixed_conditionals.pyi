@@ -34,6 +34,7 @@ class Conditionals:
         d_own: NDArray[np.float64],
         d_precisions: NDArray[np.float64],
         d_tables: NDArray[np.float64] | None,
+        only_discrete: bool = ...,
     ) -> None: ...
     def spreads(
         self,

@@ -432,11 +432,13 @@ cdef class Conditionals:
         double[::1] d_own,
         double[::1] d_precisions,
         double[:, ::1] d_tables,
+        bint only_discrete=False,
     ):
         """Write some nodes' mean losses and their slopes. The weights must sum to 1.
 
         ``d_tables`` has a row for the edges' lower ends, and one for their upper ends.
-        If it is None, no slopes are worked out.
+        If it is None, no slopes are worked out. With ``only_discrete``, nothing is
+        written for a continuous node.
         """
         cdef bint with_slopes = d_tables is not None
         # Without edges the tables are empty, and have no first cell to point at.
@@ -448,6 +450,8 @@ cdef class Conditionals:
         memory = self.workspace(&target)
         with nogil:
             for node in range(first, last):
+                if only_discrete and self.cells.n_levels[node] == 0:
+                    continue
                 self.load(&target, node, &own[0], cells)
                 losses[node] = self.regress(
                     &target, precisions[node], &d_precisions[node], with_slopes

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .._utils.types import Floats, Ints
+from .._utils.types import Bools, Floats, Ints
 
 def softmax_loss(odds: Floats, seen: NDArray[np.int32], weights: Floats) -> float: ...
 def cumulants(
@@ -17,3 +17,19 @@ def block_squares(
     widths: Ints,
     least: float,
 ) -> tuple[Floats, Ints]: ...
+def draw_sums(
+    scores: Floats, weights: Floats, n_draws: Ints
+) -> tuple[float, float, float]: ...
+def bartlett(
+    deviances: Floats,
+    ranks: Ints,
+    node: int,
+    candidates: NDArray[np.int32],
+    linked: Bools,
+    widths: Ints,
+    counts: Floats,
+    effects: Floats,
+) -> Floats: ...
+def mixtures(shares: Floats, lines: Floats, start: Floats | None = ...) -> Floats: ...
+def line_products(left: Floats, right: Floats, weights: Floats) -> Floats: ...
+def row_variances(features: Floats, chances: Floats, weights: Floats) -> Floats: ...

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, sqrt
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 
 cdef extern from "mixed_worths.h" nogil:
@@ -15,6 +15,63 @@ cdef extern from "mixed_worths.h" nogil:
         const double* values, const double* chances, const double* weights, int n_levels,
         ptrdiff_t n, double* sums,
     )
+    void add_mixtures(
+        const double* shares, const double* lines, int n_out, int n_in, ptrdiff_t n,
+        double* out,
+    )
+    void add_products(
+        const double* left, const double* right, const double* weights, int n_left,
+        int n_right, ptrdiff_t n, int lower, double* out,
+    )
+    void weigh_variances(
+        const double* features, const double* chances, const double* weights,
+        int n_features, int n_levels, ptrdiff_t n, double* out,
+    )
+
+
+def mixtures(shares, const double[:, ::1] lines, start=None):
+    """Return ``shares @ lines``, plus any ``start``."""
+    cdef const double[:, ::1] rows = np.ascontiguousarray(shares)
+    cdef Py_ssize_t n = lines.shape[1]
+    result = np.zeros((rows.shape[0], n)) if start is None else start.copy()
+    cdef double[:, ::1] out = result
+    with nogil:
+        add_mixtures(&rows[0, 0], &lines[0, 0], rows.shape[0], lines.shape[0], n, &out[0, 0])
+    return result
+
+
+def line_products(
+    const double[:, ::1] left, const double[:, ::1] right, const double[::1] weights
+):
+    """Return ``(left * weights) @ right.T``."""
+    cdef Py_ssize_t a, b, n_left = left.shape[0], n_right = right.shape[0]
+    cdef bint is_symmetric = &left[0, 0] == &right[0, 0] and n_left == n_right
+    result = np.zeros((n_left, n_right))
+    cdef double[:, ::1] out = result
+    with nogil:
+        add_products(
+            &left[0, 0], &right[0, 0], &weights[0], n_left, n_right, weights.shape[0],
+            is_symmetric, &out[0, 0],
+        )
+        if is_symmetric:
+            for a in range(n_left):
+                for b in range(a):
+                    out[b, a] = out[a, b]
+    return result
+
+
+def row_variances(
+    const double[:, ::1] features, const double[:, ::1] chances, const double[::1] weights
+):
+    """Return each row's weight times the summed variances of the levels' features."""
+    result = np.empty(weights.shape[0])
+    cdef double[::1] out = result
+    with nogil:
+        weigh_variances(
+            &features[0, 0], &chances[0, 0], &weights[0], features.shape[0],
+            chances.shape[0], weights.shape[0], &out[0],
+        )
+    return result
 
 
 def softmax_loss(double[:, ::1] odds, const int32_t[::1] seen, const double[::1] weights):
@@ -141,4 +198,69 @@ def block_squares(
             for a in range(ranks[k]):
                 for c in range(size, size + n_scores):
                     squares[k] += rows[a, c] * rows[a, c]
+    return result
+
+
+def draw_sums(
+    const double[:, :] scores, const double[::1] weights, const int64_t[::1] n_draws
+):
+    """Return three weighted sums over the lines of scores, whose rows come in runs.
+
+    They are of the squares, of the runs' unbiased variances, and of those times the
+    weights again. The rows of a run have one weight.
+    """
+    cdef Py_ssize_t line, run, r, first, count
+    cdef double total = 0, within = 0, noise = 0
+    cdef double weight, mean, squares
+    with nogil:
+        for line in range(scores.shape[0]):
+            first = 0
+            for run in range(n_draws.shape[0]):
+                count = n_draws[run]
+                weight = weights[first]
+                mean = 0
+                for r in range(first, first + count):
+                    mean += scores[line, r]
+                mean /= count
+                squares = 0
+                for r in range(first, first + count):
+                    squares += (scores[line, r] - mean) * (scores[line, r] - mean)
+                total += weight * (squares + count * mean * mean)
+                if count > 1:
+                    squares *= weight * count / (count - 1)
+                    within += squares
+                    noise += weight * squares
+                first += count
+    return total, within, noise
+
+
+def bartlett(
+    const double[::1] deviances,
+    const int64_t[::1] ranks,
+    int node,
+    const int32_t[::1] candidates,
+    const uint8_t[::1] linked,
+    const int64_t[::1] widths,
+    const double[:] counts,
+    const double[:] effects,
+):
+    """Return statistics with Bartlett's correction, from deviances for each row.
+
+    ``counts`` has the rows that each column shares with the node, and ``effects`` the
+    pairs' design effects. A candidate without rank or rows to spare gets minus infinity.
+    """
+    result = np.empty(candidates.shape[0])
+    cdef double[::1] statistics = result
+    cdef Py_ssize_t k, other, n_terms = 1
+    cdef double freedom
+    for k in range(candidates.shape[0]):
+        n_terms += linked[k] * widths[candidates[k]]
+    for k in range(candidates.shape[0]):
+        other = candidates[k]
+        freedom = counts[other] - n_terms + linked[k] * widths[other]
+        freedom -= (widths[node] + ranks[k]) / 2.0
+        statistics[k] = -INFINITY
+        if freedom > 0 and ranks[k] > 0:
+            statistics[k] = deviances[k] * freedom / effects[other]
+            statistics[k] *= counts[node] / counts[other]
     return result

@@ -69,9 +69,10 @@ def test_tables_of_one_kind_have_their_families_graphs(share):
         assert_array_equal(MixedMRF().fit(X).adjacency_, expected)
 
 
-def test_one_coincidence_makes_no_edge():
+@pytest.mark.parametrize("seed", range(4))
+def test_one_coincidence_makes_no_edge(seed):
     table = chain(400)
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(seed)
     for name in "ab":
         table[name] = pd.Categorical(np.append(2, rng.integers(2, size=399)))
     for name in "cd":
@@ -132,6 +133,16 @@ def test_a_seldom_seen_pair_gets_no_edge():
     field = MixedMRF().fit(table)
     assert not field.adjacency_[5:].any()
     assert_allclose(field.transform(table)["same"], 7)
+
+
+@pytest.mark.parametrize("share", [0, 0.1])
+def test_copies_leave_their_originals_all_the_edges(share):
+    table = hidden(chain(500), share)
+    table["site again"] = table["site"].cat.rename_categories(["c", "a", "b"])
+    table["x again"] = 32 - 1.8 * table["x"]
+    expected = np.pad(CHAIN, (0, 2))
+    expected[[1, 5, 2, 6], [5, 1, 6, 2]] = True
+    assert_array_equal(MixedMRF().fit(table).adjacency_, expected)
 
 
 def test_weak_pairs_help_predictions_but_are_no_edges():

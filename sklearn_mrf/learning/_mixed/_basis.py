@@ -60,6 +60,8 @@ class Basis:
         ]
         self.n_features = np.array([f.shape[1] for f in self.features], dtype=np.int64)
         self.bounds = starts_of(self.n_features)
+        #: Whether the covariance of all features is worked out once, and kept.
+        self.keeps_covariance = bool(self.bounds[-1] <= _MOST_KEPT)
         pairs = list(zip(self._node_shares, self.features, strict=True))
         #: Of every feature, one node after another.
         self.variances = np.concatenate([shares @ f**2 for shares, f in pairs])
@@ -132,10 +134,10 @@ class Basis:
 
     def covariance(self, nodes: Ints) -> Floats:
         """Return the covariance of some nodes' features, in their order."""
-        if self.bounds[-1] > _MOST_KEPT:
+        if not self.keeps_covariance:
             return self._covariance(nodes)
         at = spans(self.bounds, nodes)
-        return self._whole_covariance[at[:, None], at]
+        return self._whole_covariance.take(at, axis=0).take(at, axis=1)
 
     @cached_property
     def _whole_covariance(self) -> Floats:

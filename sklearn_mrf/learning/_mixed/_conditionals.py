@@ -44,22 +44,25 @@ class PseudoLikelihood:
         cuts = [0, *np.flatnonzero(np.diff(part_of)) + 1, data.n_nodes]
         self._parts = list(pairwise(cuts))
 
-    def _run(self, method: Callable[..., None], *arrays: Floats | None) -> None:
+    def _run(self, method: Callable[..., None], *arrays: Floats | bool | None) -> None:
         list(thread_map(lambda part: method(*part, *arrays), self._parts, self._n_jobs))
 
     def _evaluate(
-        self, at: Potentials, d_tables: Floats | None
+        self, at: Potentials, d_tables: Floats | None, only_discrete: bool = False
     ) -> tuple[float, Floats, Floats]:
-        losses = np.empty(len(at.precisions))
-        d_own = np.empty(len(at.own))
-        d_precisions = np.empty(len(at.precisions))
-        self._run(self._kernel.evaluate, *at, losses, d_own, d_precisions, d_tables)
+        losses = np.zeros(len(at.precisions))
+        d_own = np.zeros(len(at.own))
+        d_precisions = np.zeros(len(at.precisions))
+        slopes = d_own, d_precisions, d_tables
+        self._run(self._kernel.evaluate, *at, losses, *slopes, only_discrete)
         return float(losses.sum()), d_own, d_precisions
 
-    def __call__(self, at: Potentials) -> tuple[float, Potentials]:
-        """Return the loss and its slopes."""
-        by_end = np.empty((2, len(at.tables)))
-        value, d_own, d_precisions = self._evaluate(at, by_end)
+    def __call__(
+        self, at: Potentials, only_discrete: bool = False
+    ) -> tuple[float, Potentials]:
+        """Return the loss and its slopes, of all nodes or only the discrete ones."""
+        by_end = np.zeros((2, len(at.tables)))
+        value, d_own, d_precisions = self._evaluate(at, by_end, only_discrete)
         by_end[0] += by_end[1]
         return value, Potentials(d_own, d_precisions, by_end[0])
 

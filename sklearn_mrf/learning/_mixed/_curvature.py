@@ -5,12 +5,14 @@ In the regression of node i, the weights' Hessian is the mean over rows of
 ``V_i x C``, needs no pass over pairs of weights, and is exact for a continuous node.
 """
 
+from functools import cached_property
+from itertools import pairwise
+
 import numpy as np
 from scipy import linalg
 
 from ..._utils.types import Floats, Ints
 from ...inference import sample
-from ...models import runs
 from .._prior import PSEUDO_USES
 from ._conditionals import PseudoLikelihood
 from ._space import Space
@@ -94,10 +96,12 @@ class Curvature:
 
     def _feature_spreads(self, flat: Floats) -> list[Floats]:
         """Return each node's V over its features."""
-        parts = np.split(flat, self._loss.spread_bounds[1:-1])
+        ends = pairwise(self._loss.spread_bounds.tolist())
         return [
-            features.T @ part.reshape(len(features), -1) @ features
-            for features, part in zip(self._space.basis.features, parts, strict=True)
+            features.T.dot(flat[low:high].reshape(len(features), -1)).dot(features)
+            for features, (low, high) in zip(
+                self._space.basis.features, ends, strict=True
+            )
         ]
 
     def _diagonal(self, x: Floats, flat: Floats, spreads: list[Floats]) -> Floats:
@@ -116,19 +120,26 @@ class Curvature:
         precisions = (1 - 1 / k).clip(0) / k + 1 / (2 * k**2)
         return np.concatenate([self._share * weights + self._ridge, levels, precisions])
 
-    def _weights_of(self, node: int) -> tuple[Ints, Ints]:
-        """Return a node's neighbours, and its weights by own and by their feature."""
+    @cached_property
+    def _regressions(self) -> list[tuple[int, Ints, Floats]]:
+        """Each node, its weights by own and by far feature, and the far ones' C."""
         space = self._space
-        arcs = slice(*space.arcs.starts[node : node + 2])
-        neighbours = space.arcs.neighbours[arcs].astype(np.int64)
-        n_own = space.basis.n_features[node]
-        sizes = space.basis.n_features[neighbours]
-        # A block is stored by rows, which are the features of the edge's lower end.
-        is_lower = node < neighbours
-        blocks = space.weight_bounds[space.arcs.edge_of[arcs]]
-        first = runs(blocks, sizes, np.where(is_lower, 1, n_own))
-        steps = np.repeat(np.where(is_lower, sizes, 1), sizes)
-        return neighbours, first + np.arange(n_own)[:, None] * steps
+        starts, neighbours, _ = space.arcs
+        i, j = space.weight_features
+        near = np.concatenate([i, j])
+        order = np.lexsort([np.concatenate([j, i]), near])
+        cuts = np.searchsorted(near[order], space.basis.bounds)
+        weights = order % space.n_weights
+        return [
+            (
+                node,
+                weights[cuts[node] : cuts[node + 1]],
+                space.basis.covariance(
+                    np.sort(neighbours[starts[node] : starts[node + 1]])
+                ),
+            )
+            for node in np.flatnonzero(space.basis.n_features).tolist()
+        ]
 
     def _hessian(self, x: Floats, spreads: list[Floats]) -> Floats:
         """Return the loss's Hessian in the weights and the precisions."""
@@ -136,10 +147,7 @@ class Curvature:
         hessian = np.zeros((len(self._coupled), len(self._coupled)))
         measured = space.measured.tolist()
         places = {node: k for k, node in enumerate(measured, space.n_weights)}
-        for node in np.flatnonzero(space.basis.n_features).tolist():
-            neighbours, weights = self._weights_of(node)
-            at = weights.ravel()
-            covariance = space.basis.covariance(neighbours)
+        for node, at, covariance in self._regressions:
             block = spreads[node][:, None, :, None] * covariance[:, None, :]
             hessian[at[:, None], at] += block.reshape(len(at), len(at))
             if node in places:

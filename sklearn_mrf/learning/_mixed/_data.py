@@ -116,8 +116,11 @@ class MixedData(WeightedRows):
             # The first bin takes the gaps.
             bins = np.bincount(column + 1, self.weights, self.n_levels[node] + 1)
             counts[self.starts[node] : self.starts[node + 1]] = bins[1:]
-        seen = ~np.isnan(self.rows[:, self.continuous])
-        counts[self.starts[self.continuous]] = self.frequencies @ seen
+        counts[self.starts[self.continuous]] = (
+            self.frequencies.sum()
+            if self.complete
+            else self.frequencies @ ~np.isnan(self.rows[:, self.continuous])
+        )
         return counts
 
     @cached_property
@@ -131,15 +134,19 @@ class MixedData(WeightedRows):
         centres = np.zeros(self.n_nodes)
         scales = np.ones(self.n_nodes)
         flat = np.zeros(self.n_nodes, dtype=bool)
+        counted = self.frequencies > 0
         for node in self.continuous:
-            seen = ~np.isnan(self.rows[:, node]) & (self.frequencies > 0)
-            column = self.rows[seen, node]
-            flat[node] = not seen.any() or column.min() == column.max()
+            column = self.rows[:, node].copy()
+            weights = self.frequencies
+            if not (seen := ~np.isnan(column) & counted).all():
+                column = column[seen]
+                weights = weights[seen]
+            flat[node] = not len(column) or column.min() == column.max()
             if flat[node]:
-                centres[node] = column[0] if seen.any() else 0.0
+                centres[node] = column[0] if len(column) else 0.0
                 scales[node] = _CONSTANT_SPREAD * (abs(centres[node]) or 1)
                 continue
-            shares = self.frequencies[seen] / max(self.observed[node], TINY)
+            shares = weights / max(self.observed[node], TINY)
             centres[node] = shares @ column
             scales[node] = linalg.norm(np.sqrt(shares) * (column - centres[node]))
         return centres, scales, flat
@@ -164,8 +171,10 @@ class MixedData(WeightedRows):
     def values(self) -> Floats:
         """The standardised measurements, of shape (n_continuous, n_rows)."""
         nodes = self.continuous
-        standard = (self.rows[:, nodes] - self.centres[nodes]) / self.scales[nodes]
-        return np.ascontiguousarray(standard.T)
+        standard = np.ascontiguousarray(self.rows.T[nodes])
+        standard -= self.centres[nodes, None]
+        standard /= self.scales[nodes, None]
+        return standard
 
     def level_label(self, node: int, level: int) -> Hashable:
         """Return what the user calls a level."""

@@ -30,6 +30,7 @@ class MixedSearch:
         self._given = np.zeros(len(pairs), dtype=bool) if given is None else given
         self._chosen = np.zeros(len(pairs), dtype=bool)
         self._selected: Selected | None = None
+        self._regressions: MixedRegressions | None = None
         self._fdr = fdr
         #: After `refine`, the worths of the pairs left out, and an edge's price.
         self.absent_worths = np.empty(0)
@@ -71,7 +72,8 @@ class MixedSearch:
         if self._given.all():
             return 0
         graph = adjacency(self.edges, self._n_nodes)
-        regressions = MixedRegressions(terms, graph)
+        regressions = MixedRegressions(terms, graph, self._regressions)
+        self._regressions = regressions
         if not terms.table.observed.independent:
             regressions.effects = regressions.effects_on(graph)
         n_changed = self._run(regressions)

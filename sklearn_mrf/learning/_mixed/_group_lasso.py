@@ -38,7 +38,7 @@ from ._basis import Basis
 from ._data import MixedData
 from ._finish import finished
 from ._finite import minimise_unpenalised
-from ._optimise import MAX_ITER, Problem, usual_tolerance
+from ._optimise import MAX_ITER, Problem, conditional_variances, usual_tolerance
 from ._prior import HeldOutLoss
 from ._proximal import Groups, minimise_grouped
 
@@ -46,6 +46,8 @@ _N_ALPHAS = 50
 _MIN_RATIO = 1e-3
 # The chi-square on 1 degree of freedom at whose tail blocks of all sizes are alike.
 _TYPICAL_ENTRY = 10.0
+# A measurement is collinear if the other columns leave less of its variance than this.
+_COLLINEAR = 0.1
 # Fits along a path need only be within this many standard errors.
 _PATH_ERROR = 0.02
 # A given penalty is approached by these shares of the largest one.
@@ -81,7 +83,12 @@ class _Solver:
         self._groups = Groups(self.whole.space)
         n_weights = np.diff(self.whole.space.weight_bounds)
         factors = np.sqrt(_equivalent(_TYPICAL_ENTRY, n_weights) / _TYPICAL_ENTRY)
-        self._factors = Problem.uses * factors
+        # The weights of a measurement grow as its conditional variance falls.
+        units = np.sqrt(conditional_variances(self.whole.space) / _COLLINEAR).clip(
+            max=1
+        )
+        reliefs = units[pairs].prod(axis=1)
+        self._factors = Problem.uses * factors * reliefs
         #: The penalty keeps the weights finite, so by default there is no prior.
         self.l2 = 0.0 if settings.choose_l2 else settings.l2
         self._ridge = self.whole.ridge(self.l2)
@@ -89,6 +96,9 @@ class _Solver:
         self._first_pulls = self._pulls(self._start)
         #: The least penalty that leaves no edge.
         self.largest = float(self._first_pulls.max(initial=0))
+        plain = (self._first_pulls * reliefs).max(initial=0)
+        #: What it would be without collinear measurements, as a share of it.
+        self.plain_share = float(plain / self.largest) if self.largest else 1.0
 
     def _pulls(self, x: Floats) -> Floats:
         """Return the penalty that would just hold each pair where it is."""
@@ -140,7 +150,9 @@ class _GroupLassoPath(PenaltyPath[MixedModel]):
 
     def grid(self) -> Floats:
         n_alphas = or_default(self._settings.n_alphas, _N_ALPHAS)
-        min_ratio = or_default(self._settings.min_ratio, _MIN_RATIO)
+        min_ratio = or_default(
+            self._settings.min_ratio, _MIN_RATIO * self.solver.plain_share
+        )
         return penalty_grid(self.solver.largest, n_alphas, min_ratio)
 
     def _polished(self, alpha: float, start: _Point | None) -> Fit[MixedModel]:

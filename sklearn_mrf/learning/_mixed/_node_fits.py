@@ -9,7 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from ..._kernels.mixed_worths import cumulants, softmax_loss, whiten
+from ..._kernels.mixed_worths import (
+    cumulants,
+    line_products,
+    mixtures,
+    row_variances,
+    softmax_loss,
+    whiten,
+)
 from ..._utils.types import TINY, Bools, Floats, Ints
 from ._terms import DETERMINED, Response, Terms
 
@@ -72,11 +79,11 @@ class Predictor(NamedTuple):
     def means(self, but: slice) -> Floats:
         """Return the expected features, were some terms left out of the regression."""
         slopes = self.slopes - _taken_over(self.slopes[:, but], self.inverse, but)
-        fields = slopes @ self.design
+        fields = mixtures(slopes, self.design)
         if self.levels is None:
             return fields
         own, features = self.levels
-        return features @ softmax(own[:, None] + features.T @ fields, axis=0)
+        return features.dot(softmax(own[:, None] + features.T.dot(fields), axis=0))
 
 
 class NodeFit(ABC):
@@ -93,6 +100,8 @@ class NodeFit(ABC):
     #: The rows' weights, and those times the rows' relative conditional variances.
     weights: Floats
     loads: Floats
+    #: The weight of the rows.
+    total: float
     #: The inverse of the free terms' products under the loads.
     inverse: Floats
     #: A row for each feature of the node, and a column a term.
@@ -107,14 +116,9 @@ class NodeFit(ABC):
     is_logistic: bool
 
     @cached_property
-    def total(self) -> float:
-        """The weight of the rows."""
-        return float(self.weights.sum())
-
-    @cached_property
     def scores(self) -> Floats:
         """The residuals, whitened and weighted."""
-        return np.dot(self.whitener, self.residuals) * self.weights
+        return mixtures(self.whitener, self.residuals) * self.weights
 
     @property
     def standard_slopes(self) -> Floats:
@@ -128,8 +132,8 @@ class NodeFit(ABC):
         inverse = self.inverse
         if but is not None:
             inverse = inverse - _taken_over(inverse[:, but], inverse, but)
-        products = (features * self.loads) @ self.design.T
-        return features - (products @ inverse) @ self.design
+        products = line_products(features, self.design, self.loads)
+        return mixtures(-products.dot(inverse), self.design, features)
 
     @abstractmethod
     def without(self, terms: slice) -> "NodeFit":
@@ -143,7 +147,7 @@ class NodeFit(ABC):
         """
 
     @abstractmethod
-    def predictor(self, rows: Bools) -> Predictor:
+    def predictor(self, rows: Ints) -> Predictor:
         """Return what predicts the node in some rows, without keeping the others."""
 
     @abstractmethod
@@ -167,19 +171,17 @@ class LinearFit(NodeFit):
         design: Floats,
         weights: Floats,
         free: Bools,
-        products: tuple[Floats, Floats] | None = None,
+        products: tuple[Floats, Floats],
     ) -> None:
-        if products is None:
-            weighted = design * weights
-            products = weighted @ design.T, values @ weighted.T
         self._values = values
         self._products = products
         self.design = design
         self.free = free
         self.weights = self.loads = weights
+        self.total = float(products[0][0, 0])
         self.inverse = _inverse_among(products[0], free)
         self.slopes = products[1] @ self.inverse
-        self.residuals = values - self.slopes @ design
+        self.residuals = mixtures(-self.slopes, design, values)
         self._squares = self.residuals[0] ** 2
         self.covariance = np.array([[self._squares @ weights / self.total]])
         self.whitener = whiten(self.covariance, DETERMINED)
@@ -191,18 +193,17 @@ class LinearFit(NodeFit):
 
     def is_regular(self, terms: slice, reach: float) -> bool:
         # The residuals with the terms' work put back show the rows that carry it.
-        left = self.residuals[0] + self.slopes[0, terms] @ self.design[terms]
+        left = self.residuals[0] + self.slopes[0, terms].dot(self.design[terms])
         return not self._are_heavy(left**2)
 
-    def predictor(self, rows: Bools) -> Predictor:
-        return Predictor(self.design.compress(rows, axis=1), self.slopes, self.inverse)
+    def predictor(self, rows: Ints) -> Predictor:
+        return Predictor(self.design.take(rows, axis=1), self.slopes, self.inverse)
 
     def _are_heavy(self, squares: Floats) -> bool:
         """Return whether some residuals have clearly heavier tails than normal ones."""
-        weighted = squares * self.weights
-        kurtosis = (
-            self.total * (weighted @ squares) / max(weighted.sum() ** 2, TINY) - 3
-        )
+        second = squares @ self.weights
+        fourth = (squares * self.weights) @ squares
+        kurtosis = self.total * fourth / max(second**2, TINY) - 3
         return kurtosis > _HEAVY_Z * math.sqrt(24 / self.total)
 
     @cached_property
@@ -270,6 +271,7 @@ class LogisticFit(NodeFit):
         self.design = design
         self.free = np.ones(len(design), dtype=bool)
         self.weights = weights
+        self.total = float(weights.sum())
         self._counts = np.bincount(response.levels, weights, response.features.shape[1])
         self._features = response.features.take(response.levels, axis=1)
         self._begin(start)
@@ -293,7 +295,7 @@ class LogisticFit(NodeFit):
     def _odds(self, own: Floats, slopes: Floats) -> Floats:
         by_level = self._response.features.T @ slopes
         by_level[:, 0] = own
-        return by_level @ self.design
+        return mixtures(by_level, self.design)
 
     def _move_to(self, own: Floats, slopes: Floats) -> None:
         slopes[:, 0] = 0
@@ -305,26 +307,22 @@ class LogisticFit(NodeFit):
 
     def _renew_metric(self) -> None:
         features = self._response.features
-        weighted = self._chances * self.weights
-        products = weighted @ self._chances.T
+        products = line_products(self._chances, self._chances, self.weights)
         of_levels = np.diag(products.sum(axis=1)) - products
         self._own_inverse = inverse_of(of_levels, DETERMINED * self.total)
         self.covariance = features @ of_levels @ features.T / self.total
         self.whitener = whiten(self.covariance, DETERMINED)
-        whitened = self.whitener @ features
-        means = whitened @ self._chances
-        variances = np.square(whitened).sum(axis=0) @ self._chances
-        variances -= np.einsum("ar,ar->r", means, means)
-        self.loads = variances * self.weights / max(len(whitened), 1)
-        self._gram = (self.design * self.loads) @ self.design.T
+        whitened = self.whitener.dot(features) / math.sqrt(max(len(self.whitener), 1))
+        self.loads = row_variances(whitened, self._chances, self.weights)
+        self._gram = line_products(self.design, self.design, self.loads)
         self.inverse = _inverse_among(self._gram, self.free)
 
     def _gradient(self) -> tuple[Floats, Floats]:
         """Renew the residuals. Return the likelihood's gradient, and its step."""
         features = self._response.features
-        self.residuals = self._features - features @ self._chances
+        self.residuals = mixtures(-features, self._chances, self._features)
         own_pull = self._counts - self._chances @ self.weights
-        pull = (self.residuals * self.weights) @ self.design.T
+        pull = line_products(self.residuals, self.design, self.weights)
         pull -= self._prior_pull(self.slopes)
         scaled = self.whitener.T @ (self.whitener @ pull)
         step = scaled @ self.inverse
@@ -395,13 +393,13 @@ class LogisticFit(NodeFit):
         by_level = self._response.features.T @ self.slopes[:, terms]
         return reach**2 * np.square(by_level).sum(axis=1).max() < _MOST_SHIFT**2
 
-    def predictor(self, rows: Bools) -> Predictor:
-        design = self.design.compress(rows, axis=1)
+    def predictor(self, rows: Ints) -> Predictor:
+        design = self.design.take(rows, axis=1)
         levels = self.own, self._response.features
         return Predictor(design, self.slopes, self.inverse, levels)
 
     def trust(self, shifts: Floats, score: float, features: Floats) -> float:
-        by_level = np.dot(self._response.features.T, shifts)
+        by_level = mixtures(self._response.features.T, shifts)
         variance, skew = cumulants(by_level, self._chances, self.weights)
         # The statistic along this one direction is exact, and never above that of the
         # best direction, whatever the metric's error.
@@ -427,7 +425,9 @@ def regress(
     design = terms.design(neighbours)
     weights = terms.weights(node)
     if not terms.is_discrete[node]:
-        return LinearFit(terms.of(node), design, weights, np.ones(len(design), bool))
+        products = terms.linear_products(node, neighbours, design)
+        free = np.ones(len(design), dtype=bool)
+        return LinearFit(terms.of(node), design, weights, free, products)
     forms = None
     if prior is not None:
         own = terms.cell_squares(np.array([node]))[1:, 1:]

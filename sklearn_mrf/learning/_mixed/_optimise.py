@@ -15,6 +15,7 @@ from ._basis import Basis
 from ._conditionals import PseudoLikelihood
 from ._curvature import Curvature
 from ._descent import descend
+from ._measured import MeasuredLoss, is_quicker_by_moments
 from ._space import Space
 
 MAX_ITER = 2000
@@ -31,6 +32,15 @@ def usual_tolerance(space: Space) -> float:
     """Return the default ``tol``. A standard error is ``1 / sqrt(n)`` in its units."""
     loosest = _MOST_ERROR / np.sqrt(space.data.total)
     return max(_TOL, min(_TOL_A_PARAMETER * space.size, loosest))
+
+
+def conditional_variances(space: Space) -> Floats:
+    """Return each standardised measurement's variance given its neighbours, or 1."""
+    shares, freedom = unexplained_shares(space)
+    # One more row, which nothing explains, keeps these away from zero.
+    variances = (space.data.total * shares + 1) / (freedom + 1)
+    variances[shares == 0] = 1
+    return variances.clip(max=1)
 
 
 def unexplained_shares(space: Space) -> tuple[Floats, Floats]:
@@ -79,8 +89,23 @@ class Problem:
         """Return the mean loss and its gradient, or infinity outside its domain."""
         if not (x[self.space.precision_part] > 0).all():
             return np.inf, np.zeros(len(x))
-        value, slopes = self.conditionals(self.space.potentials(x))
+        measured = self._measured
+        if measured is None or not measured.is_precise(x):
+            return self._by_rows(x, only_discrete=False)
+        value, gradient = measured(x)
+        if len(self.space.data.discrete):
+            rest, slopes = self._by_rows(x, only_discrete=True)
+            value += rest
+            gradient += slopes
+        return value, gradient
+
+    def _by_rows(self, x: Floats, only_discrete: bool) -> tuple[float, Floats]:
+        value, slopes = self.conditionals(self.space.potentials(x), only_discrete)
         return value, self.space.gradient(slopes)
+
+    @cached_property
+    def _measured(self) -> MeasuredLoss | None:
+        return MeasuredLoss(self.space) if is_quicker_by_moments(self.space) else None
 
     def feasible(self, x: Floats) -> Floats:
         """Return a start near ``x`` at which the loss is finite."""
@@ -94,11 +119,7 @@ class Problem:
         are then of the size of partial correlations, however well it is predicted.
         """
         space = self.space
-        shares, freedom = unexplained_shares(space)
-        # One more row, which nothing explains, keeps these away from zero.
-        variances = (space.data.total * shares + 1) / (freedom + 1)
-        variances[shares == 0] = 1
-        units = np.repeat(variances.clip(max=1), space.basis.n_features)
+        units = np.repeat(conditional_variances(space), space.basis.n_features)
         i, j = space.weight_features
         return units[i] * units[j] / space.data.total
 

@@ -5,13 +5,20 @@ Unlike Wald's, that does not collapse under separation. A block of several weigh
 worth the chi-square on one degree of freedom that has the same tail.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc, gammaln, ndtri_exp
 
-from ..._kernels.mixed_worths import block_squares, whiten
+from ..._kernels.mixed_worths import (
+    bartlett,
+    block_squares,
+    line_products,
+    mixtures,
+    whiten,
+)
 from ..._utils.types import TINY, Bools, Floats, Ints
 from .._design import design_effects, unit_totals
 from .._pairs import shared_counts
@@ -25,28 +32,29 @@ Nodes = NDArray[np.int32]
 _NEGLIGIBLE = 4.0
 # No edge costs nearly as much, so a Wald statistic beyond this needs no second look.
 _BEYOND_DOUBT = 50.0
-# An edge that was worth this much is not tested again, while its Wald statistic stays
-# within this share of what it was.
+# A pair that was worth this much is not tested again, while its rough statistic stays
+# within a share of what it was. Nearer to a price, the share is smaller.
 _SAFE_WORTH = 30.0
 _UNMOVED = 0.15
+_UNMOVED_NEAR_PRICE = 0.04
 # Below this chance, a chi-square's tail is taken from its asymptotic form.
 _FAR_TAIL = 1e-200
 
 
 def on_one_degree(statistics: Floats, degrees: Ints) -> Floats:
     """Return the chi-squares on 1 degree of freedom with the same tails as these."""
-    several = (degrees > 1) & (statistics > 0)
-    if not several.any():
+    several = ((degrees > 1) & (statistics > 0)).nonzero()[0]
+    if not len(several):
         return statistics
     tails = chdtrc(degrees[several], statistics[several])
-    logs = np.log(tails.clip(_FAR_TAIL))
-    if (far := tails < _FAR_TAIL).any():
+    logs = np.log(np.maximum(tails, _FAR_TAIL))
+    if len(far := (tails < _FAR_TAIL).nonzero()[0]):
         half = statistics[several][far] / 2
         power = degrees[several][far] / 2 - 1
         density = power * np.log(half) - half - gammaln(power + 1)
         logs[far] = density - np.log1p(-power / half)
     worths = statistics.copy()
-    worths[several] = ndtri_exp(logs - np.log(2)) ** 2
+    worths[several] = ndtri_exp(logs - math.log(2)) ** 2
     return worths
 
 
@@ -63,6 +71,15 @@ class _Evidence(NamedTuple):
     rank: int
     #: The share of the statistic that can be believed.
     trust: float = 1.0
+
+
+class _Test(NamedTuple):
+    """An arc's last test: its rough and its believed sum of squares, and its rank."""
+
+    was_linked: bool
+    rough: float
+    square: float
+    rank: int
 
 
 class LinearRegressions(Regressions):
@@ -92,9 +109,9 @@ class LinearRegressions(Regressions):
     def _explained(self, neighbours: Ints) -> tuple[Floats, Floats]:
         """Return the neighbours' whitener, and its covariances with every feature."""
         positions = self.terms.positions(neighbours)
-        rows = self.terms.covariance[positions]
-        whitener = whiten(rows[:, positions], DETERMINED)
-        return whitener, whitener @ rows
+        rows = self.terms.covariance.take(positions, axis=0)
+        whitener = whiten(rows.take(positions, axis=1), DETERMINED)
+        return whitener, whitener.dot(rows)
 
     def _scaled(
         self,
@@ -106,23 +123,20 @@ class LinearRegressions(Regressions):
     ) -> Floats:
         """Return the worths, given the deviances for each row that shows the node."""
         widths = self.terms.widths
-        counts = self.counts[node, candidates]
-        # Bartlett's correction, on the rows that show the pair.
-        n_others = widths[candidates[linked]].sum() - linked * widths[candidates]
-        freedom = counts - 1 - n_others - (widths[node] + ranks) / 2
-        statistics = deviances * freedom / self.effects[node, candidates]
-        statistics *= self.counts[node, node] / counts.clip(TINY)
-        worths = on_one_degree(statistics, widths[node] * ranks)
-        return np.where((freedom > 0) & (ranks > 0), worths, -np.inf)
+        pairs = self.counts[node], self.effects[node]
+        statistics = bartlett(
+            deviances, ranks, node, candidates, linked, widths, *pairs
+        )
+        return on_one_degree(statistics, widths[node] * ranks)
 
     def worths(self, node: int, candidates: Nodes, linked: Bools) -> Floats:
         terms = self.terms
         neighbours = candidates[linked].astype(np.int64)
         own = slice(terms.starts[node], terms.starts[node + 1])
         root, explained = self._explained(neighbours)
-        left = terms.covariance[own] - explained[:, own].T @ explained
+        left = terms.covariance[own] - explained[:, own].T.dot(explained)
         whitener = whiten(left[:, own] + DETERMINED * np.eye(len(left)), 0)
-        squares, ranks = self._rough(whitener @ left, explained, candidates)
+        squares, ranks = self._rough(whitener.dot(left), explained, candidates)
         deviances = _deviances(squares, np.minimum(ranks, len(left)))
 
         widths = terms.widths[neighbours]
@@ -139,10 +153,13 @@ class LinearRegressions(Regressions):
 class MixedRegressions(LinearRegressions):
     """Each node's own kind of regression, on the rows that show it.
 
-    ``guide`` marks the edges of the model under which any gaps were drawn.
+    ``guide`` marks the edges of the model under which any gaps were drawn. Work on an
+    ``earlier`` completion of the same table is taken over where it still holds.
     """
 
-    def __init__(self, terms: Terms, guide: Bools) -> None:
+    def __init__(
+        self, terms: Terms, guide: Bools, earlier: "MixedRegressions | None" = None
+    ) -> None:
         super().__init__(terms)
         self._guide = guide
         self._has_gaps = not terms.table.observed.complete
@@ -150,9 +167,21 @@ class MixedRegressions(LinearRegressions):
         self._starts: dict[int, tuple[Ints, Floats, Floats]] = {}
         #: What each column (row) last found each other one worth.
         self.found = np.full(self.counts.shape, -np.inf)
-        #: Each arc's last test: Wald's sum of squares, the score's, and the rank.
-        self._tests: dict[tuple[int, int], tuple[float, float, int]] = {}
+        self._tests: dict[tuple[int, int], _Test] = {}
         self._predictors: dict[int, Predictor] = {}
+        if earlier is not None and np.array_equal(earlier.terms.widths, terms.widths):
+            self._take_over(earlier)
+
+    def _take_over(self, earlier: "MixedRegressions") -> None:
+        for node, (positions, own, slopes) in earlier._starts.items():
+            if len(own) == self.terms.response(node).features.shape[1]:
+                self._starts[node] = positions, own, slopes
+        self.found = earlier.found.copy()
+        # The allowance for gaps depends on whether they were drawn under the edge.
+        is_same = earlier._guide == self._guide
+        self._tests = {
+            arc: test for arc, test in earlier._tests.items() if is_same[arc]
+        }
 
     def regress(self, node: int, neighbours: Ints) -> NodeFit:
         """Return the regression of a node on some others."""
@@ -174,7 +203,7 @@ class MixedRegressions(LinearRegressions):
         would bias the test where the gaps depend on the node and on a third column.
         """
         features = self.terms.of(candidate)
-        if not self._has_gaps or not (gaps := self.terms.gaps[candidate]).any():
+        if not self._has_gaps or not len(gaps := self.terms.gap_rows[candidate]):
             return features
         others = np.flatnonzero(self._guide[candidate])
         if candidate not in self._predictors:
@@ -199,27 +228,40 @@ class MixedRegressions(LinearRegressions):
     def _evidence(self, fit: NodeFit, node: int, candidate: int) -> _Evidence:
         """Return the score test of a candidate, in a regression that lacks it."""
         features = fit.projected(self._features(candidate, node))
-        spread = (features * fit.loads) @ features.T
+        spread = line_products(features, features, fit.loads)
         whitener = whiten(spread, DETERMINED * fit.total)
-        scores = fit.scores @ features.T @ whitener.T
+        sums = line_products(fit.residuals, features, fit.weights)
+        scores = fit.whitener.dot(sums).dot(whitener.T)
         statistic = np.vdot(scores, scores)
-        shifts = np.dot(fit.whitener.T @ scores @ whitener, features)
-        trust = fit.trust(shifts, statistic, whitener @ features)
+        shifts = mixtures(fit.whitener.T.dot(scores).dot(whitener), features)
+        trust = fit.trust(shifts, statistic, whitener.dot(features))
         if self._has_gaps:
             moves = np.einsum("ar,ar->r", shifts, fit.residuals)
             trust *= self._gap_factor(moves, fit.weights, self._guide[node, candidate])
         return _Evidence(statistic / fit.total, len(whitener), trust)
 
-    def _loss(
-        self, fit: NodeFit, block: slice, node: int, other: int, wald: float
+    def _tested(
+        self,
+        fit: NodeFit,
+        node: int,
+        other: int,
+        rough: float,
+        block: slice | None = None,
     ) -> tuple[float, int]:
-        """Return a neighbour's believed sum of squares, and its rank."""
-        if (node, other) in self._tests and self.found[node, other] > _SAFE_WORTH:
-            before, square, rank = self._tests[node, other]
-            if abs(wald - before) < _UNMOVED * before:
-                return square * wald / before, rank
-        square, rank, trust = self._evidence(fit.without(block), node, other)
-        self._tests[node, other] = wald, square * trust, rank
+        """Return a column's believed sum of squares, and its rank.
+
+        A neighbour has a ``block`` of terms in the fit, and ``rough`` is Wald's.
+        """
+        is_linked = block is not None
+        last = self._tests.get((node, other))
+        if last is not None and last.was_linked == is_linked:
+            is_safe = self.found[node, other] > _SAFE_WORTH
+            share = _UNMOVED if is_safe else _UNMOVED_NEAR_PRICE
+            if abs(rough - last.rough) < share * last.rough:
+                return last.square * rough / last.rough, last.rank
+        lacking = fit if block is None else fit.without(block)
+        square, rank, trust = self._evidence(lacking, node, other)
+        self._tests[node, other] = _Test(is_linked, rough, square * trust, rank)
         return square * trust, rank
 
     def worths(self, node: int, candidates: Nodes, linked: Bools) -> Floats:
@@ -233,8 +275,7 @@ class MixedRegressions(LinearRegressions):
         diluted = self.counts[node, candidates] / fit.total
         rough = self._scaled(node, candidates, linked, squares, ranks)
         for k in np.flatnonzero((rough > _NEGLIGIBLE * diluted) & ~linked):
-            square, ranks[k], trust = self._evidence(fit, node, candidates[k])
-            squares[k] = square * trust
+            squares[k], ranks[k] = self._tested(fit, node, candidates[k], squares[k])
 
         widths = terms.widths[neighbours]
         firsts = 1 + widths.cumsum() - widths
@@ -251,7 +292,7 @@ class MixedRegressions(LinearRegressions):
             other = candidates[k]
             is_large = rough[k] > _BEYOND_DOUBT
             if not (is_large and fit.is_regular(block, terms.reaches[other])):
-                squares[k], ranks[k] = self._loss(fit, block, node, other, squares[k])
+                squares[k], ranks[k] = self._tested(fit, node, other, squares[k], block)
         deviances = squares if fit.is_logistic else _deviances(squares, 1)
         worths = self._scaled(node, candidates, linked, deviances, ranks)
         self.found[node, candidates] = worths

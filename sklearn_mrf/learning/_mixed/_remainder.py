@@ -12,11 +12,11 @@ import numpy as np
 from scipy import linalg
 from scipy.optimize import brentq
 from scipy.sparse.linalg import LinearOperator, cg
-from scipy.special import chdtr
+from scipy.special import chdtr, softmax
 
 from ..._utils.types import Bools, Floats, Ints
-from ...inference._mixed import conditionals
 from ...models import MixedModel
+from ._data import MixedData
 from ._graph import adjacency
 from ._terms import Terms
 
@@ -51,11 +51,36 @@ def weak_variance(worths: Floats, price: float) -> float:
     return (most if excess(most) >= 0 else brentq(excess, 1, most)) - 1
 
 
-def _moments(
-    model: MixedModel, terms: Terms, features: Floats
-) -> tuple[Floats, Floats]:
+def _dense_tables(model: MixedModel, spans: list[slice]) -> Floats:
+    """Return all tables in one symmetric matrix, laid out as ``own`` is."""
+    tables = np.zeros((len(model.own), len(model.own)))
+    for (i, j), first in zip(model.edges.tolist(), model.table_starts, strict=True):
+        block = tables[spans[i], spans[j]]
+        block[:] = model.tables[first : first + block.size].reshape(block.shape)
+    return tables + tables.T
+
+
+def _expected(
+    model: MixedModel, tables: Floats, data: MixedData, rows: slice
+) -> Floats:
+    """Return the chances and means of complete rows' cells, a column a row."""
+    cells = data.rows[rows].T
+    is_measured = (data.n_levels == 0).repeat(data.widths)
+    levels = np.arange(data.starts[-1]) - data.starts[:-1].repeat(data.widths)
+    states = cells.repeat(data.widths, axis=0)
+    states[~is_measured] = states[~is_measured] == levels[~is_measured, None]
+    fields = model.own[:, None] + tables @ states
+    fields[is_measured] /= model.precisions[data.continuous, None]
+    for node in data.discrete.tolist():
+        own = slice(*data.starts[node : node + 2])
+        fields[own] = softmax(fields[own], axis=0)
+    return fields
+
+
+def _moments(model: MixedModel, tables: Floats, terms: Terms) -> tuple[Floats, Floats]:
     """Return the residuals' mean products with the features, and with themselves."""
     data = terms.data
+    features = terms.level_features
     size = features.shape[1]
     origin = terms.level_centres @ features
     products = np.zeros((size, size))
@@ -64,9 +89,7 @@ def _moments(
     for first in range(0, len(data.rows), step):
         rows = slice(first, first + step)
         seen = terms.of_all(rows).T
-        residuals = (
-            seen + origin - conditionals(model, data.rows[rows], 0)[0] @ features
-        )
+        residuals = seen + origin - _expected(model, tables, data, rows).T @ features
         weighted = residuals.T * (data.frequencies[rows] / data.total)
         products += weighted @ seen
         squares += weighted @ residuals
@@ -74,14 +97,14 @@ def _moments(
 
 
 def _newton_step(
-    model: MixedModel, terms: Terms, features: Floats, allowed: Bools, variance: float
+    model: MixedModel, tables: Floats, terms: Terms, allowed: Bools, variance: float
 ) -> Floats:
     """Return the change in the weights between all features, as a symmetric matrix."""
     nodes = np.arange(len(allowed)).repeat(terms.widths)
     between = np.ix_(nodes, nodes)
     is_free = allowed[between]
     is_weak = is_free & ~adjacency(model.edges, len(allowed))[between]
-    products, squares = _moments(model, terms, features)
+    products, squares = _moments(model, tables, terms)
     V = squares * (nodes[:, None] == nodes)
     cells = terms.cell_squares(np.arange(len(allowed)))[1:, 1:]
 
@@ -111,15 +134,12 @@ def with_weak_pairs(
         return None
     pairs = pairs[~data.constant[pairs].any(axis=1)]
     features = terms.level_features
-    step = _newton_step(
-        model, terms, features, adjacency(pairs, data.n_nodes), variance
-    )
-    tables = features @ step @ features.T
-    own = model.own - tables @ terms.level_centres
     spans = [slice(*data.starts[node : node + 2]) for node in range(data.n_nodes)]
-    for (i, j), first in zip(model.edges.tolist(), model.table_starts, strict=True):
-        block = tables[spans[i], spans[j]]
-        block += model.tables[first : first + block.size].reshape(block.shape)
+    tables = _dense_tables(model, spans)
+    step = _newton_step(model, tables, terms, adjacency(pairs, data.n_nodes), variance)
+    change = features @ step @ features.T
+    own = model.own - change @ terms.level_centres
+    tables += change
     measured = data.starts[data.continuous]
     links = np.triu(tables[np.ix_(measured, measured)], 1)
     try:

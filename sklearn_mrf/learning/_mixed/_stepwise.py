@@ -17,7 +17,8 @@ from .._em import Settled
 from .._learner import Fit
 from .._search import Selected
 from .._settings import PathSettings
-from ._canonical import Canonical, with_constants_filled
+from ._canonical import Canonical, sorted_pairs, with_constants_filled
+from ._copies import copy_links
 from ._data import MixedData
 from ._graph import MixedSearch
 from ._known_graph import fit_graph
@@ -31,7 +32,7 @@ _SETTLED_SHARE = 0.03
 # or so many times.
 _MAX_SEARCHES = 8
 # The gradient of a fit within EM may be this many standard errors from zero.
-_GUIDE_ERROR = 0.03
+_GUIDE_ERROR = 0.1
 _NO_STEPS = np.array([[0, 0, np.nan, np.nan]])
 
 
@@ -97,9 +98,11 @@ def search_rows(
     return Found(search, gaps.terms, settled)
 
 
-def _without_em(data: MixedData, pairs: Ints, settings: PathSettings) -> _Graph | None:
-    """Return the graph, unless that takes EM. A constant column has no edges."""
-    varies = ~data.constant
+def _without_em(
+    data: MixedData, pairs: Ints, is_copy: Bools, settings: PathSettings
+) -> _Graph | None:
+    """Return the graph, unless that takes EM. Constants and copies get no edges."""
+    varies = ~data.constant & ~is_copy
     pairs = pairs[varies[pairs].all(axis=1)]
     if len(pairs) == 0:
         return _Graph(pairs, Selected(np.zeros(0, bool), _NO_STEPS).path)
@@ -132,14 +135,32 @@ def _by_em(
     return graph, canonical.restored(terms.table), settled
 
 
+def _search(
+    data: MixedData, pairs: Ints, settings: PathSettings
+) -> tuple[_Graph, MixedData, Settled[MixedModel, Terms] | None]:
+    """Return the graph, the complete rows to fit it to, and how any EM ended."""
+    # The Ising family looks after its own copies.
+    is_ising = (data.n_levels[~data.constant] == 2).all()
+    links = pairs[:0] if is_ising else copy_links(data, pairs)
+    is_copy = np.isin(np.arange(data.n_nodes), links[:, 1])
+    graph = _without_em(data, pairs, is_copy, settings)
+    if graph is None:
+        searched = pairs[~is_copy[pairs].any(axis=1)]
+        graph, completed, settled = _by_em(data, searched, None, settings)
+        if not len(links):
+            return graph, completed, settled
+    edges = sorted_pairs(np.vstack([graph.edges, links]), data.n_nodes)
+    graph = graph._replace(edges=edges)
+    return (
+        (graph, data, None) if data.complete else _by_em(data, pairs, graph, settings)
+    )
+
+
 def stepwise(data: MixedData, pairs: Ints, settings: PathSettings) -> Fit[MixedModel]:
     """Search for the graph, and fit it under a prior that only keeps weights finite."""
     data = with_constants_filled(data)
-    settled = None
     with blas_threads(1):
-        graph = _without_em(data, pairs, settings)
-        if graph is None or not data.complete:
-            graph, data, settled = _by_em(data, pairs, graph, settings)
+        graph, data, settled = _search(data, pairs, settings)
         fit = replace(fit_graph(data, graph.edges, settings), alpha=0.0)
         # A resample needs nothing but its network.
         if settings.keeps_path:

@@ -6,13 +6,14 @@ a column's units or on the order of its levels, and a level without rows has no 
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from ..._kernels.mixed_worths import level_sums, whiten
+from ..._kernels.mixed_worths import draw_sums, level_sums, whiten
 from ..._utils.types import TINY, Bools, Floats, Ints
 from ._data import MixedData
 
@@ -50,11 +51,9 @@ class Completed(NamedTuple):
         The first is the information in the observed cells (Louis 1982). The second is
         the noise that the draws add to the scores' sum.
         """
-        n_draws = self.n_draws
-        away = scores - self.row_means(scores).repeat(n_draws, axis=-1)
-        within = away**2 * (weights * (n_draws / (n_draws - 1).clip(1)).repeat(n_draws))
-        total = max((scores**2 @ weights).sum(), TINY)
-        return max(1 - within.sum() / total, 0), (within @ weights).sum() / total
+        total, within, noise = draw_sums(np.atleast_2d(scores), weights, self.n_draws)
+        total = max(total, TINY)
+        return max(1 - within / total, 0), noise / total
 
 
 class Response(NamedTuple):
@@ -88,6 +87,7 @@ class Terms:
         self.widths = np.ones(data.n_nodes, dtype=np.int64)
         self.widths[data.discrete] = [len(table) for table in self._tables.values()]
         self.starts = np.concatenate([[0], np.cumsum(self.widths)])
+        self._spans = list(starmap(range, pairwise(self.starts.tolist())))
         self._responses: dict[int, Response] = {}
 
     def of(self, node: int, rows: slice = slice(None)) -> Floats:
@@ -118,6 +118,12 @@ class Terms:
     def reaches(self) -> Floats:
         """How far out each node's features go, or a measurement's mostly do."""
         reaches = np.full(len(self.widths), _USUAL_REACH)
+        # A few rows far out show in the fourth moment, and can separate a rare level.
+        squares = np.square(self.data.values)
+        fourths = np.einsum("ar,ar,r->a", squares, squares, self.data.frequencies)
+        reaches[self.data.continuous] = np.sqrt(fourths / self.data.total).clip(
+            _USUAL_REACH
+        )
         for node, table in self._tables.items():
             reaches[node] = np.linalg.norm(table, axis=0).max()
         return reaches
@@ -139,9 +145,8 @@ class Terms:
 
     def positions(self, nodes: Ints) -> Ints:
         """Return where the features of some nodes lie among those of all."""
-        widths = self.widths[nodes]
-        shifts = self.starts[nodes] - widths.cumsum() + widths
-        return shifts.repeat(widths) + np.arange(widths.sum())
+        places = [place for node in nodes.tolist() for place in self._spans[node]]
+        return np.array(places, dtype=np.int64)
 
     def response(self, node: int) -> Response:
         """Return a discrete node as an outcome."""
@@ -156,6 +161,11 @@ class Terms:
     def gaps(self) -> Bools:
         """Which cells were drawn, of shape (n_nodes, n_rows)."""
         return np.isnan(self.table.observed.rows).T.repeat(self.table.n_draws, axis=1)
+
+    @cached_property
+    def gap_rows(self) -> list[Ints]:
+        """For each node, the rows in which it was drawn."""
+        return [np.flatnonzero(line) for line in self.gaps]
 
     def weights(self, node: int) -> Floats:
         """Return the weights of the rows that show a node, and 0 for the others."""
@@ -175,6 +185,26 @@ class Terms:
             block *= np.sqrt(self.data.frequencies[rows])
             sums += block @ block.T
         return sums / self.data.total
+
+    def linear_products(
+        self, node: int, neighbours: Ints, design: Floats
+    ) -> tuple[Floats, Floats]:
+        """Return the products of a `design` with itself, and with a measurement.
+
+        They are over the rows that show it, and so those of all less those of its gaps.
+        """
+        data = self.data
+        at = self.positions(np.append(neighbours, node))
+        sums = np.zeros((len(at) + 1, len(at) + 1))
+        sums[0, 0] = data.total
+        sums[1:, 1:] = data.total * self.covariance[at[:, None], at]
+        if not self.table.observed.complete:
+            gaps = self.gap_rows[node]
+            lines = np.vstack(
+                [design.take(gaps, axis=1), self.of(node).take(gaps, axis=1)]
+            )
+            sums -= (lines * data.frequencies[gaps]) @ lines.T
+        return sums[:-1, :-1], sums[-1:, :-1]
 
     @cached_property
     def squared_correlations(self) -> Floats:

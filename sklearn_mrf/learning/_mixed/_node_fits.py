@@ -37,6 +37,8 @@ _MAX_HALVINGS = 30
 _HEAVY_Z = 2
 # A statistic this large pays for any edge, even if the pair's other node adds nothing.
 _AMPLE_SCORE = 100.0
+# A sandwich that leaves less of a statistic than this gets a second opinion.
+_SEVERE_CUT = 0.5
 # Standardised values that agree to so many decimals share a rank.
 _RANK_DECIMALS = 9
 # Below this relative excess, the Poisson correction is 1 to within rounding.
@@ -216,7 +218,7 @@ class LinearFit(NodeFit):
         # A sandwich. It keeps one row that is far out in two columns from linking them.
         spread = shifts[0] ** 2 * self._squares @ self.weights
         trust = score / max(spread, TINY)
-        if trust < 1 and trust * score < _AMPLE_SCORE:
+        if trust < _SEVERE_CUT and trust * score < _AMPLE_SCORE:
             # A strong link is itself most of those residuals, which caps the statistic
             # at n over their kurtosis. It stands as far as two other tests bear it out.
             jackknifed = score / max(self._jackknifed(shifts[0], features), TINY)

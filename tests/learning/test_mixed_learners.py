@@ -1,5 +1,6 @@
 """The pseudo-likelihood, the likelihood and the group lasso on complete mixed rows."""
 
+import re
 from itertools import product
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy import linalg, optimize
 from scipy.special import log_softmax
+from sklearn.datasets import load_breast_cancer
 
 from sklearn_mrf import (
     BoltzmannMachine,
@@ -16,7 +18,8 @@ from sklearn_mrf import (
     inference,
 )
 from sklearn_mrf.learning import PathSettings
-from sklearn_mrf.learning._mixed import MIXED_LEARNERS
+from sklearn_mrf.learning._mixed import MIXED_LEARNERS, _margins
+from sklearn_mrf.learning._mixed._group_lasso import _Solver
 
 from ..helpers import read_csv, read_json
 
@@ -205,6 +208,24 @@ def test_rare_correlated_levels_do_not_collapse(max_memory):
     assert field.predictor_ is field.model_
 
 
+def test_a_large_fit_at_a_given_penalty_warns_if_its_shares_are_off(monkeypatch):
+    monkeypatch.setattr(_margins, "_LARGE", 0)
+    # Most rows are near one pattern, which a fit to conditionals gives too little mass.
+    rng = np.random.default_rng(0)
+    is_noise = rng.random((300, 8)) < rng.choice([0.02, 1], (300, 1), p=[0.4, 0.6])
+    X = rng.integers(6, size=(300, 8)) * is_noise
+    options = {"kinds": "nominal", "max_memory": 1000}
+    field = fit("pl", X, l2=10, **options)
+    with pytest.warns(UserWarning, match="shares of the levels are up to") as caught:
+        drawn = field.sample(4000)
+    stated = float(re.search(r"up to ([\d.]+)", str(caught[0].message))[1])
+    gap = np.abs((drawn == 0).mean(axis=0) - (X == 0).mean(axis=0)).max()
+    assert stated == pytest.approx(gap, abs=0.03)
+    with pytest.warns(UserWarning, match="samples and scores mislead"):
+        field.score(X[:5])
+    field.predict_proba(X[:5])
+
+
 def test_measurements_keep_their_variances_where_conditionals_have_no_joint():
     # On a cycle of nearly equal columns, each regression alone looks sound.
     rng = np.random.default_rng(0)
@@ -229,6 +250,31 @@ def test_group_lasso_finds_the_chain_by_either_criterion():
     np.testing.assert_allclose(again.weights_, field.weights_, atol=1e-4)
     validated = fit("group-lasso", X, alpha="cv", n_alphas=6, n_folds=2)
     assert validated.adjacency_[chain].all()
+
+
+@pytest.mark.filterwarnings("ignore:Column")
+def test_group_lasso_reaches_its_optimum_among_collinear_columns():
+    X = load_breast_cancer().data[:, [0, 1, 2, 3, 4, 20, 21, 22, 23, 24]]
+    alpha = 0.02
+    field = MixedMRF("group-lasso", alpha=alpha, max_iter=100)
+    data = field.fit(X)._table_of(X)
+    solver = _Solver(data, np.column_stack(np.triu_indices(10, 1)), PathSettings())
+    problem, best = next(solver.walk(np.array([alpha]), 1e-7))
+    assert best.n_iter < 100
+
+    # The conditions for a minimum, from the rows and the manual's formula.
+    Z = (X - X.mean(axis=0)) / X.std(axis=0)
+    K = np.diag(best.x[problem.space.precision_part])
+    i, j = problem.space.edges.T
+    K[i, j] = K[j, i] = -best.x[problem.space.weight_part]
+    pulls = Z.T @ (Z @ K / K.diagonal()) / len(Z)
+    pulls = (pulls + pulls.T) / 2
+    left = (len(Z) / np.linalg.inv(np.corrcoef(Z.T)).diagonal() + 1) / (len(Z) - 9)
+    units = np.sqrt(left / 0.1).clip(max=1)
+    bounds = alpha * np.outer(units, units)
+    np.testing.assert_allclose(pulls[i, j], -np.sign(K[i, j]) * bounds[i, j], atol=1e-5)
+    assert (np.abs(pulls[K == 0]) <= bounds[K == 0] + 1e-5).all()
+    np.testing.assert_array_equal(field.model_.edges, problem.space.edges)
 
 
 def test_group_lasso_runs_from_the_correlation_to_the_plain_fit():

@@ -20,6 +20,7 @@ from sklearn_mrf import (
     GaussianMRF,
     HarmonicClassifier,
     IsingStructure,
+    MixedMRF,
     MRFClassifier,
     RestrictedBoltzmannMachine,
     bias_variance_study,
@@ -231,6 +232,18 @@ def mixed_exact():
     }
 
 
+def mixed_fit(method, share):
+    model = random_mixed_model(np.random.default_rng(0), [3, 0, 2, 4, 0])
+    X = with_gaps(inference.sample(model, N_ROWS, random_state=0), share)
+    kinds = {0: "nominal", 3: "ordinal"}
+    return density(MixedMRF(method, kinds=kinds), X)
+
+
+def mixed_cases():
+    yield "MixedMRF-stepwise-gaps", partial(mixed_fit, "stepwise", 0.1)
+    yield "MixedMRF-group-lasso-plain", partial(mixed_fit, "group-lasso", 0)
+
+
 def inference_cases():
     yield "mixed-exact", mixed_exact
     bounds = ["bp", "trw", "mean-field"]
@@ -260,7 +273,7 @@ def inference_cases():
         yield f"next_query-{method}", partial(ask, ATTRACTIVE, evidence, method=method)
 
 
-CASES = dict([*estimator_cases(), *meta_cases(), *inference_cases()])
+CASES = dict([*estimator_cases(), *meta_cases(), *mixed_cases(), *inference_cases()])
 
 
 def answers_of(name):

@@ -65,10 +65,12 @@ class Curvature:
         self._coupled = np.r_[space.weight_part, space.precision_part]
         size = len(self._coupled)
         cost = size**3 / _FACTOR_SPEED + _NODE_OVERHEAD * space.data.n_nodes
+        #: The passes over the rows that a dense factor costs.
+        self.dense_cost = cost / (loss.work + _PASS_OVERHEAD)
+        if size > _MOST_DENSE or not space.n_weights:
+            self.dense_cost = np.inf
         # Once the iterations have cost as much as a factor, it is time to make one.
-        self._patience = cost / (loss.work + _PASS_OVERHEAD)
-        if not dense or size > _MOST_DENSE or not space.n_weights:
-            self._patience = np.inf
+        self._patience = self.dense_cost if dense else np.inf
 
     def update(self, x: Floats, n_iter: int) -> bool:
         space = self._space
@@ -85,6 +87,13 @@ class Curvature:
             return False
         self._factorise(self._hessian(x, spreads))
         return True
+
+    def dense(self, x: Floats) -> tuple[Ints, Floats]:
+        """Return the places of the weights and the precisions, and their Hessian."""
+        flat = self._loss.spreads(self._space.potentials(x))
+        return self._coupled, self._with_ridge(
+            self._hessian(x, self._feature_spreads(flat))
+        )
 
     def solve(self, gradient: Floats) -> Floats:
         result = gradient / self.diagonal
@@ -161,12 +170,17 @@ class Curvature:
                 hessian[own, own] = variance**2 / 2 - cross @ slopes
         return self._share * hessian
 
-    def _factorise(self, hessian: Floats) -> None:
+    def _with_ridge(self, hessian: Floats) -> Floats:
         diagonal = np.einsum("ii->i", hessian)
         diagonal[self._space.weight_part] += self._ridge
         diagonal += _JITTER * (diagonal + self.diagonal[self._coupled])
+        return hessian
+
+    def _factorise(self, hessian: Floats) -> None:
         try:
-            self._factor = linalg.cho_factor(hessian, check_finite=False)
+            self._factor = linalg.cho_factor(
+                self._with_ridge(hessian), check_finite=False
+            )
         except linalg.LinAlgError:
             self._factor = None
 

@@ -48,8 +48,10 @@ _MIN_RATIO = 1e-3
 _TYPICAL_ENTRY = 10.0
 # A measurement is collinear if the other columns leave less of its variance than this.
 _COLLINEAR = 0.1
-# Fits along a path need only be within this many standard errors.
+# Fits along a path need only be within this many standard errors,
 _PATH_ERROR = 0.02
+# or, far up the path, within this share of the penalty.
+_PATH_SHARE = 0.04
 # A given penalty is approached by these shares of the largest one.
 _APPROACH = 0.6 ** np.arange(1, 15)
 # A path has left its best behind once it has lost the cost of this many edges.
@@ -104,10 +106,25 @@ class _Solver:
         """Return the penalty that would just hold each pair where it is."""
         return self._groups.pulls(self.whole.loss(x)[1]) / self._factors
 
+    def rough_tol(self, alpha: float) -> float:
+        """Return the tolerance of a fit that is only a point of the path."""
+        least = _PATH_ERROR / np.sqrt(self.basis.data.total)
+        return max(least, _PATH_SHARE * self.plain_share * alpha)
+
+    def _foreseen(self, before: Floats, x: Floats) -> Floats:
+        """Return a start for the next penalty, on the line through two solutions."""
+        space = self.whole.space
+        ahead = 2 * x - before
+        ahead[space.weight_part] *= x[space.weight_part] * ahead[space.weight_part] > 0
+        return ahead if (ahead[space.precision_part] > 0).all() else x
+
     def walk(
-        self, alphas: Floats, tol: float, start: _Point | None = None
+        self,
+        alphas: Floats,
+        given_tol: float | None = None,
+        start: _Point | None = None,
     ) -> Iterator[_Point]:
-        """Yield the solution at each of some falling penalties."""
+        """Yield the solution at each of some penalties, which fall by one ratio."""
         space = self.whole.space
         max_iter = or_default(self._settings.max_iter, MAX_ITER)
         x = self._start
@@ -115,8 +132,11 @@ class _Solver:
         if start is not None:
             x = space.carried(start.problem.space, start.best.x)
             pulls = self._pulls(x)
+        before = x
         for alpha in alphas:
+            tol = or_default(given_tol, self.rough_tol(alpha))
             working = self._groups.sizes(x) > 0
+            before, x = x, self._foreseen(before, x)
             best = None
             while True:
                 excess = np.where(working, 0, pulls - alpha - tol / self._factors)
@@ -146,7 +166,6 @@ class _GroupLassoPath(PenaltyPath[MixedModel]):
         self._pairs = pairs
         self._settings = settings
         self.solver = _Solver(data, pairs, settings)
-        self._loose_tol = _PATH_ERROR / np.sqrt(data.total)
 
     def grid(self) -> Floats:
         n_alphas = or_default(self._settings.n_alphas, _N_ALPHAS)
@@ -173,7 +192,7 @@ class _GroupLassoPath(PenaltyPath[MixedModel]):
         """Approach the penalty from above, which keeps the working sets small."""
         approach = self.solver.largest * _APPROACH
         approach = approach[(approach > alpha) & (alpha > 0)]
-        points = deque([None, *self.solver.walk(approach, self._loose_tol)], maxlen=1)
+        points = deque([None, *self.solver.walk(approach)], maxlen=1)
         return self._polished(float(alpha), points.pop())
 
     def by_ebic(self) -> Fit[MixedModel]:
@@ -201,7 +220,7 @@ class _GroupLassoPath(PenaltyPath[MixedModel]):
         self, alphas: Floats, n: float, cost: float
     ) -> Iterator[Candidate[_Point]]:
         refit = None
-        for point in self.solver.walk(alphas, self._loose_tol):
+        for alpha, point in zip(alphas, self.solver.walk(alphas), strict=True):
             problem = point.problem
             space = problem.space
             if refit is None or not np.array_equal(
@@ -209,7 +228,8 @@ class _GroupLassoPath(PenaltyPath[MixedModel]):
             ):
                 start = refit and space.carried(refit.problem.space, refit.best.x)
                 l2 = problem.uses * WEAK_PRIOR
-                refit = _Point(problem, problem.minimise(l2, start, self._loose_tol))
+                best = problem.minimise(l2, start, self.solver.rough_tol(alpha))
+                refit = _Point(problem, best)
             # Half of the pseudo-likelihood, which counts each edge's evidence twice.
             deviance = n * refit.best.value
             prices = _equivalent(cost, np.diff(space.weight_bounds))
@@ -229,7 +249,7 @@ class _GroupLassoPath(PenaltyPath[MixedModel]):
         settings = self._settings
         solver = _Solver(self._cases.reweighted(train), self._pairs, settings)
         loss = HeldOutLoss(solver.basis, self._cases.reweighted(test), settings.n_jobs)
-        for problem, best in solver.walk(alphas, self._loose_tol):
+        for problem, best in solver.walk(alphas):
             yield loss(problem.space, best.x), len(problem.space.edges)
 
 

@@ -1,12 +1,14 @@
 """The pseudo-likelihood under a group lasso, by proximal gradient steps.
 
 Each step's length comes from the last change in the gradient (Barzilai and Borwein),
-in units of each block's curvature. The loss may rise for a few steps.
+in units of each block's curvature. The loss may rise for a few steps. Where such steps
+crawl, as among collinear columns, Newton's method on the present edges leaps ahead.
 """
 
 from collections import deque
 
 import numpy as np
+from scipy import linalg
 
 from ..._utils.types import Floats
 from .._lbfgs import Minimum
@@ -21,6 +23,12 @@ _SUFFICIENT = 1e-4
 _ROUNDING = 1e-13
 _MOST_HALVINGS = 60
 _LENGTHS = (1e-6, 1e6)
+# The first leap comes after at least so many steps, and the next after so many more.
+_LEAST_PATIENCE = 12
+_STEPS_BETWEEN = 2
+# A leap is worked out again, at most so often, without the edges that it would reverse.
+_MOST_SOLVES = 8
+_LEAP_HALVINGS = 6
 
 
 class Groups:
@@ -48,6 +56,43 @@ class Groups:
         return np.sqrt(self.sums(gradient[: len(self.variances)] ** 2 / self.variances))
 
 
+def _leap(
+    x: Floats, gradient: Floats, groups: Groups, penalties: Floats, curvature: Curvature
+) -> Floats:
+    """Return Newton's step on the non-zero edges. One that would reverse goes to 0."""
+    coupled, hessian = curvature.dense(x)
+    edge_of = groups.edge_of
+    weights = slice(len(edge_of))
+    sizes = groups.sizes(x)
+    is_kept = sizes > 0
+    lengths = np.where(is_kept, sizes, 1)[edge_of]
+    normals = x[weights] * groups.variances / lengths
+    slopes = gradient[coupled]
+    slopes[weights] += penalties[edge_of] * normals
+    # A norm bends only across its own direction.
+    bends = np.diag(groups.variances) - np.outer(normals, normals) * (
+        edge_of[:, None] == edge_of
+    )
+    hessian[weights, weights] += bends * (penalties[edge_of] / lengths)
+    is_free = np.ones(len(coupled), dtype=bool)
+    for _ in range(_MOST_SOLVES):
+        is_free[weights] = is_kept[edge_of]
+        move = np.where(is_free, 0, -x[coupled])
+        rows = hessian[is_free]
+        try:
+            factor = linalg.cho_factor(rows[:, is_free], check_finite=False)
+        except linalg.LinAlgError:
+            return np.zeros(len(x))
+        move[is_free] = -linalg.cho_solve(factor, slopes[is_free] + rows @ move)
+        reverses = is_kept & (sizes + groups.sums(move[weights] * normals) < 0)
+        if not reverses.any():
+            break
+        is_kept &= ~reverses
+    step = np.zeros(len(x))
+    step[coupled] = move
+    return step
+
+
 def minimise_grouped(
     problem: Problem,
     penalties: Floats,
@@ -72,7 +117,26 @@ def minimise_grouped(
         moved[space.weight_part] *= (kept / np.where(kept, sizes, 1))[groups.edge_of]
         return moved
 
+    def leapt() -> tuple[Floats, float, Floats] | None:
+        step = _leap(x, gradient, groups, penalties, curvature)
+        for _ in range(_LEAP_HALVINGS):
+            loss, moved = problem.objective(x + step, ridge)
+            if loss + penalties @ groups.sizes(x + step) < recent[-1]:
+                return x + step, loss, moved
+            step /= 2
+        return None
+
+    patience = max(curvature.dense_cost, _LEAST_PATIENCE)
+    due = patience
     for n_iter in range(max_iter + 1):
+        if n_iter >= due:
+            due = n_iter + patience
+            if found := leapt():
+                gain = recent[-1] - found[1] - penalties @ groups.sizes(found[0])
+                if gain > recent[0] - recent[-1]:
+                    due = n_iter + _STEPS_BETWEEN
+                x, value, gradient = found
+                recent = deque([value + penalties @ groups.sizes(x)], maxlen=_WINDOW)
         curvature.update(x, n_iter)
         # A block is shrunk in closed form only if its weights share one curvature.
         metric = curvature.diagonal.copy()

@@ -67,6 +67,7 @@ PARTS = {
         mixed_graphs.mixed_tails,
         mixed_graphs.mixed_pairs,
         ordinal.ordinal_edges,
+        ordinal.ordinal_stand_ins,
         ordinal.ordinal_intervals,
         ordinal.ordinal_comparisons,
         mixed_graphs.mixed_imputations,

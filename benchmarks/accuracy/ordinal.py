@@ -17,7 +17,10 @@ TABLES = {200: 30, 1000: 8, 5000: 3, 20_000: 1}
 ITEMS = {"2": [2], "4": [4], "7": [7], "mixed": [2, 3, 5, 7, 0]}
 #: The share of the answers at an item's floor or ceiling is drawn from this range.
 PILED = 0.5, 0.85
+HEAPED = 0.85, 0.97
 GAPS = 0.1
+#: An item's chance of a gap, if the one before it is below and above its mean.
+DEPENDENT_GAPS = 0.05, 0.7
 N_CLUSTERS = 50
 #: The share of the latent variance that lies between clusters.
 BETWEEN = 0.3
@@ -31,11 +34,11 @@ def latent_rows(precision, n, rng):
     return rows / np.sqrt(covariance.diagonal())
 
 
-def skewed_cuts(levels, p, rng):
+def skewed_cuts(levels, p, rng, piled=PILED):
     """Return each item's thresholds, or None. Each level halves the one before it."""
     cuts = []
     for n_levels in np.resize(levels, p):
-        above = (1 - rng.uniform(*PILED)) * 0.5 ** np.arange(n_levels - 1)
+        above = (1 - rng.uniform(*piled)) * 0.5 ** np.arange(n_levels - 1)
         cuts.append(np.sort(rng.choice([-1, 1]) * ndtri(above)) if n_levels else None)
     return cuts
 
@@ -56,7 +59,14 @@ def survey(precision, n, levels, design, rng):
         latent = np.sqrt(1 - BETWEEN) * latent + np.sqrt(BETWEEN) * shared
     if design == "weights":
         options["sample_weight"] = rng.lognormal(0, 0.7, n)
-    X = answers(latent, skewed_cuts(levels, len(precision), rng))
+    piled = HEAPED if design == "heaped" else PILED
+    X = answers(latent, skewed_cuts(levels, len(precision), rng, piled))
+    for gate, follow_up in zip(X.T[::4], X.T[1::4], strict=False):
+        if design == "skips":
+            follow_up[gate == gate.min()] = np.nan
+        if design == "dependent":
+            chances = np.take(DEPENDENT_GAPS, gate > gate.mean())
+            follow_up[rng.random(n) < chances] = np.nan
     return with_gaps(X, GAPS if design == "gaps" else 0, rng), options
 
 
@@ -65,10 +75,10 @@ def fitted(X, correlation="polychoric", **options):
         return GaussianMRF(correlation=correlation).fit(X, **options)
 
 
-def false_and_found(precision, n, levels, design, correlation="polychoric"):
+def false_and_found(precision, n, levels, design, correlation="polychoric", more=0):
     true = np.triu(precision != 0, 1)
     shares = []
-    for seed in range(TABLES[n]):
+    for seed in range(TABLES[n] + more):
         X, options = survey(
             precision, n, levels, design, np.random.default_rng([seed, n])
         )
@@ -89,6 +99,30 @@ def ordinal_edges():
     for (name, precision), (items, *terms) in product(truths().items(), runs):
         cells = [false_and_found(precision, n, ITEMS[items], *terms) for n in TABLES]
         print(f"{' '.join([name, items, *terms]):<42}", *cells, flush=True)
+
+
+def strong_chain(r, p=10):
+    """Return the precision of a chain whose neighbours correlate by r."""
+    precision = np.linalg.inv(r ** np.abs(np.subtract.outer(range(p), range(p))))
+    return np.triu(np.tril(precision, 1), -1)
+
+
+def ordinal_stand_ins():
+    """Print the same for strong chains, with heaped answers or dependent gaps."""
+    runs = [
+        (0.9, "2", "plain"),
+        (0.9, "2", "heaped"),
+        (0.9, "4", "heaped"),
+        (0.6, "2", "skips"),
+        (0.6, "4", "skips"),
+        (0.8, "4", "skips"),
+        (0.6, "mixed", "dependent"),
+        (0.8, "4", "dependent"),
+    ]
+    for r, items, design in runs:
+        terms = ITEMS[items], design
+        cells = [false_and_found(strong_chain(r), n, *terms, more=20) for n in TABLES]
+        print(f"{f'{r} {items} {design}':<24}", *cells, flush=True)
 
 
 def coverage(precision, n, levels, design):

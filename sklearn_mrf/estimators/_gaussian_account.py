@@ -19,6 +19,17 @@ _GAPS = "were handled by the EM algorithm, which uses every observed value"
 _PAIRWISE = "each correlation used the rows that showed both variables"
 
 
+def _latent_rows(fit: Any) -> list[str]:
+    if not (n_selected := fit._margins.n_selected):
+        return rows_account(fit, _PAIRWISE, "completely at random")
+    return [
+        *rows_account(fit, _PAIRWISE),
+        f"The gaps in {counted(n_selected, 'variable')} depended on other answers, and"
+        " the correlations were corrected for that selection by the Pearson-Lawley"
+        " formula.",
+    ]
+
+
 def _latent(fit: Any) -> list[str]:
     n_ordinal = len(fit.thresholds_)
     n_continuous = fit.n_features_in_ - n_ordinal
@@ -50,11 +61,7 @@ def _data(fit: Any) -> list[str]:
         return [f"{opening} a {kind} matrix, with a sample size of {size}."]
     sentences = [f"{opening} {sample(fit)}."]
     if fit._margins.latent:
-        return [
-            *sentences,
-            *rows_account(fit, _PAIRWISE, "completely at random"),
-            *_latent(fit),
-        ]
+        return [*sentences, *_latent_rows(fit), *_latent(fit)]
     sentences += rows_account(fit, _GAPS)
     if fit._margins.ranked:
         sentences.append(
@@ -70,11 +77,18 @@ def _data(fit: Any) -> list[str]:
 
 def _stepwise(fit: Any) -> list[str]:
     if fit._margins.latent:
-        return [
+        sentences = [
             search_account(fit),
             "Each test allowed for the sampling variance of the correlations, and the"
             " selected graph was fitted to them without a penalty.",
         ]
+        if fit.undecided_:
+            edges = counted(len(fit.undecided_), "selected edge")
+            sentences.append(
+                f"The network leaves out {edges} that the data could not tell from a"
+                " path through a third variable."
+            )
+        return sentences
     sentences = [
         search_account(fit),
         "The selected graph was fitted by maximum likelihood, without shrinkage.",

@@ -28,7 +28,7 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
     var_smoothing: float | ArrayLike
     model_: GaussianModel
     covariance_: Floats
-    #: What any common factors leave, which is the network.
+    #: What any common factors or undecided edges leave, which is the network.
     _sparse_model: GaussianModel
     _margins: Margins
     #: Of the precision.
@@ -49,7 +49,10 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
 
     @property
     def precision_(self) -> Floats:
-        """The inverse covariance, with exact zeros unless ``n_factors_`` is above 0."""
+        """The inverse covariance, with exact zeros unless ``n_factors_`` is above 0.
+
+        The pairs in ``undecided_`` are not among the zeros.
+        """
         check_is_fitted(self, "model_")
         return self.model_.precision
 

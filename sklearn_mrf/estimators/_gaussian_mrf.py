@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.arrays import finite_array
@@ -23,10 +24,10 @@ from ..learning._gaussian import (
     GaussianData,
     GaussianFit,
     GaussianLearner,
-    LatentCorrelations,
     NoSolutionError,
     Standardised,
     check_size,
+    latent_correlations,
     no_solution,
     read_covariance,
     read_penalty,
@@ -44,12 +45,13 @@ from ._gaussian_summary import GaussianSummaryMixin
 from ._gaussian_warnings import (
     warn_about_repair,
     warn_about_selection,
-    warn_about_unseen_pairs,
+    warn_about_unjudged_pairs,
 )
 from ._margins import MARGINS
 from ._normal_margins import Margins
 from ._options import read_floors
 from ._ordinal import Orders, as_option, read_orders
+from ._ordinal_checks import check_kinds
 from ._ordinal_margins import (
     OrdinalMargins,
     as_levels,
@@ -90,9 +92,10 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         likelihoods stay in the data's units. See :doc:`/checks`. ``"polychoric"``
         fits standard normal variables behind the ordinal columns; see :doc:`/ordinal`.
     ordinal : list or dict, optional
-        ``"polychoric"``: the ordinal columns. By default they are the ordered
-        categoricals, and the whole numbers with at most seven values. A dict gives
-        each one's numbers from its lowest level up, or None for their own order.
+        ``"polychoric"``: all the ordinal columns. By default they are the ordered
+        categoricals, and the whole or evenly spaced numbers with at most seven values.
+        A dict gives each one's numbers from its lowest level up, or None for their own
+        order.
     graph : graph, optional
         The allowed edges, in any form that :func:`sklearn_mrf.graphs.as_graph` accepts.
     standardize : bool, default=True
@@ -141,10 +144,14 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
     correlation_ : ndarray of shape (n_features, n_features)
         The correlations that were fitted: the columns', or their normal scores'. Gaps
         enter by their expectation under ``model_``. Under ``"polychoric"`` they are the
-        two-step estimates, before any repair of an indefinite matrix.
+        two-step estimates, corrected for any gaps that depend on other answers, and
+        before any repair of an indefinite matrix.
     thresholds_ : dict
         Where each ordinal column's latent variable is cut, by name or position. It is
         empty unless ``correlation="polychoric"``.
+    undecided_ : list of tuple
+        ``"polychoric"``: the related pairs whose link may run through a third item.
+        They have an edge in ``model_``, but none in the network.
     method_ : str
         The method used.
     alpha_ : float or ndarray
@@ -372,8 +379,8 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         scores = data
         if orders := self._orders(X, rows, design.weights):
             learner = LATENT_LEARNERS[self._method]
-            self._margins = OrdinalMargins.of(data, orders)
             table = standardise_latent(*as_levels(data, orders))
+            self._margins = OrdinalMargins.of(data, orders).in_all_rows(table)
         else:
             self._margins, scores, least = self._margin_type.fit(data, floors)
             table = standardise_rows(scores, self.standardize, least)
@@ -381,6 +388,8 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         positions = np.flatnonzero(or_default(design.weights, np.ones(len(rows))))
         ranks = scores if self._margins.ranked else None
         check_numbers(data, positions[usable], ranks, latent=bool(orders))
+        if self._margin_type.latent:
+            check_kinds(data, orders, self._levels, is_guessed=self.ordinal is None)
         if table.constant.any() and np.ndim(floors) == 0:
             columns = list_nodes(np.flatnonzero(table.constant), self._names)
             variance = "" if orders else ", with a variance set by var_smoothing"
@@ -454,7 +463,8 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         """Return how well a polychoric fit matches some rows' latent correlations.
 
         It estimates the mean log density of their latent values, so it compares only
-        polychoric fits. Give a search ``scoring=GaussianMRF.latent_score``.
+        polychoric fits. Give a search ``scoring=GaussianMRF.latent_score``, also if it
+        is over a pipeline.
 
         Parameters
         ----------
@@ -470,6 +480,10 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         float
             In nats. Higher is better.
         """
+        # As a search's scorer, this is handed whatever the search fitted.
+        if isinstance(self, Pipeline):
+            cells = self[:-1].transform(X) if len(self) > 1 else X
+            return GaussianMRF.latent_score(self[-1], cells, y, sample_weight)
         rows = self._read_cells(X)
         if not self._margin_type.latent:
             raise ValueError("latent_score needs correlation='polychoric'. Use score.")
@@ -477,7 +491,7 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         data = design.attach(GaussianData(rows))
         margins = self._margins
         orders = margins.orders if isinstance(margins, OrdinalMargins) else {}
-        R = LatentCorrelations(*as_levels(data, orders)).steadied
+        R = latent_correlations(*as_levels(data, orders)).steadied
         spreads = np.sqrt(self.covariance_.diagonal())
         K = self.precision_ * np.outer(spreads, spreads)
         log_det = self._log_det + 2 * np.log(spreads).sum()
@@ -592,6 +606,11 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         if fit.model.network is not None:
             network = table.restore_network(fit.model)
             self._sparse_model = GaussianModel(network, mean, names=self._names)
+        self.undecided_ = []
+        if fit.undecided is not None:
+            ends = np.flatnonzero(~table.constant)[np.argwhere(np.triu(fit.undecided))]
+            labels = self.model_._labels
+            self.undecided_ = [(labels[i], labels[j]) for i, j in ends.tolist()]
 
         # A pair that no row shows has no edge, here or in the saturated model.
         pairs = np.triu(np.ones(fit.model.solution.precision.shape, dtype=bool), 1)
@@ -604,7 +623,7 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
             self.degrees_of_freedom_ = int((seen & ~wanted).sum())
         if fit.is_repaired and self.method_ != "stepwise":
             warn_about_repair()
-        warn_about_unseen_pairs(wanted & ~seen, table, self._names)
+        warn_about_unjudged_pairs(wanted & ~seen, fit.undecided, table, self._names)
         if learner.penalised and (wanted & seen).any():
             warn_about_selection(fit, table, settings)
         return self

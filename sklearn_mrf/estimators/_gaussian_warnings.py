@@ -8,17 +8,29 @@ from ..learning import PathSettings
 from ..learning._gaussian import GaussianFit, Standardised
 
 
-def warn_about_unseen_pairs(unseen: Bools, table: Standardised, names: Names) -> None:
+def warn_about_unjudged_pairs(
+    unseen: Bools, undecided: Bools | None, table: Standardised, names: Names
+) -> None:
     """Name the allowed pairs, among the varying columns, that the rows cannot judge."""
+    columns = np.flatnonzero(~table.constant)
+    sentences = []
     if unseen.any():
-        columns = np.flatnonzero(~table.constant)
         pairs = list_pairs(columns[np.argwhere(unseen)], names)
-        warn(
+        sentences.append(
             f"The pairs {pairs} are never observed together, or in too few rows to"
             " tell, or one column is constant wherever they are, as with skip logic."
             " So they get no edge. If they are really linked, nearby weights and errors"
             " can be far off."
         )
+    if undecided is not None:
+        pairs = list_pairs(columns[np.argwhere(np.triu(undecided))], names)
+        sentences.append(
+            f"The pairs {pairs} are related, but the answers cannot tell whether"
+            " directly or through a third item. So the network gives them no edge;"
+            " undecided_ lists them."
+        )
+    if sentences:
+        warn(" ".join(sentences))
 
 
 def warn_about_selection(

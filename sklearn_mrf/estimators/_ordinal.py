@@ -12,7 +12,9 @@ from .._utils.types import Bools, Floats, Names, Table
 from ._words import as_number, is_word
 
 # As in qgraph's cor_auto, whole numbers with at most so many values are ordinal.
-_MOST_GUESSED_LEVELS = 7
+MOST_GUESSED_LEVELS = 7
+# Scaled levels are even to this share of a step, also in single precision.
+_STEP_ROUNDING = 1e-4
 # A fit keeps a number for each pair of levels, and several for each pair of columns.
 _MOST_LEVELS = 12_000
 _MOST_COLUMNS = 2000
@@ -62,6 +64,17 @@ def _given_orders(ordinal: Any, p: int, names: Names) -> dict[int, Floats | None
     return orders
 
 
+def _looks_ordinal(values: Floats) -> bool:
+    """Return whether a few sorted values are whole, or were before they were scaled."""
+    if not 1 < len(values) <= MOST_GUESSED_LEVELS:
+        return False
+    if (values == values.round()).all():
+        return True
+    steps = (values - values[0]) / np.diff(values).min()
+    is_even = np.abs(steps - steps.round()).max() < _STEP_ROUNDING
+    return bool(is_even and steps[-1] < MOST_GUESSED_LEVELS)
+
+
 def read_orders(
     X: Table, rows: Floats, counts: Bools, ordinal: Any, names: Names
 ) -> Orders:
@@ -76,9 +89,8 @@ def read_orders(
     for j in range(p) if given is None else sorted(given):
         values = np.sort(pd.unique(rows[counts, j]))
         values = values[~np.isnan(values)]
-        are_whole = (values == values.round()).all()
-        looks_ordinal = are_whole and 1 < len(values) <= _MOST_GUESSED_LEVELS
-        if given is None and j not in declared and not looks_ordinal:
+        is_guessed = given is None and j not in declared
+        if is_guessed and not _looks_ordinal(values):
             continue
         order = declared.get(j) if given is None or given[j] is None else given[j]
         if order is not None:

@@ -11,6 +11,7 @@ from ..inference._gaussian import draw_within_intervals
 from ..learning._gaussian import (
     GaussianData,
     LatentCorrelations,
+    Standardised,
     Thresholds,
     column_moments,
 )
@@ -62,6 +63,8 @@ class OrdinalMargins(Margins):
     """
 
     latent = True
+    #: The columns whose gaps were found to depend on other answers.
+    n_selected = 0
 
     def __init__(
         self, orders: Orders, cuts: dict[int, Floats], means: Floats, spreads: Floats
@@ -86,6 +89,20 @@ class OrdinalMargins(Margins):
                 shown[j] = order[masses > 0]
                 cuts[j] = Thresholds.of(masses[masses > 0]).cuts
         return cls(shown, cuts, means, np.sqrt(variances))
+
+    def in_all_rows(self, table: Standardised) -> Self:
+        """Return the margins as they would be without gaps that depend on answers."""
+        latent = table.data
+        assert isinstance(latent, LatentCorrelations)
+        shifts = np.zeros(len(self.means))
+        scales = np.ones(len(self.means))
+        shifts[~table.constant] = latent.shown_means
+        scales[~table.constant] = latent.shown_spreads
+        cuts = {j: shifts[j] + scales[j] * one for j, one in self.cuts.items()}
+        spreads = self.spreads / scales
+        margins = type(self)(self.orders, cuts, self.means - shifts * spreads, spreads)
+        margins.n_selected = int(latent.is_selected.sum())
+        return margins
 
     def intervals(self, X: Floats) -> tuple[Floats, Floats]:
         """Return the bounds of each latent cell, which are equal if it is measured."""

@@ -1,9 +1,13 @@
 """``GaussianMRF(correlation="polychoric")``."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from sklearn_mrf import GaussianMRF, MRFClassifier, network
 
@@ -191,6 +195,98 @@ def test_a_comparison_keeps_each_groups_thresholds():
     )
     Y[:, 0] = np.roll(Y[:, 0], 1)
     assert network.compare(polychoric(), X, Y, 19, **QUIET).structure.p_value == 0.05
+
+
+def strong_chain(n, p, r, seed=0):
+    covariance = r ** np.abs(np.subtract.outer(range(p), range(p)))
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(n, p)) @ np.linalg.cholesky(covariance).T, covariance
+
+
+def edges_of(fit):
+    return list(map(tuple, np.argwhere(np.triu(fit.adjacency_)).tolist()))
+
+
+def test_no_edge_stands_in_for_an_item_piled_at_the_other_end():
+    Z, _ = strong_chain(5000, 5, 0.9)
+    X = (np.array([1.3, 1.3, -1.3, 1.3, 1.3]) < Z).astype(float)
+    with pytest.warns(UserWarning, match="through a third item") as caught:
+        fit = polychoric().fit(X)
+    assert len(caught) == 1
+    assert edges_of(fit) == [(0, 1), (3, 4)]
+    assert (1, 3) in fit.undecided_
+    assert "leaves out" in network.describe(fit)
+    # The model still relates all the items.
+    assert fit.covariance_[1, 3] == pytest.approx(0.81, abs=0.05)
+    assert fit.covariance_[1, 2] > 0.3
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_strong_binary_chain_in_few_rows():
+    counts = np.zeros((10, 10))
+    for seed in range(40):
+        cuts = np.random.default_rng(seed).uniform(-1, 1, 10)
+        Z, _ = strong_chain(200, 10, 0.9, seed)
+        counts += polychoric().fit(cuts < Z).adjacency_
+    assert counts[~chain(10)].sum() < 0.1 * counts.sum()
+    assert counts[chain(10)].mean() > 0.25 * 40
+
+
+@pytest.mark.parametrize("cause", ["gate", "gates in turn", "total", "measurement"])
+def test_gaps_that_depend_on_answers(cause):
+    Z, truth = strong_chain(8000, 6, 0.6)
+    cuts = [0, 0.6, 1.2]
+    X = np.digitize(Z, cuts).astype(float)
+    X[:, 5] = 40 + 10 * Z[:, 5]
+    if cause == "total":
+        X[X[:, :2].sum(axis=1) < 2, 2:4] = np.nan
+    elif cause == "measurement":
+        X[X[:, 5] < 38, 3:5] = np.nan
+    else:
+        X[X[:, 1] == 0, 2] = np.nan
+        X[X[:, 4] == 0, 5] = np.nan
+    if cause == "gates in turn":
+        X[~(X[:, 2] > 0), 3] = np.nan
+    fit = polychoric().fit(X)
+    np.testing.assert_array_equal(fit.adjacency_, chain(6))
+    np.testing.assert_allclose(fit.correlation_, truth, atol=0.07)
+    for thresholds in fit.thresholds_.values():
+        np.testing.assert_allclose(thresholds, cuts, atol=0.15)
+    assert fit.sample(4000, random_state=0)[:, 5].mean() == pytest.approx(40, abs=1)
+    assert "Pearson-Lawley" in network.describe(fit)
+
+
+def test_no_edge_stands_in_for_a_binary_gate():
+    X = (strong_chain(5000, 5, 0.6)[0] > 0).astype(float)
+    X[X[:, 1] == 0, 2] = np.nan
+    with pytest.warns(UserWarning, match="skip logic.*third item") as caught:
+        fit = polychoric().fit(X)
+    assert len(caught) == 1
+    assert edges_of(fit) == [(0, 1), (2, 3), (3, 4)]
+
+
+def test_scaled_items_in_a_pipeline():
+    X = items(600, 4)
+    pipeline = make_pipeline(StandardScaler(), polychoric()).fit(X)
+    plain = polychoric().fit(X)
+    np.testing.assert_allclose(pipeline[-1].correlation_, plain.correlation_)
+    assert GaussianMRF.latent_score(pipeline, X) == pytest.approx(plain.latent_score(X))
+
+
+def test_columns_that_may_be_misread():
+    Z, _ = strong_chain(600, 3, 0.6)
+    frame = pd.DataFrame(np.digitize(Z, [-0.5, 0.5]), columns=list("abc"))
+    pain = np.digitize(Z[:, 2], np.linspace(0, 2, 10))
+    for column in pain, frame["c"].mask(Z[:, 0] > 1, 1.07):
+        with pytest.warns(UserWarning, match="'c' was fitted as a normal"):
+            polychoric().fit(frame.assign(c=column))
+    words = np.array(["low", "medium", "high"])[frame["c"]]
+    with pytest.warns(UserWarning, match="alphabetical"):
+        polychoric().fit(frame.assign(c=pd.Categorical(words, ordered=True)))
+    words = np.array(["mild", "moderate", "severe"])[frame["c"]]
+    with warnings.catch_warnings(action="error"):
+        polychoric().fit(frame.assign(c=pd.Categorical(words, ordered=True)))
+        polychoric(ordinal=list("abc")).fit(frame.assign(c=pain))
 
 
 def test_refusals():

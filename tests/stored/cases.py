@@ -111,6 +111,19 @@ def stream(method):
     return describe(rbm, BITS) | {"gibbs": rbm.gibbs(BITS[:N_PREDICTED])}
 
 
+def polychoric():
+    """Return a fit of items with a gate and its follow-up, beside a measurement."""
+    X = np.digitize(REALS, [3, 5, 8]).astype(float)
+    X[:, 7] = REALS[:, 7]
+    X[X[:, 4] == 0, 5] = np.nan
+    fitted = GaussianMRF(correlation="polychoric").fit(X)
+    return {
+        "correlation_": fitted.correlation_,
+        "precision_": fitted.precision_,
+        "transform": fitted.transform(X[:N_PREDICTED]),
+    }
+
+
 def classifier(estimator, X):
     X = with_gaps(X, 0.05)
     fitted = MRFClassifier(estimator, calibrate=False, random_state=0)
@@ -204,6 +217,7 @@ def estimator_cases():
     yield "published-exact", partial(published, GaussianMRF("exact", graph=[(0, 1)]))
     for method in ["pcd", "cd"]:
         yield f"partial-fit-{method}", partial(stream, method)
+    yield "polychoric", polychoric
     yield "harmonic", harmonic
     yield "functions", functions
 

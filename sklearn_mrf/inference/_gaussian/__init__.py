@@ -1,7 +1,11 @@
 """Exact inference in Gaussian models."""
 
 from ._engine import MAX_SPARSE_STD, GaussianEngine
-from ._intervals import draw_within_intervals, leave_one_out_of_intervals
+from ._intervals import (
+    draw_within_intervals,
+    leave_one_out_of_intervals,
+    moments_within_intervals,
+)
 from ._rows import ConditionedRows, GappyRows, condition_rows, leave_one_out
 
 __all__ = [
@@ -13,4 +17,5 @@ __all__ = [
     "draw_within_intervals",
     "leave_one_out",
     "leave_one_out_of_intervals",
+    "moments_within_intervals",
 ]

@@ -3,6 +3,8 @@
 An interval of no width is a measurement, and an endless one a gap.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
@@ -70,6 +72,21 @@ def _given_readings(
     return means, np.maximum(1 / diagonal - noise, 1 / _MOST_PRECISION)
 
 
+def _propagate(
+    low: Floats, high: Floats, covariance: Floats
+) -> Iterator[tuple[slice, Floats]]:
+    """Yield a few rows at a time, with the readings of expectation propagation."""
+    p = len(covariance)
+    for part in short_slices(len(low), p**2 * (p + _CELL_COST)):
+        bounds = low[part], high[part]
+        prior = np.zeros(bounds[0].shape), np.ones(bounds[0].shape)
+        readings = np.array(_readings(*bounds, *prior))
+        for _ in range(_PROPAGATION_STEPS - 1):
+            renewed = _readings(*bounds, *_given_readings(covariance, *readings))
+            readings += _DAMPING * (renewed - readings)
+        yield part, readings
+
+
 def leave_one_out_of_intervals(
     low: Floats, high: Floats, covariance: Floats
 ) -> tuple[Floats, Floats]:
@@ -77,17 +94,24 @@ def leave_one_out_of_intervals(
 
     This is expectation propagation, which is exact without proper intervals.
     """
-    means = np.zeros(low.shape)
-    variances = np.ones(low.shape)
-    p = len(covariance)
-    for part in short_slices(len(low), p**2 * (p + _CELL_COST)):
-        bounds = low[part], high[part]
-        readings = np.array(_readings(*bounds, means[part], variances[part]))
-        for _ in range(_PROPAGATION_STEPS - 1):
-            renewed = _readings(*bounds, *_given_readings(covariance, *readings))
-            readings += _DAMPING * (renewed - readings)
+    means, variances = np.empty((2, *low.shape))
+    for part, readings in _propagate(low, high, covariance):
         means[part], variances[part] = _given_readings(covariance, *readings)
     return means, variances
+
+
+def moments_within_intervals(
+    low: Floats, high: Floats, covariance: Floats
+) -> tuple[Floats, Floats]:
+    """Return each row's mean and covariance, given all its intervals."""
+    means = np.empty(low.shape)
+    covariances = np.empty((len(low), *covariance.shape))
+    prior = np.linalg.inv(covariance)
+    for part, (precisions, pulls) in _propagate(low, high, covariance):
+        added = precisions[:, :, None] * np.eye(len(covariance))
+        covariances[part] = np.linalg.inv(prior + added)
+        means[part] = np.einsum("rij,rj->ri", covariances[part], pulls)
+    return means, covariances
 
 
 def draw_within_intervals(

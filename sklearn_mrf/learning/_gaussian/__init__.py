@@ -6,7 +6,8 @@ from ._graphical_lasso import (
     graphical_lasso,
     graphical_lasso_path,
 )
-from ._latent import LatentCorrelations, Thresholds, standardise_latent
+from ._latent import LatentCorrelations, Thresholds
+from ._latent_gaps import latent_correlations, standardise_latent
 from ._latent_learners import LATENT_LEARNERS
 from ._latent_pairs import latent_partial_correlations
 from ._learners import GAUSSIAN_LEARNERS, GaussianFit, GaussianLearner
@@ -39,6 +40,7 @@ __all__ = [
     "column_moments",
     "graphical_lasso",
     "graphical_lasso_path",
+    "latent_correlations",
     "latent_partial_correlations",
     "no_solution",
     "partial_correlations",

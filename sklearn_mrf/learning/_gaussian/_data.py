@@ -30,7 +30,7 @@ class Normal(NamedTuple):
 
     mean: Floats
     solution: Solution
-    #: With common factors, the sparse precision of what they leave, and their number.
+    #: The sparse precision without any common factors or undecided edges.
     network: Floats | None = None
     n_factors: int = 0
 
@@ -150,18 +150,27 @@ class GaussianData(WeightedRows):
 
         That is so if they are too few, or if one of the columns is constant in them.
         """
-        if self.complete:
-            return 1.0
+        return 1.0 if self.complete else np.where(self.is_gated, 0, self._ample_shares)
+
+    @cached_property
+    def _ample_shares(self) -> Floats:
+        """The share of the rows that show each pair, or 0 if they are too few."""
         rows, weights = self.gappy
         together = scatter(~np.isnan(rows), weights, np.zeros(self.n_nodes))
         shares = (together + self.whole.weights.sum()) / self.total
         least = min(_LEAST_SHARED_ROWS / self.total, _USUAL_SHARE)
-        ruled_out = shares < least * (1 - _SUM_ROUNDING)
-        if not _vary(self.whole.rows[:_GLANCE]).all():
-            is_gated = _constant_where_seen(self.rows)
-            ruled_out |= is_gated | is_gated.T
-        np.fill_diagonal(ruled_out, False)
-        return np.where(ruled_out, 0, shares)
+        are_few = shares < least * (1 - _SUM_ROUNDING)
+        np.fill_diagonal(are_few, False)
+        return np.where(are_few, 0, shares)
+
+    @cached_property
+    def is_gated(self) -> Bools:
+        """The pairs that enough rows show, but in which one column is then constant."""
+        if _vary(self.whole.rows[:_GLANCE]).all():
+            return np.zeros((self.n_nodes, self.n_nodes), dtype=bool)
+        is_gated = _constant_where_seen(self.rows)
+        np.fill_diagonal(is_gated, False)
+        return (is_gated | is_gated.T) & (self._ample_shares > 0)
 
     def lifted(self, share: float) -> Self:
         """Return the rows as if each variance were larger by this share."""

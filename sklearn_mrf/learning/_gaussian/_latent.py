@@ -7,7 +7,6 @@ latent columns' own would be, and need not be definite.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,12 +16,11 @@ from scipy.special import ndtri
 
 from ..._kernels.polychoric import LatentPairs
 from ..._utils.types import TINY, Bools, Floats
-from ...models import select_names
 from .._design import mean_design_effect
 from ._data import GaussianData, Moments, PublishedCovariance
 from ._known_graph import KnownGraphSolver
 from ._solver import NoSolutionError
-from ._standardise import Standardised, column_moments
+from ._standardise import column_moments
 
 # Influences are taken in blocks of about this many cells, and of at least so many rows.
 _BLOCK_CELLS = 2**21
@@ -31,7 +29,7 @@ _LEAST_BLOCK_ROWS = 16
 _LEAST_SHARE = 1e-15
 # An eigenvalue is never trusted below this, which a correlation of 0.999 leaves.
 _LEAST_NOISE = 2e-3
-_MOST_CORRELATION = 0.999
+MOST_CORRELATION = 0.999
 _SQRT_2_PI = float(np.sqrt(2 * np.pi))
 
 
@@ -92,7 +90,7 @@ def floored(R: Floats, floor: float) -> Floats:
 
 def _normal_shape(estimates: Floats, nulls: Floats) -> Floats:
     """Return a Pearson correlation's likelihood ratio, over its Wald statistic."""
-    r, null = np.clip([estimates, nulls], -_MOST_CORRELATION, _MOST_CORRELATION)
+    r, null = np.clip([estimates, nulls], -MOST_CORRELATION, MOST_CORRELATION)
     overlap = 1 - r * null
     # The ratio is -n log(1 - t^2), where t is tanh of the distance in Fisher's z.
     squares = np.maximum(((r - null) / overlap) ** 2, TINY)
@@ -146,6 +144,13 @@ class LatentCorrelations(PublishedCovariance):
             self._codes, self._values, weights, starts, cuts, below
         )
         self._has_influence: bool | None = None
+        #: What each estimate has gained, for gaps that depend on other answers.
+        self._corrections: Floats | float = 0.0
+        #: Each latent column's mean and standard deviation, in the rows that show it.
+        self.shown_means = np.zeros(self.n_nodes)
+        self.shown_spreads = np.ones(self.n_nodes)
+        #: The columns whose gaps were found to depend on other answers.
+        self.is_selected = np.zeros(self.n_nodes, dtype=bool)
 
     def _code(self, j: int, cells: Floats) -> None:
         """Number the levels that a column shows, and then its gaps."""
@@ -167,6 +172,22 @@ class LatentCorrelations(PublishedCovariance):
         """The two-step estimates, with 0 for a pair that the rows do not show."""
         return self._estimated(False).estimates
 
+    @property
+    def pairwise(self) -> Floats:
+        """The steadied estimates of the seen pairs, each from its own rows alone."""
+        return self._estimated(False).steadied
+
+    def intervals(self, j: int) -> tuple[Floats, Floats]:
+        """Return the bounds of a column's latent cells, which are equal if measured."""
+        if self._is_cut[j]:
+            cuts = np.append(self._thresholds[j].cuts, np.inf)
+            bounds = cuts[self._codes[j]], cuts[self._codes[j] + 1]
+        else:
+            bounds = (self._values[np.count_nonzero(~self._is_cut[:j])],) * 2
+        low, high = self.shown_means[j] + self.shown_spreads[j] * np.array(bounds)
+        is_gap = np.isnan(self.data.rows[:, j])
+        return np.where(is_gap, -np.inf, low), np.where(is_gap, np.inf, high)
+
     @cached_property
     def steadied(self) -> Floats:
         """The estimates, with the mode under a flat prior in place of any loose one.
@@ -174,7 +195,7 @@ class LatentCorrelations(PublishedCovariance):
         One empty corner of a table can send its estimate to 1, on next to no evidence.
         An unseen pair has the correlation that the others imply, if it has no edge.
         """
-        return self._filled(self._estimated(False).steadied)
+        return self._filled(self.pairwise + self._corrections)
 
     def _filled(self, R: Floats) -> Floats:
         """Return a matrix with its unseen pairs completed, to the most determinant."""
@@ -281,7 +302,8 @@ class LatentCorrelations(PublishedCovariance):
         pairs = self._estimated(True)
         left = 1 - self.steadied**2
         reliabilities = np.outer(self.reliabilities, self.reliabilities)
-        expected = pairs.likelihood_variances(np.ascontiguousarray(nulls))
+        own_nulls = np.ascontiguousarray(nulls - self._corrections)
+        expected = pairs.likelihood_variances(own_nulls)
         # The search's worths already allow for the shape of the normal's likelihood.
         expected *= _normal_shape(*np.sqrt(reliabilities) * [self.steadied, nulls])
         # Beside a continuous column, the floor is the variance under normal noise.
@@ -291,21 +313,34 @@ class LatentCorrelations(PublishedCovariance):
         lacking = (expected - pairs.variances * left**2).clip(0)
         return lacking / np.where(self.is_seen, self.coverage, np.inf)
 
+    @property
+    def open_ends(self) -> Floats:
+        """1 or -1 where a likelihood rises all the way to that value, and else 0."""
+        return self._estimated(True).open_ends
+
+    @cached_property
+    def is_gated(self) -> Bools:
+        """The pairs of which one column is shown for only one value of the other."""
+        if self.data.complete:
+            return np.zeros_like(self.is_seen)
+        varies = self.coverage.diagonal() > 0
+        return self.data.is_gated & np.outer(varies, varies)
+
+    @cached_property
+    def _sandwiches(self) -> Floats:
+        """Each pair's sandwich variance, times n."""
+        of_rows = self._estimated(True).variances * (1 - self.steadied**2) ** 2
+        return of_rows / np.where(self.is_seen, self.coverage, np.inf)
+
+    @cached_property
+    def standard_errors(self) -> Floats:
+        """Those of the steadied estimates, for independent rows."""
+        return np.sqrt((self._sandwiches + self.shortfalls(self.steadied)) / self.total)
+
     @cached_property
     def own_shortfalls(self) -> Floats:
         """Those near the estimates. An open end allows any value up to itself."""
-        ends = self._estimated(True).open_ends
+        ends = self.open_ends
         # This is the mean square of a uniform error.
         anywhere = self.total * (ends - self.steadied) ** 2 / 3
         return np.where(ends == 0, self.shortfalls(self.steadied), anywhere)
-
-
-def standardise_latent(data: GaussianData, is_ordinal: Bools) -> Standardised:
-    """Return the latent correlations of the columns that are not constant."""
-    constant = column_moments(data.rows, data.frequencies)[1] == 0
-    if constant.any():
-        names = select_names(data.names, np.flatnonzero(~constant))
-        data = replace(data, rows=data.rows.compress(~constant, axis=1), names=names)
-    latent = LatentCorrelations(data, is_ordinal[~constant])
-    p = len(constant)
-    return Standardised(latent, np.zeros(p), np.ones(p), constant)

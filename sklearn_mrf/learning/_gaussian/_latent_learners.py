@@ -14,10 +14,12 @@ from .._settings import PathSettings
 from ._data import GaussianData, Normal, PublishedCovariance
 from ._known_graph import complete_fit
 from ._latent import LatentCorrelations, lifts
+from ._latent_gaps import latent_correlations
 from ._latent_search import search_latent
 from ._learners import GaussianFit, GaussianLearner, maximum_likelihood_fit
 from ._path import GlassoPath
 from ._solver import NoSolutionError, inverse
+from ._stand_ins import without_stand_ins
 
 _TOL = 1e-6
 # A fit must leave each node this share of the noise floor as its own variance. With
@@ -110,7 +112,7 @@ class _LatentPath(GlassoPath):
 
     def _part(self, weights: Floats) -> LatentCorrelations:
         rows = self._cases.reweighted(weights)
-        return LatentCorrelations(rows, self._latent.is_ordinal)
+        return latent_correlations(rows, self._latent.is_ordinal)
 
     def held_out(
         self, train: Floats, test: Floats, alphas: Floats
@@ -166,10 +168,22 @@ def _searched_fit(
     latent: LatentCorrelations, allowed: Bools | None, settings: PathSettings
 ) -> GaussianFit:
     pairs = np.argwhere(np.triu(_usable(latent, allowed), 1))
-    selected = search_latent(latent, pairs, settings.fdr)
+    selected, worths = search_latent(latent, pairs, settings.fdr)
     graph = symmetric_matrix(pairs, selected.chosen, latent.n_nodes)
     path = selected.path if settings.keeps_path else None
-    return replace(_steady_fit(latent, graph, settings), alpha=0.0, path=path)
+    doubtful = np.zeros_like(graph)
+    # A given graph is the user's word on which paths there are.
+    if allowed is None and graph.any():
+        graph, doubtful = without_stand_ins(latent, worths, graph)
+    fit = replace(_steady_fit(latent, graph, settings), alpha=0.0, path=path)
+    if not doubtful.any():
+        return fit
+    # The model needs these edges, or it would make related items independent.
+    network = np.where(doubtful, 0, fit.model.solution.precision)
+    if inverse(network) is None:
+        without = _steady_fit(latent, graph & ~doubtful, settings)
+        network = without.model.solution.precision
+    return replace(fit, model=fit.model._replace(network=network), undecided=doubtful)
 
 
 #: What stands in for each of ``GAUSSIAN_LEARNERS``.

@@ -17,7 +17,8 @@ from ..._utils.types import Bools, Floats, Ints
 from .._pair_sandwich import sandwich_factors
 from .._pairs import LIBERAL_FDR, PairEstimates, on_varying_columns
 from ._data import GaussianData, Moments
-from ._latent import LatentCorrelations, floored, standardise_latent
+from ._latent import LatentCorrelations, floored
+from ._latent_gaps import standardise_latent
 from ._latent_search import search_latent
 from ._pairs import SPENT_ROWS, Completed, ResidualScores, case_weight
 
@@ -40,7 +41,7 @@ def _pilot(latent: LatentCorrelations, pairs: Ints) -> Bools:
     least = np.linalg.eigvalsh(latent.steadied)[0]
     if fewest >= _ROWS_A_NEIGHBOUR * size and least >= _LEAST_SIGNAL * noise:
         return graph
-    chosen = search_latent(latent, pairs, LIBERAL_FDR).chosen
+    chosen = search_latent(latent, pairs, LIBERAL_FDR).selected.chosen
     return symmetric_matrix(pairs, chosen, p)
 
 

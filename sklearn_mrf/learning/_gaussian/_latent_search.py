@@ -6,6 +6,8 @@ Under the graph that it finds, each row's influence on c then gives a sandwich, 
 ratio of the two corrects the next round.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
@@ -16,6 +18,7 @@ from .._design import design_effects
 from .._search import GraphSearch, Regressions, Selected
 from ._latent import LatentCorrelations
 from ._regressions import GaussianRegressions
+from ._stand_ins import NodeWorths
 
 # The corrections change little with the graph, so later rounds only trade borderline
 # edges.
@@ -34,6 +37,18 @@ class _NoisyRegressions(Regressions):
         self.signatures = np.einsum("ij,ij->i", R, R)
         self.few_rows = GaussianRegressions.few_rows * latent.inflation
         self.worths = NoisyDeviances(R, latent.noise, latent.total, shares)
+        self._columns = np.arange(latent.n_nodes, dtype=np.int32)
+
+    def of_all(self, node: int, linked: Bools) -> Floats:
+        """Return every column's worth to a node."""
+        return self.worths(node, self._columns, linked)
+
+
+class LatentSearch(NamedTuple):
+    """The edges, and the tests that chose them."""
+
+    selected: Selected
+    worths: NodeWorths
 
 
 def _from_other_pairs(
@@ -88,7 +103,7 @@ def evidence_shares(
     return np.array(references).clip(TINY) / variances.clip(TINY)
 
 
-def search_latent(latent: LatentCorrelations, pairs: Ints, fdr: float) -> Selected:
+def search_latent(latent: LatentCorrelations, pairs: Ints, fdr: float) -> LatentSearch:
     """Return the edges among some pairs, all of which the rows must show."""
     latent.will_need_influences()
     search = GraphSearch(pairs, latent.n_nodes, fdr)
@@ -102,4 +117,4 @@ def search_latent(latent: LatentCorrelations, pairs: Ints, fdr: float) -> Select
         selected = selected.then(search(regressions, before))
         if np.array_equal(selected.chosen, before):
             break
-    return selected
+    return LatentSearch(selected, regressions.of_all)

@@ -27,6 +27,8 @@ class GaussianFit(Fit[Normal]):
     deviance: float | None = None
     #: Whether a matrix of latent correlations had to be made definite.
     is_repaired: bool = False
+    #: The edges of the model that may be stand-ins, which its network leaves out.
+    undecided: Bools | None = None
 
 
 @dataclass(frozen=True)

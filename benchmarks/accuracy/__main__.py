@@ -44,6 +44,7 @@ PARTS = {
         comparison.comparison_designs,
         comparison.comparison_power,
         comparison.comparison_mixed,
+        comparison.comparison_patterns,
         gaussian_graphs.gaussian_edges,
         gaussian_graphs.gaussian_predictions,
         gaussian_graphs.heavy_tails,

@@ -217,6 +217,31 @@ def strong_edge(n_tables, n_permutations):
     return np.mean(np.less_equal(found, LEVEL), axis=0)
 
 
+def comparison_patterns(n_tables=100, n_rows=300, n_permutations=19):
+    """How often the edge of a nominal column is said to differ, by its pattern."""
+    field = MixedMRF(kinds={0: "nominal"})
+    even = [1 / 3] * 3
+    for name, raised, shares in [
+        ("the same level", 0, even),
+        ("the same level, other shares", 0, [0.15, 0.25, 0.6]),
+        ("another level", 1, even),
+    ]:
+        found = []
+        for seed in range(n_tables):
+            rng = np.random.default_rng([seed, crc32(name.encode())])
+            X, Y = rng.normal(size=(2, n_rows, 4))
+            for rows, level, chances in (X, 0, even), (Y, raised, shares):
+                rows[:, 0] = rng.choice(3, n_rows, p=chances)
+                rows[:, 1] += 0.8 * (rows[:, 0] == level)
+                rows[:, 2] += 0.4 * rows[:, 1]
+            result = network.compare(
+                field, X, Y, n_permutations, random_state=seed, verbose=0
+            )
+            found.append([result.structure.p_value, result.edges["p_value"][0]])
+        structure, edge = np.mean(np.less_equal(found, LEVEL), axis=0)
+        print(f"{name}: structure {structure:.0%}, the edge {edge:.0%}")
+
+
 def comparison_mixed(n_tables=60):
     """The rejections of a true null in mixed variables, whose margins differ."""
     field = MixedMRF(kinds={0: "nominal", 1: "ordinal"})

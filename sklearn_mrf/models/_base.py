@@ -4,7 +4,7 @@ Members with a leading underscore are for the library's own layers.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from itertools import compress
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self
@@ -18,6 +18,7 @@ from .._utils.edges import with_loops
 from .._utils.labels import aligned
 from .._utils.messages import label
 from .._utils.types import Bools, Evidence, Floats, Ints
+from ._patterns import Pattern
 from ._variables import evidence_vector
 
 if TYPE_CHECKING:
@@ -36,6 +37,9 @@ class Network(NamedTuple):
     #: Which nodes have levels without an order, in a family that may have such nodes.
     #: An edge to one has no sign, and its weight is its positive size.
     nominal: Bools | None = None
+    #: Returns the scaled tables of the edges without a sign, by their nodes' positions.
+    #: They are worked out on demand, since only a comparison needs them.
+    patterns: Callable[[], dict[tuple[int, int], Pattern]] | None = None
 
     @property
     def signed(self) -> Bools | None:

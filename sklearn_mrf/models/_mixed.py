@@ -1,7 +1,7 @@
 """The pairwise Markov random field of discrete and continuous variables."""
 
 from collections.abc import Hashable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 from numbers import Real
 from typing import Any, Self
@@ -29,7 +29,7 @@ from ._mixed_levels import (
     state_of,
 )
 from ._mixed_parameters import level_orders, parameter_terms, parameters
-from ._mixed_sizes import centred, edge_sizes
+from ._mixed_sizes import centred, edge_patterns, edge_sizes
 from ._mixed_tables import Tables
 from ._variables import check_names, evidence_vector
 
@@ -511,7 +511,10 @@ class MixedModel(Model):
         meaning = (
             "Partial association" if self.n_levels.any() else "Partial correlation"
         )
-        return Network(self._labels, self.edges[kept], weights[kept], meaning, nominal)
+        unsigned = np.flatnonzero(kept & nominal[self.edges].any(axis=1))
+        patterns = partial(edge_patterns, self, unsigned, weights[unsigned])
+        edges = self.edges[kept]
+        return Network(self._labels, edges, weights[kept], meaning, nominal, patterns)
 
     def _parameters(self, edges: Ints) -> Floats:
         return parameters(self, edges)

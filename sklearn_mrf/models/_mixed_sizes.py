@@ -4,14 +4,15 @@ Moving a row or column effect from a table into a node's own terms leaves the
 distribution as it is. Nothing here changes with such a choice of *gauge*.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.linalg import helmert
 
-from .._utils.types import Bools, Floats, Ints
+from .._utils.types import TINY, Bools, Floats, Ints
 from ._mixed_layout import by_shape, count_in_tables, runs, stacked, starts_of
+from ._patterns import Pattern
 
 if TYPE_CHECKING:
     from ._mixed import MixedModel
@@ -70,9 +71,7 @@ def edge_sizes(model: "MixedModel") -> tuple[Floats, Bools]:
     continuous nodes is their partial correlation. The sign is that of the table's
     linear trend in the levels' numbers.
     """
-    covariances = model._covariances
-    if covariances is None:
-        covariances = _even_covariances(model)
+    covariances = _covariances(model)
     starts = starts_of(model.widths**2)
     sizes, trends = np.zeros((2, len(model.edges)))
     n_cells = model.widths[model.edges].prod(axis=1)
@@ -98,6 +97,44 @@ def edge_sizes(model: "MixedModel") -> tuple[Floats, Bools]:
     nominal[level[model.n_levels[level] > 2]] = True
     negative = (trends < 0) & ~nominal[model.edges].any(axis=1)
     return np.where(negative, -sizes, sizes), nominal
+
+
+def edge_patterns(
+    model: "MixedModel", edges: Ints, sizes: Floats
+) -> dict[tuple[int, int], Pattern]:
+    """Return ``V_i^(1/2) T V_j^(1/2)`` for some numbered edges, given their sizes.
+
+    The roots are symmetric, so a cell belongs to its two levels in whatever order.
+    """
+    covariances = _covariances(model)
+    starts = starts_of(model.widths**2)
+    size_of = dict(zip(edges.tolist(), sizes, strict=True))
+    patterns = {}
+    for chosen, tables in _blocks(model, edges):
+        ends = model.edges[chosen]
+        hard = np.flatnonzero(np.isinf(tables).any(axis=(1, 2)))
+        _soften(model, chosen, tables, hard)
+        tables = centred_stack(tables, model.n_levels[ends] > 0)
+        _, a, b = tables.shape
+        left = _roots(stacked(covariances, starts[ends[:, 0]], a, a))
+        right = _roots(stacked(covariances, starts[ends[:, 1]], b, b))
+        scaled = left @ tables @ right
+        for edge, (i, j), cells in zip(chosen, ends.tolist(), scaled, strict=True):
+            # This changes only a table with forbidden cells, whose size is its phi.
+            cells *= size_of[edge] / max(np.linalg.norm(cells), TINY)
+            patterns[i, j] = Pattern(cells, _levels(model, i), _levels(model, j))
+    return patterns
+
+
+def _roots(matrices: Floats) -> Floats:
+    """Return the symmetric square roots of a stack of covariances."""
+    values, vectors = np.linalg.eigh(matrices)
+    return (vectors * np.sqrt(values.clip(0))[:, None]) @ vectors.transpose(0, 2, 1)
+
+
+def _levels(model: "MixedModel", node: int) -> tuple[Hashable, ...]:
+    named = model.categories[node] if model.categories else None
+    return tuple(named or range(model.n_levels[node])) or (None,)
 
 
 def _soften(model: "MixedModel", edges: Ints, tables: Floats, hard: Ints) -> Floats:
@@ -137,8 +174,10 @@ def _association(table: Floats) -> tuple[Floats, float]:
     return excess, float(np.sqrt((excess[possible] ** 2 / independent[possible]).sum()))
 
 
-def _even_covariances(model: "MixedModel") -> Floats:
-    """Return V for nodes whose allowed levels are equally likely."""
+def _covariances(model: "MixedModel") -> Floats:
+    """Return the model's V, or else that for equally likely allowed levels."""
+    if model._covariances is not None:
+        return model._covariances
     allowed = (model.own > -np.inf).astype(np.float64)
     counts = np.add.reduceat(allowed, model.own_starts[:-1])
     return mean_covariances(model, (allowed / np.repeat(counts, model.widths))[None])

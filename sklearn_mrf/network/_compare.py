@@ -13,7 +13,7 @@ from .._utils.options import check_flag, check_number
 from .._utils.random import draw_seed
 from .._utils.types import Floats, Ints, Seed, Table
 from ..estimators import weighted_graph
-from ..models import Network, nominal_among
+from ..models import Network, nominal_among, pattern_distances
 from ..plots import ComparisonDisplay
 from ._by_node import read_communities
 from ._centrality import Measures, read_measures
@@ -48,7 +48,9 @@ class ComparisonResult:
         of any false finding among all the pairs. Where a group cannot estimate a pair,
         as when a column is constant, its weight there and the p-values are NaN, and
         every other test and measure leaves that pair out of both networks. In a mixed
-        network, ``signed`` is False where the weights compared are sizes.
+        network, ``signed`` is False where the weights are sizes, and ``difference`` is
+        what was tested: ``first - second`` or, without a sign, the size of the
+        difference of the two scaled tables of couplings.
     centrality : DataFrame
         The same for each ``node`` and ``measure``, adjusted within each measure. The
         p-values are NaN where the measure is undefined in either network.
@@ -127,14 +129,32 @@ class _Summary(NamedTuple):
     strength: float
     #: A row a measure, and a column a node.
     centrality: Floats
+    #: The network that was summarised, for the patterns of its edges.
+    network: Network | None = None
 
-    def gap(self, other: "_Summary") -> "_Summary":
+    def gap(self, other: "_Summary", nodes: tuple[Hashable, ...]) -> "_Summary":
         """Return how far another network is from this one."""
         keys, places = np.unique(np.r_[self.keys, other.keys], return_inverse=True)
         gaps = np.bincount(places, np.r_[self.weights, -other.weights], len(keys))
+        if self.network and other.network:
+            patterned, distances = _pattern_gaps(self.network, other.network, nodes)
+            is_tested = np.isin(patterned, keys)
+            gaps[np.searchsorted(keys, patterned[is_tested])] = distances[is_tested]
         strength = abs(self.strength - other.strength)
         centrality = np.abs(self.centrality - other.centrality)
         return _Summary(keys, np.abs(gaps), strength, centrality)
+
+
+def _pattern_gaps(
+    first: Network, second: Network, nodes: tuple[Hashable, ...]
+) -> tuple[Ints, Floats]:
+    """Return the keys of the shared edges without a sign, and how much they differ."""
+    distances = pattern_distances(first, second)
+    place = {node: k for k, node in enumerate(nodes)}
+    known = [pair for pair in distances if pair[0] in place and pair[1] in place]
+    ends = np.array([[place[i], place[j]] for i, j in known], np.int64).reshape(-1, 2)
+    keys = edge_keys(np.sort(ends, axis=1), len(nodes))
+    return keys, np.array([distances[pair] for pair in known])
 
 
 def _summarise(
@@ -150,7 +170,7 @@ def _summarise(
     )
     centrality = measures.of_resample(kept)
     centrality[:, untested.is_constant] = np.nan
-    return _Summary(keys[~is_out], kept.weights, float(strength), centrality)
+    return _Summary(keys[~is_out], kept.weights, float(strength), centrality, network)
 
 
 @dataclass(frozen=True)
@@ -160,6 +180,7 @@ class _Job:
     refitters: tuple[Refitter, Refitter]
     permutations: Permutations
     n_first: int
+    nodes: tuple[Hashable, ...]
     summarise: Measure
 
     def __call__(self, number: int) -> Refit:
@@ -174,7 +195,7 @@ class _Job:
             return Refit(0.0, None, error)
         return Refit(
             0.0,
-            one.value.gap(other.value),
+            one.value.gap(other.value, self.nodes),
             had_constant=one.had_constant or other.had_constant,
             unconverged=one.unconverged or other.unconverged,
             other_nodes=one.other_nodes or other.other_nodes,
@@ -185,6 +206,7 @@ def _edge_table(
     plan: Plan,
     nodes: tuple[Hashable, ...],
     networks: list[Network],
+    observed: _Summary,
     permuted: list[_Summary],
     n_permutations: int,
 ) -> pd.DataFrame:
@@ -193,8 +215,8 @@ def _edge_table(
     matched = [on_nodes(network, nodes) for network in networks]
     own_keys = [edge_keys(network.edges, len(nodes)) for network in matched]
     wanted = np.concatenate([*allowed, *own_keys])
-    found, gaps, _, _ = zip(*permuted, strict=True)
-    keys, null = stack_edges(found, gaps, wanted)
+    found = [one.keys for one in permuted]
+    keys, null = stack_edges(found, [one.weights for one in permuted], wanted)
     pairs = np.column_stack(np.divmod(keys, len(nodes)))
     node_scales = np.array([plan.node_scales.get(node, 1.0) for node in nodes])
     scales = node_scales[pairs].prod(axis=1)
@@ -205,8 +227,12 @@ def _edge_table(
     table = pair_table(nodes, pairs, first, nominal_among(nodes, networks))
     table = table.rename(columns={"weight": "first"})
     table.insert(3, "second", second)
+    gaps = np.abs(first - second)
+    gaps[np.searchsorted(keys, observed.keys)] = observed.weights
+    if "signed" in table:
+        table.insert(4, "difference", np.where(table["signed"], first - second, gaps))
     table["p_value"], table["p_adjusted"] = edge_tests(
-        np.abs(first - second), null, scales, n_permutations
+        gaps, null, scales, n_permutations
     )
     return table
 
@@ -316,18 +342,18 @@ def compare(
     summarise = partial(_summarise, of_nodes, untested)
     observed = [summarise(network) for network in networks]
 
-    job = _Job(plan.refitters, plan.permutations, plan.n_first, summarise)
+    job = _Job(plan.refitters, plan.permutations, plan.n_first, nodes, summarise)
     refits = run_jobs(job, n_permutations, n_jobs, verbose, "permutation")
     counts = report(refits, "permutation")
     permuted = [refit.value for refit in refits if not refit.error]
 
-    gap = observed[0].gap(observed[1])
+    gap = observed[0].gap(observed[1], nodes)
     strengths = np.array([one.strength for one in permuted])
     largest = np.array([one.weights.max(initial=0) for one in permuted])
     return ComparisonResult(
         strength=global_test(gap.strength, strengths, n_permutations),
         structure=global_test(gap.weights.max(initial=0), largest, n_permutations),
-        edges=_edge_table(plan, nodes, networks, permuted, n_permutations),
+        edges=_edge_table(plan, nodes, networks, gap, permuted, n_permutations),
         centrality=_centrality_table(of_nodes, observed, permuted, n_permutations),
         global_strengths=(observed[0].strength, observed[1].strength),
         nodes=nodes,

@@ -11,7 +11,7 @@ from .._utils.labels import as_index
 from .._utils.options import check_choice, check_number
 from .._utils.types import Bools, Ints
 from ..estimators import weighted_graph
-from ..models import nominal_among
+from ..models import nominal_among, pattern_distances
 from . import _diagram
 from ._several import check_comparable, stacked
 from ._style import LITERAL
@@ -29,15 +29,16 @@ class ComparisonDisplay:
 
     The difference is the first group's weight less the second's. After a test, the
     significant differences are in full colour with their values, and the rest grey.
-    An edge without a sign is grey in each group's panel. Its difference is one of size,
-    and positive where the first group's is the stronger.
+    An edge without a sign is grey in each group's panel. Its difference has no sign
+    either: it is the size of the difference of the two scaled tables of couplings.
 
     Parameters
     ----------
     edges : DataFrame
         A row a pair of nodes, with the labels ``source`` and ``target`` and the
-        weights ``first`` and ``second``. It may have ``p_adjusted``, and ``signed``,
-        which is False for an edge that has a size and no sign.
+        weights ``first`` and ``second``. It may have ``p_adjusted``; ``signed``,
+        which is False for an edge that has a size and no sign; and ``difference``, to
+        be drawn in place of ``first - second``.
     labels : sequence
         One label a node.
     meaning : str, default="Weight"
@@ -92,6 +93,11 @@ class ComparisonDisplay:
         edges = pd.DataFrame(dict(zip(_COLUMNS, [*ends, *weights], strict=True)))
         if (nominal := nominal_among(labels, networks)) is not None:
             edges["signed"] = ~nominal[pairs].any(axis=1)
+            # The nodes are in the order of the first network, as these pairs are.
+            distances = pattern_distances(*networks)
+            plain = weights[0] - weights[1]
+            plain = np.where(edges["signed"], plain, np.abs(plain))
+            edges["difference"] = list(map(distances.get, map(tuple, ends.T), plain))
         return cls(edges, labels, meaning=networks[0].meaning).plot(**options)
 
     def plot(
@@ -143,7 +149,8 @@ class ComparisonDisplay:
         check_number("significance", significance, 0, 1)
         pairs = self._pairs()
         first, second = self.edges[["first", "second"]].to_numpy(np.float64).T
-        weights = dict(zip(_PANELS, [first, second, first - second], strict=True))
+        difference = np.asarray(self.edges.get("difference", first - second), float)
+        weights = dict(zip(_PANELS, [first, second, difference], strict=True))
         drawn = np.array([weights[panel] for panel in panels])
         top = _diagram.full_scale(drawn, min_weight, max_weight)
 
@@ -164,8 +171,6 @@ class ComparisonDisplay:
             for panel in panels
         ]
         samples = _diagram.edge_entries(edges, min_weight)
-        if "difference" in panels and not self._signed[first != second].all():
-            samples.append(_diagram.Entry("No sign: sizes are compared"))
         blocks = [samples, _test_entries(edges, significance)]
         self.figure_, self.ax_ = _diagram.draw(
             ax,
@@ -203,11 +208,10 @@ class ComparisonDisplay:
 
     def _marks(self, panel: str, top: float, significance: float) -> tuple[Any, ...]:
         """Return which of a panel's edges have a sign, and which are significant."""
-        signed = self._signed | (panel == "difference")
         significant = None
         if panel == "difference" and "p_adjusted" in self.edges:
             significant = self.edges["p_adjusted"].to_numpy(np.float64) <= significance
-        return signed, top, significant
+        return self._signed, top, significant
 
 
 def _read_panels(panels: str | Sequence[str] | None, ax: Any) -> Sequence[str]:

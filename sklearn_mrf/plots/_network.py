@@ -77,7 +77,7 @@ class NetworkDisplay:
         NetworkDisplay
         """
         network = weighted_graph(estimator)
-        labels, edges, weights, meaning, _ = network
+        labels, edges, weights, meaning, *_ = network
         display = cls(edges, weights, labels, meaning=meaning, signed=network.signed)
         return display.plot(**options)
 

@@ -91,3 +91,36 @@ def test_displays(field):
     path = plots.PenaltyPathDisplay.from_estimator(field)
     assert "4 edges" in path.ax_[1].get_legend().get_texts()[0].get_text()
     plt.close("all")
+
+
+def raised_at(site, seed):
+    """Return rows in which one site scores higher."""
+    rng = np.random.default_rng(seed)
+    sites = rng.choice(["east", "north", "west"], 300)
+    scores = rng.normal(size=(300, 2))
+    return pd.DataFrame(
+        {"site": sites, "score": scores[:, 0] + (sites == site), "age": scores[:, 1]}
+    )
+
+
+def test_edges_of_one_size_and_another_pattern_differ():
+    first, second = raised_at("east", 0), raised_at("west", 1)
+    result = network.compare(MixedMRF(), first, second, 19, **QUIET)
+    edge = result.edges.iloc[0]
+    assert edge["first"] == pytest.approx(edge["second"], abs=0.1)
+    # The two sites' indicators have a correlation of -1/2.
+    assert edge["difference"] == pytest.approx(np.sqrt(3) * edge["first"], rel=0.15)
+    assert result.structure.statistic == edge["difference"]
+    assert result.structure.p_value == edge["p_adjusted"] == 0.05
+
+
+def test_a_difference_matches_nodes_and_levels_by_name():
+    table = raised_at("east", 0)
+    first = MixedMRF().fit(table)
+    levels = {"site": ["west", "east", "north"]}
+    reordered = MixedMRF(categories=levels).fit(table.iloc[:, ::-1])
+    opposite = MixedMRF().fit(table.assign(score=-table["score"]))
+    for second, factor in (reordered, 0), (opposite, 2):
+        edges = plots.ComparisonDisplay.from_estimators(first, second).edges
+        assert_allclose(edges["difference"], factor * edges["first"], atol=1e-6)
+    plt.close("all")

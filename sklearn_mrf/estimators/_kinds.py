@@ -177,9 +177,9 @@ class _Column:
             return Variable(kind, words, self.dtype)
         if len(levels) > MAX_LEVELS:
             raise ValueError(
-                f"Column {self.name} has {len(levels)} levels, and a {kind} column can"
-                f" have at most {MAX_LEVELS}. If it is an identifier, drop it, or pass"
-                " it as groups=. Otherwise merge its rare levels, or read it as"
+                f"Column {self.name} has {len(levels)} levels, and a discrete column"
+                f" can have at most {MAX_LEVELS}. If it is an identifier, drop it, or"
+                " pass it as groups=. Otherwise merge its rare levels, or read it as"
                 " continuous."
             )
         if kind == "binary" and len(levels) > 2:
@@ -218,7 +218,7 @@ class _Column:
             self.doubt(Doubt.KEPT_MARKERS, markers)
         if alike := [one for one in _by_spelling(levels) if len(one) > 1]:
             self.doubt(Doubt.KEPT_SPELLINGS, alike[0])
-        return self._as_nominal(levels)
+        return self._as_labels(levels)
 
     def _as_text(self) -> tuple[str, Levels]:
         """Text may be numbers with markers for gaps, yes and no, or labels."""
@@ -255,7 +255,7 @@ class _Column:
         self._refuse_unordered(levels)
         if self.kind is None and is_mostly_numbers:
             self.doubt(Doubt.WORDS_AMONG_NUMBERS, odd)
-        return self._as_nominal(levels)
+        return self._as_labels(levels)
 
     def _merged(self, values: list[Any]) -> list[Any]:
         """Return the commonest spelling of each word."""
@@ -269,10 +269,11 @@ class _Column:
                 self.doubt(Doubt.SPELLINGS, alike)
         return [alike[0] for alike in spellings]
 
-    def _as_nominal(self, levels: Levels) -> tuple[str, Levels]:
+    def _as_labels(self, levels: Levels) -> tuple[str, Levels]:
+        """Two labels are binary, with the second as the higher, and others nominal."""
         if self.kind is None and looks_like_scale(levels):
             self.doubt(Doubt.SCALE)
-        return "nominal", levels
+        return "binary" if len(levels) == 2 else "nominal", levels
 
     def _as_numbers(self, column: Floats) -> tuple[str, Levels]:
         """Two values are binary, a few whole ones ordinal, and others continuous."""

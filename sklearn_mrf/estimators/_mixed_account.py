@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._utils.messages import label
 from ..models import KINDS
 from ._account import (
     columns_account,
@@ -14,6 +15,7 @@ from ._account import (
     sample,
     search_account,
 )
+from ._words import is_word, yes_and_no
 
 _GAPS = "were handled by the EM algorithm, which uses every observed value"
 
@@ -30,9 +32,31 @@ def _data(fit: Any) -> list[str]:
         sentences.append(
             "Ordinal variables were linked to the others through equally spaced scores."
         )
+    sentences += _directions(fit)
     if np.ndim(fit.var_smoothing):
         sentences.append("Each variance was kept at or above a given floor.")
     return sentences
+
+
+def _directions(fit: Any) -> list[str]:
+    """Say which of two words is the higher, since the edges' signs rest on that."""
+    alike: dict[tuple[Any, ...], list[str]] = {}
+    for j, (kind, levels, _) in enumerate(fit._variables.columns):
+        is_pair = kind != "nominal" and len(levels) == 2
+        # That no comes before yes, or 0 before 1, goes without saying.
+        if is_pair and not _is_in_plain_order(levels):
+            alike.setdefault(levels, []).append(label(j, fit._names))
+    parts = [
+        f"{high!r} was counted as higher than {low!r} in {joined(columns)}"
+        for (low, high), columns in alike.items()
+    ]
+    return [f"For the signs of edges, {'; '.join(parts)}."] if parts else []
+
+
+def _is_in_plain_order(levels: tuple[Any, ...]) -> bool:
+    if any(map(is_word, levels)):
+        return yes_and_no(levels) == levels
+    return float(levels[0]) < float(levels[1])
 
 
 def _objective(fit: Any) -> str:

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from .. import inference
 from .._utils.edges import symmetric_matrix
 from .._utils.messages import warn
-from .._utils.types import Floats, Seed, Table
+from .._utils.types import Floats, Ints, Seed, Table
 from ..inference._mixed import conditionals, normaliser, observed_log_potential
 from ..learning._mixed import MixedLearner
 from ..models import MixedModel
@@ -55,6 +55,9 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
     _variables: Variables
     #: That of the fit's table, without its rows' labels.
     _container: Container
+    #: Each column's least state in the rows of the fit.
+    _lowest: Floats
+    constant_columns_: Ints
 
     @property
     def kinds_(self) -> dict[Any, str]:
@@ -98,7 +101,9 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
         means, _ = self._conditionals(rows, gaps_only)
         blocks = zip(means, self.model_.n_levels, strict=True)
         best = [block.argmax(axis=1) if k else block[:, 0] for block, k in blocks]
-        return np.column_stack(best).astype(np.float64, copy=False)
+        # A linear mean can fall below zero, but a count's or an amount's cannot.
+        floors = np.where(self._lowest >= 0, 0, -np.inf)
+        return np.maximum(np.column_stack(best), floors)
 
     def _predict_nodes(self, X: Table) -> Predictions:
         rows = self._read(X)
@@ -120,6 +125,10 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
 
     def _draw(self, n_samples: int, random_state: Seed) -> Table:
         states = self._draw_states(n_samples, random_state)
+        # A constant measurement's variance is there only to keep scores finite.
+        measured = np.flatnonzero(self.model_.n_levels == 0)
+        fixed = np.intersect1d(self.constant_columns_, measured)
+        states[:, fixed] = self._lowest[fixed]
         return decode(self._variables, states, self._container, rounds=True)
 
     def _output_container(self, X: Table) -> Container:
@@ -172,7 +181,8 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
         -------
         table of shape (n_samples, n_features)
             A frame with the index of X if that is a frame, and otherwise an array. The
-            columns have their types from ``fit``, but a mean is never rounded.
+            columns have their types from ``fit``, but a mean is never rounded. It is
+            not below zero in a column that had no negative value.
         """
         best = self._best_states(self._read(X))
         return decode(self._variables, best, Container.of(X), rounds=False)
@@ -189,7 +199,8 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
         -------
         table of shape (n_samples, n_features)
             Of the same kind as X, with its index, types and observed cells. A mean is
-            rounded in a column of an integer type.
+            rounded in a column of an integer type, and is not below zero in one that
+            had no negative value.
         """
         rows, unseen = self._read_states(X)
         gaps = np.isnan(rows)
@@ -197,7 +208,8 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
             gaps[is_unseen, j] = False
         incomplete = gaps.any(axis=1)
         if incomplete.any():
-            rows[incomplete] = self._best_states(rows[incomplete], gaps_only=True)
+            best = self._best_states(rows[incomplete], gaps_only=True)
+            rows[gaps] = best[gaps[incomplete]]
         return fill(self._variables, X, rows, gaps, self._output_container(X))
 
     def log_partition(self) -> inference.LogPartition:

@@ -35,8 +35,6 @@ def fit_above_floors(
     is_narrow = (fit.model.precisions * least > 1) & ~data.constant
     if is_narrow.any():
         fit = learn(_blurred(data, np.sqrt(least) * is_narrow))
-    if fit.predictor is not None:
-        fit = replace(fit, predictor=_with_constants(fit.predictor, data, least))
     predictor = fit.predictor and _with_constants(fit.predictor, data, least)
     return replace(
         fit, model=_with_constants(fit.model, data, least), predictor=predictor

@@ -56,13 +56,14 @@ class MixedMRF(MixedSummaryMixin, MixedDensity):
         ``"pl"`` by pseudo-likelihood, and ``"exact"`` by maximum likelihood.
     kinds : str or dict, optional
         ``"binary"``, ``"ordinal"``, ``"nominal"`` or ``"continuous"``, for all columns
-        or for some. Otherwise two numbers, or yes and no, are binary; an ordered
+        or for some. Otherwise two values are binary; an ordered
         categorical is ordinal; any other categorical or text is nominal; and numbers
         are continuous. Whole numbers with three to seven values are read as ordinal,
         with a warning, since they could be nominal codes.
     categories : dict, optional
         The levels of some columns, in order. By default they are a categorical's
-        categories, or the sorted values.
+        categories, or the sorted values, with no before yes. The second of two levels
+        is the higher, for the signs of edges.
     fdr : float, default=0.05
         ``"stepwise"``: the share of false edges to allow. Large samples have fewer.
     alpha : float, "ebic" or "cv", optional
@@ -364,6 +365,7 @@ class MixedMRF(MixedSummaryMixin, MixedDensity):
         self.path_ = fit.path
         self._store(fit.model, fit)
         self.predictor_ = or_default(fit.predictor, self.model_)
+        self._lowest = np.fmin.reduce(data.rows)
         return self
 
     def _refuse_other_tables(self, rows: Floats, X: Table) -> None:

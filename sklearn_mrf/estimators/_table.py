@@ -85,6 +85,7 @@ def read_cells(
     finite: bool = False,
 ) -> Cells:
     """Return a table's cells. With ``reset`` keep its labels, or else check them."""
+    _refuse_row_or_column(X)
     is_frame = isinstance(X, pd.DataFrame) or is_polars(X)
     labels = tuple(X.columns) if is_frame else None
     # scikit-learn keeps and checks text labels, ignores others, and refuses a mixture.
@@ -105,6 +106,21 @@ def read_cells(
         ensure_all_finite=finite,
     )
     return Cells(values, types, estimator._names)
+
+
+def _refuse_row_or_column(X: Table) -> None:
+    """Say how to make a table of a Series or a dict, whatever its cells are."""
+    if isinstance(X, pd.Series):
+        raise ValueError(
+            "Expected a 2-dimensional table, but got a Series. Take one row of a frame"
+            " as X.iloc[[i]], and one column as X[[name]]."
+        )
+    # A sparse matrix of the DOK format is a dict too.
+    if isinstance(X, dict) and not sparse.issparse(X):
+        raise ValueError(
+            "Expected a 2-dimensional table, but got a dict. Pass pandas.DataFrame([X])"
+            " if it is one row, or pandas.DataFrame(X) if it holds columns."
+        )
 
 
 def _check_labels(estimator: Estimator, labels: tuple[Any, ...], is_text: bool) -> None:

@@ -90,6 +90,11 @@ def read_weights(
         return None
     if isinstance(sample_weight, Design):
         return sample_weight.weights
+    if isinstance(sample_weight, str):
+        raise ValueError(
+            f"sample_weight needs the weights themselves, not {sample_weight!r}. Take a"
+            f" column out of the table with X.pop({sample_weight!r}), and pass that."
+        )
     given = _aligned(sample_weight, X, "sample_weight")
     if np.ma.isMaskedArray(given):
         given = np.ma.filled(given.astype(np.float64), np.nan)

@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from sklearn_mrf import MixedMRF, MRFClassifier
+from sklearn_mrf.network import describe
 
 from ..helpers import read_csv
 from .mixed_tables import EDGES, PAIN, blanked, clinic, edges_of
@@ -174,3 +175,42 @@ def test_threads_do_not_change_the_fit():
     fits = [MixedMRF(n_jobs=n_jobs, random_state=0).fit(table) for n_jobs in (1, 2)]
     assert_allclose(fits[0].weights_, fits[1].weights_, rtol=0, atol=1e-12)
     assert fits[0].sample(5).equals(fits[1].sample(5))
+
+
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_two_words_are_binary_in_a_stated_order(dtype):
+    rng = np.random.default_rng(0)
+    is_male = np.append(True, rng.random(199) < 0.7)
+    sex = pd.Series(np.where(is_male, "male", "female"), dtype=dtype)
+    table = pd.DataFrame({"sex": sex, "height": is_male + rng.normal(size=200)})
+    field = MixedMRF().fit(table)
+    assert field.kinds_["sex"] == "binary"
+    assert_allclose(field.weights_, MixedMRF().fit(table.assign(sex=is_male)).weights_)
+    assert "'male' was counted as higher than 'female' in 'sex'" in describe(field)
+    turned = MixedMRF(categories={"sex": ["male", "female"]}).fit(table)
+    assert_allclose(turned.weights_, -field.weights_)
+    assert "'female' was counted as higher than 'male'" in describe(turned)
+
+
+def test_answers_keep_to_what_a_column_can_hold():
+    x, noise = np.random.default_rng(0).normal(size=(2, 200))
+    table = pd.DataFrame({"x": x, "cost": np.maximum(x + noise, 0), "fee": 3.5})
+    with pytest.warns(UserWarning, match="'fee' is constant"):
+        field = MixedMRF().fit(table)
+    rows = pd.DataFrame({"x": [-3, np.nan], "cost": [np.nan, -2], "fee": 3.5})
+    assert field.predict(rows)["cost"][0] == 0
+    filled = field.transform(rows)
+    assert filled["cost"].tolist() == [0, -2]
+    assert filled["x"][1] < 0
+    assert (field.sample(20)["fee"] == 3.5).all()
+
+
+def test_a_row_or_a_columns_name_is_refused_with_the_way_out():
+    table = pd.DataFrame({"site": list("abc") * 10, "w": np.sqrt(np.arange(30) % 11)})
+    field = MixedMRF().fit(table)
+    with pytest.raises(ValueError, match=r"X.iloc\[\[i\]\]"):
+        field.predict(table.iloc[0])
+    with pytest.raises(ValueError, match="got a dict"):
+        field.predict({"site": "a", "w": 1})
+    with pytest.raises(ValueError, match=r"X.pop\('w'\)"):
+        field.fit(table, sample_weight="w")

@@ -49,7 +49,7 @@ def clean():
         (np.where(ITEM > 3, 0.1, 0.7).astype(np.float32), "binary", None),
         (np.where(ITEM > 3, "Y", "N"), "binary", ["N", "Y"]),
         (np.array(["yes", "no", "1", "0", "Y"])[ITEM - 1], "binary", None),
-        (np.where(ITEM > 3, "male", "female"), "nominal", ["female", "male"]),
+        (np.where(ITEM > 3, "male", "female"), "binary", ["female", "male"]),
         (pd.Categorical(ITEM % 2, [1, 0], ordered=True), "binary", [1, 0]),
         (pd.Categorical(ITEM, [5, 4, 3, 2, 1, 0]), "nominal", [5, 4, 3, 2, 1, 0]),
         (pd.Categorical(ITEM, range(9), ordered=True), "ordinal", list(range(9))),

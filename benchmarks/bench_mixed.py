@@ -1,4 +1,4 @@
-"""The default mixed network against the recorded times of R's mgm."""
+"""Mixed networks against the recorded times of R's mgm."""
 
 from collections.abc import Iterator
 
@@ -18,12 +18,12 @@ N_STRONGEST = 30
 LEAST_FOUND = 0.8
 
 
-def fit(table, reference):
+def fit(table, reference, method):
     """Time a fit that reads the columns as mgm did."""
     kinds = dict.fromkeys(table, "continuous")
     for name, levels in reference["categories"].items():
         kinds[name] = "binary" if len(levels) == 2 else "nominal"
-    return timed(lambda: MixedMRF(kinds=kinds).fit(table))
+    return timed(lambda: MixedMRF(method, kinds=kinds).fit(table))
 
 
 def finds_the_truth(field, reference) -> bool:
@@ -43,12 +43,14 @@ def finds_the_strongest(field, reference) -> bool:
 
 
 def rows() -> Iterator[Row]:
-    for name, check in ("synthetic", finds_the_truth), ("autism", finds_the_strongest):
+    for title, method, name, check in (
+        ("Mixed network", "stepwise", "synthetic", finds_the_truth),
+        ("Mixed network", "stepwise", "autism", finds_the_strongest),
+        ("Mixed group lasso", "group-lasso", "autism", finds_the_strongest),
+    ):
         if (table := data.read(f"mixed/{name}")) is None:
             continue
         reference = data.answers(f"mixed/{name}")
-        seconds, field = fit(table, reference)
+        seconds, field = fit(table, reference, method)
         peer = "mgm, recorded", reference["mgm"]["cpu_seconds"]
-        yield Row(
-            f"Mixed network, {name}", seconds, *peer, TARGET, check(field, reference)
-        )
+        yield Row(f"{title}, {name}", seconds, *peer, TARGET, check(field, reference))

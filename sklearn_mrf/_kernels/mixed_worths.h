@@ -8,29 +8,29 @@ CLONED static double to_chances(double *restrict odds, const int32_t *restrict s
                                 const double *restrict weights, int n_levels, ptrdiff_t n) {
     double top[STRIP], total[STRIP], own[STRIP], loss = 0;
     for (ptrdiff_t first = 0; first < n; first += STRIP) {
-        int m = n - first < STRIP ? (int)(n - first) : STRIP;
-        for (int r = 0; r < m; r++) {
+        ptrdiff_t m = n - first < STRIP ? n - first : STRIP;
+        for (ptrdiff_t r = 0; r < m; r++) {
             own[r] = top[r] = odds[seen[first + r] * n + first + r];
             total[r] = 0;
         }
         for (int l = 0; l < n_levels; l++) {
             const double *line = odds + l * n + first;
-            SIMD for (int r = 0; r < m; r++) top[r] = max_f64(top[r], line[r]);
+            SIMD for (ptrdiff_t r = 0; r < m; r++) top[r] = max_f64(top[r], line[r]);
         }
         for (int l = 0; l < n_levels; l++) {
             double *line = odds + l * n + first;
-            SIMD for (int r = 0; r < m; r++) {
+            SIMD for (ptrdiff_t r = 0; r < m; r++) {
                 line[r] = exp_f64(line[r] - top[r]);
                 total[r] += line[r];
             }
         }
-        SIMD for (int r = 0; r < m; r++) {
+        SIMD for (ptrdiff_t r = 0; r < m; r++) {
             own[r] = weights[first + r] * (top[r] - own[r] + log_ratio_f64(total[r], 1));
             total[r] = 1 / total[r];
         }
         for (int l = 0; l < n_levels; l++) {
             double *line = odds + l * n + first;
-            SIMD for (int r = 0; r < m; r++) line[r] *= total[r];
+            SIMD for (ptrdiff_t r = 0; r < m; r++) line[r] *= total[r];
         }
         loss += sum_of(own, m);
     }
@@ -45,15 +45,15 @@ CLONED static void sum_cumulants(const double *restrict values,
     double mean[STRIP], second[STRIP], third[STRIP];
     sums[0] = sums[1] = 0;
     for (ptrdiff_t first = 0; first < n; first += STRIP) {
-        int m = n - first < STRIP ? (int)(n - first) : STRIP;
-        SIMD for (int r = 0; r < m; r++) mean[r] = second[r] = third[r] = 0;
+        ptrdiff_t m = n - first < STRIP ? n - first : STRIP;
+        SIMD for (ptrdiff_t r = 0; r < m; r++) mean[r] = second[r] = third[r] = 0;
         for (int l = 0; l < n_levels; l++) {
             const double *x = values + l * n + first, *p = chances + l * n + first;
-            SIMD for (int r = 0; r < m; r++) mean[r] += p[r] * x[r];
+            SIMD for (ptrdiff_t r = 0; r < m; r++) mean[r] += p[r] * x[r];
         }
         for (int l = 0; l < n_levels; l++) {
             const double *x = values + l * n + first, *p = chances + l * n + first;
-            SIMD for (int r = 0; r < m; r++) {
+            SIMD for (ptrdiff_t r = 0; r < m; r++) {
                 double away = x[r] - mean[r], square = p[r] * away * away;
                 second[r] += square;
                 third[r] += square * away;
@@ -71,17 +71,18 @@ CLONED static void sum_cumulants(const double *restrict values,
 CLONED static void add_mixtures(const double *restrict shares, const double *restrict lines,
                                 int n_out, int n_in, ptrdiff_t n, double *restrict out) {
     for (ptrdiff_t first = 0; first < n; first += STRIP) {
-        int m = n - first < STRIP ? (int)(n - first) : STRIP;
+        ptrdiff_t m = n - first < STRIP ? n - first : STRIP;
         for (int a = 0; a < n_out; a++) {
             const double *c = shares + a * n_in, *x = lines + first;
             double *sums = out + a * n + first;
             int b = 0;
             for (; b + BUNCH <= n_in; b += BUNCH, x += BUNCH * n) {
-                SIMD for (int r = 0; r < m; r++)
+                SIMD for (ptrdiff_t r = 0; r < m; r++)
                     sums[r] += (c[b] * x[r] + c[b + 1] * x[n + r]) +
                                (c[b + 2] * x[2 * n + r] + c[b + 3] * x[3 * n + r]);
             }
-            for (; b < n_in; b++, x += n) SIMD for (int r = 0; r < m; r++) sums[r] += c[b] * x[r];
+            for (; b < n_in; b++, x += n)
+                SIMD for (ptrdiff_t r = 0; r < m; r++) sums[r] += c[b] * x[r];
         }
     }
 }
@@ -118,9 +119,10 @@ CLONED static void add_products(const double *left, const double *right,
                                 int lower, double *restrict out) {
     double x[STRIP];
     for (ptrdiff_t first = 0; first < n; first += STRIP) {
-        int m = n - first < STRIP ? (int)(n - first) : STRIP;
+        ptrdiff_t m = n - first < STRIP ? n - first : STRIP;
         for (int a = 0; a < n_left; a++) {
-            SIMD for (int r = 0; r < m; r++) x[r] = left[a * n + first + r] * weights[first + r];
+            SIMD for (ptrdiff_t r = 0; r < m; r++)
+                x[r] = left[a * n + first + r] * weights[first + r];
             int last = lower ? a + 1 : n_right;
             for (int b = 0; b < last; b += BUNCH)
                 add_bunch(x, right + b * n + first, n, m, last - b, out + a * n_right + b);
@@ -135,23 +137,23 @@ CLONED static void weigh_variances(const double *restrict features,
                                    int n_levels, ptrdiff_t n, double *restrict out) {
     double mean[STRIP], total[STRIP];
     for (ptrdiff_t first = 0; first < n; first += STRIP) {
-        int m = n - first < STRIP ? (int)(n - first) : STRIP;
-        SIMD for (int r = 0; r < m; r++) total[r] = 0;
+        ptrdiff_t m = n - first < STRIP ? n - first : STRIP;
+        SIMD for (ptrdiff_t r = 0; r < m; r++) total[r] = 0;
         for (int a = 0; a < n_features; a++) {
-            SIMD for (int r = 0; r < m; r++) mean[r] = 0;
+            SIMD for (ptrdiff_t r = 0; r < m; r++) mean[r] = 0;
             for (int l = 0; l < n_levels; l++) {
                 const double *p = chances + l * n + first, x = features[a * n_levels + l];
-                SIMD for (int r = 0; r < m; r++) mean[r] += x * p[r];
+                SIMD for (ptrdiff_t r = 0; r < m; r++) mean[r] += x * p[r];
             }
-            SIMD for (int r = 0; r < m; r++) total[r] -= mean[r] * mean[r];
+            SIMD for (ptrdiff_t r = 0; r < m; r++) total[r] -= mean[r] * mean[r];
         }
         for (int l = 0; l < n_levels; l++) {
             const double *p = chances + l * n + first;
             double square = 0;
             for (int a = 0; a < n_features; a++)
                 square += features[a * n_levels + l] * features[a * n_levels + l];
-            SIMD for (int r = 0; r < m; r++) total[r] += square * p[r];
+            SIMD for (ptrdiff_t r = 0; r < m; r++) total[r] += square * p[r];
         }
-        SIMD for (int r = 0; r < m; r++) out[first + r] = weights[first + r] * total[r];
+        SIMD for (ptrdiff_t r = 0; r < m; r++) out[first + r] = weights[first + r] * total[r];
     }
 }

@@ -21,7 +21,7 @@ from ._graph import adjacency
 from ._terms import Terms
 
 # The mean worth must exceed that of noise by so many standard errors.
-_LEAST_Z = 2.0
+_LEAST_Z = 3.0
 # The prior precision of a table's cells, which keeps a rare level's weights small too.
 _CELL_PRIOR = 4.0
 # With more levels than this, a model of all pairs makes predictions slow.

@@ -22,7 +22,7 @@ def is_quicker_by_moments(space: Space) -> bool:
     n_arcs = np.count_nonzero(space.data.n_levels[space.edges] == 0)
     by_rows = _PRODUCT_SPEED * len(space.data.rows) * n_arcs
     by_moments = len(space.measured) * space.basis.bounds[-1] ** 2
-    return bool(space.basis.keeps_covariance and by_moments < by_rows)
+    return bool(space.basis.keeps_covariance and 0 < by_moments < by_rows)
 
 
 class MeasuredLoss:

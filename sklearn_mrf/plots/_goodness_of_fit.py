@@ -38,9 +38,11 @@ _ROUNDING = 1e-10
 class GoodnessOfFitDisplay:
     """A model's means, correlations and row sums, against those of the data.
 
-    A good fit puts means and correlations on the diagonal, within the grey of sampling
-    noise. No model is fitted to the distribution of row sums, so that is the sternest
-    test. It also shows a false mode, such as "nearly all on".
+    A good fit has its means and correlations within the grey of sampling noise. Unless
+    the table is binary, means are compared in each column's standard deviations.
+
+    No model is fitted to the distribution of row sums, so that is the sternest test.
+    It also shows a false mode, such as "nearly all on".
 
     Parameters
     ----------
@@ -183,16 +185,21 @@ class GoodnessOfFitDisplay:
         self, ax: Any, spreads: Floats, noise: float, is_binary: bool
     ) -> None:
         """Draw the means, and name the column that is farthest off."""
-        _scatter(ax, self.means_, "Share on" if is_binary else "Mean")
         means = self.means_["data"]
-        reach = noise * spreads
-        ax.vlines(means, means - reach, means + reach, linewidth=4, zorder=1, **_NOISE)
-        errors = (self.means_["model"] - means).abs()
-        if not is_binary:
+        errors = self.means_["model"] - means
+        if is_binary:
+            x, y = self.means_.to_numpy().T
+            _scatter(ax, self.means_, "Share on")
+            reach = noise * spreads
+            ax.vlines(x, x - reach, x + reach, linewidth=4, zorder=1, **_NOISE)
+        else:
+            # Columns in different units cannot share an axis of means.
             errors /= np.where(spreads > 0, spreads, np.inf)
-        worst = self.means_.iloc[[errors.argmax()]]
-        ring = ax.plot(worst["data"], worst["model"], **_RING)
-        (name,) = shortened(worst.index)
+            x, y = np.arange(1, len(means) + 1), errors.to_numpy()
+            _draw_errors(ax, x, y, noise)
+        worst = errors.abs().argmax()
+        ring = ax.plot(x[worst], y[worst], **_RING)
+        (name,) = shortened(means.index[[worst]])
         add_legend(ax, ring, [f"Farthest off: {name}"], **_LEGEND)
         # A long name may run on, rather than squeeze the panels.
         ax.get_legend().set_in_layout(False)
@@ -215,12 +222,11 @@ class GoodnessOfFitDisplay:
         add_legend(ax, [data, model], ["Data", "Model"], ncols=2, **_LEGEND)
 
 
-def _scatter(ax: Any, table: pd.DataFrame, meaning: str) -> Floats:
-    """Draw the model's values against the data's, and return the axes' shared ends."""
-    crowding = max(len(table) / _MAX_SOLID_POINTS, 1)
+def _draw_points(ax: Any, x: Floats, y: Floats) -> None:
+    crowding = max(len(x) / _MAX_SOLID_POINTS, 1)
     ax.scatter(
-        table["data"],
-        table["model"],
+        x,
+        y,
         s=max(18 / np.sqrt(crowding), 3),
         alpha=max(0.8 / crowding**0.25, 0.25),
         color=_POINTS,
@@ -228,7 +234,23 @@ def _scatter(ax: Any, table: pd.DataFrame, meaning: str) -> Floats:
         rasterized=crowding > 1,
         zorder=2,
     )
+
+
+def _draw_errors(ax: Any, columns: Floats, errors: Floats, noise: float) -> None:
+    """Draw each column's error in its mean, over the scatter of chance."""
+    _draw_points(ax, columns, errors)
+    ax.axhspan(-noise, noise, linewidth=0, **_NOISE)
+    ax.axhline(0, color=GREY, linewidth=0.8, zorder=1)
+    ax.set(xlabel="Column", ylabel="Model's mean less the data's, in SDs")
+    ax.margins(_MARGIN)
+    ax.xaxis.get_major_locator().set_params(integer=True)
+    tidy(ax)
+
+
+def _scatter(ax: Any, table: pd.DataFrame, meaning: str) -> Floats:
+    """Draw the model's values against the data's, and return the axes' shared ends."""
     values = table.to_numpy()
+    _draw_points(ax, *values.T)
     values = values[np.isfinite(values)] if len(table) else np.array([-1, 1])
     margin = _MARGIN * (np.ptp(values) or 1)
     ends = np.array([values.min() - margin, values.max() + margin])

@@ -99,7 +99,8 @@ class Canonical:
         )
         order = np.lexsort([data.frequencies, *rows.T])
         self.data = recoded.take(order)
-        self._rows = data.rows[order]
+        #: The same rows in their original form, for folds that no recoding changes.
+        self.cases = data.take(order)
 
     def _recoded(self, node: int, row_marks: Floats) -> Floats:
         data = self._original
@@ -137,7 +138,7 @@ class Canonical:
     def restored(self, table: Completed) -> MixedData:
         """Return completed rows in the original form."""
         data = self._original
-        rows = self._rows.repeat(table.n_draws, axis=0)
+        rows = self.cases.rows.repeat(table.n_draws, axis=0)
         for place, node in enumerate(self.columns):
             gaps = np.isnan(rows[:, node])
             drawn = table.rows.rows[gaps, place]

@@ -35,6 +35,7 @@ from .._selection import (
 )
 from .._settings import PathSettings
 from ._basis import Basis
+from ._canonical import Canonical
 from ._data import MixedData
 from ._finish import finished
 from ._finite import minimise_unpenalised
@@ -238,7 +239,9 @@ class _GroupLassoPath(PenaltyPath[MixedModel]):
 
     @cached_property
     def _cases(self) -> MixedData:
-        return self._data.collapsed() if self._settings.split_weights else self._data
+        if self._settings.split_weights:
+            return Canonical(self._data).cases
+        return self._data
 
     def cases(self) -> MixedData:
         return self._cases

@@ -44,7 +44,7 @@ class MeasuredLoss:
 
     def is_precise(self, x: Floats) -> bool:
         """Return whether the loss at ``x`` keeps enough digits."""
-        return bool(x[self._space.precision_part].max() < _MOST_PRECISION)
+        return bool((x[self._space.precision_part] < _MOST_PRECISION).all())
 
     def __call__(self, x: Floats) -> tuple[float, Floats]:
         """Return the loss and its gradient."""

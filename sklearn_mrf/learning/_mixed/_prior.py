@@ -7,6 +7,7 @@ from .._prior import LOOSE_TOL, WEAK_PRIOR, best_prior, prior_grid
 from .._selection import HeldOutPath
 from .._settings import Settings
 from ._basis import Basis
+from ._canonical import Canonical
 from ._conditionals import PseudoLikelihood
 from ._data import MixedData
 from ._optimise import Problem
@@ -58,4 +59,4 @@ def choose_prior(data: MixedData, edges: Ints, settings: Settings) -> float:
     if len(edges) == 0:
         return WEAK_PRIOR
     n_terms = data.n_features[edges].max(axis=1).sum()
-    return best_prior(_RidgePath(data.collapsed(), edges, settings), n_terms)
+    return best_prior(_RidgePath(Canonical(data).cases, edges, settings), n_terms)

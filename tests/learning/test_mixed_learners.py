@@ -70,10 +70,21 @@ def test_pl_is_the_optimum_that_a_plain_optimiser_finds():
 
 
 @pytest.mark.parametrize("method", METHODS)
+def test_a_constant_can_be_the_only_measurement(method):
+    X = survey(100)[["site", "grade", "flag"]]
+    with pytest.warns(UserWarning, match="constant"):
+        field = fit(method, X.assign(dose=1.5))
+    assert not field.adjacency_[3].any()
+    np.testing.assert_allclose(
+        field.weights_[:3, :3], fit(method, X).weights_, atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("method", METHODS)
 def test_order_of_levels_and_units_change_nothing(method):
     X = survey()
     other = X.assign(site=(X.site + 1) % 3, grade=3 - X.grade, x=1e4 * X.x + 1e6)
-    options = {"n_alphas": 8} if method == "group-lasso" else {"l2": 5}
+    options = {"n_alphas": 8} if method == "group-lasso" else {}
     first = fit(method, X, **options)
     second = fit(method, other, n_jobs=2, **options)
     np.testing.assert_allclose(abs(first.weights_), abs(second.weights_), atol=1e-5)

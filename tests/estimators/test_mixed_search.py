@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from sklearn_mrf import GaussianMRF, IsingStructure, MixedMRF
+from sklearn_mrf import GaussianMRF, IsingStructure, MixedMRF, inference
 from sklearn_mrf.learning._mixed._regressions import on_one_degree
 from sklearn_mrf.learning._uncertainty import length_tests
 
@@ -120,6 +120,20 @@ def test_gaps_that_depend_on_other_cells_leave_no_bias(method):
     field = MixedMRF(method, l2=1).fit(table)
     assert_allclose(field.weights_, expected, atol=0.06)
     assert_array_equal(field.adjacency_, expected != 0)
+
+
+@pytest.mark.parametrize("method", ["stepwise", "pl", "exact", "group-lasso"])
+def test_gaps_are_not_filled_with_a_level_that_nobody_chose(method):
+    rng = np.random.default_rng(0)
+    traits = rng.normal(size=(60, 1)) + rng.normal(size=(60, 3))
+    answers = np.array([1, 2, 4])[np.digitize(traits, [-0.5, 0.5])]
+    scale = pd.CategoricalDtype(range(1, 6), ordered=True)
+    table = pd.DataFrame(answers).astype(scale).mask(rng.random((60, 3)) < 0.25)
+    field = MixedMRF(method).fit(table)
+    assert field.n_iter_ < 20
+    # Each unused level keeps the prior's half a row.
+    for chances in inference.marginals(field.model_).nodes:
+        assert_allclose(60 * chances[[2, 4]], 0.5, atol=0.15)
 
 
 def test_a_seldom_seen_pair_gets_no_edge():

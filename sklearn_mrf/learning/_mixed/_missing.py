@@ -37,6 +37,8 @@ _MOST_DRAWS = 64
 _DRAWS_IF_ALL_GAPS = 24
 # A row that stands for many cases has the draws of them all, up to this many cells.
 _MOST_CELLS = 4 * 10**6
+# Taken from a level's own term, this leaves it no draw.
+_BARRED = 40.0
 
 
 def _cases(data: MixedData) -> Floats:
@@ -82,6 +84,18 @@ def _independent(data: MixedData) -> MixedModel:
     return MixedModel(data.n_levels, own, no_edges, [], precisions=precisions)
 
 
+def _on_shown_levels(model: MixedModel, data: MixedData) -> MixedModel:
+    """Return a model that draws no level which the observed cells lack.
+
+    Such a level has only prior mass. Once drawn it would count as shown and lose that
+    mass, and EM would go round in circles.
+    """
+    is_unshown = (data.level_counts == 0) & (data.n_levels > 0).repeat(data.widths)
+    if not is_unshown.any():
+        return model
+    return model._replace(own=model.own - _BARRED * is_unshown)
+
+
 class Gaps:
     """Completes one table, and measures how far its moments move."""
 
@@ -96,6 +110,7 @@ class Gaps:
     def expect(self, model: MixedModel) -> Terms:
         """Return the rows, completed under a model."""
         data = self._data
+        model = _on_shown_levels(model, data)
         n_draws = self._n_draws
         rows = data.rows.repeat(n_draws, axis=0)
         for count in np.unique(n_draws[n_draws > 1]).tolist():

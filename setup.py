@@ -30,6 +30,12 @@ class BuildKernels(build_ext):
         probe = subprocess.run(command, capture_output=True, text=True)
         return probe.returncode == 0 and flag not in probe.stderr
 
+    def run(self):
+        # pip gives each editable install a new folder, and would compile it all again.
+        if self.inplace:
+            self.build_lib = str(Path("build", "inplace"))
+        super().run()
+
     def build_extensions(self):
         optional = [flag for flag in OPTIONAL_FLAGS if self.accepts(flag)]
         for extension in self.extensions:

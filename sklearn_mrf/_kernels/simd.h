@@ -44,7 +44,7 @@
         double low = combine(combine(lanes[0], lanes[1]), combine(lanes[2], lanes[3]));   \
         double high = combine(combine(lanes[4], lanes[5]), combine(lanes[6], lanes[7]));  \
         double total = combine(low, high);                                                \
-        for (; k < n; k++) total = combine(total, x[k]);                                  \
+        for (int l = 0; l < n % 8; l++) total = combine(total, x[k + l]);                 \
         return total;                                                                     \
     }
 

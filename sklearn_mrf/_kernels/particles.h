@@ -70,7 +70,7 @@ CLONED static void update_particles(const Update *update, int node, int32_t *sta
         for (int32_t level = 0; level < n_levels; level++) {
             const float *row = update->weights + (ptrdiff_t)level * LANES;
             EACH_LANE(l) {
-                chosen[l] = (left[l] >= 0) & (row[l] > 0) ? level : chosen[l];
+                chosen[l] = ((left[l] >= 0) & (row[l] > 0)) ? level : chosen[l];
                 left[l] -= row[l];
             }
         }

@@ -10,6 +10,7 @@ from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
+from .mixture cimport Mixture, add_log_sum, draw_components, score_components
 from .random cimport LANES, LaneRandom, seed_lanes, substream
 from .team cimport Task, Team, team_of
 
@@ -33,24 +34,6 @@ cdef extern from "gibbs.h" nogil:
     void tally(
         const float* state, ptrdiff_t n, const int64_t* edges, ptrdiff_t n_edges,
         uint16_t* bits, int32_t* node_counts, int64_t* edge_counts,
-    )
-
-cdef extern from "mixture.h" nogil:
-    ctypedef struct Mixture:
-        ptrdiff_t n_components
-        const float* log_odds
-        const double* constants
-
-    void score_components(
-        const Mixture* mixture, const float* state, ptrdiff_t n, double* scores
-    )
-    void add_log_sum(
-        const double* scores, ptrdiff_t n_components, double power, double sign,
-        double* running, double* total,
-    )
-    void draw_components(
-        const Mixture* mixture, const double* running, ptrdiff_t n, LaneRandom* random,
-        int64_t* chosen, float* pull,
     )
 
 N_LANES = LANES

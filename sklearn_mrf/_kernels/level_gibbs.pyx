@@ -12,6 +12,7 @@ from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from .gibbs import aligned_zeros
+from .mixture cimport Mixture, add_log_sum, draw_components
 from .random cimport LANES, LaneRandom
 
 
@@ -43,11 +44,6 @@ cdef extern from "level_gibbs.h" nogil:
         float penalty
         const float* pull
 
-    ctypedef struct Mixture:
-        ptrdiff_t n_components
-        const float* log_odds
-        const double* constants
-
     void sweep_levels(
         const Field* model, Heat heat, const int32_t* order, ptrdiff_t n_updates,
         int32_t* state, LaneRandom* random, float* space, double* totals,
@@ -56,14 +52,6 @@ cdef extern from "level_gibbs.h" nogil:
     void score_levels(
         const Field* model, const Mixture* mixture, const double* by_cell,
         const int32_t* state, double* sums, double* scores,
-    )
-    void add_log_sum(
-        const double* scores, ptrdiff_t n_components, double power, double sign,
-        double* running, double* total,
-    )
-    void draw_components(
-        const Mixture* mixture, const double* running, ptrdiff_t n, LaneRandom* random,
-        int64_t* chosen, float* pull,
     )
 
 ROW_STRIP = STRIP

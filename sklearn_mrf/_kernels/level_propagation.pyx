@@ -10,6 +10,7 @@ cimport cython
 from libc.math cimport INFINITY, exp, fabs, log
 from libc.stdint cimport int32_t, int64_t
 
+from .logs cimport largest_log
 from .signals cimport allow_interrupt
 
 # A smaller sum of products may have lost terms to underflow, and is redone in logs.
@@ -26,16 +27,8 @@ cdef enum:
     LEVEL_WORK = 40
 
 
-cdef inline double _largest(const double* x, Py_ssize_t n) noexcept nogil:
-    cdef double peak = -INFINITY
-    cdef Py_ssize_t a
-    for a in range(n):
-        peak = max(peak, x[a])
-    return peak
-
-
 cdef inline double _log_sum(const double* x, Py_ssize_t n) noexcept nogil:
-    cdef double peak = _largest(x, n)
+    cdef double peak = largest_log(x, n)
     cdef double total = 0
     cdef Py_ssize_t a
     if peak == -INFINITY:
@@ -112,7 +105,7 @@ cdef class Propagation:
             for a in range(k):
                 self.cavities[slot + a] += later[a]
                 later[a] += self.messages[slot + a]
-        cdef double peak = _largest(field, k)
+        cdef double peak = largest_log(field, k)
         if peak == -INFINITY:
             self.contradicted = True
         for a in range(k):
@@ -129,7 +122,7 @@ cdef class Propagation:
         cdef const double* factors = &self.factors[self.table_starts[edge]]
         cdef const double* table = &self.tables[self.table_starts[edge]]
         cdef double* chances = &self.chances[0]
-        cdef double peak = _largest(cavity, k)
+        cdef double peak = largest_log(cavity, k)
         cdef double total
         cdef Py_ssize_t a, b
         for a in range(k):
@@ -156,7 +149,7 @@ cdef class Propagation:
         cdef double value
         cdef Py_ssize_t b
         self._sum_out(i, j, self.edge_of[arc])
-        cdef double peak = _largest(&self.fresh[0], m)
+        cdef double peak = largest_log(&self.fresh[0], m)
         if peak == -INFINITY:
             self.contradicted = True
             return 0

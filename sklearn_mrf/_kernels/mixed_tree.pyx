@@ -13,6 +13,7 @@ from .arena cimport (
     take_int64,
 )
 from .elimination cimport Cost, Graph, choose_weighted_order
+from .logs cimport largest_log
 from .signals cimport allow_interrupt
 
 
@@ -136,17 +137,9 @@ cdef void _link_steps(const Discrete* model, Tree* tree, int32_t* members) noexc
     tree.entries = offset + most_received
 
 
-cdef inline double _largest(const double* values, Py_ssize_t n) noexcept nogil:
-    cdef double peak = -INFINITY
-    cdef Py_ssize_t k
-    for k in range(n):
-        peak = max(peak, values[k])
-    return peak
-
-
 cdef double exponentiate(double* values, Py_ssize_t n) noexcept nogil:
     """Turn log weights into chances, in place, and return the log of their total."""
-    cdef double peak = _largest(values, n)
+    cdef double peak = largest_log(values, n)
     cdef double total, scale
     cdef Py_ssize_t k
     if peak == -INFINITY:
@@ -168,7 +161,7 @@ cdef const double* _scaled(
 ) except NULL nogil:
     """Return log potentials in the pass's algebra, scaled so that the largest is 1."""
     cdef double* table = take_doubles(run.arena, n)
-    cdef double peak = _largest(logs, n)
+    cdef double peak = largest_log(logs, n)
     cdef double least = 1
     cdef int64_t k
     if peak == -INFINITY:
@@ -426,7 +419,7 @@ cdef double _normalise(Pass* run, int t) noexcept nogil:
     if run.algebra == PRODUCTS:
         run.peaks[t] = scale_to_peak(message, step.entries, &run.least[t])
         return log(run.peaks[t])
-    run.peaks[t] = _largest(message, step.entries)
+    run.peaks[t] = largest_log(message, step.entries)
     for k in range(step.entries):
         message[k] -= run.peaks[t]
     return run.peaks[t]

@@ -2,6 +2,9 @@
  *
  * Component k has the log-odds log_odds[k][node]. Its score at a state x is
  * log(share_k q_k(x)) = constant[k] + log_odds[k] . x, one a lane. */
+#ifndef MRF_MIXTURE_H
+#define MRF_MIXTURE_H
+
 #include "gibbs.h"
 
 typedef struct {
@@ -67,3 +70,5 @@ static void draw_components(const Mixture *mixture, const double *running, ptrdi
         for (ptrdiff_t i = 0; i < n; i++) pull[i * LANES + l] = mixture->log_odds[k * n + i];
     }
 }
+
+#endif

@@ -118,11 +118,6 @@ def _as_python(value: Any) -> Any:
     return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
 
 
-def _is_whole(value: Any) -> bool:
-    number = as_number(value)
-    return number is not None and number.is_integer()
-
-
 def _in_order(values: list[Any]) -> Levels:
     """Sort numbers by size, then words by the alphabet, whatever their spelling."""
 

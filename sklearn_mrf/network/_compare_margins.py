@@ -13,11 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._utils.arrays import as_dense
 from .._utils.types import Floats, Table
 from ..estimators import MarginKind
 from ._compare_odds import row_features
-from ._compare_samples import Sample
+from ._compare_samples import Sample, as_frame
 
 # Matching quantiles merges tied values where the margins differ. If that costs a column
 # more than this share of its ranks' variance, they go between the other group's values.
@@ -134,13 +133,6 @@ def _by_quantiles(source: Column, target: Column) -> Floats:
         moved = np.interp(mid_ranks, new_mid_ranks, new_levels)
     own = np.searchsorted(levels[:-1], source.values)
     return np.where(np.isfinite(source.values), moved[own], source.values)
-
-
-def as_frame(table: Table) -> pd.DataFrame:
-    """Return a frame whose columns can be replaced."""
-    if isinstance(table, pd.DataFrame):
-        return table.copy(deep=False)
-    return pd.DataFrame(as_dense(table))
 
 
 def like(table: Table, cells: pd.DataFrame) -> Table:

@@ -154,7 +154,7 @@ def _same_columns(X: Table, Y: Table) -> tuple[Table, Table]:
     if not frames:
         return X, Y
     columns = max(frames, key=_is_named).columns
-    return _as_frame(X, columns), _as_frame(Y, columns)
+    return as_frame(X).set_axis(columns, axis=1), as_frame(Y).set_axis(columns, axis=1)
 
 
 def _lacking(table: pd.DataFrame, other: pd.DataFrame) -> str:
@@ -162,10 +162,11 @@ def _lacking(table: pd.DataFrame, other: pd.DataFrame) -> str:
     return listing(repr(name) for name in table.columns if name not in known) or "none"
 
 
-def _as_frame(table: Table, columns: pd.Index) -> pd.DataFrame:
-    if not isinstance(table, pd.DataFrame):
-        table = pd.DataFrame(as_dense(table))
-    return table.set_axis(columns, axis=1)
+def as_frame(table: Table) -> pd.DataFrame:
+    """Return a frame whose columns can be replaced."""
+    if isinstance(table, pd.DataFrame):
+        return table.copy(deep=False)
+    return pd.DataFrame(as_dense(table))
 
 
 def _stack(above: Table, below: Table) -> Table:

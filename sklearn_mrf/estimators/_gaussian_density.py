@@ -1,7 +1,11 @@
 """What a fitted Gaussian field, or its copula, says about rows."""
 
+from abc import abstractmethod
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .. import inference
@@ -12,13 +16,14 @@ from ..inference._gaussian import (
     leave_one_out,
     leave_one_out_of_intervals,
 )
-from ..learning._gaussian import GaussianLearner
+from ..learning._gaussian import GaussianData, GaussianLearner, latent_correlations
 from ..models import GaussianModel
 from ._density import Density, Predictions, VisibleMixin
 from ._normal_margins import Margins
-from ._ordinal_margins import OrdinalMargins, refuse_likelihood
+from ._ordinal_margins import OrdinalMargins, as_levels, refuse_likelihood
 from ._table import read_table, refuse_infinite
 from ._ticks import refuse_ticks
+from ._weights import read_design
 from ._words import stand_ins
 
 
@@ -33,6 +38,11 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
     _margins: Margins
     #: Of the precision.
     _log_det: float
+
+    @property
+    @abstractmethod
+    def _margin_type(self) -> type[Margins]:
+        """The margins that the options ask for."""
 
     def _read_numbers(self, X: Table, reset: bool) -> Floats:
         X = read_table(self, X, reset=reset, dtype=np.float64)
@@ -71,6 +81,13 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
         partial = 0 - precision / np.outer(root, root)
         np.fill_diagonal(partial, 0)
         return partial
+
+    @property
+    def thresholds_(self) -> dict[Any, Floats]:
+        """Where each ordinal column's latent variable is cut into its levels."""
+        check_is_fitted(self, "model_")
+        cuts = self._margins.cuts if isinstance(self._margins, OrdinalMargins) else {}
+        return {self.model_._labels[j]: one[1:-1].copy() for j, one in cuts.items()}
 
     def _read_cells(self, X: Table) -> Floats:
         """Return rows in the table's own units."""
@@ -191,6 +208,46 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
         cells = self._read_normal(X, "A row's likelihood, and so score,")
         rows, log_jacobians = self._margins.smooth_scores(cells)
         return self._condition(rows).log_likelihoods + log_jacobians
+
+    def latent_score(
+        self, X: Table, y: None = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return how well a polychoric fit matches some rows' latent correlations.
+
+        It estimates the mean log density of their latent values, so it compares only
+        polychoric fits. Give a search ``scoring=GaussianMRF.latent_score``, also if it
+        is over a pipeline.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Enough rows to estimate correlations from, with NaN for unobserved cells.
+        y : None
+            Ignored.
+        sample_weight : array of shape (n_samples,), optional
+            The rows' weights; see ``weight_kind``.
+
+        Returns
+        -------
+        float
+            In nats. Higher is better.
+        """
+        # As a search's scorer, this is handed whatever the search fitted.
+        if isinstance(self, Pipeline):
+            cells = self[:-1].transform(X) if len(self) > 1 else X
+            return GaussianDensity.latent_score(self[-1], cells, y, sample_weight)
+        rows = self._read_cells(X)
+        if not self._margin_type.latent:
+            raise ValueError("latent_score needs correlation='polychoric'. Use score.")
+        design = read_design(self, rows, sample_weight, None, X)
+        data = design.attach(GaussianData(rows))
+        margins = self._margins
+        orders = margins.orders if isinstance(margins, OrdinalMargins) else {}
+        R = latent_correlations(*as_levels(data, orders)).steadied
+        spreads = np.sqrt(self.covariance_.diagonal())
+        K = self.precision_ * np.outer(spreads, spreads)
+        log_det = self._log_det + 2 * np.log(spreads).sum()
+        return float(log_det - np.vdot(R, K) - len(R) * np.log(2 * np.pi)) / 2
 
     def pseudo_log_likelihood(self, X: Table) -> Floats:
         """Return each row's sum of log p(cell given the other observed cells).

@@ -6,15 +6,11 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
-from .._utils.arrays import finite_array
-from .._utils.labels import aligned, aligned_matrix
+from .._utils.labels import aligned_matrix
 from .._utils.messages import list_nodes, warn
-from .._utils.options import check_choice, check_flag, check_number, or_default
+from .._utils.options import check_flag, check_number, or_default
 from .._utils.types import Bools, Floats, Graph, Seed, Table
 from ..graphs import as_graph
 from ..learning import PathSettings
@@ -27,9 +23,7 @@ from ..learning._gaussian import (
     NoSolutionError,
     Standardised,
     check_size,
-    latent_correlations,
     no_solution,
-    read_covariance,
     read_penalty,
     standardise_covariance,
     standardise_latent,
@@ -37,38 +31,31 @@ from ..learning._gaussian import (
 )
 from ..models import GaussianModel
 from ._base import atomic
-from ._density import MarginKind, Purpose
-from ._diagnostics import check_numbers, check_values, checked_covariance, refuse_matrix
+from ._diagnostics import check_numbers, checked_covariance, refuse_matrix
 from ._gaussian_account import gaussian_account
-from ._gaussian_density import GaussianDensity
+from ._gaussian_columns import GaussianColumns
+from ._gaussian_matrix import read_location, read_matrix
 from ._gaussian_summary import GaussianSummaryMixin
 from ._gaussian_warnings import (
     warn_about_repair,
     warn_about_selection,
     warn_about_unjudged_pairs,
 )
-from ._margins import MARGINS
 from ._normal_margins import Margins
-from ._options import read_floors
-from ._ordinal import Orders, as_option, read_orders
 from ._ordinal_checks import check_kinds
 from ._ordinal_margins import (
     OrdinalMargins,
     as_levels,
-    exchange_margins,
-    refuse_likelihood,
 )
 from ._refits import RefitTable, Refitted
-from ._table import read_table, usable_rows
-from ._weights import Design, check_groups, read_design, read_weights, record_design
+from ._table import usable_rows
+from ._weights import Design, check_groups, record_design
 
-# From the default, these give a class 10% and 30% of a column's whole variance.
-_FLOOR_FACTORS = (10, 30)
 # qgraph's default.
 _GAMMA = 0.5
 
 
-class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
+class GaussianMRF(GaussianColumns, GaussianSummaryMixin):
     """A multivariate normal with a sparse precision.
 
     Parameters
@@ -261,86 +248,8 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
             n_jobs=self.n_jobs,
         )
 
-    @property
-    def _margin_type(self) -> type[Margins]:
-        check_choice("correlation", self.correlation, MARGINS)
-        margin_type = MARGINS[self.correlation]
-        if self.ordinal is not None and not margin_type.latent:
-            raise ValueError(
-                f"correlation={self.correlation!r} cannot honour ordinal. Use"
-                " correlation='polychoric'."
-            )
-        return margin_type
-
-    def _orders(self, X: Table, rows: Floats, weights: Floats | None = None) -> Orders:
-        """Return the levels of the columns that are to be read as ordinal."""
-        if not self._margin_type.latent:
-            return {}
-        counts = or_default(weights, np.ones(len(rows))) > 0
-        return read_orders(X, rows, counts, self.ordinal, self._names)
-
-    @property
-    def thresholds_(self) -> dict[Any, Floats]:
-        """Where each ordinal column's latent variable is cut into its levels."""
-        check_is_fitted(self, "model_")
-        cuts = self._margins.cuts if isinstance(self._margins, OrdinalMargins) else {}
-        return {self.model_._labels[j]: one[1:-1].copy() for j, one in cuts.items()}
-
     def _account(self) -> list[str]:
         return gaussian_account(self)
-
-    def _floors(self) -> float | Floats:
-        return read_floors(self.var_smoothing, self.n_features_in_, self._names)
-
-    def _decide(
-        self, X: Table, sample_weight: ArrayLike | None, purpose: Purpose
-    ) -> dict[str, Any]:
-        """Fix which columns are ordinal, and give classes one floor a column.
-
-        In a resample that floor would shrink the edges.
-        """
-        if self._margin_type.latent:
-            rows = self._read_numbers(X, reset=True)
-            orders = self._orders(X, rows, read_weights(sample_weight, len(rows)))
-            if orders and purpose == "classes":
-                refuse_likelihood("A classifier's likelihood")
-            self.ordinal = as_option(orders, self._names)
-        decided = {} if self.ordinal is None else {"ordinal": self.ordinal}
-        return decided | self._class_floors(X, sample_weight, purpose)
-
-    def _class_floors(
-        self, X: Table, sample_weight: ArrayLike | None, purpose: Purpose
-    ) -> dict[str, Any]:
-        if purpose != "classes" or np.ndim(self.var_smoothing) > 0:
-            return {}
-        X = self._read_numbers(X, reset=True)
-        weights = or_default(read_weights(sample_weight, len(X)), np.ones(len(X)))
-        variances = self._margin_type.variances(X, weights)
-        pooled = np.where(variances > 0, variances, variances.max() or 1.0)
-        return {"var_smoothing": self._floors() * pooled}
-
-    def _read_margins(self, X: Table) -> tuple[Floats, MarginKind]:
-        rows = self._read_numbers(X, reset=True)
-        if self._orders(X, rows):
-            return rows, "thresholds"
-        return rows, "ranks" if self._margin_type.ranked else "moments"
-
-    def _margin_exchanger(self, X: Table) -> Callable[..., Floats]:
-        """Return `exchange_margins` for two groups of X, whose kind is thresholds."""
-        orders = self._orders(X, self._read_numbers(X, reset=True))
-        return partial(exchange_margins, orders)
-
-    def _check_before_classes(self, X: Table) -> None:
-        """Warn once of what is wrong in a whole table, whatever its classes are."""
-        rows = self._read_numbers(X, reset=True)
-        check_values(rows, self._names, latent=self._margin_type.latent)
-
-    def _smoother_options(self) -> list[dict[str, Any]]:
-        """Return the higher floors that a classifier may try, on held-out rows."""
-        if np.ndim(self.var_smoothing) > 0:
-            return []
-        shares = np.multiply(self.var_smoothing, _FLOOR_FACTORS)
-        return [{"var_smoothing": share} for share in shares[shares < 1]]
 
     @atomic
     def fit(
@@ -457,46 +366,6 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
         )
         return Refitted(network._network(), bool(table.constant.any()))
 
-    def latent_score(
-        self, X: Table, y: None = None, sample_weight: ArrayLike | None = None
-    ) -> float:
-        """Return how well a polychoric fit matches some rows' latent correlations.
-
-        It estimates the mean log density of their latent values, so it compares only
-        polychoric fits. Give a search ``scoring=GaussianMRF.latent_score``, also if it
-        is over a pipeline.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            Enough rows to estimate correlations from, with NaN for unobserved cells.
-        y : None
-            Ignored.
-        sample_weight : array of shape (n_samples,), optional
-            The rows' weights; see ``weight_kind``.
-
-        Returns
-        -------
-        float
-            In nats. Higher is better.
-        """
-        # As a search's scorer, this is handed whatever the search fitted.
-        if isinstance(self, Pipeline):
-            cells = self[:-1].transform(X) if len(self) > 1 else X
-            return GaussianMRF.latent_score(self[-1], cells, y, sample_weight)
-        rows = self._read_cells(X)
-        if not self._margin_type.latent:
-            raise ValueError("latent_score needs correlation='polychoric'. Use score.")
-        design = read_design(self, rows, sample_weight, None, X)
-        data = design.attach(GaussianData(rows))
-        margins = self._margins
-        orders = margins.orders if isinstance(margins, OrdinalMargins) else {}
-        R = latent_correlations(*as_levels(data, orders)).steadied
-        spreads = np.sqrt(self.covariance_.diagonal())
-        K = self.precision_ * np.outer(spreads, spreads)
-        log_det = self._log_det + 2 * np.log(spreads).sum()
-        return float(log_det - np.vdot(R, K) - len(R) * np.log(2 * np.pi)) / 2
-
     @atomic
     def fit_covariance(
         self, covariance: Table, n_samples: float, location: ArrayLike | None = None
@@ -528,37 +397,16 @@ class GaussianMRF(GaussianDensity, GaussianSummaryMixin):
                 " leave correlation='pearson'."
             )
         self._margins = Margins()
-        S = self._read_matrix(covariance)
+        S = read_matrix(self, covariance)
         as_given = S.copy()
         if self._method == "stepwise" or (learner.penalised and settings.criterion):
             S = checked_covariance(S, n_samples, self._names)
-        mean = self._read_location(location)
+        mean = read_location(self, location)
         table = standardise_covariance(
             S, n_samples, mean, self.standardize, self._names
         )
         record_design(self, table.data, as_given)
         return self._learn(learner, table, settings)
-
-    def _read_matrix(self, matrix: Table) -> Floats:
-        """Put labelled rows in the columns' order, and mirror a lone triangle."""
-        if isinstance(matrix, pd.DataFrame) and set(matrix.index) == set(
-            matrix.columns
-        ):
-            matrix = aligned(matrix, list(matrix.columns), "the matrix", axis=0)
-        S = read_table(self, matrix, reset=True, dtype=np.float64)
-        if S.shape[0] == S.shape[1]:
-            S = np.where(np.isnan(S), S.T, S)
-        return read_covariance(S, self._names)
-
-    def _read_location(self, location: ArrayLike | None) -> Floats:
-        p = self.n_features_in_
-        if location is None:
-            return np.zeros(p)
-        location = aligned(location, self._names, "location")
-        mean = finite_array(location, "location", 1)
-        if mean.shape != (p,):
-            raise ValueError(f"location needs one mean for each of the {p} variables.")
-        return mean
 
     def _allowed(self, table: Standardised) -> Bools | None:
         """Return the pairs of varying columns that ``graph`` allows."""

@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+RELEASED := f809244
 KERNELS := $(wildcard $(addprefix sklearn_mrf/_kernels/*.,pyx pxd h))
 
 .PHONY: build demo test lint doc bench scale accuracy reproduce wheel sanitize clang clean
@@ -39,7 +40,13 @@ lint: build $(VENV)/.extra-lint
 doc: build $(VENV)/.extra-doc
 	$(BIN)/sphinx-build --quiet --fail-on-warning --keep-going doc doc/_build/html
 
-bench: build $(VENV)/.extra-bench
+# The benchmarks time some calls under version 0.1.0 too.
+$(VENV)/released/.built: | $(VENV)/.tools
+	$(PYTHON) -m venv $(VENV)/released
+	$(VENV)/released/bin/pip install --quiet "git+file://$(CURDIR)@$(RELEASED)"
+	touch $@
+
+bench: build $(VENV)/.extra-bench $(VENV)/released/.built
 	$(ONE_THREAD) $(BIN)/python -m benchmarks $(SUITES)
 
 scale: build

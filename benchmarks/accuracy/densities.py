@@ -24,6 +24,7 @@ from .. import data
 from .tables import clustered, one_hot, repeated, sparse, unrelated, with_gaps
 
 DENSITIES = (BoltzmannMachine, RestrictedBoltzmannMachine)
+SWEPT = (*DENSITIES, IsingStructure)
 REFERENCE_SETS = ("nltcs", "plants", "kosarek", "dna", "mushrooms", "nips")
 SEEDS = range(3)
 N_TEST = 2000
@@ -108,7 +109,7 @@ def digits():
 
 def sweep(cases=SWEEP, seeds=SEEDS):
     """The gain over independent columns on new rows, and the error of sample means."""
-    for make, (kind, n, p, share), seed in product(DENSITIES, cases, seeds):
+    for make, (kind, n, p, share), seed in product(SWEPT, cases, seeds):
         rng = np.random.default_rng([seed, n, p])
         full, test = np.split(kind(n + N_TEST, p, rng).astype(float), [n])
         train = with_gaps(full, share, rng)

@@ -110,9 +110,9 @@ class IsingStructure(VisibleDensity[StructureLearner], PairSummaryMixin):
     method_ : str
         The method used.
     weight_scale_ : float
-        The weights of ``model_`` over ``weights_``. It is 1 unless those weights put
-        mass on a mode that the data lack, such as "nearly all on", which calibration
-        then removes by scaling them down.
+        The weights of ``model_`` over ``weights_``. Calibration lowers it from 1 if
+        those weights put mass on a mode that the data lack, such as "nearly all on", or
+        if the search's edges only just passed, and so overstate their weights.
     intercepts_ : ndarray of shape (n_features,)
         The biases before calibration. For ``"l1-logistic"`` they are the regressions'
         intercepts, which IsingFit reports as thresholds. For ``"stepwise"`` they are

@@ -159,3 +159,20 @@ class GraphSearch:
         steps = ledger.search(lambda count: _prices(count, *terms))
         chosen[edge_of[linked]] = True
         return Selected(chosen, steps)
+
+    def worths(self, regressions: Regressions, chosen: Bools) -> Floats:
+        """Return every pair's worth, given the chosen edges."""
+        n_nodes = len(regressions.signatures)
+        arcs = self._arcs or neighbourhoods(self._pairs, n_nodes)
+        worths = np.zeros(len(chosen))
+        for node in range(n_nodes):
+            own = slice(arcs.starts[node], arcs.starts[node + 1])
+            pairs = arcs.edge_of[own]
+            candidates = arcs.neighbours[own]
+            worths[pairs] += regressions.worths(node, candidates, chosen[pairs]) / 2
+        return worths
+
+    def price(self, regressions: Regressions, k: int) -> float:
+        """Return the worth that the k-th edge needs."""
+        terms = regressions.n_samples, self._fdr, regressions.few_rows
+        return float(price(k, len(self._pairs), *terms))

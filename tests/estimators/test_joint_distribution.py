@@ -77,6 +77,21 @@ def test_a_structure_learners_model_has_no_false_mode(p):
     assert_allclose(fit.model_.weights.toarray(), fit.weight_scale_ * fit.weights_)
 
 
+@pytest.mark.parametrize(
+    ("n", "p", "gaps"), [(300, 100, 0), (400, 60, 0), (400, 60, 0.05)]
+)
+def test_edges_that_only_just_passed_still_beat_independent_columns(n, p, gaps):
+    train, test = np.split(spikes(n + 4000, p, 0.5, 2), [n])
+    hidden = np.random.default_rng(0).random(train.shape) < gaps
+    X = np.where(hidden, np.nan, train)
+    fit = IsingStructure(random_state=0).fit(X)
+    whole = IsingStructure(calibrate=False).fit(X)
+    assert_array_equal(fit.weights_, whole.weights_)
+    assert fit.score(test) > max(whole.score(test), independent_score(train, test))
+    means = inference.marginals(fit.model_).nodes
+    assert_allclose(means, np.nanmean(X, axis=0), atol=0.01)
+
+
 def test_a_fit_keeps_states_near_its_data_and_not_the_rows():
     X = spikes(500, 40, 0.6, 2).astype(np.uint8) ^ (np.arange(500) % 2)[:, None]
     X[:, :20] = np.random.default_rng(0).integers(2, size=(500, 20))

@@ -61,22 +61,35 @@ def calibrate(
 
     Weights fitted to conditionals can make a false mode, such as "nearly all on", that
     no choice of biases removes. The biases are then those for the weights times a
-    ``weight_scale``: the largest at which that mode is gone.
+    ``weight_scale``: the largest, up to the fit's own, at which that mode is gone.
     """
-    model, problem = _fit_biases(fit.model, data, settings)
+    model, problem = _scaled(fit.model, fit.weight_scale, data, settings)
     if _is_overcoupled(model, data, settings):
-        fit = replace(fit, weight_scale=_largest_scale(fit.model, data, settings))
+        fit = replace(fit, weight_scale=_largest_scale(fit, data, settings))
         model, problem = _scaled(fit.model, fit.weight_scale, data, settings)
     model = model._with(fit.model.edge_weights, model.biases)
     return replace(fit, model=model, problem=fit.problem or problem)
 
 
-def _largest_scale(model: BinaryModel, data: BinaryData, settings: Settings) -> float:
+def keep_means(fit: Fit[BinaryModel], settings: Settings) -> Fit[BinaryModel]:
+    """Return an exact fit with the biases that keep its means at ``weight_scale``."""
+    model = fit.model
+    tree = tree_of(model)
+    _, means, _ = moments(tree, model.edge_weights, model.biases, settings.n_jobs)
+    start = _with_mean_fields(model, fit.weight_scale, means)
+    biases, problem = _exactly(tree, start, means, settings.n_jobs)
+    model = model._with(model.edge_weights, biases)
+    return replace(fit, model=model, problem=fit.problem or problem)
+
+
+def _largest_scale(
+    fit: Fit[BinaryModel], data: BinaryData, settings: Settings
+) -> float:
     low = 0.0
-    high = 1.0
+    high = fit.weight_scale
     while high - low > _SCALE_STEP:
         middle = (low + high) / 2
-        trial, _ = _scaled(model, middle, data, settings)
+        trial, _ = _scaled(fit.model, middle, data, settings)
         if _is_overcoupled(trial, data, settings):
             high = middle
         else:
@@ -95,9 +108,14 @@ def _is_overcoupled(model: BinaryModel, data: BinaryData, settings: Settings) ->
 def _scaled(
     model: BinaryModel, factor: float, data: BinaryData, settings: Settings
 ) -> tuple[BinaryModel, str | None]:
-    """Scale the weights, and refit the biases from those that keep each mean field."""
-    biases = model.biases + (1 - factor) * (model.weights @ data.means)
-    return _fit_biases(model._with(factor * model.edge_weights, biases), data, settings)
+    """Scale the weights, and refit the biases."""
+    return _fit_biases(_with_mean_fields(model, factor, data.means), data, settings)
+
+
+def _with_mean_fields(model: BinaryModel, factor: float, means: Floats) -> BinaryModel:
+    """Scale the weights, with the biases that keep each node's mean field."""
+    biases = model.biases + (1 - factor) * (model.weights @ means)
+    return model._with(factor * model.edge_weights, biases)
 
 
 def _fit_biases(

@@ -15,9 +15,10 @@ from ..._utils.types import Bools, Floats, Ints
 from ...models import BinaryModel, select_names
 from .._design import design_effects
 from .._learner import Fit
+from .._optimism import predictive_scale
 from .._search import GraphSearch, Selected, content_order
 from .._settings import PathSettings
-from ._calibrate import calibrate
+from ._calibrate import calibrate, keep_means
 from ._copies import RegressionsWithCopies
 from ._data import BinaryData
 from ._impute import Imputed
@@ -46,23 +47,30 @@ def _residuals(table: PatternTable, edges: Ints) -> Floats:
 
 
 def _unshrunken(
-    table: PatternTable, edges: Ints, settings: PathSettings
+    table: PatternTable, edges: Ints, settings: PathSettings, scale: float = 1.0
 ) -> Fit[BinaryModel]:
-    """Return the fit on a graph, from the last guide if there is one."""
+    """Return the fit on a graph, with the biases for its weights times ``scale``."""
     # Selected rows do not have the population's moments, which a joint fit would match.
     if settings.min_sum:
         return Fit(pooled_fit(table, edges))
     guide = table.stand_ins.guide if table.stand_ins else pooled_fit(table, edges)
     fit, completed = joint_fit(table.data, edges, guide, settings)
-    if completed is None or not settings.calibrate:
+    if not settings.calibrate:
         return fit
-    return calibrate(fit, completed, settings)
+    fit = replace(fit, weight_scale=scale)
+    if completed is not None:
+        return calibrate(fit, completed, settings)
+    return fit if scale == 1 else keep_means(fit, settings)
 
 
-def _search(table: PatternTable, pairs: Ints, settings: PathSettings) -> Selected:
+def _search(
+    table: PatternTable,
+    regressions: RegressionsWithCopies,
+    pairs: Ints,
+    settings: PathSettings,
+) -> Selected:
     """Search once, or again while stand-ins and design effects follow the graph."""
     data = table.data
-    regressions = RegressionsWithCopies(table, pairs)
     if not data.independent:
         regressions.effects = design_effects(_residuals(table, pairs[:0]), data)
     search = GraphSearch(pairs, data.n_nodes, settings.fdr)
@@ -93,7 +101,8 @@ def pilot_model(
     table = PatternTable(data, settings.min_sum)
     with blas_threads(1):
         if not given.all():
-            given = given | _search(table, pairs, settings).chosen
+            regressions = RegressionsWithCopies(table, pairs)
+            given = given | _search(table, regressions, pairs, settings).chosen
         edges = pairs[given]
         if data.complete:
             return pooled_fit(table, edges)
@@ -107,8 +116,13 @@ def _search_and_fit(
 ) -> Fit[BinaryModel]:
     table = PatternTable(data.collapsed(), settings.min_sum)
     with blas_threads(1):
-        selected = _search(table, pairs, settings)
-    fit = _unshrunken(table, pairs[selected.chosen], settings)
+        regressions = RegressionsWithCopies(table, pairs)
+        selected = _search(table, regressions, pairs, settings)
+        scale = 1.0
+        if settings.calibrate:
+            search = GraphSearch(pairs, data.n_nodes, settings.fdr)
+            scale = predictive_scale(search, regressions, selected)
+    fit = _unshrunken(table, pairs[selected.chosen], settings, scale)
     return replace(fit, alpha=0.0, path=selected.path if settings.keeps_path else None)
 
 

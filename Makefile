@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 RELEASED := f809244
-KERNELS := $(wildcard $(addprefix sklearn_mrf/_kernels/*.,pyx pxd h))
+KERNELS := $(wildcard $(addprefix sklearn_mrf/_kernels/*.,pyx pxd pxi h))
 
 .PHONY: build demo test lint doc bench scale accuracy reproduce wheel sanitize clang clean
 

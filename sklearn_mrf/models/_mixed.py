@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Mapping
 from functools import cached_property, partial
 from itertools import compress
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +10,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from .._utils.arrays import as_floats, finite_array
+from .._utils.arrays import finite_array
 from .._utils.edges import Arcs, edge_keys, neighbourhoods
-from .._utils.labels import NodeKeys, aligned, as_index, as_pandas
-from .._utils.messages import label, list_nodes, list_pairs
+from .._utils.labels import NodeKeys, aligned
+from .._utils.messages import label, list_nodes
 from .._utils.types import Bools, Evidence, Floats, Ints, Names
 from . import _mixed_layout as layout
 from ._base import Model, Network
@@ -22,20 +21,19 @@ from ._mixed_levels import (
     KINDS,
     Levels,
     factorised,
-    is_missing,
     per_node,
     read_categories,
     read_kinds,
-    state_of,
 )
 from ._mixed_parameters import level_orders, parameter_terms, parameters
 from ._mixed_sizes import centred, edge_patterns, edge_sizes
+from ._mixed_states import labelled_states, read_evidence
 from ._mixed_tables import Tables
-from ._variables import check_names, evidence_vector
+from ._mixed_terms import observed_total, own_given, terms_of
+from ._variables import check_names
 
 # The number of terms that one step of `log_potential` holds at once.
 _BLOCK_TERMS = 2**20
-_IMPOSSIBLE = "The evidence is impossible under this model:"
 
 
 class MixedModel(Model):
@@ -336,7 +334,7 @@ class MixedModel(Model):
         totals = np.empty(len(rows))
         step = max(_BLOCK_TERMS // (1 + self.n_nodes + len(self.edges)), 1)
         for start in range(0, len(rows), step):
-            own, pairs = self._terms(rows[start : start + step], slice(None))
+            own, pairs = terms_of(self, rows[start : start + step], slice(None))
             totals[start : start + step] = own.sum(axis=1) + pairs.sum(axis=1)
         totals[np.isnan(rows).any(axis=1)] = np.nan
         return totals.reshape(states.shape[:-1]) + self.offset
@@ -347,15 +345,6 @@ class MixedModel(Model):
         filled = np.where(np.isnan(states), 0.0, states)
         positions = np.where(discrete, filled, 0).astype(np.int64)
         return positions, np.where(discrete, 1.0, filled)
-
-    def _terms(self, states: Floats, edges: Any) -> tuple[Floats, Floats]:
-        """Return the terms of every node and of some edges, reading a gap as 0."""
-        at, value = self._features(states)
-        own = self.own[self.own_starts[:-1] + at] * value
-        i, j = self.edges[edges].T
-        cells = self.table_starts[edges] + at[..., i] * self.widths[j] + at[..., j]
-        pairs = self.tables[cells] * value[..., i] * value[..., j]
-        return own - self.precisions * value**2 / 2, pairs
 
     def condition(self, evidence: Evidence) -> Self:
         """Return the model of the unobserved nodes, in their order.
@@ -383,8 +372,8 @@ class MixedModel(Model):
             return self
         first_free = free[self.edges[:, 0]]
         second_free = free[self.edges[:, 1]]
-        offset = self._observed_total(values, ~(first_free | second_free))
-        own = self._own_given(values, np.flatnonzero(first_free != second_free))
+        offset = observed_total(self, values, ~(first_free | second_free))
+        own = own_given(self, values, np.flatnonzero(first_free != second_free))
         inside = first_free & second_free
         kept = free.tolist()
         return self._replace(
@@ -407,80 +396,13 @@ class MixedModel(Model):
         model.__setstate__(self.__getstate__() | fields)
         return model
 
-    def _observed_total(self, values: Floats, between: Bools) -> float:
-        """Return the offset and the terms among the observed nodes."""
-        own, pairs = self._terms(values, between)
-        own[np.isnan(values)] = 0
-        if (own == -np.inf).any():
-            nodes = list_nodes(np.flatnonzero(own == -np.inf), self.names)
-            raise ValueError(f"{_IMPOSSIBLE} it forbids the value of node {nodes}.")
-        if (pairs == -np.inf).any():
-            both = list_pairs(self.edges[between][pairs == -np.inf], self.names)
-            raise ValueError(f"{_IMPOSSIBLE} it forbids the values of {both} together.")
-        return float(self.offset + own.sum() + pairs.sum())
-
-    def _own_given(self, values: Floats, crossing: Ints) -> Floats:
-        """Return ``own`` with the terms of the edges that have one end observed."""
-        at, value = self._features(values)
-        i, j = self.edges[crossing].T
-        # An observed second node picks a column of the table, and a first one a row.
-        column = np.isnan(values[i])
-        free = np.where(column, i, j)
-        seen = np.where(column, j, i)
-        sizes = self.widths[free]
-        first = self.table_starts[crossing] + at[seen] * np.where(column, 1, sizes)
-        cells = layout.runs(first, sizes, np.where(column, self.widths[j], 1))
-        terms = self.tables[cells] * np.repeat(value[seen], sizes)
-        targets = layout.runs(self.own_starts[free], sizes)
-        own = self.own + np.bincount(targets, terms, len(self.own))
-        if (terms == -np.inf).any():
-            stuck = np.maximum.reduceat(own, self.own_starts[:-1]) == -np.inf
-            if stuck.any():
-                nodes = list_nodes(np.flatnonzero(stuck), self.names)
-                raise ValueError(f"{_IMPOSSIBLE} it leaves node {nodes} no level.")
-        return own
-
-    def _state_of(self, node: int, value: Any) -> float:
-        return state_of(value, self.categories[node], label(node, self.names))
-
     def _read_states(self, X: ArrayLike) -> Floats:
         table = aligned(X, self.names, "the states")
-        if isinstance(table, pd.Series) and len(table) == self.n_nodes:
-            return np.array([self._state_of(*cell) for cell in enumerate(table)])
-        if isinstance(table, pd.DataFrame) and table.shape[1] == self.n_nodes:
-            states = np.empty(table.shape)
-            for node, (_, cells) in enumerate(table.items()):
-                if self.categories[node] is None and cells.dtype.kind in "biuf":
-                    states[:, node] = as_floats(cells)
-                    continue
-                codes, labels = pd.factorize(cells)
-                numbers = [self._state_of(node, value) for value in labels]
-                states[:, node] = np.array([*numbers, np.nan])[codes]
-            return states
-        if _holds_labels(table) and np.shape(table)[-1:] == (self.n_nodes,):
-            cells = np.array(table, dtype=object)
-            rows = pd.DataFrame(
-                cells.reshape(-1, self.n_nodes), columns=as_index(self._labels)
-            )
-            return self._read_states(rows).reshape(cells.shape)
-        return super()._read_states(table)
+        states = labelled_states(self, table)
+        return super()._read_states(table) if states is None else states
 
     def _read_evidence(self, evidence: Evidence) -> Floats:
-        evidence = as_pandas(evidence)
-        # To a model without names, only labels that are positions say anything.
-        if isinstance(evidence, pd.Series) and not (
-            self.names or evidence.index.dtype.kind in "iu"
-        ):
-            values = self._read_states(evidence)
-        elif isinstance(evidence, Mapping | pd.Series):
-            values = np.full(self.n_nodes, np.nan)
-            for key, value in evidence.items():
-                node = self._keys.position(key, self.n_nodes, "The evidence")
-                values[node] = self._state_of(node, value)
-        else:
-            if _holds_labels(evidence) and np.shape(evidence) == (self.n_nodes,):
-                evidence = self._read_states(evidence)
-            values = evidence_vector(evidence, self.n_nodes, self.names)
+        values = read_evidence(self, evidence)
         self._check_values(values, "The evidence")
         return values
 
@@ -601,16 +523,6 @@ class MixedModel(Model):
 def _locked(array: np.ndarray) -> np.ndarray:
     array.flags.writeable = False
     return array
-
-
-def _holds_labels(values: Any) -> bool:
-    """Return whether a list or an array has text, or other labels than numbers."""
-    if not isinstance(values, list | tuple | np.ndarray):
-        return False
-    array = np.asarray(values)
-    if array.dtype.kind != "O":
-        return array.dtype.kind not in "biuf"
-    return not all(isinstance(one, Real) or is_missing(one) for one in array.flat)
 
 
 def _read_covariances(covariances: Any, widths: Ints) -> Floats | None:

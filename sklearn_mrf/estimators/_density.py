@@ -215,7 +215,7 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
         table of shape (n_samples, n_features)
             An array. Binary rows are in the coding seen at ``fit``; with words, as
             objects. A ``MixedMRF`` that was fitted to a frame returns one, with the
-            same types; measurements of an integer type are rounded.
+            same types, and its counts and amounts keep their own distributions.
         """
         check_is_fitted(self, "model_")
         if random_state is None:

@@ -16,6 +16,7 @@ from ..inference._mixed import conditionals, normaliser, observed_log_potential
 from ..learning._mixed import MixedLearner
 from ..models import MixedModel
 from ._density import Density, Predictions, VisibleMixin
+from ._mixed_amounts import Amounts
 from ._mixed_table import Container, decode, fill
 from ._table import read_cells
 from ._variables import MAX_LEVELS, States, Variables
@@ -55,8 +56,7 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
     _variables: Variables
     #: That of the fit's table, without its rows' labels.
     _container: Container
-    #: Each column's least state in the rows of the fit.
-    _lowest: Floats
+    _amounts: Amounts
     constant_columns_: Ints
 
     @property
@@ -98,12 +98,12 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
 
     def _best_states(self, rows: Floats, gaps_only: bool = False) -> Floats:
         """Return each cell's likeliest level, or its mean."""
-        means, _ = self._conditionals(rows, gaps_only)
+        means, variances = self._conditionals(rows, gaps_only)
         blocks = zip(means, self.model_.n_levels, strict=True)
         best = [block.argmax(axis=1) if k else block[:, 0] for block, k in blocks]
-        # A linear mean can fall below zero, but a count's or an amount's cannot.
-        floors = np.where(self._lowest >= 0, 0, -np.inf)
-        return np.maximum(np.column_stack(best), floors)
+        states = np.column_stack(best).astype(np.float64)
+        self._amounts.bound_means(states, variances)
+        return states
 
     def _predict_nodes(self, X: Table) -> Predictions:
         rows = self._read(X)
@@ -125,10 +125,7 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
 
     def _draw(self, n_samples: int, random_state: Seed) -> Table:
         states = self._draw_states(n_samples, random_state)
-        # A constant measurement's variance is there only to keep scores finite.
-        measured = np.flatnonzero(self.model_.n_levels == 0)
-        fixed = np.intersect1d(self.constant_columns_, measured)
-        states[:, fixed] = self._lowest[fixed]
+        self._amounts.reshape_draws(states, self.n_jobs)
         return decode(self._variables, states, self._container, rounds=True)
 
     def _output_container(self, X: Table) -> Container:
@@ -181,8 +178,8 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
         -------
         table of shape (n_samples, n_features)
             A frame with the index of X if that is a frame, and otherwise an array. The
-            columns have their types from ``fit``, but a mean is never rounded. It is
-            not below zero in a column that had no negative value.
+            columns have their types from ``fit``, but a mean is never rounded. It
+            keeps to a column's bounds, such as zero if no value was negative.
         """
         best = self._best_states(self._read(X))
         return decode(self._variables, best, Container.of(X), rounds=False)
@@ -199,8 +196,8 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
         -------
         table of shape (n_samples, n_features)
             Of the same kind as X, with its index, types and observed cells. A mean is
-            rounded in a column of an integer type, and is not below zero in one that
-            had no negative value.
+            rounded in a column of an integer type, and keeps to a column's bounds, such
+            as zero if no value was negative.
         """
         rows, unseen = self._read_states(X)
         gaps = np.isnan(rows)

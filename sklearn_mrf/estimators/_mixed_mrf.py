@@ -19,6 +19,7 @@ from ._density import MarginKind, Purpose
 from ._diagnostics import refuse_matrix
 from ._kinds import decide_variables
 from ._mixed_account import mixed_account
+from ._mixed_amounts import Amounts
 from ._mixed_checks import check_mixed, checked_amounts, warn_of_constants
 from ._mixed_density import MixedDensity
 from ._mixed_floors import fit_above_floors
@@ -227,6 +228,11 @@ class MixedMRF(MixedSummaryMixin, MixedDensity):
     def _cross_validates(self) -> bool:
         return self.method == "group-lasso" and super()._cross_validates
 
+    @property
+    def _shrinks_resamples(self) -> bool:
+        """Whether its bootstrap keeps a penalty, or a prior that is not weak."""
+        return bool(self.alpha_) or or_default(self.l2, 0) > WEAK_PRIOR
+
     def _account(self) -> list[str]:
         return mixed_account(self)
 
@@ -365,7 +371,7 @@ class MixedMRF(MixedSummaryMixin, MixedDensity):
         self.path_ = fit.path
         self._store(fit.model, fit)
         self.predictor_ = or_default(fit.predictor, self.model_)
-        self._lowest = np.fmin.reduce(data.rows)
+        self._amounts = Amounts(data, self.model_, self.predictor_, self._seed)
         return self
 
     def _refuse_other_tables(self, rows: Floats, X: Table) -> None:

@@ -2,6 +2,7 @@
 
 from ._continuous import Integral
 from ._engine import MixedEngine, normaliser
+from ._measured import measured_means
 from ._rows import Conditionals, conditionals, draw_gaps, observed_log_potential
 from ._statistics import Statistics, expected_statistics
 from ._survey import is_tractable, weighted_chains
@@ -15,6 +16,7 @@ __all__ = [
     "draw_gaps",
     "expected_statistics",
     "is_tractable",
+    "measured_means",
     "normaliser",
     "observed_log_potential",
     "weighted_chains",

@@ -1,6 +1,6 @@
 """The bootstrap of edges and centrality (Epskamp, Borsboom & Fried 2018)."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -16,7 +16,8 @@ from .._utils.labels import NodeKeys
 from .._utils.messages import list_pairs
 from .._utils.options import check_choice, check_flag, check_number
 from .._utils.parallel import short_slices
-from .._utils.types import Bools, Floats, Ints, Seed, Table
+from .._utils.types import Floats, Ints, Seed, Table
+from ..estimators import unwrap
 from ..models import Network
 from ._by_node import read_communities
 from ._centrality import (
@@ -295,21 +296,46 @@ def _keep(own: NodeMeasures, network: Network, explain: Explain) -> _Kept:
 
 
 def _intervals(
-    weights: Floats, signed: Bools, samples: sparse.csc_array, level: float
+    weights: Floats, samples: sparse.csc_array, level: float, rule: Callable
 ) -> Floats:
-    """Return each column's lower and upper quantile."""
+    """Return each column's bounds, by ``rule(weights, samples, level)``."""
     n_resamples, n_pairs = samples.shape
     bounds = np.zeros((2, n_pairs))
     # Only the pairs that were ever included are made dense, a few at a time.
     included = np.flatnonzero(np.diff(samples.indptr))
     for part in short_slices(len(included), QUANTILE_WORK * n_resamples):
         columns = included[part]
-        block = Resampled(weights[columns], samples[:, columns].toarray().T)
-        bounds[:, columns] = block.intervals(level)
-        if (unsigned := ~signed[columns]).any():
-            bounds[:, columns[unsigned]] = size_intervals(
-                block.values[unsigned], block.samples[unsigned], level
-            )
+        block = samples[:, columns].toarray().T
+        bounds[:, columns] = rule(weights[columns], block, level)
+    return bounds
+
+
+def _quantiles(weights: Floats, samples: Floats, level: float) -> Floats:
+    return Resampled(weights, samples).intervals(level)
+
+
+def _edge_intervals(
+    resampler: Resampler,
+    pairs: Ints,
+    weights: Floats,
+    samples: sparse.csc_array,
+    level: float,
+) -> Floats:
+    """Return the pairs' lower bounds, and the upper."""
+    network = resampler.network
+    bounds = _intervals(weights, samples, level, _quantiles)
+    unsigned = np.flatnonzero(~network.has_sign(pairs))
+    if len(unsigned):
+        # A size's noise shows only beside a fit with the resamples' own prior.
+        alike = on_nodes(resampler.refit_whole(), network.labels)
+        n_nodes = len(network.labels)
+        sizes = transfer(alike.edges, alike.weights, pairs[unsigned], n_nodes)
+        low, high = _intervals(sizes, samples[:, unsigned], level, size_intervals)
+        if unwrap(resampler.fitted).final._shrinks_resamples:
+            # The penalty may have taken off more than noise has added.
+            high = np.maximum(high, bounds[1, unsigned])
+        own = weights[unsigned]
+        bounds[:, unsigned] = np.minimum(low, own), np.maximum(high, own)
     return bounds
 
 
@@ -399,8 +425,8 @@ def bootstrap(
     pairs = np.column_stack(np.divmod(keys, len(labels)))
     weights = transfer(network.edges, network.weights, pairs, len(labels))
     table = pair_table(labels, pairs, weights, network.nominal)
-    signed = network.has_sign(pairs)
-    table["low"], table["high"] = _intervals(weights, signed, samples, level)
+    bounds = _edge_intervals(resampler, pairs, weights, samples, level)
+    table["low"], table["high"] = bounds
     table["inclusion"] = np.diff(samples.indptr) / len(resampled)
 
     own_samples = [kept.own for kept in resampled]

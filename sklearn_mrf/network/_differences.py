@@ -66,14 +66,21 @@ def size_intervals(sizes: Floats, samples: Floats, level: float) -> Floats:
 
     Noise adds its variance to a squared norm, once in the estimate and again in a
     resample. So the quantiles alone lie too high, and are clear of zero for a size that
-    is all noise. The squares' drift measures that variance, and comes off the lower
-    bound twice. The upper bound stays, since a prior may have shrunk the size by more.
+    is all noise. The squares' drift measures that variance. With h for half of it, the
+    root of ``size^2 - h`` is nearly normal about that of ``truth^2 + h``, with the same
+    spread for any truth. The quantiles are moved on that scale.
     """
-    low, high = Resampled(sizes, samples).intervals(level)
-    least_squares = Resampled(sizes**2, samples**2, (2,)).intervals(level)[0]
-    # Selection and shrinkage can make the drift negative, which says nothing of noise.
-    low = np.min([low, sizes, np.sqrt(np.maximum(least_squares, 0))], axis=0)
-    return np.array([low, high])
+
+    def root(squares: Floats) -> Floats:
+        return np.sqrt(np.maximum(squares, 0))
+
+    drift = np.median(samples, axis=1) ** 2 - sizes**2
+    # A drift that is negative, or away from no edge, comes of selection and not noise.
+    half = np.where(sizes > 0, np.maximum(drift, 0) / 2, 0)
+    quantiles = Resampled(sizes, samples).intervals(level)
+    errors = root(quantiles**2 - half) - root(sizes**2 + half)
+    low, high = root(np.maximum(root(sizes**2 - half) + errors, 0) ** 2 - half)
+    return np.array([np.minimum(low, sizes), np.maximum(high, sizes)])
 
 
 def _at(ordered: Floats, counts: Ints, places: Ints) -> Floats:

@@ -222,6 +222,12 @@ class Resampler:
                 fitted = copy.deepcopy(self._given)
         return explained_shares(fitted, self._refitter.X, self._weights)
 
+    def refit_whole(self) -> Network:
+        """Return the whole table's network as a resample is fitted, with its prior."""
+        seed = self._refitter.fit.seed
+        refit = self._refitter.refit(self._weights, seed, lambda network: network)
+        return self.network if refit.error else refit.value
+
     def run(
         self,
         draw: Draw,

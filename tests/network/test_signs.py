@@ -4,9 +4,10 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import chdtr, chndtrinc
 
 from sklearn_mrf import MixedMRF, datasets, graphs, inference, network, plots
-from sklearn_mrf.network._differences import Resampled, size_intervals
+from sklearn_mrf.network._differences import size_intervals
 
 KINDS = ["nominal", "ordinal", "continuous", "binary"]
 MODEL = datasets.make_mixed_model(graphs.grid(2, 2), KINDS, random_state=0)
@@ -44,10 +45,11 @@ def test_an_interval_covers_the_norm_of_noisy_weights(n_weights, truth):
     low, high = size_intervals(sizes, samples, 0.95)
     assert np.mean((low <= truth) & (truth <= high)) > 0.9
     assert ((low <= sizes) & (sizes <= high)).all()
-    # A size far above its noise keeps a lower bound near the plain quantile.
-    plain_low, _ = Resampled(sizes, samples).intervals(0.95)
-    assert (plain_low > 0).all()
-    assert truth < 12 or np.mean(low) > 0.8 * np.mean(plain_low)
+    # With the noise known, the exact interval inverts a noncentral chi-square.
+    tails = np.array([[0.975], [0.025]])
+    is_positive = chdtr(n_weights, sizes**2) > tails
+    exact = np.sqrt(np.where(is_positive, chndtrinc(sizes**2, n_weights, tails), 0))
+    assert np.mean(high - low) < 1.15 * np.mean(np.maximum(exact[1], sizes) - exact[0])
 
 
 def test_figures_draw_sizes_in_a_neutral_colour():

@@ -66,6 +66,7 @@ PARTS = {
         mixed_graphs.mixed_edges,
         mixed_graphs.mixed_designs,
         mixed_graphs.mixed_tails,
+        mixed_graphs.mixed_group_lasso,
         mixed_graphs.mixed_pairs,
         ordinal.ordinal_edges,
         ordinal.ordinal_stand_ins,

@@ -7,10 +7,11 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from sklearn.datasets import load_breast_cancer
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 
-from sklearn_mrf import MixedMRF
+from sklearn_mrf import GaussianMRF, MixedMRF
 
 from .. import data
 from .mixed_truths import made_up, truths
@@ -115,6 +116,20 @@ def mixed_tails():
 
     for change in log_normal, students_t:
         report("noise", truth, change, {100: 100, 500: 100})
+
+
+def mixed_group_lasso(n_tables=6):
+    """Edges kept / true among them, on normal rows as collinear as breast cancer's."""
+    X = load_breast_cancer().data
+    truth = GaussianMRF().fit(X)
+    tables = [truth.sample(len(X), seed) for seed in range(n_tables)]
+    for one in MixedMRF(), MixedMRF("group-lasso"), GaussianMRF(alpha="ebic"):
+        with warnings.catch_warnings(action="ignore"):
+            real = one.fit(X).adjacency_.sum() // 2
+            found = np.array([one.fit(table).adjacency_ for table in tables])
+        kept = found.sum() / 2 / n_tables
+        true = (found & truth.adjacency_).sum() / 2 / n_tables
+        print(f"{one}: {real} on the real table; {kept:.0f} / {true:.0f}", flush=True)
 
 
 def mixed_pairs():

@@ -33,6 +33,7 @@ from ._words import (
     is_marker,
     is_word,
     meaning,
+    rising,
     spelling_key,
     yes_and_no,
 )
@@ -209,6 +210,7 @@ class _Column:
         # astype("category") sorts by the alphabet, which says nothing of their order.
         if list(levels) == sorted(levels, key=str):
             self._refuse_unordered(levels)
+            levels = rising(levels)
         if markers := [one for one in levels if is_marker(one, False)]:
             self.doubt(Doubt.KEPT_MARKERS, markers)
         if alike := [one for one in _by_spelling(levels) if len(one) > 1]:
@@ -250,7 +252,7 @@ class _Column:
         self._refuse_unordered(levels)
         if self.kind is None and is_mostly_numbers:
             self.doubt(Doubt.WORDS_AMONG_NUMBERS, odd)
-        return self._as_labels(levels)
+        return self._as_labels(rising(levels))
 
     def _merged(self, values: list[Any]) -> list[Any]:
         """Return the commonest spelling of each word."""

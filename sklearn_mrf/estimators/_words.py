@@ -12,6 +12,29 @@ from .._utils.types import Floats, Ints
 _KNOWN_PAIRS = (("no", "yes"), ("n", "y"), ("false", "true"))
 _MEANINGS = {word: on for pair in _KNOWN_PAIRS for on, word in enumerate(pair)}
 _OPPOSITES = dict(_KNOWN_PAIRS) | {on: off for off, on in _KNOWN_PAIRS}
+# The lower and the higher end of scales that the alphabet would put upside down.
+_RISING_PAIRS = (
+    ("before", "after"),
+    ("below", "above"),
+    ("control", "case"),
+    ("disagree", "agree"),
+    ("light", "heavy"),
+    ("low", "high"),
+    ("lower", "higher"),
+    ("minor", "major"),
+    ("never", "ever"),
+    ("none", "any"),
+    ("poor", "good"),
+    ("pre", "post"),
+    ("short", "long"),
+    ("slow", "fast"),
+    ("small", "big"),
+    ("small", "large"),
+    ("weak", "strong"),
+    ("worse", "better"),
+    ("young", "old"),
+    ("younger", "older"),
+)
 # What files hold in place of a missing answer. The second kind can be a level, as a
 # dash is in an alignment, and so marks a gap only among numbers.
 _MARKERS = frozenset(("na", "n/a", "n.a.", "#n/a", "<na>", "null", "?", "."))
@@ -113,6 +136,12 @@ def yes_and_no(values: Sequence[Any]) -> Levels | None:
     off = spelled.get(0) or opposite(spelled[1])
     on = spelled.get(1) or opposite(spelled[0])
     return off, on
+
+
+def rising(levels: Levels) -> Levels:
+    """Return two words with the lower first, if they are such as "high" and "low"."""
+    is_falling = tuple(map(_plain, levels[::-1])) in _RISING_PAIRS
+    return levels[::-1] if is_falling else levels
 
 
 @dataclass(frozen=True, eq=False)

@@ -192,6 +192,17 @@ def test_two_words_are_binary_in_a_stated_order(dtype):
     assert "'female' was counted as higher than 'male'" in describe(turned)
 
 
+@pytest.mark.parametrize("dtype", [object, "category"])
+@pytest.mark.parametrize("words", [["Low", "High"], ["pre", "post"], ["bad", "good"]])
+def test_the_ends_of_a_scale_are_ordered_by_their_meaning(words, dtype):
+    is_upper = np.arange(60) % 2
+    size = 2 * is_upper + np.random.default_rng(0).normal(size=60)
+    group = pd.Series(np.array(words)[is_upper], dtype=dtype)
+    field = MixedMRF().fit(pd.DataFrame({"group": group, "size": size}))
+    assert field.categories_["group"] == words
+    assert field.weights_[0, 1] > 0
+
+
 def test_answers_keep_to_what_a_column_can_hold():
     x, noise = np.random.default_rng(0).normal(size=(2, 200))
     table = pd.DataFrame({"x": x, "cost": np.maximum(x + noise, 0), "fee": 3.5})

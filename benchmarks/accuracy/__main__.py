@@ -48,6 +48,8 @@ PARTS = {
         gaussian_graphs.gaussian_edges,
         gaussian_graphs.gaussian_predictions,
         gaussian_graphs.heavy_tails,
+        gaussian_graphs.many_gaps,
+        gaussian_graphs.wine_imputations,
         gaussian_graphs.shared_factors,
         gaussian_units.gaussian_units,
         gaussian_units.gaussian_clusters,

@@ -81,6 +81,35 @@ def gaussian_edges():
         print(f"{name}, {gaps:.0%} gaps, {options}:", *cells, sep="  ", flush=True)
 
 
+def tree(parents, correlation):
+    """Return the precision of columns that each correlate so with their parent."""
+    steps = np.eye(len(parents))
+    for child, parent in enumerate(parents):
+        if parent != child:
+            steps[child, parent] = -correlation
+            steps[child] /= np.sqrt(1 - correlation**2)
+    return steps.T @ steps
+
+
+def many_gaps():
+    """Share false / share found, where a fifth to a half of the cells are gaps."""
+    chain = (np.arange(150) - 1).clip(0)
+    hubs = np.arange(60) // 10 * 10
+    # Each has its precision, its rows and the tables to draw.
+    designs = {
+        "chain of 150, 0.9": (tree(chain, 0.9), 100, 4),
+        "6 hubs of 10, 0.8": (tree(hubs, 0.8), 150, 12),
+        "6 hubs of 10, 0.55": (tree(hubs, 0.55), 200, 20),
+        "6 x 6 grid": (truths()["grid"], 300, 30),
+    }
+    for name, (precision, n, n_tables) in designs.items():
+        cells = []
+        for gaps in 0.2, 0.3, 0.5:
+            false, found = false_and_found(GaussianMRF(), precision, n, gaps, n_tables)
+            cells.append(f"{gaps:.0%} gaps: {false:.3f} / {found:.2f}")
+        print(f"{name}, {n} rows:", *cells, sep="  ", flush=True)
+
+
 def heavy_tails():
     """Share false / share found for a chain of 15 whose rows differ in spread."""
     precision = np.eye(15) - 0.4 * nx.to_numpy_array(nx.path_graph(15))
@@ -119,6 +148,26 @@ def gaussian_predictions():
             f"{name}, {options}: log-likelihood {np.mean(scores):.2f},"
             f" imputation error {np.mean(errors):.3f}"
         )
+
+
+def wine_imputations():
+    """The error in a hidden tenth of wine's held-out cells, over qgraph's recipe's."""
+    X = load_wine().data
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    rng = np.random.default_rng(0)
+    n_splits = n_masks = 20
+    errors = []
+    for train, test in RepeatedKFold(n_repeats=n_splits, random_state=0).split(X):
+        rows = np.tile(X[test], (n_masks, 1))
+        holed = with_gaps(rows, 0.1, rng)
+        for field in GaussianMRF(), GaussianMRF(alpha="ebic"):
+            with warnings.catch_warnings(action="ignore"):
+                misses = field.fit(X[train]).transform(holed) - rows
+            errors.append(np.sqrt(np.mean(misses[np.isnan(holed)] ** 2)))
+    default, recipe = np.reshape(errors, (n_splits, -1, 2)).mean(axis=1).T
+    excess = default / recipe - 1
+    error = excess.std(ddof=1) / np.sqrt(n_splits)
+    print(f"Wine: {excess.mean():.1%} more error (standard error {error:.1%})")
 
 
 def shared_factors():

@@ -17,3 +17,13 @@ def solve_gaps(
     log_dets: NDArray[np.float64],
     variances: NDArray[np.float64] | None,
 ) -> NDArray[np.float64]: ...
+def blind_products(
+    rows: NDArray[np.float64],
+    mean: NDArray[np.float64],
+    K: NDArray[np.float64],
+    listed: NDArray[np.int64],
+    most: int,
+    weights: NDArray[np.float64],
+    starts: NDArray[np.int64],
+    members: NDArray[np.int64],
+) -> NDArray[np.float64]: ...

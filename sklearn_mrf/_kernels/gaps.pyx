@@ -7,7 +7,7 @@ the one before it shares that one's inverse.
 import numpy as np
 
 cimport cython
-from libc.math cimport log
+from libc.math cimport log, sqrt
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcmp, memcpy
@@ -29,6 +29,7 @@ cdef extern from "columns.h" nogil:
 
 cdef enum:
     SMALL = 48  # past this size, LAPACK's blocked loops are the faster
+    BATCH = 32  # rows whose products are summed in one call
 
 # An odd multiplier, so that a pattern's key depends on every one of its gaps.
 cdef uint64_t MIXER = 0x9E3779B97F4A7C15
@@ -221,4 +222,76 @@ def solve_gaps(
             allow_interrupt(&work)
         if weight:
             pattern.add_covariance(weight, &covariance[0, 0])
+    return result
+
+
+def blind_products(
+    const double[:, ::1] rows,
+    const double[::1] mean,
+    const double[:, ::1] K,
+    const int64_t[::1] listed,
+    int most,
+    const double[::1] weights,
+    const int64_t[::1] starts,
+    const int64_t[::1] members,
+):
+    """Sum the products of each node's members, with their gaps filled blind to the node.
+
+    Node i has ``members[starts[i]:starts[i + 1]]``, where p is a column of ones. A row
+    counts if it shows the node, by its weight times the node's precision given the row's
+    other cells, over ``K_ii``.
+    Return the nodes' square matrices, about the mean, one after another.
+    """
+    cdef _Pattern pattern = _Pattern(K, most, True)
+    cdef int p = K.shape[0], width = members.shape[0]
+    result = np.zeros((np.diff(starts) ** 2).sum())
+    cdef double[::1] sums = result
+    cdef double[:, ::1] batch = np.empty((BATCH, width))
+    cdef double[::1] away = np.ones(p + 1)
+    cdef double[::1] variances = np.empty(p)
+    # Each gap's row of slopes. An observed cell gets the last row, which stays zero.
+    cdef int32_t[::1] places = np.empty(p + 1, dtype=np.int32)
+    cdef double[:, ::1] slopes = pattern.products
+    cdef double one = 1, work = 0
+    cdef double root, residual
+    cdef double* block
+    cdef double* cells
+    cdef ptrdiff_t k, row, i, j, arc
+    cdef int a, size, n_batched = 0
+    slopes[most, :] = 0
+    with nogil:
+        for k in range(listed.shape[0]):
+            row = listed[k]
+            if not pattern.is_that_of(&rows[row, 0]):
+                pattern.solve()
+                pattern.variances(&variances[0])
+                places[:] = most
+                for a in range(pattern.size):
+                    places[pattern.columns[a]] = a
+            deviate_row(&rows[row, 0], p, 1, &mean[0], &away[0])
+            pattern.fill(&away[0])
+            cells = &batch[n_batched, 0]
+            for i in range(p):
+                root = residual = 0
+                if places[i] == most:
+                    root = sqrt(weights[row] / (variances[i] * K[i, i]))
+                    residual = variances[i] * dot_of(&K[i, 0], &away[0], p)
+                # A filled cell gives back what the node's own residual added to it.
+                for arc in range(starts[i], starts[i + 1]):
+                    j = members[arc]
+                    cells[arc] = root * (away[j] + slopes[places[j], i] * residual)
+            n_batched += 1
+            if n_batched == BATCH or k == listed.shape[0] - 1:
+                block = &sums[0]
+                for i in range(p):
+                    size = starts[i + 1] - starts[i]
+                    cells = &batch[0, starts[i]]
+                    dgemm(
+                        "N", "T", &size, &size, &n_batched, &one, cells, &width, cells,
+                        &width, &one, block, &size,
+                    )
+                    block += <ptrdiff_t>size * size
+                n_batched = 0
+            work += (<double>pattern.size * pattern.size + p) * p
+            allow_interrupt(&work)
     return result

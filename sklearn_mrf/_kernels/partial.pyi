@@ -12,3 +12,8 @@ class PartialDeviances(Worths):
         n_samples: float,
         shares: NDArray[np.float64] | None,
     ) -> None: ...
+
+class ShortlistDeviances(Worths):
+    def __init__(
+        self, own: list[PartialDeviances], places: NDArray[np.int32], most: Worths
+    ) -> None: ...

@@ -3,7 +3,7 @@
 import numpy as np
 
 cimport cython
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, sqrt
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy, memset
@@ -132,3 +132,52 @@ cdef class PartialDeviances(Worths):
             variances[k] = left if linked[k] else left - explained
         to_deviances(covariances, variances, freedom, span)
         memcpy(worths, freedom, m * sizeof(double))
+
+
+@cython.final
+cdef class ShortlistDeviances(Worths):
+    """Worths from each node's ``own`` regressions, and at most those of ``most``.
+
+    ``places[i, j]`` is column j's place in the matrix of node i. A candidate whose place
+    is negative gets minus infinity, and must not be linked.
+    """
+
+    cdef list own
+    cdef const int32_t[:, ::1] places
+    cdef Worths most
+    cdef int32_t[::1] columns, inside
+    cdef uint8_t[::1] flags
+    cdef double[::1] found, limits
+
+    def __init__(self, own, places, most):
+        self.own = own
+        self.places = places
+        self.most = most
+        self.columns, self.inside = np.empty((2, len(own)), dtype=np.int32)
+        self.flags = np.empty(len(own), dtype=np.uint8)
+        self.found, self.limits = np.empty((2, len(own)))
+
+    cdef int fill(
+        self, int node, const int32_t* candidates, const uint8_t* linked, int m,
+        double* worths,
+    ) except -1:
+        cdef const int32_t* places = &self.places[node, 0]
+        cdef int k, size = 0
+        for k in range(m):
+            if places[candidates[k]] >= 0:
+                self.columns[size] = candidates[k]
+                self.inside[size] = places[candidates[k]]
+                self.flags[size] = linked[k]
+                size += 1
+        if size:
+            (<Worths>self.own[node]).fill(
+                places[node], &self.inside[0], &self.flags[0], size, &self.found[0]
+            )
+            self.most.fill(node, &self.columns[0], &self.flags[0], size, &self.limits[0])
+        size = 0
+        for k in range(m):
+            worths[k] = -INFINITY
+            if places[candidates[k]] >= 0:
+                worths[k] = min(self.found[size], self.limits[size])
+                size += 1
+        return 0

@@ -13,9 +13,8 @@ from scipy import linalg
 
 from .._utils.messages import are_collected, label, list_nodes, listing, warn
 from .._utils.types import MISSING, TINY, Bools, Codes, Floats, Ints, Names, Table
-from ..learning import WeightedRows
+from ..learning import WeightedRows, binary_totals, dependent_columns, determined_sets
 from ..learning._binary import BinaryData
-from ._collinear import binary_totals, dependent_columns, determined_sets
 from ._grey import codes_to_grey
 from ._outliers import stray_codes, wild_cells
 from ._runs import SERIES_ROWS, smooth_columns

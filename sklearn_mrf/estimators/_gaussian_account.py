@@ -76,23 +76,19 @@ def _data(fit: Any) -> list[str]:
 
 
 def _stepwise(fit: Any) -> list[str]:
+    fitting = "The selected graph was fitted by maximum likelihood, without shrinkage."
     if fit._margins.latent:
-        sentences = [
-            search_account(fit),
+        fitting = (
             "Each test allowed for the sampling variance of the correlations, and the"
-            " selected graph was fitted to them without a penalty.",
-        ]
-        if fit.undecided_:
-            edges = counted(len(fit.undecided_), "selected edge")
-            sentences.append(
-                f"The network leaves out {edges} that the data could not tell from a"
-                " path through a third variable."
-            )
-        return sentences
-    sentences = [
-        search_account(fit),
-        "The selected graph was fitted by maximum likelihood, without shrinkage.",
-    ]
+            " selected graph was fitted to them without a penalty."
+        )
+    sentences = [search_account(fit), fitting]
+    if fit.undecided_:
+        edges = counted(len(fit.undecided_), "selected edge")
+        sentences.append(
+            f"The network leaves out {edges} that the data could not tell from a"
+            " path through a third variable."
+        )
     if fit.n_factors_:
         sentences.append(
             f"The model also held {counted(fit.n_factors_, 'common factor')}, and the"

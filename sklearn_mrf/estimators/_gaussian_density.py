@@ -61,7 +61,7 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
     def precision_(self) -> Floats:
         """The inverse covariance, with exact zeros unless ``n_factors_`` is above 0.
 
-        The pairs in ``undecided_`` are not among the zeros.
+        The pairs in ``undecided_`` are not among the zeros, nor are a total's terms.
         """
         check_is_fitted(self, "model_")
         return self.model_.precision

@@ -137,8 +137,8 @@ class GaussianMRF(GaussianColumns, GaussianSummaryMixin):
         Where each ordinal column's latent variable is cut, by name or position. It is
         empty unless ``correlation="polychoric"``.
     undecided_ : list of tuple
-        ``"polychoric"``: the related pairs whose link may run through a third item.
-        They have an edge in ``model_``, but none in the network.
+        The related pairs whose link may run through a third column, as ordinal items
+        or many gaps can leave. They have an edge in ``model_``, but not in the network.
     method_ : str
         The method used.
     alpha_ : float or ndarray
@@ -453,7 +453,7 @@ class GaussianMRF(GaussianColumns, GaussianSummaryMixin):
         self._sparse_model = self.model_
         if fit.model.network is not None:
             network = table.restore_network(fit.model)
-            self._sparse_model = GaussianModel(network, mean, names=self._names)
+            self._sparse_model = GaussianModel._unchecked(network, mean, self._names, 0)
         self.undecided_ = []
         if fit.undecided is not None:
             ends = np.flatnonzero(~table.constant)[np.argwhere(np.triu(fit.undecided))]

@@ -4,8 +4,8 @@ import numpy as np
 
 from .._utils.messages import are_collected, list_nodes, warn
 from .._utils.types import MISSING, Floats, Ints, Names
+from ..learning import binary_totals, determined_sets, nested_sets
 from ..learning._mixed import MixedData
-from ._collinear import binary_totals, determined_sets, nested_sets
 from ._diagnostics import (
     warn_if_collinear,
     warn_if_serial,

@@ -57,6 +57,19 @@ class Regressions:
     #: With a compiled ``Worths``, the search never returns to Python.
     worths: Callable[[int, NDArray[np.int32], Bools], Floats]
 
+    def unlinked_worths(self, graph: Bools, among: Bools) -> Floats:
+        """Return what each node (row) would gain by a pair, or else minus infinity.
+
+        Only the pairs ``among`` are tried, which must include the graph's.
+        """
+        worths = np.full(graph.shape, -np.inf)
+        for node in np.flatnonzero(among.any(axis=1)).tolist():
+            candidates = among[node].nonzero()[0].astype(np.int32)
+            linked = graph[node, candidates]
+            worths[node, candidates] = self.worths(node, candidates, linked)
+        worths[graph] = -np.inf
+        return worths
+
 
 class Selected(NamedTuple):
     """Which of the allowed pairs are edges, and how the search came to them."""
@@ -70,6 +83,13 @@ class Selected(NamedTuple):
         steps = later.steps[1:].copy()
         steps[:, 0] += self.steps[-1, 0]
         return Selected(later.chosen, np.concatenate([self.steps, steps]))
+
+    def jumping_to(self, chosen: Bools) -> "Selected":
+        """Return this search, with one more step, which changes any pairs at once."""
+        if np.array_equal(chosen, self.chosen):
+            return self
+        last = self.steps[-1, 0], chosen.sum(), np.nan, np.nan
+        return Selected(chosen, np.vstack([self.steps, last]))
 
     @property
     def path(self) -> pd.DataFrame:
@@ -109,7 +129,9 @@ def content_order(signatures: Floats, names: Names) -> Ints:
     order = rounded.argsort(kind="stable")
     in_order = rounded[order]
     if names and (in_order[1:] == in_order[:-1]).any():
-        return np.lexsort((np.array([str(name) for name in names]), rounded))
+        # Shorter names come first: "x2" before "x10", and "age" before "adult_age".
+        texts = np.array([str(name) for name in names])
+        return np.lexsort((texts, np.char.str_len(texts), rounded))
     return order
 
 

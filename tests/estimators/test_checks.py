@@ -306,10 +306,10 @@ def test_no_graph_is_selected_from_an_indefinite_matrix(options, p, seed):
 
 @pytest.mark.parametrize("decimals", [2, 3, 15])
 def test_a_rounded_matrix_of_few_cases_is_fitted_in_silence(decimals):
-    R = np.corrcoef(gaussian_chain(50, 60, 0.8).T)
+    R = np.corrcoef(gaussian_chain(40, 60, 0.8).T)
     fit = GaussianMRF()
-    assert not messages(fit.fit_covariance, R.round(decimals), 50)
-    exact = GaussianMRF().fit_covariance(R, 50)
+    assert not messages(fit.fit_covariance, R.round(decimals), 40)
+    exact = GaussianMRF().fit_covariance(R, 40)
     assert_allclose(fit.covariance_.diagonal(), 1, atol=1e-4)
     assert (fit.adjacency_ != exact.adjacency_).sum() <= 2 * 4
     assert fit.adjacency_[chain(60)].mean() > 0.9

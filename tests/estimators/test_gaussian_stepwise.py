@@ -127,6 +127,76 @@ def test_a_copy_and_a_total_leave_the_rest_of_a_chain_alone():
         assert fit.adjacency_[0, 12]
 
 
+@pytest.mark.parametrize("gaps", [0, 0.2])
+@pytest.mark.parametrize(
+    "terms",
+    [
+        [{0: 1}, {1: 1}],
+        [{2: -3}, {2: 1e6}, {3: 1}],
+        [{1: 1, 2: 1, 3: 1}],
+        [{2: -1, 3: 1}],
+        [{1: 2}, {0: 0.5, 1: 0.5}],
+    ],
+)
+def test_derived_columns_leave_the_others_their_network(terms, gaps):
+    X = with_gaps(chain_rows(400, 6, 0.6, 0), gaps)
+    extra = [7 + sum(slope * X[:, j] for j, slope in one.items()) for one in terms]
+    table = np.column_stack([X, *extra])
+    alone = GaussianMRF().fit(X)
+    fit = GaussianMRF().fit(table)
+    assert_allclose(fit.partial_correlation_[:6, :6], alone.partial_correlation_)
+    assert_allclose(fit.covariance_[:6, :6], alone.covariance_)
+    assert [set(np.flatnonzero(row)) for row in fit.adjacency_[6:]] == [
+        set(one) for one in terms
+    ]
+    rows = table[~np.isnan(table).any(axis=1)]
+    hidden = np.where(np.arange(table.shape[1]) < 6, rows, np.nan)
+    assert_allclose(fit.transform(hidden), rows, rtol=1e-6)
+    spreads = np.sqrt(fit.covariance_.diagonal())
+    normal = stats.multivariate_normal(cov=fit.covariance_ / np.outer(spreads, spreads))
+    expected = normal.logpdf((rows - fit.location_) / spreads) - np.log(spreads).sum()
+    assert_allclose(fit.score_samples(rows), expected, atol=1e-5)
+
+
+def test_a_wide_table_that_is_all_copied_keeps_its_network():
+    X = chain_rows(50, 60, 0.7, 0)
+    expected = GaussianMRF().fit(X).adjacency_
+    table = np.hstack([X, -X])
+    published = GaussianMRF().fit_covariance(np.cov(table.T), 50)
+    for fit in GaussianMRF().fit(table), published:
+        assert_array_equal(fit.adjacency_[:60], np.hstack([expected, np.eye(60)]))
+
+
+def test_a_wide_strong_chain_with_many_gaps_has_few_false_edges():
+    fit = GaussianMRF().fit(with_gaps(chain_rows(70, 80, 0.9, 0), 0.3))
+    true, false = true_and_false(fit)
+    assert false / (true + false) <= 0.07
+    assert true >= 40
+
+
+def test_hubs_with_many_gaps_leave_their_doubtful_edges_to_the_model():
+    rng = np.random.default_rng(0)
+    hubs = np.arange(40) // 10 * 10
+    X = rng.normal(size=(150, 40))
+    X = 0.8 * X[:, hubs] + 0.6 * X * (hubs != np.arange(40))
+    with pytest.warns(UserWarning, match="undecided_ lists them"):
+        fit = GaussianMRF().fit(with_gaps(X, 0.45))
+    first, second = fit.adjacency_.nonzero()
+    assert np.mean((hubs[first] != second) & (hubs[second] != first)) <= 0.07
+    assert len(first) >= 2 * 12
+    for pair in fit.undecided_:
+        assert fit.precision_[pair] != 0
+        assert not fit.adjacency_[pair]
+
+
+def test_columns_that_decide_their_neighbours_gaps_keep_their_edges():
+    X = chain_rows(600, 12, 0.5, 0)
+    X[:, 1::3][X[:, ::3] > 0] = np.nan
+    true, false = true_and_false(GaussianMRF().fit(X))
+    assert true == 11
+    assert false <= 1
+
+
 @pytest.mark.parametrize(
     "options", [{}, {"alpha": "ebic"}, {"alpha": 0.01}, {"method": "exact"}]
 )

@@ -102,6 +102,11 @@ def test_a_wild_row_leaves_the_chain():
             assert np.sum(GaussianMRF().fit(X).adjacency_ & ~chain(12)) / 2 > 10
 
 
+def test_a_wild_row_adds_no_edge_to_those_of_the_clean_table():
+    clean = ranked().fit(gaussian_chain(500, 12, seed=208))
+    assert not (ranked().fit(one_glitch_row()).adjacency_ & ~clean.adjacency_).any()
+
+
 def test_a_wild_row_reaches_no_prediction():
     fit = ranked().fit(one_glitch_row(size=1e6))
     clean = gaussian_chain(500, 12, seed=1)

@@ -85,6 +85,32 @@ def test_rows_with_gaps_against_the_covariance_form(p, share):
     assert_allclose(summed, total, atol=1e-10)
 
 
+@pytest.mark.parametrize(("p", "share"), [(1, 0.3), (6, 0.1), (9, 0.6)])
+def test_blind_products_match_one_conditional_a_cell(p, share):
+    rng = np.random.default_rng(0)
+    C = covariance(p, 50)
+    K = np.linalg.inv(C)
+    mean = rng.normal(size=p)
+    X = rng.normal(size=(40, p))
+    X[np.tile(rng.random((20, p)) < share, (2, 1))] = np.nan
+    weights = rng.random(40)
+    members = (rng.random((p, p + 1)) < 0.6) | np.eye(p, p + 1, dtype=bool)
+    expected = []
+    for node, own in enumerate(members):
+        total = np.zeros((p + 1, p + 1))
+        for away, weight in zip(X - mean, weights, strict=True):
+            if np.isnan(away[node]):
+                continue
+            seen = ~np.isnan(away) & (np.arange(p) != node)
+            slopes = np.linalg.solve(C[np.ix_(seen, seen)], C[seen])
+            cells = np.append(np.where(np.isnan(away), away[seen] @ slopes, away), 1)
+            variance = (C - C[:, seen] @ slopes)[node, node]
+            total += weight / variance / K[node, node] * np.outer(cells, cells)
+        expected += total[np.ix_(own, own)].ravel().tolist()
+    found = GappyRows(X).blind_products(mean, K, weights, members)
+    assert_allclose(found, expected, atol=1e-9)
+
+
 # They are peeled wholly, in part and not at all. The fourth has a singular matrix,
 # and the last has too many neighbours for plain regressions.
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from sklearn_mrf._kernels.partial import PartialDeviances
+from sklearn_mrf._kernels.partial import PartialDeviances, ShortlistDeviances
 
 
 def naive_deviances(R, node, candidates, linked, sizes):
@@ -41,3 +41,18 @@ def test_a_candidate_that_the_neighbours_determine_is_barred():
     linked = np.array([True, True, False, False])
     worths = PartialDeviances(R, 50, None)(0, np.arange(1, 5, dtype=np.int32), linked)
     assert np.isfinite(worths).tolist() == [True, True, True, False]
+
+
+def test_a_shortlist_takes_the_lesser_of_two_worths():
+    rng = np.random.default_rng(0)
+    own, whole = (np.corrcoef(rng.normal(size=(6, 20))) for _ in range(2))
+    members = np.array([0, 2, 3, 5])
+    places = np.tile(np.array([0, -1, 1, 2, -1, 3], dtype=np.int32), (6, 1))
+    block = PartialDeviances(own[np.ix_(members, members)], 20, None)
+    worths = ShortlistDeviances([block] * 6, places, PartialDeviances(whole, 20, None))
+    candidates = np.array([0, 1, 3, 4, 5], dtype=np.int32)
+    linked = candidates == 3
+    terms = 2, candidates[::2], linked[::2], np.full(6, 20)
+    expected = np.full(5, -np.inf)
+    expected[::2] = np.minimum(*(naive_deviances(R, *terms) for R in (own, whole)))
+    assert_allclose(worths(2, candidates, linked), expected)

@@ -4,13 +4,14 @@ With U unobserved and O observed, ``x_U`` has the covariance ``K_UU^-1`` and the
 ``m_U - K_UU^-1 K_UO (x_O - m_O)``.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._kernels.gaps import count_gaps, solve_gaps
+from ..._kernels.gaps import blind_products, count_gaps, solve_gaps
 from ..._utils.parallel import short_slices, thread_map
-from ..._utils.types import Floats, Ints
+from ..._utils.types import Bools, Floats, Ints
 
 # Sorted rows are slow to fetch, which pays once this share of the gaps is repeated.
 _LEAST_SHARED = 0.25
@@ -90,6 +91,27 @@ class GappyRows:
             covariance += part
         # The observed cells' precision has the determinant det K / det K_UU.
         return FilledRows(away, (log_det - log_dets - self._constants) / 2, covariance)
+
+    def blind_products(
+        self,
+        mean: Floats,
+        precision: Floats,
+        weights: Floats,
+        members: Bools,
+        n_jobs: int | None = None,
+    ) -> Floats:
+        """Return the kernel's sums, for the columns that each node's row marks."""
+        mean = np.ascontiguousarray(mean)
+        K = np.ascontiguousarray(precision)
+        starts = np.append(0, members.sum(axis=1).cumsum())
+        columns = members.nonzero()[1].copy()
+
+        def sum_over(listed: Ints) -> Floats:
+            return blind_products(
+                self.rows, mean, K, listed, self._most, weights, starts, columns
+            )
+
+        return reduce(np.add, thread_map(sum_over, self._parts, n_jobs))
 
 
 def condition_rows(

@@ -9,10 +9,14 @@ import numpy as np
 from ..._kernels.columns import scatter, tally
 from ..._utils.types import TINY, Bools, Floats, Ints, Names
 from ...inference._gaussian import GappyRows
+from ...models import select_names
 from .._design import mean_design_effect
 from .._rows import WeightedRows
 from ._solver import Solution
 
+#: Where a graph joins columns that determine each other, its likelihood has no maximum.
+#: A variance then gets this share more, as if from noise in the measurements.
+NOISE_SHARE = 1e-4
 # A variance below this share of the mean square is the rounding error of a constant.
 _ROUNDING = 1e-24
 # A pair that gaps leave with fewer rows than this tells too little to get an edge,
@@ -30,9 +34,15 @@ class Normal(NamedTuple):
 
     mean: Floats
     solution: Solution
-    #: The sparse precision without any common factors or undecided edges.
+    #: The sparse precision without any common factors or undecided edges. Beside
+    #: derived columns it need not be definite.
     network: Floats | None = None
     n_factors: int = 0
+
+    @property
+    def sparse_precision(self) -> Floats:
+        """The network's precision, which for most fits is the model's."""
+        return self.solution.precision if self.network is None else self.network
 
     @property
     def n_edges(self) -> int:
@@ -98,6 +108,11 @@ class GaussianData(WeightedRows):
             counts, sums, _, _, has_gaps = tally(self.rows, self.frequencies)
         counts = np.maximum(counts, TINY)
         return counts, sums / counts, has_gaps
+
+    @property
+    def counts(self) -> Floats:
+        """The weight of the rows that show each column."""
+        return self._tally[0]
 
     @property
     def has_gaps(self) -> Bools:
@@ -172,6 +187,15 @@ class GaussianData(WeightedRows):
         np.fill_diagonal(is_gated, False)
         return (is_gated | is_gated.T) & (self._ample_shares > 0)
 
+    def select(self, columns: Ints) -> Self:
+        """Return some of the columns."""
+        return replace(
+            self,
+            rows=self.rows.take(columns, axis=1),
+            names=select_names(self.names, columns),
+            lift=np.broadcast_to(self.lift, self.n_nodes)[columns],
+        )
+
     def lifted(self, share: float) -> Self:
         """Return the rows as if each variance were larger by this share."""
         variances = self.first_moments.covariance.diagonal()
@@ -190,6 +214,14 @@ class GaussianData(WeightedRows):
         count, sums, products = self._whole_sums
         shift = centre - self._tally[1]
         return products.diagonal() - 2 * shift * sums + count * shift**2
+
+    def whole_products(self, centre: Floats) -> Floats:
+        """Return their sums of products, with a last column of ones."""
+        count, sums, products = self._whole_sums
+        shift = centre - self._tally[1]
+        moved = sums - count * shift
+        products = products - np.outer(shift, sums) - np.outer(moved, shift)
+        return np.block([[products, moved[:, None]], [moved, count]])
 
     @cached_property
     def first_moments(self) -> Moments:
@@ -266,6 +298,11 @@ class PublishedCovariance:
         self.first_moments = Moments(np.zeros(self.n_nodes), covariance)
         self.total = float(n_samples)
         self.effective_size = self.total
+
+    def select(self, columns: Ints) -> Self:
+        """Return the matrix of some of the columns."""
+        S = self.first_moments.covariance[np.ix_(columns, columns)]
+        return type(self)(S, self.total, select_names(self.names, columns))
 
     def lifted(self, share: float) -> Self:
         """Return the matrix with each variance larger by this share."""

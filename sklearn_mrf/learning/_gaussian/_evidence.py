@@ -8,6 +8,7 @@ the variance further. All are measured on the fit's residuals.
 
 import math
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -55,7 +56,7 @@ class _Residuals:
         K = guide.solution.precision
         self._data = data
         self._guide = guide
-        self._network = K if guide.network is None else guide.network
+        self._network = guide.sparse_precision
         whole = data.whole
         n_whole = len(whole.rows)
         weights = whole.weights
@@ -183,18 +184,36 @@ class _Residuals:
         return effects
 
 
+def _product(factors: list[Floats | None]) -> Floats | None:
+    given = [factor for factor in factors if factor is not None]
+    return np.ascontiguousarray(reduce(np.multiply, given)) if given else None
+
+
+class Shares(NamedTuple):
+    """The sample size at which a node (row) reads each candidate, over n."""
+
+    #: None for complete rows.
+    of_gaps: Floats | None
+    #: None for independent rows with light tails.
+    of_rows: Floats | None
+
+    @property
+    def in_all(self) -> Floats | None:
+        """The share that all causes leave, or None if there is no cause."""
+        return _product([self.of_gaps, self.of_rows])
+
+
 def evidence_shares(
     guide: Normal, data: GaussianData, slack: float, n_jobs: int | None
-) -> Floats | None:
-    """Return the sample size at which a node (row) reads each candidate, over n.
+) -> Shares:
+    """Return the shares under a fit.
 
-    It is None for complete, independent rows with light tails. Tails count only by as
-    much as they exceed ``slack``, the factor that the price of an edge has to spare.
+    Tails count only by as much as they exceed ``slack``, the factor that the price of
+    an edge has to spare.
     """
     residuals = _Residuals(guide, data, n_jobs)
-    factors = []
-    if not data.complete:
-        factors.append(residuals.gap_shares())
+    of_gaps = None if data.complete else residuals.gap_shares()
+    factors: list[Floats | None] = []
     if not data.independent:
         factors.append(1 / np.asarray(design_effects(residuals.values(), data)))
     common = residuals.common_effect()
@@ -203,4 +222,4 @@ def evidence_shares(
         least = min(common, _MOST_COMMON_EFFECT)
         effects = np.maximum(residuals.tail_effects(heavy), least)
         factors.append(np.minimum(slack / effects, 1))
-    return np.ascontiguousarray(reduce(np.multiply, factors)) if factors else None
+    return Shares(of_gaps, _product(factors))

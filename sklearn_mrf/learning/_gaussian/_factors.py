@@ -14,10 +14,11 @@ from sklearn.utils.extmath import randomized_svd
 
 from ..._utils.options import or_default
 from ..._utils.types import TINY, Bools, Floats
+from ...inference._gaussian import GappyRows
 from .._em import Settling, expectation_maximisation
 from .._learner import Fit
 from .._settings import PathSettings
-from ._data import Data, Moments, Normal
+from ._data import Data, GaussianData, Moments, Normal
 from ._known_graph import KnownGraphSolver
 from ._path import MomentsStep
 from ._solver import Solution
@@ -121,6 +122,19 @@ def without_factors(S: Floats, n_factors: int, n_samples: float) -> Floats:
         return S
     loadings = _loadings(S, n_factors, n_samples)
     return S - loadings @ loadings.T
+
+
+def rows_without_factors(
+    data: GaussianData, guide: Normal, n_jobs: int | None
+) -> tuple[GaussianData, Floats]:
+    """Return the rows less their expected factors, and the covariance of that error."""
+    assert guide.network is not None
+    K = guide.solution.precision
+    rest = linalg.inv(guide.network)
+    to_rest = K @ rest
+    away = GappyRows(data.rows).filled(guide.mean, K, n_jobs=n_jobs).away
+    rows = np.where(np.isnan(data.rows), np.nan, guide.mean + away @ to_rest)
+    return replace(data, rows=rows), rest - rest @ to_rest
 
 
 def _plus_factors(rest: Solution, loadings: Floats) -> Solution:

@@ -12,9 +12,11 @@ from .._learner import Fit, Learner
 from .._selection import select_penalty
 from .._settings import PathSettings
 from ._data import Data, Normal
+from ._derived import Derived, derived_columns
 from ._path import GlassoPath
 from ._solver import NoSolutionError
 from ._stepwise import stepwise_fit
+from ._triples import undecided_edges
 
 # A deviance is a difference of two likelihoods, times n, so each must be precise.
 _EXACT_TOL = 1e-8
@@ -77,11 +79,36 @@ def _saturated_loss(data: Data, settings: PathSettings) -> float:
         return -np.inf
 
 
+def _beside(
+    derived: Derived, data: Data, allowed: Bools | None, settings: PathSettings
+) -> GaussianFit:
+    """Search among the other columns, and then join the derived ones to them."""
+    cells = np.ix_(derived.others, derived.others)
+    among_others = None if allowed is None else allowed[cells]
+    fit = searched_fit(data.select(derived.others), among_others, settings)
+    undecided = None
+    if fit.undecided is not None:
+        undecided = np.zeros((data.n_nodes, data.n_nodes), dtype=bool)
+        undecided[cells] = fit.undecided
+    model = derived.joined_to(fit.model)
+    loss = -float(data.expect(model, settings.n_jobs).log_likelihood)
+    return replace(fit, model=model, loss=loss, undecided=undecided)
+
+
 def searched_fit(
     data: Data, allowed: Bools | None, settings: PathSettings
 ) -> GaussianFit:
     """Search for a graph, and fit it without a penalty."""
-    return GaussianFit(**vars(stepwise_fit(data, allowed, settings)))
+    fit = stepwise_fit(data, allowed, settings)
+    if derived := derived_columns(data, fit.model, allowed):
+        return _beside(derived, data, allowed, settings)
+    undecided = undecided_edges(data, fit.model, allowed, settings)
+    if not undecided.any():
+        return GaussianFit(**vars(fit))
+    # The model needs these edges, or it would make related columns independent.
+    network = np.where(undecided, 0, fit.model.sparse_precision)
+    fit = replace(fit, model=fit.model._replace(network=network))
+    return GaussianFit(**vars(fit), undecided=undecided)
 
 
 GAUSSIAN_LEARNERS = {

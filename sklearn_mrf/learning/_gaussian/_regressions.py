@@ -25,6 +25,7 @@ class GaussianRegressions(Regressions):
 
     # A measurement tells about twice as much as a binary answer.
     few_rows = 150
+    worths: PartialDeviances
 
     def __init__(
         self,

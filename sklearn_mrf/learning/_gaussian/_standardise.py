@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._kernels.columns import squared_deviations, standardised, tally
-from ..._utils.options import or_default
 from ..._utils.types import Bools, Floats, Names
 from ...models import select_names
 from ._data import Data, GaussianData, Normal, PublishedCovariance
@@ -38,7 +37,7 @@ class Standardised:
 
     def restore_network(self, normal: Normal) -> Floats:
         """Return the sparse precision of what any common factors leave."""
-        K = or_default(normal.network, normal.solution.precision)
+        K = normal.sparse_precision
         return self._with_constants(K) / (self.scale * self.scale[:, None])
 
     def _with_constants(self, matrix: Floats) -> Floats:

@@ -6,6 +6,7 @@ the search is repeated until the graph stays as it is (structural EM).
 """
 
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,12 @@ from ..._utils.edges import symmetric_matrix
 from ..._utils.options import or_default
 from ..._utils.types import Bools, Floats, Ints
 from .._learner import Fit
-from .._search import GraphSearch, Selected, slack
+from .._search import GraphSearch, Regressions, Selected, slack
 from .._settings import PathSettings
-from ._data import Data, GaussianData, Moments, Normal
-from ._evidence import evidence_shares
+from ._blind import BlindRegressions, has_many_gaps
+from ._bridges import with_bridges
+from ._data import NOISE_SHARE, Data, GaussianData, Moments, Normal
+from ._evidence import Shares, evidence_shares
 from ._factors import count_factors, fit_with_factors, without_factors
 from ._known_graph import complete_fit
 from ._path import GlassoPath
@@ -29,9 +32,6 @@ from ._solver import NoSolutionError
 _TOL = 1e-6
 _MOST_PRECISE_NODES = 500
 _MOST_ROUNDS = 6
-# Where a graph joins columns that determine each other, its likelihood has no maximum.
-# Each variance then gets this share more, as if from noise in the measurements.
-_NOISE_SHARE = 1e-4
 # Factors that leave fewer edges than this a column have left no network.
 _LEAST_EDGES_A_NODE = 0.01
 
@@ -61,10 +61,10 @@ def refit(
     try:
         fit = fit_to(data, start, _TOL if is_precise else None)
     except NoSolutionError:
-        return fit_to(data.lifted(_NOISE_SHARE), None, None)
+        return fit_to(data.lifted(NOISE_SHARE), None, None)
     if fit.problem and data.complete and settings.tol is None:
         # Columns that all but determine each other stall the solver.
-        noisy = fit_to(data.lifted(_NOISE_SHARE), None, None)
+        noisy = fit_to(data.lifted(NOISE_SHARE), None, None)
         return fit if noisy.problem else noisy
     return fit
 
@@ -96,13 +96,48 @@ class _Search:
         self._n_factors = n_factors
         self._search = GraphSearch(pairs, data.n_nodes, settings.fdr)
 
+    def _covariance(self, moments: Moments) -> Floats:
+        return without_factors(moments.covariance, self._n_factors, self._data.total)
+
     def _select(
         self, moments: Moments, shares: Floats | None, start: Bools | None
     ) -> Selected:
         data = self._data
-        S = without_factors(moments.covariance, self._n_factors, data.total)
+        S = self._covariance(moments)
         regressions = GaussianRegressions(S, data.total, shares, data.names)
-        return self._search(regressions, start)
+        return self._bridged(regressions, self._search(regressions, start))
+
+    def _bridged(self, regressions: Regressions, selected: Selected) -> Selected:
+        if regressions.n_samples >= regressions.few_rows:
+            return selected
+        graph = self._graph(selected.chosen)
+        graph = with_bridges(regressions, graph, self._allowed, self._settings.fdr)
+        return selected.jumping_to(graph[tuple(self._pairs.T)])
+
+    def _select_blind(
+        self, rows: GaussianData, guide: Normal, shares: Shares, start: Bools
+    ) -> Selected:
+        """Search on the rows themselves, and again with each node's best rival linked.
+
+        An edge that stands in for its rival can keep that just below its price.
+        """
+        n_jobs = self._settings.n_jobs
+        S = self._covariance(rows.completed(guide, n_jobs))
+        regressions = BlindRegressions(rows, guide, S, shares, self._allowed, n_jobs)
+        selected = self._search(regressions, start)
+        rivals = regressions.rivals(self._graph(selected.chosen))
+        tried = selected.chosen | rivals[tuple(self._pairs.T)]
+        again = self._search(regressions, tried)
+        if not np.array_equal(again.chosen, selected.chosen):
+            selected = selected.jumping_to(tried).then(again)
+        return self._bridged(regressions, selected)
+
+    @cached_property
+    def _allowed(self) -> Bools:
+        return self._graph(np.ones(len(self._pairs), dtype=bool))
+
+    def _graph(self, chosen: Bools) -> Bools:
+        return symmetric_matrix(self._pairs, chosen, self._data.n_nodes)
 
     def _fit(
         self, chosen: Bools, moments: Moments | None = None, *, rough: bool = False
@@ -117,9 +152,7 @@ class _Search:
             rough=rough,
         )
 
-    def _shares(
-        self, rows: GaussianData, chosen: Bools, guide: Normal
-    ) -> Floats | None:
+    def _shares(self, rows: GaussianData, chosen: Bools, guide: Normal) -> Shares:
         terms = max(chosen.sum(), 1), len(self._pairs), rows.total, self._settings.fdr
         return evidence_shares(guide, rows, slack(*terms), self._settings.n_jobs)
 
@@ -133,12 +166,17 @@ class _Search:
             chosen = first.selected.chosen
             guide = first.fit
             so_far = first.selected
+        is_blind = has_many_gaps(rows)
+        earlier = [chosen]
         for _ in range(_MOST_ROUNDS):
             moments = rows.completed(guide.model, self._settings.n_jobs)
             shares = self._shares(rows, chosen, guide.model)
-            if first and self._leaves_alone(first, shares):
+            if first and self._leaves_alone(first, shares.in_all):
                 return first
-            selected = self._select(moments, shares, chosen)
+            if is_blind:
+                selected = self._select_blind(rows, guide.model, shares, chosen)
+            else:
+                selected = self._select(moments, shares.in_all, chosen)
             # Tails that cost so few edges leave the graph of the covariance matrix.
             if (
                 first
@@ -148,7 +186,14 @@ class _Search:
             so_far = selected if so_far is None else so_far.then(selected)
             if np.array_equal(selected.chosen, chosen):
                 break
+            is_cycle = any(np.array_equal(selected.chosen, one) for one in earlier)
+            if is_blind and (is_cycle or len(earlier) == _MOST_ROUNDS):
+                # A pair that comes and goes with the fit is left out.
+                chosen = chosen & selected.chosen
+                so_far = so_far.jumping_to(chosen)
+                break
             chosen = selected.chosen
+            earlier.append(chosen)
             guide = self._fit(chosen, moments, rough=True)
         assert so_far is not None
         # Only EM can leave a fit rough.

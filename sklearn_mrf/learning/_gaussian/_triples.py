@@ -1,0 +1,132 @@
+"""Edges that gaps leave too few rows to tell from a path through a third column.
+
+In a chain i - k - j, the ends correlate by ``r_ik r_kj``. If few rows show the three,
+a search may join the ends, and its fit then fills the gaps of k as if that were right.
+So these tests use the observed cells alone.
+"""
+
+import numpy as np
+from scipy.special import ndtr
+from scipy.stats import false_discovery_control
+
+from ..._utils.parallel import short_slices
+from ..._utils.types import TINY, Bools, Floats, Ints
+from .._settings import PathSettings
+from ._blind import has_many_gaps
+from ._data import Data, GaussianData, Normal
+from ._factors import rows_without_factors
+from ._regressions import GaussianRegressions
+
+# An edge is tried against so many columns, whose paths carry this share of it or more.
+_N_RIVALS = 8
+_LEAST_CARRIED = 0.15
+# Each pair of a path must be seen in this share of the edge's rows. Otherwise one
+# seldom seen column could cast doubt on every edge.
+_LEAST_SEEN = 0.5
+# A triple is tested if gaps leave it under this share of the rows.
+_MOST_LEFT = 2 / 3
+# The tests' own rate of false discoveries, over fdr. The search picked lucky edges.
+_LEVEL = 0.2
+# A partial correlation needs so many rows.
+_LEAST_ROWS = 6
+_LARGEST = 1 - 1e-9
+# The work for each cell of a triple.
+_TRIPLE_COST = 30
+
+
+def _overlap(x: Floats, y: Floats, z: Floats) -> Floats:
+    """Return n times the covariance of the correlations x and y of one column.
+
+    Their other two columns correlate by z.
+    """
+    left = 1 - x**2 - y**2
+    return z * left - x * y * (left - z**2) / 2
+
+
+class _Observed:
+    """A table's observed cells about a mean, and its pairwise correlations."""
+
+    def __init__(self, data: GaussianData, mean: Floats) -> None:
+        self._weights = data.frequencies
+        self._total = data.total
+        self._seen = np.ascontiguousarray(~np.isnan(data.rows.T))
+        self._cells = np.where(self._seen, (data.rows - mean).T, 0)
+        weighted = self._seen * self._weights
+        self.counts = (weighted @ self._seen.T).clip(TINY)
+        roots = np.sqrt(self._cells**2 @ weighted.T)
+        products = (self._cells * self._weights) @ self._cells.T
+        self.R = (products / (roots * roots.T).clip(TINY)).clip(-_LARGEST, _LARGEST)
+
+    def _in_triples(self, triples: Ints) -> tuple[Floats, Floats]:
+        """Return the rows that show all of i, j and k, and the z of i and j given k."""
+        weights = self._seen[triples].all(axis=1) * self._weights
+        cells = self._cells[triples]
+        S = (cells * weights[:, None]) @ cells.transpose(0, 2, 1)
+        S = S[:, :2, :2] - S[:, :2, 2:] * S[:, 2:, :2] / S[:, 2:, 2:].clip(TINY)
+        r = S[:, 0, 1] / np.sqrt((S[:, 0, 0] * S[:, 1, 1]).clip(TINY))
+        n = weights.sum(axis=1)
+        deviances = -(n - 2).clip(0) * np.log1p(-(r**2).clip(max=_LARGEST))
+        return n, np.sign(r) * np.sqrt(deviances)
+
+    def _in_pairs(self, triples: Ints, n_triples: Floats) -> Floats:
+        """Return the z of ``r_ij`` against ``r_ik r_kj``, each from its own rows."""
+        i, j, k = triples.T
+        a, b = self.R[i, k], self.R[j, k]
+        n_a, n_b, n_c = self.counts[i, k], self.counts[j, k], self.counts[i, j]
+        c = a * b
+        apart = (b * (1 - a**2)) ** 2 / n_a + (a * (1 - b**2)) ** 2 / n_b
+        apart += (1 - c**2) ** 2 / n_c
+        shared = c * _overlap(a, b, c) / (n_a * n_b)
+        shared -= (b * _overlap(c, a, b) / n_a + a * _overlap(c, b, a) / n_b) / n_c
+        error = np.sqrt((apart + 2 * n_triples * shared).clip(TINY)) / (1 - c**2)
+        return (np.arctanh(self.R[i, j]) - np.arctanh(c)) / error
+
+    def p_values(self, triples: Ints) -> Floats:
+        """Test whether i and j are closer than k makes them, by the mean of two z.
+
+        The first test has more rows, and the second less noise in each.
+        """
+        n, in_triples = self._in_triples(triples)
+        in_pairs = self._in_pairs(triples, n)
+        z = np.where(n < _LEAST_ROWS, in_pairs, (in_pairs + in_triples) / 2)
+        z *= np.sign(self.R[triples[:, 0], triples[:, 1]])
+        return np.where(n < _MOST_LEFT * self._total, ndtr(-z), 0)
+
+
+def _triples(observed: _Observed, graph: Bools, allowed: Bools | None) -> Ints:
+    """Return a row ``(i, j, k)`` for each edge of few rows, and each of its rivals."""
+    R, counts = observed.R, observed.counts
+    i, j = np.nonzero(np.triu(graph, 1) & (counts < GaussianRegressions.few_rows))
+    own = R[i, j, None]
+    carried = R[i] * R[j] * own / (own**2).clip(TINY)
+    # The search has tested an edge given the columns that are linked to both its ends.
+    is_rival = ~(graph[i] & graph[j]) & (carried > _LEAST_CARRIED)
+    is_rival &= np.minimum(counts[i], counts[j]) >= _LEAST_SEEN * counts[i, j, None]
+    if allowed is not None:
+        is_rival &= allowed[i] & allowed[j]
+    best = np.argsort(np.where(is_rival, -carried, 0))[:, :_N_RIVALS]
+    edge, place = np.take_along_axis(is_rival, best, axis=1).nonzero()
+    return np.column_stack([i[edge], j[edge], best[edge, place]])
+
+
+def undecided_edges(
+    data: Data, fit: Normal, allowed: Bools | None, settings: PathSettings
+) -> Bools:
+    """Return the edges of a fit's network that may stand in for a path."""
+    undecided = np.zeros((data.n_nodes, data.n_nodes), dtype=bool)
+    if not isinstance(data, GaussianData) or not has_many_gaps(data):
+        return undecided
+    if fit.n_factors:
+        data, _ = rows_without_factors(data, fit, settings.n_jobs)
+    observed = _Observed(data, fit.mean)
+    graph = fit.sparse_precision != 0
+    triples = _triples(observed, graph, allowed)
+    if len(triples) == 0:
+        return undecided
+    largest = np.zeros(graph.shape)
+    for part in short_slices(len(triples), _TRIPLE_COST * len(data.rows)):
+        i, j, _ = triples[part].T
+        np.maximum.at(largest, (i, j), observed.p_values(triples[part]))
+    edges = np.triu(graph, 1)
+    undecided[edges] = false_discovery_control(largest[edges]) > _LEVEL * settings.fdr
+    return undecided | undecided.T

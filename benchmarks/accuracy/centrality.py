@@ -1,23 +1,25 @@
 """The bootstrap's intervals for centrality, and its tests of differences."""
 
 import warnings
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
 
 from sklearn_mrf import (
     BinaryModel,
+    BoltzmannMachine,
     GaussianModel,
     GaussianMRF,
     IsingStructure,
+    MixedMRF,
+    datasets,
     inference,
     network,
 )
 
 #: The weights of edges between nodes one and two steps apart on a ring, and across it.
 STRONG = (0.25, -0.15, 0.1)
-#: The last two are too weak to be found in most tables of 500 rows.
-WEAK = (0.25, -0.1, 0.06)
 #: An Ising weight of this many times a partial correlation is about as easy to find.
 ISING_SCALE = 4
 
@@ -29,21 +31,52 @@ def ring(n_nodes, weights):
     return np.select([steps == 1, steps == 2, steps == n_nodes // 2], weights)
 
 
-def gaussian(n_nodes, weights):
-    return GaussianMRF(), GaussianModel(np.eye(n_nodes) - ring(n_nodes, weights))
+def faint(n_nodes, size):
+    """Return a ring, with an edge of one standard error on every other pair."""
+    signs = np.random.default_rng(n_nodes).choice([-1, 1], n_nodes)
+    steps = np.abs(np.subtract.outer(range(n_nodes), range(n_nodes)))
+    steps = np.minimum(steps, n_nodes - steps)
+    return np.select([steps == 1, steps > 1], [STRONG[0], size * signs[steps]])
 
 
-def ising(n_nodes, weights):
-    W = ISING_SCALE * ring(n_nodes, weights)
-    return IsingStructure(), BinaryModel(W, -W.sum(axis=1) / 2)
+def lopsided(n_nodes, size):
+    """Return equal strengths: of many weak edges at even nodes, and one at odd ones."""
+    weights = ring(n_nodes, (0.2, 0, 0))
+    half = n_nodes // 2
+    weights[::2, ::2] = size * (np.eye(half) - 1)
+    weights[1::2, 1::2] = size * (half - 1) * np.roll(np.eye(half), half // 2, axis=1)
+    return weights
 
 
+def gaussian(weights):
+    return GaussianModel(np.eye(len(weights)) - weights)
+
+
+def ising(weights):
+    W = ISING_SCALE * weights
+    return BinaryModel(W, -W.sum(axis=1) / 2)
+
+
+MIXED = datasets.make_mixed_model(
+    [(node, (node + 1) % 8) for node in range(8)],
+    ["nominal", "continuous", "binary", "continuous"] * 2,
+    random_state=1,
+)
+NOMINAL = {0: "nominal", 4: "nominal"}
+EXACT = GaussianMRF("exact")
 #: An estimator, the truth, the rows of a table, and the number of tables.
 CASES = {
-    "Gaussian, 20 nodes, 2000 rows": (*gaussian(20, STRONG), 2000, 30),
-    "Gaussian, 20 nodes, 500 rows": (*gaussian(20, STRONG), 500, 30),
-    "Gaussian, 20 nodes, 500 rows, weak edges": (*gaussian(20, WEAK), 500, 30),
-    "Ising, 10 nodes, 1000 rows": (*ising(10, STRONG), 1000, 15),
+    "Gaussian, ring, 2000 rows": (GaussianMRF(), gaussian(ring(20, STRONG)), 2000, 30),
+    "Gaussian, ring": (GaussianMRF(), gaussian(ring(20, STRONG)), 500, 30),
+    "Gaussian, faint": (GaussianMRF(), gaussian(faint(20, 0.045)), 500, 30),
+    "Gaussian, lopsided": (GaussianMRF(), gaussian(lopsided(20, 0.04)), 500, 30),
+    "exact, ring": (EXACT, gaussian(ring(20, STRONG)), 500, 30),
+    "exact, faint": (EXACT, gaussian(faint(20, 0.045)), 500, 30),
+    "exact, lopsided": (EXACT, gaussian(lopsided(20, 0.04)), 500, 30),
+    "Ising, ring": (IsingStructure(), ising(ring(10, STRONG)), 1000, 15),
+    "Ising, faint": (IsingStructure(), ising(faint(12, 0.04)), 1000, 15),
+    "Boltzmann, ring": (BoltzmannMachine(), ising(ring(10, STRONG)), 1000, 15),
+    "mixed, pl": (MixedMRF("pl", kinds=NOMINAL), MIXED, 500, 15),
 }
 
 
@@ -58,7 +91,7 @@ def false_rejections(result, of, true_value):
 
 
 def one_table(estimator, truth, n_rows, n_resamples, seed):
-    """Return a column a measure: its coverage, and the share of false rejections."""
+    """Return a column a measure: coverage, width and share of false rejections."""
     halves = np.arange(truth.n_nodes) < truth.n_nodes // 2
     true = network.centrality(truth, communities=halves)
     X = inference.sample(truth, n_rows, random_state=seed)
@@ -70,20 +103,23 @@ def one_table(estimator, truth, n_rows, n_resamples, seed):
         values = true[measure].to_numpy()
         covered = (found["low"] <= values) & (values <= found["high"])
         rejected = false_rejections(result, measure, values.__getitem__)
-        figures[measure] = covered[found["low"].notna()].mean(), rejected
+        width = (found["high"] - found["low"]).mean()
+        coverage = covered[found["low"].notna()].mean()
+        figures[measure] = 100 * coverage, width, 100 * rejected
     graph = network.to_networkx(truth)
 
     def weight(edge):
         return graph.get_edge_data(*edge, {"weight": 0})["weight"]
 
-    figures["edges"] = np.nan, false_rejections(result, "edges", weight)
-    return pd.DataFrame(figures, ["covered", "false rejections"])
+    figures["edges"] = np.nan, np.nan, 100 * false_rejections(result, "edges", weight)
+    return pd.DataFrame(figures, ["% covered", "width", "% false rejections"])
 
 
-def centrality_intervals(n_resamples=200):
-    """The coverage of 95% intervals, and the size of tests at 5%, by default fits."""
-    for name, (*case, n_tables) in CASES.items():
+def centrality_intervals(n_resamples=100, cases=CASES):
+    """The coverage of 95% intervals, and the size of tests at 5%."""
+    for name, (*case, n_tables) in cases.items():
+        seeds = crc32(name.encode()) // 2 + np.arange(n_tables)
         with warnings.catch_warnings(action="ignore"):
-            tables = [one_table(*case, n_resamples, seed) for seed in range(n_tables)]
+            tables = [one_table(*case, n_resamples, int(seed)) for seed in seeds]
         means = pd.concat(tables).groupby(level=0).mean()
-        print(name, (100 * means.T).round(1), sep="\n")
+        print(name, means.T.round(4), sep="\n")

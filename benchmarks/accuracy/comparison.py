@@ -5,7 +5,8 @@ from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
-from scipy.special import ndtr, softmax
+from scipy.special import expit, ndtr, softmax
+from scipy.stats import zscore
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
@@ -30,8 +31,9 @@ class Case(NamedTuple):
 
     sizes: tuple[int, int] = (300, 300)
     paired: bool = False
-    #: Whether the second group has other means and scales, or other biases.
-    shifted: bool = False
+    #: Whether the second group has other means and scales, or other biases. Binary
+    #: columns shift by this multiple.
+    shifted: float = False
     strength: float = 1.0
     #: The share of the second group's cells that are missing.
     gaps: float = 0.0
@@ -43,6 +45,9 @@ class Case(NamedTuple):
     offset: float = 0.0
     weighted: bool = False
     clustered: bool = False
+    #: For each group, the log odds of a gap in the second and fourth items, and their
+    #: slope on the standardised item before.
+    dependent_gaps: tuple[tuple[float, float], ...] = ()
 
 
 CASES = {
@@ -53,7 +58,6 @@ CASES = {
     "300 pairs, shifted": Case(paired=True, shifted=True),
     "one item 80% missing in one group": Case(item_gaps=0.8),
 }
-#: The permutations treat these alike in every family, so only one is measured.
 DESIGNS = {
     "600 and 150, means 0.5 apart": Case((600, 150), offset=0.5),
     "gaps in one group": Case(gaps=0.2),
@@ -61,11 +65,16 @@ DESIGNS = {
     "weights in one group": Case(weighted=True),
     "30 clusters each": Case(clustered=True),
 }
+DEPENDENT_GAPS = {
+    "gaps at opposite ends": Case(dependent_gaps=((-1, 2), (-1, -2))),
+    "gaps at one end, in one group": Case(dependent_gaps=((-np.inf, 0), (0, 2.5))),
+}
 POWER_CASES = {
     "300 and 300": Case(),
     "300 and 300, shifted": Case(shifted=True),
     "300 pairs, shifted": Case(paired=True, shifted=True),
 }
+FAR_PAIRS = {"300 pairs, shifted far": Case(paired=True, shifted=2)}
 N_TABLES = {"GaussianMRF": 300, "IsingStructure": 500}
 
 
@@ -141,7 +150,17 @@ def two_groups(rows, case, loses_edge, rng):
         other[LOST] = other[LOST[::-1]] = 0
     Y = with_gaps(rows(noise[1], other, case.shifted), case.gaps, rng)
     Y[:, 0] = with_gaps(Y[:, 0], case.item_gaps, rng)
-    return rows(noise[0], graph, False), Y + case.offset, options
+    X = rows(noise[0], graph, False)
+    for table, (base, slope) in zip((X, Y), case.dependent_gaps, strict=False):
+        for j in 1, 3:
+            chances = expit(base + slope * zscore(table[:, j - 1]))
+            table[rng.random(len(table)) < chances, j] = np.nan
+    return X, Y + case.offset, options
+
+
+def _name(case):
+    """Return the text that seeds a case's tables."""
+    return repr(case).replace(", dependent_gaps=()", "")
 
 
 def rejections(estimator, rows, case, loses_edge, n_tables, n_permutations):
@@ -151,7 +170,7 @@ def rejections(estimator, rows, case, loses_edge, n_tables, n_permutations):
     found = []
     for seed in range(n_tables):
         # Each case has tables of its own, or one run of luck would show in them all.
-        rng = np.random.default_rng([seed, crc32(repr(case).encode())])
+        rng = np.random.default_rng([seed, crc32(_name(case).encode())])
         X, Y, options = two_groups(rows, case, loses_edge, rng)
         with warnings.catch_warnings(action="ignore"):
             result = network.compare(
@@ -184,6 +203,16 @@ def comparison_designs(n_tables=800):
     comparison_nulls(n_tables, cases=DESIGNS, families=families)
 
 
+def comparison_surveys(n_tables=300):
+    """The same for gaps that depend on answers, and for binary weights and clusters."""
+    comparison_nulls(n_tables, cases=DEPENDENT_GAPS)
+    cases = {
+        name: one for name, one in DESIGNS.items() if one.weighted or one.clustered
+    }
+    families = {"IsingStructure": FAMILIES["IsingStructure"]}
+    comparison_nulls(n_tables, cases=cases, families=families)
+
+
 def comparison_power(n_tables=40, n_permutations=99, families=FAMILIES):
     """How often the lost edge is found after adjustment, and how often any other is."""
     for family in families:
@@ -194,6 +223,14 @@ def comparison_power(n_tables=40, n_permutations=99, families=FAMILIES):
             print(f"{family}, {name}: the lost edge {lost:.0%}, any other {others:.0%}")
     found, others = strong_edge(n_tables, n_permutations)
     print(f"GaussianMRF, a strong edge: {found:.0%}, any other {others:.0%}")
+
+
+def comparison_far_pairs(n_tables=100):
+    """A true null, and a lost edge, in paired binary items that go from 50% to 8%."""
+    family = FAMILIES["IsingStructure"]
+    comparison_nulls(n_tables, cases=FAR_PAIRS, families={"IsingStructure": family})
+    _, _, lost, _ = rejections(*family, *FAR_PAIRS.values(), True, n_tables // 2, 19)
+    print(f"The lost edge {lost:.0%}")
 
 
 def strong_edge(n_tables, n_permutations):

@@ -37,8 +37,9 @@ from ._differences import (
 )
 from ._edge_samples import allowed_keys, stack_edges
 from ._node_samples import NodeMeasures
+from ._plausible_networks import PlausibleNetworks
 from ._resample import Explain, ResampleCounts, Resampler
-from ._resampled_centrality import ResampledCentrality, with_corrections
+from ._resampled_centrality import ResampledCentrality, own_measures
 from ._tables import node_index, on_nodes, pair_table
 
 # A level of zero has no interval.
@@ -84,8 +85,8 @@ class BootstrapResult(ResampleCounts):
     def centrality(self) -> pd.DataFrame:
         """For each ``node`` and ``measure``, the ``value``, ``low`` and ``high``.
 
-        Resamples admit more false edges than the fit, so their quantiles drift from
-        the estimate. The intervals allow for that; see :doc:`/network`. A closeness
+        Noise adds to an estimate, and weak edges may be missing from it. The intervals
+        allow for both, so they are not centred on it; see :doc:`/network`. A closeness
         counts in the resamples in which it is defined, and has no interval if those
         are fewer than half. It is taken over the estimate's component in every
         resample. The table is built at its first use.
@@ -155,7 +156,8 @@ class BootstrapResult(ResampleCounts):
             rows = [keys.position(one, len(labels), "items") for one in _listed(items)]
         check_n_items(len(rows), "nodes")
         names = [labels[row] for row in rows]
-        return difference_table(names, self._nodes.of(of).take(rows), self.level)
+        resampled = self._nodes.to_contrast(of).take(rows)
+        return difference_table(names, resampled, self.level)
 
     def _edge_differences(
         self, items: Iterable[Any] | None, absolute: bool | None
@@ -174,7 +176,7 @@ class BootstrapResult(ResampleCounts):
         n_nodes = len(labels)
         ends = np.sort(pairs, axis=1)
         values = transfer(network.edges, network.weights, ends, n_nodes)
-        shown = edge_keys(self._nodes.pairs, n_nodes)
+        shown = edge_keys(self._nodes.plausible.pairs, n_nodes)
         columns = pd.Index(shown).get_indexer(edge_keys(ends, n_nodes))
         # A pair that the graph forbids is zero in every resample.
         samples = np.zeros((len(pairs), self.samples.shape[0]))
@@ -431,16 +433,12 @@ def bootstrap(
 
     own_samples = [kept.own for kept in resampled]
     own.warn_of_undefined(own_samples)
-    found = map(
-        with_corrections, others.values(), own_values, np.stack(own_samples, axis=-1)
-    )
+    plausible = PlausibleNetworks(network, pairs, samples)
     nodes = ResampledCentrality(
-        network,
+        plausible,
         membership,
-        pairs,
-        samples,
         chosen={name: built_in.get(name) for name in chosen},
-        own=dict(zip(others, found, strict=True)),
+        own=own_measures(own, own_values, np.stack(own_samples, axis=-1), plausible),
         n_jobs=n_jobs,
         verbose=verbose,
     )

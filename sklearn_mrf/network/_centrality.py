@@ -34,6 +34,8 @@ PREDICTABILITY = "predictability"
 PATH_MEASURES = ("closeness", "betweenness")
 #: Those that are never below zero.
 UNSIGNED = ("strength", "bridge_strength", *PATH_MEASURES)
+#: Those that add up signed weights, whose noise cancels.
+SIGNED_SUMS = ("expected_influence", "bridge_expected_influence")
 # A weaker edge's length could overflow in a sum.
 _LEAST_WEIGHT = 1e-290
 
@@ -41,10 +43,17 @@ _LEAST_WEIGHT = 1e-290
 class Centralities:
     """The measures of one network, each worked out when it is asked for."""
 
-    def __init__(self, network: Network, membership: Ints | None = None) -> None:
+    def __init__(
+        self,
+        network: Network,
+        membership: Ints | None = None,
+        components: Ints | None = None,
+    ) -> None:
         self.network = network
         #: The number of each node's community.
         self.membership = membership
+        #: Those over which closeness is taken, if not the network's own.
+        self.components = components
 
     def of(self, measure: Measure) -> Floats:
         """Return a built-in measure, or a user's."""
@@ -97,6 +106,8 @@ class Centralities:
         Components that tie for the largest all count, as their sums have equally many
         terms.
         """
+        if self.components is not None:
+            return self.closeness_within(self.components)
         sizes, distances, _ = self._paths
         return 1 / np.where(sizes == sizes.max(initial=2), distances, np.nan)
 
@@ -107,15 +118,9 @@ class Centralities:
         and the mean distance stands in for those that are cut off here. A node that is
         not in a piece of over half of its component gets NaN.
         """
-        edges = self.network.edges
-        is_inside = components[edges[:, 0]] == components[edges[:, 1]]
-        inner = self
-        if not is_inside.all():
-            weights = self.network.weights[is_inside]
-            inner = Centralities(
-                self.network._replace(edges=edges[is_inside], weights=weights)
-            )
-        sizes, distances, _ = inner._paths
+        inner = _within(self.network, components)
+        paths = self._paths if inner is self.network else Centralities(inner)._paths
+        sizes, distances, _ = paths
         wanted = np.bincount(components)[components]
         most = wanted.max(initial=2)
         is_defined = (wanted == most) & (2 * sizes > most)
@@ -143,6 +148,27 @@ def components_of(network: Network) -> Ints:
     ends = network.edges.T.astype(np.int32)
     links = sparse.csr_array((np.ones(len(network.edges)), tuple(ends)), shape)
     return connected_components(links, directed=False)[1]
+
+
+def _within(network: Network, components: Ints) -> Network:
+    """Return a network without the edges between these components."""
+    first, second = components[network.edges.T]
+    is_inside = first == second
+    if is_inside.all():
+        return network
+    weights = network.weights[is_inside]
+    return network._replace(edges=network.edges[is_inside], weights=weights)
+
+
+def shared_components(first: Network, second: Network) -> Ints:
+    """Number the largest sets of nodes that both networks join among themselves."""
+    shared = np.zeros(len(first.labels), dtype=np.int64)
+    while True:
+        one, other = (components_of(_within(each, shared)) for each in (first, second))
+        finer = np.unique(one * np.int64(len(shared)) + other, return_inverse=True)[1]
+        if finer.max() == shared.max():
+            return shared
+        shared = finer
 
 
 def note_component(table: pd.DataFrame, network: Network) -> None:

@@ -1,6 +1,6 @@
 """Permutation tests of the difference between two groups' networks."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ import pandas as pd
 from .._utils.edges import edge_keys
 from .._utils.options import check_flag, check_number
 from .._utils.random import draw_seed
-from .._utils.types import Floats, Ints, Seed, Table
+from .._utils.types import Bools, Floats, Ints, Seed, Table
 from ..estimators import weighted_graph
 from ..models import Network, nominal_among, pattern_distances
 from ..plots import ComparisonDisplay
@@ -53,7 +53,8 @@ class ComparisonResult:
         difference of the two scaled tables of couplings.
     centrality : DataFrame
         The same for each ``node`` and ``measure``, adjusted within each measure. The
-        p-values are NaN where the measure is undefined in either network.
+        p-values are NaN where the measure is undefined in either network. Closeness
+        is over the largest set of nodes that both networks join, and NaN outside it.
     global_strengths : tuple of float
         Those of the first network and of the second.
     nodes : tuple
@@ -121,32 +122,41 @@ class ComparisonResult:
 
 
 class _Summary(NamedTuple):
-    """What is kept of one network, or the absolute differences of two."""
+    """What is kept of one network."""
 
-    #: The keys of the non-zero edges, and their weights.
+    #: Its tested edges, on the nodes of the comparison, and their keys.
+    tested: Network
+    keys: Ints
+    strength: float
+    #: The network as it was fitted, for the patterns of its edges.
+    fitted: Network
+
+
+class _Gap(NamedTuple):
+    """The absolute differences of two networks."""
+
+    #: The keys of the edges of either, and their differences.
     keys: Ints
     weights: Floats
     strength: float
     #: A row a measure, and a column a node.
     centrality: Floats
-    #: The network that was summarised, for the patterns of its edges.
-    network: Network | None = None
 
-    def gap(self, other: "_Summary", nodes: tuple[Hashable, ...]) -> "_Summary":
-        """Return how far another network is from this one."""
-        keys, places = np.unique(np.r_[self.keys, other.keys], return_inverse=True)
-        gaps = np.bincount(places, np.r_[self.weights, -other.weights], len(keys))
-        if self.network and other.network:
-            patterned, distances = _pattern_gaps(self.network, other.network, nodes)
-            is_tested = np.isin(patterned, keys)
-            gaps[np.searchsorted(keys, patterned[is_tested])] = distances[is_tested]
-        strength = abs(self.strength - other.strength)
-        centrality = np.abs(self.centrality - other.centrality)
-        return _Summary(keys, np.abs(gaps), strength, centrality)
+
+def _gap(measures: NodeMeasures, one: _Summary, other: _Summary) -> _Gap:
+    """Return how far two networks are apart."""
+    keys, places = np.unique(np.r_[one.keys, other.keys], return_inverse=True)
+    weights = np.r_[one.tested.weights, -other.tested.weights]
+    gaps = np.bincount(places, weights, len(keys))
+    patterned, distances = _pattern_gaps(one.fitted, other.fitted, measures.labels)
+    is_tested = np.isin(patterned, keys)
+    gaps[np.searchsorted(keys, patterned[is_tested])] = distances[is_tested]
+    _, centrality = measures.of_pair(one.tested, other.tested)
+    return _Gap(keys, np.abs(gaps), abs(one.strength - other.strength), centrality)
 
 
 def _pattern_gaps(
-    first: Network, second: Network, nodes: tuple[Hashable, ...]
+    first: Network, second: Network, nodes: Sequence[Hashable]
 ) -> tuple[Ints, Floats]:
     """Return the keys of the shared edges without a sign, and how much they differ."""
     distances = pattern_distances(first, second)
@@ -158,19 +168,17 @@ def _pattern_gaps(
 
 
 def _summarise(
-    measures: NodeMeasures, untested: UntestedEdges, network: Network
+    nodes: tuple[Hashable, ...], untested: UntestedEdges, network: Network
 ) -> _Summary:
     """Put any fit's network on the nodes of the comparison, less the untested pairs."""
-    matched = on_nodes(network, measures.labels)
-    keys = edge_keys(matched.edges, len(measures.labels))
+    matched = on_nodes(network, nodes)
+    keys = edge_keys(matched.edges, len(nodes))
     is_out = untested.has(keys)
     strength = np.abs(network.weights).sum() - np.abs(matched.weights[is_out]).sum()
     kept = matched._replace(
         edges=matched.edges[~is_out], weights=matched.weights[~is_out]
     )
-    centrality = measures.of_resample(kept)
-    centrality[:, untested.is_constant] = np.nan
-    return _Summary(keys[~is_out], kept.weights, float(strength), centrality, network)
+    return _Summary(kept, keys[~is_out], float(strength), network)
 
 
 @dataclass(frozen=True)
@@ -180,7 +188,7 @@ class _Job:
     refitters: tuple[Refitter, Refitter]
     permutations: Permutations
     n_first: int
-    nodes: tuple[Hashable, ...]
+    measures: NodeMeasures
     summarise: Measure
 
     def __call__(self, number: int) -> Refit:
@@ -195,7 +203,7 @@ class _Job:
             return Refit(0.0, None, error)
         return Refit(
             0.0,
-            one.value.gap(other.value, self.nodes),
+            _gap(self.measures, one.value, other.value),
             had_constant=one.had_constant or other.had_constant,
             unconverged=one.unconverged or other.unconverged,
             other_nodes=one.other_nodes or other.other_nodes,
@@ -206,8 +214,8 @@ def _edge_table(
     plan: Plan,
     nodes: tuple[Hashable, ...],
     networks: list[Network],
-    observed: _Summary,
-    permuted: list[_Summary],
+    observed: _Gap,
+    permuted: list[_Gap],
     n_permutations: int,
 ) -> pd.DataFrame:
     """Test every pair that is allowed, or that is an edge of any fit."""
@@ -239,16 +247,20 @@ def _edge_table(
 
 def _centrality_table(
     measures: NodeMeasures,
+    is_constant: Bools,
     observed: list[_Summary],
-    permuted: list[_Summary],
+    permuted: list[_Gap],
     n_permutations: int,
 ) -> pd.DataFrame:
     """Test every node, and adjust within each measure."""
+    values, gaps = measures.of_pair(observed[0].tested, observed[1].tested)
+    null = np.array([one.centrality for one in permuted])
+    for array in values, gaps, null:
+        array[..., is_constant] = np.nan
     tables = []
     for row, name in enumerate(measures.measures):
-        first, second = (one.centrality[row] for one in observed)
-        null = np.array([one.centrality[row] for one in permuted])
-        plain, adjusted = node_tests(np.abs(first - second), null, n_permutations)
+        first, second = values[:, row]
+        plain, adjusted = node_tests(gaps[row], null[:, row], n_permutations)
         columns = {
             "node": node_index(measures.labels),
             "measure": name,
@@ -339,22 +351,24 @@ def compare(
     for network in networks:
         of_nodes.of_estimate(on_nodes(network, nodes))
     untested = plan.untested[0].on(nodes) | plan.untested[1].on(nodes)
-    summarise = partial(_summarise, of_nodes, untested)
+    summarise = partial(_summarise, nodes, untested)
     observed = [summarise(network) for network in networks]
 
-    job = _Job(plan.refitters, plan.permutations, plan.n_first, nodes, summarise)
+    job = _Job(plan.refitters, plan.permutations, plan.n_first, of_nodes, summarise)
     refits = run_jobs(job, n_permutations, n_jobs, verbose, "permutation")
     counts = report(refits, "permutation")
     permuted = [refit.value for refit in refits if not refit.error]
 
-    gap = observed[0].gap(observed[1], nodes)
+    gap = _gap(of_nodes, *observed)
     strengths = np.array([one.strength for one in permuted])
     largest = np.array([one.weights.max(initial=0) for one in permuted])
     return ComparisonResult(
         strength=global_test(gap.strength, strengths, n_permutations),
         structure=global_test(gap.weights.max(initial=0), largest, n_permutations),
         edges=_edge_table(plan, nodes, networks, gap, permuted, n_permutations),
-        centrality=_centrality_table(of_nodes, observed, permuted, n_permutations),
+        centrality=_centrality_table(
+            of_nodes, untested.is_constant, observed, permuted, n_permutations
+        ),
         global_strengths=(observed[0].strength, observed[1].strength),
         nodes=nodes,
         meaning=networks[0].meaning,

@@ -3,7 +3,8 @@
 An item that one group seldom answered has weak and noisy edges there. Shuffled groups
 would share its answers, and so agree better than the real ones. Where the groups' gaps
 differ, a row that changes groups therefore takes on the gaps of a row of its new group,
-and has its own filled. A measurement that is constant in one group is kept like a gap.
+and has its own filled. If that group's gaps depend on its answers, so do those that the
+row takes on. A measurement that is constant in one group is kept like a gap.
 """
 
 from dataclasses import replace
@@ -17,9 +18,11 @@ from scipy.stats import rankdata
 from .._utils.types import Bools, Floats, Ints, Table
 from ..estimators import MarginKind
 from ._compare_margins import as_frame, as_numbers, like
+from ._compare_odds import log_odds, standardised
 from ._compare_samples import Sample
 
-# Gaps differ if a pair's shares of complete rows are so many standard errors apart.
+# Gaps differ if a pair's shares of complete rows are so many standard errors apart, or
+# the covariances of a gap with an answer are.
 _MOST_ERRORS = 3.5
 # Sweeps of imputation that learn the regressions, and then that use them.
 _LEARNING_SWEEPS = 20
@@ -27,6 +30,8 @@ _MOVING_SWEEPS = 3
 # A cell is filled from one of so many rows on either side of its prediction.
 _NEIGHBOURS = 3
 _JITTER = 1e-6
+# Rounds in which the visitors trade gaps in pairs.
+_TRADING_ROUNDS = 100
 # Frequencies are split into single cases, or failing that into about this many cells.
 _MOST_CELLS = 2_000_000
 
@@ -70,8 +75,28 @@ def unequal_gaps(
     share = (one + other) / sizes.sum()
     variance = share * (1 - share) * np.sum(1 / sizes)
     distance = one / sizes[0] - other / sizes[1]
-    differs = (distance**2 > _MOST_ERRORS**2 * variance) & ~np.isclose(distance, 0)
-    return gaps if differs.any() else None
+    if _is_beyond_chance(distance, variance):
+        return gaps
+    (one, variance), (other, more) = (
+        _dependence(cells[side], gaps[side], usable[side], has_gaps) for side in sides
+    )
+    return gaps if _is_beyond_chance(one - other, variance + more) else None
+
+
+def _is_beyond_chance(values: Floats, variances: Floats) -> bool:
+    is_far = values**2 > _MOST_ERRORS**2 * variances
+    return bool((is_far & ~np.isclose(values, 0)).any())
+
+
+def _dependence(
+    cells: Floats, gaps: Bools, weights: Floats, columns: Bools
+) -> tuple[Floats, Floats]:
+    """Return how these columns' gaps covary with each answer, and squared errors."""
+    total = weights.sum()
+    shares = weights / total
+    answers = standardised(np.where(gaps, np.nan, cells), weights)
+    lacking = gaps[:, columns] - shares @ gaps[:, columns]
+    return (lacking.T * shares) @ answers, (lacking.T**2 * shares) @ answers**2 / total
 
 
 def single_cases(both: Sample) -> tuple[Ints, Floats]:
@@ -102,16 +127,27 @@ def match_gaps(
     hosts = visitors - n_own if paired else _hosts(sample, usable, visitors, n_own, rng)
     # Each cell is copied from some row of its column, which suits any type.
     sources = np.repeat(rows[:, None], gaps.shape[1], axis=1)
-    if (gaps[visitors] & ~gaps[hosts]).any():
-        cells = read_cells(sample.table)
+    cells = read_cells(sample.table)
+    own = slice(n_own)
+    depends = cells is not None and _is_beyond_chance(
+        *_dependence(cells[own], gaps[own], usable[own], gaps[own].any(axis=0))
+    )
+    if depends or (gaps[visitors] & ~gaps[hosts]).any():
         assert cells is not None
         used = np.flatnonzero(usable)
         cells = np.where(gaps, np.nan, cells)[used]
         if kind == "ranks":
             ranks = rankdata(cells, axis=0, nan_policy="omit")
             cells = ndtri(ranks / (1 + np.sum(~gaps[used], axis=0)))
-        donors = used[_donors(cells, usable[used], used >= n_own, rng)]
-        sources[visitors] = donors[used >= n_own]
+        is_visitor = used >= n_own
+        donors = _donors(cells, usable[used], is_visitor, rng)
+        sources[visitors] = used[donors[is_visitor]]
+        if depends:
+            filled = np.take_along_axis(cells, donors, axis=0)
+            odds = _gap_odds(filled, gaps[used], usable[used] * ~is_visitor)
+            groups = sample.design.groups
+            clusters = np.zeros_like(visitors) if groups is None else groups[visitors]
+            hosts = hosts[_trade(gaps[hosts], odds[is_visitor], clusters, rng)]
     sources[visitors] = np.where(gaps[hosts], hosts[:, None], sources[visitors])
     frame = as_frame(sample.table)
     for j, source in enumerate(sources.T):
@@ -134,6 +170,49 @@ def _hosts(
     hosts = np.empty(sample.n_rows, dtype=np.int64)
     hosts[others] = own[np.searchsorted(ends[:-1], middles)]
     return hosts[visitors]
+
+
+def _gap_odds(filled: Floats, gaps: Bools, weights: Floats) -> Floats:
+    """Return each cell's log odds of a gap, less a constant, as the weighted rows have.
+
+    They are logistic in a linear discriminant, less the share that chance explains.
+    """
+    total = weights.sum()
+    shares = weights / total
+    answers = standardised(filled, weights)
+    lacking = gaps - shares @ gaps
+    weighted = answers.T * shares
+    n_columns = answers.shape[1]
+    ridge = np.eye(n_columns) * (n_columns / total) ** 2
+    covariances = weighted @ lacking
+    slopes = np.linalg.lstsq(weighted @ answers + ridge, covariances, rcond=None)[0]
+    explained = np.sum(slopes * covariances, axis=0)
+    by_chance = (shares @ lacking**2 - explained) * n_columns / total
+    odds = np.zeros(gaps.shape)
+    for j in np.flatnonzero(varies(lacking[weights > 0]) & (explained > by_chance)):
+        score = standardised(answers @ slopes[:, [j]], weights)
+        signs = np.where(gaps[:, j], 1.0, -1.0)
+        odds[:, j] = log_odds(score, signs, weights, has_intercept=True)
+        odds[:, j] *= 1 - by_chance[j] / explained[j]
+    return odds
+
+
+def _trade(gaps: Bools, odds: Floats, clusters: Ints, rng: np.random.Generator) -> Ints:
+    """Return whose gaps each row gets, by Metropolis swaps within its cluster.
+
+    Every pattern of gaps stays as common as it was, and goes to a row by its odds.
+    """
+    sources = np.arange(len(gaps))
+    for _ in range(_TRADING_ROUNDS):
+        order = np.lexsort((rng.random(len(gaps)), clusters))
+        one, other = order[:-1:2], order[1::2]
+        changes = gaps[sources[other]].astype(np.int8) - gaps[sources[one]]
+        gains = np.sum(changes * (odds[one] - odds[other]), axis=1)
+        swaps = (gains > -rng.exponential(size=len(one))) & changes.any(axis=1)
+        swaps &= clusters[one] == clusters[other]
+        one, other = one[swaps], other[swaps]
+        sources[np.r_[one, other]] = sources[np.r_[other, one]]
+    return sources
 
 
 def _donors(

@@ -25,18 +25,24 @@ _INTERCEPT_PRECISION = 1e-6
 _ROUNDING = 1e-12
 
 
-def row_features(cells: Floats, weights: Floats) -> Floats:
-    """Return the varying columns, standardised and with gaps at 0, and their total.
-
-    The total lets a shift of every item together, the usual kind, be estimated as one.
-    """
+def standardised(cells: Floats, weights: Floats) -> Floats:
+    """Return the columns with mean 0 and variance 1, with gaps and constants at 0."""
     seen = np.isfinite(cells)
     filled = np.where(seen, cells, 0)
     totals = weights @ seen
     means = weights @ filled / np.where(totals > 0, totals, 1)
     centred = np.where(seen, filled - means, 0)
     spreads = np.sqrt(weights @ centred**2 / weights.sum())
-    features = centred[:, spreads > 0] / spreads[spreads > 0]
+    return centred / np.where(spreads > 0, spreads, np.inf)
+
+
+def row_features(cells: Floats, weights: Floats) -> Floats:
+    """Return the varying columns, standardised and with gaps at 0, and their total.
+
+    The total lets a shift of every item together, the usual kind, be estimated as one.
+    """
+    features = standardised(cells, weights)
+    features = features[:, features.any(axis=0)]
     if not features.shape[1]:
         return features
     return np.column_stack([features, features.sum(axis=1)])

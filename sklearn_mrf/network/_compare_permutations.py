@@ -73,13 +73,14 @@ class Permutations:
         return cls(both.weights, units, cases, _chances(odds), None)
 
     @property
-    def n_exchanged(self) -> float:
-        """The number of units that a permutation is expected to move."""
-        return float(2 * self.cases @ (self.chances * (1 - self.chances)))
+    def overlap(self) -> float:
+        """The units that a permutation is expected to move, over `most_exchanged`."""
+        moved = 2 * self.cases @ (self.chances * (1 - self.chances))
+        return float(moved / self.most_exchanged) if moved else 1.0
 
     @property
     def most_exchanged(self) -> float:
-        """The same, if every permutation were equally likely."""
+        """The units that it would move, if every permutation were equally likely."""
         total = float(self.cases.sum())
         share = 0.5 if self.size is None else self.size / total
         return 2 * total * share * (1 - share)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,8 @@ _LEAST_ROWS = 5
 _LEAST_EXCHANGED = 3
 # Below this share of the usual exchanges, the tests have lost much of their power.
 _LEAST_OVERLAP = 0.15
+# Pairs are worth keeping together unless their rows could move this much more apart.
+_WORTH_OF_PAIRS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,10 +116,7 @@ def make_plan(
         template, tables, n_first, seed, reading, pooled_warnings
     )
 
-    if paired:
-        permutations = Permutations.of_pairs(first, both, features, information)
-    else:
-        permutations = Permutations.of_groups(both, n_first, features, information)
+    permutations = _permutations(first, both, paired, features, information)
     _warn_of_few_exchanges(permutations)
     scales = _node_scales(reading, both.weights)
     return Plan(fits, refitters, n_first, permutations, untested, scales)
@@ -172,14 +172,30 @@ def _with_own_gaps(
     return first, match_gaps(tables[1], n_second, gaps, usable, kind, paired, rng)
 
 
+def _permutations(
+    first: Sample, both: Sample, paired: bool, features: Floats, information: Floats
+) -> Permutations:
+    """Return the ways of dealing the rows that leave the tests the most power."""
+    apart = partial(Permutations.of_groups, both, first.n_rows, features, information)
+    if not paired:
+        return apart()
+    pairs = Permutations.of_pairs(first, both, features, information)
+    if _WORTH_OF_PAIRS * pairs.overlap >= 1:
+        return pairs
+    # If many items shift, nearly every pair shows which of its rows came first, and
+    # cannot be swapped. Single rows still overlap. Dealing those ignores that a case
+    # resembles itself, which errs on the safe side.
+    rows = apart()
+    return rows if rows.overlap > _WORTH_OF_PAIRS * pairs.overlap else pairs
+
+
 def _warn_of_few_exchanges(permutations: Permutations) -> None:
-    most = permutations.most_exchanged
-    if most < _LEAST_EXCHANGED:
+    if permutations.most_exchanged < _LEAST_EXCHANGED:
         warn(
             "The groups have so few cases or clusters to exchange that the tests have"
             " next to no power."
         )
-    elif (share := permutations.n_exchanged / most) < _LEAST_OVERLAP:
+    elif (share := permutations.overlap) < _LEAST_OVERLAP:
         warn(
             "The groups' answers hardly overlap. To keep their prevalences, a"
             f" permutation moves only {share:.0%} as many cases as it otherwise would,"

@@ -152,19 +152,21 @@ def node_tests(
 ) -> tuple[Floats, Floats]:
     """Return the same for a measure of the nodes, which is NaN where undefined."""
     is_defined = ~np.isnan(observed)
-    plain = np.full(len(observed), np.nan)
-    adjusted = plain.copy()
     if not is_defined.any():
-        return plain, adjusted
-    observed = observed[is_defined]
-    null = null[:, is_defined]
+        return observed, observed
     # The groups as they are count as one more permutation, which keeps the test exact.
-    spreads = np.sqrt(np.nanmean(np.vstack([observed, null]) ** 2, axis=0))
+    gaps = np.vstack([observed, null])
+    n_defined = np.count_nonzero(~np.isnan(gaps), axis=0)
+    gaps = np.nan_to_num(gaps)
+    spreads = np.sqrt(np.sum(gaps**2, axis=0) / np.maximum(n_defined, 1))
     # A node that seldom has an edge has almost no spread. Divided by that, its rare
     # differences would set the bar for all the others.
-    scales = np.maximum(spreads, spreads.mean() or 1.0)
-    # An undefined value counts against a finding, as a failure does.
-    gaps = sparse.csr_array(np.where(np.isnan(null), np.inf, null))
-    tests = item_tests(observed, gaps, scales, n_permutations)
-    plain[is_defined], adjusted[is_defined] = tests
-    return plain, adjusted
+    scales = np.maximum(spreads, spreads[n_defined > 0].mean() or 1.0)
+    _, adjusted = item_tests(
+        gaps[0], sparse.csr_array(gaps[1:]), scales, n_permutations
+    )
+    # An undefined value counts against a finding, as a failure does, but only for its
+    # own node.
+    plain = _p_values(np.sum(null < _least(observed), axis=0), n_permutations)
+    plain = np.where(is_defined, plain, np.nan)
+    return plain, np.maximum(plain, adjusted)

@@ -1,6 +1,7 @@
 """Intervals from resampled values, and tests of the difference between two items."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,16 +26,24 @@ class Resampled(NamedTuple):
     The *drift* is the resamples' median less the estimate. An interval spans the
     quantiles after each of the ``corrections`` times the drift is taken off: 0 leaves
     the percentile interval, 1 centres it on the estimate, and 2 also takes the
-    estimate to have drifted as far from the truth.
+    estimate to have drifted as far from the truth. It also spans the intervals of the
+    ``alternatives``, which are the same items under other truths that the rows allow.
     """
 
     values: Floats
     samples: Floats
-    corrections: tuple[int, ...] = (0,)
+    corrections: tuple[float, ...] = (0,)
+    alternatives: tuple["Resampled", ...] = ()
 
     def take(self, rows: Sequence[int]) -> "Resampled":
         """Return some of the items."""
-        return self._replace(values=self.values[rows], samples=self.samples[rows])
+        return self.derive(lambda array: array[rows])
+
+    def derive(self, function: Callable[[Floats], Floats]) -> "Resampled":
+        """Return the items that a function makes of these, along their first axis."""
+        others = tuple(one.derive(function) for one in self.alternatives)
+        values = function(self.values)
+        return Resampled(values, function(self.samples), self.corrections, others)
 
     def _versions(self) -> tuple[list[Floats], Ints]:
         """Return the sorted samples under each correction, and how many are defined."""
@@ -43,7 +52,10 @@ class Resampled(NamedTuple):
         is_rare = counts < (1 - _MOST_UNDEFINED) * ordered.shape[1]
         ordered[is_rare | np.isnan(self.values)] = np.nan
         drift = (_quantile(ordered, counts, 0.5) - self.values)[:, None]
-        return [ordered - k * drift if k else ordered for k in self.corrections], counts
+        versions = [ordered - k * drift if k else ordered for k in self.corrections]
+        for one in self.alternatives:
+            versions += one._versions()[0]
+        return versions, counts
 
     def intervals(self, level: float) -> Floats:
         """Return the lower bounds, and the upper."""
@@ -133,7 +145,7 @@ def difference_table(
     items: Sequence[Hashable], resampled: Resampled, level: float
 ) -> pd.DataFrame:
     """Test the difference within each pair of items."""
-    values, samples, corrections = resampled
+    values = resampled.values
     first, second = np.triu_indices(len(items), 1)
     tie = _ROUNDING * np.fmax.reduce(np.abs(values), initial=0)
 
@@ -143,9 +155,9 @@ def difference_table(
         return differences
 
     tests = np.empty((3, len(first)))
-    for part in short_slices(len(first), QUANTILE_WORK * samples.shape[1]):
-        pairs = Resampled(subtract(values, part), subtract(samples, part), corrections)
-        tests[:, part] = pairs.tests(level)
+    work = QUANTILE_WORK * resampled.samples.shape[1]
+    for part in short_slices(len(first), work):
+        tests[:, part] = resampled.derive(partial(subtract, part=part)).tests(level)
     low, high, p_values = tests
     index = pd.Index(list(items), tupleize_cols=False)
     return pd.DataFrame(

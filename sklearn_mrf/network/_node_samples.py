@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import networkx as nx
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from .._utils.messages import warn
 from .._utils.types import Floats, Ints
 from ..models import Network
-from ._centrality import PREDICTABILITY, Centralities, Measure
+from ._centrality import PREDICTABILITY, Centralities, Measure, shared_components
 from ._resample import Explain
 from ._tables import node_index, on_nodes
 
@@ -25,6 +25,8 @@ class NodeMeasures:
     measures: dict[str, Measure]
     labels: Sequence[Hashable]
     membership: Ints | None
+    #: Closeness is over the largest of these in every network, so it has one scale.
+    components: Ints | None = None
 
     def of_estimate(self, network: Network, explain: Explain | None = None) -> Floats:
         """Return a row a measure. A faulty one fails here, before any resample."""
@@ -34,13 +36,29 @@ class NodeMeasures:
         """Return a row a measure, of NaN where it is undefined on this network."""
         return self._evaluate(on_nodes(network, self.labels), explain, _UNDEFINED)
 
+    def of_pair(self, first: Network, second: Network) -> tuple[Floats, Floats]:
+        """Return the measures of two networks on these nodes, and how far apart.
+
+        Closeness is over the nodes that both join. Its difference is that of one over
+        the mean distance, whose scale does not go by the number of those nodes.
+        """
+        is_closeness = [one == "closeness" for one in self.measures.values()]
+        shared = self
+        units = np.ones((len(is_closeness), 1))
+        if any(is_closeness):
+            components = shared_components(first, second)
+            shared = replace(self, components=components)
+            units[is_closeness] = np.bincount(components).max() - 1
+        values = np.array([shared.of_resample(one) for one in (first, second)])
+        return values, units * np.abs(values[0] - values[1])
+
     def _evaluate(
         self,
         network: Network,
         explain: Explain | None,
         tolerated: tuple[type[Exception], ...],
     ) -> Floats:
-        centralities = Centralities(network, self.membership)
+        centralities = Centralities(network, self.membership, self.components)
         values = np.full((len(self.measures), len(self.labels)), np.nan)
         for row, measure in enumerate(self.measures.values()):
             with suppress(*tolerated):

@@ -1,10 +1,10 @@
 """The centrality of the nodes over a bootstrap's resamples, worked out on demand."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from operator import length_hint
 
 import numpy as np
-from scipy import sparse
 from tqdm.auto import tqdm
 
 from .._utils.options import check_choice
@@ -15,42 +15,63 @@ from ._centrality import (
     BUILT_IN,
     PATH_MEASURES,
     PREDICTABILITY,
+    SIGNED_SUMS,
     Centralities,
-    Measure,
     check_measure,
     components_of,
 )
 from ._differences import Resampled
+from ._node_samples import NodeMeasures
+from ._plausible_networks import PlausibleNetworks
 
 # A progress bar appears once the work has taken so many seconds.
 _PATIENCE = 2
-# A resample adds its own noise to the table's, so it admits more false edges than the
-# fit did, and its measures drift from the estimate. Where the fit found the true graph,
-# the interval must be centred again. Where it missed weak edges, the resamples' extra
-# ones stand in for them, and it must not. The rows cannot tell which, so both count.
-_CORRECTIONS = (0, 1)
-# Shortest paths pick the edges that chance made strong, and a fit flatters its own
-# rows, in the table as in a resample. So these estimates are too high themselves, by up
-# to the drift.
-_OPTIMISTIC = ("closeness", PREDICTABILITY)
-_OPTIMISTIC_CORRECTIONS = (1, 2)
+# An edge of this share of its weight is present, and counts for nothing.
+_NEGLIGIBLE = 1e-9
 
 
-def with_corrections(measure: Measure, values: Floats, samples: Floats) -> Resampled:
-    """Return a measure's resampled values, with the corrections of their drift."""
-    corrections = _OPTIMISTIC_CORRECTIONS if measure in _OPTIMISTIC else _CORRECTIONS
-    return Resampled(values, samples, corrections)
+def _around(values: Floats, samples: Floats, centres: Floats) -> Resampled:
+    """Return the resamples' spread, about a measure's values in another network."""
+    is_usable = ~np.isnan(values + centres)
+    return Resampled(np.where(is_usable, centres, values), samples, (1,))
+
+
+def own_measures(
+    measures: NodeMeasures,
+    values: Floats,
+    samples: Floats,
+    plausible: PlausibleNetworks,
+) -> dict[str, Resampled]:
+    """Return the measures that the workers found, which have a row each."""
+    found = {}
+    for row, (name, measure) in enumerate(measures.measures.items()):
+        if measure == PREDICTABILITY:
+            # A fit flatters its own rows, in the table as in a resample, so it is too
+            # high by up to the drift. But it lacks what the missed edges explain.
+            corrections = (1 - 2 * plausible.real_share, 2)
+            found[name] = Resampled(values[row], samples[row], corrections)
+            continue
+        alone = replace(measures, measures={name: measure})
+        networks = (
+            plausible.thinned(len(plausible.pairs)).estimate,
+            plausible.filled(),
+            plausible.filled(_NEGLIGIBLE),
+        )
+        thinned, filled, bare = (alone.of_resample(one)[0] for one in networks)
+        # Only the added edges' weights count, since the rows say nothing of how many
+        # they are. A degree would otherwise reach the number of nodes.
+        centres = thinned, values[row] + filled - bare
+        others = tuple(_around(values[row], samples[row], one) for one in centres)
+        found[name] = Resampled(values[row], samples[row], (0, 1), others)
+    return found
 
 
 @dataclass(eq=False)
 class ResampledCentrality:
     """Keeps the resamples' edges, from which any built-in measure follows."""
 
-    network: Network
+    plausible: PlausibleNetworks
     membership: Ints | None
-    #: The sorted pairs of nodes, and their weights in each resample.
-    pairs: Ints
-    weights: sparse.csc_array
     #: The built-in measure behind each name that the user chose, or None for another.
     chosen: dict[str, str | None]
     #: The other measures, as the workers found them.
@@ -58,6 +79,11 @@ class ResampledCentrality:
     n_jobs: int | None
     verbose: int
     _built_in: dict[str, Resampled] = field(default_factory=dict)
+
+    @property
+    def network(self) -> Network:
+        """The estimate."""
+        return self.plausible.estimate
 
     def built_in_behind(self, name: str) -> str | None:
         """Return the built-in measure that a name stands for, if any."""
@@ -71,35 +97,81 @@ class ResampledCentrality:
             return self.own[name]
         check_measure(measure, self.membership is not None)
         if measure not in self._built_in:
-            # One search for the shortest paths serves both of their measures.
-            self._work_out(PATH_MEASURES if measure in PATH_MEASURES else (measure,))
+            if measure in PATH_MEASURES:
+                # One search for the shortest paths serves both of their measures.
+                self._built_in.update(zip(PATH_MEASURES, self._paths(), strict=True))
+            else:
+                self._built_in[measure] = self._sum(measure)
         return self._built_in[measure]
 
-    def _networks(self) -> Iterator[Network]:
-        by_row = self.weights.tocsr()
-        for start, end in zip(by_row.indptr, by_row.indptr[1:], strict=False):
-            edges = self.pairs[by_row.indices[start:end]]
-            yield self.network._replace(edges=edges, weights=by_row.data[start:end])
+    def to_contrast(self, name: str) -> Resampled:
+        """Return the same, for the differences between nodes."""
+        found = self.of(name)
+        measure = self.built_in_behind(name)
+        if measure is None or measure in (*PATH_MEASURES, *SIGNED_SUMS):
+            return found
+        # One node may have more of the weak edges than another. Without selection that
+        # shows, and the noise that then swells both strengths cancels.
+        (centres,) = self._evaluate([measure], [self.plausible.unselected()])[..., 0]
+        unselected = _around(found.values, found.samples, centres)
+        others = (*found.alternatives, unselected)
+        # What does not cancel may have drifted as far in the table as in a resample.
+        return found._replace(corrections=(0, 2), alternatives=others)
 
-    def _work_out(self, measures: tuple[str, ...]) -> None:
+    def _sum(self, measure: str) -> Resampled:
+        """Return a measure that adds up a node's weights, or their sizes."""
+        plausible = self.plausible
+        is_signed = measure in SIGNED_SUMS
+        fuller = plausible.unselected() if is_signed else plausible.filled()
+        values, centres = self._evaluate([measure], [self.network, fuller])[0].T
+        (samples,) = self._evaluate([measure], plausible.resamples())
+        filled = _around(values, samples, centres)
+        if is_signed:
+            return Resampled(values, samples, (0, 1), (filled,))
+        # A node's strength is swollen by the luckiest of its own pairs.
+        thin = plausible.thinned(len(self.network.labels))
+        cut = plausible.thinned(len(self.network.labels), cut=True)
+        least, clear = self._evaluate([measure], [thin.estimate, cut.estimate])[0].T
+        # A node whose edges could all be noise may have none.
+        least = np.where(clear > 0, least, 0)
+        (thin_samples,) = self._evaluate([measure], thin.resamples())
+        thinned = _around(values, thin_samples, least)
+        return Resampled(values, samples, (), (thinned, filled))
+
+    def _paths(self) -> tuple[Resampled, Resampled]:
+        """Return closeness and betweenness."""
+        plausible = self.plausible
+        # A distance is shortened by the luckiest of all pairs.
+        thinnest = plausible.thinned(len(plausible.pairs)).estimate
+        thin = plausible.thinned(len(self.network.labels))
+        truths = [self.network, thin.estimate, thinnest, plausible.filled()]
+        closeness, betweenness = self._evaluate(PATH_MEASURES, truths)
+        close, between = self._evaluate(PATH_MEASURES, plausible.resamples())
+        values, _, *centres = closeness.T
+        others = tuple(_around(values, close, one) for one in centres)
+        # Without the noise's shortcuts, more paths hang on each edge, so their counts
+        # vary more. They jump with the least change of a weight, so an estimate is no
+        # better a centre for them than the resamples' own.
+        (thin_between,) = self._evaluate(["betweenness"], thin.resamples())
+        thinned = Resampled(betweenness[:, 1], thin_between, (0, 1))
+        return (
+            Resampled(values, close, (1,), others),
+            Resampled(betweenness[:, 0], between, (0, 1), (thinned,)),
+        )
+
+    def _evaluate(self, measures: Sequence[str], networks: Iterable[Network]) -> Floats:
+        """Return an array of measures, by nodes, by networks."""
         components = components_of(self.network)
 
         def evaluate(network: Network) -> list[Floats]:
-            centralities = Centralities(network, self.membership)
-            return [
-                centralities.closeness_within(components)
-                if measure == "closeness"
-                else centralities.of(measure)
-                for measure in measures
-            ]
+            centralities = Centralities(network, self.membership, components)
+            return [centralities.of(measure) for measure in measures]
 
         progress = tqdm(
-            thread_map(evaluate, self._networks(), self.n_jobs),
+            thread_map(evaluate, networks, self.n_jobs),
             "Centrality",
-            self.weights.shape[0],
+            length_hint(networks, self.plausible.samples.shape[0]),
             disable=not self.verbose,
             delay=_PATIENCE,
         )
-        samples = np.stack(list(progress), axis=-1)
-        found = map(with_corrections, measures, evaluate(self.network), samples)
-        self._built_in.update(zip(measures, found, strict=True))
+        return np.stack(list(progress), axis=-1)

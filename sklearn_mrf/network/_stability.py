@@ -11,7 +11,7 @@ from .._utils.options import check_number
 from .._utils.types import Floats, Seed, Table
 from ..plots import StabilityDisplay
 from ._by_node import read_communities
-from ._centrality import Measures, read_measures
+from ._centrality import Measures, components_of, read_measures
 from ._node_samples import NodeMeasures
 from ._resample import ResampleCounts, Resampler
 
@@ -182,7 +182,8 @@ def stability(
     )
     resampler = Resampler(estimator, X, sample_weight, groups, random_state)
     labels = resampler.network.labels
-    nodes = NodeMeasures(chosen, labels, read_communities(communities, labels))
+    membership = read_communities(communities, labels)
+    nodes = NodeMeasures(chosen, labels, membership, components_of(resampler.network))
     original = nodes.of_estimate(resampler.network, resampler.explain)
     refits, counts = resampler.run(
         _drop_cases, nodes.of_resample, n_resamples, n_jobs, verbose

@@ -328,7 +328,7 @@ def test_two_codings_are_named(codes):
 @pytest.mark.parametrize(
     ("cut", "groups", "message"),
     [
-        (1, None, "hardly overlap"),
+        (1.5, None, "hardly overlap"),
         (0, np.arange(120) // 60, "so few cases or clusters"),
     ],
 )
@@ -397,3 +397,27 @@ def test_the_result_plots_its_nodes():
 def test_bad_input_names_its_cause(Y, options, message):
     with pytest.raises(ValueError, match=message):
         compare(GaussianMRF(), FIRST, Y, **options)
+
+
+def test_a_row_takes_on_gaps_that_depend_on_its_answers_as_its_new_group_has_them():
+    # Both groups lack half of the last item, but at opposite ends of the first.
+    X, Y = np.random.default_rng(0).normal(size=(2, 300, 3))
+    X[X[:, 0] > 0, 2] = Y[Y[:, 0] < 0, 2] = np.nan
+    plan = make_plan(EXACT, *read_samples(EXACT, X, Y, None, None, False), False, 0)
+    for refitter, own, sign in zip(plan.refitters, (X, Y), (1, -1), strict=True):
+        assert_array_equal(refitter.X[:300], own)
+        visitors = refitter.X[300:]
+        lacks = np.isnan(visitors[:, 2])
+        assert lacks.sum() == np.isnan(own[:, 2]).sum()
+        assert np.mean(lacks == (sign * visitors[:, 0] > 0)) > 0.85
+
+
+def test_pairs_whose_items_all_shift_are_still_dealt_anew():
+    rng = np.random.default_rng(0)
+    before, after = rng.normal(size=(400, 8)) + 0.5 * rng.normal(size=(2, 400, 8))
+    X, Y = before > -0.4, after > 0.4
+    # Next to no pair could be swapped, as its sum hardly ever rises.
+    assert np.mean(Y.sum(axis=1) > X.sum(axis=1)) < 0.02
+    first = draws(IsingStructure(), X, Y, 20, paired=True)[:, 0]
+    assert first[:, 400:].mean() > 0.15
+    assert_allclose(first.mean(axis=0) @ np.r_[X, Y] / 400, X.mean(axis=0), atol=0.05)

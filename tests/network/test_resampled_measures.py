@@ -15,6 +15,7 @@ from sklearn_mrf import (
     GaussianModel,
     GaussianMRF,
     IsingStructure,
+    MixedMRF,
     graphs,
     inference,
     network,
@@ -22,8 +23,10 @@ from sklearn_mrf import (
 )
 from sklearn_mrf.estimators import weighted_graph
 from sklearn_mrf.network import _resampled_centrality
-from sklearn_mrf.network._centrality import Centralities
+from sklearn_mrf.network._centrality import Centralities, shared_components
+from sklearn_mrf.network._compare_tests import node_tests
 from sklearn_mrf.network._differences import Resampled, difference_table
+from sklearn_mrf.network._plausible_networks import hidden_scores
 from sklearn_mrf.network._stability import _correlation, cs_coefficients
 
 QUIET = {"random_state": 0, "verbose": 0}
@@ -48,7 +51,7 @@ def result():
     return network.bootstrap(fit, X, 60, measures=measures, communities=HALVES, **QUIET)
 
 
-def test_an_interval_spans_the_quantiles_as_they_are_and_centred(result):
+def test_an_interval_of_strong_edges_is_about_the_centred_quantiles(result):
     table = result.centrality.query("measure == 'strength'").set_index("node")
     assert list(table) == ["measure", "value", "low", "high"]
     fit = GaussianMRF().fit(X)
@@ -56,8 +59,10 @@ def test_an_interval_spans_the_quantiles_as_they_are_and_centred(result):
     touches = (result.edges[["source", "target"]] == "c").any(axis=1).to_numpy()
     samples = np.abs(result.samples.toarray()[:, touches]).sum(axis=1)
     centred = samples - np.median(samples) + table["value"]["c"]
-    bounds = quantiles(np.c_[samples, centred], TAILS)
-    assert_allclose(list(table.loc["c", ["low", "high"]]), [bounds.min(), bounds.max()])
+    least, most = quantiles(centred, TAILS)
+    low, high = table.loc["c", ["low", "high"]]
+    assert low < table["value"]["c"] < most <= high
+    assert high - low < 1.5 * (most - least)
 
     table = result.centrality.query("measure == 'predictability'")
     assert_allclose(table["value"], network.predictability(fit, X)["r2"])
@@ -89,6 +94,48 @@ def test_intervals_cover_where_percentiles_drift():
     # Plain percentiles hold the true closeness one time in five.
     assert table.groupby("measure")["covers"].mean().min() > 0.85
     assert ((table["low"] <= table["value"]) & (table["value"] <= table["high"])).all()
+
+
+@pytest.mark.parametrize(("method", "faint"), [("exact", 0), ("stepwise", 0.05)])
+def test_strength_is_covered_among_noisy_edges_and_missed_ones(method, faint):
+    signs = np.triu(np.random.default_rng(0).choice([-1, 1], (20, 20)), 2)
+    weights = 0.25 * np.eye(20, k=1) + faint * signs
+    truth = GaussianModel(np.eye(20) - weights - weights.T)
+    true = np.tile(network.centrality(truth)["strength"], 2)
+    measures = ["strength", lambda graph: strength(graph), nx.degree]
+    covers = []
+    for seed in range(2):
+        rows = inference.sample(truth, 500, random_state=seed)
+        fit = GaussianMRF(method)
+        table = network.bootstrap(fit, rows, 40, measures=measures, **QUIET).centrality
+        low, high = table[["low", "high"]][:40].to_numpy().T
+        covers.append((low <= true) & (true <= high))
+        # A node's 17 other pairs cannot be told from edges of one standard error.
+        assert np.mean((high - low)[:20]) < 17 * 0.05 + 4 * np.sqrt(19 / 500)
+    # Quantiles, centred or not, cover under half the time in both.
+    assert np.mean(covers) >= 0.9
+    if faint:
+        assert table["high"][40:].mean() < 10
+
+
+def test_a_bridge_of_pure_noise_may_be_zero():
+    rows = np.random.default_rng(0).normal(size=(200, 4))
+    rows[:, 0] = rows[:, 0].argsort() % 4
+    field = MixedMRF("pl", kinds={0: "nominal"})
+    options = {"measures": "bridge_strength", "communities": [0, 1, 1, 1]}
+    found = network.bootstrap(field, rows, 15, **options, **QUIET).centrality
+    assert (found["low"] == 0).all()
+
+
+@pytest.mark.parametrize("variance", [1, 2])
+def test_admissions_reveal_the_spread_of_the_absent_pairs(variance):
+    rng = np.random.default_rng(0)
+    scores = rng.normal(0, np.sqrt(variance), 5000)
+    scores = scores[np.abs(scores) < 2.8]
+    resampled = scores + rng.normal(size=(200, len(scores)))
+    *found, sizes = hidden_scores((np.abs(resampled) > 2.8).sum(axis=0), 200)
+    assert_allclose(found, [2.8, variance], rtol=0.1)
+    assert np.abs(sizes - np.abs(scores)).mean() < 0.2
 
 
 def test_differences_of_edges_are_those_of_the_resamples(result):
@@ -187,7 +234,11 @@ def test_callables_agree_with_the_built_in_measures_in_any_number_of_workers():
     assert_allclose(one["custom"], one["strength"])
     assert_allclose(one["r2"], one["predictability"], atol=1e-6)
     found = network.bootstrap(GaussianMRF(), X, 6, measures=measures[:2], **QUIET)
-    assert_frame_equal(found.differences("custom"), found.differences("strength"))
+    built_in, own = (found.differences(name) for name in ("strength", "custom"))
+    assert_allclose(own["difference"], built_in["difference"])
+    # Nothing is known of a function, so its intervals allow for more.
+    built_in, own = found.centrality[["low", "high"]].to_numpy().reshape(2, -1, 2)
+    assert ((own - built_in) * [-1, 1] > -1e-9).all()
 
 
 def test_a_measure_that_fails_on_some_resamples_loses_only_those():
@@ -301,6 +352,36 @@ def test_a_resample_has_closeness_over_the_component_of_the_estimate():
     assert_allclose(1 / closeness(*path, (3, 4), (4, 5)), [6, 4, 4, 6, np.nan, np.nan])
     assert_allclose(1 / closeness(*path[:2]), [4.5, 3, 4.5, *[np.nan] * 3])
     assert np.isnan(closeness((0, 1), (2, 3))).all()
+
+
+def test_shared_nodes_are_joined_without_the_help_of_others():
+    # Node 3 is cut off in the second, and only through it does the first reach node 4.
+    first = weighted_graph(of_links((0, 1), (1, 2), (2, 3), (3, 4)))
+    second = weighted_graph(of_links((0, 1), (1, 2), (2, 4)))
+    shared = shared_components(first, second)
+    assert np.bincount(shared)[shared].tolist() == [3, 3, 3, 1, 1, 1]
+
+
+def test_groups_are_compared_in_closeness_over_the_same_nodes():
+    # The same rows, but for a last column that is cut off in one group.
+    noise = np.random.default_rng(1).normal(size=len(X))
+    first, second = X.assign(f=X.e + 4 * noise), X.assign(f=4 * noise)
+    field = GaussianMRF()
+    raw = [network.centrality(field.fit(one))["closeness"] for one in (first, second)]
+    assert (raw[1] > 1.2 * raw[0])[:5].all()
+    table = network.compare(field, first, second, 19, measures="closeness", **QUIET)
+    table = table.centrality.set_index("node")
+    assert_allclose(table["second"], raw[1])
+    assert_allclose(table["first"], raw[1], rtol=0.1)
+    assert (table["p_value"][:5] > 0.05).all()
+    assert table.loc["f", ["p_value", "p_adjusted"]].isna().all()
+
+
+def test_a_node_that_is_often_undefined_hides_no_other_finding():
+    null = np.random.default_rng(0).random((99, 3))
+    null[::2, 2] = np.nan
+    plain, adjusted = node_tests(np.array([5, 0.5, 2]), null, 99)
+    assert_allclose([plain[::2], adjusted[::2]], [[0.01, 0.51]] * 2)
 
 
 @pytest.mark.parametrize("second", [[], [(3, 4), (4, 5), (3, 5)]])

@@ -31,9 +31,8 @@ class Case(NamedTuple):
 
     sizes: tuple[int, int] = (300, 300)
     paired: bool = False
-    #: Whether the second group has other means and scales, or other biases. Binary
-    #: columns shift by this multiple.
-    shifted: float = False
+    #: Whether the second group has other means and scales, or other biases.
+    shifted: bool = False
     strength: float = 1.0
     #: The share of the second group's cells that are missing.
     gaps: float = 0.0
@@ -74,7 +73,6 @@ POWER_CASES = {
     "300 and 300, shifted": Case(shifted=True),
     "300 pairs, shifted": Case(paired=True, shifted=True),
 }
-FAR_PAIRS = {"300 pairs, shifted far": Case(paired=True, shifted=2)}
 N_TABLES = {"GaussianMRF": 300, "IsingStructure": 500}
 
 
@@ -225,12 +223,32 @@ def comparison_power(n_tables=40, n_permutations=99, families=FAMILIES):
     print(f"GaussianMRF, a strong edge: {found:.0%}, any other {others:.0%}")
 
 
-def comparison_far_pairs(n_tables=100):
-    """A true null, and a lost edge, in paired binary items that go from 50% to 8%."""
-    family = FAMILIES["IsingStructure"]
-    comparison_nulls(n_tables, cases=FAR_PAIRS, families={"IsingStructure": family})
-    _, _, lost, _ = rejections(*family, *FAR_PAIRS.values(), True, n_tables // 2, 19)
-    print(f"The lost edge {lost:.0%}")
+def comparison_far_pairs(n_tables=(100, 30), n_items=10):
+    """A true null, and a lost edge, in 400 pairs whose binary items all fall.
+
+    The cuts mirror each other, so both occasions have the same weights.
+    """
+    for loses_edge, total in enumerate(n_tables):
+        found = []
+        for seed in range(total):
+            rng = np.random.default_rng([seed, loses_edge])
+            noise = rng.normal(size=(3, 400, n_items))
+            X, Y = _mixed(noise[:2], noise[2], 0.6)
+            for rows in X, Y:
+                linked = range(2 * loses_edge if rows is Y else 0, n_items, 2)
+                for j in linked:
+                    rows[:, j + 1] = _mixed(rows[:, j + 1], rows[:, j], 0.36)
+            options = {"paired": True, "random_state": seed, "verbose": 0}
+            with warnings.catch_warnings(action="ignore"):
+                result = network.compare(
+                    IsingStructure(), X > -0.45, Y > 0.45, 19, **options
+                )
+            edges = result.edges["p_adjusted"]
+            tests = result.strength.p_value, result.structure.p_value
+            found.append([*tests, edges[0] if loses_edge else edges.min()])
+        strength, structure, edge = np.mean(np.less_equal(found, LEVEL), axis=0)
+        which = "the lost edge" if loses_edge else "any edge"
+        print(f"strength {strength:.0%}, structure {structure:.0%}, {which} {edge:.0%}")
 
 
 def strong_edge(n_tables, n_permutations):

@@ -66,8 +66,8 @@ def unequal_gaps(
         # A constant binary column is one more prevalence, which the odds keep.
         for side in sides:
             gaps[side] |= ~varies(cells[side][usable[side] > 0])
-    has_gaps = gaps[usable > 0].any(axis=0)
-    if not has_gaps.any():
+    has_gaps = np.flatnonzero(gaps[usable > 0].any(axis=0))
+    if not has_gaps.size:
         return None
     seen = ~gaps[:, has_gaps]
     sizes = np.array([usable[side].sum() for side in sides])
@@ -89,7 +89,7 @@ def _is_beyond_chance(values: Floats, variances: Floats) -> bool:
 
 
 def _dependence(
-    cells: Floats, gaps: Bools, weights: Floats, columns: Bools
+    cells: Floats, gaps: Bools, weights: Floats, columns: Ints
 ) -> tuple[Floats, Floats]:
     """Return how these columns' gaps covary with each answer, and squared errors."""
     total = weights.sum()
@@ -129,8 +129,9 @@ def match_gaps(
     sources = np.repeat(rows[:, None], gaps.shape[1], axis=1)
     cells = read_cells(sample.table)
     own = slice(n_own)
+    has_gaps = np.flatnonzero(gaps[own].any(axis=0))
     depends = cells is not None and _is_beyond_chance(
-        *_dependence(cells[own], gaps[own], usable[own], gaps[own].any(axis=0))
+        *_dependence(cells[own], gaps[own], usable[own], has_gaps)
     )
     if depends or (gaps[visitors] & ~gaps[hosts]).any():
         assert cells is not None

@@ -10,7 +10,8 @@ from itertools import product
 import networkx as nx
 import numpy as np
 from scipy import stats
-from scipy.special import expit, logit
+from scipy.optimize import brentq
+from scipy.special import expit, logit, softmax
 
 from sklearn_mrf import BinaryModel, GaussianMRF, IsingStructure, graphs, inference
 
@@ -148,6 +149,17 @@ def ten_groups(truth, n, rng):
     return groups(truth, n, rng, 10)
 
 
+def five_groups(truth, n, rng):
+    return groups(truth, n, rng, 5)
+
+
+def unequal_groups(truth, n, rng):
+    """Eight groups, of which the largest has ten times the rows of the smallest."""
+    sizes = np.geomspace(1, 10, 8)
+    labels = rng.choice(len(sizes), n, p=sizes / sizes.sum())
+    return truth.draw_in(labels, rng), {"groups": labels}
+
+
 def survey(truth, n, rng):
     """Gaps, sampling weights and groups at once."""
     X, design = groups(truth, n, rng)
@@ -159,7 +171,8 @@ def heavy_tails(truth, n, rng):
     return truth.draw(n, rng) / np.sqrt(rng.chisquare(5, (n, 1))), {}
 
 
-DESIGNS = (plain, gaps, weights, informative_weights, groups, ten_groups, survey)
+DESIGNS = (plain, gaps, weights, informative_weights)
+GROUPINGS = (five_groups, unequal_groups, ten_groups, groups, survey)
 
 
 def covered(truth, design, n, n_intervals):
@@ -213,6 +226,69 @@ def gaussian_pairs(designs=(*DESIGNS, heavy_tails), sizes=SIZES):
 def binary_pairs(designs=DESIGNS, sizes=SIZES):
     """Log odds ratios, on every truth and design."""
     _print_table(binary_truths(), designs, sizes)
+
+
+def grouped_pairs(designs=GROUPINGS):
+    """Both families, with 12 columns, from five groups up."""
+    random = nx.gnm_random_graph(12, 18, seed=0)
+    truths = {
+        "normal": Gaussian(gaussian_graphs.made_up(nx.grid_2d_graph(3, 4))),
+        "binary": Binary(ising_graphs.made_up(graphs.grid(3, 4), 0.5)),
+        "binary, 5% on": Binary(ising_graphs.made_up(random, 0.05, (1, 2), 0)),
+    }
+    for name, truth in truths.items():
+        _print_table({name: truth}, designs, {300: 400, 3000: 400})
+
+
+def large_groups():
+    """The five binary truths, in 10 groups of 2000 rows."""
+    _print_table(binary_truths(), [ten_groups], {20_000: 160})
+
+
+def _pair_chances(weight, share_on):
+    """Return the chances of the cells 11, 10, 01 and 00 of two like columns."""
+
+    def chances(bias):
+        return softmax([2 * bias + weight, bias, bias, 0])
+
+    return chances(brentq(lambda bias: chances(bias)[:2].sum() - share_on, -20, 20))
+
+
+def _exact_p_values(both, first, second, n, weight):
+    """Return Fisher's conditional p-value of a weight, its mid-p form, and Blaker's."""
+    law = stats.nchypergeom_fisher
+    masses = law.pmf(
+        np.arange(min(first, second) + 1), n, first, second, np.exp(weight)
+    )
+    tails = np.minimum(masses.cumsum(), masses[::-1].cumsum()[::-1])
+    blaker = masses[tails <= tails[both] * (1 + 1e-9)].sum()
+    return 2 * tails[both], 2 * tails[both] - masses[both], blaker
+
+
+def rare_pairs(n=100, share_on=0.05):
+    """The coverage for two rare columns, summed over their tables, beside exact methods."""
+    print("weight  summary  Fisher  mid-p  Blaker  never both on")
+    cells = np.array([[1, 1], [1, 0], [0, 1], [0, 0]])
+    tables = []
+    for both, first, second in product(range(7), range(13), range(13)):
+        # A table stands for its mirror image too.
+        if first <= second and both + first > 0:
+            counts = [both, first, second, n - both - first - second]
+            X = np.repeat(cells, counts, axis=0)
+            with warnings.catch_warnings(action="ignore"):
+                tables.append((counts, IsingStructure().fit(X).summary(X).iloc[0]))
+    for weight in (0, 1, 1.5, 2):
+        law = stats.multinomial(n, _pair_chances(weight, share_on))
+        masses = []
+        hits = []
+        for counts, row in tables:
+            both, first, second, _ = counts
+            masses.append(law.pmf(counts) * (1 + (first != second)))
+            exact = _exact_p_values(both, both + first, both + second, n, weight)
+            holds = row["low"] <= weight <= row["high"]
+            hits.append([holds, *np.greater(exact, 0.05), both == 0])
+        shares = 100 * np.average(hits, axis=0, weights=masses)
+        print(f"{weight:<6}", *(f"{share:7.1f}" for share in shares), flush=True)
 
 
 def _evenly_linked(p, weight, share_on):

@@ -24,7 +24,10 @@ _SMALL_GROUP = 12
 # Squares of products are summed in bands of this many cells, which stay in the cache.
 _BAND_CELLS = 2**16
 # A sandwich this many standard errors above what its columns predict is believed.
-_OUTLYING = 2.0
+_OUTLYING = 1.0
+# Student's t asks for a variance that is larger by ``(z^2 + 1) / 4`` times its relative
+# variance. This is that factor at z = 3, near which a search decides.
+_STUDENT = 2.5
 # A variance below this share of its terms is their rounding error.
 _ROUNDING = 1e-9
 # Keeps the regressions of `mean_design_effect` defined for collinear columns.
@@ -236,8 +239,10 @@ def _shrunk(ratios: Floats, noise: Floats, is_pair: np.ndarray) -> Floats:
     trust = spread / (spread + noise * (1 + spread))
     # One pair with random slopes does not show in the spread of thousands.
     squared_z = np.log1p(excess.clip(0)) ** 2 / noise
-    trust = np.maximum(trust, 1 - _OUTLYING**2 / squared_z.clip(_OUTLYING**2))
-    return centre * (1 + trust * excess)
+    alone = 1 - _OUTLYING**2 / squared_z.clip(_OUTLYING**2)
+    shrunk = centre * (1 + np.maximum(trust, alone) * excess)
+    # As far as a pair stands alone, its variance rests on few units.
+    return shrunk * (1 + _STUDENT * alone * noise)
 
 
 def mean_design_effect(cells: Floats, data: WeightedRows) -> float:

@@ -5,18 +5,20 @@ from abc import ABC, abstractmethod
 import numpy as np
 from scipy import sparse
 
-from .._utils.edges import node_sums
 from .._utils.types import TINY, Bools, Floats, Ints
-from ._design import effective_units, unit_totals
+from ._design import unit_totals
+from ._few_groups import (
+    MOST_LEVERAGE,
+    Allowances,
+    group_degrees,
+    group_effects,
+    group_loads,
+)
 from ._pairs import weighted_products
 from ._rows import WeightedRows
 
 # Scores are taken in blocks of this many cells, which stay in the cache.
 _BLOCK_CELLS = 2**16
-# A unit that alone decides a regression has a leverage of 1, and no residual.
-_MOST_LEVERAGE = 0.75
-# One group that dwarfs the rest still leaves Student's t a degree of freedom.
-_LEAST_UNITS = 2.0
 # A leverage that matters stands well above a group's others, so it is found quickly.
 _POWER_STEPS = 3
 
@@ -33,10 +35,15 @@ class PairScores(ABC):
     is_product: Bools
     #: Whether the model gives scores a variance of 1. If not, their own stands in.
     has_unit_variance: bool
+    allowances: Allowances
 
     @abstractmethod
     def of(self, pairs: Ints) -> Floats:
         """Return the scores, by pair and row. They sum to zero, and are 0 at gaps."""
+
+
+def _mean_leverage(degrees: Ints, n: float) -> float:
+    return min((1 + degrees.mean()) / n, MOST_LEVERAGE)
 
 
 def _row_leverages(scores: PairScores, data: WeightedRows) -> Floats:
@@ -50,20 +57,24 @@ def _row_leverages(scores: PairScores, data: WeightedRows) -> Floats:
     return weights * (1 + distances.clip(0)) / data.total
 
 
-def _group_leverages(scores: PairScores, data: WeightedRows) -> Floats:
+def group_leverages(
+    cells: Floats, residuals: Floats, degrees: Ints, data: WeightedRows
+) -> Floats:
     """Return the largest eigenvalue of each group's block of the hat matrix.
 
     Its cells are ``(1 + x_r' K x_s) w_s / n``. The power method starts at the group's
-    mean, which is the answer where groups differ only in their means.
+    mean, which is the answer where groups differ only in their means. What the slopes
+    cost every row alike is left to the pair's degrees of freedom.
     """
-    cells = scores.cells * (scores.degrees / data.n_nodes)
+    cells = cells * (degrees / data.n_nodes)
     vector = np.ones(len(cells))
     for _ in range(_POWER_STEPS):
         vector /= np.sqrt(unit_totals(vector**2, data).clip(TINY))[data.groups]
         of_mean = unit_totals(vector, data)[data.groups]
-        of_slopes = unit_totals(vector[:, None] * scores.residuals, data)[data.groups]
+        of_slopes = unit_totals(vector[:, None] * residuals, data)[data.groups]
         vector = (of_mean + np.einsum("ri,ri->r", cells, of_slopes)) / data.total
-    return np.sqrt(unit_totals(vector**2, data))
+    leverages = np.sqrt(unit_totals(vector**2, data))
+    return 1 - (1 - leverages) / (1 - _mean_leverage(degrees, data.total))
 
 
 def _restoring_factors(leverages: Floats, degrees: Ints, n: float) -> Floats:
@@ -72,8 +83,9 @@ def _restoring_factors(leverages: Floats, degrees: Ints, n: float) -> Floats:
     A fit shrinks a unit's residuals by ``1 - h``, which the jackknife undoes (MacKinnon
     & White 1985). The mean leverage is left to the pair's degrees of freedom.
     """
-    mean_leverage = min((1 + degrees.mean()) / n, _MOST_LEVERAGE)
-    return ((1 - mean_leverage) / (1 - leverages.clip(max=_MOST_LEVERAGE))) ** 2
+    return (
+        (1 - _mean_leverage(degrees, n)) / (1 - leverages.clip(max=MOST_LEVERAGE))
+    ) ** 2
 
 
 def _ratios(
@@ -126,29 +138,6 @@ def _between_rows(
     return np.maximum(ratios, floors)
 
 
-def _between_groups(
-    scores: PairScores, pairs: Ints, data: WeightedRows, counts: Floats, n_units: float
-) -> Floats:
-    """Return the sandwich's variances over the model's, for groups of rows.
-
-    The plain sandwich is right where a group's rows are independent, and the jackknife
-    where they move as one. Each pair lies between the two, by the share of its nodes'
-    variances that the dependence makes.
-    """
-    leverages = _group_leverages(scores, data)
-    factors = _restoring_factors(leverages, scores.degrees, data.total)
-    # The totals sum to zero, which costs them a degree of freedom.
-    centring = 1 - 1 / n_units
-    loads = np.stack([np.full(len(factors), 1 / centring), factors * centring])
-    plain, jackknife = _ratios(scores, pairs, data, counts, loads)
-
-    n_pairs = np.bincount(pairs.ravel(), minlength=data.n_nodes).clip(1)
-    of_nodes = node_sums(pairs, plain, data.n_nodes) / n_pairs
-    dependent = 1 - 1 / of_nodes[pairs].mean(axis=1).clip(1)
-    # That share is itself of shrunken residuals. In simulation, its root makes up.
-    return plain + np.sqrt(dependent) * (jackknife - plain).clip(0)
-
-
 def sandwich_factors(
     scores: PairScores, pairs: Ints, data: WeightedRows, counts: Floats
 ) -> tuple[Floats, float | None]:
@@ -158,8 +147,12 @@ def sandwich_factors(
     """
     if data.groups is None:
         return _between_rows(scores, pairs, data, counts), None
-    n_units = max(effective_units(data), _LEAST_UNITS)
-    return _between_groups(scores, pairs, data, counts, n_units), n_units - 1
+    leverages = group_leverages(scores.cells, scores.residuals, scores.degrees, data)
+    power, pooling = scores.allowances
+    loads = group_loads(leverages, power, data)
+    plain, restored = _ratios(scores, pairs, data, counts, loads)
+    degrees = group_degrees(data)
+    return group_effects(plain, restored, pairs, degrees, pooling), degrees
 
 
 def standardised(

@@ -43,6 +43,8 @@ class PairEstimates(NamedTuple):
     #: Where an estimate is the length of a vector of weights, their summed variance
     #: over the square of its error. It is 0 for an estimate with a sign.
     dimensions: Floats | None = None
+    #: With those, the number of directions over which that variance is spread.
+    ranks: Floats | None = None
 
 
 def pair_summary(
@@ -60,6 +62,7 @@ def pair_summary(
             found.dimensions[lengths],
             level,
             found.degrees_of_freedom,
+            None if found.ranks is None else found.ranks[lengths],
         )
     if found.fisher:
         for column in ("estimate", "low", "high"):

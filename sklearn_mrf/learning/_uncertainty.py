@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import fdtrc, ndtr, ndtri, stdtr, stdtrit
+from scipy.special import chdtrc, fdtrc, fdtri, ndtr, ndtri, stdtr, stdtrit
 
 from .._utils.types import TINY, Bools, Floats, Ints
 
@@ -157,20 +157,29 @@ def wald_table(
 
 
 def _true_lengths(
-    lengths: Floats, dimensions: Floats, degrees: float, tail: float
+    lengths: Floats, dimensions: Floats, ranks: Floats, degrees: float, tail: float
 ) -> Floats:
     """Return the lengths under which those found are exceeded with this chance.
 
     All are in standard errors. A noncentral chi-square is taken as the multiple of a
     central one that has its mean and variance.
+
+    An error that rests on few units calls for a further tail: that of F for a length of
+    zero, and that of Student's t for a long one, whose noise is along one direction.
     """
+    critical = ranks * fdtri(ranks, ranks * degrees, 1 - tail)
+    at_zero = ndtri(chdtrc(ranks, critical))
+    when_long = stdtrit(degrees, tail)
     low = np.zeros(len(lengths))
-    high = lengths + _FARTHEST * (1 + lengths / np.sqrt(degrees))
+    high = lengths + _FARTHEST + abs(when_long)
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
         mean = dimensions + middle**2
-        central = mean**2 / (mean + middle**2)
-        is_short = fdtrc(central, degrees, lengths**2 / mean) < tail
+        half_variance = dimensions**2 / ranks + 2 * middle**2
+        central = mean**2 / half_variance
+        of_noise = 1 - 2 * middle**2 / half_variance
+        further = ndtr(when_long + of_noise * (at_zero - when_long))
+        is_short = chdtrc(central, central * lengths**2 / mean) < further
         low = np.where(is_short, middle, low)
         high = np.where(is_short, high, middle)
     return low
@@ -182,24 +191,27 @@ def length_tests(
     dimensions: Floats,
     level: float,
     degrees_of_freedom: float | None = None,
+    ranks: Floats | None = None,
 ) -> Floats:
     """Return the estimate, p-value and interval of each vector's length, a row each.
 
     A squared length, over its squared error, is a noncentral chi-square on
     ``dimensions`` degrees of freedom. So noise lengthens it, and that is taken out.
+    ``ranks`` counts the directions that share that noise, where they are fewer.
     """
+    ranks = dimensions if ranks is None else ranks
     degrees = degrees_of_freedom or _MANY_DEGREES
     found = lengths / errors
     tail = (1 - level) / 2
     estimates = np.sqrt((found**2 - dimensions).clip(0))
     # Each dimension has its own units' variances.
-    p_values = fdtrc(dimensions, dimensions * degrees, found**2 / dimensions)
+    p_values = fdtrc(ranks, ranks * degrees, found**2 / dimensions)
     # A vector that is shorter than noise would make it does not prove a length of zero.
     near = stdtrit(degrees, 1 - tail)
-    high = np.maximum(_true_lengths(found, dimensions, degrees, 1 - tail), near)
+    high = np.maximum(_true_lengths(found, dimensions, ranks, degrees, 1 - tail), near)
     # No interval falls short of a length that near, so there both tails go to one side.
     low = np.maximum(
-        _true_lengths(found, dimensions, degrees, tail),
-        _true_lengths(found, dimensions, degrees, 2 * tail).clip(max=near),
+        _true_lengths(found, dimensions, ranks, degrees, tail),
+        _true_lengths(found, dimensions, ranks, degrees, 2 * tail).clip(max=near),
     )
     return np.column_stack([estimates * errors, p_values, low * errors, high * errors])

@@ -39,14 +39,14 @@ def test_the_default_finds_and_covers_strong_edges_among_many_columns():
     pairs = np.arange(30).reshape(15, 2)
     truth = BinaryModel.from_edges(pairs, np.full(15, 2.0), np.full(30, -1.0))
     tables = []
-    for seed in range(8):
+    for seed in range(12):
         X = inference.sample(truth, 80, random_state=seed)
         table = BoltzmannMachine().fit(X).summary(X).set_index(["source", "target"])
         tables.append(table.loc[list(map(tuple, pairs))])
     edges = pd.concat(tables)
     assert (edges["p_value"] < 0.05).mean() > 0.75
-    assert ((edges["low"] < 2) & (edges["high"] > 2)).mean() > 0.88
-    assert edges["estimate"].mean() == pytest.approx(2, rel=0.3)
+    assert 0.92 <= ((edges["low"] < 2) & (edges["high"] > 2)).mean() <= 0.98
+    assert edges["estimate"].mean() == pytest.approx(2, rel=0.1)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -255,11 +255,15 @@ def test_seldom_asked_items_keep_their_edges(method):
     assert em.adjacency_[true].all()
     assert f1(em.adjacency_, true) > 0.85
     if method in ("exact", "glasso"):
-        # These two shrink most of each weight away, from any rows.
         assert (em.adjacency_ & ~true).sum() // 2 <= 1
-    else:
-        errors = [((fit.weights_ - truth.weights) ** 2).sum() for fit in (em, drop)]
-        assert errors[0] < errors[1]
+        # These two stop at the largest penalty that keeps the graph, even without gaps.
+        # That penalty sets their error, so the fits are compared at a common one.
+        em, drop = (
+            IsingStructure(method, alpha=0.01, missing=m, random_state=0).fit(X)
+            for m in ("em", "drop")
+        )
+    errors = [((fit.weights_ - truth.weights) ** 2).sum() for fit in (em, drop)]
+    assert errors[0] < errors[1]
 
 
 @pytest.mark.parametrize("method", ["stepwise", *PENALISED])

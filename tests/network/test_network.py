@@ -74,7 +74,7 @@ def test_bootstrap_spread_matches_the_standard_errors():
 
 def test_intervals_of_strong_edges_mostly_cover():
     covered = []
-    for seed in range(12):
+    for seed in range(25):
         X = inference.sample(CHAIN, 1000, random_state=seed)
         edges = network.bootstrap(IsingStructure(), X, 80, **QUIET).edges.query(
             "target == source + 1"

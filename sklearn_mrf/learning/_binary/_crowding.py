@@ -8,8 +8,9 @@ import numpy as np
 from scipy.special import logit
 
 from ..._utils.edges import node_sums
-from ..._utils.types import TINY, Floats
+from ..._utils.types import MISSING, TINY, Floats
 from ...models import BinaryModel
+from .._pairs import weighted_products
 from .._settings import Settings
 from ._data import BinaryData
 from ._prior import diluted
@@ -22,7 +23,12 @@ _SPARE_DEGREES = 8
 _SEPARATING = 0.5
 
 
-def _crowding(model: BinaryModel, data: BinaryData, settings: Settings) -> Floats:
+def _crowding(
+    model: BinaryModel,
+    data: BinaryData,
+    settings: Settings,
+    spare: int = _SPARE_DEGREES,
+) -> Floats:
     """Return ``q / n`` for each edge, with q the degrees of freedom spent around it.
 
     A node spends one on each weight, less what the prior takes. An edge counts the
@@ -35,7 +41,7 @@ def _crowding(model: BinaryModel, data: BinaryData, settings: Settings) -> Float
     if settings.positive:
         degrees *= model.edge_weights > 0
     others = node_sums(edges, degrees, model.n_nodes)[edges] - degrees[:, None]
-    spent = (others - _SPARE_DEGREES).clip(0)
+    spent = (others - spare).clip(0)
     return (spent / data.observed[edges].clip(TINY)).min(axis=1)
 
 
@@ -54,6 +60,14 @@ def variance_inflation(
     return _with_biases(model, 1 / (1 - crowding))
 
 
+def _unexplained(model: BinaryModel, data: BinaryData) -> Floats:
+    """Return ``sqrt(1 - r^2)``, for the correlation r of each edge's columns."""
+    centred = np.where(data.rows == MISSING, 0, data.rows - data.means)
+    products = weighted_products(centred, centred, data.frequencies)
+    scales = products.diagonal()[model.edges].prod(axis=1).clip(TINY)
+    return np.sqrt((1 - products[tuple(model.edges.T)] ** 2 / scales).clip(TINY))
+
+
 def deflated(
     model: BinaryModel, errors: Floats, data: BinaryData, settings: Settings
 ) -> tuple[Floats, Floats]:
@@ -61,6 +75,11 @@ def deflated(
     crowding = _crowding(model, data, settings)
     # Past separation, each further neighbour leaves the others less to explain.
     relief = np.sqrt(np.maximum(crowding / _SEPARATING, 1))
+    if crowding.any():
+        # Cautious tests do not make up for a bias, so the spare degrees count again,
+        # gradually. A strong edge also leaves its rows nearer to separation.
+        whole = np.minimum(2 * crowding, _crowding(model, data, settings, spare=0))
+        crowding = whole / _unexplained(model, data)
     on_edges = (1 - crowding.clip(max=_SEPARATING)) * relief
     factors = _with_biases(model, on_edges.clip(max=1))
     on_edges, on_nodes = np.split(factors, [len(model.edges)])

@@ -18,6 +18,7 @@ from scipy.special import expit
 from ..._utils.edges import symmetric_matrix, transfer
 from ..._utils.types import MISSING, TINY, Bools, Floats, Ints
 from ...models import BinaryModel
+from .._few_groups import LOGISTIC
 from .._pair_sandwich import PairScores, sandwich_factors, standardised
 from .._pairs import (
     LIBERAL_FDR,
@@ -216,6 +217,7 @@ class _Scores(PairScores):
     """The influence on a log odds ratio, up to a factor for each pair."""
 
     has_unit_variance = False
+    allowances = LOGISTIC
 
     def __init__(self, rows: _Rows, data: BinaryData, graph: Bools, pairs: Ints):
         self._rows = rows
@@ -282,7 +284,6 @@ def _estimate(data: BinaryData, pairs: Ints, settings: PathSettings) -> PairEsti
 
     cells = tuple(pairs.T)
     tables = rows.tables(pairs, graph[cells])
-    estimates = model._weights_on(pairs) + _SIGNS @ np.log(tables.padded)
     variances = tables.variances
     searched = searched_nodes(shown, given, data.n_nodes)
     # On few rows Woolf's intervals are cautious already, by about half the allowance.
@@ -300,6 +301,9 @@ def _estimate(data: BinaryData, pairs: Ints, settings: PathSettings) -> PairEsti
         if data.groups is not None:
             # Dependent rows are worth fewer independent ones.
             balanced /= max(np.median(factors), 1)
+            # So the half case that removes a logarithm's bias weighs more.
+            tables = tables._replace(units=tables.units * factors.clip(1))
+    estimates = model._weights_on(pairs) + _SIGNS @ np.log(tables.padded)
     deflation = _deflation(graph, balanced)[cells]
     estimates *= deflation
     variances *= deflation

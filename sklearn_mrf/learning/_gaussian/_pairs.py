@@ -14,6 +14,7 @@ from ..._utils.edges import symmetric_matrix
 from ..._utils.parallel import short_slices
 from ..._utils.types import TINY, Bools, Floats, Ints
 from ...inference._gaussian import condition_rows
+from .._few_groups import LINEAR
 from .._pair_sandwich import PairScores, sandwich_factors, standardised
 from .._pairs import (
     LIBERAL_FDR,
@@ -212,6 +213,7 @@ class ResidualScores(PairScores):
     """
 
     has_unit_variance = True
+    allowances = LINEAR
 
     def __init__(
         self, data: GaussianData, table: Completed, K: Floats, pairs: Ints

@@ -16,6 +16,8 @@ from ..._utils.edges import edge_keys
 from ..._utils.parallel import blas_threads
 from ..._utils.types import TINY, Bools, Floats, Ints
 from .._design import effective_units, unit_totals
+from .._few_groups import LOGISTIC, group_degrees, group_effects, group_loads
+from .._pair_sandwich import group_leverages
 from .._pairs import (
     LIBERAL_FDR,
     PairEstimates,
@@ -29,7 +31,6 @@ from ._canonical import Canonical
 from ._data import MixedData
 from ._graph import adjacency
 from ._node_fits import NodeFit, inverse_of, regress
-from ._regressions import MixedRegressions
 from ._stepwise import search_rows
 from ._terms import DETERMINED, Terms
 
@@ -44,6 +45,20 @@ _LEAST_SHARE = 0.05
 _LEAST_UNITS = 2.0
 # A sandwich below this share of the model's variance lacks the rare rows that make it.
 _LEAST_OF_MODEL = 0.85
+
+
+class _Found(NamedTuple):
+    """A pair's size, with three sandwiches and the model's variance in each line."""
+
+    size: float
+    of_size: Floats
+    #: Summed over the cells of the pair's block.
+    of_cells: Floats
+
+
+# The place in a line of the sandwich between plain rows.
+_WITHIN = 2
+_UNKNOWN = _Found(np.nan, np.full(4, np.nan), np.full(4, np.nan))
 
 
 class _Side(NamedTuple):
@@ -69,12 +84,28 @@ class _Pilot:
         ]
         data = terms.table.observed
         self._units = unit_totals(sparse.eye_array(len(data.rows)), data)
-        self._floors = np.full(graph.shape, _LEAST_OF_MODEL)
-        if data.groups is not None:
-            # A fit absorbs a group that holds most of a rare level, which hides that
-            # group from the sandwich. The design effects pool the pairs.
-            self._floors = MixedRegressions(terms, graph).effects_on(graph)
-        self.n_units = max(effective_units(data), _LEAST_UNITS)
+        if data.groups is None:
+            n_units = max(effective_units(data), _LEAST_UNITS)
+            self._loads = np.full((2, len(data.rows)), n_units / (n_units - 1))
+        else:
+            self._loads = group_loads(self._group_leverages(), LOGISTIC.power, data)
+
+    def _group_leverages(self) -> Floats:
+        """Return `group_leverages`, with a column for each feature of each node."""
+        table = self._terms.table
+        data = table.observed
+        cells = []
+        residuals = []
+        for node, fit in enumerate(self._fits):
+            shown = fit.weights > 0
+            features = self._terms.of(node)
+            centred = features - (features @ fit.weights / fit.total)[:, None]
+            cells.append(table.row_means(fit.whitener @ centred * shown))
+            residuals.append(table.row_means(fit.whitener @ fit.residuals * shown))
+        degrees = np.repeat(self._graph.sum(axis=1), list(map(len, cells)))
+        return group_leverages(
+            np.vstack(cells).T, np.vstack(residuals).T, degrees, data
+        )
 
     def _block(self, node: int, neighbour: int) -> slice:
         """Return where a neighbour's terms lie in a node's regression."""
@@ -115,15 +146,19 @@ class _Pilot:
             estimate += fit.standard_slopes[:, block] @ root.T
         return _Side(estimate, residuals, levers, inverse @ inverse.T / share)
 
-    def _sandwich(self, moves: Floats) -> float:
-        """Return the summed variance of the totals of some lines."""
+    def _sandwiches(self, moves: Floats) -> Floats:
+        """Return the summed variance of some lines' totals, in three ways.
+
+        They are between the units under each of the loads, and between plain rows.
+        """
         table = self._terms.table
         means = table.row_means(moves)
         means = (
             means - (means @ table.observed.frequencies / table.observed.total)[:, None]
         )
         totals = self._units @ means.T
-        return float(np.vdot(totals, totals)) * self.n_units / (self.n_units - 1)
+        between = self._loads @ np.einsum("ul,ul->u", totals, totals)
+        return np.append(between, (means**2 @ table.observed.frequencies).sum())
 
     def _moves(self, node: int, side: _Side, direction: Floats, size: float) -> Floats:
         """Return how far each row moves a size, through one node's regression."""
@@ -136,14 +171,14 @@ class _Pilot:
             moves += size * growth / self._fits[node].total
         return moves / 2
 
-    def estimate(self, i: int, j: int) -> tuple[float, float, float]:
-        """Return a size, its variance, and the summed variance of the block's cells."""
+    def estimate(self, i: int, j: int) -> _Found:
+        """Return a pair's size, and what there is to say of its variance."""
         if min(len(self._fits[i].whitener), len(self._fits[j].whitener)) == 0:
-            return np.nan, np.nan, np.nan
+            return _UNKNOWN
         first = self._side(i, j, self._others(j, i).residuals)
         second = self._side(j, i, self._others(i, j).residuals)
         if first is None or second is None:
-            return np.nan, np.nan, np.nan
+            return _UNKNOWN
         block = (first.block + second.block.T) / 2
         size = float(np.linalg.norm(block))
         direction = block / size if size else np.full(block.shape, block.size**-0.5)
@@ -151,21 +186,37 @@ class _Pilot:
         moves += self._moves(j, second, direction.T, size)
         modelled = np.vdot(direction @ first.covariance, direction)
         modelled += np.vdot(second.covariance @ direction, direction)
-        least = self._floors[i, j] * modelled / 2 * max(1 - size**2, 0) ** 2
-        variance = max(self._sandwich(moves[None]), least)
+        of_size = np.append(
+            self._sandwiches(moves[None]), modelled / 2 * max(1 - size**2, 0) ** 2
+        )
         if block.size == 1:
-            return block.item(), variance, variance
+            return _Found(block.item(), of_size, of_size)
         spread = sum(
-            self._sandwich(residuals * first.levers + levers * second.residuals) / 4
+            self._sandwiches(residuals * first.levers + levers * second.residuals) / 4
             for residuals, levers in zip(first.residuals, second.levers, strict=True)
         )
         modelled = len(block) * first.covariance.trace()
         modelled += block.shape[1] * second.covariance.trace()
-        return size, variance, max(spread, self._floors[i, j] * modelled / 2, variance)
+        return _Found(size, of_size, np.append(spread, modelled / 2))
+
+
+def _variances(lines: Floats, pairs: Ints, data: MixedData) -> Floats:
+    """Return each pair's variance, from its three sandwiches and the model's."""
+    plain, restored, within, modelled = lines.T
+    least = _LEAST_OF_MODEL * modelled
+    known = within > 0
+    if data.groups is None or not known.any():
+        return np.maximum(plain, least)
+    variances = np.maximum(within, least)
+    plain, restored = lines[known, :2].T / within[known]
+    variances[known] *= group_effects(
+        plain, restored, pairs[known], group_degrees(data), LOGISTIC.pooling
+    )
+    return variances
 
 
 def _estimates(data: MixedData, pairs: Ints, settings: PathSettings) -> Floats:
-    """Return the three figures of `_Pilot.estimate` for the pairs, a line each."""
+    """Return the sizes, their variances, their cells' summed ones, and their ranks."""
     counts = shared_counts(~np.isnan(data.rows), data)
     widths = data.n_features
     needed = _ROWS_A_WEIGHT * widths.mean() * widths[pairs].max(axis=1)
@@ -174,7 +225,17 @@ def _estimates(data: MixedData, pairs: Ints, settings: PathSettings) -> Floats:
     found = search_rows(data, pairs, settings, given)
     graph = adjacency(found.search.edges, data.n_nodes)
     pilot = _Pilot(found.terms, graph)
-    figures = np.array([pilot.estimate(i, j) for i, j in pairs.tolist()]).T
+    estimates = [pilot.estimate(i, j) for i, j in pairs.tolist()]
+    sizes, of_sizes, of_cells = map(np.array, zip(*estimates, strict=True))
+    variances = _variances(of_sizes, pairs, data)
+    spreads = np.maximum(_variances(of_cells, pairs, data), variances)
+    ranks = spreads / variances
+    if data.groups is not None:
+        # Few groups can vary little along one direction by chance, which would pass for
+        # more directions than the rows show.
+        of_rows = of_cells[:, _WITHIN] / of_sizes[:, _WITHIN].clip(TINY)
+        ranks = np.minimum(ranks, of_rows.clip(1))
+    figures = np.stack([sizes, variances, spreads, ranks])
 
     shared = counts[tuple(pairs.T)]
     n_terms = (graph @ widths)[pairs].mean(axis=1)
@@ -183,7 +244,7 @@ def _estimates(data: MixedData, pairs: Ints, settings: PathSettings) -> Floats:
         searched_nodes(pairs, given, len(graph)), pairs, counts
     )
     # As for binary rows, half of the allowance is enough.
-    figures[1:] *= np.sqrt(inflation) / np.where(freedom > 0, freedom, np.nan)
+    figures[1:3] *= np.sqrt(inflation) / np.where(freedom > 0, freedom, np.nan)
     figures[:, freedom * shared <= widths[pairs].mean(axis=1)] = np.nan
     return figures
 
@@ -192,7 +253,7 @@ def pair_sizes(data: MixedData, pairs: Ints, settings: PathSettings) -> PairEsti
     """Return the sizes of some sorted pairs, with a sign unless a node is nominal."""
     canonical = Canonical(data)
     moved = canonical.pairs(pairs)
-    figures = np.full((3, len(pairs)), np.nan)
+    figures = np.full((4, len(pairs)), np.nan)
     if len(moved):
         liberal = settings.amended(fdr=LIBERAL_FDR, keeps_path=False)
         with blas_threads(1):
@@ -201,12 +262,13 @@ def pair_sizes(data: MixedData, pairs: Ints, settings: PathSettings) -> PairEsti
         keys = edge_keys(np.sort(canonical.columns[moved], axis=1), data.n_nodes)
         figures[:, np.searchsorted(edge_keys(pairs, data.n_nodes), keys)] = found
     sizes: Floats = figures[0]
-    variances, spreads = figures[1:]
+    variances, spreads, ranks = figures[1:]
     is_nominal = np.array([kind == "nominal" for kind in data.kinds])
     unsigned = is_nominal[pairs[:, 0]] | is_nominal[pairs[:, 1]]
     return PairEstimates(
         np.where(unsigned, np.abs(sizes), sizes),
         np.sqrt(variances),
-        None if data.groups is None else max(effective_units(data), _LEAST_UNITS) - 1,
+        None if data.groups is None else group_degrees(data),
         dimensions=np.where(unsigned, spreads / variances, 0),
+        ranks=ranks,
     )

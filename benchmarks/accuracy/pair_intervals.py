@@ -266,7 +266,7 @@ def _exact_p_values(both, first, second, n, weight):
 
 
 def rare_pairs(n=100, share_on=0.05):
-    """The coverage for two rare columns, summed over their tables, beside exact methods."""
+    """The coverage over all tables of two rare columns, beside exact methods."""
     print("weight  summary  Fisher  mid-p  Blaker  never both on")
     cells = np.array([[1, 1], [1, 0], [0, 1], [0, 0]])
     tables = []

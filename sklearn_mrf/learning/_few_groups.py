@@ -1,10 +1,4 @@
-"""What a sandwich over groups needs in order to keep its level among few of them.
-
-References
-----------
-Bell & McCaffrey (2002), Bias reduction in standard errors for linear regression with
-multi-stage samples.
-"""
+"""What a sandwich over groups needs in order to keep its level among few of them."""
 
 from typing import NamedTuple
 

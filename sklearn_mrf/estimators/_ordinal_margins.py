@@ -37,9 +37,9 @@ def as_levels(data: GaussianData, orders: Orders) -> tuple[GaussianData, Bools]:
     return replace(data, rows=_level_numbers(data.rows, orders)), is_ordinal
 
 
-def refuse_likelihood(call: str) -> NoReturn:
+def refuse_likelihood(call: str, error: type[ValueError] = ValueError) -> NoReturn:
     """Raise the error of a call that needs the observed rows to be normal."""
-    raise ValueError(
+    raise error(
         f"{call} has no meaning under correlation='polychoric': the model is of latent"
         " normal variables, of which an ordinal column shows only an interval. Use"
         " MixedMRF, which has a likelihood for the answers themselves. To tune a"

@@ -5,7 +5,8 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.model_selection import GridSearchCV
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -183,6 +184,20 @@ def test_held_out_rows_choose_a_penalty():
     assert fit.adjacency_[chain(6)].all()
 
 
+@pytest.mark.parametrize("estimator", [polychoric(), make_pipeline(polychoric())])
+def test_a_search_without_scoring_stops(estimator):
+    X = items(100, 3)
+    with pytest.raises(TypeError, match="no scoring is specified"):
+        GridSearchCV(estimator, {}).fit(X)
+    with pytest.raises(TypeError, match="no scoring is specified"):
+        cross_val_score(estimator, X)
+    scores = cross_val_score(estimator, X, scoring=GaussianMRF.latent_score, cv=2)
+    assert np.isfinite(scores).all()
+    score = clone(estimator).fit(X).score
+    with pytest.raises(ValueError, match="MixedMRF"):
+        score(X)
+
+
 def test_a_comparison_keeps_each_groups_thresholds():
     X = items(1500, 4)
     Y = items(1500, 4, seed=1, shift=0.8)
@@ -230,6 +245,18 @@ def test_a_strong_binary_chain_in_few_rows():
         counts += polychoric().fit(cuts < Z).adjacency_
     assert counts[~chain(10)].sum() < 0.1 * counts.sum()
     assert counts[chain(10)].mean() > 0.25 * 40
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_no_edges_stand_in_for_a_binary_hub():
+    counts = np.zeros((10, 10))
+    for seed in range(60):
+        X = np.random.default_rng(seed).normal(size=(200, 10))
+        X[:, 1:] += np.linspace(0.3, 0.6, 9) * X[:, :1]
+        X[:, 0] = X[:, 0] > 0.8
+        counts += np.triu(polychoric().fit(X).adjacency_)
+    assert counts[1:].sum() < 0.1 * counts.sum()
+    assert counts[0, 1:].mean() > 0.5 * 60
 
 
 @pytest.mark.parametrize("cause", ["gate", "gates in turn", "total", "measurement"])
@@ -302,6 +329,8 @@ def test_refusals():
             call(X)
     with pytest.raises(ValueError, match="MixedMRF"):
         MRFClassifier(polychoric()).fit(X, np.arange(300) % 2)
+    with pytest.raises(ValueError, match=r"MixedMRF.*scoring="):
+        polychoric().score(X)
     with pytest.raises(ValueError, match="needs the rows"):
         polychoric().fit_covariance(np.eye(3), 100)
     with pytest.raises(ValueError, match="cannot honour ordinal"):

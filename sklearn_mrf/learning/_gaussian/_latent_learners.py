@@ -168,13 +168,13 @@ def _searched_fit(
     latent: LatentCorrelations, allowed: Bools | None, settings: PathSettings
 ) -> GaussianFit:
     pairs = np.argwhere(np.triu(_usable(latent, allowed), 1))
-    selected, worths = search_latent(latent, pairs, settings.fdr)
+    selected, worths, price = search_latent(latent, pairs, settings.fdr)
     graph = symmetric_matrix(pairs, selected.chosen, latent.n_nodes)
     path = selected.path if settings.keeps_path else None
     doubtful = np.zeros_like(graph)
     # A given graph is the user's word on which paths there are.
     if allowed is None and graph.any():
-        graph, doubtful = without_stand_ins(latent, worths, graph)
+        graph, doubtful = without_stand_ins(latent, worths, graph, price)
     fit = replace(_steady_fit(latent, graph, settings), alpha=0.0, path=path)
     if not doubtful.any():
         return fit

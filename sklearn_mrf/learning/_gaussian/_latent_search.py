@@ -15,7 +15,7 @@ from ..._kernels.noisy import NoisyDeviances
 from ..._utils.edges import symmetric_matrix
 from ..._utils.types import TINY, Bools, Floats, Ints
 from .._design import design_effects
-from .._search import GraphSearch, Regressions, Selected
+from .._search import GraphSearch, Regressions, Selected, price
 from ._latent import LatentCorrelations
 from ._regressions import GaussianRegressions
 from ._stand_ins import NodeWorths
@@ -49,6 +49,8 @@ class LatentSearch(NamedTuple):
 
     selected: Selected
     worths: NodeWorths
+    #: The worth that the last edge needed.
+    price: float
 
 
 def _from_other_pairs(
@@ -117,4 +119,7 @@ def search_latent(latent: LatentCorrelations, pairs: Ints, fdr: float) -> Latent
         selected = selected.then(search(regressions, before))
         if np.array_equal(selected.chosen, before):
             break
-    return LatentSearch(selected, regressions.of_all)
+    n_edges = int(selected.chosen.sum())
+    terms = len(pairs), latent.total, fdr, regressions.few_rows
+    last_price = price(n_edges, *terms) if n_edges else np.inf
+    return LatentSearch(selected, regressions.of_all, last_price)

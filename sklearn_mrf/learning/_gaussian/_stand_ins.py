@@ -19,32 +19,44 @@ _LEAST_WORTH = float(chdtri(1, _LEVEL))
 _MARGIN = float(ndtri(1 - _LEVEL))
 # A model keeps even a doubtful edge between items that correlate so highly.
 _NEEDED = 0.4
+# A hub that leaves an edge this share of its worth does not explain it, even if the
+# edge was so near its price that it then falls below.
+_KEPT = 2 / 3
 
 #: A node's worths of all the columns, given the neighbours that a mask marks.
 NodeWorths = Callable[[int, Bools], Floats]
 
 
-def _outranked(latent: LatentCorrelations, worths: NodeWorths, graph: Bools) -> Bools:
-    """Return the edges below BIC's price, given an item that is linked to neither end.
+def _outranked(
+    latent: LatentCorrelations, worths: NodeWorths, graph: Bools, prices: Floats
+) -> Bools:
+    """Return the edges that lose their worth, once both ends are given a third item.
 
     A coarse item can miss its own edges, which leaves its neighbours linked instead.
-    The item tried is the one that could carry the most, if both ends are closer to it
-    than to each other.
+    Two items are tried, each the one of its kind that could carry the most. Given an
+    unlinked one that is closer to both ends than they are to each other, an edge must
+    keep BIC's price. Given one with more edges than either end, it must keep its
+    entry in ``prices``, since the search picks the luckiest of a hub's many pairs.
     """
     R = latent.steadied
     failed = np.zeros_like(graph)
     first, second = np.nonzero(np.triu(graph))
     own = R[first, second, None]
+    is_seen = latent.is_seen[first] & latent.is_seen[second]
     is_closer = np.minimum(np.abs(R[first]), np.abs(R[second])) > np.abs(own)
-    is_rival = is_closer & ~(graph[first] | graph[second])
-    is_rival &= latent.is_seen[first] & latent.is_seen[second]
-    carried = np.where(is_rival, R[first] * R[second] * own, 0)
-    for edge in np.flatnonzero((carried > 0).any(axis=1)):
-        i, j = first[edge], second[edge]
-        rival = np.arange(len(R)) == carried[edge].argmax()
-        worth = (worths(i, graph[i] | rival)[j] + worths(j, graph[j] | rival)[i]) / 2
-        failed[i, j] = failed[j, i] = worth < np.log(latent.total)
-    return failed
+    is_closer &= ~(graph[first] | graph[second])
+    degrees = graph.sum(axis=1)
+    is_hub = degrees > np.maximum(degrees[first], degrees[second])[:, None]
+    is_hub &= ~(graph[first] & graph[second])
+    bic = np.full(graph.shape, np.log(latent.total))
+    for is_rival, least in (is_closer, bic), (is_hub, prices):
+        carried = np.where(is_seen & is_rival, R[first] * R[second] * own, 0)
+        for edge in np.flatnonzero((carried > 0).any(axis=1)):
+            i, j = first[edge], second[edge]
+            rival = np.arange(len(R)) == carried[edge].argmax()
+            both = worths(i, graph[i] | rival)[j] + worths(j, graph[j] | rival)[i]
+            failed[i, j] |= both / 2 < least[i, j]
+    return failed | failed.T
 
 
 def _bypassed(latent: LatentCorrelations, graph: Bools) -> Bools:
@@ -76,12 +88,16 @@ def _bypassed(latent: LatentCorrelations, graph: Bools) -> Bools:
 
 
 def without_stand_ins(
-    latent: LatentCorrelations, worths: NodeWorths, graph: Bools
+    latent: LatentCorrelations, worths: NodeWorths, graph: Bools, price: float
 ) -> tuple[Bools, Bools]:
-    """Return the graph to fit, and those of its edges that remain undecided."""
+    """Return the graph to fit, and those of its edges that remain undecided.
+
+    ``price`` is the worth that the search asked of its last edge.
+    """
     each = np.array([worths(node, row) for node, row in enumerate(graph)])
     # One end could then as well be joined to one of the other's neighbours.
     is_one_sided = graph & (np.minimum(each, each.T) < _LEAST_WORTH)
-    fails = is_one_sided | _outranked(latent, worths, graph)
+    prices = np.minimum(price, _KEPT * (each + each.T) / 2)
+    fails = is_one_sided | _outranked(latent, worths, graph, prices)
     graph = graph & (~fails | (np.abs(latent.steadied) > _NEEDED))
     return graph, graph & (fails | _bypassed(latent, graph))

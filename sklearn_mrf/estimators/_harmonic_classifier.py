@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
-from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
@@ -21,17 +20,15 @@ from sklearn.utils.validation import (
 from .._utils.labels import aligned, are_positions
 from .._utils.messages import label, warn
 from .._utils.options import check_choice, check_number
-from .._utils.parallel import short_slices
 from .._utils.types import TINY, Floats, Labels, Names, Table
 from ..inference._binary import HarmonicField
 from ._base import Estimator, atomic
+from ._neighbours import nearest, neighbour_search
 from ._table import read_table, refuse_infinite
 from ._ticks import refuse_ticks
 
 # The last neighbour weighs exp(-4) whatever the units, so no link vanishes.
 _DECAY = 4
-# A search for fewer rows than this wastes its set-up.
-_LEAST_QUERIES = 256
 
 
 def _read_labels(y: Labels) -> tuple[np.ndarray, np.ndarray]:
@@ -69,7 +66,7 @@ class HarmonicClassifier(ClassifierMixin, Estimator):
     """Spread a few labels over a graph of the rows (Zhu, Ghahramani & Lafferty 2003).
 
     A row's chance of a class is that of a random walk from it meeting that label
-    first. It is solved for directly, so there is no iteration to tune.
+    first. It is solved for to ten decimals, so there is nothing to tune.
 
     Parameters
     ----------
@@ -83,6 +80,8 @@ class HarmonicClassifier(ClassifierMixin, Estimator):
         ``"knn"``: any metric of scikit-learn's ``NearestNeighbors``.
     n_jobs : int, optional
         ``"knn"``: threads for the search.
+    verbose : int, default=0
+        ``"knn"``: whether to show the search's progress.
 
     Attributes
     ----------
@@ -118,11 +117,13 @@ class HarmonicClassifier(ClassifierMixin, Estimator):
         n_neighbors: int = 10,
         metric: str = "euclidean",
         n_jobs: int | None = None,
+        verbose: int = 0,
     ) -> None:
         self.kernel = kernel
         self.n_neighbors = n_neighbors
         self.metric = metric
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def _read(self, X: Table, reset: bool) -> Any:
         precomputed = self.kernel == "precomputed"
@@ -186,8 +187,8 @@ class HarmonicClassifier(ClassifierMixin, Estimator):
             )
 
         if self.kernel == "knn":
-            search = NearestNeighbors(metric=self.metric, n_jobs=self.n_jobs)
-            self._neighbours = search.fit(X)
+            most = self.n_neighbors + 1
+            self._neighbours = neighbour_search(X, self.metric, most, self.n_jobs)
             links = self._links(X, own=True)
         elif X.shape[0] == X.shape[1]:
             links = sparse.csr_array(X)
@@ -209,10 +210,7 @@ class HarmonicClassifier(ClassifierMixin, Estimator):
         k = min(self.n_neighbors, n - own)
         if k == 0:
             return sparse.csr_array((n, n))
-        work = n * (5 + X.shape[1] / 5)
-        parts = short_slices(X.shape[0], work, least=_LEAST_QUERIES)
-        found = [self._neighbours.kneighbors(X[part], k + own) for part in parts]
-        distances, index = map(np.vstack, zip(*found, strict=True))
+        distances, index = nearest(self._neighbours, X, k + own, own, self.verbose)
         if own:
             # Among many duplicates a row may not find itself; it drops the last then.
             others = index != np.arange(n)[:, None]

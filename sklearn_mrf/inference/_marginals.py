@@ -51,8 +51,8 @@ def marginals(
         ``"bp"`` and ``"trw"``: the share of each old message that is kept.
     return_std : bool, default=False
         A sparse Gaussian model, or a mixed one with thousands of continuous nodes: also
-        find ``std`` and ``edges``, at the price of one solve a node. Other models with
-        continuous nodes always have them.
+        find ``std`` and ``edges``, which take a sparse Cholesky factor. Other models
+        with continuous nodes always have them.
     random_state : int, RandomState or Generator, optional
         Seeds the samplers.
     n_jobs : int, optional

@@ -132,11 +132,11 @@ class GaussianModel(Model):
         values = self._read_evidence(evidence)
         return self if np.isnan(values).all() else self._conditioned(values)[0]
 
-    def _conditioned(self, values: Floats) -> tuple[Self, Factor]:
+    def _conditioned(self, values: Floats, direct: bool = False) -> tuple[Self, Factor]:
         """Return the model of the NaN nodes, and the factor of its precision."""
         free = np.flatnonzero(np.isnan(values))
         precision = _read_only(self.precision[free][:, free])
-        factor = factorise(precision if len(free) else np.empty((0, 0)))
+        factor = factorise(precision if len(free) else np.empty((0, 0)), direct)
         # With U unobserved and O observed, the mean is m_U - K_UU^-1 K_UO (x_O - m_O).
         mode = np.where(np.isnan(values), self.mean, values)
         if len(free):

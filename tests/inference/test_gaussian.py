@@ -54,9 +54,9 @@ def test_log_partition_gives_the_evidences_density(model):
     assert_allclose(difference, density.logpdf(list(EVIDENCE.values())))
 
 
-@pytest.mark.parametrize("shape", [(60, 60), (3, 2000)])
+@pytest.mark.parametrize("shape", [(60, 60), (3, 2000), (2000, 3)])
 def test_a_laplacian_interpolates_between_two_sides(shape):
-    """Conjugate gradients solve the first; the second is too long for them."""
+    """Multigrid solves the first two, and a factor the narrow band."""
     model = GaussianModel(csgraph.laplacian(graphs.grid(*shape).astype(float)))
     evidence = np.full(shape, np.nan)
     evidence[:, 0], evidence[:, -1] = 0, 1

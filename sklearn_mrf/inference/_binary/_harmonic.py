@@ -22,6 +22,8 @@ _QUERY_CELLS = 2 * 10**7
 _LEAST_CANDIDATES = 20
 # The fallback for vanishing links works on a dense matrix.
 _MAX_DENSE_NODES = 10_000
+# The values of so many nodes fit in a processor's cache.
+_CACHED_NODES = 10_000
 # A walk meets some label, so chances that miss a sum of 1 by more have lost a link.
 _SUM_TOLERANCE = 1e-7
 
@@ -39,7 +41,8 @@ class HarmonicField:
         _, self._component = csgraph.connected_components(weights, directed=False)
         reached = np.bincount(self._component, ~self.unlabelled)[self._component] > 0
         self._adrift: Bools = ~reached
-        self._free = np.flatnonzero(self.unlabelled & reached)
+        order = _local_order(weights)
+        self._free = order[(self.unlabelled & reached)[order]]
         self.chances = (labels[:, None] == np.arange(len(prior))).astype(np.float64)
         self._factor: SparseFactor | None = None
         if len(self._free):
@@ -52,8 +55,8 @@ class HarmonicField:
     def _solve(self, links: Any, exits: Floats) -> Floats:
         """Solve by the Laplacian, unless rounding in it has lost the weakest links."""
         degrees = links.sum(axis=1) + exits.sum(axis=1)
-        factor = SparseFactor(sparse.diags_array(degrees) - links)
         with suppress(ValueError), np.errstate(all="ignore"):
+            factor = SparseFactor(sparse.diags_array(degrees) - links)
             found = factor.solve(exits)
             if np.abs(found.sum(axis=1) - 1).max() < _SUM_TOLERANCE:
                 self._factor = factor
@@ -95,6 +98,17 @@ class HarmonicField:
         if not self.unlabelled.any():
             raise ValueError("Every node is observed, so none is left to query.")
         return int(self.risk_changes().argmin())
+
+
+def _local_order(weights: sparse.csr_array) -> Ints:
+    """Return the nodes in an order that keeps neighbours near in memory."""
+    n = weights.shape[0]
+    if n > _CACHED_NODES:
+        nodes = np.flatnonzero(np.diff(weights.indptr))
+        spans = np.abs(nodes - weights.indices[weights.indptr[nodes]])
+        if spans.sum() > n * _CACHED_NODES / 2:
+            return csgraph.reverse_cuthill_mckee(weights, symmetric_mode=True)
+    return np.arange(n)
 
 
 def _absorb(links: Floats, exits: Floats) -> Floats:

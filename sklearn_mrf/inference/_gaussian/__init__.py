@@ -1,6 +1,6 @@
 """Exact inference in Gaussian models."""
 
-from ._engine import MAX_SPARSE_STD, GaussianEngine
+from ._engine import GaussianEngine
 from ._intervals import (
     draw_within_intervals,
     leave_one_out_of_intervals,
@@ -9,7 +9,6 @@ from ._intervals import (
 from ._rows import ConditionedRows, GappyRows, condition_rows, leave_one_out
 
 __all__ = [
-    "MAX_SPARSE_STD",
     "ConditionedRows",
     "GappyRows",
     "GaussianEngine",

@@ -5,8 +5,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from ..._utils.edges import with_loops
-from ..._utils.linear import factorise, inverse_columns
-from ..._utils.parallel import short_slices
+from ..._utils.linear import factorise, solve_slices
 from ..._utils.random import draw_seed
 from ..._utils.types import Evidence, Floats
 from ...models import GaussianModel
@@ -14,13 +13,16 @@ from .._engine import Engine
 from .._results import Entropy, LogPartition, Marginals
 from .._settings import Settings
 
-MAX_SPARSE_STD = 50_000
-
 
 class _Conditional:
-    """The model of the unobserved nodes, and the way back to all of them."""
+    """The model of the unobserved nodes, and the way back to all of them.
 
-    def __init__(self, model: GaussianModel, evidence: Evidence, method: str) -> None:
+    ``direct`` says that more than the mean is wanted, which takes a whole factor.
+    """
+
+    def __init__(
+        self, model: GaussianModel, evidence: Evidence, method: str, direct: bool
+    ) -> None:
         if method not in ("auto", "exact", "harmonic"):
             raise ValueError(
                 f"Unknown method {method!r} for a GaussianModel, whose inference is"
@@ -30,37 +32,33 @@ class _Conditional:
         #: Of all nodes: an observed one keeps its value.
         self.mean = model._read_evidence(evidence)
         self.free = np.flatnonzero(np.isnan(self.mean))
-        self.rest, self.factor = model._conditioned(self.mean)
+        self.rest, self.factor = model._conditioned(self.mean, direct)
         self.mean[self.free] = self.rest.mean
 
     def covariances(self) -> tuple[Floats, Floats]:
-        """Return each node's variance, and the covariance along each edge."""
-        n_free = len(self.free)
-        if n_free > MAX_SPARSE_STD:
-            raise ValueError(
-                f"Standard deviations need one solve a node, and are limited to "
-                f"{MAX_SPARSE_STD} unobserved nodes; there are {n_free}. Estimate them"
-                " from inference.sample."
-            )
-        variances = np.zeros(self.model.n_nodes)
-        covariances = np.zeros(len(self.model.edges))
-        place = np.full(self.model.n_nodes, -1)
-        place[self.free] = np.arange(n_free)
-        i, j = place[self.model.edges.T]
-        for columns, block in inverse_columns(self.factor, n_free, np.arange(n_free)):
-            variances[self.free[columns]] = block[columns, columns - columns[0]]
-            here = (i >= 0) & (j >= columns[0]) & (j <= columns[-1])
-            covariances[here] = block[i[here], j[here] - columns[0]]
+        """Return each node's variance, and the covariance along each edge.
+
+        This spends the factor.
+        """
+        model = self.model
+        place = np.full(model.n_nodes, -1)
+        place[self.free] = np.arange(len(self.free))
+        i, j = place[with_loops(model.edges, model.n_nodes).T]
+        varies = (i >= 0) & (j >= 0)
+        entries = np.zeros(len(varies))
+        i, j = i[varies], j[varies]
+        entries[varies] = self.factor.inverse_entries(i, j, overwrite=True)
+        covariances, variances = np.split(entries, [len(model.edges)])
         return variances, covariances
 
 
 class GaussianEngine(Engine[GaussianModel]):
-    """Answers every question from one factorisation of the precision."""
+    """Answers every question by solves with the precision, or from its factor."""
 
     def log_partition(
         self, model: GaussianModel, evidence: Evidence, method: str, settings: Settings
     ) -> LogPartition:
-        given = _Conditional(model, evidence, method)
+        given = _Conditional(model, evidence, method, direct=True)
         # Over n nodes, exp(-x'Kx / 2) integrates to sqrt((2 pi)^n / det K).
         log_det = given.factor.log_determinant()
         log_integral = (len(given.free) * np.log(2 * np.pi) - log_det) / 2
@@ -71,15 +69,16 @@ class GaussianEngine(Engine[GaussianModel]):
     def entropy(
         self, model: GaussianModel, evidence: Evidence, method: str, settings: Settings
     ) -> Entropy:
-        given = _Conditional(model, evidence, method)
+        given = _Conditional(model, evidence, method, direct=True)
         constant = len(given.free) * np.log(2 * np.pi * np.e)
         return Entropy(float(constant - given.factor.log_determinant()) / 2, "exact")
 
     def marginals(
         self, model: GaussianModel, evidence: Evidence, method: str, settings: Settings
     ) -> Marginals:
-        given = _Conditional(model, evidence, method)
-        if sparse.issparse(model.precision) and not settings.return_std:
+        has_std = settings.return_std or not sparse.issparse(model.precision)
+        given = _Conditional(model, evidence, method, direct=has_std)
+        if not has_std:
             return Marginals(given.mean, None, "exact")
         variances, covariances = given.covariances()
         edges = covariances + given.mean[model.edges].prod(axis=1)
@@ -88,7 +87,7 @@ class GaussianEngine(Engine[GaussianModel]):
     def map_state(
         self, model: GaussianModel, evidence: Evidence, method: str, settings: Settings
     ) -> Floats:
-        return _Conditional(model, evidence, method).mean
+        return _Conditional(model, evidence, method, direct=False).mean
 
     def sample(
         self,
@@ -101,13 +100,14 @@ class GaussianEngine(Engine[GaussianModel]):
     ) -> np.ndarray:
         if np.dtype(dtype).kind != "f":
             raise ValueError(f"Gaussian samples need a float dtype, got {dtype!r}.")
-        given = _Conditional(model, evidence, method)
+        given = _Conditional(model, evidence, method, direct=False)
         rng = np.random.default_rng(draw_seed(settings.random_state))
         samples = np.tile(given.mean, (n_samples, 1))
         if n_free := len(given.free):
-            for part in short_slices(n_samples, 100 * n_free):
-                noise = rng.standard_normal((part.stop - part.start, n_free))
-                samples[part, given.free] += given.factor.colour(noise.T).T
+            n_shocks, colour = given.factor.colouring(n_samples)
+            for part in solve_slices(n_samples, n_free):
+                noise = rng.standard_normal((part.stop - part.start, n_shocks))
+                samples[part, given.free] += colour(noise.T).T
         return samples.astype(dtype, copy=False)
 
     def perfect_method(self, model: GaussianModel) -> str:

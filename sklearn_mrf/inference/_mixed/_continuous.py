@@ -23,7 +23,6 @@ from ..._utils.parallel import short_slices
 from ..._utils.types import Floats, Ints
 from ...models import MixedModel, runs, select_names, starts_of
 from .._binary import TooWideError
-from .._gaussian import MAX_SPARSE_STD
 from .._results import Marginals
 from ._cells import cell_ends, cell_sources, table_sizes
 
@@ -53,7 +52,8 @@ class Integral:
         self._terms = model.tables[cell_sources(model)]
 
         precision = model._precision
-        self._factor = factorise(as_dense(precision) if self._is_dense else precision)
+        matrix = as_dense(precision) if self._is_dense else precision
+        self._factor = factorise(matrix, direct=True)
         _, self._component = csgraph.connected_components(precision, directed=False)
         self._touched = self._find_touched()
         self._check_size(max_memory)
@@ -272,22 +272,6 @@ class Integral:
         members = self._matrix(np.ones(self._n_levels), levels, node, shape)
         return abs(self._slopes - self._slopes @ weighted @ members.T) @ part.stderr
 
-    def _inverse_entries(self, rows: Ints, columns: Ints) -> Floats:
-        """Return entries of K^-1 whose row and column are in the same component."""
-        n = self._n_continuous
-        if self._is_dense:
-            return self._factor.solve(np.eye(n))[rows, columns]
-        if self._sizes.max() > MAX_SPARSE_STD:
-            raise ValueError(
-                "Standard deviations need one solve a node, and are limited to"
-                f" {MAX_SPARSE_STD} connected continuous nodes; there are"
-                f" {self._sizes.max()}. Estimate them from inference.sample."
-            )
-        slots = np.empty(n, dtype=np.int64)
-        slots[np.argsort(self._component)] = runs(0 * self._sizes, self._sizes)
-        units = self._matrix(np.ones(n), np.arange(n), slots, (n, self._sizes.max()))
-        return self._solve_packed(units, rows, slots[columns])
-
     def _level_covariance(self, chances: Floats, pairs: Floats) -> Any:
         """Return the covariance of g, within the nodes and edges of ``rest``."""
         sizes = np.repeat(self.rest.n_levels, self.rest.n_levels)
@@ -324,7 +308,7 @@ class Integral:
             between = (with_levels[rows] * self._slopes[columns]).sum(axis=1)
         # Estimated marginals need not be those of one distribution.
         between[:n] = np.maximum(between[:n], 0)
-        covariances = self._inverse_entries(rows, columns) + between
+        covariances = self._factor.inverse_entries(rows, columns) + between
         edges[cells] = covariances[n:] + means[first] * means[second]
         return covariances[:n], edges
 

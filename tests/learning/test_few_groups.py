@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from sklearn_mrf import BinaryModel, graphs, inference
+from sklearn_mrf import BinaryModel, BoltzmannMachine, graphs, inference
 from sklearn_mrf.learning._binary import BinaryData, log_odds_ratios
 from sklearn_mrf.learning._design import design_effects
 from sklearn_mrf.learning._few_groups import group_degrees, group_loads
@@ -63,6 +63,20 @@ def test_strong_binary_edges_are_covered_among_ten_groups_of_near_copies():
         found = log_odds_ratios(BinaryData(X, groups=groups), pairs, None, None)
         reach = stats.t.isf(0.025, found.degrees_of_freedom) * found.errors
         hits.extend((abs(found.estimates - 1.5) < reach)[np.diff(pairs)[:, 0] == 1])
+    assert 0.92 <= np.mean(hits) <= 0.98
+
+
+def test_a_machines_weights_are_covered_among_ten_groups_of_near_copies():
+    truth = BinaryModel(graphs.grid(1, 6).toarray(), np.full(6, -1.0))
+    true = truth.weights.toarray()[np.triu_indices(6, 1)]
+    groups = np.arange(2000) % 10
+    rng = np.random.default_rng(0)
+    hits = []
+    for X in np.split(inference.sample(truth, 50_000, random_state=0), 25):
+        X = np.where(rng.random((len(X), 1)) < 0.3, X[groups], X)
+        machine = BoltzmannMachine("exact").fit(X, groups=groups)
+        table = machine.summary(X, groups=groups)[: len(true)]
+        hits.extend((table["low"] < true) & (true < table["high"]))
     assert 0.92 <= np.mean(hits) <= 0.98
 
 

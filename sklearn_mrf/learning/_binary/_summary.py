@@ -4,12 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from ..._utils.edges import with_loops
 from ..._utils.parallel import interruptible
-from ..._utils.types import MISSING, TINY, Floats
+from ..._utils.types import MISSING, TINY, Bools, Floats
 from ...models import BinaryModel
 from .._design import effective_units, unit_totals
+from .._few_groups import LOGISTIC, group_degrees, group_effects, group_loads
+from .._pair_sandwich import group_leverages, standardised
 from .._settings import Settings
 from .._uncertainty import Information, check_size, standard_errors, wald_table
 from ._crowding import deflated
@@ -42,6 +45,30 @@ def _absorbed_shares(model: BinaryModel, data: BinaryData) -> Floats:
     return absorbed.clip(max=_MOST_ABSORBED)
 
 
+def _jackknife_factor(model: BinaryModel, data: BinaryData) -> float:
+    """Return about the jackknife's variances over the plain sandwich's."""
+    assert data.groups is not None
+    seen = data.rows != MISSING
+    filled = np.where(seen, data.rows, data.means)
+    residuals = filled - expit(filled @ model.weights + model.biases)
+    cells, residuals = standardised(filled - data.means, residuals, seen, data)
+    leverages = group_leverages(cells, residuals, np.diff(model._arcs.starts), data)
+    plain, restored = group_loads(leverages, LOGISTIC.power, data)
+    return np.average(
+        restored / plain, weights=np.bincount(data.groups, data.frequencies)
+    )
+
+
+def _of_independent_rows(
+    information: Information, n: float, prior: Floats, free: Bools
+) -> Floats:
+    """Return about the variances that the weights would have without the groups."""
+    # A pseudo-likelihood's curvature has a weight's evidence twice, once a node.
+    repeats = 1 if information.own_covariance is None else 2
+    bare = Information(information.curvature)
+    return repeats * interruptible(lambda: standard_errors(bare, n, prior, free)) ** 2
+
+
 def parameter_summary(
     model: BinaryModel,
     data: BinaryData,
@@ -66,9 +93,21 @@ def parameter_summary(
     errors = interruptible(
         lambda: standard_errors(information, data.total, prior, free)
     )
+    degrees = None if data.independent else max(effective_units(data) - 1, 1)
     if data.groups is not None:
-        errors /= np.sqrt(1 - _absorbed_shares(model, data)[pairs].mean(axis=1))
+        degrees = group_degrees(data)
+        left = 1 - _absorbed_shares(model, data)[pairs].mean(axis=1)
+        errors /= np.sqrt(left)
+        if (pooled := free & is_weight).any():
+            yardsticks = _of_independent_rows(information, data.total, prior, free)[
+                pooled
+            ]
+            plain = errors[pooled] ** 2 / yardsticks
+            restored = plain * left[pooled] * _jackknife_factor(model, data)
+            effects = group_effects(
+                plain, restored, pairs[pooled], degrees, LOGISTIC.pooling
+            )
+            errors[pooled] = np.sqrt(effects * yardsticks)
     if deflate:
         estimates, errors = deflated(model, errors, data, settings)
-    degrees = None if data.independent else max(effective_units(data) - 1, 1)
     return wald_table(model._labels, pairs, estimates, errors, level, degrees)

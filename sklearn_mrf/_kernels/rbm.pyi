@@ -21,5 +21,18 @@ def train(
     positive: bool,
     gain_slope: float,
     max_gain: float,
+    bias_gain: float,
     seed: int,
 ) -> None: ...
+def draw(fields: NDArray[np.float32], seed: int) -> None: ...
+def softplus_sums(fields: NDArray[np.float32]) -> NDArray[np.float64]: ...
+def flip_blocks(
+    rows: NDArray[np.float32],
+    fields: NDArray[np.float32],
+    by_visible: NDArray[np.float32],
+    visible_biases: NDArray[np.float32],
+    columns: NDArray[np.int64],
+    ends: NDArray[np.int64],
+    thresholds: NDArray[np.float64],
+    free: NDArray[np.uint8] | None = None,
+) -> NDArray[np.float64]: ...

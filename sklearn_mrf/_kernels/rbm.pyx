@@ -3,8 +3,8 @@
 import numpy as np
 
 from cython cimport floating
-from libc.stdint cimport uint8_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy, memmove
 from scipy.linalg.cython_blas cimport dgemm, dgemv, sgemm, sgemv
 
 from .random cimport LaneRandom, seed_lanes
@@ -24,6 +24,8 @@ cdef extern from "rbm.h" nogil:
         float* W, const float* change, Py_ssize_t size, float decay, float gain_slope,
         float max_gain,
     )
+    double softplus_sum_f32(const float* z, Py_ssize_t n)
+    void add_scaled(float* sum, const float* z, float scale, const float* change, int n)
 
 cdef enum:
     IMPUTATION_STEPS = 2  # few are enough, since each starts from the last guess
@@ -48,6 +50,7 @@ cdef struct Machine:
     float* change  # work space like W, or NULL if the weights have no gains
     float gain_slope
     float max_gain
+    float bias_gain  # the multiple of the step that the hidden biases take
 
 
 cdef inline void _product(
@@ -65,18 +68,19 @@ cdef inline void _product(
 
 
 cdef inline void _vector_product(
-    bint flip, int n, int k, floating* x, floating* b, floating keep, floating* y
+    bint flip, int n, int k, floating* x, floating* b, floating keep, floating* y,
+    double scale=1,
 ) noexcept nogil:
-    """``y = keep * y + x @ b``, or ``x @ b.T``, for x of length k and y of length n."""
-    cdef floating one = 1
+    """``y = keep * y + scale * x @ b``, or ``b.T``, for x of length k and y of n."""
+    cdef floating factor = <floating>scale
     cdef char form = b"T" if flip else b"N"
     cdef int rows = k if flip else n
     cdef int columns = n if flip else k
     cdef int step = 1
     if floating is float:
-        sgemv(&form, &rows, &columns, &one, b, &rows, x, &step, &keep, y, &step)
+        sgemv(&form, &rows, &columns, &factor, b, &rows, x, &step, &keep, y, &step)
     else:
-        dgemv(&form, &rows, &columns, &one, b, &rows, x, &step, &keep, y, &step)
+        dgemv(&form, &rows, &columns, &factor, b, &rows, x, &step, &keep, y, &step)
 
 
 cdef inline void _up(
@@ -130,7 +134,7 @@ cdef void _step_biases(
             H[r * m.q + j] -= hidden_centre[j]
     _vector_product(False, m.q, n_data, pull, H, 1, hidden_centre)
     _vector_product(False, m.p, n, rates, V, 1, <floating*>m.visible_biases)
-    _vector_product(False, m.q, n, rates, H, 1, <floating*>m.hidden_biases)
+    _vector_product(False, m.q, n, rates, H, 1, <floating*>m.hidden_biases, m.bias_gain)
     for r in range(n):
         for j in range(m.q):
             H[r * m.q + j] *= rates[r]
@@ -207,6 +211,7 @@ def train(
     bint positive,
     double gain_slope,
     double max_gain,
+    double bias_gain,
     uint64_t seed,
 ):
     """Update the parameters and ``chains`` in place, with one step a batch of rows.
@@ -216,6 +221,7 @@ def train(
     The gradient is that of centred units (Montavon & Mueller 2012), which keeps the
     weights from acting as biases. A weight w takes ``min(1 + gain_slope * |w|,
     max_gain)`` times the step, which needs single precision unless ``max_gain`` is 1.
+    The hidden biases take ``bias_gain`` times the step.
     """
     cdef Machine m
     m.q = W.shape[0]
@@ -228,6 +234,7 @@ def train(
     seed_lanes(&m.random, seed)
     m.gain_slope = gain_slope
     m.max_gain = max_gain
+    m.bias_gain = bias_gain
     m.change = NULL
     cdef float[:, ::1] change
     if max_gain > 1:
@@ -295,3 +302,83 @@ def train(
                 shrink = 1
             else:
                 _step_weights(&m, &V[0, 0], &H[0, 0], n + n_model, &scratch[0])
+
+
+def draw(float[:, ::1] fields, uint64_t seed):
+    """Replace log-odds by 0/1 states that are drawn from them."""
+    cdef const float[::1] no_biases = np.zeros(fields.shape[1], np.float32)
+    cdef LaneRandom random
+    cdef int n = fields.shape[0]
+    cdef int width = fields.shape[1]
+    if n == 0 or width == 0:
+        return
+    seed_lanes(&random, seed)
+    with nogil:
+        activate_float(&fields[0, 0], &no_biases[0], n, width, &fields[0, 0], &random)
+
+
+def softplus_sums(const float[:, ::1] fields):
+    """Return each row's sum of softplus."""
+    result = np.empty(fields.shape[0])
+    cdef double[::1] sums = result
+    cdef Py_ssize_t r
+    with nogil:
+        for r in range(fields.shape[0]):
+            sums[r] = softplus_sum_f32(&fields[r, 0], fields.shape[1])
+    return result
+
+
+def flip_blocks(
+    float[:, ::1] rows,
+    float[:, ::1] fields,
+    const float[:, ::1] by_visible,
+    const float[::1] visible_biases,
+    const int64_t[::1] columns,
+    const int64_t[::1] ends,
+    const double[:, ::1] thresholds,
+    const uint8_t[:, ::1] free=None,
+):
+    """Flip each block of each row in turn, if its log potential gains over a threshold.
+
+    Block b is ``columns[ends[b - 1]:ends[b]]``, and ``by_visible`` is W transposed.
+    The rows and their hidden ``fields`` change in place. Return every flip's gain.
+    If ``free`` is given, only the cells that it marks are flipped.
+    """
+    cdef int q = fields.shape[1]
+    cdef float[::1] flipped = np.empty(q, np.float32)
+    result = np.empty((rows.shape[0], ends.shape[0]))
+    cdef double[:, ::1] gains = result
+    cdef double hidden_term, new_term, gain
+    cdef double work = 0
+    cdef bint all_free = free is None
+    cdef float change
+    cdef float* source
+    cdef Py_ssize_t r, b, k, i, first
+    with nogil:
+        for r in range(rows.shape[0]):
+            hidden_term = softplus_sum_f32(&fields[r, 0], q)
+            first = 0
+            for b in range(ends.shape[0]):
+                gain = 0
+                source = &fields[r, 0]
+                for k in range(first, ends[b]):
+                    i = columns[k]
+                    if not (all_free or free[r, i]):
+                        continue
+                    change = 1 - 2 * rows[r, i]
+                    gain += change * visible_biases[i]
+                    add_scaled(&flipped[0], source, change, &by_visible[i, 0], q)
+                    source = &flipped[0]
+                new_term = softplus_sum_f32(source, q)
+                gains[r, b] = gain + new_term - hidden_term
+                if gains[r, b] > thresholds[r, b]:
+                    for k in range(first, ends[b]):
+                        i = columns[k]
+                        if all_free or free[r, i]:
+                            rows[r, i] = 1 - rows[r, i]
+                    memmove(&fields[r, 0], source, q * sizeof(float))
+                    hidden_term = new_term
+                first = ends[b]
+            work += <double>q * columns.shape[0]
+            allow_interrupt(&work)
+    return result

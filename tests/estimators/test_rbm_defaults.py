@@ -18,17 +18,38 @@ from sklearn_mrf.learning._rbm._mixture import Mixture
 
 from ..helpers import with_gaps
 
+#: A machine may score so many nats below the truth, and its means be so far off.
+NATS = 1
+MEAN_ERROR = 0.04
 
-def clusters(shares, n_rows, n_columns, seed):
-    """Return training rows, test rows, and the truth's score of the latter."""
+
+def labelled_clusters(shares, n_rows, n_columns, seed):
+    """Return training rows, test rows, the former's clusters, and their chances."""
     rng = np.random.default_rng(seed)
     chances = np.where(rng.random((len(shares), n_columns)) < 0.5, 0.05, 0.95)
     labels = rng.choice(len(shares), 2 * n_rows, p=shares)
     train, test = np.split(
         1.0 * (rng.random(chances[labels].shape) < chances[labels]), 2
     )
-    each = test @ np.log(chances).T + (1 - test) @ np.log1p(-chances).T
-    return train, test, logsumexp(each + np.log(shares), axis=1).mean()
+    return train, test, labels[:n_rows], chances
+
+
+def mixture_scores(rows, shares, chances):
+    each = rows @ np.log(chances).T + (1 - rows) @ np.log1p(-chances).T
+    return logsumexp(each + np.log(shares), axis=1)
+
+
+def known_labels(rows, labels, prior):
+    """Return the shares and chances that one who knows the clusters would estimate."""
+    members = 1.0 * (labels == np.unique(labels)[:, None])
+    chances = (members @ (rows == 1) + prior) / (members @ (rows >= 0) + 2 * prior)
+    return members.mean(axis=1), chances
+
+
+def clusters(shares, n_rows, n_columns, seed):
+    """Return training rows, test rows, and the truth's score of the latter."""
+    train, test, _, chances = labelled_clusters(shares, n_rows, n_columns, seed)
+    return train, test, mixture_scores(test, shares, chances).mean()
 
 
 def visible_means(machine):
@@ -91,8 +112,8 @@ def test_a_scout_brings_a_chain_to_a_far_mode_only_if_it_is_heavy(tilt, n_moved)
 def test_far_clusters_keep_their_shares(shares, n_columns, missing):
     train, test, truth = clusters(shares, 1500, n_columns, seed=n_columns)
     machine = RBM(12, random_state=0).fit(with_gaps(train, missing))
-    assert machine.score(test) > truth - 1
-    assert_allclose(visible_means(machine), train.mean(axis=0), atol=0.06)
+    assert machine.score(test) > truth - NATS
+    assert_allclose(visible_means(machine), train.mean(axis=0), atol=MEAN_ERROR)
 
 
 def side_by_side(n_blocks, shares, n_rows, n_columns):
@@ -106,31 +127,34 @@ def test_blocks_are_found_only_where_there_are_several():
     X, _, _ = side_by_side(3, [0.4, 0.3, 0.2, 0.1], 1000, 20)
     blocks = find_blocks(VisibleRows(X), NO_COPIES)
     assert sorted(np.unique(block // 20).item() for block in blocks) == [0, 1, 2]
-    assert min(len(block) for block in blocks) >= 14
+    # A column that is the same in all its clusters has a deviation of 0.22.
+    assert set(np.concatenate(blocks)) >= set(np.flatnonzero(X.std(axis=0) > 0.3))
     assert find_blocks(VisibleRows(X[:, :20]), NO_COPIES) == []
 
 
 def test_independent_blocks_keep_their_shares():
     train, test, truth = side_by_side(4, [0.4, 0.3, 0.2, 0.1], 1000, 40)
     machine = RBM(18, random_state=0).fit(train)
-    assert machine.score(test) > truth - 2.5
-    assert_allclose(visible_means(machine), train.mean(axis=0), atol=0.06)
+    # Maximum likelihood itself loses half a nat for each parameter, over all the rows.
+    assert machine.score(test) > truth - (18 * 160 + 18 + 160) / 2 / len(train)
+    assert_allclose(visible_means(machine), train.mean(axis=0), atol=MEAN_ERROR)
 
 
 def test_the_mixture_covers_each_of_many_clusters():
     rng = np.random.default_rng(0)
     patterns = rng.random((80, 100)) < 0.5
-    rows = patterns[rng.integers(80, size=1000)] ^ (rng.random((1000, 100)) < 0.02)
+    labels = rng.integers(80, size=1000)
+    rows = patterns[labels] ^ (rng.random((1000, 100)) < 0.02)
     mixture = Mixture.fit(rows.astype(np.float32))
-    # A pattern that shares its component loses about 30 nats.
-    assert mixture.log_probability(patterns.astype(np.float32)).min() > -15
+    best = mixture_scores(patterns, *known_labels(rows, labels, prior=0.1))
+    assert (mixture.log_probability(patterns.astype(np.float32)) > best - NATS).all()
 
 
 @pytest.mark.parametrize("options", [{"n_iter": 5}, {"early_stopping": True}])
 def test_a_given_length_keeps_the_means(options):
     train, _, _ = clusters([0.55, 0.25, 0.15, 0.05], 1000, 60, seed=0)
     machine = RBM(12, random_state=0, **options).fit(train)
-    assert_allclose(visible_means(machine), train.mean(axis=0), atol=0.06)
+    assert_allclose(visible_means(machine), train.mean(axis=0), atol=MEAN_ERROR)
 
 
 @pytest.mark.parametrize("shares", [[1.0], [0.7, 0.3], [0.5, 0.3, 0.15, 0.05]])
@@ -142,10 +166,12 @@ def test_latent_classes_are_found_from_few_cells(shares):
 
 
 def test_small_clusters_survive_in_a_table_that_is_mostly_gaps():
-    train, test, truth = clusters([0.47, 0.27, 0.14, 0.08, 0.04], 2000, 100, seed=0)
-    machine = RBM(12, random_state=0).fit(with_gaps(train, 0.92))
-    # Estimating 5 chances from the 160 cells of each column costs about 1.5 nats.
-    assert machine.score(test) > truth - 2.5
+    shares = [0.47, 0.27, 0.14, 0.08, 0.04]
+    train, test, labels, _ = labelled_clusters(shares, 2000, 100, seed=0)
+    X = with_gaps(train, 0.92)
+    # Even with the clusters known, so few cells leave 1.5 nats to the truth.
+    best = mixture_scores(test, *known_labels(X, labels, prior=0.5)).mean()
+    assert RBM(12, random_state=0).fit(X).score(test) > best - NATS
 
 
 def test_latent_classes_do_not_replace_a_machine_that_knows_more():
@@ -167,7 +193,7 @@ def test_duplicated_columns_keep_their_means():
     rows = np.tile(states, 3)
     fields = rows @ model.weights.T + model.hidden_biases
     masses = softmax(rows @ model.visible_biases + np.logaddexp(0, fields).sum(axis=1))
-    assert_allclose(masses @ states, distinct.mean(axis=0), atol=0.08)
+    assert_allclose(masses @ states, distinct.mean(axis=0), atol=MEAN_ERROR)
 
 
 def test_clusters_of_few_wide_rows_keep_their_means():
@@ -175,7 +201,9 @@ def test_clusters_of_few_wide_rows_keep_their_means():
     chances = rng.uniform(0.1, 0.9, (2, 100))
     X = rng.random((40, 100)) < np.repeat(chances, [32, 8], axis=0)
     machine = RBM(random_state=0).fit(X)
-    assert_allclose(machine.sample(1000).mean(axis=0), X.mean(axis=0), atol=0.08)
+    # The draws add three standard errors of their own.
+    error = MEAN_ERROR + 3 * 0.5 / np.sqrt(2000)
+    assert_allclose(machine.sample(2000).mean(axis=0), X.mean(axis=0), atol=error)
 
 
 def test_it_learns_from_a_table_that_is_mostly_gaps():
@@ -196,7 +224,29 @@ def test_few_rows_of_noise_are_not_learnt_by_heart(chance):
     train, test = np.split(rows, [100])
     means = (train.sum(axis=0) + 0.5) / 101
     independent = np.mean(test @ np.log(means) + (1 - test) @ np.log1p(-means))
-    assert RBM(14, random_state=0).fit(train).score(test) > independent - 0.1
+    assert RBM(14, random_state=0).fit(train).score(test) > independent - 0.01
+
+
+@pytest.mark.parametrize("seed", [7, 9, 11])
+def test_luck_on_a_few_held_out_rows_does_not_count(seed):
+    rng = np.random.default_rng([seed, 20, 12])
+    train, test = np.split(
+        1.0 * (rng.random((2020, 12)) < rng.beta(0.5, 0.5, 12)), [20]
+    )
+    machine = RBM(random_state=seed).fit(train)
+    assert machine.learning_curve_["validation"].idxmax() > 0
+    means = (train.sum(axis=0, keepdims=True) + 0.5) / 21
+    assert machine.score(test) > mixture_scores(test, [1], means).mean() - 0.01
+
+
+@pytest.mark.parametrize("shares", [[0.98, 0.02], [0.7, 0.29, 0.01]])
+def test_a_rare_cluster_has_the_share_of_its_rows(shares):
+    train, _, labels, chances = labelled_clusters(shares, 1500, 50, seed=1)
+    draws = RBM(12, random_state=0).fit(train).sample(30_000)
+    nearest = (draws @ (2 * chances.T - 1) - chances.sum(axis=1)).argmax(axis=1)
+    count = np.bincount(labels)[-1]
+    expected = np.mean(nearest == len(shares) - 1) * len(train)
+    assert expected == pytest.approx(count, abs=np.sqrt(count))
 
 
 def test_weights_repeats_and_every_container_give_one_fit():
@@ -221,7 +271,7 @@ def test_a_default_step_that_blows_up_is_cut(monkeypatch):
     monkeypatch.setattr(_plan, "_MAX_STEP", 64.0)
     machine = RBM(8, random_state=0).fit(train)
     assert machine.learning_rate_ < 64
-    assert machine.score(test) > 2 * truth
+    assert machine.score(test) > truth - NATS
 
 
 def test_the_mixture_covers_a_rare_cluster():

@@ -282,6 +282,47 @@ def test_nodewise_regression_matches_scikit_learn():
     assert 0 < size == np.count_nonzero(peer.coef_) < 8
 
 
+def test_rbm_draws():
+    fields = np.linspace(-6, 6, 19, dtype=np.float32)
+    states = np.tile(fields, (10_000, 1))
+    rbm.draw(states, 0)
+    assert set(np.unique(states)) == {0, 1}
+    assert_allclose(states.mean(axis=0), expit(fields), atol=0.02)
+
+
+@pytest.mark.parametrize("width", [1, 16, 37, 2500])
+def test_rbm_softplus_sums(width):
+    fields = np.random.default_rng(0).normal(size=(4, width)) * [[0], [1], [9], [200]]
+    sums = rbm.softplus_sums(fields.astype(np.float32))
+    assert_allclose(sums, np.logaddexp(0, fields).sum(axis=1), rtol=2e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("share", [0.5, 1])
+def test_rbm_flips(share):
+    rng = np.random.default_rng(0)
+    W, a, c = rng.normal(size=(6, 20)), rng.normal(size=6), rng.normal(size=20)
+    rows, thresholds = 1.0 * (rng.random((9, 6)) < 0.5), rng.logistic(size=(9, 3))
+    blocks = [[0, 3], [5], [3, 1, 2]]
+    flipped, fields = np.float32(rows), np.float32(rows @ W + c)
+    columns, ends = np.concatenate(blocks), np.array([2, 3, 6])
+    free = rng.random((9, 6)) < share
+    marks = None if share == 1 else free.view(np.uint8)
+    gains = rbm.flip_blocks(
+        flipped, fields, np.float32(W), np.float32(a), columns, ends, thresholds, marks
+    )
+
+    def potential(x):
+        return x @ a + np.logaddexp(0, x @ W + c).sum(axis=1)
+
+    for b, block in enumerate(blocks):
+        other = np.abs(rows - free * np.isin(np.arange(6), block))
+        gain = potential(other) - potential(rows)
+        assert_allclose(gains[:, b], gain, atol=1e-4)
+        rows = np.where((gain > thresholds[:, b])[:, None], other, rows)
+    assert_allclose(flipped, rows)
+    assert_allclose(fields, rows @ W + c, atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("dtype", "max_gain"), [(np.float32, 1), (np.float32, 2), (np.float64, 1)]
 )
@@ -309,6 +350,7 @@ def test_rbm_updates(dtype, max_gain, persistent, k, masked):
         positive=False,
         gain_slope=0.8,
         max_gain=max_gain,
+        bias_gain=3,
         seed=0,
     )
     for V, step in [(rows[:5], 0.3), (rows[5:], 0.2)]:
@@ -317,7 +359,7 @@ def test_rbm_updates(dtype, max_gain, persistent, k, masked):
         dW *= np.minimum(1 + 0.8 * np.abs(W), max_gain)
         mh = mh + 0.01 / 5 * H.sum(axis=0)
         a = a + step / 5 * (V - fantasy).sum(axis=0) - mh @ dW
-        W, c = W + dW, c + step / 5 * (H - h).sum(axis=0) - dW @ mv
+        W, c = W + dW, c + 3 * step / 5 * (H - h).sum(axis=0) - dW @ mv
     for name, expected in zip(names, [W, a, c, mv, mh], strict=True):
         assert_allclose(
             state[name], expected, atol=3e-5 if dtype is np.float32 else 1e-12

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from ..._kernels.logistic import softplus_sums
+from ..._kernels import rbm
 from ..._utils.types import Floats, Ints
 from ._data import VisibleRows
 from ._machine import Machine, draw_units
@@ -82,7 +82,8 @@ class Copies:
         """Yield each group, at times with a rival: one-hot levels change in pairs."""
         for group, rivals in zip(self.groups, self.rivals, strict=True):
             if len(rivals) and rng.random() < _PAIRED_SHARE:
-                yield np.concatenate([group, self.groups[rng.choice(rivals)]])
+                rival = rivals[rng.integers(len(rivals))]
+                yield np.concatenate([group, self.groups[rival]])
             else:
                 yield group
 
@@ -90,25 +91,36 @@ class Copies:
 NO_COPIES = Copies([], [])
 
 
-def _flipped(
-    machine: Machine, rows: np.ndarray, fields: np.ndarray, block: Ints
-) -> tuple[np.ndarray, Floats, Floats]:
-    """Return the hidden fields after a flip, their softplus sum, and a.(y - x)."""
-    changes = 1 - 2 * rows[:, block]
-    new_fields = fields + changes @ machine.weights[:, block].T
-    hidden_terms = softplus_sums(new_fields.astype(np.float64))
-    return new_fields, hidden_terms, changes @ machine.visible_biases[block]
-
-
-def block_loss(machine: Machine, rows: np.ndarray, blocks: Iterable[Ints]) -> float:
-    """Return a row's sum of -log P(block, given the rest and that or its opposite)."""
+def _flip_blocks(
+    machine: Machine,
+    rows: np.ndarray,
+    blocks: Iterable[Ints],
+    thresholds: Floats,
+    free: np.ndarray | None = None,
+) -> tuple[np.ndarray, Floats]:
+    """Flip where the gain passes its threshold; return the hidden fields, and gains."""
+    listed = list(blocks)
     fields = machine.hidden_fields(rows)
-    hidden_terms = softplus_sums(fields.astype(np.float64))
-    loss = 0.0
-    for block in blocks:
-        _, new_terms, visible_gains = _flipped(machine, rows, fields, block)
-        loss += np.logaddexp(0, visible_gains + new_terms - hidden_terms).mean()
-    return loss
+    gains = rbm.flip_blocks(
+        rows,
+        fields,
+        np.ascontiguousarray(machine.weights.T),
+        machine.visible_biases,
+        np.concatenate(listed, dtype=np.int64),
+        np.cumsum([len(block) for block in listed], dtype=np.int64),
+        thresholds,
+        free,
+    )
+    return fields, gains
+
+
+def block_loss(
+    machine: Machine, rows: np.ndarray, copies: Copies, rng: np.random.Generator
+) -> float:
+    """Return a row's sum of -log P(block, given the rest and that or its opposite)."""
+    never = np.full((len(rows), len(copies.groups)), np.inf)
+    _, gains = _flip_blocks(machine, rows, copies.blocks(rng), never)
+    return np.logaddexp(0, gains).sum(axis=1).mean()
 
 
 def flip(
@@ -122,13 +134,22 @@ def flip(
     if not copies.groups:
         return
     rows = machine.draw_visible(chains, rng)
-    fields = machine.hidden_fields(rows)
-    hidden_terms = softplus_sums(fields.astype(np.float64))
-    for block in copies.blocks(rng):
-        new_fields, new_terms, visible_gains = _flipped(machine, rows, fields, block)
-        log_odds = visible_gains + new_terms - hidden_terms
-        accepted = log_odds > rng.logistic(size=len(rows))
-        rows[:, block] = rows[:, block] != accepted[:, None]
-        fields[accepted] = new_fields[accepted]
-        hidden_terms[accepted] = new_terms[accepted]
+    noise = rng.logistic(size=(len(rows), len(copies.groups)))
+    fields, _ = _flip_blocks(machine, rows, copies.blocks(rng), noise)
     chains[:] = draw_units(fields, rng)
+
+
+def flip_guesses(
+    machine: Machine,
+    rows: np.ndarray,
+    gaps: np.ndarray,
+    copies: Copies,
+    rng: np.random.Generator,
+) -> None:
+    """Flip each group's guessed cells likewise, in place.
+
+    Otherwise several wrong guesses would for ever outvote one observed cell.
+    """
+    if copies.groups:
+        noise = rng.logistic(size=(len(rows), len(copies.groups)))
+        _flip_blocks(machine, rows, copies.blocks(rng), noise, gaps)

@@ -8,9 +8,8 @@ from typing import Protocol
 
 import numpy as np
 
-from ..._kernels.logistic import softplus_sums
 from ..._utils.types import Ints
-from ._machine import Machine, draw_units
+from ._machine import Machine, draw_units, softplus_sums
 from ._mixture import Mixture
 
 _N_SCOUTS = 16
@@ -66,12 +65,12 @@ def jump_in_blocks(
         return
     rows = machine.draw_visible(chains, rng)
     fields = machine.hidden_fields(rows)
-    hidden_terms = softplus_sums(fields.astype(np.float64))
+    hidden_terms = softplus_sums(fields)
     for block, mixture in mixtures:
         old = rows[:, block]
         new = mixture.draw(len(rows), rng)
         new_fields = fields + (new - old) @ machine.weights[:, block].T
-        new_terms = softplus_sums(new_fields.astype(np.float64))
+        new_terms = softplus_sums(new_fields)
         gains = (new - old) @ machine.visible_biases[block] + new_terms - hidden_terms
         gains -= mixture.log_probability(new) - mixture.log_probability(old)
         accepted = gains > -rng.standard_exponential(len(rows))

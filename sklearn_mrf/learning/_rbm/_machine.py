@@ -4,15 +4,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._kernels.logistic import softplus_sums
+from ..._kernels import logistic, rbm
+from ..._utils.random import draw_seed
 from ..._utils.types import Floats
 
 
 def draw_units(fields: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Return 0/1 states with these log-odds, in the same precision."""
+    if fields.dtype == np.float32:
+        states = fields.copy()
+        rbm.draw(states, draw_seed(rng))
+        return states
     # tanh(x / 2) is 2 * sigmoid(x) - 1, and NumPy's is several times as fast.
     noise = 2 * rng.random(fields.shape, dtype=np.float32) - 1
     return (noise < np.tanh(fields / 2)).astype(fields.dtype)
+
+
+def softplus_sums(fields: np.ndarray) -> Floats:
+    """Return what the hidden units add to each row's log potential."""
+    if fields.dtype == np.float32:
+        return rbm.softplus_sums(fields)
+    return logistic.softplus_sums(fields.copy())
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,4 +66,4 @@ class Machine:
 
     def log_potential(self, visible: np.ndarray, fields: np.ndarray) -> Floats:
         """Return ``a . x + sum_j softplus(field_j)``, from the rows' hidden fields."""
-        return visible @ self.visible_biases + softplus_sums(fields.astype(np.float64))
+        return visible @ self.visible_biases + softplus_sums(fields)

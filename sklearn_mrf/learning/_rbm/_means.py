@@ -24,7 +24,7 @@ _SWEEPS_A_LOOK = 2
 #: The rows that stand for the data, as many as the chains' draws.
 N_ROWS = _N_CHAINS * _N_LOOKS
 # Means this near to the data's are left alone, since the check has noise of its own.
-_TOLERANCE = 0.04
+_TOLERANCE = 0.03
 _MOST_ROUNDS = 8
 # This share of each column's variance is added to the curvature. So the step follows
 # the directions that part clusters, whose variance is large, and not the draws' noise.
@@ -35,11 +35,15 @@ _LEAST_DEVIATION = 0.1
 _SURE_FIELD = 15.0
 
 
-def _model_draws(
-    machine: Machine, rows: np.ndarray, plan: Plan, rng: np.random.Generator
+def model_draws(
+    machine: Machine,
+    rows: np.ndarray,
+    plan: Plan,
+    rng: np.random.Generator,
+    n_looks: int = _N_LOOKS,
 ) -> np.ndarray:
-    """Return hidden states from chains that start at the rows."""
-    chains = machine.draw_hidden(rows, rng)
+    """Return hidden states from chains that start at the first rows."""
+    chains = machine.draw_hidden(rows[:_N_CHAINS], rng)
     chances = expit(machine.visible_fields(chains))
     mixture = Mixture.fit(chances)
     in_blocks = block_mixtures(chances, plan.blocks)
@@ -52,14 +56,14 @@ def _model_draws(
         return chains.copy()
 
     advance(_BURN_IN)
-    return np.vstack([advance(_SWEEPS_A_LOOK) for _ in range(_N_LOOKS)])
+    return np.vstack([advance(_SWEEPS_A_LOOK) for _ in range(n_looks)])
 
 
 def as_mixture(
     machine: Machine, rows: np.ndarray, plan: Plan, rng: np.random.Generator
 ) -> Mixture:
     """Return the machine as ``mean_h P(x | h)``, over draws of its hidden layer."""
-    hidden = _model_draws(machine, rows[:_N_CHAINS], plan, rng)
+    hidden = model_draws(machine, rows, plan, rng)
     fields = machine.visible_fields(hidden).clip(-_SURE_FIELD, _SURE_FIELD)
     return Mixture.of(np.ones(len(hidden), fields.dtype), expit(fields))
 
@@ -88,7 +92,7 @@ def match_means(
     """
     for _ in range(_MOST_ROUNDS):
         # Chains that went on from the last round would lag, and the steps overshoot.
-        hidden = _model_draws(machine, rows[:_N_CHAINS], plan, rng)
+        hidden = model_draws(machine, rows, plan, rng)
         means = expit(machine.visible_fields(hidden)).mean(axis=0)
         if np.abs(means - rows.mean(axis=0)).max() < _TOLERANCE:
             return

@@ -10,7 +10,7 @@ _USUAL_COMPONENTS = 48
 _ROWS_A_COMPONENT = 20
 # Past those, a row starts a component if its squared distance from every other start is
 # more than Gibbs steps cross, and so many times that from its nearest row.
-_LEAST_GAP = 6.0
+LEAST_GAP = 6.0
 _ISOLATION = 4
 _MOST_COMPONENTS = 256
 _EM_STEPS = 8
@@ -43,8 +43,8 @@ def _spread_out(rows: np.ndarray, n_chosen: int) -> np.ndarray:
 
     for k in range(n_chosen):
         choose(rows[k if k < n_chosen / 2 else nearest.argmax()])
-    if nearest.max() > _LEAST_GAP:
-        reaches = np.maximum(_ISOLATION * _to_neighbours(rows, lengths), _LEAST_GAP)
+    if nearest.max() > LEAST_GAP:
+        reaches = np.maximum(_ISOLATION * _to_neighbours(rows, lengths), LEAST_GAP)
         while len(chosen) < _MOST_COMPONENTS and (nearest > reaches).any():
             choose(rows[(nearest - reaches).argmax()])
     return np.array(chosen)

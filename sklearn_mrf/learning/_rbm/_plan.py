@@ -32,6 +32,11 @@ _UPDATES_A_RUN = 2000
 _SMALL_WEIGHT_STEP = 1.2
 _LARGE_WEIGHT_STEP = 18.0
 _MAX_LARGE_STEP = 1.0
+# A unit that marks a cluster needs a bias as large as all its weights together. If that
+# lags, the unit blurs its cluster, to keep the mass down. So a hidden bias takes this
+# step over sqrt(q), up to the second.
+_BIAS_STEP = 10.0
+_MAX_BIAS_STEP = 4.0
 # Sparse columns have little variance, but their rare cells still give large gradients.
 _LEAST_VARIANCE = 0.5
 
@@ -48,6 +53,8 @@ class Plan:
     step: float
     #: The most times that step that a large weight takes.
     max_gain: float = 1.0
+    #: The times that step that a hidden bias takes.
+    bias_gain: float = 1.0
     #: The share of each weight that a unit of step takes away, whatever its gain.
     fading: float = 0.0
     #: The groups of near-duplicate columns, which chains flip as one.
@@ -100,10 +107,13 @@ def _guided_plan(data: VisibleRows, n_hidden: int, settings: TrainingSettings) -
     step = min(_SMALL_WEIGHT_STEP * scale / math.sqrt(variance), _MAX_STEP)
     longest = min(_LARGE_WEIGHT_STEP * scale / variance, _MAX_LARGE_STEP)
     max_gain = max(_rounded(longest / step), 1.0)
+    bias_gain = _rounded(min(_BIAS_STEP * scale, _MAX_BIAS_STEP) / step)
     copies = Copies.find(data)
     blocks = find_blocks(data, copies)
     step = _rounded(step)
-    return Plan(True, True, batch_size, step, max_gain, copies=copies, blocks=blocks)
+    return Plan(
+        True, True, batch_size, step, max_gain, bias_gain, copies=copies, blocks=blocks
+    )
 
 
 def table_plan(

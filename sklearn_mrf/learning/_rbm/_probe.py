@@ -3,12 +3,11 @@
 import numpy as np
 from scipy.special import logsumexp
 
-from ..._kernels.logistic import softplus_sums
 from ..._utils.parallel import short_slices
 from ..._utils.types import Floats
-from ._copies import NO_COPIES, Copies, block_loss
+from ._copies import NO_COPIES, Copies, block_loss, flip_guesses
 from ._data import VisibleRows
-from ._machine import Machine
+from ._machine import Machine, softplus_sums
 
 # Gaps are summed out over so many draws, so many sweeps apart, after a burn-in.
 _GAP_DRAWS = 6
@@ -47,10 +46,15 @@ class Probe:
             self._row = np.repeat(np.arange(n_rows), n_cells)
             self._column = rng.permutation(size + data.n_nodes)[:size] % data.n_nodes
 
+    @property
+    def n_cells(self) -> int:
+        """The cells that are scored."""
+        return len(self._row)
+
     def _losses(self, machine: Machine, rows: np.ndarray) -> Floats:
         """Return each cell's -log P(cell given the rest of its completed row)."""
         by_visible = np.ascontiguousarray(machine.weights.T)
-        fields = machine.hidden_fields(rows).astype(np.float64)
+        fields = machine.hidden_fields(rows)
         change = 1 - 2 * rows[self._row, self._column]
         # What flipping the cell adds to the row's log potential.
         gain = np.empty(len(change))
@@ -61,6 +65,21 @@ class Probe:
         gain -= softplus_sums(fields)[self._row]
         return np.logaddexp(0, gain + change * machine.visible_biases[self._column])
 
+    def _resample(
+        self,
+        machine: Machine,
+        rows: np.ndarray,
+        n_sweeps: int,
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        """Return the probe's first rows, with new guesses in their gaps."""
+        gaps = np.ascontiguousarray(self._gaps[: len(rows)])
+        for _ in range(n_sweeps // _GAP_SWEEPS):
+            rows = np.array(rows, order="C")
+            flip_guesses(machine, rows, gaps.view(np.uint8), self._copies, rng)
+            rows = machine.resample(rows, gaps, _GAP_SWEEPS, rng)
+        return rows
+
     def _losses_with_gaps(self, machine: Machine, rows: np.ndarray) -> Floats:
         """Return each cell's -log P(cell given the row's other observed cells).
 
@@ -69,10 +88,10 @@ class Probe:
         """
         # The same noise at each call, so that scores differ by the machines alone.
         rng = np.random.default_rng(0)
-        rows = machine.resample(rows, self._gaps, _BURN_IN, rng)
+        rows = self._resample(machine, rows, _BURN_IN, rng)
         losses = []
         for _ in range(_GAP_DRAWS):
-            rows = machine.resample(rows, self._gaps, _GAP_SWEEPS, rng)
+            rows = self._resample(machine, rows, _GAP_SWEEPS, rng)
             losses.append(self._losses(machine, rows))
         return logsumexp(losses, axis=0) - np.log(_GAP_DRAWS)
 
@@ -82,8 +101,8 @@ class Probe:
         rng = np.random.default_rng(0)
         rows = rows[:_BLOCK_ROWS]
         if self._gaps.any():
-            rows = machine.resample(rows, self._gaps[:_BLOCK_ROWS], _BURN_IN, rng)
-        return block_loss(machine, rows, self._copies.blocks(rng))
+            rows = self._resample(machine, rows, _BURN_IN, rng)
+        return block_loss(machine, rows, self._copies, rng)
 
     def score(self, machine: Machine) -> float:
         """Return the estimate of a row's log pseudo-likelihood."""
@@ -92,3 +111,11 @@ class Probe:
         cells_a_row = (~self._gaps).sum(axis=1).mean()
         cell_loss = find_losses(machine, rows).mean() * cells_a_row
         return -float(cell_loss + self._block_loss(machine, rows))
+
+    def evidence(self, gain: float) -> float:
+        """Return the log likelihood ratio of these cells, for a gain in `score`.
+
+        The pseudo-likelihood counts each dependence twice, once from either end.
+        """
+        cells_a_row = (~self._gaps).sum(axis=1).mean()
+        return gain * self.n_cells / cells_a_row / 2

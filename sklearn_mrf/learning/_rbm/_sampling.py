@@ -107,7 +107,7 @@ def run_epochs(
     refuse_collapse(curve[0]["train"], table["train"].min(), data.n_nodes)
     if plan.guided and best_epoch > 0:
         trainer.restore(best)
-        trainer.match_means(weights)
+        trainer.match_means(data.frequencies)
         best = trainer.fit()
     return replace(best, n_iter=len(curve) - 1, curve=table)
 

@@ -6,8 +6,9 @@ train the machine while the step falls to zero.
 """
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import astuple, replace
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 import pandas as pd
@@ -16,10 +17,10 @@ from tqdm.auto import tqdm
 
 from ..._utils.types import Floats
 from ...models import BipartiteModel
-from .._selection import hold_out_units
 from .._settings import TrainingSettings
-from ._copies import Copies
 from ._data import VisibleRows
+from ._held_out import held_out_folds, probe_of
+from ._islands import Islands
 from ._machine import Machine
 from ._plan import Plan, table_plan
 from ._probe import Probe
@@ -28,14 +29,14 @@ from ._trainer import RBMFit, Trainer, refuse_collapse
 
 #: With fewer cases, too few can be held out to tell anything.
 LEAST_CASES = 8
-# A small table holds out more than the usual share: so many cases, or a quarter.
-_HELD_CASES = 40
-_MOST_HELD = 0.25
-# The cells whose pseudo-likelihood is followed, and the most rows that they come from.
+# The cells whose pseudo-likelihood is followed.
 _VALIDATION_CELLS = 8192
 _TRAIN_CELLS = 512
-_PROBE_ROWS = 1024
-_PROBE_ROWS_WITH_GAPS = 256
+# Held-out cells must favour a machine over its start by these odds. Until they do, more
+# are scored, up to so many and from so many folds.
+_LEAST_ODDS = 100
+_EVIDENCE_CELLS = 2**16
+_MOST_FOLDS = 4
 
 # The search visits rows until their cells times the hidden units reach this, which
 # takes a few seconds. Sampling a cell costs as much as so many more units.
@@ -66,31 +67,6 @@ _COOLING = 0.6
 _LEAST_COOLING = 800
 # Rows drawn from latent classes are learnt in so many updates, before the step falls.
 _CLASS_UPDATES = 1500
-
-
-def _held_out(data: VisibleRows, share: float, rng: np.random.Generator) -> Floats:
-    """Return each row's frequency in validation, which a weight and repeats share."""
-    share = max(share, min(_HELD_CASES / data.n_cases, _MOST_HELD))
-    if not data.independent:
-        return hold_out_units(data, share, rng)
-    n_held = min(round(share * data.n_cases), data.n_cases - 1)
-    cases = data.draw(data.frequencies, data.n_cases, rng)[:n_held]
-    counts = np.bincount(cases, minlength=len(data.frequencies))
-    return np.minimum(counts * (data.total / data.n_cases), data.frequencies)
-
-
-def _probe(
-    data: VisibleRows,
-    weights: Floats,
-    n_cells: int,
-    copies: Copies,
-    rng: np.random.Generator,
-) -> Probe:
-    most = _PROBE_ROWS if data.complete else _PROBE_ROWS_WITH_GAPS
-    n_cases = round(data.n_cases * weights.sum() / data.total)
-    n_rows = int(np.clip(n_cases, 1, min(most, n_cells)))
-    cells_a_row = min(n_cells // n_rows, data.n_nodes)
-    return Probe(data, weights, n_rows, cells_a_row, rng, copies)
 
 
 def _checks(n_cases: int, start: BipartiteModel, batch_size: int) -> list[int]:
@@ -173,6 +149,10 @@ class _Search:
         early_gain = max(self._gain(epoch) for epoch in self.curve if epoch <= halfway)
         return self._gain(self.best_epoch) <= (1 + _LEAST_PROGRESS) * early_gain
 
+    def evidence(self) -> float:
+        """Return the log odds by which the checks' cells favour the best machine."""
+        return self._probes["validation"].evidence(self._gain(self.best_epoch))
+
     def choice(self) -> tuple[RBMFit, int]:
         """Return the machine to cool from, and the epochs that it is worth."""
         last_epoch = max(self.curve)
@@ -180,6 +160,34 @@ class _Search:
             return self._last, last_epoch
         # Cooling learns too, so it starts one check before a peak.
         return self._before_best, self.best_epoch
+
+
+def _is_confirmed(trials: Iterable[tuple[Probe, Machine]], start: Machine) -> bool:
+    """Return whether machines beat their start on held-out cells, beyond luck.
+
+    The best of many checks on a few rows often does so by luck alone.
+    """
+    evidence = 0.0
+    n_cells = 0
+    for probe, machine in islice(trials, _MOST_FOLDS):
+        evidence += probe.evidence(probe.score(machine) - probe.score(start))
+        n_cells += probe.n_cells
+        if evidence > math.log(_LEAST_ODDS) or 2 * n_cells > _EVIDENCE_CELLS:
+            break
+    return evidence > math.log(_LEAST_ODDS)
+
+
+def _cool(
+    trainer: Trainer, weights: Floats, steps: Floats, islands: Islands | None
+) -> RBMFit:
+    """Train on all rows while the step falls, and then settle the clusters' masses."""
+    # Gradients would lower a raised island's mass by undoing its shape.
+    visited = islands.raised(weights) if islands else weights
+    trainer.visit_in_proportion(visited, steps)
+    trainer.match_means(visited)
+    if islands and not trainer.match_shares(islands):
+        trainer.match_means(weights)
+    return trainer.fit()
 
 
 def _learn_classes(
@@ -195,10 +203,11 @@ def _learn_classes(
     plan = replace(plan, step=step)
     ridge = settings.l2 / data.total
     trainer = Trainer(drawn, start, None, settings, plan, rng, ridge)
-    trainer.visit_in_proportion(drawn.frequencies, np.full(_CLASS_UPDATES, step))
-    trainer.visit_in_proportion(drawn.frequencies, _cooling_steps(step, _CLASS_UPDATES))
-    trainer.match_means(drawn.frequencies)
-    return trainer.fit()
+    islands = Islands.find(drawn)
+    weights = islands.raised(drawn.frequencies) if islands else drawn.frequencies
+    trainer.visit_in_proportion(weights, np.full(_CLASS_UPDATES, step))
+    steps = _cooling_steps(step, _CLASS_UPDATES)
+    return _cool(trainer, drawn.frequencies, steps, islands)
 
 
 def train_while_it_helps(
@@ -206,15 +215,20 @@ def train_while_it_helps(
 ) -> RBMFit:
     """Search for the best epoch on held-out rows, and cool from it on all rows."""
     rng = np.random.default_rng(settings.seed)
-    held = _held_out(data, settings.validation_fraction, rng)
+    islands = None if is_scant(data) else Islands.find(data)
+    folds = held_out_folds(data, settings.validation_fraction, islands, rng)
+    held = next(folds)
     kept = data.frequencies - held
+    visited = islands.raised(kept) if islands else kept
     probes = {
-        "validation": _probe(data, held, _VALIDATION_CELLS, plan.copies, rng),
-        "train": _probe(data, kept, _TRAIN_CELLS, plan.copies, rng),
+        "validation": probe_of(data, held, _VALIDATION_CELLS, plan.copies, rng),
+        "train": probe_of(data, kept, _TRAIN_CELLS, plan.copies, rng),
     }
     plan = replace(plan, fading=_fading(data, start))
     ridge = settings.l2 / data.total
     trainer = Trainer(data, start, None, settings, plan, rng, ridge)
+    untrained = Machine(*astuple(trainer.machine))
+    unchanged = trainer.fit()
     search = _Search(trainer, probes)
     updates_an_epoch = data.n_cases / plan.batch_size
     least_epochs = max(_TRIAL_UPDATES / updates_an_epoch, _TRIAL_EPOCHS)
@@ -222,11 +236,28 @@ def train_while_it_helps(
     with tqdm(desc="Epochs", total=checks[-1], disable=not settings.verbose) as bar:
         for previous, epoch in pairwise([0, *checks]):
             n_updates = math.ceil((epoch - previous) * updates_an_epoch)
-            search.check(epoch, _advance(trainer, kept, n_updates, plan.step))
+            search.check(epoch, _advance(trainer, visited, n_updates, plan.step))
             bar.update(epoch - previous)
             if epoch >= least_epochs and search.has_stalled():
                 break
     fit, n_epochs = search.choice()
+    n_updates = math.ceil(n_epochs * updates_an_epoch)
+
+    def trials() -> Iterator[tuple[Probe, Machine]]:
+        """Yield the best machine, then machines as old from the other folds."""
+        yield probe_of(data, held, _EVIDENCE_CELLS, plan.copies, rng), search.best
+        for fold in folds:
+            other = Trainer(data, start, None, settings, plan, rng, ridge)
+            rest = data.frequencies - fold
+            n_early = int(n_updates / _CHECK_RATIO)
+            other.visit_in_proportion(rest, np.full(n_early, plan.step))
+            machine = _advance(other, rest, n_updates - n_early, plan.step)
+            yield probe_of(data, fold, _EVIDENCE_CELLS, plan.copies, rng), machine
+
+    # Islands have their own evidence, from all the rows.
+    is_doubtful = islands is None and search.evidence() < math.log(_LEAST_ODDS)
+    if n_epochs > 0 and is_doubtful and not _is_confirmed(trials(), untrained):
+        fit, n_epochs = unchanged, 0
     prefers_classes = False
     if is_scant(data):
         rival = trainer.as_mixture(search.best, kept)
@@ -235,9 +266,7 @@ def train_while_it_helps(
         fit = _learn_classes(data, start, settings, plan.step, rng)
     elif n_epochs > 0:
         trainer.restore(fit)
-        steps = _cooling_steps(plan.step, math.ceil(n_epochs * updates_an_epoch))
-        trainer.visit_in_proportion(data.frequencies, steps)
-        trainer.match_means(data.frequencies)
-        fit = trainer.fit()
+        steps = _cooling_steps(plan.step, n_updates)
+        fit = _cool(trainer, data.frequencies, steps, islands)
     curve = pd.DataFrame.from_dict(search.curve, orient="index").rename_axis("epoch")
     return replace(fit, n_iter=epoch, curve=curve)

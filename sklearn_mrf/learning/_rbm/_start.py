@@ -51,6 +51,18 @@ def _with_means(
     return BipartiteModel(weights, visible, hidden, connectivity=mask)
 
 
+def _true_excess(eigenvalues: Floats, ratio: float) -> Floats:
+    """Return the variance, less 1, that new rows have along a sample's components.
+
+    With g columns a row, a true excess e shows as an eigenvalue ``(1 + e)(1 + g / e)``,
+    at a squared cosine of ``(1 - g / e^2) / (1 + g / e)`` to the true direction. So a
+    component that has only just passed the edge of chance gets next to nothing.
+    """
+    half = (eigenvalues - 1 - ratio) / 2
+    excess = half + np.sqrt((half**2 - ratio).clip(0))
+    return (excess**2 - ratio).clip(0) / (excess + ratio)
+
+
 def _loadings(data: VisibleRows, n_most: int, rng: np.random.Generator) -> Floats:
     """Return rows L such that the couplings L'L give the principal components.
 
@@ -64,9 +76,10 @@ def _loadings(data: VisibleRows, n_most: int, rng: np.random.Generator) -> Float
     standard = np.nan_to_num((sample - data.means) / scales)
     _, roots, directions = randomized_svd(standard, n_most, random_state=0)
     # Independent columns reach the edge of the Marchenko-Pastur law by chance.
-    real = roots > 1 + np.sqrt(data.n_nodes / n_rows)
+    ratio = data.n_nodes / n_rows
+    real = roots > 1 + np.sqrt(ratio)
     # Zeros in the gaps dilute each correlation by the share of cells observed.
-    variances = 1 + (roots[real] ** 2 - 1) / data.observed_shares.mean()
+    variances = 1 + _true_excess(roots[real] ** 2, ratio) / data.observed_shares.mean()
     return np.sqrt(1 - 1 / variances)[:, None] * directions[real] / deviations
 
 
@@ -78,13 +91,17 @@ def _guided_start(
     chance = np.clip(np.sqrt(n_visible / data.n_cases), *_HIDDEN_CHANCES)
     chance = np.clip(_UNITS_ON / n_hidden, chance, 0.5)
     weights = rng.normal(0, _GUIDED_LENGTH / np.sqrt(n_visible), mask.shape)
+    # To second order, a weight also acts on its own column, as a bias would.
+    own = chance * (1 - chance) * (weights**2 * mask).sum(axis=0) * (0.5 - data.means)
     if data.observed_shares.mean() < _WELL_OBSERVED and not settings.positive:
         # Near zero weights the gaps fill with noise, which drowns the observed pairs.
         loadings = _loadings(data, min(n_hidden, _MOST_COMPONENTS), rng)
         rotation, _ = np.linalg.qr(rng.normal(size=(n_hidden, len(loadings))))
         # Summing out the hidden units leaves couplings of about W' var(h) W.
         weights += rotation @ loadings / np.sqrt(chance * (1 - chance))
-    return _with_means(weights, chance, data, mask, settings.positive)
+    start = _with_means(weights, chance, data, mask, settings.positive)
+    biases = start.visible_biases - own
+    return BipartiteModel(start.weights, biases, start.hidden_biases, connectivity=mask)
 
 
 def sampled_start(

@@ -14,13 +14,15 @@ from ..._utils.types import Floats, Ints
 from ...models import BipartiteModel
 from .._learner import Fit
 from .._settings import TrainingSettings
-from ._copies import flip
+from ._copies import flip, flip_guesses
 from ._data import VisibleRows
+from ._islands import Islands
 from ._jumps import block_mixtures, jump, jump_in_blocks, scout
 from ._machine import Machine
 from ._means import N_ROWS, as_mixture, match_means
 from ._mixture import Mixture
 from ._plan import Plan
+from ._shares import match_shares
 
 # Rows go to the kernel in dense chunks of this many cells.
 _CHUNK_CELLS = 2**19
@@ -39,9 +41,13 @@ _SCOUT_INTERVAL = 50
 _MIXTURE_INTERVAL = 200
 # The updates between flips of copies grow with the chains, which evens out the cost.
 _FLIP_INTERVAL_A_CHAIN = 0.25
-# Below this share of the first step, the chains jump at every update. The modes' masses
+# Below this share of the first step, the chains jump more often. The modes' masses
 # swing about their goal for as long as the chains lag behind the parameters.
 _SETTLING_SHARE = 0.05
+_SETTLING_INTERVAL = 3
+# They jump at every update if a unit's mean is so many standard errors from the rows'.
+# Many updates on such chains would overshoot, until clusters were forgotten.
+_SWING_ERRORS = 4
 # Jumps in blocks cost more, and are never closer together than this.
 _BLOCK_INTERVAL = 4
 # The mixture is fitted to as many rows as there are, within these bounds and cells.
@@ -110,6 +116,7 @@ class Trainer:
         self._dtype = np.float32 if plan.guided else data.rows.dtype
         self._n_seen = progress.n_seen if progress else 0
         self._n_updates = 0
+        self._last_jump = -1
         if progress is None or len(progress.chains) != plan.batch_size:
             centre = expit(start.hidden_biases + start.weights @ data.means)
             chains = rng.random((plan.batch_size, start.n_hidden)) < centre
@@ -117,6 +124,10 @@ class Trainer:
         self.restore(RBMFit(start, progress=progress))
         complete_graph = start.connectivity.all()
         self._mask = None if complete_graph else self._working(start.connectivity)
+        # Batches are gathered far faster from bytes that lie row by row.
+        self._cells = None
+        if plan.guided and data.complete and isinstance(data.rows, np.ndarray):
+            self._cells = np.array(data.rows, dtype=bool, order="C")
         # The rows with a current guess in each gap, which every visit resamples.
         self._guesses = None
         if not data.complete:
@@ -149,9 +160,10 @@ class Trainer:
         size = self._plan.batch_size
         first = 0
         while first < len(steps):
-            last = min(first + self._n_batches(steps[first]), len(steps))
             if self._plan.guided:
-                self._move_chains(last - first)
+                self._move_chains()
+            last = min(first + self._n_batches(steps[first]), len(steps))
+            self._n_updates += last - first
             self._train(order[first * size : last * size], steps[first:last])
             if self._plan.fading:
                 self._fade(steps[first:last].sum())
@@ -168,6 +180,11 @@ class Trainer:
         rows = self._drawn_rows(weights, N_ROWS)
         match_means(self.machine, rows, self._plan, self._rng)
 
+    def match_shares(self, islands: Islands) -> bool:
+        """Give each island its share, and return whether the machine has them all."""
+        rows = self._drawn_rows(islands.raised(self._data.frequencies), N_ROWS)
+        return match_shares(self.machine, rows, islands, self._plan, self._rng)
+
     def as_mixture(self, machine: Machine, weights: Floats) -> Mixture:
         """Return a machine's distribution, from chains that start at these rows."""
         rows = self._drawn_rows(weights, N_ROWS)
@@ -178,8 +195,15 @@ class Trainer:
         most = max(_CHUNK_CELLS // (self._plan.batch_size * self._start.n_visible), 1)
         if not self._plan.guided:
             return most
+        if self._is_swinging():
+            return 1
         is_settling = step < _SETTLING_SHARE * self._plan.step
-        return 1 if is_settling else min(most, _JUMP_INTERVAL)
+        return min(most, _SETTLING_INTERVAL if is_settling else _JUMP_INTERVAL)
+
+    def _is_swinging(self) -> bool:
+        """Return whether a hidden unit is on far more, or less, than on the rows."""
+        gaps = np.abs(self._chains.mean(axis=0) - self._hidden_centre)
+        return gaps.max() > _SWING_ERRORS * 0.5 / math.sqrt(len(self._chains))
 
     def _fade(self, step: float) -> None:
         """Shrink the weights, and keep the biases of the centred units as they are."""
@@ -189,11 +213,11 @@ class Trainer:
         self.machine.visible_biases[:] += self._hidden_centre @ lost
         self.machine.hidden_biases[:] += lost @ self._visible_centre
 
-    def _move_chains(self, n_updates: int) -> None:
-        """Jump, and do whatever else falls due within the next updates."""
+    def _move_chains(self) -> None:
+        """Jump, and do whatever else has fallen due since the last jump."""
 
         def is_due(interval: int) -> bool:
-            return -self._n_updates % interval < n_updates
+            return self._n_updates // interval > self._last_jump // interval
 
         if is_due(_MIXTURE_INTERVAL):
             chances = self._chances_near_rows()
@@ -206,7 +230,7 @@ class Trainer:
             jump_in_blocks(self.machine, self._chains, self._in_blocks, self._rng)
         if is_due(math.ceil(_FLIP_INTERVAL_A_CHAIN * len(self._chains))):
             flip(self.machine, self._chains, self._plan.copies, self._rng)
-        self._n_updates += n_updates
+        self._last_jump = self._n_updates
 
     def _drawn_rows(self, weights: Floats, n_rows: int) -> np.ndarray:
         """Return a sample of the rows, with the current guesses in their gaps."""
@@ -229,11 +253,13 @@ class Trainer:
         return expit(self.machine.visible_fields(hidden))
 
     def _train(self, index: Ints, steps: Floats) -> None:
-        chunk = self._data.dense(index).astype(self._dtype, copy=False)
+        chunk = self._data.dense(index) if self._cells is None else self._cells[index]
+        chunk = chunk.astype(self._dtype, copy=False)
         unseen = None
         if self._guesses is not None:
             unseen = np.isnan(chunk).view(np.uint8)
             chunk = self._guesses[index]
+            flip_guesses(self.machine, chunk, unseen, self._plan.copies, self._rng)
         rbm.train(
             chunk,
             unseen,
@@ -251,6 +277,7 @@ class Trainer:
             positive=self._settings.positive,
             gain_slope=_GAIN_SLOPE,
             max_gain=self._plan.max_gain,
+            bias_gain=self._plan.bias_gain,
             seed=draw_seed(self._rng),
         )
         if self._guesses is not None:

@@ -1,0 +1,81 @@
+"""A last correction of the visible biases, which gives each island its rows' share.
+
+The gradient hardly feels a rare island's mass, and nor do the columns' means. Islands
+differ in many columns, so a slight change in each bias moves a mass many times over.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.linear_model import ridge_regression
+
+from ..._utils.types import Bools, Floats
+from ._islands import Islands
+from ._machine import Machine
+from ._means import model_draws
+from ._plan import Plan
+
+# The chains are seen so often. An island of 5% is then weighed to about a twentieth.
+_N_LOOKS = 16
+# It is weighed anew, at most so often, if it has under this part of its due draws.
+_MOST_ROUNDS = 3
+_LEAST_PART = 0.3
+# An island that still has fewer draws than this is not a mode of the machine.
+_LEAST_DRAWS = 10
+_SCALING_STEPS = 10
+# Added to each column's variance, so that a marker does not follow the rows' noise.
+_RIDGE = 0.05
+
+
+def _members(islands: Islands, rows: np.ndarray) -> Bools:
+    return islands.locate(rows)[:, None] == np.arange(len(islands.shares))
+
+
+def _markers(islands: Islands, rows: np.ndarray) -> Floats:
+    """Return for each island the biases that best add 1 to its rows, and 0 to others.
+
+    They are a regression's slopes, and so disturb each island's own shape least.
+    """
+    centred = rows - rows.mean(axis=0)
+    members = _members(islands, rows).astype(rows.dtype)
+    return ridge_regression(centred, members, _RIDGE * len(rows), solver="lsqr")
+
+
+def _rises(marks: Floats, members: Bools, shares: Floats) -> Floats:
+    """Return the multiples of the draws' marks that reweight them to these shares."""
+    rises = np.zeros(len(shares))
+    for _ in range(_SCALING_STEPS):
+        missing = np.log(shares / (softmax(marks @ rises) @ members))
+        rises += missing - missing.mean()
+    return rises
+
+
+def match_shares(
+    machine: Machine,
+    rows: np.ndarray,
+    islands: Islands,
+    plan: Plan,
+    rng: np.random.Generator,
+) -> bool:
+    """Move the visible biases in place, and return whether every island is a mode.
+
+    The machine and the rows have about the raised shares, at which even a rare island
+    gets many draws. These are reweighted to the true shares (Geyer & Thompson 1992).
+    """
+    raised = islands.raised_shares
+    markers = _markers(islands, rows)
+    tilted = machine
+    for _ in range(_MOST_ROUNDS):
+        biases = tilted.visible_biases
+        draws = tilted.draw_visible(model_draws(tilted, rows, plan, rng, _N_LOOKS), rng)
+        members = _members(islands, draws)
+        parts = (members.sum(axis=0) + 0.5) / (len(draws) * raised)
+        if parts.min() > _LEAST_PART:
+            break
+        tilt = (np.log(parts) @ markers).astype(biases.dtype)
+        tilted = replace(machine, visible_biases=biases - tilt)
+    held = members.sum(axis=0) >= _LEAST_DRAWS
+    rises = _rises(draws @ markers[held].T, members[:, held], islands.shares[held])
+    machine.visible_biases[:] = biases + rises @ markers[held]
+    return bool(held.all())

@@ -55,6 +55,7 @@ PARTS = {
         gaussian_graphs.shared_factors,
         gaussian_units.gaussian_units,
         gaussian_units.gaussian_clusters,
+        gaussian_units.gaussian_tails,
         intervals.summary,
         intervals.summary_of_huge_tables,
         intervals.summary_of_noise,

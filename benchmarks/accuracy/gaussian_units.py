@@ -26,6 +26,8 @@ MIXTURES = [
 ]
 SEEDS = range(3)
 N_TEST = 4000
+#: The rows and columns of the tables with long tails.
+SHAPES = [(30, 3), (100, 8)]
 #: The variance that the peers add to each standardised column, as some are constant.
 PEERS_FLOOR = 0.01
 
@@ -93,3 +95,38 @@ def gaussian_clusters():
             f"{n_clusters:8} {n_columns:7} {n_rows:4} {shortfalls.mean():16.2f}"
             f" {shortfalls.max():5.2f} {errors.max():18.3f} {seconds.mean():8.1f}"
         )
+
+
+def _long_tailed(rng, shape):
+    """Return a table of each family, from normals that correlate by 0.6."""
+    normal = rng.normal(0, np.sqrt(0.6), (shape[0], 1))
+    normal = normal + rng.normal(0, np.sqrt(0.4), shape)
+    counts = rng.poisson(3 * np.exp(0.7 * normal))
+    return {
+        "lognormal": np.exp(normal),
+        "t, 3 degrees": normal / np.sqrt(rng.chisquare(3, (shape[0], 1)) / 3),
+        "Pareto": stats.norm.sf(normal) ** -0.3,
+        "inflated counts": counts * (rng.random(shape) < 0.5),
+        "censored": np.expm1(normal.clip(0)),
+        "3% outliers": normal * np.where(rng.random(shape) < 0.03, 8, 1),
+    }
+
+
+def gaussian_tails():
+    """Score new rows of skewed and heavy-tailed tables, over independent normals."""
+    print("family           rows columns  gain: mean  worst")
+    for n_rows, n_columns in SHAPES:
+        gains = {}
+        for seed in range(4):
+            rng = np.random.default_rng([seed, n_rows, n_columns])
+            for name, X in _long_tailed(rng, (n_rows + N_TEST, n_columns)).items():
+                train, test = np.split(X, [n_rows])
+                normals = stats.norm(train.mean(axis=0), train.std(axis=0))
+                baseline = normals.logpdf(test).sum(axis=1).mean()
+                gain = _machine(train)[0].score(test) - baseline
+                gains.setdefault(name, []).append(gain)
+        for name, found in gains.items():
+            print(
+                f"{name:16} {n_rows:4} {n_columns:7} {np.mean(found):11.2f}"
+                f" {min(found):6.2f}"
+            )

@@ -384,7 +384,9 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, RBMDensity):
 
         Each row counts the same whatever the chunk's size. After t batches' worth of
         rows, the step is ``learning_rate / (1 + t / 5000)``. The default rate takes v
-        as ``sqrt(n_features) / 2``, so that it does not depend on the chunks.
+        as ``sqrt(n_features) / 2``, so that it does not depend on the chunks. Without a
+        ``learning_rate``, Gaussian units start anew a few times, until 1000 to 4000
+        rows have come; see :ref:`gaussian-visible-units`.
 
         Parameters
         ----------

@@ -20,6 +20,7 @@ from sklearn_mrf import (
     network,
 )
 from sklearn_mrf.learning._rbm._normal._sketch import Noise, Sample, Sketch, _gradient
+from sklearn_mrf.learning._rbm._normal._tails import overshoots
 
 TWO = np.outer([-1.5, 1.5], np.ones(6))
 GRID = np.linspace(-9, 9, 361)
@@ -180,11 +181,30 @@ def test_each_way_to_train(two, options, shortfall):
     assert rbm.components_.min() >= 0 or not rbm.positive
 
 
-def test_cd_learns_the_clusters_if_not_their_sizes(two):
-    _, X, y, _ = two
-    rbm = machine(1, method="cd", n_iter=50).fit(X)
+def test_cd_learns_the_noise(two):
+    rbm = machine(1, method="cd", n_iter=50).fit(two[1])
     assert_allclose(rbm.variances_, 1, atol=0.25)
-    assert abs(np.corrcoef(rbm.transform(X)[:, 0], y)[0, 1]) > 0.98
+
+
+@pytest.mark.parametrize("learning_rate", [None, 0.2])
+def test_cd_comes_within_a_nat_of_the_truth(two, learning_rate):
+    _, X, y, truth = two
+    fitted = machine(1, method="cd", learning_rate=learning_rate, n_iter=15).fit(X)
+    streamed = machine(1, method="cd", learning_rate=learning_rate)
+    for chunk in [X] * 8:
+        streamed.partial_fit(chunk)
+    for rbm in (fitted, streamed):
+        assert rbm.score(X) > truth.mean() - 1
+        assert abs(np.corrcoef(rbm.transform(X)[:, 0], y)[0, 1]) > 0.98
+
+
+def test_a_stream_parts_far_clusters_from_a_reused_array():
+    X, _, truth = clusters(4 * TWO, 100, [0.25, 0.75])
+    rbm = machine(1, method="cd")
+    buffer = np.empty((10, 6))
+    for buffer[:] in np.split(X, 10):
+        rbm.partial_fit(buffer)
+    assert rbm.score(X) > truth.mean() - 1
 
 
 def test_several_gaps_among_ladders_equal_quadrature():
@@ -284,3 +304,24 @@ def test_spare_units_follow_a_strong_correlation_past_the_rows():
     far = np.outer(np.linspace(-5, 5, 41), [1, 1])
     normal = stats.multivariate_normal(X.mean(axis=0), np.cov(X.T, ddof=0))
     assert_allclose(machine().fit(X).score_samples(far), normal.logpdf(far), atol=0.5)
+
+
+def test_correlated_long_tails_score_no_worse_than_independent_normals():
+    rng = np.random.default_rng(0)
+    X = np.exp(0.8 * rng.normal(size=(5025, 1)) + 0.6 * rng.normal(size=(5025, 5)))
+    train, test = np.split(X, [25])
+    normals = stats.norm(train.mean(axis=0), train.std(axis=0)).logpdf(test)
+    assert machine().fit(train).score(test) > normals.sum(axis=1).mean() - 0.01
+
+
+def test_overshoots_tell_tied_tails_from_clusters():
+    shares = (np.arange(100) + 0.5) / 100
+    counts = stats.geom(0.3).ppf(shares) * (shares > 0.7)
+    parted = np.tile(stats.norm.ppf(shares[::2]), 2) + 1000 * (shares > 0.5)
+    found = overshoots(np.column_stack([counts, parted]), np.ones(100))
+    values = np.arange(200)
+    expected = stats.geom(0.3).pmf(values) @ (values - counts.max()).clip(0) ** 2
+    assert found[0] > expected
+    assert found[1] < 0.1
+    beside_noise = np.column_stack([parted, *[stats.norm.ppf(shares)] * 3])
+    assert overshoots(beside_noise, np.ones(100))[0] < 0.1

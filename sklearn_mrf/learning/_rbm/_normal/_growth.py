@@ -4,6 +4,7 @@ Stochastic gradients from small weights neither find far-apart clusters' sizes n
 fine rungs that a strong correlation needs. Exact likelihoods find both.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,7 +19,8 @@ from ._ladders import affordable_noise, build_machine, n_loadings
 from ._machine import NormalMachine
 from ._rows import RealRows
 from ._sketch import Noise, Rules, Sample, Sketch, refit
-from ._splits import along_tree, clusterings, cuts, one_hot, unions
+from ._splits import along_tree, attracting_pairs, centroids, clusterings, cuts, one_hot
+from ._tails import overshoots
 
 #: The units of a sketch, whose states are listed at each step of L-BFGS.
 MOST_UNITS = 16
@@ -41,9 +43,13 @@ _TOL = 1e-4
 # fewer iterations in proportion, down to this share; and beyond the last, none.
 _FULL_EFFORT_COLUMNS = 80
 _LEAST_EFFORT = 0.15
-_MOST_COLUMNS = 2000
+MOST_COLUMNS = 2000
 _CUTS_TRIED = 3
-_UNIONS_TRIED = 2
+_UNIONS_TRIED = 4
+# A union starts with this share of its two units' mean shift. The search for unions
+# ends after so many in a row that do not pay.
+_COMMON_SHARE = 0.4
+_PATIENCE = 2
 _CLUSTERINGS_TRIED = 2
 # Rows with gaps are completed several times, up to this many rows in all.
 _COMPLETED_ROWS = 2000
@@ -54,6 +60,8 @@ _FIRST_EM_ROUNDS = 12
 _FIRST_ROOM = 256
 # Centring on a chance nearer to 0 or 1 would give the unit's bias too long a step.
 _LEAST_CHANCE = 0.02
+# As a floor, an overshoot then leaves independent normals their own variances.
+_MOST_OVERSHOOT = 0.95
 
 
 class Candidate(NamedTuple):
@@ -61,6 +69,8 @@ class Candidate(NamedTuple):
 
     sketch: Sketch
     floors: Floats
+    #: The mean square of each column's noise that new rows will add.
+    overshoots: Floats
 
 
 class Growth:
@@ -69,9 +79,9 @@ class Growth:
     def __init__(
         self, data: RealRows, mask: Bools, settings: TrainingSettings, ladders: bool
     ) -> None:
-        if data.n_nodes > _MOST_COLUMNS:
+        if data.n_nodes > MOST_COLUMNS:
             raise ValueError(
-                f"Gaussian units are grown on at most {_MOST_COLUMNS} columns, and X"
+                f"Gaussian units are grown on at most {MOST_COLUMNS} columns, and X"
                 f" has {data.n_nodes}. Reduce them, for example by PCA; or give"
                 " method='pcd' a learning_rate, such as 0.02, for plain training."
             )
@@ -106,6 +116,7 @@ class Growth:
         self._rows = data.standard[index]
         shares = counts[index] / counts[index].sum()
         self.sample = Sample(np.nan_to_num(self._rows), shares)
+        self._n_rows = size
         self._size = size * (shares @ ~np.isnan(self._rows)).mean()
         self._price = _PRICE / self._size
 
@@ -141,14 +152,27 @@ class Growth:
         noise, floors = affordable_noise(
             rest.T @ rest, sample, self.rules.floors, self._price, room
         )
-        # What the factors give a column reaches into its tails as well.
-        of_factors = (noise.loadings**2).sum(axis=1)
-        floors = np.maximum(floors, self._data.tail_floors - of_factors)
+        beyond = self._overshoots(noise)
+        # The doubt about the factors also widens a column, given the others.
+        of_factors = 1 / noise.precisions - noise.variances
+        floors = np.maximum(floors, beyond - of_factors)
         noise = replace(noise, variances=np.maximum(noise.variances, floors))
         chances = means.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
         centre = sample.mean + (chances - means) @ shifts
         sketch = Sketch(centre, shifts, np.zeros(n_units), chances, noise)
-        return Candidate(self._with_biases(sketch, units), floors)
+        return Candidate(self._with_biases(sketch, units), floors, beyond)
+
+    def _overshoots(self, noise: Noise) -> Floats:
+        """Return those of the columns, less what the factors tell from the others.
+
+        Factors follow a tail beyond the rows, and units do not.
+        """
+        if self._data.min_variances is not None:
+            return np.zeros(self._data.n_nodes)
+        rest = noise.solve(self.sample.rows) / noise.precisions
+        rest[np.isnan(self._rows)] = np.nan
+        found = overshoots(rest, self.sample.shares * self._n_rows)
+        return found.clip(max=_MOST_OVERSHOOT)
 
     def _with_biases(self, sketch: Sketch, units: Floats) -> Sketch:
         """Give the states that the rows are in their frequencies, by least squares."""
@@ -164,19 +188,23 @@ class Growth:
         wanted = (wanted - frequencies @ wanted) * roots
         return replace(sketch, biases=np.linalg.lstsq(design, wanted, rcond=1e-6)[0])
 
-    def refit(self, candidate: Candidate, n_iter: int) -> Candidate:
+    def refit(
+        self, candidate: Candidate, n_iter: int, allowance: Floats | float = 0.0
+    ) -> Candidate:
         """Return the candidate after so many iterations on the present rows."""
-        rules = self.rules._replace(floors=candidate.floors)
+        rules = self.rules._replace(floors=candidate.floors, allowance=allowance)
         n_iter = round(self._effort * n_iter)
         sketch, best = refit(candidate.sketch, self.sample, rules, n_iter, _TOL)
         self.n_iter += best.n_iter
         return candidate._replace(sketch=sketch)
 
-    def settle(self, candidate: Candidate, n_iter: int) -> Candidate:
+    def settle(
+        self, candidate: Candidate, n_iter: int, allowance: Floats | float = 0.0
+    ) -> Candidate:
         """Refit, with rounds of EM if there are gaps."""
         for _ in range(self.n_rounds):
             self.complete(candidate.sketch)
-            candidate = self.refit(candidate, n_iter // self.n_rounds)
+            candidate = self.refit(candidate, n_iter // self.n_rounds, allowance)
         return candidate
 
     def _cost(self, sketch: Sketch) -> float:
@@ -193,14 +221,20 @@ class Growth:
         counted = np.clip(shares.cumsum() - _DISCOUNTED_CASES / self._size, 0, shares)
         return counted @ gains[order] - self._cost(new.sketch) + self._cost(old.sketch)
 
-    def _best(self, guesses: list[Floats], old: Candidate) -> Candidate:
-        """Return the best sketch that these units' values lead to, or the old one."""
-        trials = [
-            self.refit(self.from_units(units), _TRIAL_ITERATIONS) for units in guesses
-        ]
+    def _tried(self, starts: Iterable[Candidate]) -> list[Candidate]:
+        return [self.refit(start, _TRIAL_ITERATIONS) for start in starts]
+
+    def _leader(self, trials: list[Candidate], old: Candidate) -> Candidate:
+        return max(trials, key=lambda one: self._gain(one, old))
+
+    def _winner(self, trials: list[Candidate], old: Candidate) -> Candidate:
+        return self.refit(self._leader(trials, old), _ITERATIONS)
+
+    def _best(self, trials: list[Candidate], old: Candidate) -> Candidate:
+        """Return the best sketch that these trials lead to, or the old one."""
         if not trials:
             return old
-        new = self.refit(max(trials, key=lambda one: self._gain(one, old)), _ITERATIONS)
+        new = self._winner(trials, old)
         if not self._gain(new, old) > 0:
             return old
         if not self._data.complete:
@@ -216,44 +250,96 @@ class Growth:
 
     def _mixture_loss(self, labels: Ints) -> float:
         """Return the price and the misfit of clusters that share their variances."""
-        members = one_hot(labels).T * self.sample.shares
-        sizes = members.sum(axis=1)
-        centres = members @ self.sample.rows / sizes[:, None]
+        sizes, centres = centroids(labels, self.sample)
         variances = self.sample.shares @ (self.sample.rows - centres[labels]) ** 2
         misfit = np.log(np.maximum(variances, self.rules.floors)).sum() / 2
         return misfit + entr(sizes).sum() + self._price * centres.size
 
-    def _clusters(self) -> list[Floats]:
-        """Return units for the best few clusterings.
+    def _clusters(self, old: Candidate) -> list[Candidate]:
+        """Return trials of the best few clusterings.
 
         One unit at a time would not get there: each split of far-apart clusters also
         makes combinations that hold no rows.
         """
-        found = clusterings(self.sample, self._most_units + 1, self._rng)
-        guesses = []
-        for labels in sorted(found, key=self._mixture_loss)[:_CLUSTERINGS_TRIED]:
-            guesses.append(along_tree(labels, self.sample))
-            if 2 <= labels.max() < self._most_units:
-                guesses += self._with_unions(one_hot(labels))
-        return guesses
+        labellings = clusterings(self.sample, self._most_units + 1, self._rng)
+        found = sorted(labellings, key=self._mixture_loss)[:_CLUSTERINGS_TRIED]
+        trees = [along_tree(labels, self.sample) for labels in found]
+        trials = self._tried(map(self.from_units, trees))
+        apart = [one_hot(one) for one in found if 2 <= one.max() < self._most_units]
+        if not apart:
+            return trials
+        one_each = self._tried(map(self.from_units, apart))
+        many = self._tried(map(self._with_many_unions, apart))
+        leader = self._leader(one_each, old)
+        if self._is_tangled(leader.sketch):
+            one_each = [self._untangled(self._winner([leader], old))]
+            many = [self._winner(many, old)]
+        return trials + one_each + many
 
-    def _with_unions(self, units: Floats) -> list[Floats]:
-        """Return one-hot units alone, with a few unions, and with many."""
-        extra = unions(units, self.from_units(units, room=0).sketch.couplings)
+    def _with_many_unions(self, units: Floats) -> Candidate:
+        """Return one-hot units with many unions at once, which may pay only so."""
         most = min(self._most_units - units.shape[1], units.shape[1] - 2)
-        counts = sorted({0, most // 2, most})
-        return [np.hstack([units, extra[:, :count]]) for count in counts]
+        couplings = self.from_units(units, room=0).sketch.couplings
+        pairs = attracting_pairs(units, couplings)[:most]
+        return self.from_units(np.hstack([units, units[:, pairs].sum(axis=2)]))
 
-    def _one_more(self, sketch: Sketch) -> list[Floats]:
-        if len(sketch.biases) == self._most_units:
+    def _units(self, sketch: Sketch) -> Floats:
+        return (sketch.fields(self.sample.rows) > 0).astype(float)
+
+    def _with_unions(self, candidate: Candidate) -> Iterator[Candidate]:
+        """Yield the candidate with one more unit, which two others hand a part to.
+
+        No cluster moves, so what the candidate has learnt is kept.
+        """
+        sketch = candidate.sketch
+        units = self._units(sketch)
+        for pair in attracting_pairs(units, sketch.couplings)[:_UNIONS_TRIED]:
+            allowed = self.rules.mask[[*pair, units.shape[1]]].all(axis=0)
+            common = _COMMON_SHARE * sketch.shifts[pair].mean(axis=0) * allowed
+            shifts = np.vstack([sketch.shifts, common])
+            shifts[pair] -= common
+            chances = np.append(sketch.chances, sketch.chances[pair].sum())
+            chances = chances.clip(max=1 - _LEAST_CHANCE)
+            wider = Sketch(sketch.centre, shifts, 0 * chances, chances, sketch.noise)
+            states = np.column_stack([units, units[:, pair].sum(axis=1)])
+            yield candidate._replace(sketch=self._with_biases(wider, states))
+
+    def _is_tangled(self, sketch: Sketch) -> bool:
+        """Return whether a free mixture of its clusters is better by a unit's price."""
+        sample = self.sample
+        labels = np.unique(self._units(sketch), return_inverse=True, axis=0)[1].ravel()
+        sizes, centres = centroids(labels, sample)
+        rest = sample.rows - centres[labels]
+        squares = sample.shares @ (sketch.noise.solve(rest) * rest).sum(axis=1)
+        free = -(squares + sketch.noise.log_det) / 2 - entr(sizes).sum()
+        shortfall = free - sample.shares @ sketch.log_densities(sample.rows)
+        return bool(shortfall > self._price * (self._data.n_nodes + 2))
+
+    def _untangled(self, best: Candidate) -> Candidate:
+        """Return it with the unions that pay, even if only with the next one."""
+        last = best
+        while self._is_tangled(last.sketch):
+            most = min(self._most_units, len(best.sketch.biases) + _PATIENCE)
+            starts = self._with_unions(last) if len(last.sketch.biases) < most else []
+            if not (trials := self._tried(starts)):
+                break
+            last = self._winner(trials, best)
+            if self._gain(last, best) > 0:
+                best = last
+        return best
+
+    def _one_more(self, old: Candidate) -> list[Candidate]:
+        if len(old.sketch.biases) == self._most_units:
             return []
-        units = (sketch.fields(self.sample.rows) > 0).astype(float)
-        found = cuts(sketch, self.sample, self._rng)[:_CUTS_TRIED]
-        found += list(unions(units, sketch.couplings).T[:_UNIONS_TRIED])
-        return [np.column_stack([units, sides]) for sides in found]
+        units = self._units(old.sketch)
+        found = cuts(old.sketch, self.sample, self._rng)[:_CUTS_TRIED]
+        starts = [self.from_units(np.column_stack([units, sides])) for sides in found]
+        if self._is_tangled(old.sketch):
+            starts += self._with_unions(old)
+        return self._tried(starts)
 
     def _grown(self, best: Candidate) -> Candidate:
-        while (new := self._best(self._one_more(best.sketch), best)) is not best:
+        while (new := self._best(self._one_more(best), best)) is not best:
             best = new
         return best
 
@@ -262,12 +348,17 @@ class Growth:
         no_units = np.empty((len(self._rows), 0))
         plain = self.from_units(no_units, room=0)
         self.record(plain.sketch)
-        first = self._best([no_units], plain) if self._has_ladders else plain
-        best = self._grown(self._best(self._clusters(), first))
+        first = plain
+        if self._has_ladders:
+            first = self._best(self._tried([self.from_units(no_units)]), plain)
+        best = self._grown(self._best(self._clusters(first), first))
         n_rows = max(_FINAL_CELLS // self._data.n_nodes, _GROWTH_ROWS)
         if len(self._data.rows) > _GROWTH_ROWS:
             self.take_rows(n_rows)
-        return self.settle(best, _FINAL_ITERATIONS)
+        # Independent normals have soaked nothing up, and keep the rows' variances.
+        if best is plain:
+            return self.settle(best, _FINAL_ITERATIONS)
+        return self.settle(best, _FINAL_ITERATIONS, best.overshoots)
 
     def sketch_of(self, machine: NormalMachine) -> Sketch:
         """Return a machine of few units as a sketch, with its idle units stirred."""

@@ -26,6 +26,9 @@ _TAIL = 4.0
 # from this variance, spare units take the even rungs up to so many deviations further.
 _STRONG_VARIANCE = 20.0
 _MARGINS = np.linspace(3, 0.25, 12)
+# A long tail goes much further. Units that are still spare make the tails' rungs grow
+# more slowly, and take them up to so many deviations beyond the even ones.
+_FAR_TAIL = 40.0
 
 # A column's noise keeps at least this share of what the factors and it have together.
 # The share grows by the second number until the ladders fit into the hidden layer.
@@ -72,10 +75,21 @@ class _Spans(NamedTuple):
         spacings = _TAIL * np.sqrt((self.variances - 1) / _COARSE)
         return np.log2(1 + spacings / 2).round().astype(int)
 
+    @property
+    def far_rungs(self) -> Floats:
+        """The rungs at either end that lose only a third of a far row's own cost.
+
+        A row at t costs t^2 / 2v, and between rungs d apart it loses about d^2 / 24.
+        """
+        return np.log1p(_FAR_TAIL / _REACH) / np.log1p(2 / np.sqrt(self.variances))
+
     def points(self, factor: int, n_rungs: int, n_tail: int) -> Floats:
         """Return the places along a factor between which its rungs lie."""
         even = self.lows[factor] + np.linspace(0, self.lengths[factor], n_rungs + 1)
-        tail = (even[1] - even[0]) * np.cumsum(2.0 ** np.arange(1, n_tail + 1))
+        spacings = (even[1] - even[0]) * 2.0 ** np.arange(1, n_tail + 1)
+        deviation = np.sqrt(self.variances[factor])
+        far = np.geomspace(_REACH, _REACH + _FAR_TAIL, n_tail + 1) * deviation
+        tail = np.minimum(spacings, np.diff(far)).cumsum()
         return np.concatenate([even[0] - tail[::-1], even, even[-1] + tail])
 
 
@@ -177,6 +191,7 @@ def build_machine(sketch: Sketch, sample: Sample, mask: Bools) -> NormalMachine:
     room -= 2 * tails.sum()
     spans = spans.widened(room)
     rungs = _share_out(spans.rungs(_FINE), room)
+    tails += _share_out((spans.far_rungs - tails).clip(0), (room - rungs.sum()) // 2)
     directions = noise.axes[0] / np.sqrt(noise.variances)
     for k in np.flatnonzero(rungs).tolist():
         curvature = 1 - 1 / spans.variances[k]

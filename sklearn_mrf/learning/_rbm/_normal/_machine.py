@@ -15,7 +15,7 @@ from .._machine import Machine
 # A cell's density is a mixture of normals of one deviation. On a grid with a step of
 # that deviation, the trapezoidal rule is out by 2 exp(-2 pi^2), or 5e-9.
 _GRID_MARGIN = 7
-# The length of all the idle units' first weights together, in deviations of the noise.
+# The length of all the idle units' first weights together, in the columns' deviations.
 _STIR = 0.5
 
 
@@ -81,7 +81,7 @@ class NormalMachine(Machine):
         The columns must be standardised.
         """
         n_hidden, n_visible = self.weights.shape
-        spread = _STIR / np.sqrt(n_visible * n_hidden * self.variances)
+        spread = _STIR / np.sqrt(n_visible * n_hidden)
         noise = spread * rng.standard_normal(self.weights.shape)
         noise *= self.connectivity & ~self.active[:, None]
         return replace(

@@ -19,9 +19,10 @@ from .._plan import Plan
 from .._sampling import run_epochs, stream_steps
 from .._search import LEAST_CASES
 from .._trainer import RBMFit
-from ._growth import MOST_UNITS, Growth
+from ._growth import MOST_COLUMNS, MOST_UNITS, Growth
 from ._machine import NormalMachine
 from ._rows import RealRows
+from ._seeds import Opening, Seed
 from ._sketch import refit
 from ._trainer import NormalProbe, NormalProgress, NormalTrainer
 
@@ -69,6 +70,12 @@ def _curve(values: list[float]) -> pd.DataFrame:
     return pd.DataFrame({"train": values}).rename_axis("epoch")
 
 
+def _is_grown(data: RealRows, start: NormalMachine, settings: TrainingSettings) -> bool:
+    """Return whether minibatches start from a grown machine."""
+    is_open = settings.learning_rate is None and not start.active.any()
+    return is_open and data.n_nodes <= MOST_COLUMNS
+
+
 def _grow(data: RealRows, start: NormalMachine, settings: TrainingSettings) -> RBMFit:
     growth = Growth(data, start.connectivity, settings, ladders=True)
     sketch = growth.search().sketch
@@ -80,7 +87,7 @@ def _grow(data: RealRows, start: NormalMachine, settings: TrainingSettings) -> R
 def train_by_sampling(
     data: RealRows, start: NormalMachine, settings: TrainingSettings, persistent: bool
 ) -> RBMFit:
-    """Grow a machine by default. Epochs train a given or a restricted one."""
+    """Grow a machine by default. Otherwise epochs train a given or a grown one."""
     is_guided = persistent and settings.learning_rate is None
     is_given = start.active.any()
     if is_guided and not is_given:
@@ -89,6 +96,9 @@ def train_by_sampling(
             return grown
         # Growth takes the units in order, so it may miss those that are wired best.
         start = grown.model
+    elif _is_grown(data, start, settings):
+        start, floors = Seed.grown(data, start.connectivity, settings)
+        data = replace(data, min_variances=np.maximum(data.floors, floors))
     if not is_given:
         start = _stirred(data, start, settings.seed)
     if is_guided and settings.n_iter is None and data.n_cases >= LEAST_CASES:
@@ -110,14 +120,26 @@ def train_on_chunk(
     """Pass once over the rows, measuring the columns by all the rows so far."""
     n_seen = progress.n_seen if progress else 0.0
     before = progress.moments if progress else None
-    moments = data.moments if before is None else before.beside(data.moments)
-    floors = or_default(data.min_variances, moments.floors(_STREAM_SHARE))
-    data = replace(data, min_variances=floors, known_moments=moments)
-    if before is not None:
+    tail_floors = progress.tail_floors if progress else 0.0
+    opening = progress.opening if progress else None
+    if progress is None and _is_grown(data, start, settings):
+        opening = Opening()
+    seed = None
+    if opening is not None:
+        opening, seed = opening.after(data, start.connectivity, settings)
+    if seed is not None:
+        start, tail_floors = seed
+        # The old chains and centres belong to other units.
+        progress = progress and replace(progress, chains=progress.chains[:0])
+    elif before is not None:
         start = _restarted(
             data, start, before.constant | (before.counts < _SETTLED_ROWS)
         )
-    if not start.active.any():
+    moments = data.moments if before is None else before.beside(data.moments)
+    floors = np.maximum(moments.floors(_STREAM_SHARE), tail_floors)
+    floors = or_default(data.min_variances, floors)
+    data = replace(data, min_variances=floors, known_moments=moments)
+    if seed is not None or not start.active.any():
         start = _stirred(data, start, settings.seed)
     plan = _plan(start, settings, persistent)
     rng = np.random.default_rng([settings.seed, int(n_seen)])
@@ -125,7 +147,8 @@ def train_on_chunk(
     trainer = NormalTrainer(data, start, progress, settings, plan, rng, ridge)
     order = epoch_order(data.frequencies, data.n_cases, rng)
     trainer.visit(order, stream_steps(plan, n_seen, data.n_cases))
-    return replace(trainer.fit(), step=plan.step)
+    progress = replace(trainer.progress(), opening=opening, tail_floors=tail_floors)
+    return replace(trainer.fit(), progress=progress, step=plan.step)
 
 
 def train_exactly(

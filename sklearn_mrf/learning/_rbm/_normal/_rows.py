@@ -23,21 +23,6 @@ _NULL_EIGENVALUE = 1e-9
 _NULL_LENGTH = 1e-6
 # A spread below this share of the mean is the rounding of a constant.
 _ROUNDING = 1e-14
-# A tail is measured from this share of the cases to the last few, in so many stretches.
-_TAIL_SHARE = 0.25
-_LAST_CASES = 2
-_TAIL_STRETCHES = 7
-# A stretch of over so many times the median length crosses a gap between clusters.
-_LONGEST_STRETCH = 3
-# A normal tail's length is a third of the interquartile range. One counts only by what
-# it has beyond this share.
-_SHORT_TAIL = 0.35
-# A new case that passes all the others is taken to do so by a mean square of this many
-# squared lengths. That is about three times a lognormal tail's, since the length is
-# noisy, and too low a floor costs far more than too high a one.
-_OVERSHOOT = 60.0
-# So independent normals keep their own variances.
-_MOST_TAIL_FLOOR = 0.95
 
 
 class Moments(NamedTuple):
@@ -82,26 +67,6 @@ class Moments(NamedTuple):
 def _step(column: Floats) -> float:
     gaps = np.diff(np.unique(column[~np.isnan(column)]))
     return float(np.median(gaps)) if len(gaps) else np.inf
-
-
-def _overshoot(column: Floats, weights: Floats) -> float:
-    """Return the mean square by which new cases may lie above all of these.
-
-    A tail's length is the distance over which the cases thin out by a factor of e.
-    """
-    seen = np.flatnonzero(~np.isnan(column) & (weights > 0))
-    order = seen[np.argsort(-column[seen])]
-    n_cases = weights[order].sum()
-    if _TAIL_SHARE * n_cases <= _LAST_CASES:
-        return 0.0
-    ranks = np.geomspace(_LAST_CASES, _TAIL_SHARE * n_cases, _TAIL_STRETCHES + 1)
-    above = weights[order].cumsum()
-    values = column[order[above.searchsorted(ranks)]]
-    lengths = -np.diff(values) / np.diff(np.log(ranks))
-    length = lengths.clip(max=_LONGEST_STRETCH * np.median(lengths)).mean()
-    upper, lower = column[order[above.searchsorted([n_cases / 4, 3 * n_cases / 4])]]
-    excess = max(length - _SHORT_TAIL * (upper - lower), 0)
-    return _OVERSHOOT * excess**2 / n_cases
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,21 +132,6 @@ class RealRows(VisibleRows):
         usual = np.clip(self.total**-2, _LEAST_SHARE, 1)
         determined = max(usual, _DETERMINED_SHARE)
         return self.moments.floors(np.where(self._determined(), determined, usual))
-
-    @cached_property
-    def tail_floors(self) -> Floats:
-        """The least share of each column's variance that its clusters must keep.
-
-        Units can cut a long tail into narrow clusters. The likelihood of the rows does
-        not show what that costs a new row beyond the last of them.
-        """
-        if self.min_variances is not None:
-            return np.zeros(self.n_nodes)
-        weights = self.frequencies
-        both = [
-            _overshoot(x, weights) + _overshoot(-x, weights) for x in self.standard.T
-        ]
-        return np.minimum(both, _MOST_TAIL_FLOOR)
 
     def independent_machine(self, mask: Bools) -> NormalMachine:
         """Return independent normals, beside hidden units that do nothing."""

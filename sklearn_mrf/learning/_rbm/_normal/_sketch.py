@@ -209,6 +209,8 @@ class Rules(NamedTuple):
     #: A row for each hidden unit. A constraint rules factors out.
     mask: Bools
     positive: bool
+    #: The mean square that each column's noise must allow for, besides the rows' own.
+    allowance: Floats | float = 0.0
 
     @property
     def constrained(self) -> bool:
@@ -216,7 +218,9 @@ class Rules(NamedTuple):
         return self.positive or not self.mask.all()
 
 
-def _gradient(sketch: Sketch, sample: Sample) -> tuple[float, list[Floats]]:
+def _gradient(
+    sketch: Sketch, sample: Sample, allowance: Floats | float = 0.0
+) -> tuple[float, list[Floats]]:
     """Return the mean log density, and its slopes in the order of `refit`'s parts."""
     noise = sketch.noise
     shifts = sketch.shifts
@@ -229,6 +233,7 @@ def _gradient(sketch: Sketch, sample: Sample) -> tuple[float, list[Floats]]:
     offset = sample.mean - sketch.centre
     products = weighted.T @ sample.rows - np.outer(seen, sketch.centre)
     scatter = sample.covariance + np.outer(offset, offset)
+    scatter[np.diag_indices_from(scatter)] += allowance
     misfit = (np.trace(noise.solve(scatter)) + noise.log_det) / 2
     value = of_units - table.log_z - misfit
 
@@ -279,7 +284,8 @@ def refit(
 
     def objective(x: Floats) -> tuple[float, Floats]:
         sketch = unpack(x)
-        value, (of_vectors, of_biases, of_variances) = _gradient(sketch, sample)
+        value, parts = _gradient(sketch, sample, rules.allowance)
+        of_vectors, of_biases, of_variances = parts
         value -= rules.ridge * (sketch.shifts**2).sum() / 2
         of_vectors[:n_units] -= rules.ridge * sketch.shifts
         slopes = [

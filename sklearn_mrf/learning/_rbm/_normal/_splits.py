@@ -69,13 +69,19 @@ def one_hot(labels: Ints) -> Floats:
     return np.eye(labels.max() + 1)[labels]
 
 
+def centroids(labels: Ints, sample: Sample) -> tuple[Floats, Floats]:
+    """Return each cluster's share of the rows, and its mean."""
+    members = one_hot(labels).T * sample.shares
+    sizes = members.sum(axis=1)
+    return sizes, members @ sample.rows / sizes[:, None]
+
+
 def along_tree(labels: Ints, sample: Sample) -> Floats:
     """Return a unit for each edge of the clusters' shortest tree, on beyond that edge.
 
     This suits clusters in a row.
     """
-    members = one_hot(labels).T * sample.shares
-    centres = members @ sample.rows / members.sum(axis=1, keepdims=True)
+    _, centres = centroids(labels, sample)
     tree = csgraph.minimum_spanning_tree(cdist(centres, centres) + 1)
     order, parents = csgraph.breadth_first_order(tree, 0, directed=False)
     codes = np.eye(len(centres))
@@ -121,13 +127,20 @@ def cuts(sketch: Sketch, sample: Sample, rng: np.random.Generator) -> list[Float
     return [sides for _, sides in found if sides.any()]
 
 
-def unions(units: Floats, couplings: Floats) -> Floats:
-    """Return a unit for each pair that is never on together, the most coupled first.
+def attracting_pairs(units: Floats, couplings: Floats) -> Ints:
+    """Return the pairs of units that are never on together, the most coupled first.
 
     Two clusters that lie the same way from the centre attract each other's units, so
-    the machine has mass where both are on. A third unit can take over their common
-    part.
+    the machine has mass where both are on. A third unit, their union, can take over
+    their common part.
     """
-    first, second = np.nonzero(np.triu(units.T @ units == 0, 1))
-    order = np.argsort(-couplings[first, second], kind="stable")[: len(couplings)]
-    return units[:, first[order]] + units[:, second[order]]
+    overlaps = units.T @ units
+    sizes = overlaps.diagonal()
+    pairs = np.argwhere(np.triu(overlaps == 0, 1))
+    pairs = pairs[np.argsort(-couplings[tuple(pairs.T)], kind="stable")]
+    # A unit of the same size that holds both is their union already.
+    is_new = [
+        not ((overlaps[pair].sum(axis=0) == sizes) & (sizes == sizes[pair].sum())).any()
+        for pair in pairs
+    ]
+    return pairs[np.flatnonzero(is_new)]

@@ -19,6 +19,7 @@ from .._plan import Plan
 from .._trainer import Progress, RBMFit
 from ._machine import NormalMachine
 from ._rows import Moments, RealRows
+from ._seeds import Opening
 
 # The proposal of jumps is centred on so many rows, and renewed after so many updates.
 _KERNELS = 200
@@ -37,6 +38,10 @@ class NormalProgress(Progress):
     """Also the moments of all the rows so far."""
 
     moments: Moments | None = None
+    #: A stream's first chunks, for as long as its start may be grown again.
+    opening: Opening | None = None
+    #: The least variances that were grown with that start.
+    tail_floors: Floats | float = 0.0
 
 
 def _completed(
@@ -147,15 +152,15 @@ class NormalTrainer:
         """Return rows of the model, from the chains or from k steps off the data."""
         machine = self.machine
         rng = self._rng
-        hidden = (
-            self._chains if self._plan.persistent else machine.draw_hidden(rows, rng)
-        )
-        if self._plan.persistent:
-            if self._n_updates % _KERNEL_INTERVAL == 0:
-                self._kernels = _Kernels.near(machine, self._drawn_rows(_KERNELS))
-            if self._n_updates % _SCOUT_INTERVAL == 0:
-                scout(machine, hidden, self._kernels, rng)
-            jump(machine, hidden, self._kernels, rng)
+        hidden = self._chains
+        if not self._plan.persistent:
+            hidden = machine.draw_hidden(rows, rng)
+        # Gibbs steps stay in their cluster, and so cannot tell the clusters' masses.
+        if self._n_updates % _KERNEL_INTERVAL == 0:
+            self._kernels = _Kernels.near(machine, self._drawn_rows(_KERNELS))
+        if self._n_updates % _SCOUT_INTERVAL == 0:
+            scout(machine, hidden, self._kernels, rng)
+        jump(machine, hidden, self._kernels, rng)
         self._n_updates += 1
         for _ in range(self._settings.k):
             fantasies = machine.draw_visible(hidden, rng)

@@ -1,7 +1,7 @@
 """Solves, determinants and noise from a dense or sparse positive definite matrix."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -213,9 +213,9 @@ def factorise(matrix: Any, direct: bool = False) -> Factor:
     return DenseFactor(matrix)
 
 
-def solve_slices(n_columns: int, n: int) -> Iterator[slice]:
+def solve_slices(n_columns: int, n: int) -> Iterable[slice]:
     """Split columns of length n into sets that are worth a solve, and fit in memory."""
-    return short_slices(n_columns, _SOLVE_WORK * n, _LEAST_COLUMNS)
+    return short_slices(n_columns, _SOLVE_WORK * n, _LEAST_COLUMNS, label="Solves")
 
 
 def inverse_columns(

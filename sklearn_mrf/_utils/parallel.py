@@ -13,6 +13,7 @@ from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
 from .._kernels.pool import map_in_order
+from .progress import progress
 
 T = TypeVar("T")
 
@@ -44,10 +45,18 @@ def count_workers(n_jobs: int | None) -> int:
     return effective_n_jobs(n_jobs)
 
 
-def short_slices(n_items: int, work_per_item: float, least: int = 1) -> Iterator[slice]:
-    """Split ``range(n_items)`` so that one kernel call a slice stays brief."""
+def short_slices(
+    n_items: int, work_per_item: float, least: int = 1, *, label: str | None = None
+) -> Iterable[slice]:
+    """Split ``range(n_items)`` so that one kernel call a slice stays brief.
+
+    With a label, the items are counted on the progress bar.
+    """
     step = max(int(WORK_PER_CALL / max(work_per_item, 1)), least)
-    return (slice(k, min(k + step, n_items)) for k in range(0, n_items, step))
+    parts = (slice(k, min(k + step, n_items)) for k in range(0, n_items, step))
+    if label is None:
+        return parts
+    return progress(parts, label, n_items, lambda part: part.stop - part.start)
 
 
 @cache

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import inference
 from .._utils.messages import warn
+from .._utils.progress import shows_progress
 from .._utils.rows import distinct_rows
 from .._utils.types import MISSING, Codes, Floats, Graph, Ints, Seed, Table
 from ..inference._binary import BinaryEngine, expectations
@@ -101,6 +102,7 @@ class BinaryDensity(Density[L]):
         )
         return self.coding_.decode(states[:, : self.n_features_in_])
 
+    @shows_progress
     def predict_proba(self, X: Table) -> Floats:
         """Return each cell's chance of being on, given the row's other observed cells.
 
@@ -131,6 +133,7 @@ class BinaryDensity(Density[L]):
         likelier = self.predict_proba(X) > 0.5
         return self.coding_.decode(likelier)
 
+    @shows_progress
     def log_partition(self) -> inference.LogPartition:
         """Return the log Z that ``score`` uses.
 
@@ -143,6 +146,7 @@ class BinaryDensity(Density[L]):
         check_is_fitted(self, "model_")
         return self._engine.normaliser(self.model_, self._seed, self.n_jobs)
 
+    @shows_progress
     def score_samples(self, X: Table) -> Floats:
         """Return the normalised log-likelihood of each row's observed cells.
 
@@ -166,6 +170,7 @@ class BinaryDensity(Density[L]):
             scores[seen] = mass - self.log_partition().value
         return scores
 
+    @shows_progress
     def pseudo_log_likelihood(self, X: Table) -> Floats:
         """Return each row's sum of log P(cell given the other observed cells).
 
@@ -268,6 +273,7 @@ class VisibleDensity(VisibleMixin, BinaryDensity[L]):
         check_is_fitted(self, "model_")
         return self.model_.biases.copy()
 
+    @shows_progress
     def transform(self, X: Table) -> Floats:
         """Fill each NaN with its expectation, given the row's observed cells.
 

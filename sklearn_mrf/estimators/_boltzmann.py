@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._utils.messages import collect_warnings, warn
 from .._utils.options import check_choice, check_flag, check_level
+from .._utils.progress import shows_progress
 from .._utils.types import Graph, Seed, Table
 from ..inference import MAX_MEMORY
 from ..learning import Learner, Settings
@@ -83,6 +84,8 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         Threads. They do not change the result.
     random_state : int, RandomState or Generator, optional
         Seeds ``"mcmc"``, ``"cd"``, EM and Monte Carlo predictions.
+    verbose : int, default=0
+        Whether to show a progress bar. See :ref:`progress`.
 
     Attributes
     ----------
@@ -136,6 +139,7 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         max_memory: float = MAX_MEMORY,
         n_jobs: int | None = None,
         random_state: Seed = None,
+        verbose: int = 0,
     ) -> None:
         self.method = method
         self.graph = graph
@@ -153,6 +157,7 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         self.max_memory = max_memory
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.verbose = verbose
 
     @property
     def _chooses_l2(self) -> bool:
@@ -218,6 +223,7 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         return decided
 
     @atomic
+    @shows_progress
     def fit(
         self,
         X: Table,
@@ -271,6 +277,7 @@ class BoltzmannMachine(VisibleDensity[Learner]):
             )
         return fit.model
 
+    @shows_progress
     def summary(
         self,
         X: Table,

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._utils.edges import symmetric_matrix
 from .._utils.messages import warn
 from .._utils.options import check_choice
+from .._utils.progress import shows_progress
 from .._utils.random import draw_seed
 from .._utils.types import Bools, Floats, Seed, Table
 from ..learning import Fit, Learner, Settings
@@ -200,6 +201,7 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
         shares = None if weights is None else weights / weights.max()
         return float(np.average(scores, weights=shares))
 
+    @shows_progress
     def sample(self, n_samples: int = 1, random_state: Seed = None) -> Table:
         """Draw rows from the fitted model, exactly where that is possible.
 

@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .. import inference
+from .._utils.progress import shows_progress
 from .._utils.types import Floats, Seed, Table
 from ..inference._gaussian import (
     ConditionedRows,
@@ -146,6 +147,7 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
             cells[:, j] = [words.get(value, value) for value in rows[:, j]]
         return cells
 
+    @shows_progress
     def predict(
         self, X: Table, return_std: bool = False
     ) -> Floats | tuple[Floats, Floats]:
@@ -168,6 +170,7 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
         means, variances = self._margins.moments(means, variances)
         return (means, np.sqrt(variances)) if return_std else means
 
+    @shows_progress
     def transform(self, X: Table) -> Floats:
         """Fill each NaN with its mean, given the row's observed cells.
 
@@ -193,6 +196,7 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
             filled[gaps] = means[gaps[lacking]]
         return filled
 
+    @shows_progress
     def score_samples(self, X: Table) -> Floats:
         """Return the log density of each row's observed cells.
 
@@ -209,6 +213,7 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
         rows, log_jacobians = self._margins.smooth_scores(cells)
         return self._condition(rows).log_likelihoods + log_jacobians
 
+    @shows_progress
     def latent_score(
         self, X: Table, y: None = None, sample_weight: ArrayLike | None = None
     ) -> float:
@@ -249,6 +254,7 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
         log_det = self._log_det + 2 * np.log(spreads).sum()
         return float(log_det - np.vdot(R, K) - len(R) * np.log(2 * np.pi)) / 2
 
+    @shows_progress
     def pseudo_log_likelihood(self, X: Table) -> Floats:
         """Return each row's sum of log p(cell given the other observed cells).
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from .._utils.labels import aligned_matrix
 from .._utils.messages import list_nodes, warn
 from .._utils.options import check_flag, check_number, or_default
+from .._utils.progress import shows_progress
 from .._utils.types import Bools, Floats, Graph, Seed, Table
 from ..graphs import as_graph
 from ..learning import PathSettings
@@ -119,6 +120,8 @@ class GaussianMRF(GaussianColumns, GaussianSummaryMixin):
         Threads, over the folds and over rows with gaps. They do not change the result.
     random_state : int, RandomState or Generator, optional
         Seeds the folds and ``sample``.
+    verbose : int, default=0
+        Whether to show a progress bar. See :ref:`progress`.
 
     Attributes
     ----------
@@ -199,6 +202,7 @@ class GaussianMRF(GaussianColumns, GaussianSummaryMixin):
         missing: str = "em",
         n_jobs: int | None = None,
         random_state: Seed = None,
+        verbose: int = 0,
     ) -> None:
         self.method = method
         self.fdr = fdr
@@ -220,6 +224,7 @@ class GaussianMRF(GaussianColumns, GaussianSummaryMixin):
         self.missing = missing
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.verbose = verbose
 
     @property
     def _methods(self) -> list[str]:
@@ -254,6 +259,7 @@ class GaussianMRF(GaussianColumns, GaussianSummaryMixin):
         return gaussian_account(self)
 
     @atomic
+    @shows_progress
     def fit(
         self,
         X: Table,
@@ -369,6 +375,7 @@ class GaussianMRF(GaussianColumns, GaussianSummaryMixin):
         return Refitted(network._network(), bool(table.constant.any()))
 
     @atomic
+    @shows_progress
     def fit_covariance(
         self, covariance: Table, n_samples: float, location: ArrayLike | None = None
     ) -> Self:

@@ -20,6 +20,7 @@ from sklearn.utils.validation import (
 from .._utils.labels import aligned, are_positions
 from .._utils.messages import label, warn
 from .._utils.options import check_choice, check_number
+from .._utils.progress import shows_progress
 from .._utils.types import TINY, Floats, Labels, Names, Table
 from ..inference._binary import HarmonicField
 from ._base import Estimator, atomic
@@ -81,7 +82,7 @@ class HarmonicClassifier(ClassifierMixin, Estimator):
     n_jobs : int, optional
         ``"knn"``: threads for the search.
     verbose : int, default=0
-        ``"knn"``: whether to show the search's progress.
+        Whether to show a progress bar. See :ref:`progress`.
 
     Attributes
     ----------
@@ -153,6 +154,7 @@ class HarmonicClassifier(ClassifierMixin, Estimator):
         return X
 
     @atomic
+    @shows_progress
     def fit(self, X: Table, y: Labels) -> Self:
         """Label the unlabelled rows.
 
@@ -210,7 +212,7 @@ class HarmonicClassifier(ClassifierMixin, Estimator):
         k = min(self.n_neighbors, n - own)
         if k == 0:
             return sparse.csr_array((n, n))
-        distances, index = nearest(self._neighbours, X, k + own, own, self.verbose)
+        distances, index = nearest(self._neighbours, X, k + own, own)
         if own:
             # Among many duplicates a row may not find itself; it drops the last then.
             others = index != np.arange(n)[:, None]
@@ -224,6 +226,7 @@ class HarmonicClassifier(ClassifierMixin, Estimator):
             (weights.ravel(), index.ravel(), starts), shape=(len(index), n)
         )
 
+    @shows_progress
     def predict_proba(self, X: Table) -> Floats:
         """Return class probabilities: the weighted mean of each row's neighbours'.
 
@@ -281,6 +284,7 @@ class HarmonicClassifier(ClassifierMixin, Estimator):
         predicted = self.predict(X)[known]
         return float(accuracy_score(labels, predicted, sample_weight=weights))
 
+    @shows_progress
     def next_query(self) -> int:
         """Return the unlabelled training row that is most worth labelling.
 

@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from .._utils.messages import collect_warnings
 from .._utils.parallel import blas_threads, parallel_map
+from .._utils.progress import progress
 from .._utils.types import Bools, Floats, Ints, Table
 from ..learning import Calibration, HeldOut, fit_calibration, usual_calibration
 from ._class_folds import Picked, deal, spread
@@ -149,7 +150,8 @@ class Trial:
                 verbose=0,
                 description="Classes",
             )
-            pairs = zip(numbers, results, strict=True)
+            fits = progress(results, f"Classes in fold {fold + 1}", len(numbers))
+            pairs = zip(numbers, fits, strict=True)
             scores = {k: result for k, result in pairs if result is not None}
         return _Scored(rows, weights, scores)
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.options import check_number, or_default
+from .._utils.progress import shows_progress
 from .._utils.types import Codes, Graph, Ints, Seed, Table
 from ..inference import MAX_MEMORY
 from ..learning import PairEstimates, PathSettings, Settings
@@ -102,6 +103,8 @@ class IsingStructure(VisibleDensity[StructureLearner], PairSummaryMixin):
     random_state : int, RandomState or Generator, optional
         Seeds the folds, EM, calibration and Monte Carlo predictions. The graph and the
         weights of ``"stepwise"`` do not depend on it.
+    verbose : int, default=0
+        Whether to show a progress bar. See :ref:`progress`.
 
     Attributes
     ----------
@@ -174,6 +177,7 @@ class IsingStructure(VisibleDensity[StructureLearner], PairSummaryMixin):
         max_memory: float = MAX_MEMORY,
         n_jobs: int | None = None,
         random_state: Seed = None,
+        verbose: int = 0,
     ) -> None:
         self.method = method
         self.fdr = fdr
@@ -197,6 +201,7 @@ class IsingStructure(VisibleDensity[StructureLearner], PairSummaryMixin):
         self.max_memory = max_memory
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.verbose = verbose
 
     @property
     def _remedy(self) -> str:
@@ -251,6 +256,7 @@ class IsingStructure(VisibleDensity[StructureLearner], PairSummaryMixin):
         return learner
 
     @atomic
+    @shows_progress
     def fit(
         self,
         X: Table,

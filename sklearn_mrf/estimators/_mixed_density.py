@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from .. import inference
 from .._utils.edges import symmetric_matrix
 from .._utils.messages import warn
+from .._utils.progress import shows_progress
 from .._utils.types import Floats, Ints, Seed, Table
 from ..inference._mixed import conditionals, normaliser, observed_log_potential
 from ..learning._mixed import MixedLearner
@@ -145,6 +146,7 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
         return Container(wanted, names if wanted == "pandas" else dict.fromkeys(names))
 
     @_IfDiscrete
+    @shows_progress
     def predict_proba(self, X: Table) -> dict[Any, Floats]:
         """Return the chances of each discrete cell's levels, given the rest of its row.
 
@@ -166,6 +168,7 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
         discrete = np.flatnonzero(self.model_.n_levels)
         return {labels[j]: np.ascontiguousarray(blocks[j]) for j in discrete}
 
+    @shows_progress
     def predict(self, X: Table) -> Table:
         """Return each cell's likeliest level or its mean, given the rest of its row.
 
@@ -184,6 +187,7 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
         best = self._best_states(self._read(X))
         return decode(self._variables, best, Container.of(X), rounds=False)
 
+    @shows_progress
     def transform(self, X: Table) -> Table:
         """Fill each gap with its likeliest level or its mean, given the other cells.
 
@@ -209,6 +213,7 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
             rows[gaps] = best[gaps[incomplete]]
         return fill(self._variables, X, rows, gaps, self._output_container(X))
 
+    @shows_progress
     def log_partition(self) -> inference.LogPartition:
         """Return the log Z that ``score`` uses.
 
@@ -230,6 +235,7 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
             terms[is_unseen] += np.log(_RESERVED / MAX_LEVELS)
         return terms
 
+    @shows_progress
     def score_samples(self, X: Table) -> Floats:
         """Return the normalised log-likelihood of each row's observed cells.
 
@@ -256,6 +262,7 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
             scores[seen] += mass - self.log_partition().value
         return scores
 
+    @shows_progress
     def pseudo_log_likelihood(self, X: Table) -> Floats:
         """Return each row's sum of log p(cell given the other observed cells).
 

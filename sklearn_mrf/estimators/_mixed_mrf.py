@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from .._utils.messages import collect_warnings
 from .._utils.options import check_number, or_default
+from .._utils.progress import shows_progress
 from .._utils.types import Bools, Floats, Graph, Ints, Seed, Table
 from ..inference import MAX_MEMORY
 from ..learning import WEAK_PRIOR, PathSettings
@@ -108,6 +109,8 @@ class MixedMRF(MixedSummaryMixin, MixedDensity):
         Threads. They do not change the result.
     random_state : int, RandomState or Generator, optional
         Seeds the folds, ``sample``, and any answer that is not exact.
+    verbose : int, default=0
+        Whether to show a progress bar. See :ref:`progress`.
 
     Attributes
     ----------
@@ -180,6 +183,7 @@ class MixedMRF(MixedSummaryMixin, MixedDensity):
         max_memory: float = MAX_MEMORY,
         n_jobs: int | None = None,
         random_state: Seed = None,
+        verbose: int = 0,
     ) -> None:
         self.method = method
         self.kinds = kinds
@@ -202,6 +206,7 @@ class MixedMRF(MixedSummaryMixin, MixedDensity):
         self.max_memory = max_memory
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.verbose = verbose
 
     def _settings(self) -> PathSettings:
         alpha = or_default(self._alpha, "ebic")
@@ -316,6 +321,7 @@ class MixedMRF(MixedSummaryMixin, MixedDensity):
         return data
 
     @atomic
+    @shows_progress
     def fit(
         self,
         X: Table,

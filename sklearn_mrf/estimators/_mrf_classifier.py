@@ -22,6 +22,7 @@ from .._utils.labels import aligned
 from .._utils.messages import collect_warnings, label, warn
 from .._utils.options import check_flag
 from .._utils.parallel import parallel_map
+from .._utils.progress import progress, shows_progress
 from .._utils.random import draw_seed
 from .._utils.types import Bools, Floats, Labels, Seed, Table
 from ..learning import Calibration
@@ -72,6 +73,8 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         Workers, over the classes. They do not change the result.
     random_state : int, RandomState or Generator, optional
         Seeds the densities, unless ``estimator`` has a ``random_state`` of its own.
+    verbose : int, default=0
+        Whether to show a progress bar. See :ref:`progress`.
 
     Attributes
     ----------
@@ -112,6 +115,7 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         priors: ArrayLike | None = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
+        verbose: int = 0,
     ) -> None:
         self.estimator = estimator
         self.calibrate = calibrate
@@ -119,6 +123,7 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         self.priors = priors
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.verbose = verbose
 
     def _read(self, X: Table, reset: bool, sample_weight: Any = None) -> Any:
         """Return a table as numbers, which `_as_table` gives to the densities."""
@@ -187,6 +192,7 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
         return read_splits(cv, X, y, groups)
 
     @atomic
+    @shows_progress
     def fit(
         self,
         X: Table,
@@ -270,7 +276,8 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
             description="Classes",
         )
         densities = []
-        for name, (density, borrowed, caught) in zip(names, results, strict=True):
+        fits = progress(results, "Classes", len(names))
+        for name, (density, borrowed, caught) in zip(names, fits, strict=True):
             densities.append(density)
             for column in borrowed:
                 warn(
@@ -293,14 +300,14 @@ class MRFClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator):
             )
         return priors
 
+    @shows_progress
     def _log_posteriors(self, X: Table) -> tuple[Floats, Floats]:
         """Return the densities' own log P(cells, class), and log P(class | cells)."""
         check_is_fitted(self)
         X = self._read(X, reset=False)
         rows = self._as_table(X)
-        scores = np.column_stack(
-            [density.score_samples(rows) for density in self.estimators_]
-        )
+        densities = progress(self.estimators_, "Classes")
+        scores = np.column_stack([density.score_samples(rows) for density in densities])
         with np.errstate(divide="ignore"):
             log_priors = np.log(self.class_prior_)
         evidence = scores

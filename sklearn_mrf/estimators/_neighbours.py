@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
-from tqdm.auto import tqdm
 
 from .._kernels.neighbours import TILE, Search
 from .._utils.arrays import as_dense
 from .._utils.parallel import count_threads, short_slices, thread_map
+from .._utils.progress import progress
 from .._utils.types import TINY, Floats, Ints
 
 _EUCLIDEAN = ("euclidean", "l2", "minkowski")
@@ -134,7 +134,7 @@ class EuclideanSearch:
         others = others[np.argsort(gaps[others])]
         search.visit(tile, others, gaps[others], mirrors[others])
 
-    def _search_own(self, k: int, verbose: int) -> Search:
+    def _search_own(self, k: int) -> Search:
         search = self._start(self._points, k)
         n_tiles = len(self._points.lows)
         for tile in range(n_tiles):
@@ -142,30 +142,30 @@ class EuclideanSearch:
         # A round has one tile of each share, so no two threads write to the same heap.
         n_shares = count_threads(self._n_jobs)
         visit = partial(self._visit_rest, search, n_shares)
-        for first in tqdm(range(0, n_tiles, n_shares), _TITLE, disable=not verbose):
+        for first in progress(range(0, n_tiles, n_shares), _TITLE):
             tiles = range(first, min(first + n_shares, n_tiles))
             list(thread_map(visit, tiles, self._n_jobs))
         return search
 
-    def _search_new(self, queries: _Tiles, k: int, verbose: int) -> Search:
+    def _search_new(self, queries: _Tiles, k: int) -> Search:
         search = self._start(queries, k)
         tiles = range(len(queries.lows))
         visit = partial(self._visit_all, search, queries)
         visits = thread_map(visit, tiles, self._n_jobs)
-        list(tqdm(visits, _TITLE, len(tiles), disable=not verbose))
+        list(progress(visits, _TITLE, len(tiles)))
         return search
 
-    def nearest(self, X: Any, k: int, own: bool, verbose: int) -> tuple[Floats, Ints]:
+    def nearest(self, X: Any, k: int, own: bool) -> tuple[Floats, Ints]:
         """Return what the module's `nearest` does."""
         if k > self._most:
             wider = EuclideanSearch(self._points.table, k, self._n_jobs)
-            return wider.nearest(X, k, own, verbose)
+            return wider.nearest(X, k, own)
         if own:
             queries = self._points
-            search = self._search_own(k, verbose)
+            search = self._search_own(k)
         else:
             queries = _tiled(np.ascontiguousarray(as_dense(X)), np.arange(X.shape[0]))
-            search = self._search_new(queries, k, verbose)
+            search = self._search_new(queries, k)
         places = np.empty(X.shape[0], np.int64)
         places[queries.rows] = np.arange(len(queries.rows))
         if own:
@@ -181,18 +181,16 @@ def neighbour_search(X: Any, metric: str, most: int, n_jobs: int | None) -> Any:
     return NearestNeighbors(metric=metric, n_jobs=n_jobs).fit(X)
 
 
-def nearest(
-    search: Any, X: Any, k: int, own: bool, verbose: int
-) -> tuple[Floats, Ints]:
+def nearest(search: Any, X: Any, k: int, own: bool) -> tuple[Floats, Ints]:
     """Return the distances and numbers of each row's k neighbours, the farthest last.
 
     ``own`` says that X is the table that is searched.
     """
     if isinstance(search, EuclideanSearch):
-        return search.nearest(X, k, own, verbose)
+        return search.nearest(X, k, own)
     work = search.n_samples_fit_ * (5 + X.shape[1] / 5)
     parts = list(short_slices(X.shape[0], work, least=_LEAST_QUERIES))
-    shown = tqdm(parts, _TITLE, disable=not verbose)
+    shown = progress(parts, _TITLE)
     found = [search.kneighbors(X[part], k) for part in shown]
     distances, index = map(np.vstack, zip(*found, strict=True))
     return distances, index

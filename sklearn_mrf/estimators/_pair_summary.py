@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.options import check_level
+from .._utils.progress import shows_progress
 from .._utils.types import Graph, Ints, Table
 from ..graphs import edge_list
 from ..learning import PairEstimates, pair_summary
@@ -36,6 +37,7 @@ class PairSummaryMixin(Estimator, ABC):
     ) -> PairEstimates:
         """Read the rows of the fit again, and return their family's estimates."""
 
+    @shows_progress
     def summary(
         self,
         X: Table = None,

@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from .._utils.arrays import as_dense, as_floats
 from .._utils.labels import aligned
 from .._utils.options import check_choice, check_number
+from .._utils.progress import shows_progress
 from .._utils.types import Floats, Seed, Table
 from ..inference import MAX_MEMORY
 from ..learning import Settings, TrainingSettings
@@ -114,7 +115,7 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, RBMDensity):
     n_jobs : int, optional
         Threads for inference. Training uses those of BLAS.
     verbose : int, default=0
-        ``"pcd"`` and ``"cd"``: show a progress bar.
+        Whether to show a progress bar. See :ref:`progress`.
     random_state : int, RandomState or Generator, optional
         Seeds the training and Monte Carlo predictions.
 
@@ -244,7 +245,6 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, RBMDensity):
             tol=self.tol,
             max_memory=self.max_memory,
             n_jobs=self.n_jobs,
-            verbose=self.verbose,
         )
 
     def _min_variances(self) -> Floats | None:
@@ -341,6 +341,7 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, RBMDensity):
         return self
 
     @atomic
+    @shows_progress
     def fit(
         self,
         X: Table,
@@ -377,6 +378,7 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, RBMDensity):
 
     @available_if(_can_resume)
     @atomic
+    @shows_progress
     def partial_fit(
         self, X: Table, y: None = None, sample_weight: ArrayLike | None = None
     ) -> Self:

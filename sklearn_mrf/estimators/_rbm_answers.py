@@ -13,6 +13,7 @@ from scipy.special import expit
 
 from .. import inference
 from .._utils.options import check_number
+from .._utils.progress import progress
 from .._utils.random import draw_seed
 from .._utils.types import Floats, Names, Seed
 from ..inference import LogPartition
@@ -151,7 +152,8 @@ class NormalAnswers:
                 masses[chosen] -= core.cavity(filled[chosen], j)[1]
             gaps &= ~is_lone
         if guide := self._guide_beyond(_FEW_FOR_ROWS):
-            masses[gaps] = [self._completions(guide, r).log_mass for r in rows[gaps]]
+            gappy = progress(rows[gaps], "Rows")
+            masses[gaps] = [self._completions(guide, row).log_mass for row in gappy]
         elif gaps.any():
             states = self._as_states(rows[gaps])
             masses[gaps] = observed_log_potential(
@@ -182,7 +184,7 @@ class NormalAnswers:
             return found.means[:, :p], found.means[:, p + 1 :: 2]
         means = np.empty(rows.shape)
         chances = np.empty((len(rows), len(core.weights)))
-        for r, row in enumerate(rows):
+        for r, row in enumerate(progress(rows, "Rows")):
             drawn, shares, _ = self._completions(guide, row)
             means[r] = shares @ drawn
             chances[r] = shares @ expit(core.hidden_fields(drawn))
@@ -204,7 +206,7 @@ class NormalAnswers:
         incomplete = gaps.any(axis=1)
         means = np.empty(rows.shape)
         means[incomplete] = self._given_observed(rows[incomplete], n_jobs)[0]
-        for j in range(rows.shape[1]):
+        for j in progress(range(rows.shape[1]), "Columns"):
             means[~incomplete, j] = self._core.cavity(rows[~incomplete], j)[0]
             chosen = incomplete & ~gaps[:, j]
             rest = np.where(np.arange(rows.shape[1]) == j, np.nan, rows[chosen])
@@ -218,7 +220,7 @@ class NormalAnswers:
         incomplete = gaps.any(axis=1)
         masses = self._log_masses(rows, n_jobs)
         totals = -(~gaps @ np.log(self.scales))
-        for j in range(rows.shape[1]):
+        for j in progress(range(rows.shape[1]), "Columns"):
             totals[~incomplete] += self._core.cavity(rows[~incomplete], j)[1]
             chosen = incomplete & ~gaps[:, j]
             rest = np.where(np.arange(rows.shape[1]) == j, np.nan, rows[chosen])

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._utils.arrays import as_dense
 from .._utils.labels import aligned
+from .._utils.progress import shows_progress
 from .._utils.types import Codes, Floats, Seed, Table
 from ..inference import LogPartition
 from ..inference._binary import BipartiteEngine, hidden_chances
@@ -113,6 +114,7 @@ class RBMDensity(BinaryDensity[RBMLearner]):
             chances[r] = hidden_chances(self.model_, row, self._seed, self.n_jobs)
         return chances
 
+    @shows_progress
     def transform(self, X: Table) -> np.ndarray:
         """Return each hidden unit's chance of being on, given a row's observed cells.
 
@@ -158,6 +160,7 @@ class RBMDensity(BinaryDensity[RBMLearner]):
         return states[0] if one_row else states
 
     @available_if(_is_binary)
+    @shows_progress
     def predict_proba(self, X: Table) -> Floats:
         """Return each cell's chance of being on, given the row's other observed cells.
 
@@ -172,6 +175,7 @@ class RBMDensity(BinaryDensity[RBMLearner]):
         """
         return super().predict_proba(X)
 
+    @shows_progress
     def predict(self, X: Table) -> np.ndarray:
         """Predict each cell from the row's other observed cells.
 
@@ -191,6 +195,7 @@ class RBMDensity(BinaryDensity[RBMLearner]):
             return self._normal.predict(self._read_numbers(X), self.n_jobs)
         return super().predict(X)
 
+    @shows_progress
     def log_partition(self) -> LogPartition:
         """Return the log Z that ``score`` uses.
 
@@ -204,6 +209,7 @@ class RBMDensity(BinaryDensity[RBMLearner]):
             return self._normal.log_partition(self.n_jobs)
         return super().log_partition()
 
+    @shows_progress
     def score_samples(self, X: Table) -> Floats:
         """Return the normalised log-likelihood of each row's observed cells.
 
@@ -222,6 +228,7 @@ class RBMDensity(BinaryDensity[RBMLearner]):
             return self._normal.log_densities(self._read_numbers(X), self.n_jobs)
         return super().score_samples(X)
 
+    @shows_progress
     def pseudo_log_likelihood(self, X: Table) -> Floats:
         """Return each row's sum of log p(cell given the other observed cells).
 

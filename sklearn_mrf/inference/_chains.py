@@ -1,7 +1,7 @@
 """Marginals and samples from any family's chains, and whether they have mixed."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Protocol
 
 import numpy as np
@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._utils.messages import label, warn
 from .._utils.options import or_default
+from .._utils.progress import progress
 from .._utils.random import draw_seed
 from .._utils.types import Floats
 from ..models import Model
@@ -138,11 +139,12 @@ def warn_if_unmixed(result: Marginals, model: Model) -> None:
         )
 
 
-def chain_groups(n_chains: int, model: Model) -> Iterator[slice]:
+def chain_groups(n_chains: int, model: Model) -> Iterable[slice]:
     """Divide many chains into groups that stay in the cache."""
     n_blocks = _GROUP_CELLS // (BLOCK * model.n_nodes)
     size = BLOCK * int(np.clip(n_blocks, _LEAST_BLOCKS, _MOST_BLOCKS))
-    return (slice(k, min(k + size, n_chains)) for k in range(0, n_chains, size))
+    groups = [slice(k, min(k + size, n_chains)) for k in range(0, n_chains, size)]
+    return progress(groups, "Groups of chains")
 
 
 def chain_sample(
@@ -199,7 +201,7 @@ def thinned_states(
     if lag is None:
         return None
     rounds = [chains.states]
-    for _ in range((n_samples - 1) // _TESTED_CHAINS):
+    for _ in progress(range((n_samples - 1) // _TESTED_CHAINS), "Rounds"):
         chains.run(_LAGS_APART * lag)
         rounds.append(chains.states)
     return np.vstack(rounds)[:n_samples]
@@ -250,7 +252,7 @@ def chain_trace(sampler: Sampler[M], model: M, settings: Settings) -> np.ndarray
     seed = draw_seed(settings.random_state)
     chains = sampler(model, n_chains, seed, settings.n_jobs, 0)
     states = np.empty((n_chains, n_sweeps, model.n_nodes), chains.states.dtype)
-    for sweep in range(n_sweeps):
+    for sweep in progress(range(n_sweeps), "Sweeps"):
         chains.run(1)
         states[:, sweep] = chains.states[:n_chains]
     return states

@@ -1,5 +1,6 @@
 """The entropy of a model."""
 
+from .._utils.progress import showing_progress
 from .._utils.types import Evidence, Seed
 from ..models import Model
 from ._engines import engine_of
@@ -17,6 +18,7 @@ def entropy(
     n_sweeps: int | None = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
+    verbose: int = 0,
 ) -> Entropy:
     """Return the joint entropy of the unobserved nodes, in nats.
 
@@ -39,6 +41,8 @@ def entropy(
         Seeds ``"ais"``.
     n_jobs : int, optional
         Threads. They do not change the result.
+    verbose : int, default=0
+        Whether to show a progress bar. See :ref:`progress`.
 
     Returns
     -------
@@ -60,4 +64,5 @@ def entropy(
         random_state=random_state,
         n_jobs=n_jobs,
     )
-    return engine_of(model).entropy(model, evidence, method, settings)
+    with showing_progress(verbose):
+        return engine_of(model).entropy(model, evidence, method, settings)

@@ -1,5 +1,6 @@
 """The log of the normalising constant."""
 
+from .._utils.progress import showing_progress
 from .._utils.types import Evidence, Seed
 from ..models import Model
 from ._engines import engine_of
@@ -20,6 +21,7 @@ def log_partition(
     damping: float | None = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
+    verbose: int = 0,
 ) -> LogPartition:
     """Return log Z, or an estimate, approximation or bound of it.
 
@@ -52,6 +54,8 @@ def log_partition(
         Seeds ``"ais"``.
     n_jobs : int, optional
         Threads. They do not change the result.
+    verbose : int, default=0
+        Whether to show a progress bar. See :ref:`progress`.
 
     Returns
     -------
@@ -76,4 +80,5 @@ def log_partition(
         random_state=random_state,
         n_jobs=n_jobs,
     )
-    return engine_of(model).log_partition(model, evidence, method, settings)
+    with showing_progress(verbose):
+        return engine_of(model).log_partition(model, evidence, method, settings)

@@ -1,5 +1,6 @@
 """The most probable state."""
 
+from .._utils.progress import showing_progress
 from .._utils.types import Evidence, Floats, Seed
 from ..models import Model
 from ._engines import engine_of
@@ -16,6 +17,7 @@ def map_state(
     n_sweeps: int | None = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
+    verbose: int = 0,
 ) -> Floats:
     """Return the most probable joint state, given the evidence.
 
@@ -40,6 +42,8 @@ def map_state(
         Seeds ``"anneal"``.
     n_jobs : int, optional
         Threads. They do not change the result.
+    verbose : int, default=0
+        Whether to show a progress bar. See :ref:`progress`.
 
     Returns
     -------
@@ -60,4 +64,5 @@ def map_state(
         random_state=random_state,
         n_jobs=n_jobs,
     )
-    return engine_of(model).map_state(model, evidence, method, settings)
+    with showing_progress(verbose):
+        return engine_of(model).map_state(model, evidence, method, settings)

@@ -1,5 +1,6 @@
 """The means of nodes and edges."""
 
+from .._utils.progress import showing_progress
 from .._utils.types import Evidence, Seed
 from ..models import Model
 from ._engines import engine_of
@@ -21,6 +22,7 @@ def marginals(
     return_std: bool = False,
     random_state: Seed = None,
     n_jobs: int | None = None,
+    verbose: int = 0,
 ) -> Marginals:
     """Return the mean of each node and edge, given the evidence.
 
@@ -57,6 +59,8 @@ def marginals(
         Seeds the samplers.
     n_jobs : int, optional
         Threads. They do not change the result.
+    verbose : int, default=0
+        Whether to show a progress bar. See :ref:`progress`.
 
     Returns
     -------
@@ -87,4 +91,5 @@ def marginals(
         random_state=random_state,
         n_jobs=n_jobs,
     )
-    return engine_of(model).marginals(model, evidence, method, settings)
+    with showing_progress(verbose):
+        return engine_of(model).marginals(model, evidence, method, settings)

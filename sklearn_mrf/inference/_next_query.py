@@ -1,6 +1,7 @@
 """Active sampling: the node whose value would prevent the most errors."""
 
 from .._utils.options import check_number
+from .._utils.progress import showing_progress
 from .._utils.types import Evidence, Seed
 from ..models import Model
 from ._engines import engine_of
@@ -15,6 +16,7 @@ def next_query(
     n_samples: int = 2000,
     random_state: Seed = None,
     n_jobs: int | None = None,
+    verbose: int = 0,
 ) -> int:
     """Return the unobserved node that is most worth observing.
 
@@ -39,6 +41,8 @@ def next_query(
         Seeds ``"samples"``.
     n_jobs : int, optional
         Threads. They do not change the result.
+    verbose : int, default=0
+        Whether to show a progress bar. See :ref:`progress`.
 
     Returns
     -------
@@ -54,4 +58,5 @@ def next_query(
     """
     check_number("n_samples", n_samples, 2, integer=True)
     settings = Settings(random_state=random_state, n_jobs=n_jobs)
-    return engine_of(model).next_query(model, n_samples, evidence, method, settings)
+    with showing_progress(verbose):
+        return engine_of(model).next_query(model, n_samples, evidence, method, settings)

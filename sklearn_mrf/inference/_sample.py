@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._utils.options import check_number
+from .._utils.progress import showing_progress
 from .._utils.types import Evidence, Seed
 from ..models import Model
 from ._engines import engine_of
@@ -21,6 +22,7 @@ def sample(
     n_sweeps: int | None = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
+    verbose: int = 0,
 ) -> np.ndarray:
     """Draw independent rows from a model, given the evidence.
 
@@ -49,6 +51,8 @@ def sample(
         Seeds the draws.
     n_jobs : int, optional
         Threads. They do not change the result.
+    verbose : int, default=0
+        Whether to show a progress bar. See :ref:`progress`.
 
     Returns
     -------
@@ -74,7 +78,10 @@ def sample(
         random_state=random_state,
         n_jobs=n_jobs,
     )
-    return engine_of(model).sample(model, n_samples, evidence, method, settings, dtype)
+    with showing_progress(verbose):
+        return engine_of(model).sample(
+            model, n_samples, evidence, method, settings, dtype
+        )
 
 
 def trace(
@@ -86,6 +93,7 @@ def trace(
     n_chains: int = 1,
     random_state: Seed = None,
     n_jobs: int | None = None,
+    verbose: int = 0,
 ) -> np.ndarray:
     """Return the state of Markov chains after each sweep, to study their mixing.
 
@@ -106,6 +114,8 @@ def trace(
         Seeds the chains.
     n_jobs : int, optional
         Threads. They do not change the result.
+    verbose : int, default=0
+        Whether to show a progress bar. See :ref:`progress`.
 
     Returns
     -------
@@ -119,4 +129,5 @@ def trace(
         random_state=random_state,
         n_jobs=n_jobs,
     )
-    return engine_of(model).trace(model, evidence, method, settings)
+    with showing_progress(verbose):
+        return engine_of(model).trace(model, evidence, method, settings)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Generic, Protocol, TypeVar
 
+from .._utils.progress import counted
 from ._learner import Fit, M
 
 S = TypeVar("S")
@@ -65,11 +66,16 @@ def expectation_maximisation(
     settling: Settling,
 ) -> Settled[M, S]:
     """Alternate ``maximise(statistics, last fit)`` and the E-step, from a guess."""
+
+    def alternate(statistics: S, last: Fit[M] | None) -> tuple[Fit[M], S]:
+        fit = maximise(statistics, last)
+        return fit, e_step.expect(fit.model)
+
+    step = counted(alternate, "EM steps")
     fit = None
     changes: list[float] = []
     while True:
-        fit = maximise(statistics, fit)
-        expected = e_step.expect(fit.model)
+        fit, expected = step(statistics, fit)
         changes.append(e_step.change(statistics, expected))
         statistics = expected
         if settling.reached(changes):

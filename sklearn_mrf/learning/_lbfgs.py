@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize
 
+from .._utils.progress import counted
 from .._utils.types import Bools, Floats
 
 
@@ -29,7 +30,7 @@ def lbfgs(
     """Minimise until no entry of the projected gradient exceeds ``tol``."""
     lower = np.where(non_negative, 0, -np.inf)
     result = optimize.minimize(
-        objective,
+        counted(objective, "Gradients"),
         np.maximum(start, lower),
         jac=True,
         method="L-BFGS-B",

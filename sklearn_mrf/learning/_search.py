@@ -23,6 +23,7 @@ from scipy.special import ndtri
 
 from .._kernels.ledger import Ledger
 from .._utils.edges import neighbourhoods
+from .._utils.progress import counted
 from .._utils.types import Bools, Floats, Ints, Names
 
 # At this share of false edges, the least price is that of BIC.
@@ -177,7 +178,8 @@ class GraphSearch:
         chosen = np.zeros(len(self._pairs), dtype=bool)
         linked = (chosen if start is None else start)[edge_of]
         terms = len(chosen), regressions.n_samples, self._fdr, regressions.few_rows
-        ledger = Ledger(*arcs, ties, linked, regressions.worths)
+        worths = counted(regressions.worths, "Regressions")
+        ledger = Ledger(*arcs, ties, linked, worths)
         steps = ledger.search(lambda count: _prices(count, *terms))
         chosen[edge_of[linked]] = True
         return Selected(chosen, steps)

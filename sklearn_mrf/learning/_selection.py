@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._utils.parallel import thread_map
+from .._utils.progress import progress
 from .._utils.random import split_weights
 from .._utils.types import Bools, Floats, Ints
 from ._learner import Fit, M
@@ -161,7 +162,7 @@ def least_ebic(
     least = np.inf
     margin = _TIE if first_of_ties else 0.0
     try:
-        for index, candidate in enumerate(candidates):
+        for index, candidate in enumerate(progress(candidates, "Penalties")):
             score = candidate.deviance + cost * candidate.n_charged
             scores.append(score)
             sizes.append(candidate.n_edges)
@@ -263,10 +264,12 @@ def walk_folds(path: HeldOutPath, folds: list[Fold], patience: int) -> pd.DataFr
     walks = [path.held_out(*fold, alphas) for fold in folds]
     scores: list[float] = []
     n_edges: list[float] = []
-    while len(scores) < len(alphas) and not has_risen(scores, patience):
+    for _ in progress(alphas, "Penalties"):
         losses, sizes = zip(*thread_map(next, walks, path.fold_jobs), strict=True)
         scores.append(sum(losses) / n_cases)
         n_edges.append(float(np.mean(sizes)))
+        if has_risen(scores, patience):
+            break
     return path_table(alphas, scores, n_edges)
 
 

@@ -104,7 +104,6 @@ class TrainingSettings(Settings):
     early_stopping: bool = False
     validation_fraction: float = 0.1
     n_iter_no_change: int = 5
-    verbose: int = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -16,6 +16,15 @@ from ._fingerprint import fingerprint
 T = TypeVar("T")
 
 
+def _quiet(estimator: Any) -> Any:
+    """Turn off every ``verbose`` option, which changes no fit."""
+    if hasattr(estimator, "get_params") and hasattr(estimator, "set_params"):
+        names = [n for n in estimator.get_params() if n.split("__")[-1] == "verbose"]
+        if names:
+            estimator.set_params(**dict.fromkeys(names, 0))
+    return estimator
+
+
 class Cache:
     """Results on disk, by a key and a data set's number. It may have no folder."""
 
@@ -48,7 +57,7 @@ class Cache:
         if self._memory.location is None:
             return None
         try:
-            unfitted = clone(estimator, safe=False)
+            unfitted = _quiet(clone(estimator, safe=False))
             # Asked for apart, since a __getstate__ may leave an option out.
             options = unfitted.get_params() if hasattr(unfitted, "get_params") else {}
             return fingerprint(data_recipe, unfitted, options)

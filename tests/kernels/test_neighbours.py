@@ -34,13 +34,13 @@ def check(found, queries, X):
 def test_the_neighbours_are_exact(name, most, n_jobs):
     X = TABLES[name]
     search = EuclideanSearch(X, most, n_jobs)
-    check(search.nearest(X, K, True, 0), X, X)
+    check(search.nearest(X, K, True), X, X)
     queries = X[:300] * 2
-    check(search.nearest(queries, K, False, 0), queries, X)
+    check(search.nearest(queries, K, False), queries, X)
 
 
 def test_a_query_too_far_for_single_precision():
     X = np.zeros((300, 2))
     X[:, 0] = np.arange(300)
-    distances, _ = EuclideanSearch(X, K, 1).nearest(np.array([[0, 1e60]]), K, False, 0)
+    distances, _ = EuclideanSearch(X, K, 1).nearest(np.array([[0, 1e60]]), K, False)
     assert_allclose(distances, 1e60)

@@ -37,7 +37,9 @@ def _bounds_at_zero(
     for epoch in range(depth, -1, -1):
         streams = gibbs.make_streams(seed, blocks, epoch)
         n_sweeps = 2 ** max(epoch - 1, 0)
-        for part in short_slices(n_sweeps, 2 * len(blocks) * sweep_cost(model)):
+        for part in short_slices(
+            n_sweeps, 2 * len(blocks) * sweep_cost(model), label="Sweeps"
+        ):
             kernel.bound(states, streams, part.stop - part.start)
     return states
 

@@ -97,7 +97,7 @@ class GibbsChains:
 
     def run(self, n_sweeps: int) -> None:
         """Advance every chain."""
-        for part in short_slices(n_sweeps, self._cost):
+        for part in short_slices(n_sweeps, self._cost, label="Sweeps"):
             self._sweeper.run(self._states, self._streams, part.stop - part.start)
 
     def burn_in(self, n_sweeps: int) -> None:
@@ -122,7 +122,7 @@ class GibbsChains:
     def _count(self, n_sweeps: int, edges: Ints) -> tuple[Floats, Floats]:
         nodes = np.zeros(self._states.shape, dtype=np.int32)
         pairs = np.zeros((len(nodes), len(edges)), dtype=np.int64)
-        for part in short_slices(n_sweeps, 2 * self._cost):
+        for part in short_slices(n_sweeps, 2 * self._cost, label="Sweeps"):
             n = part.stop - part.start
             self._sweeper.count(self._states, self._streams, n, edges, nodes, pairs)
         means = unblock(nodes, np.float64)
@@ -131,7 +131,7 @@ class GibbsChains:
 
     def cool(self, betas: Floats) -> None:
         """Sweep once at each of these multiples of the model."""
-        for part in short_slices(len(betas), self._cost):
+        for part in short_slices(len(betas), self._cost, label="Sweeps"):
             self._sweeper.cool(self._states, self._streams, betas[part])
 
     def anneal(self, log_odds: Floats, constants: Floats, betas: Floats) -> Floats:
@@ -145,7 +145,7 @@ class GibbsChains:
         log_weights = np.zeros_like(potentials)
         slopes = log_odds.astype(np.float32)
         cost = self._cost + len(self._states) * slopes.size
-        for part in short_slices(len(betas) - 1, cost):
+        for part in short_slices(len(betas) - 1, cost, label="Temperatures"):
             steps = betas[part.start : part.stop + 1]
             self._sweeper.anneal(
                 self._states,

@@ -15,7 +15,7 @@ def expected_risks(rows: np.ndarray) -> Floats:
     n_on = rows.sum(axis=0)
     candidates = np.argsort(np.abs(n_on - n / 2), kind="stable")[:_MAX_CANDIDATES]
     risks = np.full(p, np.inf)
-    for part in short_slices(len(candidates), n * p / 10):
+    for part in short_slices(len(candidates), n * p / 10, label="Candidates"):
         asked = candidates[part]
         # Among the rows with each answer, the best guess errs on the minority.
         n_yes = n_on[asked, None]

@@ -4,7 +4,7 @@ A row is solved exactly when its unobserved cells have a small junction tree, an
 otherwise by Monte Carlo, seeded by the row's contents.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ..._kernels.hidden_cells import RowSolver
 from ..._utils.messages import warn
 from ..._utils.parallel import WORK_PER_CALL, short_slices, thread_map
+from ..._utils.progress import progress
 from ..._utils.random import content_seed
 from ..._utils.types import MISSING, Bools, Codes, Floats, Ints
 from ...models import BinaryModel
@@ -53,7 +54,7 @@ def solve_in_parts(
     max_entries: float = MAX_ENTRIES,
     passes: int = 1,
     n_jobs: int | None = None,
-) -> Iterator[T]:
+) -> Iterable[T]:
     """Yield ``job(solver, part)`` over slices of the rows that each finish quickly.
 
     The solver answers NaN for a row whose tree has more than ``max_entries``.
@@ -72,7 +73,7 @@ def solve_in_parts(
         solver = RowSolver(*model._arcs, model.edge_weights, model.biases, max_entries)
         return job(solver, part)
 
-    return thread_map(run, parts, n_jobs)
+    return progress(thread_map(run, parts, n_jobs), "Blocks of rows", len(cuts) + 1)
 
 
 def rest_of(model: BinaryModel, row: Codes) -> BinaryModel:
@@ -111,7 +112,7 @@ def log_mass(
     parts = solve_in_parts(model, rest, lambda s, k: s.expect(rest[k]), n_jobs=n_jobs)
     result[~complete] = np.concatenate(list(parts)) + model.offset
     n_unmixed = 0
-    for r in np.flatnonzero(np.isnan(result)):
+    for r in progress(np.flatnonzero(np.isnan(result)), "Rows"):
         row_seed = content_seed(seed, rows[r])
         settings = Settings(n_chains=_N_CHAINS, random_state=row_seed, n_jobs=n_jobs)
         rest = BinaryLandscape(rest_of(model, rows[r]))
@@ -149,7 +150,7 @@ def expectations(
         model, rest, lambda s, k: s.expect(rest[k], means[k]), n_jobs=n_jobs
     )
     n_unmixed = 0
-    for r in np.flatnonzero(np.isnan(np.concatenate(list(parts)))):
+    for r in progress(np.flatnonzero(np.isnan(np.concatenate(list(parts)))), "Rows"):
         means[r], mixed = _sampled_means(model, rest[r], seed, n_jobs)
         n_unmixed += not mixed
     _warn_unmixed(n_unmixed)
@@ -180,7 +181,7 @@ def cavity_log_odds(
     )
     result[~complete] = np.concatenate(list(parts))
     n_unmixed = 0
-    for r in np.flatnonzero(np.isnan(result[:, 0])):
+    for r in progress(np.flatnonzero(np.isnan(result[:, 0])), "Rows"):
         result[r], mixed = _sampled_cavity(model, rows[r], seed, n_jobs)
         n_unmixed += not mixed
     _warn_unmixed(n_unmixed)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._kernels.logistic import softplus_sums
 from ..._utils.parallel import short_slices
+from ..._utils.progress import progress
 from ..._utils.random import content_seed
 from ..._utils.types import MISSING, Codes, Floats
 from ...models import BipartiteModel
@@ -62,7 +63,7 @@ def log_mass(
     result = np.empty(len(rows))
     for part in short_slices(len(rows), 100 * model.n_nodes):
         result[part] = free_scores(model, rows[part].astype(np.float64))
-    for r in np.flatnonzero((rows == MISSING).any(axis=1)):
+    for r in progress(np.flatnonzero((rows == MISSING).any(axis=1)), "Rows"):
         rest = _rest(model, np.where(rows[r] == MISSING, np.nan, rows[r]))
         if n_cells(rest.n_visible, rest.n_hidden) <= _ROW_CELLS:
             result[r] = layer_log_partition(rest).value

@@ -7,6 +7,7 @@ import numpy as np
 from ..._kernels import wolff
 from ..._utils.edges import neighbourhoods
 from ..._utils.parallel import count_threads, short_slices
+from ..._utils.progress import progress
 from ..._utils.types import Floats
 from ...models import BinaryModel
 
@@ -69,7 +70,7 @@ class WolffChains:
 
     def run(self, n_sweeps: int) -> None:
         """Advance every chain."""
-        for _ in range(n_sweeps):
+        for _ in progress(range(n_sweeps), "Sweeps"):
             self._flip(self._n_clusters, 0)
 
     def burn_in(self, n_sweeps: int) -> None:
@@ -81,7 +82,7 @@ class WolffChains:
         i, j = self.model.edges.T
         nodes = np.zeros((len(self._spins), self.model.n_nodes))
         edges = np.zeros(len(i))
-        for _ in range(n_sweeps):
+        for _ in progress(range(n_sweeps), "Sweeps"):
             self.run(1)
             x = self.states
             nodes += x

@@ -77,7 +77,7 @@ def _propagate(
 ) -> Iterator[tuple[slice, Floats]]:
     """Yield a few rows at a time, with the readings of expectation propagation."""
     p = len(covariance)
-    for part in short_slices(len(low), p**2 * (p + _CELL_COST)):
+    for part in short_slices(len(low), p**2 * (p + _CELL_COST), label="Rows"):
         bounds = low[part], high[part]
         prior = np.zeros(bounds[0].shape), np.ones(bounds[0].shape)
         readings = np.array(_readings(*bounds, *prior))

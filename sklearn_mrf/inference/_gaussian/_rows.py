@@ -11,6 +11,7 @@ import numpy as np
 
 from ..._kernels.gaps import blind_products, count_gaps, solve_gaps
 from ..._utils.parallel import short_slices, thread_map
+from ..._utils.progress import progress
 from ..._utils.types import Bools, Floats, Ints
 
 # Sorted rows are slow to fetch, which pays once this share of the gaps is repeated.
@@ -87,7 +88,8 @@ class GappyRows:
             )
 
         covariance = np.zeros((0, 0) if weights is None else precision.shape)
-        for part in thread_map(solve, self._parts, n_jobs):
+        parts = thread_map(solve, self._parts, n_jobs)
+        for part in progress(parts, "Blocks of rows", len(self._parts)):
             covariance += part
         # The observed cells' precision has the determinant det K / det K_UU.
         return FilledRows(away, (log_det - log_dets - self._constants) / 2, covariance)

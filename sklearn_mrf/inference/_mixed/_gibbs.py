@@ -170,7 +170,7 @@ class LevelChains:
     ) -> None:
         """Call ``advance(sweeps, block)`` on the threads, in stretches for Ctrl-C."""
         blocks = self._blocks if blocks is None else blocks
-        for part in short_slices(n_sweeps, cost):
+        for part in short_slices(n_sweeps, cost, label="Sweeps"):
             list(thread_map(partial(advance, part), blocks, self._n_jobs))
 
     def cool(
@@ -189,7 +189,7 @@ class LevelChains:
 
     def run(self, n_sweeps: int) -> None:
         """Advance every chain."""
-        for part in short_slices(n_sweeps, self._links.cost):
+        for part in short_slices(n_sweeps, self._links.cost, label="Sweeps"):
             self.cool(Schedule.hard(np.ones(part.stop - part.start)))
 
     def burn_in(self, n_sweeps: int) -> None:

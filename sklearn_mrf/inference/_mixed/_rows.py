@@ -13,6 +13,7 @@ import numpy as np
 from ..._kernels.mixed_rows import MixedRows
 from ..._utils.messages import listing
 from ..._utils.parallel import thread_map
+from ..._utils.progress import progress
 from ..._utils.types import Bools, Floats
 from ...models import MixedModel
 
@@ -72,7 +73,8 @@ def _solve(
         )
         job(solver, slice(first, first + _ROWS_A_TASK))
 
-    for _ in thread_map(run, range(0, n_rows, _ROWS_A_TASK), n_jobs):
+    firsts = range(0, n_rows, _ROWS_A_TASK)
+    for _ in progress(thread_map(run, firsts, n_jobs), "Blocks of rows", len(firsts)):
         pass
 
 

@@ -9,6 +9,7 @@ from scipy import linalg
 
 from ..._kernels.junction_tree import JunctionTree
 from ..._utils.edges import node_sums
+from ..._utils.progress import progress
 from ..._utils.random import epoch_order
 from ..._utils.types import Floats, Ints
 from ...inference._binary import (
@@ -177,7 +178,7 @@ def _by_sampling(
     biases = model.biases
     for effort in _EFFORTS:
         iterates = []
-        for _ in range(_STEPS_A_ROUND * effort):
+        for _ in progress(range(_STEPS_A_ROUND * effort), "Steps"):
             step = newton_step(gap(biases, _SWEEPS_A_STEP))
             biases = biases + (_DAMPING / effort * step).clip(-_MAX_MOVE, _MAX_MOVE)
             iterates.append(biases)

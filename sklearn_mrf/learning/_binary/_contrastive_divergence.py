@@ -13,6 +13,7 @@ from ..._kernels import contrastive
 from ..._utils.edges import neighbourhoods, padded_to_four, with_loops
 from ..._utils.options import or_default
 from ..._utils.parallel import count_threads
+from ..._utils.progress import progress
 from ..._utils.random import draw_seed, epoch_order
 from ..._utils.types import Floats, Ints
 from ...models import BinaryModel
@@ -84,7 +85,8 @@ class _Ascent:
         """Take the steps, and return the mean of their iterates."""
         total = np.zeros_like(self.theta)
         done = 0
-        for batches in _batches(self.data, len(steps), self.rng):
+        runs = _batches(self.data, len(steps), self.rng)
+        for batches in progress(runs, "Updates", len(steps), len):
             contrastive.ascend(
                 self.data.rows,
                 batches,

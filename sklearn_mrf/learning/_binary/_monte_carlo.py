@@ -16,6 +16,7 @@ from scipy.special import logit
 from ... import inference
 from ..._utils.messages import collect_warnings
 from ..._utils.options import or_default
+from ..._utils.progress import progress
 from ..._utils.types import Floats, Ints
 from ...models import BinaryModel
 from .._landmarks import landmarks
@@ -82,7 +83,7 @@ def _run(ascent: Ascent, sizes: Floats) -> _Stage:
     theta_sum = np.zeros_like(ascent.theta)
     gradient_sum = np.zeros_like(ascent.theta)
     spreads = []
-    for t, size in enumerate(sizes):
+    for t, size in enumerate(progress(sizes, "Steps")):
         if t % _LIFE == 0:
             homes = ascent.draw(n_chains)
         oldest = generations[t % _LIFE]
@@ -141,7 +142,7 @@ def _climb_across_modes(ascent: Ascent, n_jobs: int | None) -> None:
     affordable = _WEIGHED_EDGES // len(ascent.space.edges)
     n_weighings = int(np.clip(affordable, _LEAST_WEIGHINGS, _MOST_WEIGHINGS))
     late = []
-    for weighing in range(n_weighings):
+    for weighing in progress(range(n_weighings), "Weighings"):
         rows = ascent.draw(n_chains)
         ascent.restart(np.arange(n_chains), _weighed_states(ascent, n_jobs))
         is_late = weighing >= n_weighings // 2

@@ -15,6 +15,7 @@ from ..._utils.edges import symmetric_matrix
 from ..._utils.messages import list_nodes
 from ..._utils.options import or_default
 from ..._utils.parallel import blas_threads, thread_map
+from ..._utils.progress import progress
 from ..._utils.types import Floats, Ints
 from ...models import BinaryModel
 from .._learner import Fit
@@ -86,7 +87,8 @@ class _Regressions:
         """Return every node's regression."""
         nodes = range(self.data.n_nodes)
         with blas_threads(1):
-            return list(thread_map(regress, nodes, self.settings.n_jobs))
+            fits = thread_map(regress, nodes, self.settings.n_jobs)
+            return list(progress(fits, "Regressions", len(nodes)))
 
     def combine(self, nodes: list[_Node]) -> Fit[BinaryModel]:
         """Average each pair's coefficients, and keep each field at the means."""

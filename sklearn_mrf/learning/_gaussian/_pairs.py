@@ -167,7 +167,7 @@ def _given_both_families(S: Floats, graph: Bools, pairs: Ints) -> Floats:
     """Return the partial correlation of each pair, given both nodes' neighbours."""
     ridged = _ridged(S)
     partials = np.empty(len(pairs))
-    for part in short_slices(len(pairs), 100 * len(S)):
+    for part in short_slices(len(pairs), 100 * len(S), label="Pairs"):
         ends = pairs[part]
         given = graph[ends[:, 0]] | graph[ends[:, 1]]
         np.put_along_axis(given, ends, False, axis=1)

@@ -17,6 +17,7 @@ from scipy.sparse import csgraph
 from ..._kernels.graphical_lasso import Dual, blend
 from ..._kernels.inverse import invert, invert_dense
 from ..._utils.parallel import interruptible
+from ..._utils.progress import progress
 from ..._utils.types import Floats, Ints
 from ._pace import Pace
 
@@ -354,7 +355,7 @@ def _iterate(
     threshold = aim * pace.caution
     change = 1e3 * aim
     best = None
-    for n_iter in range(1, max_iter + 1):
+    for n_iter in progress(range(1, max_iter + 1), "Sweeps"):
         previous = change
         # From a good prediction there is little to do but settle the weakest edges.
         lasso_tol = _lasso_tol(0 if pace.is_close else change, aim, threshold, dual)

@@ -11,6 +11,7 @@ from typing import Protocol
 import numpy as np
 from scipy.linalg.blas import get_blas_funcs
 
+from ..._utils.progress import progress
 from ..._utils.types import Floats
 from .._lbfgs import Minimum
 
@@ -106,7 +107,7 @@ def descend(
     """Minimise until no slope exceeds ``tol``, in units of the curvature's root."""
     value, gradient = objective(x)
     history = _History(len(x))
-    for n_iter in range(max_iter + 1):
+    for n_iter in progress(range(max_iter + 1), "Steps"):
         if metric.update(x, n_iter):
             history.clear()
         plain = metric.solve(gradient)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_softmax
 
+from ..._utils.progress import progress
 from ..._utils.random import draw_seed
 from ..._utils.types import Floats
 from ...inference._binary import TooWideError
@@ -257,7 +258,7 @@ class _Refit:
         goal = self._tolerance
         least = np.inf
         caution = _CAUTION
-        for n_rounds in range(_MAX_ROUNDS):
+        for n_rounds in progress(range(_MAX_ROUNDS), "Rounds"):
             survey = self._survey(weighs_modes=True)
             if survey.excess <= goal and not self._is_overcoupled(survey.coupling):
                 return None

@@ -14,6 +14,7 @@ from scipy import sparse
 from ..._kernels.mixed_worths import whiten
 from ..._utils.edges import edge_keys
 from ..._utils.parallel import blas_threads
+from ..._utils.progress import progress
 from ..._utils.types import TINY, Bools, Floats, Ints
 from .._design import effective_units, unit_totals
 from .._few_groups import LOGISTIC, group_degrees, group_effects, group_loads
@@ -80,7 +81,7 @@ class _Pilot:
         self._graph = graph
         self._fits = [
             regress(terms, node, np.flatnonzero(row), prior=_PRIOR)
-            for node, row in enumerate(graph)
+            for node, row in enumerate(progress(graph, "Regressions"))
         ]
         data = terms.table.observed
         self._units = unit_totals(sparse.eye_array(len(data.rows)), data)

@@ -10,6 +10,7 @@ from collections import deque
 import numpy as np
 from scipy import linalg
 
+from ..._utils.progress import progress
 from ..._utils.types import Floats
 from .._lbfgs import Minimum
 from ._curvature import Curvature
@@ -128,7 +129,7 @@ def minimise_grouped(
 
     patience = max(curvature.dense_cost, _LEAST_PATIENCE)
     due = patience
-    for n_iter in range(max_iter + 1):
+    for n_iter in progress(range(max_iter + 1), "Steps"):
         if n_iter >= due:
             due = n_iter + patience
             if found := leapt():

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from tqdm.auto import tqdm
 
 from ..._utils.options import or_default
+from ..._utils.progress import progress, show_figures
 from ..._utils.random import epoch_order, split_weights
 from ..._utils.types import Floats
 from ...models import BipartiteModel
@@ -84,25 +84,23 @@ def run_epochs(
     curve = [scores()]
     best_epoch = 0
     best = RBMFit(start, progress=trainer.progress())
-    with tqdm(range(1, n_epochs + 1), "Epochs", disable=not settings.verbose) as epochs:
-        for epoch in epochs:
-            done = (epoch - 1 + np.arange(n_batches) / n_batches) / n_epochs
-            order = data.draw(weights, size, rng)
-            trainer.visit(order, plan.step * (1 - done))
-            curve.append(scores())
-            epochs.set_postfix(curve[-1], refresh=False)
-            if settings.early_stopping:
-                is_best = curve[-1]["validation"] > curve[best_epoch]["validation"]
-            else:
-                is_best = epoch == n_epochs
-            if is_best:
-                best_epoch = epoch
-                best = trainer.fit()
-            elif (
-                settings.early_stopping
-                and epoch - best_epoch >= settings.n_iter_no_change
-            ):
-                break
+    for epoch in progress(range(1, n_epochs + 1), "Epochs"):
+        done = (epoch - 1 + np.arange(n_batches) / n_batches) / n_epochs
+        order = data.draw(weights, size, rng)
+        trainer.visit(order, plan.step * (1 - done))
+        curve.append(scores())
+        show_figures("Epochs", curve[-1])
+        if settings.early_stopping:
+            is_best = curve[-1]["validation"] > curve[best_epoch]["validation"]
+        else:
+            is_best = epoch == n_epochs
+        if is_best:
+            best_epoch = epoch
+            best = trainer.fit()
+        elif (
+            settings.early_stopping and epoch - best_epoch >= settings.n_iter_no_change
+        ):
+            break
     table = pd.DataFrame(curve).rename_axis("epoch")
     refuse_collapse(curve[0]["train"], table["train"].min(), data.n_nodes)
     if plan.guided and best_epoch > 0:

@@ -13,8 +13,8 @@ from itertools import islice, pairwise
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from tqdm.auto import tqdm
 
+from ..._utils.progress import progress
 from ..._utils.types import Floats
 from ...models import BipartiteModel
 from .._settings import TrainingSettings
@@ -67,6 +67,10 @@ _COOLING = 0.6
 _LEAST_COOLING = 800
 # Rows drawn from latent classes are learnt in so many updates, before the step falls.
 _CLASS_UPDATES = 1500
+
+
+def _length(stretch: tuple[int, int]) -> int:
+    return stretch[1] - stretch[0]
 
 
 def _checks(n_cases: int, start: BipartiteModel, batch_size: int) -> list[int]:
@@ -233,13 +237,12 @@ def train_while_it_helps(
     updates_an_epoch = data.n_cases / plan.batch_size
     least_epochs = max(_TRIAL_UPDATES / updates_an_epoch, _TRIAL_EPOCHS)
     checks = _checks(data.n_cases, start, plan.batch_size)
-    with tqdm(desc="Epochs", total=checks[-1], disable=not settings.verbose) as bar:
-        for previous, epoch in pairwise([0, *checks]):
-            n_updates = math.ceil((epoch - previous) * updates_an_epoch)
-            search.check(epoch, _advance(trainer, visited, n_updates, plan.step))
-            bar.update(epoch - previous)
-            if epoch >= least_epochs and search.has_stalled():
-                break
+    stretches = pairwise([0, *checks])
+    for previous, epoch in progress(stretches, "Epochs", checks[-1], _length):
+        n_updates = math.ceil((epoch - previous) * updates_an_epoch)
+        search.check(epoch, _advance(trainer, visited, n_updates, plan.step))
+        if epoch >= least_epochs and search.has_stalled():
+            break
     fit, n_epochs = search.choice()
     n_updates = math.ceil(n_epochs * updates_an_epoch)
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ...._utils.options import or_default
+from ...._utils.progress import progress
 from ...._utils.random import epoch_order
 from ...._utils.types import Bools
 from ..._settings import TrainingSettings
@@ -169,7 +170,7 @@ def train_exactly(
     growth.take_rows(len(data.rows))
     sketch = growth.sketch_of(start)
     tol = or_default(settings.tol, _TOL)
-    for _ in range(growth.n_rounds):
+    for _ in progress(range(growth.n_rounds), "Rounds"):
         growth.complete(sketch)
         sketch, best = refit(sketch, growth.sample, growth.rules, n_iter, tol)
         growth.record(sketch)

@@ -1,18 +1,28 @@
-"""Exact inference on each row's unobserved cells, by one small junction tree a row."""
+"""Inference on each row's unobserved cells, by one small junction tree a row."""
 
 import numpy as np
 
 cimport cython
-from libc.math cimport NAN, log
+from libc.math cimport NAN, ceil, fabs, log, log2
+from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free, malloc
+from libc.string cimport memset
 
 from .elimination cimport Graph
+from .random cimport LANES, LaneRandom, seed_lanes, substream
 from .schedule cimport (
     DRAWS, Pass, Schedule, close_pass, compile_schedule, draw_states, free_schedule,
     open_pass, step_down, step_up,
 )
+from .signals cimport allow_interrupt
 from .team cimport Team, team_of
+
+include "hidden_cells_chains.pxi"
+include "hidden_cells_copies.pxi"
+
+cdef enum:
+    QUICK_SWEEPS = 10  # take less time than planning a tree
 
 
 @cython.final
@@ -66,8 +76,11 @@ cdef class RowSolver:
         free(self.chances)
         self.chances = NULL
 
-    cdef void _set_subgraph(self, const int8_t* row) noexcept nogil:
-        """Set the model of the hidden cells given the others, and the others' score."""
+    cdef void _set_subgraph(self, const int8_t* row, int8_t highest) noexcept nogil:
+        """Set the model of the hidden cells given the others, and the others' score.
+
+        Only the cells up to ``highest`` get their fields. The score needs them all.
+        """
         cdef int n = 0
         cdef int64_t n_arcs = 0
         cdef int i, j
@@ -81,6 +94,8 @@ cdef class RowSolver:
         self.n_hidden = n
         self.observed_score = 0
         for i in range(self.biases.shape[0]):
+            if row[i] > highest:
+                continue
             field = self.biases[i]
             for k in range(self.starts[i], self.starts[i + 1]):
                 j = self.neighbours[k]
@@ -99,9 +114,18 @@ cdef class RowSolver:
 
     cdef int _condition(self, const int8_t* row) except -1 nogil:
         """Compile the row's hidden cells; return whether their tree is small enough."""
+        self._set_subgraph(row, 1)
+        return self._compile()
+
+    cdef inline Graph _subgraph(self) noexcept nogil:
+        return Graph(self.n_hidden, &self.sub_starts[0], &self.sub_neighbours[0])
+
+    cdef int _compile(self) except -1 nogil:
         self._release()
-        self._set_subgraph(row)
-        cdef Graph graph = Graph(self.n_hidden, &self.sub_starts[0], &self.sub_neighbours[0])
+        cdef Graph graph = self._subgraph()
+        # Some clique is at least as large as half the mean degree.
+        if graph.starts[graph.n] > 2 * graph.n * log2(self.max_entries + 1):
+            return False
         cdef int status = compile_schedule(
             &graph, &self.sub_edge_of[0], self.max_entries, &self.schedule
         )
@@ -234,21 +258,45 @@ cdef class RowSolver:
     def complete(
         self, const int8_t[:, ::1] rows, const uint64_t[::1] seeds, int8_t[:, :, ::1] draws
     ):
-        """Fill the hidden cells of ``draws[row, draw]``; return the rows' log mass."""
-        result = np.full(rows.shape[0], NAN)
-        cdef double[::1] log_mass = result
-        cdef uint8_t[::1] states = np.empty(rows.shape[1] * DRAWS, dtype=np.uint8)
-        cdef Py_ssize_t r, t, d, node
-        if draws.shape[1] > DRAWS:
+        """Fill the hidden cells of ``draws[row, draw]``, by Gibbs past ``max_entries``.
+
+        A row's draws are stratified, so they are not independent of each other.
+        """
+        cdef int d, node, n_draws = draws.shape[1]
+        if n_draws > min(<int>DRAWS, <int>MOST_DRAWS):
             raise ValueError(f"At most {DRAWS} completions are drawn at a time.")
+        cdef _Chains chains = _Chains(rows.shape[1], self.neighbours.shape[0], n_draws)
+        cdef uint8_t[::1] states = np.empty(rows.shape[1] * DRAWS, dtype=np.uint8)
+        cdef Graph graph
+        cdef Py_ssize_t r
+        cdef double work = 0
         with nogil:
             for r in range(rows.shape[0]):
-                if not self._condition(&rows[r, 0]):
-                    continue
-                log_mass[r] = self.observed_score + self._sum_out(False)
-                draw_states(&self.schedule, self.chances, seeds[r], &states[0])
-                for t in range(self.n_hidden):
-                    node = self.hidden[self.schedule.steps[t].node]
-                    for d in range(draws.shape[1]):
-                        draws[r, d, node] = states[t * DRAWS + d]
-        return result
+                self._set_subgraph(&rows[r, 0], -1)
+                graph = self._subgraph()
+                chains.open(
+                    &graph, &self.sub_edge_of[0], &self.weights[0], &self.sub_biases[0],
+                    seeds[r],
+                )
+                if chains.sweeps_needed() > QUICK_SWEEPS and self._compile():
+                    self._start_exactly(chains, seeds[r], &states[0])
+                else:
+                    chains.burn_in(seeds[r])
+                chains.even_out()
+                for d in range(n_draws):
+                    for node in range(graph.n):
+                        draws[r, d, self.hidden[node]] = <int8_t>chains.cell(d, node)[0]
+                work += <double>MOST_SWEEPS * n_draws * graph.starts[graph.n]
+                allow_interrupt(&work)
+
+    cdef int _start_exactly(
+        self, _Chains chains, uint64_t seed, uint8_t* states
+    ) except -1 nogil:
+        """Start the chains at draws from the compiled tree."""
+        cdef int t, d
+        self._sum_out(False)
+        draw_states(&self.schedule, self.chances, seed, states)
+        for t in range(self.n_hidden):
+            for d in range(chains.n_draws):
+                chains.cell(d, self.schedule.steps[t].node)[0] = states[t * DRAWS + d]
+        return 0

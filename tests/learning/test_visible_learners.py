@@ -12,8 +12,8 @@ from sklearn_mrf._utils.edges import neighbourhoods
 from sklearn_mrf.learning import Settings
 from sklearn_mrf.learning._binary import _pseudo_likelihood as pl
 from sklearn_mrf.learning._binary._data import BinaryData
+from sklearn_mrf.learning._binary._gap_em import fit_with_gaps
 from sklearn_mrf.learning._binary._likelihood import likelihood_loss, maximum_likelihood
-from sklearn_mrf.learning._binary._missing import fit_with_gaps
 
 from ..helpers import brute_force, brute_marginals, random_model, reference_model
 
@@ -152,7 +152,7 @@ def test_em_never_lowers_the_likelihood_and_ends_at_the_direct_optimum():
         history.append(loss(fit.model.edge_weights, fit.model.biases)[0])
         return fit
 
-    fit, _ = fit_with_gaps(data, learn, Settings())
+    fit = fit_with_gaps(data, learn, Settings())
     assert len(history) > 4
     assert (np.diff(history) < 1e-12).all()
     assert_same(

@@ -6,10 +6,10 @@ from ._balance import balance
 from ._bethe import UNSTABLE, fresh_beliefs
 from ._cardinality import cardinality_pseudo_ml
 from ._data import BinaryData
+from ._gap_em import fit_with_gaps
 from ._known_graph import GraphLearner, fit_on_graph
 from ._likelihood import learning_tree
 from ._methods import GRAPH_LEARNERS, STRUCTURE_LEARNERS
-from ._missing import fit_with_gaps
 from ._pairs import log_odds_ratios
 from ._reproduction import MISLEADING, Profile, mismatch
 from ._structure import StructureLearner, learn_structure

@@ -2,17 +2,28 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..._kernels import counts
+from ..._utils.edges import transfer
 from ..._utils.parallel import short_slices
 from ..._utils.rows import distinct_rows
 from ..._utils.types import MISSING, TINY, Bools, Floats, Ints
 from ...models import select_names
 from .._rows import WeightedRows
+
+# BLAS is about this many times faster a pair than counting weighted bits is.
+_DENSE_SPEED = 16
+
+
+class Coverage(NamedTuple):
+    """Sorted pairs of columns, and the share of the rows that showed each."""
+
+    pairs: Ints
+    shares: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +35,15 @@ class BinaryData(WeightedRows):
     """
 
     #: For completed rows, the share of them that really showed each pair.
-    coverage: Floats | None = None
+    coverage: Coverage | None = None
+    #: For completed rows, a number that the completions of one row share.
+    origins: Ints | None = None
+
+    def _at(self, index: np.ndarray, weights: Floats | None) -> Self:
+        chosen = super()._at(index, weights)
+        if self.origins is None:
+            return chosen
+        return replace(chosen, origins=self.origins[index])
 
     def _distinct(self) -> tuple[Ints, Ints]:
         return distinct_rows(self.rows)
@@ -67,12 +86,15 @@ class BinaryData(WeightedRows):
 
     def empty_cells(self, pairs: Ints) -> Bools:
         """Return which values no row shows, by ``x_i``, ``x_j`` and the pair."""
+        return self._cell_counts(pairs, None) == 0
+
+    def _cell_counts(self, pairs: Ints, weights: Floats | None) -> Floats:
         # Column i's zeros are string i, and its ones are string p + i.
         bits = np.vstack([self._zero_bits, self.bits])
         p = self.n_nodes
         shifts = [[0, 0], [0, p], [p, 0], [p, p]]
-        seen = [counts.pair_counts(bits, pairs + shift, None) for shift in shifts]
-        return np.reshape(seen, (2, 2, -1)) == 0
+        seen = [counts.pair_counts(bits, pairs + shift, weights) for shift in shifts]
+        return np.reshape(seen, (2, 2, -1))
 
     def informative(self, pairs: Ints) -> Ints:
         """Return the pairs whose columns both vary in the rows that show them both."""
@@ -87,7 +109,7 @@ class BinaryData(WeightedRows):
         """Return 1 / (share of the rows that observed both columns), for each pair."""
         if self.coverage is None:
             return np.ones(len(pairs))
-        return 1 / self.coverage[tuple(pairs.T)]
+        return 1 / transfer(*self.coverage, pairs, self.n_nodes)
 
     def pair_means(self, pairs: Ints) -> Floats:
         """Return the mean of ``x_i x_j`` for each pair."""
@@ -96,6 +118,26 @@ class BinaryData(WeightedRows):
         for part in short_slices(len(pairs), len(self.rows)):
             result[part] = counts.pair_counts(self.bits, pairs[part], self.weights)
         return result / self.total
+
+    def is_dense(self, pairs: Ints) -> bool:
+        """Return whether pairs are so many that a p x p product is the quicker way."""
+        return _DENSE_SPEED * len(pairs) > self.n_nodes**2
+
+    def pair_covariances(self, pairs: Ints) -> Floats:
+        """Return the covariance of each pair, with divisor n."""
+        if self.is_dense(pairs):
+            return self.covariance()[tuple(pairs.T)]
+        return self.pair_means(pairs) - self.means[pairs].prod(axis=1)
+
+    def seen_tables(self, pairs: Ints) -> Floats:
+        """Return the weight of the rows that show ``x_i``, ``x_j``, for each pair."""
+        # Rows of weight 1 are counted 64 at a time.
+        is_plain = (self.frequencies == 1).all()
+        result = np.empty((2, 2, len(pairs)))
+        for part in short_slices(len(pairs), len(self.rows)):
+            weights = None if is_plain else self.weights
+            result[..., part] = self._cell_counts(pairs[part], weights)
+        return result
 
     def pair_tables(self, pairs: Ints) -> Floats:
         """Return frequencies indexed by ``x_i``, ``x_j`` and the pair."""

@@ -10,20 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._utils.parallel import short_slices
-from ..._utils.types import MISSING, TINY, Floats, Ints
+from ..._utils.edges import neighbourhoods
+from ..._utils.types import TINY, Floats, Ints
 from ...models import BinaryModel
 from .._learner import Fit
 from .._settings import Settings
-from ._data import BinaryData
+from ._data import BinaryData, Coverage
+from ._gap_em import LOOSE, fit_graph_with_gaps
 from ._isolate import fit_around
-from ._missing import complete_rows, fit_with_gaps
+from ._missing import complete_rows
 from ._pseudo_likelihood import maximum_pseudo_likelihood
 
 # The guide only fills cells in, so it is fitted loosely, under a unit normal prior.
 _PRIOR = 1.0
-_TOL = 1e-4
-_EM_TOLERANCE = 0.02
+# Its gradient may be this many standard errors from zero.
+_ERROR = 0.025
 # On wide tables, the guide keeps only so many of each column's closest associates.
 _MAX_DEGREE = 40
 
@@ -38,17 +39,25 @@ class Imputed(NamedTuple):
     guide: Fit[BinaryModel] | None
 
 
-def _pairwise(data: BinaryData) -> tuple[Floats, Floats]:
+def _pairwise(data: BinaryData, pairs: Ints) -> tuple[Floats, Floats]:
     """Return each pair's weight of rows that show both, and its z-score in them."""
-    counts, products = np.zeros((2, data.n_nodes, data.n_nodes))
-    for part in short_slices(len(data.rows), 100 * data.n_nodes):
-        seen = (data.rows[part] != MISSING) * np.sqrt(data.frequencies[part, None])
-        centred = (data.rows[part] - data.means) * seen
-        counts += seen.T @ seen
-        products += centred.T @ centred
-    variances = data.means * (1 - data.means)
-    spread = np.sqrt(counts * np.outer(variances, variances))
+    tables = data.seen_tables(pairs)
+    counts = tables.sum(axis=(0, 1))
+    means = data.means[pairs.T]
+    first, second = np.arange(2)[:, None] - means[:, None]
+    products = np.einsum("abe,ae,be->e", tables, first, second)
+    spread = np.sqrt(counts * (means * (1 - means)).prod(axis=0))
     return counts, np.abs(products) / spread.clip(TINY)
+
+
+def _closest(pairs: Ints, strengths: Floats, n_nodes: int) -> Ints:
+    """Return the pairs that are among the strongest of either of their columns."""
+    arcs = neighbourhoods(pairs, n_nodes)
+    by_node = np.split(strengths[arcs.edge_of], arcs.starts[1:-1])
+    least = np.array(
+        [np.sort(own)[-_MAX_DEGREE:].min(initial=np.inf) for own in by_node]
+    )
+    return pairs[strengths >= least[pairs].min(axis=1)]
 
 
 def impute(observed: BinaryData, edges: Ints, settings: Settings) -> Imputed:
@@ -56,19 +65,17 @@ def impute(observed: BinaryData, edges: Ints, settings: Settings) -> Imputed:
     data = observed.collapsed()
     if data.complete:
         return Imputed(observed, data, None)
-    counts, strengths = _pairwise(data)
+    counts, strengths = _pairwise(data, edges)
+    coverage = Coverage(edges, counts / data.total)
     if len(edges) > _MAX_DEGREE * data.n_nodes:
-        least = np.sort(strengths, axis=1)[:, -_MAX_DEGREE]
-        edges = edges[strengths[tuple(edges.T)] >= least[edges].min(axis=1)]
-    loose = replace(settings.resources(), l2=_PRIOR, tol=_TOL)
+        edges = _closest(edges, strengths, data.n_nodes)
+    loose = replace(settings.resources(), l2=_PRIOR, tol=_ERROR / np.sqrt(data.total))
 
     def learn(varying: BinaryData, inside: Ints) -> Fit[BinaryModel]:
-        def maximise(rows: BinaryData, last: Fit | None) -> Fit[BinaryModel]:
-            start = None if last is None else last.model
-            return maximum_pseudo_likelihood(rows, inside, loose, start)
-
-        return fit_with_gaps(varying, maximise, loose, _EM_TOLERANCE)[0]
+        return fit_graph_with_gaps(
+            maximum_pseudo_likelihood, varying, inside, loose, tolerance=LOOSE
+        )[0]
 
     guide = fit_around(learn, data, data.informative(edges), data.constant)
     completed = complete_rows(guide.model, data, settings)
-    return Imputed(observed, replace(completed, coverage=counts / data.total), guide)
+    return Imputed(observed, replace(completed, coverage=coverage), guide)

@@ -18,8 +18,8 @@ from ._finite import (
     refuse_empty_cells,
     refuse_runaway,
 )
+from ._gap_em import fit_graph_with_gaps
 from ._isolate import fit_around
-from ._missing import fit_with_gaps
 from ._optimise import GraphFit
 from ._pseudo_likelihood import pseudo_loss_of
 
@@ -78,14 +78,10 @@ def _fit_varying(
     if settings.l2 == 0:
         refuse_empty_cells(data, edges, settings.positive)
     edges = identified_edges(data, edges, keep=learner.handles_missing)
-
-    def maximise(rows: BinaryData, last: Fit[BinaryModel] | None) -> Fit[BinaryModel]:
-        return learner.fit(rows, edges, settings, start if last is None else last.model)
-
     if learner.handles_missing:
-        fit = maximise(data, None)
+        fit = learner.fit(data, edges, settings, start)
     else:
-        fit, data = fit_with_gaps(data, maximise, settings)
+        fit, data = fit_graph_with_gaps(learner.fit, data, edges, settings, start)
     if settings.l2 == 0 and learner.objective is not None:
         unpenalised = replace(settings.resources(), positive=settings.positive)
         refuse_runaway(fit.model, data, learner.objective, unpenalised)

@@ -1,46 +1,49 @@
-"""The E-step of binary rows, which lets any learner of complete ones take gaps.
+"""The E-step of binary rows.
 
 It replaces each incomplete row by weighted completions: all of them where they are
 few, and otherwise draws whose random numbers are the same in every iteration.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from collections import deque
 
 import numpy as np
-from scipy.special import logit, softmax
+from scipy.special import softmax
 
 from ..._utils.parallel import short_slices
 from ..._utils.random import content_seed
-from ..._utils.types import MISSING, Codes, Floats, Ints
-from ...inference._binary import LANES, GibbsChains, rest_of, solve_in_parts
-from ...models import BinaryModel, Model
-from .._em import Settled, Settling, expectation_maximisation
-from .._learner import Fit
+from ..._utils.types import MISSING, TINY, Codes, Floats, Ints
+from ...inference._binary import solve_in_parts
+from ...models import BinaryModel
 from .._settings import Settings
 from ._data import BinaryData
 
-M = TypeVar("M", bound=Model)
-
-_MAX_STEPS = 200
-# Both are in standard errors of the rows' statistics.
-_TOLERANCE = 0.005
-_NOISE = 0.5
-_UNSETTLED = (
-    "EM had not settled after {steps} steps: a statistic still moved by {change:.2g}"
-    " standard errors. Raise the penalty, or drop the columns that are mostly missing."
-)
-# The completed table aims at this many cells, within these completions a row.
-_CELL_BUDGET = 4 * 10**6
+# A row has this many draws for each unit of the odds that a pair is unseen. Their noise
+# then adds under 2% to an estimate's variance, since they are stratified.
+_DRAWS_BY_ODDS = 24
+# But the completed table has between these numbers of cells,
+_LEAST_CELLS = 2**18
+_MOST_CELLS = 4 * 10**6
+# and each row between these numbers of draws.
 _LEAST_DRAWS = 4
 _MOST_DRAWS = 64
-# A row whose junction tree is larger is completed by so many Gibbs sweeps.
+# A row whose junction tree is larger is completed by Gibbs sampling.
 _MAX_ENTRIES = 2**16
-_SWEEPS = 100
-# With more columns, the whole covariance is too costly to watch at every step.
-_MAX_WATCHED_COLUMNS = 1000
-# A column that is constant in one fold still needs finite log-odds.
-_LEAST_MEAN = 1e-6
+
+
+def _count_draws(data: BinaryData) -> int:
+    """Return the most completions of one row."""
+    shares = data.observed / data.total
+    least_seen = max(shares.min() * shares.mean(), TINY)
+    needed = np.ceil(_DRAWS_BY_ODDS * (1 - least_seen) / least_seen)
+    n_cells = data.n_nodes * max(np.count_nonzero(data.rows.min(axis=1) == MISSING), 1)
+    affordable = np.clip(needed, _LEAST_CELLS // n_cells, _MOST_CELLS // n_cells)
+    return int(np.clip(affordable, _LEAST_DRAWS, _MOST_DRAWS))
+
+
+def has_draws(data: BinaryData) -> bool:
+    """Return whether any row has too many gaps to be completed in every way."""
+    most_gaps = (data.rows == MISSING).sum(axis=1).max()
+    return bool(most_gaps >= _count_draws(data).bit_length())
 
 
 def _enumerate(model: BinaryModel, rows: Codes, k: int) -> tuple[Codes, Floats]:
@@ -57,7 +60,7 @@ def _enumerate(model: BinaryModel, rows: Codes, k: int) -> tuple[Codes, Floats]:
 def draw_completions(
     model: BinaryModel, rows: Codes, n_draws: int, settings: Settings
 ) -> tuple[Codes, Floats]:
-    """Return sampled completions, and their equal chances."""
+    """Return stratified draws of each row's completion, and their equal chances."""
     filled = np.repeat(rows[:, None, :], n_draws, axis=1)
     seeds = np.array([content_seed(settings.seed, row) for row in rows], np.uint64)
     parts = solve_in_parts(
@@ -67,12 +70,7 @@ def draw_completions(
         max_entries=_MAX_ENTRIES,
         n_jobs=settings.n_jobs,
     )
-    too_wide = np.isnan(np.concatenate(list(parts)))
-    for r in np.flatnonzero(too_wide):
-        rest = rest_of(model, rows[r])
-        chains = GibbsChains(rest, max(n_draws, LANES), int(seeds[r]))
-        chains.burn_in(_SWEEPS)
-        filled[r][:, rows[r] == MISSING] = chains.states[:n_draws]
+    deque(parts, maxlen=0)
     return filled, np.full(filled.shape[:2], 1 / n_draws)
 
 
@@ -82,8 +80,7 @@ def completions(
     """Return complete rows, the observed row behind each, and its chance given that."""
     p = data.n_nodes
     incomplete = (data.rows == MISSING).any(axis=1)
-    affordable = _CELL_BUDGET // (p * max(incomplete.sum(), 1))
-    n_draws = int(np.clip(affordable, _LEAST_DRAWS, _MOST_DRAWS))
+    n_draws = _count_draws(data)
     hidden_columns = [(0, 0), (0, model.n_nodes - p)]
     padded = np.pad(data.rows, hidden_columns, constant_values=MISSING)
     # All the rows that have too many gaps to enumerate fall into one group.
@@ -109,68 +106,5 @@ def complete_rows(
 ) -> BinaryData:
     """Return weighted complete rows. Nodes past the data's columns are hidden units."""
     rows, origins, chances = completions(model, data, settings)
-    completed = BinaryData(rows, names=data.names)
+    completed = BinaryData(rows, names=data.names, origins=origins)
     return completed.reweighted(chances * data.frequencies[origins]).collapsed()
-
-
-class _Completion(NamedTuple):
-    """Completed rows, and the model under which they were drawn."""
-
-    rows: BinaryData
-    model: Model
-
-
-class _EStep:
-    """Completes one table, and measures how far its moments move."""
-
-    def __init__(self, data: BinaryData, settings: Settings) -> None:
-        self._data = data
-        self._settings = settings
-        self._last: Floats | None = None
-
-    def expect(self, model: Model) -> _Completion:
-        rows = complete_rows(model._as_binary(), self._data, self._settings)
-        return _Completion(rows, model)
-
-    def change(self, before: _Completion, after: _Completion) -> float:
-        if self._last is None:
-            self._last = _watched(before.rows, after.model)
-        previous = self._last
-        self._last = _watched(after.rows, after.model)
-        return np.abs(self._last - previous).max()
-
-
-def _watched(data: BinaryData, model: Model) -> Floats:
-    """Return the moments, in units of their largest standard error, 1 / (2 sqrt n)."""
-    if data.n_nodes > _MAX_WATCHED_COLUMNS and model.n_nodes == data.n_nodes:
-        pairs = data.pair_means(model.edges)
-    else:
-        pairs = data.covariance().ravel()
-    return np.concatenate([pairs, data.means]) * 2 * np.sqrt(data.total)
-
-
-def fit_with_gaps(
-    data: BinaryData,
-    learn: Callable[[BinaryData, Fit[M] | None], Fit[M]],
-    settings: Settings,
-    tolerance: float = _TOLERANCE,
-    start: BinaryModel | None = None,
-) -> tuple[Fit[M], BinaryData]:
-    """Run EM around ``learn(complete rows, last fit)``; return the last of each."""
-    if data.complete:
-        return learn(data, None), data
-    data = data.collapsed()
-    e_step = _EStep(data, settings)
-    log_odds = logit(data.means.clip(_LEAST_MEAN, 1 - _LEAST_MEAN))
-    independent = BinaryModel.from_edges([], [], log_odds)
-    settling = Settling(
-        tolerance=tolerance, max_steps=_MAX_STEPS, complaint=_UNSETTLED, noise=_NOISE
-    )
-    settled: Settled[M, _Completion] = expectation_maximisation(
-        e_step.expect(independent if start is None else start),
-        lambda completion, last: learn(completion.rows, last),
-        e_step,
-        settling,
-    )
-    completed = settled.statistics.rows
-    return settled.annotate(learn(completed, settled.fit)), completed

@@ -14,6 +14,7 @@ from ..._utils.types import MISSING, Floats, Ints
 from ...models import BinaryModel
 from .._learner import Fit
 from .._settings import Settings
+from ._completed_loss import completed_loss
 from ._data import BinaryData
 from ._optimise import Loss, minimise
 
@@ -104,6 +105,8 @@ def _row_loss(
     i, j = edges.T
     p = data.n_nodes
     dense = p * p < _DENSE_SPEED * (len(neighbours) + p)
+    if dense and data.origins is not None:
+        return completed_loss(data, data.origins, edges, n_jobs)
     size = max(_BLOCK_CELLS // p, _LEAST_DENSE_ROWS if dense else _LEAST_SPARSE_ROWS)
     blocks = [slice(k, k + size) for k in range(0, len(data.rows), size)]
     shares = data.frequencies / data.total

@@ -67,14 +67,14 @@ def _vetted(
     coverage = table.completed.coverage
     if coverage is None or settings.alpha == 0:
         return table, pairs
-    is_seldom = coverage[tuple(pairs.T)] < _SELDOM
+    is_seldom = coverage.shares < _SELDOM
     if not is_seldom.any():
         return table, pairs
     usual = PathSettings(max_memory=settings.max_memory, n_jobs=settings.n_jobs)
     supported = stepwise(table, pairs, usual).model._weights_on(pairs) != 0
     # Those that pass pay no more. A higher penalty on them would drag the common one
     # down, and let false edges in among the other pairs.
-    charged = np.where(coverage < _SELDOM, 1.0, coverage)
+    charged = coverage._replace(shares=np.where(is_seldom, 1.0, coverage.shares))
     completed = replace(table.completed, coverage=charged)
     return table._replace(completed=completed), pairs[supported | ~is_seldom]
 

@@ -11,13 +11,10 @@ from .._learner import Fit
 from .._prior import PSEUDO_USES, WEAK_PRIOR
 from .._settings import Settings
 from ._data import BinaryData
+from ._gap_em import LOOSE, fit_graph_with_gaps
 from ._likelihood import likelihood_is_cheap, maximum_likelihood
-from ._missing import fit_with_gaps
 from ._patterns import PatternTable
 from ._pseudo_likelihood import maximum_pseudo_likelihood
-
-# EM ends when a step moves no statistic by this many standard errors.
-_EM_TOLERANCE = 0.25
 
 
 def pooled_fit(table: PatternTable, edges: Ints) -> BinaryModel:
@@ -60,9 +57,6 @@ def joint_fit(
         return maximum_likelihood(data, edges, exact, start), None
     # A fixed seed keeps EM's draws from depending on random_state.
     pseudo = replace(settings, l2=PSEUDO_USES * WEAK_PRIOR, seed=0)
-
-    def maximise(rows: BinaryData, last: Fit[BinaryModel] | None) -> Fit[BinaryModel]:
-        model = start if last is None else last.model
-        return maximum_pseudo_likelihood(rows, edges, pseudo, model)
-
-    return fit_with_gaps(data, maximise, pseudo, _EM_TOLERANCE, start)
+    return fit_graph_with_gaps(
+        maximum_pseudo_likelihood, data, edges, pseudo, start, LOOSE
+    )

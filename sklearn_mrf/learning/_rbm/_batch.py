@@ -95,7 +95,7 @@ def _train(
 
     codes = np.nan_to_num(X, nan=MISSING).astype(np.int8)
     distinct = BinaryData(codes).reweighted(data.frequencies).collapsed()
-    fit, _ = fit_with_gaps(distinct, learn, settings)
+    fit = fit_with_gaps(distinct, learn, settings)
     return RBMFit(**vars(fit))
 
 

@@ -1,0 +1,65 @@
+"""Completions of binary rows, against brute force and the plain pseudo-likelihood."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit, softmax
+
+from sklearn_mrf import datasets, graphs
+from sklearn_mrf._kernels.hidden_cells import RowSolver
+from sklearn_mrf.learning._binary._completed_loss import completed_loss
+from sklearn_mrf.learning._binary._data import BinaryData
+
+ROW = np.array([-1, 1, -1, -1, 0, -1, -1, 1, -1], dtype=np.int8)
+
+
+def draws_of(model, n_draws, max_entries, n_repeats=2000):
+    rows = np.tile(ROW, (n_repeats, 1))
+    draws = np.repeat(rows[:, None], n_draws, axis=1)
+    solver = RowSolver(*model._arcs, model.edge_weights, model.biases, max_entries)
+    solver.complete(rows, np.arange(n_repeats, dtype=np.uint64), draws)
+    return draws
+
+
+@pytest.mark.parametrize("n_draws", [1, 5, 20])
+@pytest.mark.parametrize(("strength", "max_entries"), [(0.1, 999), (2, 999), (2, 1)])
+def test_every_draw_has_the_conditional_law(strength, max_entries, n_draws):
+    model = datasets.make_binary_model(graphs.complete(9), strength, random_state=1)
+    states = np.tile(ROW, (64, 1))
+    states[:, ROW < 0] = list(itertools.product([0, 1], repeat=6))
+    chances = softmax(model.log_potential(states))
+    expected = (states.T * chances) @ states
+    draws = draws_of(model, n_draws, max_entries).astype(float)
+    # Four standard errors, were a row's draws all alike.
+    for draw in draws[:, 0], draws[:, -1]:
+        assert_allclose(draw.T @ draw / len(draw), expected, atol=0.045)
+
+
+def test_stratified_draws_have_steadier_means_than_independent_ones():
+    model = datasets.make_binary_model(graphs.complete(9), 0.5, random_state=1)
+    draws = draws_of(model, 8, 999)[:, :, ROW < 0]
+    independent = draws.var(axis=(0, 1)) / 8
+    assert (draws.mean(axis=1).var(axis=0) < independent / 3).all()
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_completed_loss_is_the_plain_pseudo_likelihood(n_jobs):
+    rng = np.random.default_rng(0)
+    p = 259
+    model = datasets.make_binary_model(graphs.complete(p), 0.2, random_state=0)
+    origins = rng.integers(300, size=900)
+    rows = (rng.random((300, p)) < 0.4)[origins] ^ (rng.random((900, p)) < 0.05)
+    data = replace(BinaryData(rows.astype(np.int8)), weights=rng.random(900) + 0.1)
+    loss = completed_loss(data, origins, model.edges, n_jobs)
+    value, d_weights, d_biases = loss(model.edge_weights, model.biases)
+
+    shares = data.frequencies / data.total
+    fields = rows @ model.weights.toarray() + model.biases
+    residuals = shares[:, None] * (expit(fields) - rows)
+    cross = rows.T @ residuals
+    assert_allclose(value, shares @ (np.logaddexp(0, fields) - rows * fields).sum(1))
+    assert_allclose(d_weights, (cross + cross.T)[tuple(model.edges.T)], atol=1e-12)
+    assert_allclose(d_biases, residuals.sum(axis=0), atol=1e-12)

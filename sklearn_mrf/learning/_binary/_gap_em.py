@@ -24,12 +24,12 @@ _MAX_STEPS = 200
 _TIGHT = 0.01
 #: Draws move some statistic by about this much, so smaller steps only follow them.
 LOOSE = 0.25
-_NOISE = 2.0
+_NOISE = 1.0
 _UNSETTLED = (
     "EM had not settled after {steps} steps: a statistic still moved by {change:.2g}"
     " standard errors. Raise the penalty, or drop the columns that are mostly missing."
 )
-# An M-step's gradient may be this share of the last move, since the next undoes as much.
+# An M-step's gradient may be this share of the last move of the statistics.
 _ROUGHNESS = 0.1
 # A count's standard error is taken to be at least this many cases.
 _LEAST_CASES = 2.0
@@ -52,16 +52,16 @@ class _EStep:
         self._pairs = pairs
         self._settings = settings
         self._last: Floats | None = None
-        self.last_change = 1.0
         variances = data.means * (1 - data.means)
         shares = data.observed / data.total
-        # Where a share c is seen, a step covers c of the way, and errors are 1 / sqrt(c)
-        # times those of complete rows.
-        by_pair = (variances * shares)[pairs].prod(axis=1)
-        spreads = np.concatenate([by_pair, variances * shares])
+        # Where a share c is seen, a step covers c of the way, and errors are
+        # 1 / sqrt(c) times those of complete rows.
         seen = np.concatenate([shares[pairs].prod(axis=1), shares])
-        least = _LEAST_CASES**2 * seen.clip(1 / data.total) / data.total
-        self._errors = np.sqrt(np.maximum(spreads, least) / data.total)
+        self._ways_left = 1 / np.sqrt(seen.clip(1 / data.total))
+        spreads = np.concatenate([variances[pairs].prod(axis=1), variances])
+        self._errors = np.sqrt(spreads.clip(_LEAST_CASES**2 / data.total) / data.total)
+        #: The last step's largest move, in standard errors of complete rows.
+        self.last_move = 1.0
 
     def expect(self, model: Model) -> _Completion:
         rows = complete_rows(model._as_binary(), self._data, self._settings)
@@ -70,8 +70,9 @@ class _EStep:
     def change(self, before: _Completion, after: _Completion) -> float:
         previous = self._moments(before.rows) if self._last is None else self._last
         self._last = self._moments(after.rows)
-        self.last_change = float(np.abs(self._last - previous).max())
-        return self.last_change
+        moves = np.abs(self._last - previous)
+        self.last_move = float(moves.max())
+        return float((moves * self._ways_left).max())
 
     def _moments(self, rows: BinaryData) -> Floats:
         moments = np.concatenate([rows.pair_covariances(self._pairs), rows.means])
@@ -102,7 +103,7 @@ class _EStep:
 
 
 class _Momentum:
-    """Carries EM's steps further while they keep their direction, as Nesterov's does."""
+    """Nesterov's momentum, which starts afresh whenever EM turns back."""
 
     def __init__(self, data: BinaryData, edges: Ints) -> None:
         self._space = Centred(data, edges)
@@ -156,7 +157,7 @@ def fit_graph_with_gaps(
     momentum = _Momentum(data, edges)
 
     def maximise(rows: BinaryData, last: Fit[BinaryModel] | None) -> Fit[BinaryModel]:
-        tol = _ROUGHNESS * e_step.last_change / np.sqrt(data.total)
+        tol = _ROUGHNESS * e_step.last_move / np.sqrt(data.total)
         rough = replace(settings, tol=tol)
         fit = learn(rows, edges, rough, start if last is None else last.model)
         return replace(fit, model=momentum.ahead_of(fit.model))

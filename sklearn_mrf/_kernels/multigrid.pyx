@@ -48,8 +48,11 @@ cdef class Level:
     """
 
     cdef const int64_t[::1] starts
-    cdef const int32_t[::1] columns, groups
-    cdef const double[::1] data, reciprocals
+    cdef const int32_t[::1] groups
+    cdef const double[::1] reciprocals
+    cdef const int32_t* columns
+    cdef const double* data
+    cdef object owned
     cdef Level coarser
     cdef int n, n_steps, n_lanes
     # Each has a spare first row, for the nodes of the finer level without a group.
@@ -58,8 +61,20 @@ cdef class Level:
     cdef double changes[MAX_LANES]
     cdef bint settled[MAX_LANES]
 
-    def __init__(self, starts, columns, data, diagonal, groups=None, coarser=None, n_steps=0):
-        self.starts, self.columns, self.data = starts, columns, data
+    def __init__(
+        self,
+        starts,
+        const int32_t[::1] columns,
+        const double[::1] data,
+        diagonal,
+        groups=None,
+        coarser=None,
+        n_steps=0,
+    ):
+        self.starts = starts
+        self.owned = columns, data
+        if data.shape[0]:
+            self.columns, self.data = &columns[0], &data[0]
         self.reciprocals = 1 / diagonal
         self.groups, self.coarser, self.n_steps = groups, coarser, n_steps
         self.n = len(diagonal)
@@ -118,40 +133,41 @@ cdef enum:
 
 
 cdef void sweep_forward(Level level, const Lanes* r, Lanes* z, Lanes* left) noexcept nogil:
-    """Solve (D + L) z = r, and write what is left of r, which is -L' z."""
+    """Solve (D + L) z = r, and add up by groups what is left of r, which is -L' z."""
+    cdef const int32_t* groups = &level.groups[0] if left != NULL else NULL
     cdef const int64_t* starts = &level.starts[0]
-    cdef const int32_t* columns = &level.columns[0]
-    cdef const double* data = &level.data[0]
+    cdef const int32_t* columns = level.columns
+    cdef const double* data = level.data
     cdef int i, l, n_lanes = sizeof(Lanes) // sizeof(double)
     cdef int64_t k
-    cdef double link
+    cdef double link, reciprocal
     cdef Lanes value
     for i in range(level.n):
-        value = r[i]
-        for k in range(starts[i], starts[i + 1]):
-            for l in range(n_lanes):
-                value.at[l] -= data[k] * z[columns[k]].at[l]
+        # Each row waits for the last, so the division is kept out of that chain.
+        reciprocal = level.reciprocals[i]
         for l in range(n_lanes):
-            value.at[l] *= level.reciprocals[i]
-            left[i].at[l] = 0
-        z[i] = value
+            value.at[l] = reciprocal * r[i].at[l]
         for k in range(starts[i], starts[i + 1]):
-            link = data[k]
+            link = reciprocal * data[k]
             for l in range(n_lanes):
-                left[columns[k]].at[l] -= link * value.at[l]
+                value.at[l] -= link * z[columns[k]].at[l]
+        z[i] = value
+        if left != NULL:
+            for k in range(starts[i], starts[i + 1]):
+                link = data[k]
+                for l in range(n_lanes):
+                    left[groups[columns[k]]].at[l] -= link * value.at[l]
 
 
-cdef void correct(Level level, Lanes* z, Lanes* left) noexcept nogil:
-    """Add to z the next level's answer to what is left, and clear that."""
+cdef void descend(Level level, const Lanes* right, Lanes* z) noexcept nogil:
+    """Sweep forward, and add to z the next level's answer to what is left."""
     cdef const int32_t* groups = &level.groups[0]
     cdef Lanes* r = <Lanes*>level.coarser.vector(RESIDUAL)
     cdef Lanes* x = <Lanes*>level.coarser.vector(SOLUTION)
     cdef int i, l, n_lanes = sizeof(Lanes) // sizeof(double)
     memset(r, 0, level.coarser.n * sizeof(Lanes))
     memset(x, 0, level.coarser.n * sizeof(Lanes))
-    for i in range(level.n):
-        for l in range(n_lanes):
-            r[groups[i]].at[l] += left[i].at[l]
+    sweep_forward(level, right, z, r)
     for l in range(n_lanes):
         level.coarser.curvatures[l] = 0
     for _ in range(level.n_steps):
@@ -164,8 +180,8 @@ cdef void correct(Level level, Lanes* z, Lanes* left) noexcept nogil:
 cdef void sweep_back(Level level, const Lanes* r, Lanes* z, Lanes* image) noexcept nogil:
     """Write r - L z as the image, and replace z by its solution by D + L'."""
     cdef const int64_t* starts = &level.starts[0]
-    cdef const int32_t* columns = &level.columns[0]
-    cdef const double* data = &level.data[0]
+    cdef const int32_t* columns = level.columns
+    cdef const double* data = level.data
     cdef int i, l, n_lanes = sizeof(Lanes) // sizeof(double)
     cdef int64_t k
     cdef double link
@@ -190,8 +206,8 @@ cdef void sweep_back(Level level, const Lanes* r, Lanes* z, Lanes* image) noexce
 cdef void step(Level level, Lanes* r) noexcept nogil:
     """Take one step, and note how far it moved each lane's solution."""
     cdef const int64_t* starts = &level.starts[0]
-    cdef const int32_t* columns = &level.columns[0]
-    cdef const double* data = &level.data[0]
+    cdef const int32_t* columns = level.columns
+    cdef const double* data = level.data
     cdef Lanes* x = <Lanes*>level.vector(SOLUTION)
     cdef Lanes* z = <Lanes*>level.vector(GUESS)
     cdef Lanes* Az = <Lanes*>level.vector(GUESS_IMAGE)
@@ -201,9 +217,10 @@ cdef void step(Level level, Lanes* r) noexcept nogil:
     cdef int64_t k
     cdef double curvature
     cdef Lanes total, zAz, zAp, zr, turn, length, moved, largest, along, image, here
-    sweep_forward(level, r, z, Az)
     if level.n_steps:
-        correct(level, z, Az)
+        descend(level, r, z)
+    else:
+        sweep_forward(level, r, z, <Lanes*>NULL)
     sweep_back(level, r, z, Az)
 
     for l in range(n_lanes):

@@ -96,7 +96,8 @@ class Multigrid:
             self.has_broken_down = has_settled is None
             is_allowed = may_go_on(_BATCH)
             if has_settled:
-                return self._finest.solution[:, : len(scales)] * scales
+                solution = self._finest.solution[:, : len(scales)] * scales
+                return solution if np.isfinite(solution).all() else None
             if self.has_broken_down or not is_allowed:
                 break
         return None

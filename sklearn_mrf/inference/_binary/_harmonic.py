@@ -82,15 +82,16 @@ class HarmonicField:
         if self._factor is None:
             changes[self._free] = -errors[self._free]
             return changes
-        field = self.chances[self._free]
+        field = np.ascontiguousarray(self.chances[self._free].T)
         before = errors[self._free]
+        risk_before = before.sum()
         n_candidates = max(_QUERY_CELLS // n, _LEAST_CANDIDATES)
         candidates = np.argsort(-before, kind="stable")[:n_candidates]
         # A column of the inverse Laplacian is how far one node's label spreads.
         for columns, green in inverse_columns(self._factor, n, candidates):
-            for k, column in zip(columns, green.T, strict=True):
+            for k, column in zip(columns, green.T.copy(), strict=True):
                 risk = _expected_risk(field, k, column / column[k])
-                changes[self._free[k]] = risk - before.sum()
+                changes[self._free[k]] = risk - risk_before
         return changes
 
     def next_query(self) -> int:
@@ -128,10 +129,13 @@ def _absorb(links: Floats, exits: Floats) -> Floats:
 
 
 def _expected_risk(field: Floats, k: int, influence: Floats) -> float:
-    """Labelling node k as y adds ``influence * (e_y - field[k])`` to the field."""
-    rest = np.ascontiguousarray(field.T) - np.outer(field[k], influence)
-    best = np.maximum(rest + influence, rest.max(axis=0))
-    return float(len(field) - field[k] @ best.sum(axis=1))
+    """Labelling node k as y adds ``influence * (e_y - field[:, k])`` to the field."""
+    rest = np.outer(-field[:, k], influence)
+    rest += field
+    others = rest.max(axis=0)
+    rest += influence
+    best = np.maximum(rest, others, out=rest)
+    return float(len(influence) - field[:, k] @ best.sum(axis=1))
 
 
 def binary_field(model: BinaryModel, values: Floats) -> HarmonicField:

@@ -23,8 +23,10 @@ from .types import Bools, Floats, Ints
 
 #: The right-hand sides that share a step.
 LANES = 4
-# The last step moves no entry by more than this share of the largest.
+# The last step moves no entry by more than this share of the largest. Where the levels
+# cannot see every slow error, steps understate what is left.
 _TOLERANCE = 1e-11
+_BLIND_TOLERANCE = 1e-14
 # As shares of the diagonal entry: the rounding error of a row's sum, and a margin of
 # dominance that is clearly more than that.
 _ROW_ROUNDING = 1e-14
@@ -91,8 +93,9 @@ class Multigrid:
             return np.zeros(right.shape)
         scales[scales == 0] = 1
         self._finest.start(right / scales)
+        tolerance = _TOLERANCE if self.is_laplacian else _BLIND_TOLERANCE
         for _ in range(_MOST_STEPS // _BATCH):
-            has_settled = self._finest.advance(_BATCH, _TOLERANCE)
+            has_settled = self._finest.advance(_BATCH, tolerance)
             self.has_broken_down = has_settled is None
             is_allowed = may_go_on(_BATCH)
             if has_settled:

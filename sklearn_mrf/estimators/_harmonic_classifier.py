@@ -67,7 +67,7 @@ class HarmonicClassifier(ClassifierMixin, Estimator):
     """Spread a few labels over a graph of the rows (Zhu, Ghahramani & Lafferty 2003).
 
     A row's chance of a class is that of a random walk from it meeting that label
-    first. It is solved for to ten decimals, so there is nothing to tune.
+    first. It is solved for precisely, so there is no iteration to tune.
 
     Parameters
     ----------

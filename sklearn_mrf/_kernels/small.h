@@ -5,15 +5,33 @@
 #include "simd.h"
 
 /* Return x . y, the same in every clone. */
-CLONED static double dot_of(const double *restrict x, const double *restrict y, int n) {
+INLINE double dot_of(const double *restrict x, const double *restrict y, ptrdiff_t n) {
     double lanes[8] = {0};
-    int k = 0;
+    ptrdiff_t k = 0;
     for (; k + 8 <= n; k += 8)
         SIMD for (int l = 0; l < 8; l++) lanes[l] += x[k + l] * y[k + l];
     double total = ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6])) +
                    ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]));
-    for (; k < n; k++) total += x[k] * y[k];
+    for (int l = 0; l < n % 8; l++) total += x[k + l] * y[k + l];
     return total;
+}
+
+/* Write the products of x with the listed rows of A, which have n cells. */
+CLONED static void dot_rows(const double *restrict A, const int32_t *restrict listed,
+                            int n_listed, const double *restrict x, int n,
+                            double *restrict out) {
+    for (int a = 0; a < n_listed; a++) out[a] = dot_of(A + (ptrdiff_t)listed[a] * n, x, n);
+}
+
+/* out = the sum of the listed rows of A, each times its factor. */
+CLONED static void combine_rows(const double *restrict A, const int32_t *restrict listed,
+                                int n_listed, const double *restrict factors, int n,
+                                double *restrict out) {
+    SIMD for (int k = 0; k < n; k++) out[k] = 0;
+    for (int a = 0; a < n_listed; a++) {
+        const double *row = A + (ptrdiff_t)listed[a] * n;
+        SIMD for (int k = 0; k < n; k++) out[k] += factors[a] * row[k];
+    }
 }
 
 /* out -= the sum of x * y over their rows of n cells. */
@@ -23,11 +41,12 @@ CLONED static void subtract_products(const double *restrict x, const double *res
         SIMD for (int k = 0; k < n; k++) out[k] -= x[k] * y[k];
 }
 
-/* Invert a positive definite matrix in place, by Gauss-Jordan elimination, and return its
- * log-determinant. `width` is a multiple of four, and the cells past n are zero. */
-CLONED static double invert_small(double *A, int n, int width) {
+INLINE double gauss_jordan(double *restrict A, int n, int width) {
     /* The determinant is kept as a product, whose logarithm is taken before it overflows. */
     double log_det = 0, product = 1;
+    /* The pivot's column is replaced by a mask, since a store to one cell of a row would
+     * stall the next load of it. */
+    double scaled[width], kept[width];
     for (int a = 0; a < n; a++) {
         double *pivot_row = A + (ptrdiff_t)a * width;
         double scale = 1 / pivot_row[a];
@@ -37,19 +56,34 @@ CLONED static double invert_small(double *A, int n, int width) {
         } else {
             log_det += log(size);
         }
-        pivot_row[a] = 1;
-        SIMD for (int k = 0; k < width; k++) pivot_row[k] *= scale;
+        SIMD for (int k = 0; k < width; k++) {
+            kept[k] = k == a ? 0 : 1;
+            scaled[k] = (pivot_row[k] * kept[k] + (1 - kept[k])) * scale;
+        }
         for (int b = 0; b < n; b++) {
             double *row = A + (ptrdiff_t)b * width;
             double factor = row[a];
-            /* A sparse precision leaves most of these zero. */
-            if (b == a || factor == 0) continue;
-            for (int k = 0; k < width; k += 4)
-                SIMD for (int l = 0; l < 4; l++) row[k + l] -= factor * pivot_row[k + l];
-            row[a] = -factor * scale;
+            SIMD for (int k = 0; k < width; k++) row[k] = row[k] * kept[k] - factor * scaled[k];
         }
+        SIMD for (int k = 0; k < width; k++) pivot_row[k] = scaled[k];
     }
     return log_det + log(product);
+}
+
+/* Invert a positive definite matrix in place, by Gauss-Jordan elimination, and return its
+ * log-determinant. `width` is a multiple of four, and the cells past n are zero. */
+CLONED static double invert_small(double *A, int n, int width) {
+    /* A constant width keeps the pivot's row in registers. */
+    switch (width) {
+        case 0: return 0;
+        case 4: return gauss_jordan(A, n, 4);
+        case 8: return gauss_jordan(A, n, 8);
+        case 12: return gauss_jordan(A, n, 12);
+        case 16: return gauss_jordan(A, n, 16);
+        case 20: return gauss_jordan(A, n, 20);
+        case 24: return gauss_jordan(A, n, 24);
+        default: return gauss_jordan(A, n, width);
+    }
 }
 
 #endif

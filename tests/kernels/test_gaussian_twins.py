@@ -52,11 +52,44 @@ def test_passes_over_columns(n, p):
     assert_allclose(found, products**2 @ weights)
 
 
-@pytest.mark.parametrize(("p", "share"), [(1, 0.5), (7, 0.3), (30, 0.4), (70, 0.8)])
-def test_rows_with_gaps_against_the_covariance_form(p, share):
+def dense(p):
+    return np.linalg.inv(covariance(p, 3 * p + 30))
+
+
+def ring(p):
+    """Return a sparse precision, whose gaps fall into blocks out of order."""
+    order = np.random.default_rng(0).permutation(p)
+    K = np.diag(np.linspace(1, 2, p))
+    K[order, np.roll(order, 1)] = K[np.roll(order, 1), order] = 0.45
+    return K
+
+
+def near_copies(p):
+    """Return a precision whose covariance has lost the digits that gaps need."""
+    K = dense(p)
+    K[:2, :2] += 1e6 * np.array([[1, -1], [-1, 1]])
+    return K
+
+
+# Past half of the cells, and with enough rows, the observed block is inverted instead.
+@pytest.mark.parametrize(
+    ("precision", "p", "share"),
+    [
+        (dense, 1, 0.5),
+        (dense, 7, 0.3),
+        (dense, 30, 0.5),
+        (dense, 70, 0.85),
+        (dense, 130, 0.48),
+        (ring, 30, 0.3),
+        (ring, 40, 0.9),
+        (ring, 130, 0.5),
+        (near_copies, 9, 0.8),
+    ],
+)
+def test_rows_with_gaps_against_the_covariance_form(precision, p, share):
     rng = np.random.default_rng(0)
-    C = covariance(p, 3 * p)
-    K = np.linalg.inv(C)
+    K = precision(p)
+    C = np.linalg.inv(K)
     mean = rng.normal(size=p)
     X = rng.normal(size=(8, p))
     # Rows come in pairs with the same gaps.
@@ -85,11 +118,14 @@ def test_rows_with_gaps_against_the_covariance_form(p, share):
     assert_allclose(summed, total, atol=1e-10)
 
 
-@pytest.mark.parametrize(("p", "share"), [(1, 0.3), (6, 0.1), (9, 0.6)])
-def test_blind_products_match_one_conditional_a_cell(p, share):
+@pytest.mark.parametrize(
+    ("precision", "p", "share"),
+    [(dense, 1, 0.3), (dense, 6, 0.1), (dense, 9, 0.6), (ring, 26, 0.7)],
+)
+def test_blind_products_match_one_conditional_a_cell(precision, p, share):
     rng = np.random.default_rng(0)
-    C = covariance(p, 50)
-    K = np.linalg.inv(C)
+    K = precision(p)
+    C = np.linalg.inv(K)
     mean = rng.normal(size=p)
     X = rng.normal(size=(40, p))
     X[np.tile(rng.random((20, p)) < share, (2, 1))] = np.nan

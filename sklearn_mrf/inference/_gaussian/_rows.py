@@ -1,7 +1,8 @@
 """Conditioning a dense Gaussian on each row's observed cells.
 
 With U unobserved and O observed, ``x_U`` has the covariance ``K_UU^-1`` and the mean
-``m_U - K_UU^-1 K_UO (x_O - m_O)``.
+``m_U - K_UU^-1 K_UO (x_O - m_O)``. In terms of the covariance W, the first is also
+``W - W_.O W_OO^-1 W_O.``, which is the quicker form for a row that is mostly gaps.
 """
 
 from functools import reduce
@@ -9,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._kernels.gaps import blind_products, count_gaps, solve_gaps
-from ..._utils.parallel import short_slices, thread_map
+from ..._kernels.gaps import Precision, blind_products, count_gaps, solve_gaps
+from ..._kernels.inverse import invert
+from ..._utils.parallel import interruptible, short_slices, thread_map
 from ..._utils.progress import progress
 from ..._utils.types import Bools, Floats, Ints
 
@@ -18,6 +20,14 @@ from ..._utils.types import Bools, Floats, Ints
 _LEAST_SHARED = 0.25
 # What a multiply-add costs in such short loops, over its cost in a long one.
 _SHORT_LOOPS = 10
+# So many rows stay in the cache, and are sorted so that loops have steady lengths.
+_RUN = 512
+# Each call sums into a p x p matrix of its own, which so many rows make worthwhile.
+_LEAST_ROWS = 16
+# The covariance's form subtracts, which loses digits past this variance inflation.
+_MOST_INFLATION = 1e5
+# From this size, an inverse is too long to wait for after Ctrl-C.
+_LONG_INVERSE = 1500
 
 
 class ConditionedRows(NamedTuple):
@@ -53,10 +63,25 @@ class GappyRows:
         order = np.argsort(keys, kind="stable")
         is_shared = np.diff(keys[order]) == 0
         if counts[order[1:]] @ is_shared < _LEAST_SHARED * counts.sum():
-            order = np.arange(n_rows)
-        mean_square = float(counts @ counts) / max(n_rows, 1)
-        work = _SHORT_LOOPS * p * (1 + mean_square)
-        self._parts = [order[part] for part in short_slices(n_rows, work)]
+            order = np.lexsort((counts, np.arange(n_rows) // _RUN))
+        sizes = counts.astype(np.float64)
+        work = (_SHORT_LOOPS * p * (1 + sizes) + sizes**3).sum() / max(n_rows, 1)
+        self._parts = [order[part] for part in short_slices(n_rows, work, _LEAST_ROWS)]
+        # Whether the observed cells' blocks would save more than the covariance costs.
+        self._may_flip = (sizes**3 - (p - sizes) ** 3).clip(0).sum() > 2 * p**3
+
+    def _model(self, precision: Floats) -> tuple[Precision, Floats | None]:
+        """Return the precision for the kernels, and any covariance that they use."""
+        K = np.ascontiguousarray(precision)
+        inverted = None
+        if self._may_flip:
+            is_long = len(K) > _LONG_INVERSE
+            inverted = interruptible(lambda: invert(K)) if is_long else invert(K)
+        if inverted is not None:
+            W, log_det = inverted
+            if (K.diagonal() * W.diagonal()).max() < _MOST_INFLATION:
+                return Precision(K, W, -log_det), W
+        return Precision(K), None
 
     def filled(
         self,
@@ -70,15 +95,15 @@ class GappyRows:
     ) -> FilledRows:
         """Any ``variances`` get each cell's, given its row's other observed cells."""
         mean = np.ascontiguousarray(mean)
-        K = np.ascontiguousarray(precision)
+        model, W = self._model(precision)
         away = np.empty(self.rows.shape)
         log_dets = np.empty(len(away))
 
-        def solve(listed: Ints) -> Floats:
+        def solve(listed: Ints) -> tuple[Floats, float]:
             return solve_gaps(
                 self.rows,
                 mean,
-                K,
+                model,
                 listed,
                 self._most,
                 weights,
@@ -87,12 +112,19 @@ class GappyRows:
                 variances,
             )
 
-        covariance = np.zeros((0, 0) if weights is None else precision.shape)
+        side = 0 if weights is None else len(mean)
+        halves = np.zeros((1 if W is None else 2, side, side))
+        flipped_weight = 0.0
         parts = thread_map(solve, self._parts, n_jobs)
-        for part in progress(parts, "Blocks of rows", len(self._parts)):
-            covariance += part
+        for more, weight in progress(parts, "Blocks of rows", len(self._parts)):
+            halves += more
+            flipped_weight += weight
+        half = halves[0]
+        if W is not None and flipped_weight:
+            half += flipped_weight / 2 * W - W @ halves[1] @ W
         # The observed cells' precision has the determinant det K / det K_UU.
-        return FilledRows(away, (log_det - log_dets - self._constants) / 2, covariance)
+        log_peaks = (log_det - log_dets - self._constants) / 2
+        return FilledRows(away, log_peaks, half + half.T)
 
     def blind_products(
         self,
@@ -104,13 +136,13 @@ class GappyRows:
     ) -> Floats:
         """Return the kernel's sums, for the columns that each node's row marks."""
         mean = np.ascontiguousarray(mean)
-        K = np.ascontiguousarray(precision)
+        model, _ = self._model(precision)
         starts = np.append(0, members.sum(axis=1).cumsum())
         columns = members.nonzero()[1].copy()
 
         def sum_over(listed: Ints) -> Floats:
             return blind_products(
-                self.rows, mean, K, listed, self._most, weights, starts, columns
+                self.rows, mean, model, listed, self._most, weights, starts, columns
             )
 
         return reduce(np.add, thread_map(sum_over, self._parts, n_jobs))

@@ -20,7 +20,7 @@ from .._learner import Fit
 from .._settings import PathSettings
 from ._data import Data, GaussianData, Moments, Normal
 from ._known_graph import KnownGraphSolver
-from ._path import MomentsStep
+from ._moments_em import MomentsStep
 from ._solver import Solution
 
 # Among fewer columns, or below this eigenvalue, a factor's pairs can be told apart.

@@ -11,7 +11,7 @@ from scipy import sparse
 from ..._kernels.graphical_lasso import shared_edges
 from ..._utils.options import or_default
 from ..._utils.types import Bools, Floats
-from .._em import Settling, expectation_maximisation
+from .._em import Settling
 from .._learner import Fit
 from .._selection import (
     Candidate,
@@ -26,6 +26,7 @@ from .._selection import (
 from .._settings import PathSettings
 from ._data import Data, GaussianData, Moments, Normal
 from ._known_graph import KnownGraphSolver
+from ._moments_em import AcceleratedEM
 from ._solver import GlassoSolver, NoSolutionError, Solution
 
 # qgraph's path.
@@ -58,24 +59,6 @@ _NODES_A_LOST_EDGE = 10
 _LAPSING_EDGES = 1
 
 
-class MomentsStep:
-    """Completes one table's moments, and measures their moves as correlations."""
-
-    def __init__(self, data: Data, n_jobs: int | None) -> None:
-        self._data = data
-        self._n_jobs = n_jobs
-        self._spread = np.sqrt(data.first_moments.covariance.diagonal())
-
-    def expect(self, model: Normal) -> Moments:
-        return self._data.expect(model, self._n_jobs)
-
-    def change(self, before: Moments, after: Moments) -> float:
-        spread = self._spread
-        covariances = (after.covariance - before.covariance) / spread / spread[:, None]
-        means = (after.mean - before.mean) / spread
-        return max(np.abs(covariances).max(), np.abs(means).max())
-
-
 class _Fitter:
     """Fits one table at one penalty after another, starting from the earlier fits.
 
@@ -99,25 +82,37 @@ class _Fitter:
         forbidden = np.isinf(factors)
         self._forbidden = forbidden if forbidden.any() else None
         self._factors = np.where(forbidden, 1, factors)[()]
+        # The last two penalties, and the moments at which EM settled there.
+        self._settled: list[tuple[float, Moments]] = []
+
+    def _predicted(self, alpha: float | Floats) -> Moments | None:
+        """Return the moments on the line through the last two. One step then does."""
+        if len(self._settled) < 2:
+            return None
+        (far, before), (near, last) = self._settled
+        share = (alpha - near) / (near - far)
+        return Moments(
+            last.mean + share * (last.mean - before.mean),
+            last.covariance + share * (last.covariance - before.covariance),
+        )
 
     def __call__(self, alpha: float | Floats) -> Fit[Normal]:
         if not isinstance(alpha, np.ndarray) or not alpha.ndim:
             alpha = float(alpha)
         solve = self.solver_at(alpha)
-        if self._data.complete:
-            return self.complete_fit(solve(self._moments.covariance), alpha)
+        data = self._data
+        if not isinstance(data, GaussianData) or data.complete:
+            return self.complete_fit(solve(self._moments.covariance, True), alpha)
 
-        def maximise(moments: Moments, _: Fit | None) -> Fit[Normal]:
-            solution = solve(moments.covariance)
-            normal = Normal(moments.mean, solution)
-            return Fit(normal, solution.n_iter, solution.problem)
-
-        e_step = MomentsStep(self._data, self._settings.n_jobs)
         settling = Settling(
             tolerance=self._em_tolerance, max_steps=_EM_STEPS, complaint=_UNSETTLED
         )
-        settled = expectation_maximisation(self._moments, maximise, e_step, settling)
+        penalty = alpha * self._factors
+        em = AcceleratedEM(data, solve, penalty, self._forbidden, self._settings.n_jobs)
+        settled = em.run(self._moments, self._predicted(alpha), settling)
         self._moments = settled.statistics
+        if isinstance(alpha, float) and all(alpha < old for old, _ in self._settled):
+            self._settled = [*self._settled[-1:], (alpha, self._moments)]
         loss = -float(self._moments.log_likelihood)
         return replace(settled.annotate(settled.fit), loss=loss, alpha=alpha)
 
@@ -128,19 +123,21 @@ class _Fitter:
         loss = -float(self._moments.log_likelihood)
         return Fit(normal, solution.n_iter, solution.problem, loss=loss, alpha=alpha)
 
-    def solver_at(self, alpha: float | Floats) -> Callable[[Floats], Solution]:
-        """Return the function that solves a covariance matrix at this penalty."""
+    def solver_at(self, alpha: float | Floats) -> Callable[[Floats, bool], Solution]:
+        """Return the function that solves a covariance matrix at this penalty.
+
+        It is told if the matrix is the penalty's first. EM's later ones leave the path.
+        """
         tol, max_iter = self._settings.tol, self._settings.max_iter
         penalty = alpha * self._factors
         if self._forbidden is not None:
             if not np.any(alpha):
                 known = KnownGraphSolver(~self._forbidden)
-                return lambda S: known.solve(S, tol, max_iter)
+                return lambda S, _: known.solve(S, tol, max_iter)
             penalty = np.where(self._forbidden, np.inf, penalty)
-        # EM changes the matrix, so its solutions lie on no one path.
-        level = alpha if self._data.complete and isinstance(alpha, float) else None
-        return lambda S: self._solver.solve(
-            S, penalty, tol=tol, max_iter=max_iter, level=level
+        level = alpha if isinstance(alpha, float) else None
+        return lambda S, is_first: self._solver.solve(
+            S, penalty, tol=tol, max_iter=max_iter, level=level if is_first else None
         )
 
 
@@ -236,7 +233,7 @@ class GlassoPath(PenaltyPath[Normal]):
         n = self.data.effective_size
 
         def candidate_at(place: int) -> Candidate[Solution]:
-            solution = fitter.solver_at(float(alphas[place]))(S)
+            solution = fitter.solver_at(float(alphas[place]))(S, True)
             K = solution.precision
             deviance = n * (float(np.vdot(S, K)) - solution.log_det)
             n_edges = shared_edges(K, K)

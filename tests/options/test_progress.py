@@ -106,6 +106,8 @@ def test_resamples_and_classes_are_silent(capsys):
     fitted = GaussianMRF(verbose=1).fit(MEASURED)
     shown(capsys)
     network.bootstrap(fitted, MEASURED, 3, random_state=0, verbose=0)
+    # That of the fit to the whole table.
+    assert shown(capsys).count("\n") == 1
     MRFClassifier(fitted).fit(MEASURED, CLASSES)
     assert not shown(capsys)
 

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+import sklearn_mrf as mrf
 from sklearn_mrf import GaussianMRF, IsingStructure, inference, learning
 
-from . import data, peers, workloads
+from . import data, ordinary, peers, workloads
 from .peers import timed
+from .released import against_release
 from .report import Row
 
 KKT = 1e-4
@@ -33,6 +35,23 @@ def glasso(name, X, alphas, threshold, target):
             objectives = [workloads.glasso_objective(S, K, alpha) for K in pair]
             agrees &= np.isclose(*objectives, rtol=1e-5)
     return Row(f"Graphical lasso, {name}", seconds, "glassoFast", peer, target, agrees)
+
+
+def strong_chain():
+    """Edges of no size come and go with a solver's tolerance, so they do not count."""
+    X = ordinary.autoregressive(500, 200, 0.99)
+
+    def same_graph(ours, theirs):
+        disputed = (ours != 0) != (theirs != 0)
+        gap = np.abs(ours - theirs).max()
+        return disputed.sum() <= 0.005 * np.count_nonzero(theirs) and gap < 1e-3
+
+    return against_release(
+        "EBIC, chain with correlation 0.99",
+        lambda: mrf.GaussianMRF(alpha="ebic").fit(X).partial_correlation_,
+        3,
+        same_graph,
+    )
 
 
 def elasso(p):
@@ -70,10 +89,11 @@ def graph_search():
 
 
 def rows() -> Iterator[Row]:
-    yield glasso("chain", *workloads.gaussian_data("chain"), 2e-3, 2)
-    yield glasso("random", *workloads.gaussian_data("random"), 5e-4, 2)
+    yield glasso("chain", *workloads.gaussian_data("chain"), 2e-3, 4)
+    yield glasso("random", *workloads.gaussian_data("random"), 5e-4, 4)
     yield glasso("factor", *workloads.gaussian_data("factor"), 5e-6, 6)
-    yield glasso("path of 20", *workloads.gaussian_path_data(), 5e-4, 2)
+    yield glasso("path of 20", *workloads.gaussian_path_data(), 5e-4, 4)
+    yield strong_chain()
     yield from graph_search()
     yield from elasso(100)
     yield from elasso(400)

@@ -4,11 +4,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 def blend(
-    near: NDArray[np.float64], far: NDArray[np.float64], share: float, keep_signs: bool
+    near: NDArray[np.float64],
+    far: NDArray[np.float64],
+    share: float,
+    keep_signs: bool,
+    dtype: type = ...,
 ) -> NDArray[np.float64]: ...
 def shared_edges(first: NDArray[np.float64], second: NDArray[np.float64]) -> int: ...
+def upper_triangle(
+    matrix: NDArray[np.float64],
+) -> tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.int32]]: ...
+def components(
+    S: NDArray[np.float64], penalty: NDArray[np.float64]
+) -> NDArray[np.int32]: ...
+def thresholded(
+    S: NDArray[np.float64],
+    penalty: NDArray[np.float64],
+    diagonal: NDArray[np.float64],
+    dtype: type,
+) -> NDArray[np.float64] | None: ...
 
 class Dual:
+    W: NDArray[np.float64]
     is_raised: bool
     largest_variance: float
     least_variance: float
@@ -20,6 +37,7 @@ class Dual:
         W: NDArray[np.float64],
         K: NDArray[np.float64] | None,
     ) -> None: ...
+    def widen(self) -> None: ...
     def sweep(self, tol: float, overshoot: float = 0) -> float: ...
     def precision(self) -> NDArray[np.float64]: ...
     def violation(

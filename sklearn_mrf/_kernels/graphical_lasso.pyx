@@ -15,7 +15,8 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport calloc, free, malloc, realloc
 
 from .lasso cimport (
-    combine_rows, excesses, gather_block, overrelax, overwrite, solve_lasso, support_of
+    Square, along_line, cell_at, combine_heads, excesses, gather_block, mirror_rows,
+    overrelax, overwrite, positions_above, read_row, set_cell, solve_lasso, support_of,
 )
 from .signals cimport allow_interrupt
 
@@ -29,6 +30,7 @@ cdef enum:
     # An active set may double at once, and gain this many more. Most of the other
     # cells that break their bound stop doing so once the worst are in.
     LEAST_ADMITTED = 10
+    LONG_REGRESSION = 16  # past which a round costs far more than a look at the bounds
 
 # A lowered diagonal keeps this share of its residual variance, so W stays definite.
 cdef double KEPT_VARIANCE = 0.3
@@ -36,6 +38,21 @@ cdef double KEPT_VARIANCE = 0.3
 # the worst, until it is this close and the rest count as tied.
 cdef double BAR_STEP = 0.25
 cdef double TIED = 1e-3
+
+
+
+cdef Square _square(matrix) except *:
+    """Return a view of a matrix in single or double precision, which must outlive it."""
+    cdef float[:, ::1] singles
+    cdef double[:, ::1] doubles
+    if matrix.itemsize == sizeof(float):
+        singles = matrix
+        return Square(&singles[0, 0], singles.shape[0], True)
+    doubles = matrix
+    return Square(&doubles[0, 0], doubles.shape[0], False)
+
+
+include "thresholding.pxi"
 
 
 cdef struct Term:
@@ -49,18 +66,14 @@ cdef struct Regression:
 
 
 def blend(
-    const double[:, ::1] near, const double[:, ::1] far, double share, bint keep_signs
+    const double[:, ::1] near, const double[:, ::1] far, double share, bint keep_signs,
+    dtype=np.float64,
 ):
     """Return ``near + share (far - near)``, or 0 where a sign is not kept."""
-    result = np.empty((near.shape[0], near.shape[1]))
-    cdef double[:, ::1] out = result
-    cdef double cell
-    cdef int j, k
+    result = np.empty((near.shape[0], near.shape[1]), dtype)
+    cdef Square out = _square(result)
     with nogil:
-        for j in range(near.shape[0]):
-            for k in range(near.shape[1]):
-                cell = near[j, k] + share * (far[j, k] - near[j, k])
-                out[j, k] = 0 if keep_signs and cell * near[j, k] <= 0 else cell
+        along_line(&near[0, 0], &far[0, 0], share, keep_signs, &out)
     return result
 
 
@@ -74,17 +87,36 @@ def shared_edges(const double[:, ::1] first, const double[:, ::1] second):
     return count
 
 
+def upper_triangle(const double[:, ::1] matrix):
+    """Return the triangle's non-zero cells in CSR form: values, columns and rows' starts."""
+    cdef int p = matrix.shape[0]
+    cdef int32_t[::1] starts = np.zeros(p + 1, dtype=np.int32)
+    cdef int32_t[::1] found = np.empty(p, dtype=np.int32)
+    cdef int j, a
+    for j in range(p):
+        starts[j + 1] = starts[j] + support_of(&matrix[j, j], p - j, &found[0])
+    cdef int32_t[::1] columns = np.empty(starts[p], dtype=np.int32)
+    cdef double[::1] values = np.empty(starts[p])
+    for j in range(p):
+        for a in range(support_of(&matrix[j, j], p - j, &found[0])):
+            columns[starts[j] + a] = j + found[a]
+            values[starts[j] + a] = matrix[j, j + found[a]]
+    return np.asarray(values), np.asarray(columns), np.asarray(starts)
+
+
 @cython.final
 cdef class Dual:
     """The dual iterate ``W`` and each column's regression, improved in place.
 
     ``W`` must start positive definite. Its diagonal is lowered to ``diagonal`` as fast
     as that stays so. The regressions start from the precision ``K``, if there is one.
+    A ``W`` in single precision halves the traffic with memory, until it is widened.
     """
 
     cdef const double[:, ::1] S, penalty
     cdef const double[::1] diagonal
-    cdef double[:, ::1] W
+    cdef readonly object W
+    cdef Square square       # W's cells
     cdef Regression* regressions
     cdef int p
     cdef int stride          # 1 for a matrix of penalties, and 0 for a single number
@@ -113,6 +145,7 @@ cdef class Dual:
         self.penalty = penalty
         self.diagonal = diagonal
         self.W = W
+        self.square = _square(W)
         self.p = len(S)
         self.stride = penalty.size > 1
         self.unit = <double*>malloc(N_VECTORS * self.p * sizeof(double))
@@ -176,6 +209,12 @@ cdef class Dual:
                 regression.size += 1
         return 0
 
+    def widen(self):
+        """Go on in double precision, from a ``W`` whose diagonal was not raised."""
+        self.W = self.W.astype(np.float64)
+        self.square = _square(self.W)
+        np.fill_diagonal(self.W, self.diagonal)
+
     def sweep(self, double tol, double overshoot=0):
         """Update each column, to ``tol``; return the largest change, as a correlation.
 
@@ -200,33 +239,38 @@ cdef class Dual:
 
     cdef inline void _end_batch(self, int j) noexcept nogil:
         """Copy the rows of this batch before j into their columns."""
-        cdef int k
-        if j == self.first + 1:
-            for k in range(self.p):
-                self.W[k, j - 1] = self.W[j - 1, k]
-        else:
-            for k in range(self.p):
-                self._refresh(k, j)
+        mirror_rows(&self.square, self.first, j, 0, self.first)
+        mirror_rows(&self.square, self.first, j, j, self.p)
         self.first = j
 
     cdef inline void _refresh(self, int k, int j) noexcept nogil:
         """Bring row k up to date with the rows of this batch before j."""
-        cdef int i
-        for i in range(self.first, j):
-            self.W[k, i] = self.W[i, k]
+        if self.first < j and not self.first <= k < j:
+            mirror_rows(&self.square, self.first, j, k, k + 1)
 
     cdef double _update(self, int j, double tol, double overshoot) except -1 nogil:
         """Replace row j of W; return its largest change, or infinity on failure."""
         cdef double explained = 0
-        cdef double residual, variance
-        cdef int k, a
+        cdef double current = cell_at(&self.square, j, j)
+        cdef double residual, variance, change
+        cdef int a, n_fresh
         self.size = self.regressions[j].size
         for a in range(self.size):
             self.x[a] = self.regressions[j].terms[a].value
             self.active[a] = self.regressions[j].terms[a].column
+        self._refresh(j, j)
+        if self.size > LONG_REGRESSION:
+            # Cells that other columns took to their bound will mostly join. Admitting
+            # them now spares a second round.
+            read_row(&self.square, j, self.column)
+            self._admit(j, -tol)
+        n_fresh = 0  # the active rows that are up to date
         while True:
+            for a in range(n_fresh, self.size):
+                self._refresh(self.active[a], j)
             if self._regress(j, tol) < 0:
                 return INFINITY
+            n_fresh = self.size
             if not self._admit(j, tol):
                 break
         self._keep(j)
@@ -234,24 +278,24 @@ cdef class Dual:
         # W stays definite as long as its diagonal exceeds the explained variance, x'Wx.
         for a in range(self.size):
             explained += self.x[a] * self.column[self.active[a]]
-        if not explained < self.W[j, j]:
+        if not explained < current:
             return INFINITY
-        residual = self.W[j, j] - explained
+        residual = current - explained
         variance = max(self.diagonal[j], explained + KEPT_VARIANCE * residual)
-        variance = min(variance, self.W[j, j])
+        variance = min(variance, current)
         self.is_raised |= variance > self.diagonal[j]
         self.least_variance = min(self.least_variance, 1 - explained / variance)
 
-        self._refresh(j, j)
         if overshoot:
+            read_row(&self.square, j, self.excess)
             overrelax(
-                &self.W[j, 0], overshoot, &self.S[j, 0], &self.penalty[j * self.stride, 0],
+                self.excess, overshoot, &self.S[j, 0], &self.penalty[j * self.stride, 0],
                 self.stride, self.column, self.p,
             )
         self.column[j] = variance
-        for k in range(self.first, j):
-            self.W[k, j] = self.column[k]
-        return self.unit[j] * overwrite(self.column, self.unit, &self.W[j, 0], self.p)
+        change = overwrite(&self.square, j, self.column, self.unit)
+        mirror_rows(&self.square, j, j + 1, self.first, j)
+        return self.unit[j] * change
 
     cdef int _make_room(self) except -1 nogil:
         """Allocate a block of W, followed by the lasso's work space."""
@@ -275,25 +319,25 @@ cdef class Dual:
             self._make_room()
         for a in range(size):
             k = self.active[a]
-            self._refresh(k, j)
             self.limits[a] = self._limit(j, k)
             self.slope[a] = -self.S[j, k]
-        gather_block(
-            &self.W[0, 0], self.p, self.active, self.x, size, self.block, self.slope
-        )
+        gather_block(&self.square, self.active, self.x, size, self.block, self.slope)
         passes = solve_lasso(
             self.block, size, self.limits, self.x, self.slope,
             tol / self.unit[j], self.block + <size_t>size * size,
         )
-        combine_rows(&self.W[0, 0], self.p, self.active, self.x, size, self.column)
+        combine_heads(&self.square, self.p, self.active, self.x, size, self.column)
         self.work += <double>size * (self.p + passes * size) + 4 * self.p
         return passes
 
-    cdef bint _admit(self, int j, double tol) noexcept nogil:
-        """Activate the worst of the cells that break their bound; return whether any do."""
-        cdef double bar = tol / self.unit[j]
+    cdef bint _admit(self, int j, double least) noexcept nogil:
+        """Activate the worst of the cells that break their bound; return whether any do.
+
+        They must do so by more than ``least``, as a correlation.
+        """
+        cdef double bar = least / self.unit[j]
         cdef int before = self.size
-        cdef int a, k, count
+        cdef int a, count
         self.column[j] = self.S[j, j]  # the diagonal has no bound to break
         cdef double worst = excesses(
             self.column, &self.S[j, 0], &self.penalty[j * self.stride, 0], self.stride,
@@ -301,18 +345,16 @@ cdef class Dual:
         )
         if worst <= bar:
             return False
-
-        # List the candidates after the active cells, and find the worst of them alone.
-        for a in range(before):
-            self.excess[self.active[a]] = 0
-        count = before
         worst = 0
-        for k in range(self.p):
-            if self.excess[k] > bar:
-                self.active[count] = k
-                count += 1
-                worst = max(worst, self.excess[k])
-        while count - before > before + LEAST_ADMITTED and worst - bar > TIED * worst:
+        self.excess[j] = -INFINITY
+        for a in range(before):
+            self.excess[self.active[a]] = -INFINITY
+
+        # List the candidates after the active cells.
+        count = before + positions_above(self.excess, self.p, bar, self.active + before)
+        for a in range(before, count):
+            worst = max(worst, self.excess[self.active[a]])
+        while count - before > before + LEAST_ADMITTED and worst - bar > TIED * worst > 0:
             bar += (worst - bar) * BAR_STEP
             count = self._drop_candidates(count, bar)
         for a in range(before, count):
@@ -343,8 +385,8 @@ cdef class Dual:
                 terms = self.regressions[j].terms
                 explained = 0
                 for a in range(self.regressions[j].size):
-                    explained += terms[a].value * self.W[j, terms[a].column]
-                K[j, j] = 1 / (self.W[j, j] - explained)
+                    explained += terms[a].value * cell_at(&self.square, j, terms[a].column)
+                K[j, j] = 1 / (cell_at(&self.square, j, j) - explained)
                 for a in range(self.regressions[j].size):
                     K[j, terms[a].column] = -terms[a].value * K[j, j]
             # An edge needs both of its regressions, and gets their mean.
@@ -366,20 +408,31 @@ cdef class Dual:
         """
         cdef double worst = 0
         cdef double relative = 0
-        cdef double gap, limit
-        cdef int j, k
+        cdef double[::1] ones = np.ones(self.p)
+        cdef const double* penalty
+        cdef double gap
+        cdef int j, k, a
         with nogil:
             for j in range(self.p):
-                for k in range(j + 1):
-                    gap = C[j, k] - self.S[j, k]
-                    limit = self._limit(j, k)
+                # An edge breaks its equality by at least as much as it does this bound.
+                penalty = &self.penalty[j * self.stride, 0]
+                gap = excesses(
+                    &C[j, 0], &self.S[j, 0], penalty, self.stride, &ones[0], self.excess, j
+                )
+                worst = max(worst, gap)
+                if gap > 0:
+                    gap = excesses(
+                        &C[j, 0], &self.S[j, 0], penalty, self.stride, self.unit,
+                        self.excess, j,
+                    )
+                    relative = max(relative, gap * self.unit[j])
+                for a in range(support_of(&K[j, 0], j + 1, self.active)):
+                    k = self.active[a]
                     if k == j:
                         gap = fabs(C[j, j] - self.diagonal[j])
-                    elif K[j, k] == 0:
-                        gap = fabs(gap) - limit
                     else:
-                        gap = fabs(gap - copysign(limit, K[j, k]))
-                    if gap > 0:
-                        worst = max(worst, gap)
-                        relative = max(relative, gap * self.unit[j] * self.unit[k])
+                        gap = C[j, k] - self.S[j, k]
+                        gap = fabs(gap - copysign(self._limit(j, k), K[j, k]))
+                    worst = max(worst, gap)
+                    relative = max(relative, gap * self.unit[j] * self.unit[k])
         return worst, relative

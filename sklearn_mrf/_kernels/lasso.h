@@ -2,10 +2,10 @@
 #ifndef MRF_LASSO_H
 #define MRF_LASSO_H
 
-#include "simd.h"
+#include "square.h"
 
-/* Entries tested for zero at once: two cache lines. */
-#define ZERO_RUN 16
+/* Entries that are tested at once, before those that pass are listed. */
+#define TESTED_RUN 256
 
 /* The number nearest to w that is within `limit` of s. */
 INLINE double held(double w, double s, double limit) {
@@ -19,39 +19,12 @@ CLONED static void add_scaled(const double *restrict x, double factor, double *r
     SIMD for (ptrdiff_t k = 0; k < n; k++) y[k] += factor * x[k];
 }
 
-/* Write the sum of x[a] times row rows[a] of W, which has p columns. Four rows go at
- * once, since storing the partial sums would take longer than forming them. */
-CLONED static void combine_rows(const double *W, int p, const int32_t *rows, const double *x,
-                                int n, double *restrict out) {
-    memset(out, 0, p * sizeof(double));
-    int a = 0;
-    for (; a + 4 <= n; a += 4) {
-        const double *first = W + (size_t)rows[a] * p;
-        const double *second = W + (size_t)rows[a + 1] * p;
-        const double *third = W + (size_t)rows[a + 2] * p;
-        const double *fourth = W + (size_t)rows[a + 3] * p;
-        SIMD for (int k = 0; k < p; k++)
-            out[k] += (x[a] * first[k] + x[a + 1] * second[k]) +
-                      (x[a + 2] * third[k] + x[a + 3] * fourth[k]);
-    }
-    for (; a < n; a++) {
-        const double *row = W + (size_t)rows[a] * p;
-        SIMD for (int k = 0; k < p; k++) out[k] += x[a] * row[k];
-    }
-}
-
-/* Copy the symmetric block of W on n of its nodes into H, and add Hx to `slope`. */
-CLONED static void gather_block(const double *restrict W, int p, const int32_t *restrict nodes,
-                                const double *restrict x, int n, double *restrict H,
-                                double *restrict slope) {
-    for (int a = 0; a < n; a++) {
-        const double *row = W + (size_t)nodes[a] * p;
-        SIMD for (int b = 0; b < n; b++) {
-            double cell = row[nodes[b]];
-            H[(size_t)a * n + b] = cell;
-            slope[b] += x[a] * cell;
-        }
-    }
+/* The step to a coordinate's optimum, by soft thresholding:
+ * x = sign(pull) max(|pull| - penalty, 0) / curvature. */
+INLINE double lasso_step(double x, double slope, double curvature, double penalty) {
+    double pull = curvature * x - slope;
+    double shrunk = pull - held(pull, 0, penalty);
+    return (shrunk != 0 ? shrunk * (1 / curvature) : 0) - x;
 }
 
 /* One pass of coordinate descent on x'Hx / 2 + c'x + sum penalty |x|. `slope` is kept
@@ -59,39 +32,31 @@ CLONED static void gather_block(const double *restrict W, int p, const int32_t *
 CLONED static double descend(const double *restrict H, int n, const double *restrict penalty,
                              double *restrict x, double *restrict slope) {
     double largest = 0;
-    /* Each step waits for the last, so the next slope is kept out of memory. */
-    double own_slope = n ? slope[0] : 0;
-    for (int a = 0; a < n; a++) {
-        const double *row = H + (size_t)a * n;
-        /* Soft thresholding: x_a = sign(pull) max(|pull| - penalty, 0) / H_aa. */
-        double pull = row[a] * x[a] - own_slope;
-        double shrunk = pull - held(pull, 0, penalty[a]);
-        double step = (shrunk != 0 ? shrunk * (1 / row[a]) : 0) - x[a];
-        int next = a + 1 < n ? a + 1 : a;
-        own_slope = slope[next];
+    ptrdiff_t a = 0;
+    /* Each step waits for the last, so four are taken before the other slopes follow. */
+    for (; a + 4 <= n; a += 4) {
+        const double *corner = H + a * n + a;
+        double steps[4];
+        for (int l = 0; l < 4; l++) {
+            double own_slope = slope[a + l];
+            for (int m = 0; m < l; m++) own_slope += steps[m] * corner[m * n + l];
+            steps[l] = lasso_step(x[a + l], own_slope, corner[l * n + l], penalty[a + l]);
+            x[a + l] += steps[l];
+            largest = max_f64(steps[l] * steps[l] * corner[l * n + l], largest);
+        }
+        if (steps[0] || steps[1] || steps[2] || steps[3])
+            add_four_rows(H + a * n, n, steps, slope);
+    }
+    for (; a < n; a++) {
+        const double *row = H + a * n;
+        double step = lasso_step(x[a], slope[a], row[a], penalty[a]);
         if (step == 0) continue;
-        own_slope += step * row[next];
         x[a] += step;
         SIMD for (int b = 0; b < n; b++) slope[b] += step * row[b];
-        double size = step * step * row[a];
-        largest = size > largest ? size : largest;
+        largest = max_f64(step * step * row[a], largest);
     }
     return sqrt(largest);
 }
-
-/* Raise `worst` to the largest of `value` over the indices k below n. It is found on the
- * way, in one register's worth of lanes, rather than in a second pass. */
-#define MAXIMISE(worst, k, n, value)                                                      \
-    do {                                                                                  \
-        double lanes[8] = {0};                                                            \
-        ptrdiff_t first = 0;                                                              \
-        for (; first + 8 <= n; first += 8) SIMD for (ptrdiff_t l = 0; l < 8; l++) {       \
-            ptrdiff_t k = first + l;                                                      \
-            lanes[l] = max_f64(lanes[l], value);                                          \
-        }                                                                                 \
-        for (ptrdiff_t k = first; k < n; k++) worst = max_f64(worst, value);              \
-        worst = max_f64(worst, largest_of(lanes, 8));                                     \
-    } while (0)
 
 /* Write how far each |w - s| exceeds its penalty, times `scale`; return the largest.
  * `penalty` is one number if `stride` is 0. */
@@ -120,36 +85,36 @@ CLONED static void overrelax(const double *restrict old, double share, const dou
     }
 }
 
-/* Store `fresh`, and return how far it is from what was there. */
-INLINE double exchange(double *cell, double fresh) {
-    double change = fabs(fresh - *cell);
-    *cell = fresh;
-    return change;
-}
-
-/* Copy `fresh` over `old`, and return the largest change, times `scale`. */
-CLONED static double overwrite(const double *restrict fresh, const double *restrict scale,
-                               double *restrict old, int n) {
-    double worst = 0;
-    MAXIMISE(worst, k, n, exchange(old + k, fresh[k]) * scale[k]);
-    return worst;
-}
-
-/* Write the positions of the non-zero entries, which are usually few; return how many. */
-CLONED static int support_of(const double *x, int n, int32_t *positions) {
-    int count = 0;
-    for (int first = 0; first < n; first += ZERO_RUN) {
-        int last = first + ZERO_RUN < n ? first + ZERO_RUN : n;
-        /* Skip a run whose bits are all zero. A short last run is always looked through. */
-        uint64_t words[ZERO_RUN] = {0};
-        uint64_t any = last - first < ZERO_RUN;
-        if (!any) memcpy(words, x + first, sizeof(words));
-        for (int l = 0; l < ZERO_RUN; l++) any |= words[l];
-        for (int k = first; any && k < last; k++) {
-            positions[count] = k; /* kept only if the count moves on, which needs no branch */
-            count += x[k] != 0;
-        }
+/* List the indices k below n that pass a test, which are usually few. The tests are made
+ * in vector lanes, a byte each, and then eight failures at a time are skipped. */
+#define LIST_PASSING(positions, count, k, n, test)                                        \
+    for (ptrdiff_t first = 0; first < n; first += TESTED_RUN) {                           \
+        ptrdiff_t length = n - first < TESTED_RUN ? n - first : TESTED_RUN;               \
+        uint8_t passed[TESTED_RUN + 8];                                                   \
+        SIMD for (ptrdiff_t k = first; k < first + length; k++) passed[k - first] = test; \
+        memset(passed + length, 0, 8);                                                    \
+        for (ptrdiff_t start = 0; start < length; start += 8) {                           \
+            uint64_t any;                                                                 \
+            memcpy(&any, passed + start, 8);                                              \
+            for (ptrdiff_t l = start; any && l < start + 8 && l < length; l++) {          \
+                positions[count] = (int32_t)(first + l); /* kept if the count moves on */ \
+                count += passed[l];                                                       \
+            }                                                                             \
+        }                                                                                 \
     }
+
+/* Write the positions of the non-zero entries; return how many. */
+CLONED static int support_of(const double *restrict x, int n, int32_t *restrict positions) {
+    int count = 0;
+    LIST_PASSING(positions, count, k, n, x[k] != 0)
+    return count;
+}
+
+/* Write the positions of the entries above `bar`; return how many. */
+CLONED static int positions_above(const double *restrict x, int n, double bar,
+                                  int32_t *restrict positions) {
+    int count = 0;
+    LIST_PASSING(positions, count, k, n, x[k] > bar)
     return count;
 }
 

@@ -253,10 +253,12 @@ def test_one_graphical_lasso_sweep(p, overshoot):
     for j in range(p):
         rest, beta = np.arange(p) != j, np.zeros(p - 1)
         block = expected[np.ix_(rest, rest)]
-        for _ in range(150):
-            for k in range(p - 1):
-                pull = S[j, rest][k] - block[k] @ beta + beta[k]
-                beta[k] = np.sign(pull) * max(abs(pull) - alpha, 0)
+        before = np.inf
+        while np.abs(beta - before).max() > 1e-10:
+            before = beta.copy()
+            for k, target in enumerate(S[j, rest]):
+                pull = target - block[k] @ beta + beta[k]
+                beta[k] = pull - min(max(pull, -alpha), alpha)
         column = block @ beta + overshoot * (block @ beta - expected[j, rest])
         column = column.clip(S[j, rest] - alpha, S[j, rest] + alpha)
         expected[j, rest] = expected[rest, j] = column

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
+from ..._kernels.graphical_lasso import upper_triangle
 from ..._utils.messages import warn
 from ..._utils.options import check_number
 from ..._utils.types import Floats
@@ -129,18 +130,11 @@ def graphical_lasso_path(
     results = []
     for alpha in alphas if np.iterable(alphas) else [alphas]:
         solution = _solve(solver, S, alpha, tol, penalize_diagonal, max_iter)
-        upper = _sparse_triangle(solution.precision)
+        upper = sparse.csr_array(upper_triangle(solution.precision), shape=S.shape)
         results.append(
             GraphicalLassoResult(solution.violation, solution.n_iter, upper, None)
         )
     return results
-
-
-def _sparse_triangle(matrix: Floats) -> sparse.csr_array:
-    """Return the upper triangle's non-zero cells, without a dense copy."""
-    i, j = np.divmod(np.flatnonzero(matrix != 0), len(matrix))
-    cells = i[i <= j].astype(np.int32), j[i <= j].astype(np.int32)
-    return sparse.csr_array((matrix[cells], cells), shape=matrix.shape)
 
 
 def _solve(

@@ -11,10 +11,8 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
 
-from ..._kernels.graphical_lasso import Dual, blend
+from ..._kernels.graphical_lasso import Dual, blend, components, thresholded
 from ..._kernels.inverse import invert, invert_dense
 from ..._utils.parallel import interruptible
 from ..._utils.progress import progress
@@ -37,9 +35,18 @@ _LONG_INVERSE = 1500
 _LONG_EIGENVALUES = 300
 # The line through two solutions of a path is followed for this many times their gap.
 _REACH = 1.5
+# Past this size, a start that is only a guess is kept in single precision,
+_SINGLE_SIZE = 128
+# if the variances are within this factor of 1.
+_SINGLE_RANGE = 1e9
+# It stays so for at most this many sweeps, in case rounding is what holds them up.
+_SINGLE_SWEEPS = 30
 
 # On the correlation scale: rounding noise,
 _NOISE = 1e-12
+# the least change and the least conditional variance that single precision resolves,
+_SINGLE_CHANGE = 2e-6
+_SINGLE_VARIANCE = 1e-2
 # the conditional variance of a node that the others determine,
 SINGULAR = 1e-11
 # the largest residual that any tol may accept,
@@ -88,34 +95,29 @@ def _default_tol(penalty: Floats) -> float:
     return min(_TOL, least_penalty / _PENALTY_OVER_TOL)
 
 
-def _groups(S: Floats, penalty: Floats) -> Iterator[Ints]:
-    """Yield the solution's connected components, with small ones joined in one call.
+def _split(S: Floats, penalty: Floats) -> list[Ints] | None:
+    """Return the groups of nodes to solve apart, or None to solve them all at once.
 
-    They are those of the graph ``|S_ij| > penalty``. Isolated nodes are left out.
+    The solution's connected components are those of the graph ``|S_ij| > penalty``.
+    Small ones are joined in one group, and isolated nodes are left out.
     """
     p = len(S)
-    rows, columns = np.divmod(np.flatnonzero((penalty < S) | (-penalty > S)), p)
-    off_diagonal = rows != columns
-    starts = np.searchsorted(rows[off_diagonal], np.arange(p + 1))
-    links = np.ones(off_diagonal.sum(), bool)
-    graph = sparse.csr_array((links, columns[off_diagonal], starts), shape=(p, p))
-    _, component = csgraph.connected_components(graph, directed=False)
+    if p <= 1:
+        return []
+    if p <= _GROUP_SIZE and np.count_nonzero(penalty):
+        return None
+    component = components(S, penalty)
     sizes = np.bincount(component)
+    if sizes.max() > _DOMINANT_SHARE * p:
+        return None
     # A large component keeps its number, and runs of small ones share negative ones.
     small_sizes = np.where((sizes > 1) & (sizes < _GROUP_SIZE), sizes, 0)
     shared = -1 - np.cumsum(small_sizes) // _GROUP_SIZE
     group = np.where(small_sizes > 0, shared, np.arange(len(sizes)))
-    for chosen in np.unique(group[sizes > 1]):
-        yield np.flatnonzero(((group == chosen) & (sizes > 1))[component])
-
-
-def _split(S: Floats, penalty: Floats) -> list[Ints] | None:
-    """Return the groups of nodes to solve apart, or None to solve them all at once."""
-    p = len(S)
-    if 1 < p <= _GROUP_SIZE and np.count_nonzero(penalty):
-        return None
-    groups = list(_groups(S, penalty)) if p > 1 else []
-    return None if max(map(len, groups), default=0) > _DOMINANT_SHARE * p else groups
+    return [
+        np.flatnonzero(((group == chosen) & (sizes > 1))[component])
+        for chosen in np.unique(group[sizes > 1])
+    ]
 
 
 class _Point(NamedTuple):
@@ -206,9 +208,20 @@ class GlassoSolver:
         if not predicts or abs(level - near.level) >= _REACH * abs(gap):
             return _Warm(_as_start(near.solution), None, Pace())
         share = (level - near.level) / gap
-        W = blend(near.solution.covariance, far.solution.covariance, share, False)
+        C = near.solution.covariance
+        W = blend(C, far.solution.covariance, share, False, _rough_type(C.diagonal()))
         K = blend(near.solution.precision, far.solution.precision, share, True)
         return _Warm(_as_start(near.solution), (W, K), near.pace.for_neighbour())
+
+
+def _rough_type(variances: Floats) -> type:
+    """Return the type in which the first sweeps are quickest."""
+    if len(variances) <= _SINGLE_SIZE:
+        return np.float64
+    is_moderate = (
+        variances.max() < _SINGLE_RANGE and variances.min() > 1 / _SINGLE_RANGE
+    )
+    return np.float32 if is_moderate else np.float64
 
 
 def _as_start(solution: Solution) -> _Start:
@@ -246,6 +259,9 @@ def _starts(
         W = covariance * scale
         W *= scale[:, None]
         yield _with_diagonal(W, diagonal), precision
+    # Where correlations are few, those beyond their penalties are nearly the solution.
+    elif (W := thresholded(S, penalty, diagonal, _rough_type(diagonal))) is not None:
+        yield W, None
     # Shrinking towards the diagonal stays within the penalties, and adds definiteness.
     # W is reused throughout, since p x p matrices are what limits the size.
     W = _with_diagonal(np.abs(S), 0)
@@ -287,7 +303,7 @@ def _solve_block(
 
     def attempt(W: Floats, K: Floats | None, pace: Pace) -> Solution | None:
         dual = Dual(S, penalty, diagonal, W, K)
-        return _iterate(dual, W, diagonal, pace, tol, max_iter)
+        return _iterate(dual, diagonal, pace, tol, max_iter)
 
     if warm.predicted is not None:
         W, K = warm.predicted
@@ -330,6 +346,12 @@ def _lasso_tol(change: float, aim: float, threshold: float, dual: Dual) -> float
     return max(progress / 30, threshold / 10)
 
 
+def _outgrows_single(dual: Dual, threshold: float, n_iter: int) -> bool:
+    """Return whether rounding to single precision could hold up the next sweep."""
+    is_tight = n_iter > 1 and dual.least_variance < _SINGLE_VARIANCE
+    return is_tight or threshold < _SINGLE_CHANGE or n_iter > _SINGLE_SWEEPS
+
+
 def _certify(dual: Dual, n_iter: int) -> tuple[Solution | None, float]:
     """Return the iterate's sparse precision if definite, and its relative residual."""
     K = dual.precision()
@@ -343,7 +365,6 @@ def _certify(dual: Dual, n_iter: int) -> tuple[Solution | None, float]:
 
 def _iterate(
     dual: Dual,
-    W: Floats,
     diagonal: Floats,
     pace: Pace,
     tol: float,
@@ -357,6 +378,8 @@ def _iterate(
     best = None
     for n_iter in progress(range(1, max_iter + 1), "Sweeps"):
         previous = change
+        if dual.W.dtype == np.float32 and _outgrows_single(dual, threshold, n_iter):
+            dual.widen()
         # From a good prediction there is little to do but settle the weakest edges.
         lasso_tol = _lasso_tol(0 if pace.is_close else change, aim, threshold, dual)
         change = dual.sweep(lasso_tol, pace.overshoot)
@@ -380,7 +403,7 @@ def _iterate(
         tightening = min(max(0.5 * aim / relative, 0.01), 0.5)
         # A sweep whose lassos were too loose to move says nothing of what is left.
         threshold = min(threshold, max(left, 0.01 * threshold)) * tightening
-    best = best or _dense_solution(dual, W, diagonal, n_iter)
+    best = best or _dense_solution(dual, diagonal, n_iter)
     if best is None:
         return None
     problem = (
@@ -390,10 +413,11 @@ def _iterate(
     return best._replace(problem=problem)
 
 
-def _dense_solution(
-    dual: Dual, W: Floats, diagonal: Floats, n_iter: int
-) -> Solution | None:
+def _dense_solution(dual: Dual, diagonal: Floats, n_iter: int) -> Solution | None:
     """Return the dual iterate's own inverse, which is definite, though not sparse."""
+    if dual.W.dtype == np.float32:
+        dual.widen()
+    W = dual.W
     inverted = inverse(W)
     if inverted is None or (W.diagonal() > diagonal).any():
         return None

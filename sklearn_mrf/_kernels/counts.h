@@ -2,8 +2,6 @@
 #include "simd.h"
 
 #define WORD_BITS 64
-/* Patterns are 32-bit numbers, so SIMD builds them from half a word of rows at a time. */
-#define HALF_WORD 32
 /* Columns packed at a time: few enough for their bytes to stay in the L1 cache. */
 #define PACK_WIDTH 512
 
@@ -39,20 +37,4 @@ CLONED static double count_both(const uint64_t *a, const uint64_t *b, ptrdiff_t 
         for (uint64_t both = a[w] & b[w]; both; both &= both - 1)
             total += weights[WORD_BITS * w + __builtin_ctzll(both)];
     return total;
-}
-
-/* Add each row's weight to the cell of its pattern on `nodes`; the first is bit 0. */
-CLONED static void count_patterns(const uint64_t *bits, ptrdiff_t n_rows, const int32_t *nodes,
-                                  int n_nodes, const double *weights, double *table) {
-    ptrdiff_t n_words = (n_rows + WORD_BITS - 1) / WORD_BITS;
-    for (ptrdiff_t start = 0; start < n_rows; start += HALF_WORD) {
-        uint32_t pattern[HALF_WORD] = {0};
-        for (int k = 0; k < n_nodes; k++) {
-            uint64_t word = bits[nodes[k] * n_words + start / WORD_BITS];
-            uint32_t half = (uint32_t)(word >> (start & HALF_WORD));
-            SIMD for (int r = 0; r < HALF_WORD; r++) pattern[r] |= ((half >> r) & 1) << k;
-        }
-        int n = n_rows - start < HALF_WORD ? (int)(n_rows - start) : HALF_WORD;
-        for (int r = 0; r < n; r++) table[pattern[r]] += weights ? weights[start + r] : 1.0;
-    }
 }

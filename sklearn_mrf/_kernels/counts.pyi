@@ -9,10 +9,3 @@ def pair_counts(
     pairs: NDArray[np.int64],
     weights: NDArray[np.float64] | None,
 ) -> NDArray[np.float64]: ...
-def pattern_counts(
-    bits: NDArray[np.uint64],
-    n_rows: int,
-    starts: NDArray[np.int64],
-    nodes: NDArray[np.int32],
-    weights: NDArray[np.float64] | None,
-) -> NDArray[np.float64]: ...

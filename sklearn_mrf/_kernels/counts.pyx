@@ -3,7 +3,7 @@
 import numpy as np
 
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
+from libc.stdint cimport int8_t, int64_t, uint64_t
 
 
 cdef extern from "counts.h" nogil:
@@ -14,10 +14,6 @@ cdef extern from "counts.h" nogil:
     )
     double count_both(
         const uint64_t* a, const uint64_t* b, ptrdiff_t n_words, const double* weights
-    )
-    void count_patterns(
-        const uint64_t* bits, ptrdiff_t n_rows, const int32_t* nodes, int n_nodes,
-        const double* weights, double* table,
     )
 
 
@@ -60,30 +56,4 @@ def pair_counts(
             counts[e] = count_both(
                 &bits[pairs[e, 0], 0], &bits[pairs[e, 1], 0], bits.shape[1], weight
             )
-    return result
-
-
-def pattern_counts(
-    const uint64_t[:, ::1] bits,
-    Py_ssize_t n_rows,
-    const int64_t[::1] starts,
-    const int32_t[::1] nodes,
-    const double[::1] weights,
-):
-    """Return the joint table of each group ``nodes[starts[g]:starts[g + 1]]``.
-
-    The tables are concatenated. A group's first node is the lowest bit.
-    """
-    cdef const double* weight = _first(weights)
-    cdef Py_ssize_t offset = 0
-    cdef Py_ssize_t g, size
-    result = np.zeros((1 << np.diff(starts)).sum())
-    cdef double[::1] tables = result
-    with nogil:
-        for g in range(starts.shape[0] - 1):
-            size = starts[g + 1] - starts[g]
-            count_patterns(
-                &bits[0, 0], n_rows, &nodes[starts[g]], size, weight, &tables[offset]
-            )
-            offset += 1 << size
     return result

@@ -24,13 +24,3 @@ CLONED static double softplus_row(double *z, ptrdiff_t n) {
         total += softplus_strip(z + first, n - first < STRIP ? (int)(n - first) : STRIP);
     return total;
 }
-
-/* Return the log-loss of y at log-odds z + bias, and replace z by its weighted slope. */
-CLONED static double logistic_row(double *restrict z, const double *restrict bias,
-                                  const double *restrict y, double weight, ptrdiff_t n) {
-    /* The loss is softplus of the log-odds of the wrong answer. */
-    SIMD for (ptrdiff_t j = 0; j < n; j++) z[j] = (1 - 2 * y[j]) * (z[j] + bias[j]);
-    double loss = softplus_row(z, n);
-    SIMD for (ptrdiff_t j = 0; j < n; j++) z[j] *= weight * (1 - 2 * y[j]);
-    return loss;
-}

@@ -1,36 +1,8 @@
-/* The row loops of l1-penalised logistic regression on 0/1 columns. */
+/* The row loop of logistic regression on 0/1 columns. */
 #include "simd.h"
 
-/* Separate sums in a dot product: one for each byte in a cache line of a column. */
-#define DOT_LANES 64
 /* Rows worked at a time: few enough for the work arrays to stay in the L1 cache. */
 #define STRIP 512
-
-/* x . values. Here and below, a byte goes to a double by way of int32, which vectorises. */
-CLONED static double column_dot(const int8_t *restrict x, const double *restrict values,
-                                ptrdiff_t n) {
-    double lanes[DOT_LANES] = {0};
-    double total = 0;
-    ptrdiff_t r = 0;
-    for (; r + DOT_LANES <= n; r += DOT_LANES)
-        SIMD for (int l = 0; l < DOT_LANES; l++)
-            lanes[l] += (double)(int32_t)x[r + l] * values[r + l];
-    for (; r < n; r++) total += x[r] * values[r];
-    return total + sum_of(lanes, DOT_LANES);
-}
-
-/* sums += factor * x */
-CLONED static void add_column(const int8_t *restrict x, double factor, double *restrict sums,
-                              ptrdiff_t n) {
-    SIMD for (ptrdiff_t r = 0; r < n; r++) sums[r] += (double)(int32_t)x[r] * factor;
-}
-
-/* out = (x - centre) * factors */
-CLONED static void scale_column(const int8_t *restrict x, double centre,
-                                const double *restrict factors, double *restrict out,
-                                ptrdiff_t n) {
-    SIMD for (ptrdiff_t r = 0; r < n; r++) out[r] = ((double)(int32_t)x[r] - centre) * factors[r];
-}
 
 /* Return the weighted log-loss at log-odds z, and write its two derivatives:
  * weight * (p - y) and weight * p (1 - p), for p = sigmoid(z). */

@@ -1,36 +1,41 @@
-"""One node's l1-penalised logistic regression on the others, by proximal Newton."""
+"""Logistic regressions of 0/1 columns on one another.
+
+`Regression` is one node's, l1-penalised, by proximal Newton.
+"""
 
 import numpy as np
 
+from cpython.exc cimport PyErr_CheckSignals
+from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, copysign, fabs, log, sqrt
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int8_t, int32_t, uint8_t
-from libc.stdlib cimport free, malloc
-from scipy.linalg.cython_blas cimport dsyrk
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
+from libc.stdlib cimport free, malloc, realloc
+from libc.string cimport memcpy, memset
+from scipy.linalg.cython_blas cimport ddot, dsyrk
+from scipy.linalg.cython_lapack cimport dpotrf, dpotri
 
-from .lasso cimport inverse_form, solve_lasso
+from .lasso cimport combine_rows, inverse_form, solve_lasso
 from .signals cimport allow_interrupt
 
-
-cdef extern from "nodewise.h" nogil:
-    double column_dot(const int8_t* x, const double* values, ptrdiff_t n)
-    void add_column(const int8_t* x, double factor, double* sums, ptrdiff_t n)
-    void scale_column(
-        const int8_t* x, double centre, const double* factors, double* out, ptrdiff_t n
-    )
-    double logistic_terms(
-        const double* z, const int8_t* y, const double* weights, double* slope,
-        double* curvature, ptrdiff_t n,
-    )
+include "nodewise_cases.pxi"
+include "nodewise_conditionals.pxi"
+include "nodewise_blocks.pxi"
 
 cdef enum:
-    ROWS = 256  # in one block of the Hessian's product, which then stays in the cache
     MAX_STEPS = 200  # far more than Newton's method needs where there is an optimum
     # An old Hessian serves for as long as each step cuts the violation this many times.
     LEAST_PROGRESS = 5
     # Each step's lasso is solved this many times more finely than the violation, so
     # that its error does not slow Newton's method.
     INNER_ACCURACY = 300
+    # Rows are merged if they leave at most one case for this many.
+    ROWS_A_CASE = 2
+    # Summing each column by group costs about this many passes over the table,
+    PASSES_A_TALLY = 3
+    # and is of use if the groups have this many rows each.
+    ROWS_A_TALLY = 32
+    PASS_WORDS = 32  # of rows whose slopes stay in the cache while each column is summed
 
 # A column whose gradient equals its penalty but for rounding stays out.
 cdef double ADMISSION_MARGIN = 1 + 1e-9
@@ -43,21 +48,36 @@ cdef double OBJECTIVE_ROUNDING = 1e-14
 cdef double SHORTEST_STEP = 1e-6
 
 
+cdef inline void* resized(void* old, size_t n_words) except NULL nogil:
+    """Return memory for this many doubles, in place of the old."""
+    cdef void* fresh = realloc(old, (n_words + 1) * sizeof(double))
+    if fresh == NULL:
+        with gil:
+            raise MemoryError
+    return fresh
+
+
 cdef class Regression:
     """Work space for the regressions of one table; use one a thread.
 
-    ``columns`` is the transposed table with a last row of ones, for the intercept.
-    ``weights`` sum to 1. A coefficient's penalty is ``alpha * factors[j]``.
+    ``bits`` has a string for each column and a last one of ones, for the intercept.
+    ``weights`` sum to 1, and are padded with zeros to whole words. A rare column j
+    also lists its ones, as ``ones[starts[j]:starts[j + 1]]``. A coefficient's penalty
+    is ``alpha * factors[j]``.
     """
 
-    cdef const int8_t[:, ::1] columns
+    cdef const uint64_t[:, ::1] bits
     cdef const double[::1] weights, means, factors
+    cdef const int64_t[::1] starts
+    cdef const int32_t[::1] ones
     cdef const uint8_t[::1] allowed
     cdef Py_ssize_t n, p
     cdef int node
     cdef double tol, loss, work
-    cdef double[::1] beta, gradient       # by column; the intercept is last
-    cdef double[::1] z, slope, curvature  # by row: log-odds, and the loss's derivatives
+    cdef double[::1] beta, gradient    # by column; the intercept is last
+    cdef double[::1] slope, curvature  # by case: the loss's derivatives
+    cdef double[::1] residuals         # by group: the slope for a unit of weight
+    cdef double[::1] row_slope
     # The working set: the columns that may be non-zero, after the intercept.
     cdef int32_t[::1] members
     cdef uint8_t[::1] is_member
@@ -65,25 +85,44 @@ cdef class Regression:
     cdef double[:, ::1] by_member  # work space
     cdef double* hessian           # of the working set, followed by scratch space
     cdef int capacity              # the largest working set that it has room for
+    # Rows that agree on the node and on all that have been members make one case.
+    cdef Cases cases
+    cdef Groups groups
+    cdef int32_t[::1] parted       # those columns
+    cdef int32_t[::1] place        # of each column among them, or -1
+    cdef int n_parted
+    cdef uint64_t* merged          # their strings, by group
+    cdef double* tallies           # the weight of each column's ones in each group
+    cdef int n_passes              # over the table, since the groups last changed
     cdef readonly bint converged
 
-    def __init__(self, columns, weights, means, factors, double tol):
-        self.columns = columns
+    def __init__(
+        self, bits, weights, Py_ssize_t n_rows, starts, ones, means, factors, double tol
+    ):
+        self.bits = bits
         self.weights = weights
+        self.starts = starts
+        self.ones = ones
         self.tol = tol
-        self.p = columns.shape[0] - 1
-        self.n = columns.shape[1]
+        self.p = len(bits) - 1
+        self.n = n_rows
         # Centred columns are nearly orthogonal to the intercept.
         self.means = np.append(means, 0.0)
         self.factors = np.append(factors, 0.0)
         self.beta, self.gradient = np.zeros((2, self.p + 1))
-        self.z, self.slope, self.curvature = np.empty((3, self.n))
-        self.by_member = np.empty((4, self.p + 1))
-        self.members = np.empty(self.p + 1, dtype=np.int32)
+        self.slope, self.curvature = np.empty((2, len(weights)))
+        self.residuals, self.row_slope = np.empty((2, len(weights)))
+        self.by_member = np.empty((6, self.p + 1))
+        self.members, self.parted, self.place = np.empty((3, self.p + 1), dtype=np.int32)
         self.is_member = np.zeros(self.p + 1, dtype=np.uint8)
+        self.groups = Groups(bits, weights, n_rows, n_rows // ROWS_A_CASE)
+        self.cases.terms = <const uint64_t**>resized(self.cases.terms, self.p + 1)
 
     def __dealloc__(self):
         free(self.hessian)
+        free(self.merged)
+        free(self.tallies)
+        free(self.cases.terms)
 
     def start(self, int node, const uint8_t[::1] allowed, const double[::1] beta=None):
         """Begin a node from ``beta`` or from no slopes; return its largest useful alpha.
@@ -99,9 +138,12 @@ cdef class Regression:
         self.beta[self.p] = log(self.means[node] / (1 - self.means[node]))
         if beta is not None:
             self.beta[:] = beta
+        self.place[:] = -1
+        self.n_parted = 0
         with nogil:
+            self.groups.restart()
             self._choose_members(INFINITY)
-            self._evaluate()
+            self._set_cases()
             self._all_gradients()
             for j in range(self.p):
                 if allowed[j]:
@@ -115,6 +157,7 @@ cdef class Regression:
         with nogil:
             self._choose_members(alpha)
             while True:
+                self._set_cases()
                 self._fit_members(alpha)
                 self._all_gradients()
                 if not self._admit(alpha * ADMISSION_MARGIN + self.tol):
@@ -169,82 +212,150 @@ cdef class Regression:
                 self.size += 1
         return self.size > before
 
-    cdef void _evaluate(self) noexcept nogil:
-        """Set the loss, its derivatives by row, and the members' gradients."""
-        cdef int a, j
-        cdef double intercept = self.beta[self.p]
-        cdef Py_ssize_t r
-        for a in range(1, self.size):
-            intercept -= self.beta[self.members[a]] * self.means[self.members[a]]
-        for r in range(self.n):
-            self.z[r] = intercept
-        for a in range(1, self.size):
-            j = self.members[a]
-            if self.beta[j] != 0:
-                add_column(&self.columns[j, 0], self.beta[j], &self.z[0], self.n)
-        self.loss = logistic_terms(
-            &self.z[0], &self.columns[self.node, 0], &self.weights[0], &self.slope[0],
-            &self.curvature[0], self.n,
-        )
+    cdef int _set_cases(self) except -1 nogil:
+        """Give the working set its strings, and part the rows by any new member."""
+        cdef int before = self.n_parted
+        cdef int a
+        self._mark(self.node)
         for a in range(self.size):
-            self._set_gradient(self.members[a])
+            self._mark(self.members[a])
+        cdef bint has_changed = self.n_parted > before and self.groups.count > 0
+        if has_changed:
+            self.groups.split(&self.parted[before], self.n_parted - before)
+            self._merge()
+        for a in range(self.size):
+            self.cases.terms[a] = self._string(self.members[a])
+        self.cases.size = self.size
+        self.cases.response = self._string(self.node)
+        if has_changed:
+            self._evaluate()
+        return 0
 
-    cdef inline void _set_gradient(self, Py_ssize_t j) noexcept nogil:
-        """Set centred column j's gradient. The intercept's must be set first."""
-        cdef double total = column_dot(&self.columns[j, 0], &self.slope[0], self.n)
-        self.gradient[j] = total - self.means[j] * self.gradient[self.p]
+    cdef inline void _mark(self, int column) noexcept nogil:
+        if self.place[column] < 0:
+            self.place[column] = self.n_parted
+            self.parted[self.n_parted] = column
+            self.n_parted += 1
 
-    cdef void _all_gradients(self) noexcept nogil:
-        """Add the gradients of the columns outside the working set."""
-        cdef Py_ssize_t j
+    cdef int _merge(self) except -1 nogil:
+        """Make the groups the cases, or the rows if the groups are too many."""
+        cdef Py_ssize_t n_words = words_for(self.groups.count)
+        cdef int k
+        self.merged = <uint64_t*>resized(self.merged, self.n_parted * n_words)
+        for k in range(self.n_parted):
+            self.groups.gather(self.parted[k], self.merged + k * n_words)
+        self.cases.n = self.groups.count or self.n
+        self.cases.weights = &self.weights[0]
+        if self.groups.count:
+            self.cases.weights = &self.groups.weights[0]
+        self.n_passes = 0
+        return 0
+
+    cdef inline const uint64_t* _string(self, int column) noexcept nogil:
+        if self.groups.count:
+            return self.merged + self.place[column] * words_for(self.groups.count)
+        return &self.bits[column, 0]
+
+    cdef void _evaluate(self) noexcept nogil:
+        """Set the loss, its derivatives by case, and the members' gradients."""
+        cdef double* beta = &self.by_member[4, 0]
+        cdef double* sums = &self.by_member[5, 0]
+        cdef int a, j
+        for a in range(self.size):
+            j = self.members[a]
+            beta[a] = self.beta[j]
+            beta[0] -= self.beta[j] * self.means[j]
+        self.loss = evaluate(&self.cases, beta, sums, &self.slope[0], &self.curvature[0])
+        for a in range(self.size):
+            j = self.members[a]
+            self.gradient[j] = sums[a] - self.means[j] * sums[0]
+
+    cdef inline bint _is_outside(self, Py_ssize_t j) noexcept nogil:
+        return self.allowed[j] and not self.is_member[j]
+
+    cdef int _all_gradients(self) except -1 nogil:
+        """Add the gradients of the columns outside the working set.
+
+        Where the groups last for some penalties, tallies replace passes over the table.
+        """
+        cdef int count = self.groups.count
+        cdef bint has_few_groups = 0 < count <= self.n // ROWS_A_TALLY
+        cdef int one = 1
+        cdef Py_ssize_t g, j
         for j in range(self.p):
-            if self.allowed[j] and not self.is_member[j]:
-                self._set_gradient(j)
+            if self._is_outside(j):
+                self.gradient[j] = -self.means[j] * self.gradient[self.p]
+        for g in range(count):
+            self.residuals[g] = self.slope[g] / max(self.groups.weights[g], DBL_MIN)
+        self.n_passes += 1
+        if not has_few_groups or self.n_passes <= PASSES_A_TALLY:
+            return self._add_sums(self._slope_by_row())
+        if self.n_passes == PASSES_A_TALLY + 1:
+            self._tally()
+        for j in range(self.p):
+            if self._is_outside(j):
+                self.gradient[j] += ddot(
+                    &count, self.tallies + j * count, &one, &self.residuals[0], &one
+                )
+        return 0
 
-    cdef int _make_room(self) except -1 nogil:
-        """Allocate a Hessian, and scratch for a lasso or for one block of rows."""
-        self.capacity = 2 * self.size  # so that a growing set seldom needs another
-        cdef size_t n_cells = <size_t>self.capacity * (2 * self.capacity + ROWS)
-        free(self.hessian)
-        self.hessian = <double*>malloc(n_cells * sizeof(double))
-        if self.hessian == NULL:
-            self.capacity = 0
-            raise MemoryError
+    cdef const double* _slope_by_row(self) noexcept nogil:
+        if not self.groups.count:
+            return &self.slope[0]
+        cdef double* slope = &self.row_slope[0]
+        cdef const double* weights = &self.weights[0]
+        cdef const int32_t* group = &self.groups.group[0]
+        cdef double* residuals = &self.residuals[0]
+        cdef Py_ssize_t r
+        for r in range(self.weights.shape[0]):
+            slope[r] = weights[r] * residuals[group[r]]
+        return slope
+
+    cdef int _add_sums(self, const double* slope) except -1 nogil:
+        """Add to each outside column's gradient the slopes of the rows where it is on."""
+        cdef Py_ssize_t word = 0
+        cdef Py_ssize_t j, n_words, n_ones
+        for j in range(self.p):
+            n_ones = self.starts[j + 1] - self.starts[j]
+            if n_ones and self._is_outside(j):
+                self.gradient[j] += sum_at(&self.ones[self.starts[j]], n_ones, slope)
+        while word < self.bits.shape[1]:
+            n_words = min(<Py_ssize_t>PASS_WORDS, self.bits.shape[1] - word)
+            for j in range(self.p):
+                if self.starts[j + 1] == self.starts[j] and self._is_outside(j):
+                    self.gradient[j] += bits_dot(
+                        &self.bits[j, word], slope + word * WORD_BITS, n_words
+                    )
+            word += n_words
+        self.work += <double>self.n * self.p
+        return allow_interrupt(&self.work)
+
+    cdef int _tally(self) except -1 nogil:
+        cdef Py_ssize_t count = self.groups.count
+        cdef Py_ssize_t j
+        self.tallies = <double*>resized(self.tallies, self.p * count)
+        memset(self.tallies, 0, self.p * count * sizeof(double))
+        for j in range(self.p):
+            if self.allowed[j]:
+                sum_by_group(
+                    &self.bits[j, 0], self.bits.shape[1], &self.groups.group[0],
+                    &self.weights[0], self.tallies + j * count,
+                )
         return 0
 
     cdef int _set_hessian(self) except -1 nogil:
-        """Set ``H = D'D``, for D the centred members times the root of the curvature."""
-        cdef int size = self.size
-        cdef int a, b, j, n_rows, r
-        cdef double root[ROWS]
-        cdef double one = 1
-        cdef double keep
-        cdef Py_ssize_t block, first
-        if size > self.capacity:
-            self._make_room()
-        cdef double* design = self._scratch()
-        for block in range((self.n + ROWS - 1) // ROWS):
-            first = block * ROWS
-            n_rows = min(<Py_ssize_t>ROWS, self.n - first)
-            keep = block > 0  # the first block overwrites, and the others add
-            for r in range(n_rows):
-                root[r] = sqrt(self.curvature[first + r])
-            for a in range(size):
-                j = self.members[a]
-                scale_column(
-                    &self.columns[j, first], self.means[j], root,
-                    design + <size_t>a * n_rows, n_rows,
-                )
-            dsyrk(
-                "U", "T", &size, &n_rows, &one, design, &n_rows, &keep, self.hessian, &size
-            )
-        for a in range(size):
-            self.hessian[<size_t>a * size + a] *= DIAGONAL_FACTOR
-            self.hessian[<size_t>a * size + a] += DIAGONAL_FLOOR
-            for b in range(a):
-                self.hessian[<size_t>b * size + a] = self.hessian[<size_t>a * size + b]
-        self.work += <double>self.n * size * size / 4
-        return allow_interrupt(&self.work)
+        cdef double* centres = &self.by_member[4, 0]
+        cdef size_t room = 2 * self.size  # so that a growing set seldom needs more
+        cdef int a
+        if self.size > self.capacity:
+            # The scratch space serves a lasso, or one strip of rows.
+            self.hessian = <double*>resized(self.hessian, room * (2 * room + STRIP))
+            self.capacity = room
+        for a in range(self.size):
+            centres[a] = self.means[self.members[a]]
+        return set_hessian(
+            &self.cases, centres, &self.curvature[0], self.hessian, self._scratch()
+        )
 
     cdef double _objective(self, double alpha) noexcept nogil:
         """Return the loss plus the penalty."""

@@ -12,13 +12,15 @@ from sklearn_mrf import BinaryModel, datasets, graphs, inference
 from sklearn_mrf._kernels import contrastive, counts, inverse, logistic, rbm
 from sklearn_mrf._kernels.graphical_lasso import Dual, blend, shared_edges
 from sklearn_mrf._kernels.inverse import invert_dense
-from sklearn_mrf._kernels.nodewise import Regression
 from sklearn_mrf._utils.edges import padded_to_four, with_loops
 from sklearn_mrf.inference._binary._gibbs import GibbsChains
 from sklearn_mrf.inference._binary._junction_tree import tree_of
 from sklearn_mrf.inference._binary._propagation import edge_appearances, propagate
 from sklearn_mrf.inference._binary._wolff import WolffChains
+from sklearn_mrf.learning._binary._data import BinaryData
+from sklearn_mrf.learning._binary._nodewise import _Regressions
 from sklearn_mrf.learning._binary._persistent import Chains, Network
+from sklearn_mrf.learning._settings import PathSettings
 
 from ..helpers import brute_force, brute_marginals, random_model, reference_model
 
@@ -34,14 +36,10 @@ def test_counts(shape, weighted):
     assert_allclose(
         counts.pair_counts(bits, pairs, weights), w @ X[:, pairs].prod(axis=2)
     )
-    nodes = rng.integers(shape[1], size=4, dtype=np.int32)
-    tables = counts.pattern_counts(bits, len(X), np.array([0, 1, 4]), nodes, weights)
-    assert_allclose(tables[:2], np.bincount(X[:, nodes[0]], w, 2))
-    assert_allclose(tables[2:], np.bincount(X[:, nodes[1:]] @ [1, 2, 4], w, 8))
 
 
 @pytest.mark.parametrize("width", [1, 7, 1100])
-def test_softplus_and_residuals(width):
+def test_softplus_sums(width):
     rng = np.random.default_rng(0)
     z = rng.normal(size=(6, width)) * np.logspace(-3, 3, 6)[:, None]
     work = z.copy()
@@ -52,15 +50,6 @@ def test_softplus_and_residuals(width):
         atol=1e-15,
     )
     assert_allclose(work, expit(z), rtol=1e-14, atol=1e-300)
-    y, b, w = (
-        rng.integers(2, size=z.shape).astype(float),
-        rng.normal(size=width),
-        rng.random(6),
-    )
-    work = z.copy()
-    expected = w @ (np.logaddexp(0, z + b) - y * (z + b)).sum(axis=1)
-    assert_allclose(logistic.residuals(work, b, y, w), expected, rtol=1e-12)
-    assert_allclose(work, w[:, None] * (expit(z + b) - y), atol=1e-14)
 
 
 def site_matrices(model):
@@ -268,11 +257,8 @@ def test_one_graphical_lasso_sweep(p, overshoot):
 
 def test_nodewise_regression_matches_scikit_learn():
     X = inference.sample(random_model(0, p=9, scale=2), 700, random_state=0)
-    columns = np.vstack([X.T, np.ones(700)]).astype(np.int8, order="C")
-    solver = Regression(
-        columns, np.full(700, 1 / 700), X.mean(axis=0), np.ones(9), 1e-10
-    )
-    solver.start(0, (np.arange(9) > 0).view(np.uint8))
+    data, edges = BinaryData(X.astype(np.int8)), np.column_stack(np.triu_indices(9, 1))
+    solver, _ = _Regressions(data, edges, PathSettings(tol=1e-10), False).start(0)
     _, size = solver.solve(0.01)
     peer = LogisticRegression(
         C=1 / 7, l1_ratio=1, solver="saga", tol=1e-12, max_iter=10**4, random_state=0

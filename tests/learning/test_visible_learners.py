@@ -4,13 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize
-from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_mrf import BinaryModel, BoltzmannMachine, graphs, inference, learning
-from sklearn_mrf._utils.edges import neighbourhoods
 from sklearn_mrf.learning import Settings
-from sklearn_mrf.learning._binary import _pseudo_likelihood as pl
 from sklearn_mrf.learning._binary._data import BinaryData
 from sklearn_mrf.learning._binary._gap_em import fit_with_gaps
 from sklearn_mrf.learning._binary._likelihood import likelihood_loss, maximum_likelihood
@@ -76,28 +73,6 @@ def test_exact_matches_the_moments():
     nodes, edges = brute_marginals(model)
     assert_allclose(nodes, X.mean(axis=0), atol=1e-5)
     assert_allclose(edges, X[:, model.edges].prod(axis=2).mean(axis=0), atol=1e-5)
-
-
-@pytest.mark.parametrize(("p", "density"), [(8, 0.5), (150, 0.006)])
-def test_every_form_of_the_pseudo_likelihood_agrees(p, density):
-    model, rng = random_model(0, p, density), np.random.default_rng(0)
-    X, w = rng.integers(2, size=(900, p), dtype=np.int8), rng.random(900)
-    data, arcs = BinaryData(X, w), neighbourhoods(model.edges, p)
-    fields = X @ model.weights + model.biases
-    R = (expit(fields) - X) * (w / w.sum())[:, None]
-    expected = (
-        w @ (np.logaddexp(0, fields) - X * fields).sum(axis=1) / w.sum(),
-        (X.T @ R + R.T @ X)[tuple(model.edges.T)],
-        R.sum(axis=0),
-    )
-    for loss in (
-        pl._pattern_loss(data, arcs),
-        pl._row_loss(data, model.edges, arcs, 2),
-    ):
-        for found, wanted in zip(
-            loss(model.edge_weights, model.biases), expected, strict=True
-        ):
-            assert_allclose(found, wanted, atol=1e-12)
 
 
 @pytest.mark.parametrize("method", ["exact", "pl", "bp", "pmm"])

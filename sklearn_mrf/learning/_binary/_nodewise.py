@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ..._kernels.nodewise import Regression
 from ..._utils.edges import symmetric_matrix
@@ -21,11 +22,14 @@ from ...models import BinaryModel
 from .._learner import Fit
 from .._selection import PATH_ENDED, Candidate, edge_cost, least_ebic, penalty_grid
 from .._settings import PathSettings
+from ._conditionals import padded_shares, with_constant
 from ._data import BinaryData
 from ._penalised import IsingPath
 
 _TOL = 1e-6
 _STALLED = "A node's regression did not converge. Raise alpha or tol."
+# Below this share of ones, a list of them is quicker to sum over than a bit string.
+_RARE_SHARE = 0.15
 
 # glmnet's path: its length, its end with more rows than predictors, and with fewer.
 _N_ALPHAS = 100
@@ -55,6 +59,17 @@ class _Node(NamedTuple):
     path: list[tuple[float, float, int]]
 
 
+def _rare_ones(data: BinaryData) -> tuple[Ints, NDArray[np.int32]]:
+    """Return where each column's list starts, and the rows where rare ones are on."""
+    n_ones = np.count_nonzero(data.rows, axis=0)
+    is_rare = n_ones < _RARE_SHARE * len(data.rows)
+    starts = np.concatenate([[0], np.cumsum(n_ones * is_rare)]).astype(np.int64)
+    ones = np.empty(starts[-1], dtype=np.int32)
+    for j in np.flatnonzero(is_rare):
+        ones[starts[j] : starts[j + 1]] = np.flatnonzero(data.rows[:, j] == 1)
+    return starts, ones
+
+
 class _Regressions:
     """The shared inputs of every node's regression."""
 
@@ -67,10 +82,9 @@ class _Regressions:
         self.settings = settings
         #: Zero for a pair that may not be an edge.
         self.inverse_coverage = symmetric_matrix(edges, data.inverse_coverage(edges), p)
-        # A last column of ones carries the intercept.
-        self._columns = np.ones((p + 1, len(data.rows)), dtype=np.int8)
-        self._columns[:p] = data.rows.T
-        self._shares = data.frequencies / data.total
+        self._bits = with_constant(data.bits)
+        self._shares = padded_shares(data)
+        self._ones = _rare_ones(data)
         # A standardised slope is the raw one times its column's spread.
         spreads = np.sqrt(data.means * (1 - data.means))
         self._factors = spreads if standardise else np.ones(p)
@@ -79,7 +93,8 @@ class _Regressions:
         """Return a node's solver, and the penalty that leaves it no neighbour."""
         factors = self._factors * np.sqrt(self.inverse_coverage[node].clip(1))
         tol = or_default(self.settings.tol, _TOL)
-        solver = Regression(self._columns, self._shares, self.data.means, factors, tol)
+        table = (self._bits, self._shares, len(self.data.rows), *self._ones)
+        solver = Regression(*table, self.data.means, factors, tol)
         allowed = (self.inverse_coverage[node] > 0).view(np.uint8)
         return solver, solver.start(node, allowed, beta)
 

@@ -1,10 +1,12 @@
 """Minimising a loss over the parameters of a binary model, with any penalty."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logit
 
+from ..._kernels.nodewise import Blocks
 from ..._utils.edges import node_sums
 from ..._utils.options import or_default
 from ..._utils.types import Floats, Ints
@@ -13,6 +15,7 @@ from .._lbfgs import lbfgs
 from .._learner import Fit
 from .._settings import Settings
 from ._data import BinaryData
+from ._newton import Problem, newton
 
 #: From edge weights and biases to a mean loss and its two gradients.
 Loss = Callable[[Floats, Floats], tuple[float, Floats, Floats]]
@@ -21,6 +24,15 @@ GraphFit = Callable[[BinaryData, Ints, Settings, BinaryModel | None], Fit[Binary
 
 _MAX_ITER = 5000
 _TOL = 1e-5
+
+
+class Curvature(NamedTuple):
+    """What lets Newton's method take over from L-BFGS."""
+
+    #: From edge weights and biases to the Hessian in `Centred` terms, and its diagonal.
+    hessian: Callable[[Floats, Floats], tuple[Blocks, Floats]]
+    #: The iterations of L-BFGS that cost as much as a whole fit by Newton's method.
+    patience: int
 
 
 def blank_model(edges: Ints, n_nodes: int) -> BinaryModel:
@@ -79,6 +91,7 @@ def minimise(
     start: BinaryModel | None,
     l1: float | Floats = 0.0,
     uses: int = 1,
+    curvature: Curvature | None = None,
 ) -> Fit[BinaryModel]:
     """Minimise ``loss + l2 |W|^2 / (2 n) + l1 |W|_1``.
 
@@ -89,9 +102,9 @@ def minimise(
     n_edges = len(edges)
     ridge = settings.l2 / data.total
     # Scaled by the curvature under independence, the Hessian is near the identity.
-    curvature = space.variances.copy()
-    curvature[:n_edges] = uses * curvature[:n_edges] + ridge
-    scale = 1 / np.sqrt(curvature)
+    diagonal = space.variances.copy()
+    diagonal[:n_edges] = uses * diagonal[:n_edges] + ridge
+    scale = 1 / np.sqrt(diagonal)
     # An l1 penalty is smooth in a weight's positive and negative parts. The vector x
     # holds any negative parts, then the (positive parts of the) weights, then biases.
     n_split = n_edges if np.any(l1) and not settings.positive else 0
@@ -102,24 +115,44 @@ def minimise(
         theta[:n_split] -= x[:n_split]
         return theta * scale
 
-    def penalty(x: Floats, weights: Floats) -> float:
-        sizes = cost @ x[n_split : n_split + n_edges] + cost[:n_split] @ x[:n_split]
-        return ridge * (weights @ weights) / 2 + sizes
+    def smooth(theta: Floats) -> tuple[float, Floats]:
+        weights, biases = space.unpack(theta)
+        value, d_weights, d_biases = loss(weights, biases)
+        gradient = space.gradient(d_weights + ridge * weights, d_biases)
+        return value + ridge * (weights @ weights) / 2, gradient
+
+    def sizes(x: Floats) -> float:
+        return cost @ x[n_split : n_split + n_edges] + cost[:n_split] @ x[:n_split]
 
     def objective(x: Floats) -> tuple[float, Floats]:
-        weights, biases = space.unpack(join(x))
-        value, d_weights, d_biases = loss(weights, biases)
-        slope = space.gradient(d_weights + ridge * weights, d_biases) * scale
+        value, slope = smooth(join(x))
+        slope *= scale
         negative = cost[:n_split] - slope[:n_split]
         slope[:n_edges] += cost
-        return value + penalty(x, weights), np.concatenate([negative, slope])
+        return value + sizes(x), np.concatenate([negative, slope])
 
     x = space.pack(start) / scale
     x = np.concatenate([-x[:n_split], x])
     n_bounded = n_split + n_edges if settings.positive or n_split else 0
     bounded = np.arange(len(x)) < n_bounded
     max_iter = or_default(settings.max_iter, _MAX_ITER)
-    best = lbfgs(objective, x, bounded, max_iter, or_default(settings.tol, _TOL))
-    model = space.model(join(best.x))
-    value = best.value - penalty(best.x, model.edge_weights)
-    return Fit(model, best.n_iter, best.problem, loss=value)
+    tol = or_default(settings.tol, _TOL)
+    patience = max_iter if curvature is None else min(curvature.patience, max_iter)
+    best = lbfgs(objective, x, bounded, patience, tol)
+    theta = join(best.x)
+    value = best.value - sizes(best.x)
+    if curvature is not None and best.n_iter == patience < max_iter:
+        is_weight = np.arange(len(theta)) < n_edges
+        problem = Problem(
+            smooth,
+            lambda theta: curvature.hessian(*space.unpack(theta)),
+            ridge * is_weight,
+            np.append(np.broadcast_to(l1, n_edges), np.zeros(data.n_nodes)),
+            is_weight & settings.positive,
+            scale,
+        )
+        best = newton(problem, theta, patience, max_iter, tol)
+        theta = best.x
+        value = best.value - problem.l1 @ np.abs(theta)
+    value -= ridge * (theta[:n_edges] @ theta[:n_edges]) / 2
+    return Fit(space.model(theta), best.n_iter, best.problem, loss=value)

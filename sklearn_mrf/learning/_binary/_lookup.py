@@ -7,6 +7,7 @@ ready sum, and a run of zeros picks none. That is quicker than BLAS, and in doub
 import numpy as np
 
 from ..._kernels.logistic import BAND_WIDTH, CodedRows
+from ..._utils.edges import edge_keys
 from ..._utils.parallel import thread_map
 from ..._utils.types import Floats, Ints
 from ._data import BinaryData
@@ -45,8 +46,8 @@ def lookup_loss(
     p = data.n_nodes
     run = int(_times(data).argmin()) + 1
     rows = CodedRows(data.rows, data.frequencies / data.total, fill, run)
-    forward = edges @ [p, 1]
-    backward = edges @ [1, p]
+    forward = edge_keys(edges, p)
+    backward = edge_keys(edges[:, ::-1], p)
 
     def loss(weights: Floats, biases: Floats) -> tuple[float, Floats, Floats]:
         W = np.zeros((p, p))

@@ -110,7 +110,7 @@ def _search_line(
     signs: Floats,
 ) -> tuple[Floats, float, Floats] | None:
     """Return a better point in the orthant, with its value and slope, or None."""
-    longest = _LONGEST_MOVE / max(np.abs(step).max(), _LONGEST_MOVE)
+    longest = _LONGEST_MOVE / max(float(np.abs(step).max()), _LONGEST_MOVE)
     length = longest
     rounding = _ROUNDING * max(abs(value), 1)
     while length > _SHORTEST_STEP * longest:
@@ -118,7 +118,7 @@ def _search_line(
         trial[trial * signs < 0] = 0
         trial_value, trial_slope = problem.at(trial)
         gain = value - trial_value
-        if gain > max(_LEAST_GAIN * slope @ (x - trial), rounding):
+        if gain > max(_LEAST_GAIN * float(slope @ (x - trial)), rounding):
             return trial, trial_value, trial_slope
         # Near the optimum, only the slope can still show progress.
         if gain > -rounding and trial_slope @ trial_slope < slope @ slope / 2:

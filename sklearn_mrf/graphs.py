@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from ._utils.arrays import as_floats
+from ._utils.edges import grid_edges
 from ._utils.labels import NodeKeys, aligned, are_positions, as_pandas
 from ._utils.messages import listing
 from ._utils.random import draw_seed
@@ -37,12 +38,7 @@ def grid(rows: int, cols: int) -> sparse.csr_array:
     >>> graphs.edge_list(graphs.grid(2, 2)).tolist()
     [[0, 1], [0, 2], [1, 3], [2, 3]]
     """
-    if rows < 1 or cols < 1:
-        raise ValueError(f"A grid needs a row and a column, got {rows} x {cols}.")
-    node = np.arange(rows * cols).reshape(rows, cols)
-    first = np.concatenate([node[:, :-1].ravel(), node[:-1].ravel()])
-    second = np.concatenate([node[:, 1:].ravel(), node[1:].ravel()])
-    return _adjacency(np.column_stack([first, second]), rows * cols)
+    return _adjacency(grid_edges(rows, cols), rows * cols)
 
 
 def complete(n_nodes: int) -> sparse.csr_array:

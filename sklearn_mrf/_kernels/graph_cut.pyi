@@ -4,11 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 def source_side(
-    starts: NDArray[np.int64],
-    heads: NDArray[np.int32],
-    reverse: NDArray[np.int64],
-    capacities: NDArray[np.float64],
-    excess: NDArray[np.float64],
+    edges: NDArray[np.int64], weights: NDArray[np.float64], biases: NDArray[np.float64]
 ) -> NDArray[np.bool_]: ...
 
 class Expansion:
@@ -19,8 +15,6 @@ class Expansion:
         edges: NDArray[np.int64],
         tables: NDArray[np.float64],
         table_starts: NDArray[np.int64],
-        graph: tuple[np.ndarray, np.ndarray, np.ndarray],
-        edge_arcs: NDArray[np.int64],
     ) -> None: ...
     def move(
         self, state: NDArray[np.int32], level: int, flows: NDArray[np.float64]

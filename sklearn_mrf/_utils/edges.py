@@ -37,13 +37,21 @@ def neighbourhoods(edges: Ints, n_nodes: int) -> Arcs:
     return Arcs(starts, neighbours, edge_of)
 
 
-def paired_arcs(arcs: Arcs) -> tuple[Ints, Ints]:
-    """Return each edge's two arcs, its first node's first, and each arc's opposite."""
-    # An edge's two arcs are neighbours once the arcs are sorted by edge.
-    paired = np.argsort(arcs.edge_of, kind="stable").reshape(-1, 2)
-    reverse = np.empty_like(arcs.edge_of)
-    reverse[paired] = paired[:, ::-1]
-    return paired, reverse
+def grid_edges(rows: int, cols: int) -> Ints:
+    """Return the sorted edges of a lattice whose nodes are numbered row by row."""
+    if rows < 1 or cols < 1:
+        raise ValueError(f"A grid needs a row and a column, got {rows} x {cols}.")
+    # A row's nodes each link to the right and then down, but its last has no right.
+    across = np.arange(cols)
+    ends = np.column_stack([across, across + 1, across, across + cols]).reshape(-1, 2)
+    first_row = np.delete(ends, -2, axis=0)
+    n_above = (rows - 1) * len(first_row)
+    edges = np.empty((n_above + cols - 1, 2), dtype=np.int64)
+    starts = cols * np.arange(rows)
+    above = edges[:n_above].reshape(rows - 1, first_row.size)
+    np.add(starts[:-1, None], first_row.ravel(), out=above)
+    edges[n_above:] = starts[-1] + first_row[:-1:2]
+    return edges
 
 
 def padded_to_four(arcs: Arcs) -> Arcs:

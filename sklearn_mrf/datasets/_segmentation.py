@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import graphs
 from .._utils.arrays import as_floats, finite_array
-from .._utils.edges import node_sums
+from .._utils.edges import grid_edges
 from .._utils.options import check_number
 from ..models import BinaryModel, MixedModel
 
@@ -45,7 +44,7 @@ def segmentation_model(
             "scores must have shape (rows, cols) or (rows, cols, n_classes), got"
             f" {scores.shape}."
         )
-    edges = graphs.edge_list(graphs.grid(*scores.shape[:2]))
+    edges = grid_edges(*scores.shape[:2])
     if scores.ndim == 3:
         n_rows, n_columns, n_classes = scores.shape
         return MixedModel(
@@ -55,8 +54,13 @@ def segmentation_model(
             smoothness * (np.eye(n_classes).ravel() - 1),
             table_starts=np.zeros(len(edges), dtype=np.int64),
         )
-    scores = finite_array(scores, "scores", 2)
+    biases = finite_array(scores, "scores", 2)
     # A pair differs by x + y - 2xy, so its cost s is a weight of 2s and biases of -s.
+    degrees = np.full(scores.shape, 4, dtype=np.int8)
+    for border in (degrees[0], degrees[-1], degrees[:, 0], degrees[:, -1]):
+        border -= 1
+    biases -= float(smoothness) * degrees
     weights = np.full(len(edges), 2.0 * smoothness)
-    biases = scores.ravel() - node_sums(edges, weights / 2, scores.size)
-    return BinaryModel.from_edges(edges, weights, biases)
+    if not (np.isfinite(weights[:1]).all() and np.isfinite(biases).all()):
+        raise ValueError(f"smoothness={smoothness:g} overflows the model's parameters.")
+    return BinaryModel._from_sorted(edges, weights, biases.ravel())

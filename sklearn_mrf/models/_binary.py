@@ -117,8 +117,21 @@ class BinaryModel(Model):
             keys, inverse = np.unique(keys, return_inverse=True)
             weights = np.bincount(inverse, weights)
             low, high = np.divmod(keys, p)
+        edges = np.column_stack([low, high])
+        return cls._from_sorted(edges, weights, biases, names, offset)
+
+    @classmethod
+    def _from_sorted(
+        cls,
+        edges: Ints,
+        weights: Floats,
+        biases: Floats,
+        names: Names = None,
+        offset: float = 0.0,
+    ) -> Self:
+        """Take over sorted, distinct edges and finite parameters, without a copy."""
         model = cls.__new__(cls)
-        model._fill(np.column_stack([low, high]), weights, biases, names, offset)
+        model._fill(edges, weights, biases, names, offset)
         return model
 
     @classmethod
@@ -150,8 +163,9 @@ class BinaryModel(Model):
 
     def _with(self, edge_weights: Floats, biases: Floats) -> Self:
         """Return other parameters on the same graph, without sorting it again."""
-        model = self.__new__(type(self))
-        model._fill(self.edges, edge_weights.copy(), biases.copy(), self.names, 0.0)
+        model = self._from_sorted(
+            self.edges, edge_weights.copy(), biases.copy(), self.names
+        )
         model._set(_arcs=self._arcs)
         return model
 

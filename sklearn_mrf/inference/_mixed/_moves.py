@@ -5,7 +5,6 @@ from collections import defaultdict
 import numpy as np
 
 from ..._kernels.graph_cut import Expansion
-from ..._utils.edges import paired_arcs
 from ..._utils.messages import warn
 from ..._utils.options import or_default
 from ..._utils.random import draw_seed
@@ -68,10 +67,8 @@ def _expansion(model: MixedModel, groups: list[Group]) -> Expansion:
     def finite(tables: Floats) -> Floats:
         return np.maximum(tables, least_allowed(tables)[:, None, None] - penalty)
 
-    paired, reverse = paired_arcs(model._arcs)
-    graph = model._arcs.starts, model._arcs.neighbours, reverse
     tables = flattened(groups, finite)
-    return Expansion(model.own_starts, model.own, model.edges, *tables, graph, paired)
+    return Expansion(model.own_starts, model.own, model.edges, *tables)
 
 
 def _expanded(model: MixedModel, start: np.ndarray) -> np.ndarray:

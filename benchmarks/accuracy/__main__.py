@@ -51,6 +51,7 @@ PARTS = {
         gaussian_graphs.gaussian_predictions,
         gaussian_graphs.heavy_tails,
         gaussian_graphs.many_gaps,
+        gaussian_graphs.strong_hubs,
         gaussian_graphs.wine_imputations,
         gaussian_graphs.shared_factors,
         gaussian_units.gaussian_units,

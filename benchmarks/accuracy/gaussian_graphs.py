@@ -110,6 +110,22 @@ def many_gaps():
         print(f"{name}, {n} rows:", *cells, sep="  ", flush=True)
 
 
+def strong_hubs():
+    """Share false / share found, for hubs that their leaves all but determine."""
+    nodes = np.arange(60)
+    joined = nodes // 15 * 15
+    joined[15::15] -= 15
+    designs = {
+        "1 hub of 60, 0.7": tree(0 * nodes, 0.7),
+        "1 hub of 60, 0.9": tree(0 * nodes, 0.9),
+        "6 hubs of 10, 0.8": tree(nodes // 10 * 10, 0.8),
+        "a chain of 4 hubs of 15, 0.8": tree(joined, 0.8),
+    }
+    for name, precision in designs.items():
+        false, found = false_and_found(GaussianMRF(), precision, 50, 0, 100)
+        print(f"{name}, 50 rows: {false:.3f} / {found:.2f}", flush=True)
+
+
 def heavy_tails():
     """Share false / share found for a chain of 15 whose rows differ in spread."""
     precision = np.eye(15) - 0.4 * nx.to_numpy_array(nx.path_graph(15))

@@ -21,6 +21,7 @@ class Ledger:
         worths: Callable[
             [int, NDArray[np.int32], NDArray[np.bool_]], NDArray[np.float64]
         ],
+        hubs: NDArray[np.bool_] | None = None,
     ) -> None: ...
     def search(
         self, prices: Callable[[int], NDArray[np.float64]]

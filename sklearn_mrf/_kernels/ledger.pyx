@@ -43,12 +43,15 @@ cdef class Ledger:
     A pair's worth is the mean of the two, times ``1 + ties[i] + ties[j]``. ``linked``
     has one flag an arc, equal on both arcs of a pair, and `search` changes it in place.
     ``worths(node, candidates, linked)`` is a `Worths`, or any function like one.
+    Where just one of a pair's nodes is among any ``hubs``, the other's deviance counts twice.
     """
 
     cdef const int64_t[::1] starts, edge_of
     cdef const int32_t[::1] neighbours
     cdef const double[::1] ties
+    cdef const uint8_t[::1] hubs
     cdef uint8_t[::1] linked, frozen
+    cdef bint has_hubs
     cdef object worths, neighbour_array, linked_array
     cdef double[::1] fresh  # one node's new deviances
     cdef double[:, ::1] deviances
@@ -56,11 +59,13 @@ cdef class Ledger:
     # pair changes only with one of its nodes, whose bound then covers it.
     cdef double[:, ::1] bounds
 
-    def __init__(self, starts, neighbours, edge_of, ties, linked, worths):
+    def __init__(self, starts, neighbours, edge_of, ties, linked, worths, hubs=None):
         self.starts = starts
         self.neighbours = self.neighbour_array = neighbours
         self.edge_of = edge_of
         self.ties = ties
+        self.hubs = np.zeros(len(ties), dtype=np.uint8) if hubs is None else hubs
+        self.has_hubs = hubs is not None
         self.linked = self.linked_array = linked
         self.frozen = np.zeros(len(linked), dtype=np.uint8)
         self.worths = worths
@@ -96,6 +101,10 @@ cdef class Ledger:
             fresh = &given[0]
         for arc in range(first, last):
             is_second = self.neighbours[arc] < node
+            if self.has_hubs and self.hubs[node] != self.hubs[self.neighbours[arc]]:
+                if self.hubs[node]:
+                    continue
+                self.deviances[self.edge_of[arc], not is_second] = fresh[arc - first]
             self.deviances[self.edge_of[arc], is_second] = fresh[arc - first]
         return 0
 

@@ -156,9 +156,15 @@ def _prices(count: int, *terms: Any) -> Floats:
 
 
 class GraphSearch:
-    """Searches among sorted pairs, at a share of false edges."""
+    """Searches among sorted pairs, at a share of false edges.
 
-    def __init__(self, pairs: Ints, n_nodes: int, fdr: float) -> None:
+    A pair of one of the ``hubs`` and another node is judged by that node alone.
+    """
+
+    def __init__(
+        self, pairs: Ints, n_nodes: int, fdr: float, hubs: Bools | None = None
+    ) -> None:
+        self._hubs = hubs
         self._pairs = pairs
         self._arcs = (
             neighbourhoods(pairs, n_nodes) if len(pairs) <= _MOST_KEPT else None
@@ -179,7 +185,7 @@ class GraphSearch:
         linked = (chosen if start is None else start)[edge_of]
         terms = len(chosen), regressions.n_samples, self._fdr, regressions.few_rows
         worths = counted(regressions.worths, "Regressions")
-        ledger = Ledger(*arcs, ties, linked, worths)
+        ledger = Ledger(*arcs, ties, linked, worths, self._hubs)
         steps = ledger.search(lambda count: _prices(count, *terms))
         chosen[edge_of[linked]] = True
         return Selected(chosen, steps)

@@ -176,7 +176,7 @@ def test_a_wide_strong_chain_with_many_gaps_has_few_false_edges():
 
 def test_hubs_with_many_gaps_leave_their_doubtful_edges_to_the_model():
     rng = np.random.default_rng(0)
-    hubs = np.arange(40) // 10 * 10
+    hubs = np.arange(40) // 5 * 5
     X = rng.normal(size=(150, 40))
     X = 0.8 * X[:, hubs] + 0.6 * X * (hubs != np.arange(40))
     with pytest.warns(UserWarning, match="undecided_ lists them"):
@@ -187,6 +187,53 @@ def test_hubs_with_many_gaps_leave_their_doubtful_edges_to_the_model():
     for pair in fit.undecided_:
         assert fit.precision_[pair] != 0
         assert not fit.adjacency_[pair]
+
+
+def tree_rows(n, parents, rho, seed):
+    X = np.random.default_rng(seed).normal(size=(n, len(parents)))
+    for j, parent in enumerate(parents):
+        if parent != j:
+            X[:, j] = (-1) ** j * rho * X[:, parent] + np.sqrt(1 - rho**2) * X[:, j]
+    return X
+
+
+@pytest.mark.parametrize(
+    ("n", "size", "rho", "gaps"),
+    [(50, 60, 0.9, 0), (50, 30, 0.7, 0), (50, 12, 0.8, 0), (80, 20, 0.8, 0.1)],
+)
+def test_the_leaves_of_strong_hubs_are_not_linked_to_each_other(n, size, rho, gaps):
+    nodes = np.arange(60)
+    # The hubs form a chain.
+    parents = (nodes - 1).clip(0) // size * size
+    counts = []
+    for seed in range(3):
+        fit = GaussianMRF().fit(with_gaps(tree_rows(n, parents, rho, seed), gaps))
+        counts.append([fit.adjacency_[nodes, parents].sum(), fit.adjacency_.sum() / 2])
+        assert fit.path_["n_edges"].iloc[-1] == counts[-1][1] + len(fit.undecided_)
+    true, found = np.sum(counts, axis=0)
+    assert 1 - true / found <= 0.07
+    assert true >= 0.9 * 3 * 59
+
+
+def test_a_seldom_seen_column_settles_soon_at_the_closed_form():
+    X = chain_rows(1500, 4, 0.6, 0)
+    X[30:, -1] = np.nan
+    fit = GaussianMRF("exact").fit(X)
+    # The likelihood splits into that of the others, and the column's regression.
+    design = np.column_stack([X[:30, :-1], np.ones(30)])
+    slopes, (squares,), *_ = np.linalg.lstsq(design, X[:30, -1])
+    assert_allclose(fit.precision_[-1] * squares / 30, [*-slopes[:-1], 1], atol=1e-4)
+    # Plain steps would each cover a fiftieth of the way, and number over 500.
+    assert fit.n_iter_ <= 50
+
+
+def test_a_path_with_gaps_scores_each_penalty_as_its_own_fit_would():
+    X = with_gaps(chain_rows(300, 8, 0.6, 0), 0.3)
+    path = GaussianMRF(alpha="ebic").fit(X).path_[5::15]
+    fits = [GaussianMRF(alpha=alpha, tol=1e-6).fit(X) for alpha in path["alpha"]]
+    deviances = np.array([-2 * 300 * fit.score(X) for fit in fits])
+    cost = np.log(300) + 2 * np.log(8)
+    assert np.ptp(path["score"] - cost * path["n_edges"] - deviances) < cost / 2
 
 
 def test_columns_that_decide_their_neighbours_gaps_keep_their_edges():

@@ -22,6 +22,7 @@ from ._bridges import with_bridges
 from ._data import NOISE_SHARE, Data, GaussianData, Moments, Normal
 from ._evidence import Shares, evidence_shares
 from ._factors import count_factors, fit_with_factors, without_factors
+from ._hubs import Hubs, HubSearch, missed_hubs
 from ._known_graph import complete_fit
 from ._path import GlassoPath
 from ._regressions import GaussianRegressions
@@ -85,16 +86,26 @@ class _Found(NamedTuple):
 
 
 class _Search:
-    """The search among what so many factors leave."""
+    """The search among what so many factors leave, from no edges or those of hubs."""
 
     def __init__(
-        self, data: Data, pairs: Ints, settings: PathSettings, n_factors: int = 0
+        self,
+        data: Data,
+        pairs: Ints,
+        settings: PathSettings,
+        n_factors: int = 0,
+        hubs: Hubs | None = None,
     ) -> None:
         self._data = data
         self._pairs = pairs
         self._settings = settings
         self._n_factors = n_factors
-        self._search = GraphSearch(pairs, data.n_nodes, settings.fdr)
+        if hubs is None:
+            self._start = np.zeros(len(pairs), dtype=bool)
+            self._search = GraphSearch(pairs, data.n_nodes, settings.fdr)
+        else:
+            self._start = hubs.graph[tuple(pairs.T)]
+            self._search = HubSearch(pairs, hubs.is_hub, settings.fdr)
 
     def _covariance(self, moments: Moments) -> Floats:
         return without_factors(moments.covariance, self._n_factors, self._data.total)
@@ -159,7 +170,7 @@ class _Search:
     def _in_rounds(self, rows: GaussianData, first: _Found | None) -> _Found:
         """Search under the last graph's fit, until the graph stays as it is."""
         if first is None:
-            chosen = np.zeros(len(self._pairs), dtype=bool)
+            chosen = self._start
             guide = self._fit(chosen, rough=True)
             so_far = None
         else:
@@ -212,9 +223,29 @@ class _Search:
         rows = data if isinstance(data, GaussianData) and len(self._pairs) else None
         if rows is not None and not (rows.complete and rows.independent):
             return self._in_rounds(rows, None)
-        selected = self._select(data.first_moments, None, None)
+        selected = self._select(data.first_moments, None, self._start)
         as_normal = _Found(selected, self._fit(selected.chosen))
         return as_normal if rows is None else self._in_rounds(rows, as_normal)
+
+
+def _with_any_hubs(
+    plain: _Found, data: Data, pairs: Ints, settings: PathSettings
+) -> _Found:
+    """Search again from hubs, if a graph misses some of their leaves."""
+    if len(pairs) == 0:
+        return plain
+    allowed = symmetric_matrix(pairs, np.ones(len(pairs), dtype=bool), data.n_nodes)
+    graph = symmetric_matrix(pairs, plain.selected.chosen, data.n_nodes)
+    hubs = missed_hubs(data, plain.fit.model, allowed, graph, settings)
+    if hubs is None:
+        return plain
+    found = _Search(data, pairs, settings, hubs=hubs).run()
+    gain = 2 * data.effective_size * (plain.fit.loss - found.fit.loss)
+    # The luckier of two like graphs has more false edges, so it must win clearly.
+    if gain <= hubs.cost * (found.n_edges - plain.n_edges + 1):
+        return plain
+    so_far = plain.selected.jumping_to(hubs.graph[tuple(pairs.T)])
+    return found._replace(selected=so_far.then(found.selected))
 
 
 def _with_any_factors(
@@ -251,6 +282,7 @@ def stepwise_fit(
     """Search for a graph at ``settings.fdr``, and fit it without a penalty."""
     pairs = _candidates(data, allowed)
     found = _Search(data, pairs, settings).run()
+    found = _with_any_hubs(found, data, pairs, settings)
     # Factors would link the pairs that a given graph forbids.
     if allowed is None:
         found = _with_any_factors(found, data, pairs, settings)

@@ -23,6 +23,8 @@ _LEAST_CARRIED = 0.15
 # Each pair of a path must be seen in this share of the edge's rows. Otherwise one
 # seldom seen column could cast doubt on every edge.
 _LEAST_SEEN = 0.5
+# With so many leaves, a hub is far likelier than a path through one of them.
+_MANY_LEAVES = 7
 # A triple is tested if gaps leave it under this share of the rows.
 _MOST_LEFT = 2 / 3
 # The tests' own rate of false discoveries, over fdr. The search picked lucky edges.
@@ -43,7 +45,7 @@ def _overlap(x: Floats, y: Floats, z: Floats) -> Floats:
     return z * left - x * y * (left - z**2) / 2
 
 
-class _Observed:
+class Observed:
     """A table's observed cells about a mean, and its pairwise correlations."""
 
     def __init__(self, data: GaussianData, mean: Floats) -> None:
@@ -93,7 +95,7 @@ class _Observed:
         return np.where(n < _MOST_LEFT * self._total, ndtr(-z), 0)
 
 
-def _triples(observed: _Observed, graph: Bools, allowed: Bools | None) -> Ints:
+def _triples(observed: Observed, graph: Bools, allowed: Bools | None) -> Ints:
     """Return a row ``(i, j, k)`` for each edge of few rows, and each of its rivals."""
     R, counts = observed.R, observed.counts
     i, j = np.nonzero(np.triu(graph, 1) & (counts < GaussianRegressions.few_rows))
@@ -102,6 +104,11 @@ def _triples(observed: _Observed, graph: Bools, allowed: Bools | None) -> Ints:
     # The search has tested an edge given the columns that are linked to both its ends.
     is_rival = ~(graph[i] & graph[j]) & (carried > _LEAST_CARRIED)
     is_rival &= np.minimum(counts[i], counts[j]) >= _LEAST_SEEN * counts[i, j, None]
+    # The leaves of a large hub are no rivals to each other's edges.
+    to_leaves = graph & (graph.sum(axis=1) - graph.diagonal() == 1)
+    to_leaves[to_leaves.sum(axis=1) < _MANY_LEAVES] = False
+    is_rival &= ~(to_leaves[i] & to_leaves[i, j, None])
+    is_rival &= ~(to_leaves[j] & to_leaves[j, i, None])
     if allowed is not None:
         is_rival &= allowed[i] & allowed[j]
     best = np.argsort(np.where(is_rival, -carried, 0))[:, :_N_RIVALS]
@@ -118,7 +125,7 @@ def undecided_edges(
         return undecided
     if fit.n_factors:
         data, _ = rows_without_factors(data, fit, settings.n_jobs)
-    observed = _Observed(data, fit.mean)
+    observed = Observed(data, fit.mean)
     graph = fit.sparse_precision != 0
     triples = _triples(observed, graph, allowed)
     if len(triples) == 0:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 def peel(
-    graph: NDArray[np.bool_], most: int
+    graph: NDArray[np.bool_], largest_clique: int
 ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]: ...
 def put_back(
     S: NDArray[np.float64],

@@ -6,53 +6,58 @@ from libc.math cimport INFINITY, NAN, fabs, log, sqrt
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
+from scipy.linalg.cython_blas cimport ddot
 from scipy.linalg.cython_lapack cimport dpotrf, dpotri
 
 from .lasso cimport combine_rows
 from .signals cimport allow_interrupt
 
 cdef enum:
-    MOST = 48  # neighbours in a regression, whose cost is their cube
+    MOST = 48  # neighbours in a sweep's regression, whose cost is their cube
+    LONG_SUM = 24  # terms, from which a call to BLAS pays
 
 
 cdef double _regress(
     const double* W, ptrdiff_t p, const int32_t* parents, int d, const double* s,
-    double variance, double* slopes,
+    double variance, double* slopes, double* L, ptrdiff_t width, int n_known,
 ) noexcept nogil:
     """Solve ``W[parents, parents] slopes = s[parents]``; return the variance left.
 
-    It is NaN unless that block is positive definite.
+    It is NaN unless that block is positive definite. The block and then the node's own
+    row are factored as L D L', in rows of ``width`` with 1 / D on the diagonal. The
+    first ``n_known`` rows are there already.
     """
-    # The block is L D L'. Its last row is the node's own, and ``scaled`` a row of L D.
-    cdef double L[(MOST + 1) * MOST]
-    cdef double scaled[MOST]
-    cdef double inverse_pivots[MOST]
+    cdef double* scaled = slopes  # a row of L D
     cdef const double* given
-    cdef const double* above
+    cdef double* above
     cdef double* row = L
     cdef double total, pivot = variance
-    cdef int a, b, k
-    for a in range(d + 1):
+    cdef int a, b, k, length, one = 1
+    for a in range(n_known, d + 1):
         given = W + parents[a] * p if a < d else s
         pivot = given[parents[a]] if a < d else variance
-        row = L + a * d
+        row = L + a * width
         for b in range(a):
-            above = L + b * d
+            above = L + b * width
             total = given[parents[b]]
-            for k in range(b):
-                total -= scaled[k] * above[k]
+            if b < LONG_SUM:
+                for k in range(b):
+                    total -= scaled[k] * above[k]
+            else:
+                length = b
+                total -= ddot(&length, scaled, &one, above, &one)
             scaled[b] = total
-            row[b] = total * inverse_pivots[b]
+            row[b] = total * above[b]
             pivot -= total * row[b]
         if not pivot > 0:
             return NAN
-        if a < d:
-            inverse_pivots[a] = 1 / pivot
+        row[a] = 1 / pivot
     for a in range(d):
         slopes[a] = row[a]
     for a in reversed(range(d)):
+        total = slopes[a]
         for b in range(a):
-            slopes[b] -= slopes[a] * L[a * d + b]
+            slopes[b] -= total * L[a * width + b]
     return pivot
 
 
@@ -68,38 +73,58 @@ cdef int _neighbours(
     return d
 
 
-def peel(const uint8_t[:, ::1] graph, int most):
+cdef bint _are_linked(
+    const uint8_t[:, ::1] graph, const int32_t* nodes, int d, const int32_t* degrees
+) noexcept nogil:
+    """Whether one node's d neighbours are all linked to each other."""
+    cdef int a, b
+    for a in range(d):
+        if degrees[nodes[a]] < d:
+            return False
+    for a in range(d):
+        for b in range(a):
+            if not graph[nodes[a], nodes[b]]:
+                return False
+    return True
+
+
+def peel(const uint8_t[:, ::1] graph, int largest_clique):
     """Return the nodes that can be peeled off in turn, and which nodes are left.
 
-    Each has at most ``most`` neighbours at its turn, and those are all linked.
+    Each one's neighbours at its turn are all linked. The peeling stops early if what is
+    left is one clique of more than ``largest_clique`` nodes.
     """
     cdef int p = graph.shape[0]
     left = np.ones(p, dtype=bool)
     cdef uint8_t[::1] is_left = left
-    cdef int32_t[:, ::1] room = np.empty((2, p + 1), dtype=np.int32)
+    cdef int32_t[:, ::1] room = np.empty((3, p + 1), dtype=np.int32)
     cdef int32_t* degrees = &room[0, 0]
     cdef int32_t* parents = &room[1, 0]
-    cdef int node, d, a, b
-    cdef bint are_linked
+    cdef int32_t* failed_at = &room[2, 0]  # the degree at which a node was last refused
+    cdef double work = 0
+    cdef int node, d, a
     for node in range(p):
         degrees[node] = _neighbours(graph, node, &is_left[0], parents)
+        failed_at[node] = -1
     waiting = list(range(p))
     peeled = []
     while waiting:
         node = waiting.pop()
-        if not is_left[node] or degrees[node] > most:
+        if not is_left[node] or failed_at[node] == degrees[node]:
             continue
         d = _neighbours(graph, node, &is_left[0], parents)
-        are_linked = True
+        work += p + <double>d * d
+        allow_interrupt(&work)
+        if not _are_linked(graph, parents, d, degrees):
+            failed_at[node] = d
+            continue
+        if d >= largest_clique and d + 1 == p - len(peeled):
+            break
+        peeled.append(node)
+        is_left[node] = False
         for a in range(d):
-            for b in range(a):
-                are_linked = are_linked and graph[parents[a], parents[b]]
-        if are_linked:
-            peeled.append(node)
-            is_left[node] = False
-            for a in range(d):
-                degrees[parents[a]] -= 1
-                waiting.append(parents[a])
+            degrees[parents[a]] -= 1
+            waiting.append(parents[a])
     return np.array(peeled, dtype=np.int64), left
 
 
@@ -118,20 +143,38 @@ def put_back(
     """
     cdef int p = S.shape[0]
     cdef uint8_t[::1] is_in = np.ones(p, dtype=np.uint8)
-    cdef double[::1] column = np.empty(p)
-    cdef int32_t family[MOST + 1]
-    cdef double slopes[MOST + 1]
-    cdef double variance, log_det = 0
-    cdef int k, node, d, a, b
+    cdef double[::1] column = np.empty(2 * p)
+    cdef int32_t[::1] listed = np.empty(2 * p, dtype=np.int32)
+    cdef double[:, ::1] L = np.empty((MOST, MOST))
+    cdef int32_t* family = &listed[p]
+    cdef double* slopes = &column[p]
+    cdef double variance, log_det = 0, work = 0
+    cdef int k, node, d, a, b, n_known, n_factored = 0
     for k in range(peeled.shape[0]):
         is_in[peeled[k]] = False
     for k in reversed(range(peeled.shape[0])):
         node = peeled[k]
-        d = _neighbours(graph, node, &is_in[0], family)
+        d = _neighbours(graph, node, &is_in[0], &listed[0])
         is_in[node] = True
-        variance = _regress(&S[0, 0], p, family, d, &S[node, 0], S[node, node], slopes)
+        if d >= L.shape[0]:
+            L = np.empty((min(2 * d, p), min(2 * d, p)))
+            n_factored = 0
+        # Within a clique, the parents are the last node's family, whose factor is known.
+        n_known = d if d == n_factored else 0
+        for a in range(n_known):
+            if not graph[node, family[a]]:
+                n_known = 0
+        if not n_known:
+            memcpy(family, &listed[0], d * sizeof(int32_t))
+        variance = _regress(
+            &S[0, 0], p, family, d, &S[node, 0], S[node, node], slopes, &L[0, 0], L.shape[1],
+            n_known,
+        )
+        n_factored = d + 1
         if not variance > singular * S[node, node]:
             return NAN
+        work += <double>d * (p + <double>d * (d - n_known))
+        allow_interrupt(&work)
         log_det -= log(variance)
         combine_rows(&W[0, 0], p, family, slopes, d, &column[0])
         column[node] = variance
@@ -184,12 +227,13 @@ cdef class Completion:
         """Return the largest change as a correlation, or infinity if W is singular."""
         cdef double* column = &self.column[0]
         cdef double change = 0
+        cdef double L[(MOST + 1) * (MOST + 1)]
         cdef double own
         cdef int j, k
         for j in range(self.p):
             self.left[j] = _regress(
                 &W[0, 0], self.p, &self.neighbours[j, 0], self.degrees[j], &S[j, 0], S[j, j],
-                &self.slopes[j, 0],
+                &self.slopes[j, 0], L, self.degrees[j] + 1, 0,
             )
             if not self.left[j] > singular * S[j, j]:
                 return INFINITY

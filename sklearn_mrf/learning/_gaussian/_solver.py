@@ -19,7 +19,7 @@ from ..._utils.progress import progress
 from ..._utils.types import Floats, Ints
 from ._pace import Pace
 
-_MAX_ITER = 10_000
+MAX_ITER = 10_000
 _TOL = 1e-4
 # A residual must also be small next to the penalty, or the zeros are not settled.
 _PENALTY_OVER_TOL = 100
@@ -93,6 +93,11 @@ def _default_tol(penalty: Floats) -> float:
     else:
         least_penalty = float(penalty.min(initial=np.inf, where=penalty > 0))
     return min(_TOL, least_penalty / _PENALTY_OVER_TOL)
+
+
+def relative_tol(tol: float, largest_variance: float) -> float:
+    """Return the residual, as a correlation, that is sure to meet ``tol``."""
+    return max(min(tol / largest_variance, _LOOSEST), _NOISE)
 
 
 def _split(S: Floats, penalty: Floats) -> list[Ints] | None:
@@ -173,7 +178,7 @@ class GlassoSolver:
         penalty = penalty.reshape(len(penalty), len(penalty))
         diagonal = S.diagonal().copy() if diagonal is None else diagonal
         tol = _default_tol(penalty) if tol is None else tol
-        max_iter = max_iter or _MAX_ITER
+        max_iter = max_iter or MAX_ITER
         groups = _split(S, penalty)
         # For separate components, a prediction is not worth its copies.
         warm = self._warm(level, groups is None)
@@ -252,6 +257,7 @@ def _starts(
     S: Floats, penalty: Floats, diagonal: Floats, warm: _Start | None
 ) -> Iterator[tuple[Floats, Floats | None]]:
     """Yield a dual start and any precision, from the quickest to the safest."""
+    W: Floats | None
     if warm is not None:
         covariance, precision = warm
         # Rescaling keeps it definite and gives it the right diagonal.
@@ -371,7 +377,7 @@ def _iterate(
     max_iter: int,
 ) -> Solution | None:
     """Sweep until the certificate holds; return None if definiteness is lost."""
-    aim = max(min(tol / dual.largest_variance, _LOOSEST), _NOISE)
+    aim = relative_tol(tol, dual.largest_variance)
     # A certificate costs an inverse, so it waits until this little change is left.
     threshold = aim * pace.caution
     change = 1e3 * aim

@@ -9,3 +9,6 @@ def pair_counts(
     pairs: NDArray[np.int64],
     weights: NDArray[np.float64] | None,
 ) -> NDArray[np.float64]: ...
+def add_pair_products(
+    bits: NDArray[np.uint64], pairs: NDArray[np.int64], totals: NDArray[np.float64]
+) -> None: ...

@@ -9,7 +9,7 @@ ordinary least squares methods. Rao & Scott (1981), The analysis of categorical 
 from complex sample surveys.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +32,8 @@ _STUDENT = 2.5
 _ROUNDING = 1e-9
 # Keeps the regressions of `mean_design_effect` defined for collinear columns.
 _LEAST_RIDGE = 1e-3
+# With more parameters, influences are found in single precision, in half the time.
+_MOST_IN_DOUBLE = 500
 
 
 def _membership(data: WeightedRows) -> sparse.csr_array:
@@ -52,43 +54,66 @@ def unit_totals(scores: Any, data: WeightedRows) -> Any:
     return _membership(data) @ scores
 
 
-def score_covariance(parts: Iterable[Floats], data: WeightedRows) -> Floats:
-    """Return the centred meat over ``data.total``, from a few rows' scores at a time.
-
-    The parts follow the rows, which must be sorted `by_group`.
-    """
+def _whole_units(parts: Iterable[Floats], data: WeightedRows) -> Iterator[Floats]:
+    """Yield a few units' totals T at a time, with their weights W as a last column."""
     units = _membership(data).tocsc()
-    products: Any = 0.0
-    sums: Any = 0.0
     open_unit = -1
     open_total = np.zeros(1)
     start = 0
     for scores in parts:
         rows = slice(start, start + len(scores))
         start = rows.stop
-        sums += data.frequencies[rows] @ scores
         touched = np.unique(units.indices[rows])
-        # A column of ones gives each unit's weight W beside its total T.
         with_ones = np.column_stack([scores, np.ones(len(scores))])
         totals = units[:, rows][touched] @ with_ones
         # The last unit of a part may go on in the next.
         if touched[0] == open_unit:
             totals[0] += open_total
         elif open_unit >= 0:
-            products += np.outer(open_total, open_total)
-        products += totals[:-1].T @ totals[:-1]
+            yield open_total[None]
+        yield totals[:-1]
         open_unit = touched[-1]
         open_total = totals[-1]
-    products += np.outer(open_total, open_total)
-    mean = sums / data.total
-    # The sum of (T - W m)(T - W m)' is that of T T', less c m' and its transpose.
-    cross = products[-1, :-1] - products[-1, -1] * mean / 2
-    meat = products[:-1, :-1] - np.outer(cross, mean) - np.outer(mean, cross)
+    yield open_total[None]
+
+
+def sandwich_variances(
+    parts: Iterable[Floats], bread: Floats, data: WeightedRows
+) -> Floats:
+    """Return the diagonal of ``bread @ meat @ bread``, from the rows' scores.
+
+    The meat is centred. The parts follow the rows, which must be sorted `by_group`.
+    Each unit's influence is squared, so the meat is never formed. Its rounding errors
+    would be multiplied by the square of the bread, which is vast for collinear columns.
+    """
+    if len(bread) > _MOST_IN_DOUBLE:
+        bread = bread.astype(np.float32)
+    sums = np.zeros(len(bread))
+
+    def summed() -> Iterator[Floats]:
+        start = 0
+        for scores in parts:
+            sums[:] += data.frequencies[start : start + len(scores)] @ scores
+            start += len(scores)
+            yield scores
+
+    squares = np.zeros(len(bread))
+    cross = np.zeros(len(bread))
+    squared_weights = 0.0
+    for totals in _whole_units(summed(), data):
+        weights = totals[:, -1]
+        influences = (totals[:, :-1].astype(bread.dtype) @ bread).astype(np.float64)
+        squares += np.einsum("ua,ua->a", influences, influences)
+        cross += weights @ influences
+        squared_weights += weights @ weights
+    mean = sums / data.total @ bread
+    # The sum of (U - W m)^2 over the units, whose influences are U.
+    variances = squares - 2 * cross * mean + squared_weights * mean**2
     if not data.independent:
         # The mean was estimated from these few units.
         n_units = effective_units(data)
-        meat *= n_units / max(n_units - 1, 1)
-    return meat / data.total
+        variances *= n_units / max(n_units - 1, 1)
+    return variances
 
 
 def effective_units(data: WeightedRows) -> float:

@@ -1,12 +1,14 @@
 """Standard errors and Wald tests, from a family's curvature and per-row scores."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, fdtrc, fdtri, ndtr, ndtri, stdtr, stdtrit
 
+from .._kernels.inverse import invert
+from .._utils.parallel import interruptible
 from .._utils.types import TINY, Bools, Floats, Ints
 
 MAX_PARAMETERS = 6000
@@ -23,16 +25,22 @@ _BISECTIONS = 40
 _OUTLYING = 33
 
 
+class Sandwiches(NamedTuple):
+    """The diagonals of ``A^-1 B A^-1``, given the result of `inverse_precision`."""
+
+    #: B is the covariance of the summed gradient.
+    whole: Floats
+    #: B lacks the products of different terms of the objective, so is A in expectation.
+    own: Floats
+
+
 class Information(NamedTuple):
     """What one row tells about the parameters."""
 
     #: The mean negative Hessian of the objective.
     curvature: Floats
-    #: The covariance of the rows' gradients. None for a likelihood, where it is equal.
-    score_covariance: Floats | None = None
-    #: For a sum of conditional likelihoods, the same without the products of different
-    #: terms. It is equal to the curvature in expectation.
-    own_covariance: Floats | None = None
+    #: None for a likelihood of independent rows, whose variances are the inverse's own.
+    sandwiches: Callable[[Floats], Sandwiches] | None = None
     #: A factor on each variance, for rows that are few beside the parameters.
     inflation: Floats | None = None
     #: For a Monte Carlo fit, independent estimates of its mean penalised gradient, one
@@ -76,44 +84,50 @@ def _monte_carlo_variances(errors: Iterable[Floats], statistical: Floats) -> Flo
     return variances
 
 
-def standard_errors(
-    information: Information, n: float, prior: Floats, free: Bools
+def inverse_precision(
+    curvature: Floats, n: float, prior: Floats, free: Bools
 ) -> Floats:
+    """Return the inverse of A, n times the curvature plus the prior's precision.
+
+    Parameters that are not ``free`` are held fixed, and get zeros.
+    """
+    held = np.flatnonzero(~free)
+    precision = n * curvature
+    precision[np.diag_indices_from(precision)] += prior
+    precision[held] = 0
+    precision[:, held] = 0
+    precision[held, held] = 1
+    found = interruptible(lambda: invert(precision))
+    if found is None:
+        raise ValueError(
+            "These rows do not identify every parameter, so standard errors do not "
+            "exist. Pass the rows of the fit, or refit with a larger l2."
+        )
+    inverse, _ = found
+    inverse[held, held] = 0
+    return inverse
+
+
+def standard_errors(information: Information, n: float, inverse: Floats) -> Floats:
     """Return the roots of ``diag(A^-1 B A^-1)``, or of ``diag(A^-1)`` for a likelihood.
 
-    A is n times the curvature, plus the prior's precision, and B is n times the scores'
-    covariance. Parameters that are not ``free`` get NaN.
+    ``inverse`` is that of `inverse_precision`, and parameters that it holds get NaN.
 
     B is made of residuals, which vanish at an empty cell. So a variance is scaled up
     by as much as the terms' own residuals fall short of giving ``A^-1``.
 
     A Monte Carlo fit also has its variance about the exact optimum added.
     """
-    block = np.ix_(free, free)
-    precision = n * information.curvature[block] + np.diag(prior[free])
-    try:
-        root = np.linalg.inv(np.linalg.cholesky(precision))
-    except np.linalg.LinAlgError:
-        raise ValueError(
-            "These rows do not identify every parameter, so standard errors do not "
-            "exist. Pass the rows of the fit, or refit with a larger l2."
-        ) from None
-    inverse = root.T @ root
-
-    def sandwich(covariance: Floats) -> Floats:
-        return n * ((inverse @ covariance[block]) * inverse).sum(axis=1)
-
-    variances = inverse.diagonal()
-    if information.score_covariance is not None:
-        variances = sandwich(information.score_covariance)
-    if information.own_covariance is not None:
-        own = sandwich(information.own_covariance).clip(TINY)
-        variances = variances * np.maximum(inverse.diagonal() / own, 1)
+    free = inverse.diagonal() > 0
+    variances = inverse.diagonal()[free]
+    if information.sandwiches is not None:
+        whole, own = information.sandwiches(inverse)
+        variances = whole[free] * np.maximum(variances / own[free].clip(TINY), 1)
     if information.inflation is not None:
         variances = variances * information.inflation[free]
     if information.gradients is not None and free.any():
         # The optimum is one Newton step away.
-        steps = (n * drawn[:, free] @ inverse for drawn in information.gradients)
+        steps = (n * (drawn @ inverse)[:, free] for drawn in information.gradients)
         variances = variances + _monte_carlo_variances(steps, variances)
     errors = np.full(len(free), np.nan)
     errors[free] = np.sqrt(variances.clip(0))

@@ -38,6 +38,18 @@ def test_counts(shape, weighted):
     )
 
 
+@pytest.mark.parametrize("share", [0.4, 1])
+def test_products_of_pairs(share):
+    rng = np.random.default_rng(0)
+    X = (rng.random((300, 12)) < 0.7).astype(np.int8)
+    pairs = rng.permutation(np.argwhere(np.triu(rng.random((12, 12)) < share)))
+    totals = np.zeros((len(pairs), len(pairs)))
+    for part in X[:100], X[100:]:
+        counts.add_pair_products(counts.pack_columns(part), pairs, totals)
+    statistics = X[:, pairs].prod(axis=2)
+    assert (totals == statistics.T @ statistics).all()
+
+
 @pytest.mark.parametrize("width", [1, 7, 1100])
 def test_softplus_sums(width):
     rng = np.random.default_rng(0)

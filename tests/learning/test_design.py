@@ -10,7 +10,7 @@ from sklearn_mrf.learning._design import (
     _sandwich_effects,
     design_effects,
     effective_units,
-    score_covariance,
+    sandwich_variances,
     unit_totals,
 )
 from sklearn_mrf.learning._gaussian import GaussianData
@@ -54,10 +54,19 @@ def test_the_covariance_of_scores_does_not_depend_on_their_parts(n_parts):
     centred = data.rows - np.average(data.rows, axis=0, weights=data.weights)
     totals = np.array([(data.weights * (data.groups == g)) @ centred for g in range(6)])
     n_units = effective_units(data)
-    expected = totals.T @ totals / data.total * n_units / (n_units - 1)
-    assert_allclose(
-        score_covariance(np.array_split(data.rows, n_parts), data), expected
-    )
+    meat = totals.T @ totals * n_units / (n_units - 1)
+    bread = np.array([[2, 1, 0], [1, 3, -1], [0, -1, 1.0]])
+    found = sandwich_variances(np.array_split(data.rows, n_parts), bread, data)
+    assert_allclose(found, np.diag(bread @ meat @ bread))
+
+
+def test_single_precision_suits_a_wide_sandwich_with_copied_columns():
+    rng = np.random.default_rng(0)
+    scores = np.tile(rng.normal(0.3, 1, (2000, 260)), 2)
+    bread = np.linalg.inv(scores.T @ scores + 0.1 * np.eye(520))
+    influences = (scores - scores.mean(axis=0)) @ bread
+    found = sandwich_variances([scores], bread, GaussianData(scores))
+    assert_allclose(found, (influences**2).sum(axis=0), rtol=0.01)
 
 
 def test_each_pairs_sandwich_is_that_of_its_products():

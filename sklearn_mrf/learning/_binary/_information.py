@@ -6,15 +6,17 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import linalg
 
+from ..._kernels import counts
 from ..._utils.edges import with_loops
 from ..._utils.parallel import short_slices
+from ..._utils.progress import progress
 from ..._utils.random import draw_seed, epoch_order
 from ..._utils.types import MISSING, TINY, Codes, Floats, Ints
 from ...inference._binary import fisher_information
 from ...models import BinaryModel
-from .._design import score_covariance
+from .._design import sandwich_variances
 from .._settings import Settings
-from .._uncertainty import Information
+from .._uncertainty import Information, Sandwiches
 from ._crowding import variance_inflation
 from ._data import BinaryData
 from ._drawn_gradient import drawn_gradients
@@ -34,6 +36,8 @@ _MAX_WORK = 5e11
 _N_CHAINS = 2048
 _BURN_IN = 50
 _THINNING = 3
+# The chains' states of this many rounds are counted together.
+_COUNTED_ROUNDS = 32
 # After this many sweeps, the completion of a row's gaps is as good as a fresh one.
 _FORGETTING = 20
 # A mean of this many completions adds only 1 / 64 of the gaps' variance to a score's.
@@ -60,12 +64,16 @@ def _with_design(
     if data.independent:
         return Information(curvature, inflation=inflation)
     data = data.collapsed().by_group()
-    # A row's score is its statistics less a constant, which centring removes.
-    between_units, between_rows = (
-        score_covariance(_row_statistics(model, data, settings), rows)
-        for rows in (data, data.without_design())
-    )
-    return Information(curvature, between_units, between_rows, inflation)
+
+    def sandwiches(inverse: Floats) -> Sandwiches:
+        # A row's score is its statistics less a constant, which centring removes.
+        between_units, between_rows = (
+            sandwich_variances(_row_statistics(model, data, settings), inverse, rows)
+            for rows in (data, data.without_design())
+        )
+        return Sandwiches(between_units, between_rows)
+
+    return Information(curvature, sandwiches, inflation)
 
 
 def _row_statistics(
@@ -73,7 +81,8 @@ def _row_statistics(
 ) -> Iterator[Floats]:
     """Yield the statistics' means given the seen cells, for a few rows at a time."""
     pairs = with_loops(model.edges, model.n_nodes)
-    for part in short_slices(len(data.rows), len(pairs) * (20 + len(pairs) / 50)):
+    work = len(pairs) * (20 + len(pairs) / 50)
+    for part in short_slices(len(data.rows), work, label="Rows"):
         rows = data.rows[part]
         statistics = (rows[:, pairs[:, 0]] & rows[:, pairs[:, 1]]).astype(np.float64)
         has_gaps = (rows == MISSING).any(axis=1)
@@ -101,7 +110,8 @@ def _missing_information(
         trial = model._with(moved[:n_edges], moved[n_edges:])
         return np.concatenate(expected_statistics(trial, data, n_jobs)[1:])
 
-    rises = np.array([means(a, _STEP) - means(a, -_STEP) for a in range(len(theta))])
+    parameters = progress(range(len(theta)), "Parameters")
+    rises = np.array([means(a, _STEP) - means(a, -_STEP) for a in parameters])
     return (rises + rises.T) / (4 * _STEP)
 
 
@@ -153,17 +163,23 @@ def _drawn_covariance(
     starts = data.rows[epoch_order(data.frequencies, _N_CHAINS, rng)]
     chains = Chains(starts, draw_seed(rng))
     chains.run(network, _BURN_IN)
-    size = len(network.pairs)
-    sums = np.zeros(size)
-    products = np.zeros((size, size))
+    pairs = network.pairs
+    products = np.zeros((len(pairs), len(pairs)))
     n_rounds = math.ceil(n_draws / _N_CHAINS)
-    for _ in range(n_rounds):
+
+    def draws() -> np.ndarray:
         chains.run(network, _THINNING)
-        for _, T in _statistics(chains.rows, network.pairs):
-            sums += T.sum(axis=1)
-            products += T @ T.T
-    means = sums / (n_rounds * _N_CHAINS)
-    return products / (n_rounds * _N_CHAINS) - np.outer(means, means)
+        return counts.pack_columns(chains.rows)
+
+    for first in progress(range(0, n_rounds, _COUNTED_ROUNDS), "Blocks of draws"):
+        n_counted = min(_COUNTED_ROUNDS, n_rounds - first)
+        bits = np.hstack([draws() for _ in range(n_counted)])
+        counts.add_pair_products(bits, pairs, products)
+    products /= n_rounds * _N_CHAINS
+    # A statistic is its own square.
+    means = products.diagonal().copy()
+    products -= np.outer(means, means)
+    return products
 
 
 def _conditional_covariance(
@@ -178,7 +194,7 @@ def _conditional_covariance(
     products = np.zeros((size, size))
     shares = gaps.data.frequencies / gaps.data.total
     n_rounds = math.ceil(n_draws / len(shares))
-    for _ in range(n_rounds):
+    for _ in progress(range(n_rounds), "Completions"):
         first = _statistics(gaps.data.rows, network.pairs)
         gaps.sweep_all(network, _FORGETTING)
         second = _statistics(gaps.data.rows, network.pairs)

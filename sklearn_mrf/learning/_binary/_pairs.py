@@ -16,6 +16,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from ..._utils.edges import symmetric_matrix, transfer
+from ..._utils.progress import progress
 from ..._utils.types import MISSING, TINY, Bools, Floats, Ints
 from ...models import BinaryModel
 from .._few_groups import LOGISTIC
@@ -155,7 +156,7 @@ class _Rows:
         """Return the tables of any pairs."""
         tables = _blank_tables(len(pairs))
         step = max(_BLOCK_CELLS // len(self.weights), 1)
-        for start in range(0, len(pairs), step):
+        for start in progress(range(0, len(pairs), step), "Blocks of pairs"):
             block = slice(start, start + step)
             tables[..., block] = self._tables_of(
                 pairs[block], self._weigh(pairs[block])

@@ -7,19 +7,26 @@ import pandas as pd
 from scipy.special import expit
 
 from ..._utils.edges import with_loops
-from ..._utils.parallel import interruptible
-from ..._utils.types import MISSING, TINY, Bools, Floats
+from ..._utils.types import MISSING, TINY, Floats
 from ...models import BinaryModel
 from .._design import effective_units, unit_totals
 from .._few_groups import LOGISTIC, group_degrees, group_effects, group_loads
 from .._pair_sandwich import group_leverages, standardised
 from .._settings import Settings
-from .._uncertainty import Information, check_size, standard_errors, wald_table
+from .._uncertainty import (
+    Information,
+    check_size,
+    inverse_precision,
+    standard_errors,
+    wald_table,
+)
 from ._crowding import deflated
 from ._data import BinaryData
 
 # With more neighbours than groups the formula fails, and the rows within groups decide.
 _MOST_ABSORBED = 0.75
+# A pseudo-likelihood's curvature has a weight's evidence twice, once a node.
+_REPEATS = 2
 
 
 def check_summary(model: BinaryModel, data: BinaryData) -> None:
@@ -59,16 +66,6 @@ def _jackknife_factor(model: BinaryModel, data: BinaryData) -> float:
     )
 
 
-def _of_independent_rows(
-    information: Information, n: float, prior: Floats, free: Bools
-) -> Floats:
-    """Return about the variances that the weights would have without the groups."""
-    # A pseudo-likelihood's curvature has a weight's evidence twice, once a node.
-    repeats = 1 if information.own_covariance is None else 2
-    bare = Information(information.curvature)
-    return repeats * interruptible(lambda: standard_errors(bare, n, prior, free)) ** 2
-
-
 def parameter_summary(
     model: BinaryModel,
     data: BinaryData,
@@ -90,18 +87,16 @@ def parameter_summary(
     held_at_zero = settings.positive & is_weight & (estimates == 0)
     free = ~data.constant[pairs].any(axis=1) & ~held_at_zero
     prior = settings.l2 * is_weight
-    errors = interruptible(
-        lambda: standard_errors(information, data.total, prior, free)
-    )
+    inverse = inverse_precision(information.curvature, data.total, prior, free)
+    errors = standard_errors(information, data.total, inverse)
     degrees = None if data.independent else max(effective_units(data) - 1, 1)
     if data.groups is not None:
         degrees = group_degrees(data)
         left = 1 - _absorbed_shares(model, data)[pairs].mean(axis=1)
         errors /= np.sqrt(left)
         if (pooled := free & is_weight).any():
-            yardsticks = _of_independent_rows(information, data.total, prior, free)[
-                pooled
-            ]
+            # About the variances that the weights would have without the groups.
+            yardsticks = _REPEATS * inverse.diagonal()[pooled]
             plain = errors[pooled] ** 2 / yardsticks
             restored = plain * left[pooled] * _jackknife_factor(model, data)
             effects = group_effects(

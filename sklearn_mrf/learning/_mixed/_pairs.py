@@ -226,7 +226,7 @@ def _estimates(data: MixedData, pairs: Ints, settings: PathSettings) -> Floats:
     found = search_rows(data, pairs, settings, given)
     graph = adjacency(found.search.edges, data.n_nodes)
     pilot = _Pilot(found.terms, graph)
-    estimates = [pilot.estimate(i, j) for i, j in pairs.tolist()]
+    estimates = [pilot.estimate(i, j) for i, j in progress(pairs.tolist(), "Pairs")]
     sizes, of_sizes, of_cells = map(np.array, zip(*estimates, strict=True))
     variances = _variances(of_sizes, pairs, data)
     spreads = np.maximum(_variances(of_cells, pairs, data), variances)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .. import inference
-from .._utils.edges import edge_keys, with_loops
+from .._utils.edges import edge_keys
 from .._utils.random import draw_seed
 from .._utils.types import Floats
 from ..models import Model, check_model
@@ -59,15 +59,18 @@ def _has_empty_cell(X: Floats, truth: Model) -> bool:
     """Return whether fully observed data leave a level's or an edge's cell empty."""
     if truth._n_visible < truth.n_nodes:
         return False
-    counts = truth._level_counts
-    levels = np.where(counts > 0, X, 0).astype(np.int64).T
-    for i, j in with_loops(truth.edges, truth.n_nodes):
-        n_cells = counts[i] if i == j else counts[i] * counts[j]
-        if n_cells:
-            cells = levels[i] * counts[j] + levels[j]
-            if np.count_nonzero(np.bincount(cells)) < n_cells:
-                return True
-    return False
+    # The rows that show each of a node's levels, as bits. A measurement has none.
+    shown = [
+        np.packbits(column == np.arange(count)[:, None], axis=1)
+        for column, count in zip(X.T.copy(), truth._level_counts, strict=True)
+    ]
+    if not all(levels.any(axis=1).all() for levels in shown):
+        return True
+    return not all(
+        (level & shown[j]).any(axis=1).all()
+        for i, j in truth.edges.tolist()
+        for level in shown[i]
+    )
 
 
 class Estimate(NamedTuple):

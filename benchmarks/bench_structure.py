@@ -1,5 +1,6 @@
 """Glasso against glassoFast, eLasso against glmnet, the search against qgraph."""
 
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -41,6 +42,11 @@ def strong_chain():
     """Edges of no size come and go with a solver's tolerance, so they do not count."""
     X = ordinary.autoregressive(500, 200, 0.99)
 
+    def partial_correlations():
+        # EBIC chooses the end of its path here, and says so.
+        with warnings.catch_warnings(action="ignore"):
+            return mrf.GaussianMRF(alpha="ebic").fit(X).partial_correlation_
+
     def same_graph(ours, theirs):
         disputed = (ours != 0) != (theirs != 0)
         gap = np.abs(ours - theirs).max()
@@ -48,7 +54,7 @@ def strong_chain():
 
     return against_release(
         "EBIC, chain with correlation 0.99",
-        lambda: mrf.GaussianMRF(alpha="ebic").fit(X).partial_correlation_,
+        partial_correlations,
         3,
         same_graph,
     )

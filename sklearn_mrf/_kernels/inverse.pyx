@@ -11,7 +11,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 from scipy.linalg.cython_lapack cimport dpotrf, dpotri
 
-from .lasso cimport Square, combine_heads, mirror_rows, support_of
+from .lasso cimport Square, combine_heads, copy_counting, mirror_rows, support_of
 
 cdef enum:
     # Once every node is joined to more than one in this many of the rest, LAPACK's
@@ -90,8 +90,7 @@ cdef class _Elimination:
         """Copy the matrix, and count each row's non-zero cells."""
         cdef int v
         for v in range(self.p):
-            memcpy(&self.A[v, 0], &matrix[v, 0], self.p * sizeof(double))
-            self.degree[v] = support_of(&matrix[v, 0], self.p, &self.linked[0])
+            self.degree[v] = copy_counting(&matrix[v, 0], self.p, &self.A[v, 0])
 
     cdef bint peel(self) noexcept nogil:
         """Eliminate nodes of low degree, in rounds; return whether each pivot is positive."""

@@ -58,6 +58,20 @@ CLONED static double descend(const double *restrict H, int n, const double *rest
     return sqrt(largest);
 }
 
+/* Raise `worst` to the largest of `value` over the indices k below n. It is found on the
+ * way, in one register's worth of lanes, rather than in a second pass. */
+#define MAXIMISE(worst, k, n, value)                                                      \
+    do {                                                                                  \
+        double lanes[8] = {0};                                                            \
+        ptrdiff_t first = 0;                                                              \
+        for (; first + 8 <= n; first += 8) SIMD for (ptrdiff_t l = 0; l < 8; l++) {       \
+            ptrdiff_t k = first + l;                                                      \
+            lanes[l] = max_f64(lanes[l], value);                                          \
+        }                                                                                 \
+        for (ptrdiff_t k = first; k < n; k++) worst = max_f64(worst, value);              \
+        worst = max_f64(worst, largest_of(lanes, 8));                                     \
+    } while (0)
+
 /* Write how far each |w - s| exceeds its penalty, times `scale`; return the largest.
  * `penalty` is one number if `stride` is 0. */
 CLONED static double excesses(const double *restrict w, const double *restrict s,
@@ -83,6 +97,16 @@ CLONED static void overrelax(const double *restrict old, double share, const dou
         SIMD for (int k = 0; k < n; k++)
             w[k] = held(w[k] + share * (w[k] - old[k]), s[k], penalty[0]);
     }
+}
+
+/* Copy n entries, and return how many are not zero. */
+CLONED static int copy_counting(const double *restrict x, int n, double *restrict out) {
+    int64_t count = 0;
+    for (ptrdiff_t k = 0; k < n; k++) {
+        out[k] = x[k];
+        count += x[k] != 0;
+    }
+    return (int)count;
 }
 
 /* List the indices k below n that pass a test, which are usually few. The tests are made

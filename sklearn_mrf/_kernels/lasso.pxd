@@ -40,6 +40,7 @@ cdef extern from "lasso.h" nogil:
         const double* old, double share, const double* s, const double* penalty,
         int stride, double* w, int n,
     )
+    int copy_counting(const double* x, int n, double* out)
     int support_of(const double* x, int n, int32_t* positions)
     int positions_above(const double* x, int n, double bar, int32_t* positions)
 

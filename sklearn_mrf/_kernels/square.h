@@ -28,20 +28,6 @@ typedef struct {
 #define STORED(value) \
     ((real)(sizeof(real) == sizeof(float) && fabs(value) < LEAST_SINGLE ? 0 : (value)))
 
-/* Raise `worst` to the largest of `value` over the indices k below n. It is found on the
- * way, in one register's worth of lanes, rather than in a second pass. */
-#define MAXIMISE(worst, k, n, value)                                                      \
-    do {                                                                                  \
-        double lanes[8] = {0};                                                            \
-        ptrdiff_t first = 0;                                                              \
-        for (; first + 8 <= n; first += 8) SIMD for (ptrdiff_t l = 0; l < 8; l++) {       \
-            ptrdiff_t k = first + l;                                                      \
-            lanes[l] = max_f64(lanes[l], value);                                          \
-        }                                                                                 \
-        for (ptrdiff_t k = first; k < n; k++) worst = max_f64(worst, value);              \
-        worst = max_f64(worst, largest_of(lanes, 8));                                     \
-    } while (0)
-
 INLINE double cell_at(const Square *W, ptrdiff_t j, ptrdiff_t k) {
     WITH_CELLS(W, return cells[j * W->p + k];)
 }
@@ -55,6 +41,12 @@ CLONED static void read_row(const Square *W, ptrdiff_t j, double *restrict out) 
     WITH_CELLS(W, SIMD for (ptrdiff_t k = 0; k < p; k++) out[k] = cells[j * p + k];)
 }
 
+#define OVERWRITE(worst, k)                                                               \
+    {                                                                                     \
+        worst = max_f64(fabs(fresh[k] - row[k]) * scale[k], worst);                       \
+        row[k] = STORED(fresh[k]);                                                        \
+    }
+
 /* Copy `fresh` over row j, and return the largest change, times `scale`. */
 CLONED static double overwrite(const Square *W, ptrdiff_t j, const double *restrict fresh,
                                const double *restrict scale) {
@@ -62,8 +54,11 @@ CLONED static double overwrite(const Square *W, ptrdiff_t j, const double *restr
     double worst = 0;
     WITH_CELLS(W,
         real *restrict row = cells + j * p;
-        MAXIMISE(worst, k, p, fabs(fresh[k] - row[k]) * scale[k]);
-        SIMD for (ptrdiff_t k = 0; k < p; k++) row[k] = STORED(fresh[k]);
+        double lanes[LANES] = {0};
+        ptrdiff_t first = 0;
+        for (; first + LANES <= p; first += LANES) EACH_LANE(l) OVERWRITE(lanes[l], first + l)
+        for (; first < p; first++) OVERWRITE(worst, first)
+        worst = max_f64(worst, largest_of(lanes, LANES));
     )
     return worst;
 }

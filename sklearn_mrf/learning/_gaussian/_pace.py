@@ -13,6 +13,8 @@ _NEAR_BEST = 0.75
 # The overshoot is only ever seen to be too small, so the next problem gets this power.
 _INHERITED = 1.2
 _LEAST_CAUTION = 1e-3
+# A certificate is tried once its residual is expected to be this share of the aim.
+_MARGIN = 0.75
 
 
 @dataclass
@@ -41,7 +43,7 @@ class Pace:
     def note_certificate(self, left: float, residual: float) -> None:
         """Learn from the residual that was found with this much change left."""
         if left > 0 and 0 < residual < math.inf:
-            self.caution = min(max(0.5 * left / residual, _LEAST_CAUTION), 1)
+            self.caution = min(max(_MARGIN * left / residual, _LEAST_CAUTION), 1)
 
     def note_sweep(self, change: float) -> None:
         """Learn from a sweep's largest change."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 cimport cython
-from libc.math cimport NAN, ceil, fabs, log, log2
+from libc.math cimport NAN, exp, fabs, log, log2
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free, malloc
@@ -20,16 +20,23 @@ from .team cimport Team, team_of
 
 include "hidden_cells_chains.pxi"
 include "hidden_cells_copies.pxi"
+include "hidden_cells_groups.pxi"
 
 cdef enum:
-    QUICK_SWEEPS = 10  # take less time than planning a tree
+    FEW_ARCS = 4  # with up to so many a cell, a tree is quicker than Gibbs sampling
+
+# Kinds of cell, each as the bit of its value plus one.
+cdef enum:
+    HIDDEN = 1
+    OFF = 2
+    ON = 4
 
 
 @cython.final
 cdef class RowSolver:
     """A model in CSR form, and the work space to condition it on one row at a time.
 
-    Rows hold 0, 1, or -1 for a hidden cell. A row whose tree would have more than
+    Rows hold 0, 1, or -1 for a hidden cell. A row that needs a tree of more than
     ``max_entries`` gets a log mass of NaN and no other result. Use one a thread.
     """
 
@@ -76,10 +83,10 @@ cdef class RowSolver:
         free(self.chances)
         self.chances = NULL
 
-    cdef void _set_subgraph(self, const int8_t* row, int8_t highest) noexcept nogil:
+    cdef void _set_subgraph(self, const int8_t* row, int kinds) noexcept nogil:
         """Set the model of the hidden cells given the others, and the others' score.
 
-        Only the cells up to ``highest`` get their fields. The score needs them all.
+        Only cells of these ``kinds`` get their fields. The score needs those that are on.
         """
         cdef int n = 0
         cdef int64_t n_arcs = 0
@@ -87,23 +94,22 @@ cdef class RowSolver:
         cdef int64_t k
         cdef double field
         for i in range(self.biases.shape[0]):
-            if row[i] < 0:
-                self.hidden[n] = i
-                self.place[i] = n
-                n += 1
+            self.hidden[n] = i
+            self.place[i] = n
+            n += row[i] < 0
         self.n_hidden = n
         self.observed_score = 0
         for i in range(self.biases.shape[0]):
-            if row[i] > highest:
+            if not kinds & 1 << (row[i] + 1):
                 continue
             field = self.biases[i]
             for k in range(self.starts[i], self.starts[i + 1]):
                 j = self.neighbours[k]
                 field += self.weights[self.edge_of[k]] * (row[j] == 1)
-                if row[i] < 0 and row[j] < 0:
-                    self.sub_neighbours[n_arcs] = self.place[j]
-                    self.sub_edge_of[n_arcs] = self.edge_of[k]
-                    n_arcs += 1
+                # Every arc is written and few are kept, since a branch would be slower.
+                self.sub_neighbours[n_arcs] = self.place[j]
+                self.sub_edge_of[n_arcs] = self.edge_of[k]
+                n_arcs += (row[i] & row[j]) < 0
             self.fields[i] = field
             if row[i] < 0:
                 self.sub_biases[self.place[i]] = field
@@ -112,15 +118,11 @@ cdef class RowSolver:
                 # The bias, and half of each weight: the other end adds the other half.
                 self.observed_score += (field + self.biases[i]) / 2
 
-    cdef int _condition(self, const int8_t* row) except -1 nogil:
-        """Compile the row's hidden cells; return whether their tree is small enough."""
-        self._set_subgraph(row, 1)
-        return self._compile()
-
     cdef inline Graph _subgraph(self) noexcept nogil:
         return Graph(self.n_hidden, &self.sub_starts[0], &self.sub_neighbours[0])
 
     cdef int _compile(self) except -1 nogil:
+        """Compile the row's hidden cells; return whether their tree is small enough."""
         self._release()
         cdef Graph graph = self._subgraph()
         # Some clique is at least as large as half the mean degree.
@@ -175,11 +177,23 @@ cdef class RowSolver:
         cdef bint want_edges = edge_sums is not None and edge_sums.shape[0] > 0
         cdef Py_ssize_t r
         cdef int i
+        cdef _Groups groups = _Groups(rows.shape[1], self.weights)
+        cdef Graph graph
+        cdef double log_z
         with nogil:
             for r in range(rows.shape[0]):
-                if not self._condition(&rows[r, 0]):
+                self._set_subgraph(&rows[r, 0], HIDDEN | ON)
+                graph = self._subgraph()
+                if groups.find(&graph, &self.sub_edge_of[0], &self.sub_biases[0]):
+                    log_z = groups.sum_out(
+                        &graph, &self.sub_edge_of[0], &self.sub_biases[0],
+                        &self.sub_means[0], &self.pair_means[0],
+                    )
+                elif self._compile():
+                    log_z = self._sum_out(want_means)
+                else:
                     continue
-                log_mass[r] = self.observed_score + self._sum_out(want_means)
+                log_mass[r] = self.observed_score + log_z
                 if want_means:
                     for i in range(rows.shape[1]):
                         means[r, i] = rows[r, i]
@@ -219,7 +233,8 @@ cdef class RowSolver:
         cdef double log_z, mean
         with nogil:
             for r in range(rows.shape[0]):
-                if not self._condition(&rows[r, 0]):
+                self._set_subgraph(&rows[r, 0], HIDDEN | OFF | ON)
+                if not self._compile():
                     continue
                 log_z = self._sum_out(True)
                 for i in range(rows.shape[1]):
@@ -258,11 +273,12 @@ cdef class RowSolver:
     def complete(
         self, const int8_t[:, ::1] rows, const uint64_t[::1] seeds, int8_t[:, :, ::1] draws
     ):
-        """Fill the hidden cells of ``draws[row, draw]``, by Gibbs past ``max_entries``.
+        """Fill the hidden cells of ``draws[row, draw]``.
 
+        Gibbs sampling serves where it mixes quickly, and past ``max_entries``.
         A row's draws are stratified, so they are not independent of each other.
         """
-        cdef int d, node, n_draws = draws.shape[1]
+        cdef int d, node, n_sweeps, n_draws = draws.shape[1]
         if n_draws > min(<int>DRAWS, <int>MOST_DRAWS):
             raise ValueError(f"At most {DRAWS} completions are drawn at a time.")
         cdef _Chains chains = _Chains(rows.shape[1], self.neighbours.shape[0], n_draws)
@@ -272,21 +288,24 @@ cdef class RowSolver:
         cdef double work = 0
         with nogil:
             for r in range(rows.shape[0]):
-                self._set_subgraph(&rows[r, 0], -1)
+                self._set_subgraph(&rows[r, 0], HIDDEN)
                 graph = self._subgraph()
                 chains.open(
                     &graph, &self.sub_edge_of[0], &self.weights[0], &self.sub_biases[0],
                     seeds[r],
                 )
-                if chains.sweeps_needed() > QUICK_SWEEPS and self._compile():
+                n_sweeps = MOST_SWEEPS
+                if graph.starts[graph.n] > FEW_ARCS * graph.n:
+                    n_sweeps = chains.sweeps_needed(seeds[r])
+                if n_sweeps == MOST_SWEEPS and self._compile():
                     self._start_exactly(chains, seeds[r], &states[0])
                 else:
-                    chains.burn_in(seeds[r])
+                    chains.burn_in(n_sweeps, seeds[r])
                 chains.even_out()
                 for d in range(n_draws):
                     for node in range(graph.n):
                         draws[r, d, self.hidden[node]] = <int8_t>chains.cell(d, node)[0]
-                work += <double>MOST_SWEEPS * n_draws * graph.starts[graph.n]
+                work += <double>n_sweeps * n_draws * graph.starts[graph.n]
                 allow_interrupt(&work)
 
     cdef int _start_exactly(

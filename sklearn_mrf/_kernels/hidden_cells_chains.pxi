@@ -21,13 +21,18 @@ cdef extern from "hidden_cells.h" nogil:
     )
 
 cdef enum:
-    MOST_SWEEPS = 100  # to forget the start, where nothing bounds the time that it takes
+    MOST_TRIALS = 12  # sweeps in which chains from opposite starts may come to agree
+    FEW_CELLS = 4  # they agree when they differ in only so many, over all the lanes
+    MOST_SWEEPS = 100  # to forget the start, where they do not
     COOLING_PERIOD = 10  # one sweep in this many raises the couplings from zero
     EVEN_SWEEPS = 2  # the second evens out the noise that reached a cell from the others
     PADDING = 4  # the kernels take a node's arcs this many at a time
 
-# Chains have forgotten their start once it can change a cell with only this chance.
-cdef double FORGOTTEN = 1e-3
+# A block's burn-in has the stream of its first draw's number, which is none of these.
+cdef enum:
+    NOISE_STREAM = 1
+    SHUFFLE_STREAM = 2
+    TRIAL_STREAM = 3
 
 
 @cython.final
@@ -41,8 +46,6 @@ cdef class _Chains:
     cdef LaneRandom random
     cdef uint64_t shuffles
     cdef int n_draws
-    #: The most that all the other gaps can together change one gap's chance.
-    cdef double influence
 
     def __init__(self, n_nodes, n_arcs, n_draws):
         self.n_draws = n_draws
@@ -61,16 +64,12 @@ cdef class _Chains:
     ) noexcept nogil:
         """Take the model of a row's gaps."""
         cdef int64_t k, filled = 0
-        cdef double pull
         cdef int i
         self.net.n = graph.n
-        self.influence = 0
         for i in range(graph.n):
-            pull = 0
             for k in range(graph.starts[i], graph.starts[i + 1]):
                 self.neighbours[filled] = graph.neighbours[k]
                 self.weights[filled] = <float>weights[edge_of[k]]
-                pull += fabs(weights[edge_of[k]])
                 filled += 1
             while filled % PADDING:
                 self.neighbours[filled] = i
@@ -78,24 +77,36 @@ cdef class _Chains:
                 filled += 1
             self.starts[i + 1] = filled
             self.biases[i] = <float>biases[i]
-            self.influence = max(self.influence, pull / 4)  # a sigmoid's steepest slope
-        seed_lanes(&self.random, substream(seed, 1))
-        self.shuffles = substream(seed, 2)
+        seed_lanes(&self.random, substream(seed, NOISE_STREAM))
+        self.shuffles = substream(seed, SHUFFLE_STREAM)
 
     cdef inline float* cell(self, int draw, int node) noexcept nogil:
         return &self.state[(draw // LANES * self.net.n + node) * LANES + draw % LANES]
 
-    cdef int sweeps_needed(self) noexcept nogil:
-        """Return the sweeps after which the start is forgotten, by Dobrushin's bound."""
-        if self.influence >= 1:
-            return MOST_SWEEPS
-        if self.influence <= FORGOTTEN:
-            return 1
-        return <int>min(ceil(log(FORGOTTEN) / log(self.influence)), <double>MOST_SWEEPS)
+    cdef int sweeps_needed(self, uint64_t seed) noexcept nogil:
+        """Return twice the sweeps in which the same noise brings two starts together."""
+        cdef float* low = self.cell(0, 0)
+        cdef float* high = self.cell(LANES, 0)
+        cdef int t, k, n_apart, size = self.net.n * LANES
+        cdef LaneRandom random, same
+        seed_lanes(&random, substream(seed, TRIAL_STREAM))
+        same = random
+        for k in range(size):
+            low[k] = 0
+            high[k] = 1
+        for t in range(1, MOST_TRIALS + 1):
+            sweep(&self.net, low, &random, NULL)
+            sweep(&self.net, high, &same, NULL)
+            n_apart = 0
+            for k in range(size):
+                n_apart += low[k] != high[k]
+            if n_apart <= FEW_CELLS:
+                return 2 * t
+        return MOST_SWEEPS
 
-    cdef void burn_in(self, uint64_t seed) noexcept nogil:
+    cdef void burn_in(self, int n_sweeps, uint64_t seed) noexcept nogil:
         """Run each chain, cooling it in at first so that fewer are trapped."""
-        cdef int t, first = 0, n_sweeps = self.sweeps_needed()
+        cdef int t, first = 0
         cdef int n_cooling = n_sweeps // COOLING_PERIOD
         cdef double potentials[LANES]
         cdef LaneRandom random

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import expit, softmax
+from scipy.special import expit, logsumexp, softmax
 
 from sklearn_mrf import datasets, graphs
 from sklearn_mrf._kernels.hidden_cells import RowSolver
@@ -25,7 +25,7 @@ def draws_of(model, n_draws, max_entries, n_repeats=2000):
 
 
 @pytest.mark.parametrize("n_draws", [1, 5, 20])
-@pytest.mark.parametrize(("strength", "max_entries"), [(0.1, 999), (2, 999), (2, 1)])
+@pytest.mark.parametrize(("strength", "max_entries"), [(0.1, 999), (6, 999), (3, 1)])
 def test_every_draw_has_the_conditional_law(strength, max_entries, n_draws):
     model = datasets.make_binary_model(graphs.complete(9), strength, random_state=1)
     states = np.tile(ROW, (64, 1))
@@ -63,3 +63,26 @@ def test_completed_loss_is_the_plain_pseudo_likelihood(n_jobs):
     assert_allclose(value, shares @ (np.logaddexp(0, fields) - rows * fields).sum(1))
     assert_allclose(d_weights, (cross + cross.T)[tuple(model.edges.T)], atol=1e-12)
     assert_allclose(d_biases, residuals.sum(axis=0), atol=1e-12)
+
+
+@pytest.mark.parametrize("strength", [1, 400])
+@pytest.mark.parametrize("graph", [graphs.complete(10), graphs.grid(2, 5)])
+def test_expectations_equal_brute_force_for_any_number_of_gaps(graph, strength):
+    rng = np.random.default_rng(0)
+    model = datasets.make_binary_model(graph, strength, random_state=0)
+    rows = rng.integers(2, size=(33, 10), dtype=np.int8)
+    rows[rng.random(rows.shape) < np.linspace(0, 1, 33)[:, None]] = -1
+    frequencies = rng.random(33)
+    means = np.empty(rows.shape)
+    sums = np.zeros(len(model.edges))
+    solver = RowSolver(*model._arcs, model.edge_weights, model.biases, 2**12)
+    log_mass = solver.expect(rows, means, frequencies, sums)
+
+    states = np.array(list(itertools.product([0, 1], repeat=10)))
+    agree = ((rows[:, None] == states) | (rows[:, None] < 0)).all(axis=2)
+    scores = np.where(agree, model.log_potential(states), -np.inf)
+    chances = softmax(scores, axis=1)
+    assert_allclose(log_mass, logsumexp(scores, axis=1), atol=1e-10)
+    assert_allclose(means, chances @ states, atol=1e-10)
+    products = states[:, model.edges].prod(axis=2)
+    assert_allclose(sums, frequencies @ chances @ products, atol=1e-10)

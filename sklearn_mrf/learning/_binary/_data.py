@@ -45,6 +45,10 @@ class BinaryData(WeightedRows):
             return chosen
         return replace(chosen, origins=self.origins[index])
 
+    def collapsed(self) -> Self:
+        """Return the distinct rows. Completed ones were merged as they were made."""
+        return super().collapsed() if self.origins is None else self
+
     def _distinct(self) -> tuple[Ints, Ints]:
         return distinct_rows(self.rows)
 

@@ -7,10 +7,11 @@ few, and otherwise draws whose random numbers are the same in every iteration.
 from collections import deque
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import softmax
 
 from ..._utils.parallel import short_slices
-from ..._utils.random import content_seed
+from ..._utils.rows import distinct_rows
 from ..._utils.types import MISSING, TINY, Codes, Floats, Ints
 from ...inference._binary import solve_in_parts
 from ...models import BinaryModel
@@ -20,9 +21,10 @@ from ._data import BinaryData
 # A row has this many draws for each unit of the odds that a pair is unseen. Their noise
 # then adds under 2% to an estimate's variance, since they are stratified.
 _DRAWS_BY_ODDS = 24
+_ENOUGH_DRAWS = 32
 # But the completed table has between these numbers of cells,
 _LEAST_CELLS = 2**18
-_MOST_CELLS = 4 * 10**6
+_MOST_CELLS = 2**21
 # and each row between these numbers of draws.
 _LEAST_DRAWS = 4
 _MOST_DRAWS = 64
@@ -34,7 +36,7 @@ def _count_draws(data: BinaryData) -> int:
     """Return the most completions of one row."""
     shares = data.observed / data.total
     least_seen = max(shares.min() * shares.mean(), TINY)
-    needed = np.ceil(_DRAWS_BY_ODDS * (1 - least_seen) / least_seen)
+    needed = min(np.ceil(_DRAWS_BY_ODDS * (1 / least_seen - 1)), _ENOUGH_DRAWS)
     n_cells = data.n_nodes * max(np.count_nonzero(data.rows.min(axis=1) == MISSING), 1)
     affordable = np.clip(needed, _LEAST_CELLS // n_cells, _MOST_CELLS // n_cells)
     return int(np.clip(affordable, _LEAST_DRAWS, _MOST_DRAWS))
@@ -57,12 +59,19 @@ def _enumerate(model: BinaryModel, rows: Codes, k: int) -> tuple[Codes, Floats]:
     return filled, softmax(scores.reshape(len(rows), -1), axis=1)
 
 
+def _content_seeds(rows: Codes, seed: int) -> NDArray[np.uint64]:
+    """Return seeds that depend on the rows' cells, and not on their places."""
+    rng = np.random.default_rng(seed)
+    marks = rng.integers(2**64, size=rows.shape[1], dtype=np.uint64)
+    return np.einsum("rc,c->r", rows.view(np.uint8), marks)
+
+
 def draw_completions(
     model: BinaryModel, rows: Codes, n_draws: int, settings: Settings
 ) -> tuple[Codes, Floats]:
     """Return stratified draws of each row's completion, and their equal chances."""
     filled = np.repeat(rows[:, None, :], n_draws, axis=1)
-    seeds = np.array([content_seed(settings.seed, row) for row in rows], np.uint64)
+    seeds = _content_seeds(rows, settings.seed)
     parts = solve_in_parts(
         model,
         rows,
@@ -106,5 +115,10 @@ def complete_rows(
 ) -> BinaryData:
     """Return weighted complete rows. Nodes past the data's columns are hidden units."""
     rows, origins, chances = completions(model, data, settings)
-    completed = BinaryData(rows, names=data.names, origins=origins)
-    return completed.reweighted(chances * data.frequencies[origins]).collapsed()
+    first, inverse = distinct_rows(rows)
+    weights = np.bincount(inverse, chances * data.frequencies[origins])
+    # A chance can underflow.
+    kept = first[weights > 0]
+    return BinaryData(
+        rows.take(kept, axis=0), weights[weights > 0], data.names, origins=origins[kept]
+    )

@@ -16,3 +16,15 @@ def gains(
 def losses(
     patterns: Any, fit: Any, unseen: NDArray[np.bool_], effects: NDArray[np.float64]
 ) -> NDArray[np.float64]: ...
+
+class GapChains:
+    def __init__(
+        self,
+        starts: NDArray[np.int64],
+        neighbours: NDArray[np.int32],
+        correlations: NDArray[np.float64],
+        shares: NDArray[np.float64],
+    ) -> None: ...
+    def carried(
+        self, node: int, ends: NDArray[np.int64], longest: int
+    ) -> NDArray[np.float64]: ...

@@ -7,12 +7,14 @@ import numpy as np
 
 from libc.math cimport exp, log1p
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int8_t, int64_t, uint8_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 from libc.string cimport memcpy, memset
 from scipy.linalg.cython_blas cimport dgemm
 
 from .signals cimport allow_interrupt
 from .stepwise cimport Logistic, add_matches
+
+include "binary_worths_ties.pxi"
 
 
 cdef extern from "small.h" nogil:

@@ -1,4 +1,4 @@
-"""Completions of binary rows, against brute force and the plain pseudo-likelihood."""
+"""The kernels for gaps in binary rows, against brute force and plain NumPy."""
 
 import itertools
 from dataclasses import replace
@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, logsumexp, softmax
 
 from sklearn_mrf import datasets, graphs
+from sklearn_mrf._kernels.binary_worths import GapChains
 from sklearn_mrf._kernels.hidden_cells import RowSolver
 from sklearn_mrf.learning._binary._completed_loss import completed_loss
 from sklearn_mrf.learning._binary._data import BinaryData
@@ -86,3 +87,22 @@ def test_expectations_equal_brute_force_for_any_number_of_gaps(graph, strength):
     assert_allclose(means, chances @ states, atol=1e-10)
     products = states[:, model.edges].prod(axis=2)
     assert_allclose(sums, frequencies @ chances @ products, atol=1e-10)
+
+
+@pytest.mark.parametrize("longest", [1, 4, 5])
+def test_chains_of_gaps_carry_what_matrix_powers_do(longest):
+    model = datasets.make_binary_model(
+        graphs.grid(4, 5), attractive=True, random_state=0
+    )
+    shares = np.random.default_rng(0).random(20).round(1)
+    starts, neighbours, edge_of = model._arcs
+    chains = GapChains(starts, neighbours, model.edge_weights[edge_of], shares)
+    for node, ends in (6, np.array([1, 5, 7, 11, 12])), (0, np.array([1, 5])):
+        reach = model.weights.toarray()[ends]
+        expected = np.zeros((len(ends), len(ends)))
+        for _ in range(longest):
+            reach[:, node] = 0
+            reach[np.arange(len(ends)), ends] = 0
+            expected += reach[:, ends]
+            reach = (reach * shares) @ model.weights
+        assert_allclose(chains.carried(node, ends, longest), expected)

@@ -26,6 +26,8 @@ from ._reproduction import STAND_IN
 # A prior under which mcmc fails is raised by this factor, at most so many times.
 _STRENGTHENING = 5
 _MOST_RETRIES = 3
+# For each parameter, mcmc takes as long as an exact fit with so many entries a pass.
+_MCMC_ENTRIES = 2**16
 
 
 class Outcome(NamedTuple):
@@ -110,7 +112,8 @@ def _by_monte_carlo(task: Task) -> Outcome:
 
 def _automatic(task: Task) -> Outcome:
     """Maximise the likelihood, unless the quicker pseudo-likelihood does as well."""
-    if likelihood_is_cheap(task.data, task.edges, task.settings.max_memory):
+    for_gaps = _MCMC_ENTRIES * (len(task.edges) + task.data.n_nodes)
+    if likelihood_is_cheap(task.data, task.edges, task.settings.max_memory, for_gaps):
         return _named("exact", task)
     task = _with_prior(task, "mcmc")
     task = task._replace(settings=replace(task.settings, spare_factors=task.choose_l2))

@@ -37,8 +37,13 @@ def learning_tree(
     return require_fit(compile_tree(arcs, max_memory), arcs, max_memory, way_out)
 
 
-def likelihood_is_cheap(data: BinaryData, edges: Ints, max_memory: float) -> bool:
-    """Return whether the model's junction tree and those of the gaps are small."""
+def likelihood_is_cheap(
+    data: BinaryData, edges: Ints, max_memory: float, for_gaps: float = 0
+) -> bool:
+    """Return whether the model's junction tree and those of the gaps are small.
+
+    The latter may always have ``for_gaps`` entries.
+    """
     memory = min(max_memory, 4 * _CHEAP_ENTRIES * _ENTRY_BYTES)
     tree = compile_tree(neighbourhoods(edges, data.n_nodes), memory)
     if not fits(tree, memory):
@@ -49,7 +54,8 @@ def likelihood_is_cheap(data: BinaryData, edges: Ints, max_memory: float) -> boo
     # All the cliques of k linked gaps hold 2^(k + 1) entries.
     log_entries = np.minimum(n_gaps + 1, np.log2(tree.entries))
     row_entries = 2**log_entries + _GAP_ENTRIES * n_gaps + len(edges)
-    return tree.entries + row_entries.sum() <= _CHEAP_ENTRIES
+    spare = _CHEAP_ENTRIES - tree.entries
+    return spare >= 0 and row_entries.sum() <= max(spare, for_gaps)
 
 
 def expected_statistics(

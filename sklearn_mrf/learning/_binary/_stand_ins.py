@@ -9,6 +9,7 @@ fitted, so stand-ins cannot make the case for an edge.
 import numpy as np
 from scipy.special import expit
 
+from ..._kernels.binary_worths import GapChains
 from ..._utils.edges import edge_keys
 from ..._utils.parallel import short_slices
 from ..._utils.types import MISSING, Bools, Codes, Floats, Ints
@@ -75,8 +76,9 @@ class StandIns:
         rows = data.rows
         self.guide = guide
         self._missing_shares = 1 - data.observed / data.total
-        self._correlations = guide.weights.copy()
-        self._correlations.data = _correlation(self._correlations.data)
+        starts, neighbours, edge_of = guide._arcs
+        correlations = _correlation(guide.edge_weights)[edge_of]
+        self._chains = GapChains(starts, neighbours, correlations, self._missing_shares)
         # A pair beyond the last edge lands on an extra entry, which matches nothing.
         self._keys = np.append(edge_keys(guide.edges, guide.n_nodes), -1)
         self._weights = np.append(guide.edge_weights, 0.0)
@@ -114,20 +116,15 @@ class StandIns:
         carries the product of its edges' correlations and its columns' missing shares.
         """
         shares = self._missing_shares
+        none = np.zeros((len(neighbours), len(neighbours)), dtype=bool)
         if shares[neighbours].max(initial=0) <= _MOST_CARRIED:
-            return np.zeros((len(neighbours), len(neighbours)), dtype=bool)
+            return none
         weights = self._guide_among(np.append(node, neighbours))[0, 1:]
         last_steps = shares[neighbours] * _correlation(weights)
-        carried = np.zeros((len(neighbours), len(neighbours)))
-        if last_steps.max(initial=0) > _MOST_CARRIED:
-            reach = self._correlations[neighbours].toarray()
-            for _ in range(_LONGEST_CHAIN):
-                # A chain passes through neither of its ends.
-                reach[:, node] = 0
-                reach[np.arange(len(neighbours)), neighbours] = 0
-                carried += reach[:, neighbours] * last_steps
-                reach = (reach * shares) @ self._correlations
-        return carried > _MOST_CARRIED
+        if last_steps.max() <= _MOST_CARRIED:
+            return none
+        carried = self._chains.carried(node, neighbours, _LONGEST_CHAIN)
+        return carried * last_steps > _MOST_CARRIED
 
     def _guide_among(self, nodes: Ints) -> Floats:
         """Return the guide's weights among a few nodes, as a matrix."""

@@ -24,11 +24,3 @@ class RowSolver:
     def complete(
         self, rows: NDArray[np.int8], seeds: NDArray[np.uint64], draws: NDArray[np.int8]
     ) -> None: ...
-
-def copy_residuals(
-    rows: NDArray[np.int8],
-    shares: NDArray[np.float64],
-    starts: NDArray[np.int64],
-    fields: NDArray[np.float64],
-    W: NDArray[np.float64],
-) -> tuple[float, NDArray[np.float64], NDArray[np.float64]]: ...

@@ -19,7 +19,6 @@ from .signals cimport allow_interrupt
 from .team cimport Team, team_of
 
 include "hidden_cells_chains.pxi"
-include "hidden_cells_copies.pxi"
 include "hidden_cells_groups.pxi"
 
 cdef enum:

@@ -1,18 +1,15 @@
 """The kernels for gaps in binary rows, against brute force and plain NumPy."""
 
 import itertools
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import expit, logsumexp, softmax
+from scipy.special import logsumexp, softmax
 
 from sklearn_mrf import datasets, graphs
 from sklearn_mrf._kernels.binary_worths import GapChains
 from sklearn_mrf._kernels.hidden_cells import RowSolver
-from sklearn_mrf.learning._binary._completed_loss import completed_loss
-from sklearn_mrf.learning._binary._data import BinaryData
 
 ROW = np.array([-1, 1, -1, -1, 0, -1, -1, 1, -1], dtype=np.int8)
 
@@ -44,26 +41,6 @@ def test_stratified_draws_have_steadier_means_than_independent_ones():
     draws = draws_of(model, 8, 999)[:, :, ROW < 0]
     independent = draws.var(axis=(0, 1)) / 8
     assert (draws.mean(axis=1).var(axis=0) < independent / 3).all()
-
-
-@pytest.mark.parametrize("n_jobs", [None, 2])
-def test_completed_loss_is_the_plain_pseudo_likelihood(n_jobs):
-    rng = np.random.default_rng(0)
-    p = 259
-    model = datasets.make_binary_model(graphs.complete(p), 0.2, random_state=0)
-    origins = rng.integers(300, size=900)
-    rows = (rng.random((300, p)) < 0.4)[origins] ^ (rng.random((900, p)) < 0.05)
-    data = replace(BinaryData(rows.astype(np.int8)), weights=rng.random(900) + 0.1)
-    loss = completed_loss(data, origins, model.edges, n_jobs)
-    value, d_weights, d_biases = loss(model.edge_weights, model.biases)
-
-    shares = data.frequencies / data.total
-    fields = rows @ model.weights.toarray() + model.biases
-    residuals = shares[:, None] * (expit(fields) - rows)
-    cross = rows.T @ residuals
-    assert_allclose(value, shares @ (np.logaddexp(0, fields) - rows * fields).sum(1))
-    assert_allclose(d_weights, (cross + cross.T)[tuple(model.edges.T)], atol=1e-12)
-    assert_allclose(d_biases, residuals.sum(axis=0), atol=1e-12)
 
 
 @pytest.mark.parametrize("strength", [1, 400])

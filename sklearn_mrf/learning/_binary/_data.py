@@ -36,18 +36,6 @@ class BinaryData(WeightedRows):
 
     #: For completed rows, the share of them that really showed each pair.
     coverage: Coverage | None = None
-    #: For completed rows, a number that the completions of one row share.
-    origins: Ints | None = None
-
-    def _at(self, index: np.ndarray, weights: Floats | None) -> Self:
-        chosen = super()._at(index, weights)
-        if self.origins is None:
-            return chosen
-        return replace(chosen, origins=self.origins[index])
-
-    def collapsed(self) -> Self:
-        """Return the distinct rows. Completed ones were merged as they were made."""
-        return super().collapsed() if self.origins is None else self
 
     def _distinct(self) -> tuple[Ints, Ints]:
         return distinct_rows(self.rows)

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from ..._utils.parallel import short_slices
-from ..._utils.rows import distinct_rows
 from ..._utils.types import MISSING, TINY, Codes, Floats, Ints
 from ...inference._binary import solve_in_parts
 from ...models import BinaryModel
@@ -115,10 +114,5 @@ def complete_rows(
 ) -> BinaryData:
     """Return weighted complete rows. Nodes past the data's columns are hidden units."""
     rows, origins, chances = completions(model, data, settings)
-    first, inverse = distinct_rows(rows)
-    weights = np.bincount(inverse, chances * data.frequencies[origins])
-    # A chance can underflow.
-    kept = first[weights > 0]
-    return BinaryData(
-        rows.take(kept, axis=0), weights[weights > 0], data.names, origins=origins[kept]
-    )
+    completed = BinaryData(rows, names=data.names)
+    return completed.reweighted(chances * data.frequencies[origins]).collapsed()

@@ -11,7 +11,6 @@ from ..._utils.types import Floats, Ints
 from ...models import BinaryModel
 from .._learner import Fit
 from .._settings import Settings
-from ._completed_loss import completed_loss
 from ._conditionals import Conditionals, newton_time
 from ._data import BinaryData
 from ._lookup import lookup_loss, lookup_time
@@ -61,10 +60,7 @@ class _PseudoLikelihood:
             self._n_cases = self._conditionals.n_cases
         else:
             self._data = data.collapsed()
-            if data.origins is None:
-                self.loss = lookup_loss(self._data, edges, fill, n_jobs)
-            else:
-                self.loss = completed_loss(data, data.origins, edges, n_jobs)
+            self.loss = lookup_loss(self._data, edges, fill, n_jobs)
             self._time = lookup_time(self._data)
             self._n_cases = len(self._data.rows)
 

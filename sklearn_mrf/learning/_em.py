@@ -34,6 +34,8 @@ class Settling:
     complaint: str
     #: Draws and stochastic learners leave a change this large that never dies out.
     noise: float = 0.0
+    #: The least change must fall by this share, to count as smaller.
+    progress: float = 0.0
 
     def reached(self, changes: list[float]) -> bool:
         """Return whether the last change is small, or has stalled within the noise."""
@@ -42,7 +44,8 @@ class Settling:
         if len(changes) < _STALL_STEPS + 2:
             return False
         recent = min(changes[-_STALL_STEPS:])
-        return min(changes[:-_STALL_STEPS]) <= recent < self.noise
+        wanted = (1 - self.progress) * min(changes[:-_STALL_STEPS])
+        return wanted <= recent < self.noise
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,6 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy.special import logit
 
-from ..._utils.options import or_default
 from ..._utils.types import Floats, Ints
 from ...models import BinaryModel, Model
 from .._em import Settled, Settling, expectation_maximisation
@@ -19,16 +18,19 @@ from ._optimise import Centred, GraphFit
 
 M = TypeVar("M", bound=Model)
 
-_MAX_STEPS = 200
-# These three bound the largest move of any statistic, in its standard errors.
-_TIGHT = 0.01
-#: Draws move some statistic by about this much, so smaller steps only follow them.
-LOOSE = 0.25
-_NOISE = 1.0
-_UNSETTLED = (
-    "EM had not settled after {steps} steps: a statistic still moved by {change:.2g}"
-    " standard errors. Raise the penalty, or drop the columns that are mostly missing."
+# The sizes are of the largest move of any statistic, in its standard errors.
+_TIGHT = Settling(
+    tolerance=0.01,
+    max_steps=200,
+    complaint=(
+        "EM had not settled after {steps} steps: a statistic still moved by"
+        " {change:.2g} standard errors. Raise the penalty, or drop the columns that are"
+        " mostly missing."
+    ),
+    noise=1.0,
 )
+# For a guide, and for drawn completions, where smaller steps only follow the draws.
+_LOOSE = replace(_TIGHT, tolerance=0.25, progress=0.25)
 # An M-step's gradient may be this share of the last move of the statistics.
 _ROUGHNESS = 0.1
 # A count's standard error is taken to be at least this many cases.
@@ -81,19 +83,13 @@ class _EStep:
     def settle(
         self,
         maximise: Callable[[BinaryData, Fit[M] | None], Fit[M]],
-        tolerance: float,
+        settling: Settling,
         start: BinaryModel | None = None,
     ) -> Settled[M, _Completion]:
         """Run EM, from a model or else from independent columns."""
         if start is None:
             log_odds = logit(self._data.means.clip(_LEAST_MEAN, 1 - _LEAST_MEAN))
             start = BinaryModel.from_edges([], [], log_odds)
-        settling = Settling(
-            tolerance=tolerance,
-            max_steps=_MAX_STEPS,
-            complaint=_UNSETTLED,
-            noise=_NOISE,
-        )
         return expectation_maximisation(
             self.expect(start),
             lambda completion, last: maximise(completion.rows, last),
@@ -144,7 +140,8 @@ def fit_graph_with_gaps(
     edges: Ints,
     settings: Settings,
     start: BinaryModel | None = None,
-    tolerance: float | None = None,
+    *,
+    loosely: bool = False,
 ) -> tuple[Fit[BinaryModel], BinaryData]:
     """Return a learner's fit on a graph, and the complete rows that it fitted.
 
@@ -162,8 +159,8 @@ def fit_graph_with_gaps(
         fit = learn(rows, edges, rough, start if last is None else last.model)
         return replace(fit, model=momentum.ahead_of(fit.model))
 
-    tolerance = or_default(tolerance, LOOSE if has_draws(data) else _TIGHT)
-    settled = e_step.settle(maximise, tolerance, start)
+    settling = _LOOSE if loosely or has_draws(data) else _TIGHT
+    settled = e_step.settle(maximise, settling, start)
     completed = settled.statistics.rows
     fit = learn(completed, edges, settings, settled.fit.model)
     return settled.annotate(fit), completed

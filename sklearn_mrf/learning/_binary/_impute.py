@@ -16,7 +16,7 @@ from ...models import BinaryModel
 from .._learner import Fit
 from .._settings import Settings
 from ._data import BinaryData, Coverage
-from ._gap_em import LOOSE, fit_graph_with_gaps
+from ._gap_em import fit_graph_with_gaps
 from ._isolate import fit_around
 from ._missing import complete_rows
 from ._pseudo_likelihood import maximum_pseudo_likelihood
@@ -73,7 +73,7 @@ def impute(observed: BinaryData, edges: Ints, settings: Settings) -> Imputed:
 
     def learn(varying: BinaryData, inside: Ints) -> Fit[BinaryModel]:
         return fit_graph_with_gaps(
-            maximum_pseudo_likelihood, varying, inside, loose, tolerance=LOOSE
+            maximum_pseudo_likelihood, varying, inside, loose, loosely=True
         )[0]
 
     guide = fit_around(learn, data, data.informative(edges), data.constant)

@@ -87,7 +87,7 @@ def _row_statistics(
         statistics = (rows[:, pairs[:, 0]] & rows[:, pairs[:, 1]]).astype(np.float64)
         has_gaps = (rows == MISSING).any(axis=1)
         if has_gaps.any():
-            filled, _ = draw_completions(model, rows[has_gaps], _N_FILLS, settings)
+            filled = draw_completions(model, rows[has_gaps], _N_FILLS, settings)
             draws = filled.transpose(1, 0, 2)
             products = (one[:, pairs[:, 0]] & one[:, pairs[:, 1]] for one in draws)
             statistics[has_gaps] = sum(products) / _N_FILLS

@@ -5,6 +5,7 @@ few, and otherwise draws whose random numbers are the same in every iteration.
 """
 
 from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,34 +18,52 @@ from ...models import BinaryModel
 from .._settings import Settings
 from ._data import BinaryData
 
-# A row has this many draws for each unit of the odds that a pair is unseen. Their noise
-# then adds under 2% to an estimate's variance, since they are stratified.
+# A case has this many draws for each unit of the odds that a pair is unseen. Their noise
+# then adds 1% to 4% to the variance of its weight, the less the better they stratify.
 _DRAWS_BY_ODDS = 24
-_ENOUGH_DRAWS = 32
 # But the completed table has between these numbers of cells,
 _LEAST_CELLS = 2**18
-_MOST_CELLS = 2**21
-# and each row between these numbers of draws.
+_MOST_CELLS = 4 * 10**6
+# and a batch between these numbers of draws.
 _LEAST_DRAWS = 4
 _MOST_DRAWS = 64
 # A row whose junction tree is larger is completed by Gibbs sampling.
 _MAX_ENTRIES = 2**16
 
 
-def _count_draws(data: BinaryData) -> int:
-    """Return the most completions of one row."""
+class _Plan(NamedTuple):
+    """How the rows of a table are completed."""
+
+    #: In one batch.
+    n_draws: int
+    #: For each row, its batches of draws. It has none if all completions are as few.
+    n_batches: Ints
+    #: For each row, its gaps, and with any gap the hidden units.
+    n_missing: Ints
+
+
+def _plan(data: BinaryData, n_hidden: int = 0) -> _Plan:
+    n_gaps = np.count_nonzero(data.rows == MISSING, axis=1)
+    incomplete = n_gaps > 0
     shares = data.observed / data.total
     least_seen = max(shares.min() * shares.mean(), TINY)
-    needed = min(np.ceil(_DRAWS_BY_ODDS * (1 / least_seen - 1)), _ENOUGH_DRAWS)
-    n_cells = data.n_nodes * max(np.count_nonzero(data.rows.min(axis=1) == MISSING), 1)
+    needed = np.ceil(_DRAWS_BY_ODDS * (1 / least_seen - 1))
+    n_cells = data.n_nodes * max(np.count_nonzero(incomplete), 1)
     affordable = np.clip(needed, _LEAST_CELLS // n_cells, _MOST_CELLS // n_cells)
-    return int(np.clip(affordable, _LEAST_DRAWS, _MOST_DRAWS))
+    n_draws = int(np.clip(affordable, _LEAST_DRAWS, _MOST_DRAWS))
+    # A row's noise counts once for each of its cases, so they get draws of their own.
+    n_cases = max(data.frequencies[incomplete].sum(), TINY)
+    room = _MOST_CELLS / (data.n_nodes * n_draws)
+    batches_a_case = min(needed / n_draws, room / n_cases, 1)
+    n_batches = (batches_a_case * data.frequencies).round().clip(1).astype(np.int64)
+    n_missing = n_gaps + n_hidden * incomplete
+    n_batches[n_missing <= np.log2(n_draws * n_batches)] = 0
+    return _Plan(n_draws, n_batches, n_missing)
 
 
 def has_draws(data: BinaryData) -> bool:
     """Return whether any row has too many gaps to be completed in every way."""
-    most_gaps = (data.rows == MISSING).sum(axis=1).max()
-    return bool(most_gaps >= _count_draws(data).bit_length())
+    return bool(_plan(data).n_batches.any())
 
 
 def _enumerate(model: BinaryModel, rows: Codes, k: int) -> tuple[Codes, Floats]:
@@ -66,11 +85,15 @@ def _content_seeds(rows: Codes, seed: int) -> NDArray[np.uint64]:
 
 
 def draw_completions(
-    model: BinaryModel, rows: Codes, n_draws: int, settings: Settings
-) -> tuple[Codes, Floats]:
-    """Return stratified draws of each row's completion, and their equal chances."""
+    model: BinaryModel,
+    rows: Codes,
+    n_draws: int,
+    settings: Settings,
+    batches: Ints | int = 0,
+) -> Codes:
+    """Return stratified draws of each row's completion, from its numbered batch."""
     filled = np.repeat(rows[:, None, :], n_draws, axis=1)
-    seeds = _content_seeds(rows, settings.seed)
+    seeds = _content_seeds(rows, settings.seed) + np.asarray(batches, np.uint64)
     parts = solve_in_parts(
         model,
         rows,
@@ -79,7 +102,7 @@ def draw_completions(
         n_jobs=settings.n_jobs,
     )
     deque(parts, maxlen=0)
-    return filled, np.full(filled.shape[:2], 1 / n_draws)
+    return filled
 
 
 def completions(
@@ -87,25 +110,29 @@ def completions(
 ) -> tuple[Codes, Ints, Floats]:
     """Return complete rows, the observed row behind each, and its chance given that."""
     p = data.n_nodes
-    incomplete = (data.rows == MISSING).any(axis=1)
-    n_draws = _count_draws(data)
+    n_draws, n_batches, n_missing = _plan(data, model.n_nodes - p)
     hidden_columns = [(0, 0), (0, model.n_nodes - p)]
     padded = np.pad(data.rows, hidden_columns, constant_values=MISSING)
-    # All the rows that have too many gaps to enumerate fall into one group.
-    n_missing = np.minimum((padded == MISSING).sum(axis=1), n_draws.bit_length())
 
-    rows = [data.rows[~incomplete]]
-    origins = [np.flatnonzero(~incomplete)]
+    rows = [data.rows[n_missing == 0]]
+    origins = [np.flatnonzero(n_missing == 0)]
     shares = [np.ones(len(origins[0]))]
-    for k in np.unique(n_missing[incomplete]):
-        group = incomplete & (n_missing == k)
-        if 2**k <= n_draws:
-            filled, chances = _enumerate(model, padded[group], k)
-        else:
-            filled, chances = draw_completions(model, padded[group], n_draws, settings)
+
+    def add(filled: Codes, sources: Ints, chances: Floats) -> None:
         rows.append(filled[:, :, :p].reshape(-1, p))
-        origins.append(np.flatnonzero(group).repeat(chances.shape[1]))
+        origins.append(sources.repeat(filled.shape[1]))
         shares.append(chances.ravel())
+
+    is_listed = (n_missing > 0) & (n_batches == 0)
+    for k in np.unique(n_missing[is_listed]):
+        group = np.flatnonzero(is_listed & (n_missing == k))
+        filled, chances = _enumerate(model, padded[group], k)
+        add(filled, group, chances)
+    if n_batches.any():
+        drawn = np.arange(len(padded)).repeat(n_batches)
+        batches = np.arange(len(drawn)) - np.searchsorted(drawn, drawn)
+        filled = draw_completions(model, padded[drawn], n_draws, settings, batches)
+        add(filled, drawn, (1 / (n_draws * n_batches[drawn])).repeat(n_draws))
     return np.concatenate(rows), np.concatenate(origins), np.concatenate(shares)
 
 

@@ -11,7 +11,7 @@ from .._learner import Fit
 from .._prior import PSEUDO_USES, WEAK_PRIOR
 from .._settings import Settings
 from ._data import BinaryData
-from ._gap_em import LOOSE, fit_graph_with_gaps
+from ._gap_em import fit_graph_with_gaps
 from ._likelihood import likelihood_is_cheap, maximum_likelihood
 from ._patterns import PatternTable
 from ._pseudo_likelihood import maximum_pseudo_likelihood
@@ -58,5 +58,5 @@ def joint_fit(
     # A fixed seed keeps EM's draws from depending on random_state.
     pseudo = replace(settings, l2=PSEUDO_USES * WEAK_PRIOR, seed=0)
     return fit_graph_with_gaps(
-        maximum_pseudo_likelihood, data, edges, pseudo, start, LOOSE
+        maximum_pseudo_likelihood, data, edges, pseudo, start, loosely=True
     )

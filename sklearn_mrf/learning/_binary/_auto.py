@@ -27,7 +27,7 @@ from ._reproduction import STAND_IN
 _STRENGTHENING = 5
 _MOST_RETRIES = 3
 # For each parameter, mcmc takes as long as an exact fit with so many entries a pass.
-_MCMC_ENTRIES = 2**16
+_MCMC_ENTRIES = 2**15
 
 
 class Outcome(NamedTuple):

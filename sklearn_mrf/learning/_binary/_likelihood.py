@@ -51,8 +51,11 @@ def likelihood_is_cheap(
     if data.complete:
         return tree.entries <= _CHEAP_ENTRIES
     n_gaps = (data.without_design().collapsed().rows == MISSING).sum(axis=1)
-    # All the cliques of k linked gaps hold 2^(k + 1) entries.
-    log_entries = np.minimum(n_gaps + 1, np.log2(tree.entries))
+    # With m links, gaps have a clique of at most sqrt(2 m) + 1, and rarely a tree wider
+    # than that or m / 5. All the cliques of k linked gaps hold 2^(k + 1) entries.
+    n_links = len(edges) * (n_gaps / data.n_nodes) ** 2
+    widths = np.minimum(n_gaps, np.maximum(np.sqrt(2 * n_links) + 1, n_links / 5))
+    log_entries = np.minimum(widths + 1, np.log2(tree.entries))
     row_entries = 2**log_entries + _GAP_ENTRIES * n_gaps + len(edges)
     spare = _CHEAP_ENTRIES - tree.entries
     return spare >= 0 and row_entries.sum() <= max(spare, for_gaps)

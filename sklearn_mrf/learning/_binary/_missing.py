@@ -18,8 +18,8 @@ from ...models import BinaryModel
 from .._settings import Settings
 from ._data import BinaryData
 
-# A case has this many draws for each unit of the odds that a pair is unseen. Their noise
-# then adds 1% to 4% to the variance of its weight, the less the better they stratify.
+# A case has this many draws for each unit of the odds that a pair is unseen. Their
+# noise then adds a few percent at most to the variance of its weight.
 _DRAWS_BY_ODDS = 24
 # But the completed table has between these numbers of cells,
 _LEAST_CELLS = 2**18
@@ -48,7 +48,7 @@ def _plan(data: BinaryData, n_hidden: int = 0) -> _Plan:
     shares = data.observed / data.total
     least_seen = max(shares.min() * shares.mean(), TINY)
     needed = np.ceil(_DRAWS_BY_ODDS * (1 / least_seen - 1))
-    n_cells = data.n_nodes * max(np.count_nonzero(incomplete), 1)
+    n_cells = data.n_nodes * max(int(incomplete.sum()), 1)
     affordable = np.clip(needed, _LEAST_CELLS // n_cells, _MOST_CELLS // n_cells)
     n_draws = int(np.clip(affordable, _LEAST_DRAWS, _MOST_DRAWS))
     # A row's noise counts once for each of its cases, so they get draws of their own.

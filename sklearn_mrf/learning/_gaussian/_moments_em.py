@@ -72,9 +72,10 @@ class _Mixer:
         self._results[place] = (result - last[1]) / length
         moves = self._moves[: self._count]
         gram = moves @ moves.T + _RIDGE * np.eye(len(moves))
-        return (
-            result - np.linalg.solve(gram, moves @ move) @ self._results[: len(moves)]
-        )
+        shares = np.linalg.solve(gram, moves @ move)
+        mixed = result - shares @ self._results[: len(moves)]
+        # A start that goes against the last move is heading for a saddle point.
+        return mixed if (mixed - start) @ move > 0 else None
 
 
 class _Cells:

@@ -53,7 +53,8 @@ def messages(X, binary=False):
         warnings.simplefilter("always")
         if binary:
             codes = np.nan_to_num(X, nan=-1).astype(np.int8, order="C")
-            check_binary(BinaryData(codes), None)
+            pairs = np.column_stack(np.triu_indices(codes.shape[1], 1))
+            check_binary(BinaryData(codes), pairs, None)
         else:
             check_numbers(GaussianData(X), np.arange(len(X)), None)
     return [str(warning.message) for warning in caught]

@@ -12,14 +12,13 @@ class Regression:
         n_rows: int,
         starts: NDArray[np.int64],
         ones: NDArray[np.int32],
+        columns: NDArray[np.int32],
         means: NDArray[np.float64],
         factors: NDArray[np.float64],
         tol: float,
     ) -> None: ...
     def start(
         self,
-        node: int,
-        allowed: NDArray[np.uint8],
         beta: NDArray[np.float64] | None = None,
     ) -> float: ...
     def solve(self, alpha: float) -> tuple[float, int]: ...

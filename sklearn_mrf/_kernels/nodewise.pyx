@@ -58,21 +58,21 @@ cdef inline void* resized(void* old, size_t n_words) except NULL nogil:
 
 
 cdef class Regression:
-    """Work space for the regressions of one table; use one a thread.
+    """The regression of one column on some candidates.
 
-    ``bits`` has a string for each column and a last one of ones, for the intercept.
-    ``weights`` sum to 1, and are padded with zeros to whole words. A rare column j
-    also lists its ones, as ``ones[starts[j]:starts[j + 1]]``. A coefficient's penalty
-    is ``alpha * factors[j]``.
+    ``bits`` has a string for each column and a last one of ones. ``columns`` lists the
+    strings of the candidates, of that constant and of the response, and ``means`` has
+    their means. ``weights`` sum to 1, and are padded with zeros to whole words. A rare
+    column j also lists its ones, as ``ones[starts[j]:starts[j + 1]]``. A candidate's
+    penalty is ``alpha * factors[k]``.
     """
 
     cdef const uint64_t[:, ::1] bits
     cdef const double[::1] weights, means, factors
     cdef const int64_t[::1] starts
-    cdef const int32_t[::1] ones
-    cdef const uint8_t[::1] allowed
-    cdef Py_ssize_t n, p
-    cdef int node
+    cdef const int32_t[::1] ones, columns
+    cdef Py_ssize_t n, p  # the numbers of rows and of candidates
+    cdef int node         # the response's place in the columns
     cdef double tol, loss, work
     cdef double[::1] beta, gradient    # by column; the intercept is last
     cdef double[::1] slope, curvature  # by case: the loss's derivatives
@@ -88,32 +88,35 @@ cdef class Regression:
     # Rows that agree on the node and on all that have been members make one case.
     cdef Cases cases
     cdef Groups groups
-    cdef int32_t[::1] parted       # those columns
+    cdef int32_t[::1] parted       # their strings
     cdef int32_t[::1] place        # of each column among them, or -1
     cdef int n_parted
-    cdef uint64_t* merged          # their strings, by group
+    cdef uint64_t* merged          # their values, by group
     cdef double* tallies           # the weight of each column's ones in each group
     cdef int n_passes              # over the table, since the groups last changed
     cdef readonly bint converged
 
     def __init__(
-        self, bits, weights, Py_ssize_t n_rows, starts, ones, means, factors, double tol
+        self, bits, weights, Py_ssize_t n_rows, starts, ones, columns, means, factors,
+        double tol,
     ):
         self.bits = bits
         self.weights = weights
         self.starts = starts
         self.ones = ones
         self.tol = tol
-        self.p = len(bits) - 1
+        self.columns = columns
+        self.p = len(factors)
+        self.node = self.p + 1
         self.n = n_rows
         # Centred columns are nearly orthogonal to the intercept.
-        self.means = np.append(means, 0.0)
+        self.means = np.concatenate([means[:self.p], [0.0], means[self.node:]])
         self.factors = np.append(factors, 0.0)
         self.beta, self.gradient = np.zeros((2, self.p + 1))
         self.slope, self.curvature = np.empty((2, len(weights)))
         self.residuals, self.row_slope = np.empty((2, len(weights)))
         self.by_member = np.empty((6, self.p + 1))
-        self.members, self.parted, self.place = np.empty((3, self.p + 1), dtype=np.int32)
+        self.members, self.parted, self.place = np.empty((3, self.p + 2), dtype=np.int32)
         self.is_member = np.zeros(self.p + 1, dtype=np.uint8)
         self.groups = Groups(bits, weights, n_rows, n_rows // ROWS_A_CASE)
         self.cases.terms = <const uint64_t**>resized(self.cases.terms, self.p + 1)
@@ -124,18 +127,16 @@ cdef class Regression:
         free(self.tallies)
         free(self.cases.terms)
 
-    def start(self, int node, const uint8_t[::1] allowed, const double[::1] beta=None):
-        """Begin a node from ``beta`` or from no slopes; return its largest useful alpha.
+    def start(self, const double[::1] beta=None):
+        """Begin from ``beta`` or from no slopes; return the largest useful alpha.
 
         The last of the coefficients is the intercept for centred columns.
         """
         cdef Py_ssize_t j
         cdef double largest = 0
-        self.node = node
-        self.allowed = allowed
         self.converged = True
         self.beta[:] = 0
-        self.beta[self.p] = log(self.means[node] / (1 - self.means[node]))
+        self.beta[self.p] = log(self.means[self.node] / (1 - self.means[self.node]))
         if beta is not None:
             self.beta[:] = beta
         self.place[:] = -1
@@ -146,8 +147,7 @@ cdef class Regression:
             self._set_cases()
             self._all_gradients()
             for j in range(self.p):
-                if allowed[j]:
-                    largest = max(largest, fabs(self.gradient[j]) / self.factors[j])
+                largest = max(largest, fabs(self.gradient[j]) / self.factors[j])
         return largest
 
     def solve(self, double alpha):
@@ -202,11 +202,7 @@ cdef class Regression:
         cdef Py_ssize_t j
         cdef int before = self.size
         for j in range(self.p):
-            if (
-                self.allowed[j]
-                and not self.is_member[j]
-                and fabs(self.gradient[j]) > alpha * self.factors[j]
-            ):
+            if not self.is_member[j] and fabs(self.gradient[j]) > alpha * self.factors[j]:
                 self.members[self.size] = j
                 self.is_member[j] = True
                 self.size += 1
@@ -234,7 +230,7 @@ cdef class Regression:
     cdef inline void _mark(self, int column) noexcept nogil:
         if self.place[column] < 0:
             self.place[column] = self.n_parted
-            self.parted[self.n_parted] = column
+            self.parted[self.n_parted] = self.columns[column]
             self.n_parted += 1
 
     cdef int _merge(self) except -1 nogil:
@@ -254,7 +250,7 @@ cdef class Regression:
     cdef inline const uint64_t* _string(self, int column) noexcept nogil:
         if self.groups.count:
             return self.merged + self.place[column] * words_for(self.groups.count)
-        return &self.bits[column, 0]
+        return &self.bits[self.columns[column], 0]
 
     cdef void _evaluate(self) noexcept nogil:
         """Set the loss, its derivatives by case, and the members' gradients."""
@@ -270,9 +266,6 @@ cdef class Regression:
             j = self.members[a]
             self.gradient[j] = sums[a] - self.means[j] * sums[0]
 
-    cdef inline bint _is_outside(self, Py_ssize_t j) noexcept nogil:
-        return self.allowed[j] and not self.is_member[j]
-
     cdef int _all_gradients(self) except -1 nogil:
         """Add the gradients of the columns outside the working set.
 
@@ -283,7 +276,7 @@ cdef class Regression:
         cdef int one = 1
         cdef Py_ssize_t g, j
         for j in range(self.p):
-            if self._is_outside(j):
+            if not self.is_member[j]:
                 self.gradient[j] = -self.means[j] * self.gradient[self.p]
         for g in range(count):
             self.residuals[g] = self.slope[g] / max(self.groups.weights[g], DBL_MIN)
@@ -293,7 +286,7 @@ cdef class Regression:
         if self.n_passes == PASSES_A_TALLY + 1:
             self._tally()
         for j in range(self.p):
-            if self._is_outside(j):
+            if not self.is_member[j]:
                 self.gradient[j] += ddot(
                     &count, self.tallies + j * count, &one, &self.residuals[0], &one
                 )
@@ -314,17 +307,19 @@ cdef class Regression:
     cdef int _add_sums(self, const double* slope) except -1 nogil:
         """Add to each outside column's gradient the slopes of the rows where it is on."""
         cdef Py_ssize_t word = 0
-        cdef Py_ssize_t j, n_words, n_ones
+        cdef Py_ssize_t j, column, n_words, n_ones
         for j in range(self.p):
-            n_ones = self.starts[j + 1] - self.starts[j]
-            if n_ones and self._is_outside(j):
-                self.gradient[j] += sum_at(&self.ones[self.starts[j]], n_ones, slope)
+            column = self.columns[j]
+            n_ones = self.starts[column + 1] - self.starts[column]
+            if n_ones and not self.is_member[j]:
+                self.gradient[j] += sum_at(&self.ones[self.starts[column]], n_ones, slope)
         while word < self.bits.shape[1]:
             n_words = min(<Py_ssize_t>PASS_WORDS, self.bits.shape[1] - word)
             for j in range(self.p):
-                if self.starts[j + 1] == self.starts[j] and self._is_outside(j):
+                column = self.columns[j]
+                if self.starts[column + 1] == self.starts[column] and not self.is_member[j]:
                     self.gradient[j] += bits_dot(
-                        &self.bits[j, word], slope + word * WORD_BITS, n_words
+                        &self.bits[column, word], slope + word * WORD_BITS, n_words
                     )
             word += n_words
         self.work += <double>self.n * self.p
@@ -336,11 +331,10 @@ cdef class Regression:
         self.tallies = <double*>resized(self.tallies, self.p * count)
         memset(self.tallies, 0, self.p * count * sizeof(double))
         for j in range(self.p):
-            if self.allowed[j]:
-                sum_by_group(
-                    &self.bits[j, 0], self.bits.shape[1], &self.groups.group[0],
-                    &self.weights[0], self.tallies + j * count,
-                )
+            sum_by_group(
+                &self.bits[self.columns[j], 0], self.bits.shape[1], &self.groups.group[0],
+                &self.weights[0], self.tallies + j * count,
+            )
         return 0
 
     cdef int _set_hessian(self) except -1 nogil:

@@ -13,6 +13,7 @@ from scipy import linalg
 
 from .._utils.messages import are_collected, label, list_nodes, listing, warn
 from .._utils.types import MISSING, TINY, Bools, Codes, Floats, Ints, Names, Table
+from .._utils.wide import column_blocks
 from ..learning import WeightedRows, binary_totals, dependent_columns, determined_sets
 from ..learning._binary import BinaryData
 from ._grey import codes_to_grey
@@ -25,6 +26,8 @@ _LEAST_ROWS = 10
 _LEAST_LOST_ROWS = 12
 # A cut that removed a smaller share of the rows, for each column, barely moves edges.
 _LEAST_LOSS = 1e-3
+# Whether the rows are a series shows in this many columns.
+_SERIES_COLUMNS = 1000
 # The two triangles of a matrix may differ by single-precision rounding.
 _ASYMMETRY = 1e-5
 # An eigenvalue of a correlation matrix within this of zero is zero.
@@ -112,8 +115,8 @@ def check_values(X: Floats, names: Names, *, latent: bool = False) -> Floats:
     return X
 
 
-def check_binary(data: BinaryData, min_sum: int | None) -> None:
-    """Check the rows of an Ising network's fit."""
+def check_binary(data: BinaryData, pairs: Ints, min_sum: int | None) -> None:
+    """Check the rows of an Ising network's fit, whose edges are among these pairs."""
     if are_collected():
         return
     complete = data
@@ -123,10 +126,17 @@ def check_binary(data: BinaryData, min_sum: int | None) -> None:
     if len(sums) >= _LEAST_ROWS and sums.min() == sums.max():
         # The table is one-hot, so its columns are tied by design.
         return
-    warn_if_collinear(binary_totals(data.rows), data.names)
+    # In a wide table, only columns that are near each other in the graph are compared.
+    totals = {
+        tuple(columns[found])
+        for columns, _ in column_blocks(pairs, data.n_nodes)
+        for found in binary_totals(data.rows.take(columns, axis=1))
+    }
+    warn_if_collinear([np.array(columns) for columns in sorted(totals)], data.names)
     if data.groups is None:
-        cells = codes_to_grey(data.rows[:SERIES_ROWS], np.float32)
-        warn_if_serial(smooth_columns(cells), data.names)
+        step = data.n_nodes // _SERIES_COLUMNS + 1
+        cells = codes_to_grey(data.rows[:SERIES_ROWS, ::step], np.float32)
+        warn_if_serial(step * smooth_columns(cells), data.names)
     if not len(sums):
         return
     if _is_cut_off(complete, sums):
@@ -245,16 +255,17 @@ def _is_cut_off(data: BinaryData, sums: Ints) -> bool:
     Independent columns with the same means give the ratio of the two sums' chances.
     """
     cut = sums.min()
-    if cut == 0:
+    at_cut = data.frequencies[sums == cut].sum()
+    least_lost = max(_LEAST_LOST_ROWS, _LEAST_LOSS * data.total * data.n_nodes)
+    if cut == 0 or at_cut < least_lost:
         return False
     chances = np.zeros(cut + 1)
     chances[0] = 1
     for mean in data.means:
         chances[1:] = chances[1:] * (1 - mean) + chances[:-1] * mean
         chances[0] *= 1 - mean
-    at_cut = data.frequencies[sums == cut].sum()
     n_lost = at_cut * min(chances[-2] / max(chances[-1], TINY), 1)
-    if n_lost < max(_LEAST_LOST_ROWS, _LEAST_LOSS * data.total * data.n_nodes):
+    if n_lost < least_lost:
         return False
     # A one-hot variable also puts a floor under the sums. Its levels add up to 1.
     varying = np.ix_(~data.constant, ~data.constant)

@@ -285,7 +285,7 @@ class IsingStructure(VisibleDensity[StructureLearner], PairSummaryMixin):
         settings = self._settings()
         learner = self._learner(settings)
         data, edges = self._training_data(X, sample_weight, groups)
-        check_binary(data, self.min_sum)
+        check_binary(data, edges, self.min_sum)
         fit = learn_structure(learner, data, edges, self._seeded(settings))
         self.intercepts_ = or_default(fit.intercepts, fit.model.biases.copy())
         self.method_ = self._method

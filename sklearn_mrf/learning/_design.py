@@ -17,6 +17,7 @@ from scipy import sparse
 
 from .._utils.parallel import short_slices
 from .._utils.types import TINY, Floats, Ints
+from .._utils.wide import at_pairs, column_blocks
 from ._rows import WeightedRows
 
 # Up to this size, the pairs of a group's rows are cheaper than its p x p matrix.
@@ -254,6 +255,15 @@ def design_effects(residuals: Floats, data: WeightedRows) -> Floats | float:
     effects = predicted * _shrunk(ratios, noise, is_pair)
     # Groups can lower a variance, but seldom by enough to tell from chance.
     return effects if data.groups is None else np.maximum(effects, of_weights)
+
+
+def pair_design_effects(residuals: Floats, data: WeightedRows, pairs: Ints) -> Floats:
+    """Return the `design_effects` of some pairs, in a design that has any."""
+    effects = np.empty(len(pairs))
+    for columns, served in column_blocks(pairs, residuals.shape[1]):
+        block = np.asarray(design_effects(residuals[:, columns], data))
+        effects[served] = at_pairs(block, np.searchsorted(columns, pairs[served]))
+    return effects
 
 
 def _shrunk(ratios: Floats, noise: Floats, is_pair: np.ndarray) -> Floats:

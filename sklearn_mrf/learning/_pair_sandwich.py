@@ -14,7 +14,7 @@ from ._few_groups import (
     group_effects,
     group_loads,
 )
-from ._pairs import weighted_products
+from ._pairs import pair_products
 from ._rows import WeightedRows
 
 # Scores are taken in blocks of this many cells, which stay in the cache.
@@ -102,10 +102,10 @@ def _ratios(
     at_once = scores.is_product & (data.groups is None)
     if at_once.any():
         squares = scores.residuals**2
-        cells = tuple(pairs[at_once].T)
+        chosen = pairs[at_once]
         for sums, weights in zip(between, data.squared_weights * loads, strict=True):
-            sums[at_once] = weighted_products(squares, squares, weights)[cells]
-        within[at_once] = weighted_products(squares, squares, data.frequencies)[cells]
+            sums[at_once] = pair_products(squares, squares, weights, chosen)
+        within[at_once] = pair_products(squares, squares, data.frequencies, chosen)
 
     rest = np.flatnonzero(~at_once)
     step = max(_BLOCK_CELLS // len(data.rows), 1)

@@ -14,13 +14,15 @@ regions and tests for high-dimensional models. Tchetgen Tchetgen, Robins & Rotni
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from .._utils.parallel import short_slices
 from .._utils.types import TINY, Bools, Floats, Ints
+from .._utils.wide import at_pairs, is_wide
 from ._rows import WeightedRows
 from ._uncertainty import length_tests, wald_table
 
@@ -29,6 +31,9 @@ from ._uncertainty import length_tests, wald_table
 LIBERAL_FDR = 0.2
 # At this, the intervals of absent pairs cover about 97% for a nominal 95%.
 _MOST_SEARCH_INFLATION = 1.2
+
+#: The rows that show i and j, for every pair or for the allowed ones.
+Counts: TypeAlias = Floats | sparse.csr_array
 
 
 class PairEstimates(NamedTuple):
@@ -96,6 +101,19 @@ def weighted_products(first: Floats, second: Floats, weights: Floats) -> Floats:
     return result
 
 
+def pair_products(
+    first: Floats, second: Floats, weights: Floats, pairs: Ints
+) -> Floats:
+    """Return those sums for some pairs (i, j)."""
+    if not is_wide(pairs, first.shape[1]):
+        return at_pairs(weighted_products(first, second, weights), pairs)
+    result = np.empty(len(pairs))
+    for part in short_slices(len(pairs), 1000 * len(weights)):
+        i, j = pairs[part].T
+        result[part] = weights @ (first[:, i] * second[:, j])
+    return result
+
+
 def shared_counts(seen: Bools, data: WeightedRows) -> Floats:
     """Return the weight of the rows that show both columns, for each i and j."""
     if seen.all():
@@ -104,12 +122,12 @@ def shared_counts(seen: Bools, data: WeightedRows) -> Floats:
     return weighted_products(indicators, indicators, data.frequencies)
 
 
-def affordable(pairs: Ints, counts: Floats, rows_a_neighbour: float | Floats) -> Bools:
+def affordable(pairs: Ints, counts: Counts, rows_a_neighbour: float | Floats) -> Bools:
     """Return which pairs have the rows to be given all their allowed neighbours."""
-    degrees = np.bincount(pairs.ravel(), minlength=len(counts))
+    degrees = np.bincount(pairs.ravel(), minlength=counts.shape[0])
     # The mean costs a row too.
     needed = rows_a_neighbour * (degrees[pairs].max(axis=1) + 1)
-    return counts[tuple(pairs.T)] >= needed
+    return at_pairs(counts, pairs) >= needed
 
 
 def searched_nodes(pairs: Ints, is_affordable: Bools, n_nodes: int) -> Bools:
@@ -118,7 +136,7 @@ def searched_nodes(pairs: Ints, is_affordable: Bools, n_nodes: int) -> Bools:
     return 2 * left > np.bincount(pairs.ravel(), minlength=n_nodes)
 
 
-def search_inflation(searched: Bools, pairs: Ints, counts: Floats) -> Floats:
+def search_inflation(searched: Bools, pairs: Ints, counts: Counts) -> Floats:
     """Return the factor on each variance for what the search may have got wrong.
 
     Among d candidates, the search cannot tell a neighbour worth ``2 log d`` from the
@@ -127,7 +145,7 @@ def search_inflation(searched: Bools, pairs: Ints, counts: Floats) -> Floats:
     """
     degrees = np.bincount(pairs.ravel(), minlength=len(searched))
     undetected = np.where(searched, 2 * np.log(degrees.clip(1)), 0)
-    shares = undetected[pairs].sum(axis=1) / counts[tuple(pairs.T)].clip(1)
+    shares = undetected[pairs].sum(axis=1) / at_pairs(counts, pairs).clip(1)
     return np.minimum(1 + shares, _MOST_SEARCH_INFLATION)
 
 
@@ -141,6 +159,18 @@ def common_neighbours(graph: Bools) -> Floats:
     return (indicators @ indicators).astype(np.float64)
 
 
+def common_neighbours_of(graph: sparse.csr_array, pairs: Ints) -> Floats:
+    """Return the `common_neighbours` of some pairs."""
+    if not is_wide(pairs, graph.shape[0]):
+        return at_pairs(common_neighbours(graph.toarray()), pairs)
+    # Going through the end with fewer neighbours keeps a hub cheap.
+    order = np.diff(graph.indptr)[pairs].argsort(axis=1)
+    fewer, more = np.take_along_axis(pairs, order, axis=1).T
+    pair, neighbour = graph[fewer].nonzero()
+    is_shared = at_pairs(graph, np.column_stack([more[pair], neighbour]))
+    return np.bincount(pair, is_shared, len(pairs)).astype(np.float64)
+
+
 def gap_inflation(partials: Floats, counts: Floats) -> Floats:
     """Return by how much gaps in their neighbours inflate each pair's variance.
 
@@ -148,11 +178,16 @@ def gap_inflation(partials: Floats, counts: Floats) -> Floats:
     has a partial correlation r with i, and is missing from a share f of the rows that
     show i, untangling the two costs a factor of ``1 + r^2 f / (1 - f)``.
     """
-    odds = counts.diagonal()[:, None] / counts.clip(TINY) - 1
-    # An estimate's square exceeds r^2 by its variance, which the pair's degrees of
-    # freedom already pay for.
-    by_chance = np.log1p(odds / counts.clip(1))
-    log_factors = np.where(partials == 0, 0, np.log1p(partials**2 * odds) - by_chance)
+    log_factors = log_gap_factors(partials, counts, counts.diagonal()[:, None])
     # A pair's own gaps already count in its number of rows.
     of_others = log_factors.sum(axis=1, keepdims=True) - log_factors
     return np.exp((of_others + of_others.T).clip(0))
+
+
+def log_gap_factors(partials: Floats, counts: Floats, own_counts: Floats) -> Floats:
+    """Return the logarithms of those factors, given the rows that show i itself."""
+    odds = own_counts / counts.clip(TINY) - 1
+    # An estimate's square exceeds r^2 by its variance, which the pair's degrees of
+    # freedom already pay for.
+    by_chance = np.log1p(odds / counts.clip(1))
+    return np.where(partials == 0, 0, np.log1p(partials**2 * odds) - by_chance)

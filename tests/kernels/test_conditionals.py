@@ -125,7 +125,7 @@ def test_nodewise_path_meets_the_optimality_conditions(n, on):
     data = table(n, 14, on)
     settings = PathSettings(tol=1e-10)
     solver, largest = _Regressions(data, graph(14, 1)[0], settings, False).start(1)
-    centred = np.column_stack([data.rows - data.means, np.ones(n)])
+    centred = np.column_stack([np.delete(data.rows - data.means, 1, 1), np.ones(n)])
     shares = data.frequencies / data.total
     for alpha in largest * 0.7 ** np.arange(20):
         loss, size = solver.solve(alpha)
@@ -133,7 +133,6 @@ def test_nodewise_path_meets_the_optimality_conditions(n, on):
         fields, y = centred @ beta, data.rows[:, 1]
         assert_allclose(loss, shares @ (np.logaddexp(0, fields) - y * fields))
         gradient = (shares * (expit(fields) - y)) @ centred
-        gradient[1] = 0
         is_in = beta[:-1] != 0
         assert size == is_in.sum()
         assert np.abs(gradient).max() < alpha + 1e-9

@@ -278,7 +278,7 @@ def test_nodewise_regression_matches_scikit_learn():
     if peer.get_params().get("penalty") == "l2":
         peer.set_params(penalty="elasticnet")
     peer.fit(X[:, 1:], X[:, 0])
-    assert_allclose(solver.coefficients[1:9], peer.coef_[0], atol=1e-6)
+    assert_allclose(solver.coefficients[:8], peer.coef_[0], atol=1e-6)
     assert 0 < size == np.count_nonzero(peer.coef_) < 8
 
 

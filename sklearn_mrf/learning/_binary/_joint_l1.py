@@ -103,17 +103,24 @@ class LikelihoodPath(IsingPath):
         self, data: BinaryData, edges: Ints, alphas: Floats
     ) -> Iterator[Fit[BinaryModel]]:
         observed = data.pair_means(edges)
-        nodes = range(data.n_nodes)
         n_jobs = self.settings.n_jobs
+        memory = self.settings.max_memory
+        whole = compile_tree(neighbourhoods(edges, data.n_nodes), memory)
+        bounds = np.searchsorted(edges[:, 0], np.arange(data.n_nodes + 1))
 
         def gradient(model: BinaryModel) -> Floats:
-            # Absent edges need moments too: E[x_i x_j] = E[x_i] E[x_j | x_i = 1].
-            tree = learning_tree(model.edges, data.n_nodes, self.settings.max_memory)
+            # Absent edges need moments too. A tree of all the pairs gives them at once.
+            tree = learning_tree(model.edges, data.n_nodes, memory)
+            if fits(whole, memory) and whole.entries < data.n_nodes * tree.entries:
+                weights = model._weights_on(edges)
+                return moments(whole, weights, model.biases, n_jobs)[2] - observed
+            # Otherwise E[x_i x_j] = E[x_i] E[x_j | x_i = 1] takes a pass for each i.
             _, means, _ = moments(tree, model.edge_weights, model.biases, n_jobs)
-            given = np.array(
-                [clamped_means(tree, model, [i], n_jobs)[0] for i in nodes]
-            )
-            return means[edges[:, 0]] * given[tuple(edges.T)] - observed
+            given = np.empty(len(edges))
+            for i in np.flatnonzero(np.diff(bounds)):
+                own = slice(bounds[i], bounds[i + 1])
+                given[own] = clamped_means(tree, model, [i], n_jobs)[0][edges[own, 1]]
+            return means[edges[:, 0]] * given - observed
 
         def learn(working: Ints, start: BinaryModel, l1: Floats) -> Fit[BinaryModel]:
             return maximum_likelihood(data, working, self.settings, start, l1)

@@ -10,14 +10,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
 from ..._kernels.nodewise import Regression
-from ..._utils.edges import symmetric_matrix
+from ..._utils.edges import neighbourhoods
 from ..._utils.messages import list_nodes
 from ..._utils.options import or_default
 from ..._utils.parallel import blas_threads, thread_map
 from ..._utils.progress import progress
-from ..._utils.types import Floats, Ints
+from ..._utils.types import Floats, Ints, Names
 from ...models import BinaryModel
 from .._learner import Fit
 from .._selection import PATH_ENDED, Candidate, edge_cost, least_ebic, penalty_grid
@@ -51,12 +52,12 @@ _UNPROFITABLE_SHARE = 0.8
 class _Node(NamedTuple):
     """One node's regression."""
 
-    #: The slopes, then the intercept of the centred columns.
+    #: The candidates' slopes, then the intercept of the centred columns.
     coefficients: Floats
     converged: bool
     alpha: float
     #: The penalty, EBIC and number of neighbours at each point that was tried.
-    path: list[tuple[float, float, int]]
+    path: Floats
 
 
 def _rare_ones(data: BinaryData) -> tuple[Ints, NDArray[np.int32]]:
@@ -80,23 +81,34 @@ class _Regressions:
         self.data = data
         self.edges = edges
         self.settings = settings
-        #: Zero for a pair that may not be an edge.
-        self.inverse_coverage = symmetric_matrix(edges, data.inverse_coverage(edges), p)
+        self.arcs = neighbourhoods(edges, p)
+        self._inverse_coverage = data.inverse_coverage(edges)
         self._bits = with_constant(data.bits)
+        self._means = np.append(data.means, 1)
         self._shares = padded_shares(data)
         self._ones = _rare_ones(data)
         # A standardised slope is the raw one times its column's spread.
         spreads = np.sqrt(data.means * (1 - data.means))
         self._factors = spreads if standardise else np.ones(p)
 
+    def _arcs_of(self, node: int) -> slice:
+        return slice(self.arcs.starts[node], self.arcs.starts[node + 1])
+
+    def inverse_coverage(self, node: int) -> Floats:
+        """Return that of a node's pair with each of its candidates."""
+        return self._inverse_coverage[self.arcs.edge_of[self._arcs_of(node)]]
+
     def start(self, node: int, beta: Floats | None = None) -> tuple[Regression, float]:
         """Return a node's solver, and the penalty that leaves it no neighbour."""
-        factors = self._factors * np.sqrt(self.inverse_coverage[node].clip(1))
+        candidates = self.arcs.neighbours[self._arcs_of(node)]
+        columns = np.append(candidates, np.array([self.data.n_nodes, node], np.int32))
+        factors = self._factors[candidates] * np.sqrt(
+            self.inverse_coverage(node).clip(1)
+        )
         tol = or_default(self.settings.tol, _TOL)
         table = (self._bits, self._shares, len(self.data.rows), *self._ones)
-        solver = Regression(*table, self.data.means, factors, tol)
-        allowed = (self.inverse_coverage[node] > 0).view(np.uint8)
-        return solver, solver.start(node, allowed, beta)
+        solver = Regression(*table, columns, self._means[columns], factors, tol)
+        return solver, solver.start(beta)
 
     def each(self, regress: Callable[[int], _Node]) -> list[_Node]:
         """Return every node's regression."""
@@ -107,11 +119,12 @@ class _Regressions:
 
     def combine(self, nodes: list[_Node]) -> Fit[BinaryModel]:
         """Average each pair's coefficients, and keep each field at the means."""
-        coefficients = np.array([node.coefficients for node in nodes])
-        slopes = coefficients[:, :-1]
-        centred = coefficients[:, -1]
-        i, j = self.edges.T
-        ends = np.array([slopes[i, j], slopes[j, i]])
+        slopes = np.concatenate([node.coefficients[:-1] for node in nodes])
+        centred = np.array([node.coefficients[-1] for node in nodes])
+        starts, candidates, edge_of = self.arcs
+        matrix = sparse.csr_array((slopes, candidates, starts), (len(nodes),) * 2)
+        # An edge's two arcs are neighbours once the arcs are sorted by edge.
+        ends = slopes[np.argsort(edge_of, kind="stable")].reshape(-1, 2).T
         kept = ends.all(axis=0) if self.settings.rule == "and" else ends.any(axis=0)
         weights = ends.mean(axis=0)[kept]
         names = self.data.names
@@ -119,7 +132,7 @@ class _Regressions:
         return Fit(
             model._with(weights, centred - model.weights @ self.data.means),
             problem=None if all(node.converged for node in nodes) else _STALLED,
-            intercepts=centred - slopes @ self.data.means,
+            intercepts=centred - matrix @ self.data.means,
         )
 
 
@@ -135,7 +148,7 @@ def nodewise_fits(
             solver, _ = regressions.start(node, starts[node])
             solver.solve(alpha)
             starts[node] = solver.coefficients
-            return _Node(solver.coefficients, solver.converged, alpha, [])
+            return _Node(solver.coefficients, solver.converged, alpha, np.empty(0))
 
         yield regressions.combine(regressions.each(regress))
 
@@ -152,21 +165,29 @@ def nodewise_ebic(
     ratios = penalty_grid(1.0, n_alphas, or_default(settings.min_ratio, min_ratio))
 
     nodes = regressions.each(lambda node: _best_of(regressions, node, ratios, cost))
-    labels = data.names or range(data.n_nodes)
-    rows = [(labels[i], *point) for i, node in enumerate(nodes) for point in node.path]
     return replace(
         regressions.combine(nodes),
         flaw=_flaw_of_choices(regressions, nodes, n_alphas),
         alpha=np.array([node.alpha for node in nodes]),
-        path=pd.DataFrame(rows, columns=["node", "alpha", "score", "n_edges"]),
+        path=_path_table(nodes, data.names),
     )
+
+
+def _path_table(nodes: list[_Node], names: Names) -> pd.DataFrame:
+    labels = pd.Series(list(names or range(len(nodes))))
+    alphas, scores, n_edges = np.concatenate([node.path for node in nodes]).T
+    table = pd.DataFrame(
+        {"alpha": alphas, "score": scores, "n_edges": n_edges.astype(int)}
+    )
+    table.insert(0, "node", labels.array.repeat([len(node.path) for node in nodes]))
+    return table
 
 
 def _flaw_of_choices(
     regressions: _Regressions, nodes: list[_Node], n_alphas: int
 ) -> str | None:
     """Name the nodes that chose their path's last penalty, with neighbours to come."""
-    n_allowed = np.count_nonzero(regressions.inverse_coverage, axis=1)
+    n_allowed = np.diff(regressions.arcs.starts)
     ended = []
     for number, node in enumerate(nodes):
         alpha, _, n_neighbours = node.path[-1]
@@ -195,7 +216,7 @@ def _best_of(
             coefficients = solver.coefficients
             n_charged: float = n_neighbours
             if regressions.data.coverage is not None:
-                n_charged = regressions.inverse_coverage[node] @ (
+                n_charged = regressions.inverse_coverage(node) @ (
                     coefficients[:-1] != 0
                 )
             yield Candidate(coefficients, 2 * n * loss, n_neighbours, n_charged)
@@ -207,7 +228,7 @@ def _best_of(
         )
 
     best = least_ebic(candidates(), cost, is_past_best, first_of_ties=True)
-    path = list(zip(alphas, best.scores, best.n_edges, strict=False))
+    path = np.column_stack([alphas[: len(best.scores)], best.scores, best.n_edges])
     return _Node(best.fit, solver.converged, alphas[best.place], path)
 
 

@@ -8,16 +8,20 @@ the weights of the efficient score. Half a case in each cell (Haldane 1956) keep
 finite under separation, and gives the textbook answer for two columns alone.
 """
 
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from ..._utils.edges import symmetric_matrix, transfer
+from ..._utils.edges import node_sums, transfer
 from ..._utils.progress import progress
 from ..._utils.types import MISSING, TINY, Bools, Floats, Ints
+from ..._utils.wide import at_pairs, pair_matrix
 from ...models import BinaryModel
 from .._few_groups import LOGISTIC
 from .._pair_sandwich import PairScores, sandwich_factors, standardised
@@ -25,13 +29,12 @@ from .._pairs import (
     LIBERAL_FDR,
     PairEstimates,
     affordable,
-    common_neighbours,
-    gap_inflation,
+    common_neighbours_of,
+    log_gap_factors,
     on_varying_columns,
+    pair_products,
     search_inflation,
     searched_nodes,
-    shared_counts,
-    weighted_products,
 )
 from .._settings import PathSettings
 from ._data import BinaryData
@@ -53,7 +56,8 @@ _LEAST_CASES = 0.25
 # Pairs are taken in blocks of this many cells, which stay in the cache.
 _BLOCK_CELLS = 2**14
 # Rows are taken in slabs of this many cells, which bounds the memory.
-_SLAB_CELLS = 2**22
+_SLAB_CELLS = 2**20
+_LEAST_SLAB_ROWS = 128
 # The odds of two fields this large still have a finite product.
 _MOST_FIELD = 100.0
 
@@ -95,6 +99,13 @@ def _blank_tables(n_pairs: int) -> Floats:
     return np.zeros((len(_Tables._fields), len(_CELLS), n_pairs))
 
 
+def _tables_of(sums: Floats, couplings: Floats) -> _Tables:
+    totals, squares, expected = sums
+    # In a cell much rarer than the others, the weight scales the chance alone.
+    ratios = np.exp(-_SIGNS[:, None] * couplings)
+    return _Tables(totals, squares / expected.clip(TINY), expected * ratios)
+
+
 class _Weighed(NamedTuple):
     """What each completed row gives to the tables of some pairs."""
 
@@ -106,30 +117,60 @@ class _Weighed(NamedTuple):
     is_in: Bools
 
 
+@dataclass(frozen=True, eq=False)
 class _Rows:
     """The completed rows, by column, with what the pilot predicts for each cell."""
 
-    def __init__(
-        self, model: BinaryModel, data: BinaryData, settings: PathSettings
-    ) -> None:
-        filled, origins, chances = completions(model, data, settings)
-        #: Averages over each observed row's completions.
-        self.averages = sparse.csr_array((chances, (origins, np.arange(len(origins)))))
-        self.weights = chances * data.frequencies[origins]
-        self.on = filled.T.astype(bool, order="C")
-        self.seen = (data.rows != MISSING)[origins].T.copy()
-        fields = model.weights @ self.on.astype(np.float64) + model.biases[:, None]
-        self.fields = fields.clip(-_MOST_FIELD, _MOST_FIELD)
-        self._odds = np.exp(self.fields)
-        self._couplings = model.weights.toarray()
-        #: How many ones each row could lose, and still have been selected.
-        self.spare = (data.rows == 1).sum(axis=1)[origins] - (settings.min_sum or 0)
+    model: BinaryModel
+    on: Bools
+    seen: Bools
+    weights: Floats
+    #: How many ones each row could lose, and still have been selected.
+    spare: Ints
+    #: Averages over each observed row's completions.
+    averages: sparse.csr_array
 
-    def _weigh(self, pairs: Ints) -> _Weighed:
+    @classmethod
+    def of(cls, model: BinaryModel, data: BinaryData, settings: PathSettings) -> Self:
+        filled, origins, chances = completions(model, data, settings)
+        return cls(
+            model,
+            filled.T.astype(bool, order="C"),
+            (data.rows != MISSING)[origins].T.copy(),
+            chances * data.frequencies[origins],
+            (data.rows == 1).sum(axis=1)[origins] - (settings.min_sum or 0),
+            sparse.csr_array((chances, (origins, np.arange(len(origins))))),
+        )
+
+    @cached_property
+    def fields(self) -> Floats:
+        """Each cell's log-odds. Floats are large, so ask `slabs` where that will do."""
+        fields = self.model.weights @ self.on.astype(np.float64)
+        fields += self.model.biases[:, None]
+        return fields.clip(-_MOST_FIELD, _MOST_FIELD, out=fields)
+
+    @cached_property
+    def _odds(self) -> Floats:
+        return np.exp(self.fields)
+
+    def slabs(self) -> Iterator[Self]:
+        """Yield the rows a few at a time, for sums over them."""
+        step = max(_SLAB_CELLS // len(self.on), _LEAST_SLAB_ROWS)
+        for start in range(0, len(self.weights), step):
+            part = slice(start, start + step)
+            yield replace(
+                self,
+                on=self.on[:, part],
+                seen=self.seen[:, part],
+                weights=self.weights[part],
+                spare=self.spare[part],
+            )
+
+    def _weigh(self, pairs: Ints, couplings: Floats) -> _Weighed:
         i, j = pairs.T
         first = self.on[i]
         second = self.on[j]
-        ratio = np.exp(self._couplings[i, j])[:, None]
+        ratio = np.exp(couplings)[:, None]
         # Each column's odds, were the other one off.
         first_odds = self._odds[i] / np.where(second, ratio, 1)
         second_odds = self._odds[j] / np.where(first, ratio, 1)
@@ -144,72 +185,62 @@ class _Rows:
         is_in = np.stack([counts & (first == a) & (second == b) for a, b in _CELLS])
         return _Weighed(weights, information, is_in)
 
-    def _tables_of(self, pairs: Ints, weighed: _Weighed) -> _Tables:
-        totals = (weighed.weights * weighed.is_in) @ self.weights
-        squares = (weighed.weights * weighed.information) @ self.weights
-        expected = weighed.information @ self.weights
-        # In a cell much rarer than the others, the weight scales the chance alone.
-        ratios = np.exp(-_SIGNS[:, None] * self._couplings[tuple(pairs.T)])
-        return _Tables(totals, squares / expected.clip(TINY), expected * ratios)
+    def _sums_of(self, weighed: _Weighed) -> Floats:
+        """Return the rows' sums of the weights, of h times the weights, and of h."""
+        sums = _blank_tables(len(weighed.information))
+        sums[0] = (weighed.weights * weighed.is_in) @ self.weights
+        sums[1] = (weighed.weights * weighed.information) @ self.weights
+        sums[2] = weighed.information @ self.weights
+        return sums
 
-    def _linked_tables(self, pairs: Ints) -> Floats:
-        """Return the tables of any pairs."""
-        tables = _blank_tables(len(pairs))
+    def _linked_sums(self, pairs: Ints, couplings: Floats) -> Floats:
+        """Return those sums for any pairs."""
+        sums = _blank_tables(len(pairs))
         step = max(_BLOCK_CELLS // len(self.weights), 1)
         for start in progress(range(0, len(pairs), step), "Blocks of pairs"):
             block = slice(start, start + step)
-            tables[..., block] = self._tables_of(
-                pairs[block], self._weigh(pairs[block])
+            sums[..., block] = self._sums_of(
+                self._weigh(pairs[block], couplings[block])
             )
-        return tables
-
-    def _unlinked_sums(self, pairs: Ints, part: slice) -> Floats:
-        """Return some rows' sums of the weights, of h times the weights, and of h."""
-        sums = _blank_tables(len(pairs))
-        weights = self.weights[part]
-        # The size of a residual, were the cell off and were it on.
-        misses = [expit(sign * self.fields[:, part].T) for sign in (1, -1)]
-        seen = self.seen[:, part].T
-        hits = [misses[on] * (seen & (on == self.on[:, part].T)) for on in (0, 1)]
-        variances = misses[0] * misses[1] * seen
-        i, j = pairs.T
-        information = weighted_products(variances, variances, weights)[i, j]
-        for cell, (a, b) in enumerate(_CELLS):
-            counted = weights * (self.spare[part] >= a + b)
-            totals = weighted_products(hits[a], hits[b], counted)[i, j]
-            first = variances * misses[a]
-            second = variances * misses[b]
-            squares = weighted_products(first, second, weights)[i, j]
-            sums[:, cell] = totals, squares, information
         return sums
 
-    def _unlinked_tables(self, pairs: Ints) -> Floats:
-        """Return the tables of pairs that the pilot holds independent.
+    def _unlinked_sums(self, pairs: Ints) -> Floats:
+        """Return them for pairs that the pilot holds independent.
 
         Their weights are products of two absolute residuals, and h is the product of
         two variances, so each cell takes a matrix product for all pairs at once.
         """
-        tables = _blank_tables(len(pairs))
+        sums = _blank_tables(len(pairs))
         if len(pairs) == 0:
-            return tables
-        step = max(_SLAB_CELLS // len(self.on), 1)
-        for start in range(0, len(self.weights), step):
-            tables += self._unlinked_sums(pairs, slice(start, start + step))
-        _, squares, information = tables
-        squares /= information.clip(TINY)
-        return tables
+            return sums
+        # The size of a residual, were the cell off and were it on.
+        misses = [expit(sign * self.fields.T) for sign in (1, -1)]
+        hits = [misses[on] * (self.seen & (on == self.on)).T for on in (0, 1)]
+        variances = misses[0] * misses[1] * self.seen.T
+        information = pair_products(variances, variances, self.weights, pairs)
+        for cell, (a, b) in enumerate(_CELLS):
+            counted = self.weights * (self.spare >= a + b)
+            totals = pair_products(hits[a], hits[b], counted, pairs)
+            first = variances * misses[a]
+            second = variances * misses[b]
+            squares = pair_products(first, second, self.weights, pairs)
+            sums[:, cell] = totals, squares, information
+        return sums
 
     def tables(self, pairs: Ints, linked: Bools) -> _Tables:
         """Return the tables of the pairs, of which some are the pilot's edges."""
-        tables = _blank_tables(len(pairs))
-        tables[..., linked] = self._linked_tables(pairs[linked])
-        tables[..., ~linked] = self._unlinked_tables(pairs[~linked])
-        return _Tables(*tables)
+        couplings = self.model._weights_on(pairs)
+        sums = _blank_tables(len(pairs))
+        for slab in self.slabs():
+            sums[..., linked] += slab._linked_sums(pairs[linked], couplings[linked])
+            sums[..., ~linked] += slab._unlinked_sums(pairs[~linked])
+        return _tables_of(sums, couplings)
 
     def scores(self, pairs: Ints) -> Floats:
         """Return each observed row's influence on the tables' log odds ratios."""
-        weighed = self._weigh(pairs)
-        slopes = _SIGNS[:, None] / self._tables_of(pairs, weighed).padded
+        couplings = at_pairs(self.model.weights, pairs)
+        weighed = self._weigh(pairs, couplings)
+        slopes = _SIGNS[:, None] / _tables_of(self._sums_of(weighed), couplings).padded
         scores = np.einsum("cp,cpr->pr", slopes, weighed.weights * weighed.is_in)
         return (self.averages @ scores.T).T
 
@@ -220,7 +251,9 @@ class _Scores(PairScores):
     has_unit_variance = False
     allowances = LOGISTIC
 
-    def __init__(self, rows: _Rows, data: BinaryData, graph: Bools, pairs: Ints):
+    def __init__(
+        self, rows: _Rows, data: BinaryData, graph: sparse.csr_array, pairs: Ints
+    ):
         self._rows = rows
         self._graph = graph
         self._weights = data.frequencies
@@ -234,12 +267,12 @@ class _Scores(PairScores):
         )
         self._columns = self.residuals.T.copy()
         self.degrees = graph.sum(axis=1)
-        self.is_product = ~graph[tuple(pairs.T)]
+        self.is_product = ~at_pairs(graph, pairs)
 
     def of(self, pairs: Ints) -> Floats:
         i, j = pairs.T
         scores = self._columns[i] * self._columns[j]
-        linked = self._graph[i, j]
+        linked = at_pairs(self._graph, pairs)
         if linked.any():
             scores[linked] = self._rows.scores(pairs[linked])
         seen = self._seen[i] & self._seen[j]
@@ -247,57 +280,69 @@ class _Scores(PairScores):
         return scores - means[:, None] * seen
 
 
-def _gap_inflation(model: BinaryModel, rows: _Rows, counts: Floats) -> Floats:
-    """Return `gap_inflation`, for partial correlations of ``W_ij sqrt(v_i v_j)``."""
-    variances = expit(rows.fields) * expit(-rows.fields)
-    spreads = np.sqrt(np.average(variances, axis=1, weights=rows.weights))
-    return gap_inflation(model.weights.toarray() * np.outer(spreads, spreads), counts)
+def _gap_inflation(
+    model: BinaryModel, rows: _Rows, data: BinaryData, counts: Floats
+) -> Floats:
+    """Return the edges' `gap_inflation`, for correlations of ``W_ij sqrt(v_i v_j)``."""
+    variances = sum(
+        (expit(slab.fields) * expit(-slab.fields)) @ slab.weights
+        for slab in rows.slabs()
+    )
+    spreads = np.sqrt(variances / rows.weights.sum())
+    edges = model.edges
+    partials = model.edge_weights * spreads[edges].prod(axis=1)
+    at_ends = log_gap_factors(partials[:, None], counts[:, None], data.observed[edges])
+    of_others = node_sums(edges, at_ends, data.n_nodes)[edges] - at_ends
+    return np.exp(of_others.sum(axis=1).clip(0))
 
 
-def _as_fair_coins(counts: Floats, data: BinaryData) -> Floats:
-    """Return the rows of fair coins that tell as much as each pair's rarer column."""
-    shares = 4 * data.means * (1 - data.means)
-    return counts * np.minimum.outer(shares, shares)
+def _shared_counts(data: BinaryData, pairs: Ints) -> Floats:
+    """Return the weight of the rows that show each pair."""
+    if data.complete:
+        return np.full(len(pairs), data.total)
+    seen = data.rows != MISSING
+    return pair_products(seen, seen, data.frequencies, pairs)
 
 
-def _deflation(graph: Bools, n_rows: Floats) -> Floats:
+def _deflation(graph: sparse.csr_array, pairs: Ints, n_rows: Floats) -> Floats:
     """Return ``(n - q) / n`` for each pair that is given q columns.
 
     A logistic fit's weights and their variances are both too large by its inverse, as
     in `_crowding`. Deflating a weight takes the factor from its variance twice.
     """
-    crowding = common_neighbours(graph) / n_rows.clip(TINY)
+    crowding = common_neighbours_of(graph, pairs) / n_rows.clip(TINY)
     return 1 - crowding.clip(max=1 / _ROWS_A_NEIGHBOUR)
 
 
 def _estimate(data: BinaryData, pairs: Ints, settings: PathSettings) -> PairEstimates:
     """Return the estimates for columns that all vary."""
-    counts = shared_counts(data.rows != MISSING, data)
+    p = data.n_nodes
+    counts = _shared_counts(data, pairs)
     shown = data.informative(pairs)
-    balanced = _as_fair_coins(counts, data)
-    given = affordable(shown, balanced, _ROWS_A_NEIGHBOUR)
+    # The rows of fair coins that tell as much as each pair's rarer column.
+    balanced = counts * (4 * data.means * (1 - data.means))[pairs].min(axis=1)
+    given = affordable(shown, pair_matrix(pairs, balanced, p), _ROWS_A_NEIGHBOUR)
     if given.sum() * len(data.rows) > _MOST_WORK:
         given[:] = False
     model = pilot_model(data.without_design(), shown, given, settings)
     is_edge = np.ones(len(model.edges), dtype=bool)
-    graph = symmetric_matrix(model.edges, is_edge, data.n_nodes)
-    rows = _Rows(model, data, settings)
+    graph = pair_matrix(model.edges, is_edge, p)
+    rows = _Rows.of(model, data, settings)
 
-    cells = tuple(pairs.T)
-    tables = rows.tables(pairs, graph[cells])
+    linked = at_pairs(graph, pairs)
+    tables = rows.tables(pairs, linked)
     variances = tables.variances
     searched = searched_nodes(shown, given, data.n_nodes)
     # On few rows Woolf's intervals are cautious already, by about half the allowance.
-    variances *= np.sqrt(search_inflation(searched, pairs, counts))
+    variances *= np.sqrt(
+        search_inflation(searched, pairs, pair_matrix(pairs, counts, p))
+    )
     if not data.complete:
-        inflation = _gap_inflation(model, rows, counts)
-        variances *= np.where(graph, inflation, 1)[cells]
+        variances[linked] *= _gap_inflation(model, rows, data, counts[linked])
     degrees_of_freedom = None
     if not data.independent:
         scores = _Scores(rows, data, graph, pairs)
-        factors, degrees_of_freedom = sandwich_factors(
-            scores, pairs, data, counts[cells]
-        )
+        factors, degrees_of_freedom = sandwich_factors(scores, pairs, data, counts)
         variances *= factors
         if data.groups is not None:
             # Dependent rows are worth fewer independent ones.
@@ -305,7 +350,7 @@ def _estimate(data: BinaryData, pairs: Ints, settings: PathSettings) -> PairEsti
             # So the half case that removes a logarithm's bias weighs more.
             tables = tables._replace(units=tables.units * factors.clip(1))
     estimates = model._weights_on(pairs) + _SIGNS @ np.log(tables.padded)
-    deflation = _deflation(graph, balanced)[cells]
+    deflation = _deflation(graph, pairs, balanced)
     estimates *= deflation
     variances *= deflation
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..._utils.options import or_default
 from ..._utils.types import MISSING, Floats, Ints
+from ..._utils.wide import column_blocks
 from ...inference._binary import TooWideError
 from ...models import BinaryModel
 from .._design import mean_design_effect
@@ -45,6 +46,16 @@ _APPROACH = 0.6 ** np.arange(1, 15)
 _EDGES_PAST_BEST = 5
 
 
+def _design_effect(data: BinaryData, edges: Ints) -> float:
+    """Return one design effect for all pairs."""
+    blocks = (data.rows[:, part] for part, _ in column_blocks(edges, data.n_nodes))
+    effects = [
+        mean_design_effect(np.where(rows == MISSING, np.nan, rows), data)
+        for rows in blocks
+    ]
+    return float(np.mean(effects or 1.0))
+
+
 class IsingPath(PenaltyPath[BinaryModel]):
     """The fits of one table along a path. A method supplies `fits`.
 
@@ -62,8 +73,7 @@ class IsingPath(PenaltyPath[BinaryModel]):
             self.data = replace(self.data, coverage=None)
         elif self.observed.groups is not None:
             # EBIC counts grouped rows as the independent ones that they are worth.
-            cells = np.where(self.observed.rows == MISSING, np.nan, self.observed.rows)
-            weights = self.data.frequencies / mean_design_effect(cells, self.observed)
+            weights = self.data.frequencies / _design_effect(self.observed, edges)
             self.data = replace(self.data.without_design(), weights=weights).collapsed()
         self.edges = edges
         self.settings = settings

@@ -8,12 +8,14 @@ stand-ins, and the search goes on from where it was.
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from ..._utils.edges import edge_keys, neighbourhoods
 from ..._utils.parallel import blas_threads
 from ..._utils.types import Bools, Floats, Ints
+from ..._utils.wide import pair_matrix
 from ...models import BinaryModel, select_names
-from .._design import design_effects
+from .._design import pair_design_effects
 from .._learner import Fit
 from .._optimism import predictive_scale
 from .._search import GraphSearch, Selected, content_order
@@ -46,6 +48,12 @@ def _residuals(table: PatternTable, edges: Ints) -> Floats:
     return residuals.T
 
 
+def _effects(table: PatternTable, edges: Ints, pairs: Ints) -> sparse.csr_array:
+    """Return the pairs' design effects, given the edges."""
+    effects = pair_design_effects(_residuals(table, edges), table.data, pairs)
+    return pair_matrix(pairs, effects, table.data.n_nodes)
+
+
 def _unshrunken(
     table: PatternTable, edges: Ints, settings: PathSettings, scale: float = 1.0
 ) -> Fit[BinaryModel]:
@@ -72,7 +80,7 @@ def _search(
     """Search once, or again while stand-ins and design effects follow the graph."""
     data = table.data
     if not data.independent:
-        regressions.effects = design_effects(_residuals(table, pairs[:0]), data)
+        regressions.effects = _effects(table, pairs[:0], pairs)
     search = GraphSearch(pairs, data.n_nodes, settings.fdr)
     selected = search(regressions)
     if data.complete and data.independent:
@@ -87,7 +95,7 @@ def _search(
             guide = _unshrunken(table, edges, loose).model
             table.stand_ins = StandIns(guide, data)
         if not data.independent:
-            regressions.effects = design_effects(_residuals(table, edges), data)
+            regressions.effects = _effects(table, edges, pairs)
         selected = selected.then(search(regressions, chosen))
         if (selected.chosen != chosen).sum() <= _SETTLED_SHARE * len(edges):
             break

@@ -5,6 +5,7 @@ cases carry it, by the likelihood ratio. Only rows that show both of its columns
 """
 
 import numpy as np
+from scipy import sparse
 
 from ..._kernels.binary_worths import gains, losses
 from ..._utils.parallel import short_slices
@@ -36,17 +37,14 @@ class BinaryRegressions(Regressions):
         self.n_samples = table.data.total
         self.names = table.data.names
         self.signatures = column_signatures(table.data)
-        self.effects: Floats | float = 1.0
+        self.effects: sparse.csr_array | None = None
 
     def worths(self, node: int, candidates: Nodes, linked: Bools) -> Floats:
         neighbours = candidates[linked]
         patterns, fit = self._table.regress(node, neighbours)
         if len(patterns.weights) == 0:
             return np.zeros(len(candidates))
-        if isinstance(self.effects, np.ndarray) and self.effects.ndim:
-            effects = self.effects[node, candidates]
-        else:
-            effects = np.full(len(candidates), self.effects)
+        effects = self._effects_of(node, candidates)
         worths = self._gains(patterns, fit, candidates)
         unseen = self._unseen(patterns, node, neighbours)
         worths[linked] = losses(patterns, fit, unseen, effects[linked])
@@ -55,6 +53,14 @@ class BinaryRegressions(Regressions):
         n_fitted = len(neighbours) + 2 - linked
         deflation = np.maximum(1 - n_fitted / patterns.weights.sum(), 0)
         return worths * deflation / effects
+
+    def _effects_of(self, node: int, candidates: Nodes) -> Floats:
+        if self.effects is None:
+            return np.ones(len(candidates))
+        own = slice(*self.effects.indptr[node : node + 2])
+        return self.effects.data[own][
+            self.effects.indices[own].searchsorted(candidates)
+        ]
 
     def _unseen(self, patterns: Patterns, node: int, neighbours: Nodes) -> Bools:
         """Return, for each neighbour, the patterns that lack it or a go-between."""

@@ -57,7 +57,7 @@ def rows() -> Iterator[Row]:
         X,
         None,
         lambda: baselines.pseudo_likelihood(X, W),
-        2,
+        4,
     )
     images = workloads.rbm_data()
     yield rbm(images, 10, 2)

@@ -42,6 +42,13 @@ def boltzmann(n, p):
     return lambda: mrf.BoltzmannMachine(graph=graph).fit(X)
 
 
+def on_a_chain(kind, n, p):
+    graph = graphs.grid(1, p)
+    model = datasets.make_binary_model(graph, random_state=0)
+    X = sparse.csr_array(inference.sample(model, n, dtype=np.uint8, random_state=0))
+    return lambda: kind(graph=graph).fit(X).score(X)
+
+
 def on_binary_rows(estimator, n, p):
     X, _ = binary_rows(n, p)
     return lambda: estimator.fit(X, np.arange(n) % 2)
@@ -101,6 +108,10 @@ CASES = {
     for a, b in ((1, 1), (10, 1), (1, 10))
 } | {
     "BoltzmannMachine, 100x100 grid, 10000 x 10000": partial(boltzmann, 10_000, 10_000),
+    **{
+        f"{kind.__name__}, chain, 1000 x 20000": partial(on_a_chain, kind, 1000, 20_000)
+        for kind in (mrf.BoltzmannMachine, mrf.IsingStructure)
+    },
     "GaussianMRF, 5000 x 1000": partial(gaussian, 5000, 1000),
     "1000x1000 grid, gibbs": partial(image, inference.marginals, "gibbs"),
     "1000x1000 grid, bp": partial(image, inference.marginals, "bp"),

@@ -29,7 +29,7 @@ cdef enum:
 
 cdef struct Cases:
     Py_ssize_t n
-    const double* weights       # padded with zeros to whole words
+    const double* weights       # with `unseen`, padded to whole words
     const uint64_t* response
     const uint64_t* unseen      # the cases without a response, or NULL
     const uint64_t** terms      # the predictors, of which term 0 is the constant

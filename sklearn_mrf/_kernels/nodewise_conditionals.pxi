@@ -61,16 +61,18 @@ cdef class Conditionals:
         cdef int n_strings = cases.size + 1 + has_gaps
         cdef uint64_t[::1] table
         cdef const uint64_t* string
+        cdef Py_ssize_t n_weights
         cdef int a
         cases.n = groups.count or groups.n_rows
         cases.weights = &self.weights[0]
         cases.unseen = NULL
         if groups.count:
-            self.tables.append(np.empty((n_strings + WORD_BITS) * n_words, dtype=np.uint64))
-            table = self.tables[len(self.tables) - 1]
+            # Only the masking of gaps reads the weights' padding.
+            n_weights = n_words * WORD_BITS if has_gaps else groups.count
+            table = block = np.empty(n_strings * n_words + n_weights, dtype=np.uint64)
+            self.tables.append(block)
             cases.weights = <double*>memcpy(
-                &table[n_strings * n_words], &groups.weights[0],
-                n_words * WORD_BITS * sizeof(double),
+                &table[n_strings * n_words], &groups.weights[0], n_weights * sizeof(double)
             )
         for a in range(n_strings):
             string = &self.bits[columns[a], 0]

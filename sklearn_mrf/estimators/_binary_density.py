@@ -22,7 +22,7 @@ from ..models import BinaryModel
 from ._binary_table import decide_and_encode, encode
 from ._coding import Coding
 from ._density import Density, L, MarginKind, Predictions, Purpose, VisibleMixin
-from ._options import allowed_edges
+from ._options import allowed_edges, check_width
 from ._table import Cells, informative_rows, read_cells, usable_rows
 from ._weights import Design, check_same_design, read_design, record_design
 
@@ -49,8 +49,12 @@ class BinaryDensity(Density[L]):
         cells = read_cells(self, X, reset=reset, accept_sparse=True)
         if not reset:
             return encode(cells, self.coding_, self.binarize)
+        self._check_width(cells.values.shape[1])
         codes, self.coding_ = decide_and_encode(cells, self.coding, self.binarize)
         return codes
+
+    def _check_width(self, n_columns: int) -> None:
+        """Refuse too many columns, before a sparse table of them is written out."""
 
     def _coding_of(self, cells: Cells) -> Coding:
         """Return the coding of a table that a meta-estimator has read."""
@@ -207,6 +211,9 @@ class VisibleDensity(VisibleMixin, BinaryDensity[L]):
     @abstractmethod
     def _remedy(self) -> str:
         """How to get a joint distribution that is near the data."""
+
+    def _check_width(self, n_columns: int) -> None:
+        check_width(self.graph, n_columns)
 
     def _rows_of_fit(
         self, X: Table, sample_weight: ArrayLike | None, groups: ArrayLike | None

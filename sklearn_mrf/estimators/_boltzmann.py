@@ -58,7 +58,7 @@ class BoltzmannMachine(VisibleDensity[Learner]):
     k : int, default=5
         ``"cd"``: Gibbs steps from the data, each of one random site a column.
     max_iter : int, optional
-        The most L-BFGS iterations: 5000, or 500 for ``"bp"``. For ``"cd"``, the number
+        The most optimiser steps: 5000, or 500 for ``"bp"``. For ``"cd"``, the number
         of updates of 256 rows: by default 100 passes over the data, and at least 4000.
         For ``"mcmc"``, the number of steps: 800, fewer on large graphs, more with gaps.
     tol : float, optional

@@ -14,6 +14,8 @@ from ._words import Levels, is_word, stand_ins
 
 #: The code of a cell that is neither off, on nor missing.
 OTHER = -2
+# A sparse table is written out as one byte a cell.
+_MAX_SPARSE_CELLS = 10**10
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,13 @@ def _cellwise(X: Any, convert: Callable[..., Codes], *by_column: Any) -> Codes:
     """
     if not sparse.issparse(X):
         return np.ascontiguousarray(convert(X, *by_column))
+    n_rows, n_columns = map(int, X.shape)
+    if n_rows * n_columns > _MAX_SPARSE_CELLS:
+        raise ValueError(
+            f"A sparse table takes a byte for each cell, and is limited to"
+            f" {_MAX_SPARSE_CELLS:.0e} cells. X has {n_rows} x {n_columns}. Drop the"
+            " rarest columns, or pass fewer rows at a time."
+        )
     cells = X.tocoo(copy=True)
     cells.sum_duplicates()
     zeros = convert(np.zeros(X.shape[1]), *by_column)

@@ -11,14 +11,19 @@ from ..graphs import edge_list
 MAX_COMPLETE_NODES = 5000
 
 
-def allowed_edges(graph: Graph, p: int, names: Names) -> Ints:
-    """Return the edges of a binary estimator's ``graph``, aligned with its columns."""
+def check_width(graph: Graph, p: int) -> None:
+    """Refuse a table that is too wide for all of its pairs."""
     if graph is None and p > MAX_COMPLETE_NODES:
         raise ValueError(
             f"The complete graph is limited to {MAX_COMPLETE_NODES} columns, and X has "
             f"{p}, which make {p * (p - 1) // 2} pairs. Pass a graph of the pairs to "
             "consider, or check that rows are cases and columns are variables."
         )
+
+
+def allowed_edges(graph: Graph, p: int, names: Names) -> Ints:
+    """Return the edges of a binary estimator's ``graph``, aligned with its columns."""
+    check_width(graph, p)
     return edge_list(graph, p, names)
 
 

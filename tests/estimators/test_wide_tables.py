@@ -54,7 +54,8 @@ def within(n_bytes):
 def test_a_chain_needs_no_matrix_of_all_pairs(estimator, monkeypatch):
     # Each candidate landmark takes some bytes a column, which would hide a matrix.
     monkeypatch.setattr(_landmarks, "N_CANDIDATES", 32)
-    p = 600
+    # So would the folds that choose a prior.
+    p = 1100 if isinstance(estimator, BoltzmannMachine) else 520
     X = sparse.csr_array(table(16, p))
     estimator.set_params(graph=chain(p))
     with within(np.float32().nbytes * p**2):
@@ -70,6 +71,17 @@ def test_sparse_rows_are_never_floats():
     X = sparse.csr_array(table(n, p, on=0.02), dtype=float)
     with within(np.float64().nbytes * n * p):
         BoltzmannMachine("pl", graph=chain(p)).fit(X)
+
+
+@pytest.mark.parametrize(
+    ("shape", "has_graph", "limit"),
+    [((10**5, 6000), False, "5000 columns"), ((10**6, 20000), True, "1e\\+10 cells")],
+)
+def test_a_table_past_a_limit_is_not_written_out(shape, has_graph, limit):
+    X = sparse.csr_array(shape)
+    search = IsingStructure(graph=chain(shape[1]) if has_graph else None)
+    with within(10**7), pytest.raises(ValueError, match=limit):
+        search.fit(X)
 
 
 def test_blocks_serve_every_pair_once():

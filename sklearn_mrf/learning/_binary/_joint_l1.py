@@ -117,7 +117,7 @@ class LikelihoodPath(IsingPath):
             # Otherwise E[x_i x_j] = E[x_i] E[x_j | x_i = 1] takes a pass for each i.
             _, means, _ = moments(tree, model.edge_weights, model.biases, n_jobs)
             given = np.empty(len(edges))
-            for i in np.flatnonzero(np.diff(bounds)):
+            for i in np.flatnonzero(np.diff(bounds)).tolist():
                 own = slice(bounds[i], bounds[i + 1])
                 given[own] = clamped_means(tree, model, [i], n_jobs)[0][edges[own, 1]]
             return means[edges[:, 0]] * given - observed

@@ -8,7 +8,8 @@ the weights of the efficient score. Half a case in each cell (Haldane 1956) keep
 finite under separation, and gives the textbook answer for two columns alone.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -153,9 +154,13 @@ class _Rows:
     def _odds(self) -> Floats:
         return np.exp(self.fields)
 
+    @property
+    def _slab_height(self) -> int:
+        return max(_SLAB_CELLS // len(self.on), _LEAST_SLAB_ROWS)
+
     def slabs(self) -> Iterator[Self]:
         """Yield the rows a few at a time, for sums over them."""
-        step = max(_SLAB_CELLS // len(self.on), _LEAST_SLAB_ROWS)
+        step = self._slab_height
         for start in range(0, len(self.weights), step):
             part = slice(start, start + step)
             yield replace(
@@ -231,7 +236,11 @@ class _Rows:
         """Return the tables of the pairs, of which some are the pilot's edges."""
         couplings = self.model._weights_on(pairs)
         sums = _blank_tables(len(pairs))
-        for slab in self.slabs():
+        slabs: Iterable[_Rows] = self.slabs()
+        if len(self.weights) > self._slab_height:
+            n_slabs = math.ceil(len(self.weights) / self._slab_height)
+            slabs = progress(slabs, "Slabs of rows", n_slabs)
+        for slab in slabs:
             sums[..., linked] += slab._linked_sums(pairs[linked], couplings[linked])
             sums[..., ~linked] += slab._unlinked_sums(pairs[~linked])
         return _tables_of(sums, couplings)

@@ -54,7 +54,8 @@ class SparseLogdet:
             factor = Cholesky(self._pattern, _ZERO_PIVOT)
         except ValueError:
             return np.inf, K
-        inverse = factor.inverse_entries(*self._cells.T, overwrite=True)
+        rows, columns = self._cells.T
+        inverse = factor.inverse_entries(rows, columns, overwrite=True)
         value = (self._shares * self._S) @ K - factor.log_determinant / 2
         return value, self._shares * (self._S - inverse)
 

@@ -237,11 +237,35 @@ def covariance_kept(model, X):
     return (edges - means[i] * means[j]).mean() / np.cov(X.T)[i, j].mean()
 
 
+def mean_covariance(shares, n_columns):
+    """Return it over all pairs of like columns, from the shares of the row sums."""
+    sums = np.arange(n_columns + 1)
+    pairs = shares @ (sums * (sums - 1)) / (n_columns * (n_columns - 1))
+    return pairs - (shares @ sums / n_columns) ** 2
+
+
+def row_sum_shares(model, X, tilt=0.13):
+    """Return them from plain chains, under biases that make "all on" common."""
+    tilted = BinaryModel(model.weights, model.biases + tilt)
+    chains = GibbsChains.at(tilted, X[:256], 0)
+    chains.run(6000)
+    counts = np.zeros(model.n_nodes + 1)
+    for _ in range(60):
+        chains.run(100)
+        np.add.at(counts, chains.states.sum(axis=1), 1)
+    counts *= np.exp(-tilt * np.arange(len(counts)))
+    return counts / counts.sum()
+
+
 @pytest.mark.parametrize("seed", range(6))
-def test_bursts_keep_most_of_their_covariance(seed):
+def test_bursts_have_the_covariance_of_the_optimum(seed):
     X = bursts(seed)
-    machine = BoltzmannMachine(random_state=0).fit(X)
-    assert 0.5 < covariance_kept(machine.model_, X) < 2
+    model = BoltzmannMachine(random_state=0).fit(X).model_
+    of_data = np.bincount(X.sum(axis=1), minlength=41) / len(X)
+    # A common factor keeps a prior of l2=1, which takes W / n from each covariance.
+    optimum = mean_covariance(of_data, 40) - model.edge_weights.mean() / len(X)
+    found = mean_covariance(row_sum_shares(model, X), 40)
+    assert found == pytest.approx(optimum, rel=0.2)
 
 
 def test_a_chosen_prior_spares_a_common_factor_and_a_given_one_does_not():

@@ -12,7 +12,7 @@ from ...models import BinaryModel
 from .._learner import Fit
 from .._settings import Settings
 from .._tilt import best_tilt
-from ._draws import Runs
+from ._draws import weighed_draws
 
 _MAX_ROUNDS = 15
 # The draws know only their own neighbourhood. So a step is held back by this share of
@@ -52,7 +52,7 @@ def balance(
     """
     rng = np.random.default_rng([settings.seed, 2])
     for n_rounds in range(1, _MAX_ROUNDS + 1):
-        draws, log_weights = Runs(model, starts, rng, settings.n_jobs).draws()
+        draws, log_weights = weighed_draws(model, starts, rng, settings.n_jobs)
         step, gain = _best_step(draws, log_weights, means)
         step /= max(np.abs(step).max() / _MAX_MOVE, 1)
         model = model._with(model.edge_weights, model.biases + step)

@@ -8,19 +8,22 @@ ascent ends with the right conditionals, and a mass that can be many times too s
 The likelihood is very sharply curved along the direction that moves such a mass. A step
 that is heavily damped therefore still settles it, and leaves all else alone. The step
 maximises the likelihood as reweighted draws estimate it (Geyer & Thompson 1992).
+
+A few hundred chains weigh so light a mode poorly, since one that strays into it doubles
+its mass. So the draws come from a model whose biases are tilted to make it common.
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import log_softmax, logsumexp, softmax
 
 from ..._utils.types import TINY, Codes, Floats
 from .._landmarks import N_CANDIDATES
 from .._lbfgs import Minimum, lbfgs
 from ._ascent import Ascent
-from ._draws import Runs
+from ._draws import weighed_draws
 
 # The rounds are within these numbers, as this budget of edges allows.
 _LEAST_ROUNDS = 2
@@ -41,6 +44,13 @@ _LEAST_DAMPING = 3
 _MOST_DAMPING = 30
 # A round is the last if it typically moves the draws' log weights by less than this.
 _SETTLED_SHIFT = 0.5
+# A tilt may cost the common states this factor in effective draws, and raises no state
+# by more than so many nats. It is the largest of so many even steps that does so.
+_TILT_COST = 1.5
+_MOST_TILT = 8.0
+_N_TILTS = 17
+# It points to the mean of the draws, weighted by this power of the cells that differ.
+_REMOTENESS = 4
 _SOLVER_STEPS = 200
 _SOLVER_TOL = 1e-6
 
@@ -51,6 +61,8 @@ class _Round(NamedTuple):
     start: Floats
     gain: float
     settled: bool
+    #: The change of biases under which the next round should draw.
+    tilt: Floats
 
 
 def _best_mix(
@@ -103,17 +115,43 @@ def _damped_step(
         residual = ascent.gradient_of(draws, reweighted) - damping * mix @ R
 
 
+def _tilt_to_remote(draws: Codes, log_weights: Floats) -> Floats:
+    """Return a change of biases that gives the remote draws a good part of the mass."""
+    weights = softmax(log_weights)
+    means = weights @ draws
+    centred = draws - means.astype(np.float32)
+    distances = (centred**2).sum(axis=1, dtype=np.float64)
+    direction = (weights * distances**_REMOTENESS) @ centred
+    # This is what the direction adds to the state that it favours most.
+    direction /= max(direction @ ((direction > 0) - means), TINY)
+    sizes = np.linspace(0, _MOST_TILT, _N_TILTS)
+    ratios = np.exp(np.outer(centred @ direction, sizes))
+    costs = (weights @ ratios) * (weights @ (1 / ratios))
+    return sizes[costs <= _TILT_COST].max() * direction
+
+
+def _tilted_draws(
+    ascent: Ascent, tilt: Floats, n_jobs: int | None
+) -> tuple[Codes, Floats]:
+    """Return draws of the tilted model, and their log weights under the model."""
+    model = ascent.model(ascent.theta)
+    tilted = model._with(model.edge_weights, model.biases + tilt)
+    starts = ascent.draw(N_CANDIDATES)
+    draws, log_weights = weighed_draws(tilted, starts, ascent.rng, n_jobs)
+    return draws.view(np.int8), log_softmax(log_weights - draws @ tilt)
+
+
 def _round(
     ascent: Ascent,
+    tilt: Floats,
     n_jobs: int | None,
     share: float = 1,
     unseen_rise: float = _UNSEEN_RISE,
 ) -> _Round:
     """Weigh the modes, and take this share of a step."""
     start = ascent.theta
-    runs = Runs(ascent.model(start), ascent.draw(N_CANDIDATES), ascent.rng, n_jobs)
-    draws, log_weights = runs.draws(patient=True)
-    step, shift, gain = _damped_step(ascent, draws.view(np.int8), log_weights)
+    draws, log_weights = _tilted_draws(ascent, tilt, n_jobs)
+    step, shift, gain = _damped_step(ascent, draws, log_weights)
     # The draws cannot warn of a mode that none of them is in.
     allowed = max(shift.max(), 0) + unseen_rise
     size = allowed / max(ascent.remote_rise(step), allowed)
@@ -121,7 +159,8 @@ def _round(
     # Each draw counts by how far it moves, so that rare, remote ones are heard.
     leverage = (np.exp(log_weights) + softmax(log_weights + shift)) * shift**2
     is_small = leverage @ np.abs(shift) <= _SETTLED_SHIFT * leverage.sum()
-    return _Round(start, gain, settled=size == 1 and is_small)
+    tilt = _tilt_to_remote(draws, log_weights + share * size * shift)
+    return _Round(start, gain, size == 1 and is_small, tilt)
 
 
 def settle_rare_modes(ascent: Ascent, n_jobs: int | None) -> None:
@@ -129,13 +168,15 @@ def settle_rare_modes(ascent: Ascent, n_jobs: int | None) -> None:
     n_edges = len(ascent.space.edges)
     n_rounds = np.clip(_ROUND_EDGES // n_edges, _LEAST_ROUNDS, _MOST_ROUNDS)
     rounds: list[_Round] = []
+    tilt = np.zeros(ascent.rows.n_nodes)
     while len(rounds) < n_rounds and not (rounds and rounds[-1].settled):
         unseen_rise = _UNSEEN_RISE * (len(rounds) + 1)
-        rounds.append(_round(ascent, n_jobs, unseen_rise=unseen_rise))
+        rounds.append(_round(ascent, tilt, n_jobs, unseen_rise=unseen_rise))
+        tilt = rounds[-1].tilt
     if not rounds[-1].settled:
         # A long step may have overshot, so return to the best point that was weighed.
         ascent.move_to(min(rounds, key=lambda past: past.gain).start)
     elif ascent.n_recruits > 0:
         # One weighing of a rare mode is rough, so further steps form a running mean.
         for n_before in range(1, min(_AVERAGED_EDGES // n_edges, _MOST_AVERAGED) + 1):
-            _round(ascent, n_jobs, share=1 / (n_before + 1))
+            tilt = _round(ascent, tilt, n_jobs, share=1 / (n_before + 1)).tilt

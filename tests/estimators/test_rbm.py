@@ -128,7 +128,7 @@ def test_ais_agrees_with_enumeration(method, digits):
 
 def test_sparse_pixels():
     train, test, baseline, truth = hard_cases.sparse_pixels()
-    machine = RBM(16, random_state=0).fit(sparse.csr_array(train))
+    machine = RBM(16, random_state=0).fit(sparse.csr_array(train[:500]))
     assert machine.score(test) > (baseline + 3 * truth) / 4
     assert (machine.transform(test).std(axis=0) > 0.2).sum() >= 8
 

@@ -12,6 +12,7 @@ from sklearn_mrf.learning._rbm import VisibleRows, _plan
 from sklearn_mrf.learning._rbm._blocks import find_blocks
 from sklearn_mrf.learning._rbm._classes import latent_classes
 from sklearn_mrf.learning._rbm._copies import NO_COPIES
+from sklearn_mrf.learning._rbm._islands import Islands
 from sklearn_mrf.learning._rbm._jumps import jump, jump_in_blocks, scout
 from sklearn_mrf.learning._rbm._machine import Machine
 from sklearn_mrf.learning._rbm._mixture import Mixture
@@ -181,7 +182,7 @@ def test_latent_classes_do_not_replace_a_machine_that_knows_more():
     train, test = np.split(1.0 * rows, [2000])
     machine = RBM(14, random_state=0).fit(with_gaps(train, 0.7))
     # The truth scores -13.5, and the latent classes of these 256 modes about -22.
-    assert machine.score(test) > -18
+    assert machine.score(test) > -14.5
 
 
 def test_duplicated_columns_keep_their_means():
@@ -247,6 +248,35 @@ def test_a_rare_cluster_has_the_share_of_its_rows(shares):
     count = np.bincount(labels)[-1]
     expected = np.mean(nearest == len(shares) - 1) * len(train)
     assert expected == pytest.approx(count, abs=np.sqrt(count))
+
+
+def few_rows_apart(n_rows, n_columns, n_clusters, noise):
+    """Return rows of which the first five alone are in cluster 0, and the chances."""
+    rng = np.random.default_rng(0)
+    chances = np.where(rng.random((n_clusters, n_columns)) < 0.5, noise, 1 - noise)
+    labels = rng.integers(1, n_clusters, n_rows)
+    labels[:5] = 0
+    return 1.0 * (rng.random((n_rows, n_columns)) < chances[labels]), chances
+
+
+def test_a_noisy_cluster_of_five_rows_has_their_share():
+    X, chances = few_rows_apart(500, 100, 4, noise=0.2)
+    draws = RBM(10, random_state=0).fit(X).sample(10_000)
+    nearest = (draws @ (2 * chances.T - 1) - chances.sum(axis=1)).argmax(axis=1)
+    assert np.mean(nearest == 0) * len(X) == pytest.approx(5, abs=np.sqrt(5))
+
+
+@pytest.mark.parametrize(("n_rows", "n_clusters"), [(10_000, 3), (700, 14)])
+def test_five_rows_are_an_island_among_many_rows_or_clusters(n_rows, n_clusters):
+    X, _ = few_rows_apart(n_rows, 60, n_clusters, noise=0.05)
+    places = Islands.find(VisibleRows(X)).of_rows
+    assert_array_equal(np.flatnonzero(places == places[0]), range(5))
+
+
+def test_the_tail_of_a_common_input_is_no_island():
+    rng = np.random.default_rng(0)
+    inputs = 0.6 * rng.normal(size=(1500, 1)) + 0.8 * rng.normal(size=(1500, 100))
+    assert Islands.find(VisibleRows(1.0 * (inputs > 1.9))) is None
 
 
 def test_weights_repeats_and_every_container_give_one_fit():

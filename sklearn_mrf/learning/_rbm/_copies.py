@@ -114,13 +114,10 @@ def _flip_blocks(
     return fields, gains
 
 
-def block_loss(
-    machine: Machine, rows: np.ndarray, copies: Copies, rng: np.random.Generator
-) -> float:
-    """Return a row's sum of -log P(block, given the rest and that or its opposite)."""
-    never = np.full((len(rows), len(copies.groups)), np.inf)
-    _, gains = _flip_blocks(machine, rows, copies.blocks(rng), never)
-    return np.logaddexp(0, gains).sum(axis=1).mean()
+def flip_gains(machine: Machine, rows: np.ndarray, blocks: list[Ints]) -> Floats:
+    """Return what flipping each block would add to each row's log potential."""
+    never = np.full((len(rows), len(blocks)), np.inf)
+    return _flip_blocks(machine, rows, blocks, never)[1]
 
 
 def flip(

@@ -5,16 +5,25 @@ from scipy.special import logsumexp
 
 from ..._utils.parallel import short_slices
 from ..._utils.types import Floats
-from ._copies import NO_COPIES, Copies, block_loss, flip_guesses
+from ._copies import NO_COPIES, Copies, flip_gains, flip_guesses
 from ._data import VisibleRows
 from ._machine import Machine, softplus_sums
 
-# Gaps are summed out over so many draws, so many sweeps apart, after a burn-in.
+# Gaps are summed out over so many draws, so many sweeps apart, after so many more.
 _GAP_DRAWS = 6
 _GAP_SWEEPS = 4
-_BURN_IN = 12
-# Each group of copies is scored on so many of the rows.
+_BURN_IN = 3
+# Each group of copies is scored on so many of the rows, if they show so many cells.
 _BLOCK_ROWS = 256
+_LEAST_SHOWN = 3
+
+
+def _losses(gains: list[Floats]) -> Floats:
+    """Return -log P(the observed cells, given that they are these or the flipped ones).
+
+    The odds of a flip are the mean of its odds over the draws of the gaps.
+    """
+    return np.logaddexp(0, logsumexp(gains, axis=0) - np.log(len(gains)))
 
 
 class Probe:
@@ -51,66 +60,56 @@ class Probe:
         """The cells that are scored."""
         return len(self._row)
 
-    def _losses(self, machine: Machine, rows: np.ndarray) -> Floats:
-        """Return each cell's -log P(cell given the rest of its completed row)."""
+    def _cell_gains(self, machine: Machine, rows: np.ndarray) -> Floats:
+        """Return what flipping each cell would add to its row's log potential."""
         by_visible = np.ascontiguousarray(machine.weights.T)
         fields = machine.hidden_fields(rows)
         change = 1 - 2 * rows[self._row, self._column]
-        # What flipping the cell adds to the row's log potential.
         gain = np.empty(len(change))
         for part in short_slices(len(change), 1000 * fields.shape[1]):
             flipped = fields[self._row[part]]
             flipped += change[part, None] * by_visible[self._column[part]]
             gain[part] = softplus_sums(flipped)
         gain -= softplus_sums(fields)[self._row]
-        return np.logaddexp(0, gain + change * machine.visible_biases[self._column])
+        return gain + change * machine.visible_biases[self._column]
 
-    def _resample(
-        self,
-        machine: Machine,
-        rows: np.ndarray,
-        n_sweeps: int,
-        rng: np.random.Generator,
-    ) -> np.ndarray:
-        """Return the probe's first rows, with new guesses in their gaps."""
-        gaps = np.ascontiguousarray(self._gaps[: len(rows)])
-        for _ in range(n_sweeps // _GAP_SWEEPS):
+    def _completions(self, machine: Machine) -> list[np.ndarray]:
+        """Return the rows, with several draws of any gaps given the observed cells."""
+        rows = self._rows.astype(machine.weights.dtype, order="C")
+        if not self._gaps.any():
+            return [rows]
+        # The same noise at each call, so that scores differ by the machines alone.
+        rng = np.random.default_rng(0)
+        gaps = np.ascontiguousarray(self._gaps)
+        draws = []
+        for _ in range(_BURN_IN + _GAP_DRAWS):
             rows = np.array(rows, order="C")
             flip_guesses(machine, rows, gaps.view(np.uint8), self._copies, rng)
             rows = machine.resample(rows, gaps, _GAP_SWEEPS, rng)
-        return rows
+            draws.append(rows)
+        return draws[_BURN_IN:]
 
-    def _losses_with_gaps(self, machine: Machine, rows: np.ndarray) -> Floats:
-        """Return each cell's -log P(cell given the row's other observed cells).
+    def _block_loss(self, machine: Machine, completions: list[np.ndarray]) -> float:
+        """Return a row's summed loss over the blocks that it shows well.
 
-        That chance is the harmonic mean of P(cell given the rest), over gaps drawn
-        given all the observed cells.
+        Elsewhere the cells tell as much, and a block's guesses flatter the machine.
         """
-        # The same noise at each call, so that scores differ by the machines alone.
-        rng = np.random.default_rng(0)
-        rows = self._resample(machine, rows, _BURN_IN, rng)
-        losses = []
-        for _ in range(_GAP_DRAWS):
-            rows = self._resample(machine, rows, _GAP_SWEEPS, rng)
-            losses.append(self._losses(machine, rows))
-        return logsumexp(losses, axis=0) - np.log(_GAP_DRAWS)
-
-    def _block_loss(self, machine: Machine, rows: np.ndarray) -> float:
-        if not self._copies.groups:
+        blocks = list(self._copies.blocks(np.random.default_rng(0)))
+        if not blocks:
             return 0.0
-        rng = np.random.default_rng(0)
-        rows = rows[:_BLOCK_ROWS]
-        if self._gaps.any():
-            rows = self._resample(machine, rows, _BURN_IN, rng)
-        return block_loss(machine, rows, self._copies, rng)
+        seen = ~self._gaps[:_BLOCK_ROWS]
+        counts = np.column_stack([seen[:, block].sum(axis=1) for block in blocks])
+        shown = counts >= [min(len(block), _LEAST_SHOWN) for block in blocks]
+        gains = [flip_gains(machine, x[:_BLOCK_ROWS], blocks) for x in completions]
+        return (_losses(gains) * shown).sum(axis=1).mean()
 
     def score(self, machine: Machine) -> float:
         """Return the estimate of a row's log pseudo-likelihood."""
-        rows = self._rows.astype(machine.weights.dtype)
-        find_losses = self._losses_with_gaps if self._gaps.any() else self._losses
+        completions = self._completions(machine)
         cells_a_row = (~self._gaps).sum(axis=1).mean()
-        cell_loss = find_losses(machine, rows).mean() * cells_a_row
-        return -float(cell_loss + self._block_loss(machine, rows))
+        gains = [self._cell_gains(machine, rows) for rows in completions]
+        cell_loss = _losses(gains).mean() * cells_a_row
+        return -float(cell_loss + self._block_loss(machine, completions))
 
     def evidence(self, gain: float) -> float:
         """Return the log likelihood ratio of these cells, for a gain in `score`.

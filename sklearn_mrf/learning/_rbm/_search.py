@@ -58,8 +58,11 @@ _PATIENCE = 1.9
 _LEAST_PROGRESS = 0.005
 _TRIAL_UPDATES = 1000
 _TRIAL_EPOCHS = 30
-# A last check that keeps this share of the best one's gain is as good, but for noise.
-_PLATEAU_SHARE = 0.99
+# A last check is as good as the best, but for noise, if it is within so many standard
+# deviations of the scatter of so many checks. That is kept to these shares of the gain.
+_PLATEAU_SCATTERS = 3
+_SCATTERED_CHECKS = 10
+_PLATEAU_SHARES = 0.01, 0.15
 # Weights fade at this share of the rate at which chance correlations make them grow.
 _FADING_SHARE = 0.4
 # The step falls for this share of the updates before, and for at least so many.
@@ -157,10 +160,21 @@ class _Search:
         """Return the log odds by which the checks' cells favour the best machine."""
         return self._probes["validation"].evidence(self._gain(self.best_epoch))
 
+    def _scatter(self) -> float:
+        """Return the standard deviation of the last checks about a smooth curve."""
+        if len(self.curve) <= _SCATTERED_CHECKS:
+            return 0.0
+        gains = [self._gain(epoch) for epoch in self.curve][-_SCATTERED_CHECKS:]
+        # A third difference cancels a peak, and has 20 times a check's variance.
+        return math.sqrt(np.mean(np.diff(gains, 3) ** 2) / 20)
+
     def choice(self) -> tuple[RBMFit, int]:
         """Return the machine to cool from, and the epochs that it is worth."""
         last_epoch = max(self.curve)
-        if self._gain(last_epoch) > _PLATEAU_SHARE * self._gain(self.best_epoch):
+        best = self._gain(self.best_epoch)
+        least, most = (share * best for share in _PLATEAU_SHARES)
+        slack = np.clip(_PLATEAU_SCATTERS * self._scatter(), least, most)
+        if self._gain(last_epoch) > best - slack:
             return self._last, last_epoch
         # Cooling learns too, so it starts one check before a peak.
         return self._before_best, self.best_epoch

@@ -195,7 +195,7 @@ class GraphSearch:
         n_nodes = len(regressions.signatures)
         arcs = self._arcs or neighbourhoods(self._pairs, n_nodes)
         worths = np.zeros(len(chosen))
-        for node in range(n_nodes):
+        for node in np.flatnonzero(np.diff(arcs.starts)).tolist():
             own = slice(arcs.starts[node], arcs.starts[node + 1])
             pairs = arcs.edge_of[own]
             candidates = arcs.neighbours[own]

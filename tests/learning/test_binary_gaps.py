@@ -1,10 +1,15 @@
 """EM on binary rows with gaps."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
-from sklearn_mrf import BinaryModel, BoltzmannMachine, graphs, inference
+from sklearn_mrf import BinaryModel, BoltzmannMachine, IsingStructure, graphs, inference
+from sklearn_mrf.learning import _landmarks
+from sklearn_mrf.learning._binary import _missing
 from sklearn_mrf.learning._binary._data import BinaryData
 from sklearn_mrf.learning._binary._impute import _closest, _pairwise
 from sklearn_mrf.learning._binary._missing import complete_rows
@@ -57,3 +62,31 @@ def test_a_frequent_row_is_completed_as_closely_as_its_cases_would_be():
     expected = (1 - 899 / 901 * np.tanh(0.5) ** np.arange(20)) / 2
     # Four standard errors of 64 independent draws a case.
     assert_allclose(completed.means, expected, atol=4 * 0.5 / np.sqrt(64 * 900))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("estimator", "p"),
+    [
+        (IsingStructure(), 600),
+        (IsingStructure("chow-liu"), 600),
+        (BoltzmannMachine(), 1500),
+    ],
+    ids=["stepwise", "chow-liu", "machine"],
+)
+def test_a_sparse_graph_needs_no_matrix_of_all_pairs(estimator, p, monkeypatch):
+    # Landmarks and completions take some bytes a column, which would hide a matrix.
+    monkeypatch.setattr(_landmarks, "N_CANDIDATES", 32)
+    monkeypatch.setattr(_missing, "_LEAST_CELLS", 0)
+    rng = np.random.default_rng(0)
+    X = rng.integers(2, size=(30, p)).astype(float)
+    X[:, :10] = (np.cumsum(rng.random((30, 10)) < 0.1, axis=1) + X[:, :1]) % 2
+    # A chain that stops after some columns keeps the test quick.
+    graph = sparse.block_diag([graphs.grid(1, 10), sparse.csr_array((p - 10, p - 10))])
+    X[rng.random(X.shape) < 0.15] = np.nan
+    tracemalloc.start()
+    try:
+        estimator.set_params(graph=graph).fit(X)
+        assert tracemalloc.get_traced_memory()[1] < np.float64().nbytes * p**2
+    finally:
+        tracemalloc.stop()

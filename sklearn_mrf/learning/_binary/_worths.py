@@ -40,6 +40,8 @@ class BinaryRegressions(Regressions):
         self.effects: sparse.csr_array | None = None
 
     def worths(self, node: int, candidates: Nodes, linked: Bools) -> Floats:
+        if len(candidates) == 0:
+            return np.zeros(0)
         neighbours = candidates[linked]
         patterns, fit = self._table.regress(node, neighbours)
         if len(patterns.weights) == 0:

@@ -5,15 +5,15 @@ import numpy as np
 from .gibbs import aligned_zeros
 
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t, uint64_t
 
-from .random cimport LANES, substream
+from .random cimport LANES, LaneRandom, seed_lanes, substream
 from .signals cimport allow_interrupt
 from .team cimport Team, team_of
 
 
 cdef extern from "contrastive.h" nogil:
-    enum: BLOCKS, UPDATE_WORK
+    enum: BLOCKS, POOL, WIDTH
 
     ctypedef struct Network:
         ptrdiff_t n
@@ -25,16 +25,18 @@ cdef extern from "contrastive.h" nogil:
     ctypedef struct Batch:
         pass
 
+    void fill_pool(const uint32_t* strata, LaneRandom* random, float* pool)
     void contrast_block(
         const Network* net, const int8_t* rows, const int64_t* chosen, int k,
-        uint64_t seed, int block, float* state, Batch* before, Batch* after,
+        const float* pool, uint64_t seed, int block, float* state, Batch* before,
+        Batch* after,
     )
     void contrast_pairs(
         const Batch* before, const Batch* after, const int64_t* pairs, ptrdiff_t n_pairs,
         double* change,
     )
 
-BATCH_SIZE = BLOCKS * LANES
+BATCH_SIZE = BLOCKS * WIDTH
 
 
 cdef struct Chains:
@@ -43,23 +45,24 @@ cdef struct Chains:
     const int8_t* rows
     const int64_t* chosen  # the batch's row numbers
     int k
+    const float* pool
     uint64_t seed
     ptrdiff_t step
-    float* states  # [part][node][lane]: work space
+    float* states  # [part][node][chain]: work space
     Batch* before  # [node]
     Batch* after   # [node]
 
 
 cdef void _run_blocks(void* data, ptrdiff_t first, ptrdiff_t last, int part) noexcept nogil:
     cdef const Chains* job = <Chains*>data
-    cdef float* state = job.states + part * job.net.n * LANES
+    cdef float* state = job.states + part * job.net.n * WIDTH
     cdef uint64_t seed
     cdef ptrdiff_t block
     for block in range(first, last):
         seed = substream(job.seed, job.step * BLOCKS + block)
         contrast_block(
-            job.net, job.rows, job.chosen + block * LANES, job.k, seed, block, state,
-            job.before, job.after,
+            job.net, job.rows, job.chosen + block * WIDTH, job.k, job.pool, seed, block,
+            state, job.before, job.after,
         )
 
 
@@ -95,7 +98,12 @@ def ascend(
     cdef Py_ssize_t n_edges = size - p
     cdef float[::1] weights = np.zeros(edge_of.shape[0], dtype=np.float32)
     cdef float[::1] biases = np.empty(p, dtype=np.float32)
-    cdef float[:, ::1] states = aligned_zeros((n_threads, p * LANES))
+    cdef float[:, ::1] states = aligned_zeros((n_threads, p * WIDTH))
+    cdef float[::1] pool = np.empty(POOL + WIDTH, dtype=np.float32)
+    # Shuffled, so that the chains of a block get unrelated noise.
+    cdef uint32_t[::1] strata = np.random.default_rng(seed).permutation(POOL).astype(np.uint32)
+    cdef LaneRandom random
+    seed_lanes(&random, seed)
     n_words = p * sizeof(Batch) // sizeof(uint64_t)
     cdef uint64_t[:, ::1] ends = np.empty((2, n_words), dtype=np.uint64)
     cdef double[::1] gradient = np.empty(size)
@@ -105,6 +113,7 @@ def ascend(
         rows=&rows[0, 0],
         chosen=NULL,
         k=k,
+        pool=&pool[0],
         seed=seed,
         step=0,
         states=&states[0, 0],
@@ -112,7 +121,7 @@ def ascend(
         after=<Batch*>&ends[1, 0],
     )
     cdef Team team = team_of(n_threads)
-    cdef double batch_work = <double>BLOCKS * k * (UPDATE_WORK * p + edge_of.shape[0])
+    cdef double batch_work = <double>BLOCKS * WIDTH / LANES * k * (p + edge_of.shape[0])
     cdef double work = 0
     cdef double bias
     cdef Py_ssize_t t, a, i, j
@@ -127,6 +136,7 @@ def ascend(
                         bias -= theta[edge_of[a]] * centre[neighbours[a]]
                 biases[i] = bias
 
+            fill_pool(&strata[0], &random, &pool[0])
             chains.step = t
             chains.chosen = &batches[t, 0]
             team.share(_run_blocks, &chains, BLOCKS, batch_work)

@@ -62,16 +62,17 @@ INLINE float lane_uniform(LaneRandom *random, int l) {
     return ((float)(int32_t)(lane_u32(random, l) >> 9) + 0.5f) * 0x1p-23f;
 }
 
-/* Standard logistic noise t, so that [t < z] is on with probability sigmoid(z).
- * Mirroring one half gives both tails a resolution of 2^-32. */
-INLINE float lane_logistic(LaneRandom *random, int l) {
+/* Standard logistic noise t from uniform bits, so that [t < z] is on with probability
+ * sigmoid(z). Mirroring one half gives both tails a resolution of 2^-32. */
+INLINE float logistic_of(uint32_t bits) {
     const uint32_t sign_bit = 0x80000000;
-    uint32_t bits = lane_u32(random, l);
     /* The low 31 bits give u in (0, 1/2], and so |t| = log((1 - u) / u). */
     float u = ((float)(int32_t)(bits & ~sign_bit) + 0.5f) * 0x1p-32f;
     float_bits t = {log_ratio_f32(1 - u, u)};
     t.bits ^= (int32_t)(bits & sign_bit);
     return t.value;
 }
+
+INLINE float lane_logistic(LaneRandom *random, int l) { return logistic_of(lane_u32(random, l)); }
 
 #endif

@@ -46,6 +46,8 @@ class Information(NamedTuple):
     #: For a Monte Carlo fit, independent estimates of its mean penalised gradient, one
     #: a row. Each array is more precise than the last, and is drawn only on demand.
     gradients: Iterable[Floats] | None = None
+    #: How many times the curvature holds a weight's evidence.
+    uses: float = 1
 
 
 def check_size(n_parameters: int) -> None:

@@ -10,6 +10,7 @@ from ..._utils.parallel import short_slices
 from ..._utils.types import Floats, Ints
 from ...models import BinaryModel
 from .._design import sandwich_variances
+from .._prior import PSEUDO_USES
 from .._settings import Settings
 from .._uncertainty import Information, Sandwiches, inverse_precision
 from ._data import BinaryData
@@ -135,4 +136,4 @@ def pseudo_likelihood_information(
     data = data.collapsed().by_group()
     curvature = _curvature(model, data)
     sandwiches = partial(_sandwiches, model, data, curvature, settings.l2)
-    return Information(curvature, sandwiches)
+    return Information(curvature, sandwiches, uses=PSEUDO_USES)

@@ -25,8 +25,6 @@ from ._data import BinaryData
 
 # With more neighbours than groups the formula fails, and the rows within groups decide.
 _MOST_ABSORBED = 0.75
-# A pseudo-likelihood's curvature has a weight's evidence twice, once a node.
-_REPEATS = 2
 
 
 def check_summary(model: BinaryModel, data: BinaryData) -> None:
@@ -96,7 +94,7 @@ def parameter_summary(
         errors /= np.sqrt(left)
         if (pooled := free & is_weight).any():
             # About the variances that the weights would have without the groups.
-            yardsticks = _REPEATS * inverse.diagonal()[pooled]
+            yardsticks = information.uses * inverse.diagonal()[pooled]
             plain = errors[pooled] ** 2 / yardsticks
             restored = plain * left[pooled] * _jackknife_factor(model, data)
             effects = group_effects(

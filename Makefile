@@ -6,7 +6,7 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 RELEASED := f809244
 KERNELS := $(wildcard $(addprefix sklearn_mrf/_kernels/*.,pyx pxd pxi h))
 
-.PHONY: build demo test lint doc bench scale accuracy reproduce wheel sanitize clang clean
+.PHONY: build demo test lint doc bench scale survey accuracy reproduce wheel sanitize clang clean
 
 build: $(VENV)/.built
 
@@ -51,6 +51,9 @@ bench: build $(VENV)/.extra-bench $(VENV)/released/.built
 
 scale: build
 	$(BIN)/python -m benchmarks.scale $(CASES)
+
+survey: build
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.survey $(CALLS)
 
 accuracy: build
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.accuracy $(PARTS)

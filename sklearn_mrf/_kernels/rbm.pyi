@@ -36,3 +36,23 @@ def flip_blocks(
     thresholds: NDArray[np.float64],
     free: NDArray[np.uint8] | None = None,
 ) -> NDArray[np.float64]: ...
+
+class LayerTables:
+    def __init__(
+        self,
+        weights: NDArray[np.float64],
+        biases: NDArray[np.float64],
+        log_odds: NDArray[np.floating],
+    ) -> None: ...
+
+def anneal(
+    visible_tables: LayerTables,
+    hidden_tables: LayerTables,
+    states: NDArray[np.uint8],
+    n_visible: int,
+    constants: NDArray[np.float64],
+    betas: NDArray[np.float64],
+    potentials: NDArray[np.float64],
+    log_weights: NDArray[np.float64],
+    seed: int,
+) -> None: ...

@@ -1,14 +1,20 @@
-"""Minibatch training of a restricted Boltzmann machine, around BLAS."""
+"""Minibatch training of a restricted Boltzmann machine, around BLAS, and annealing."""
 
 import numpy as np
 
+from .gibbs import aligned_zeros
+
 from cython cimport floating
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memmove
 from scipy.linalg.cython_blas cimport dgemm, dgemv, sgemm, sgemv
 
-from .random cimport LaneRandom, seed_lanes
+from .mixture cimport Mixture, add_log_sum, draw_components
+from .random cimport LANES, LaneRandom, seed_lanes
 from .signals cimport allow_interrupt
+
+include "rbm_annealing.pxi"
 
 
 cdef extern from "rbm.h" nogil:

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._utils.arrays import as_dense
 from .._utils.labels import aligned
+from .._utils.parallel import short_slices
 from .._utils.progress import shows_progress
 from .._utils.types import Codes, Floats, Seed, Table
 from ..inference import LogPartition
@@ -108,10 +109,11 @@ class RBMDensity(BinaryDensity[RBMLearner]):
         chances = X @ self.model_.weights.T.astype(X.dtype)
         chances += self.model_.hidden_biases.astype(X.dtype)
         expit(chances, out=chances)
-        has_gaps = np.isnan(np.asarray(X.sum(axis=1)).ravel())
-        for r in np.flatnonzero(has_gaps):
-            row = as_dense(X[[r]])[0].astype(np.float64)
-            chances[r] = hidden_chances(self.model_, row, self._seed, self.n_jobs)
+        with_gaps = np.flatnonzero(np.isnan(np.asarray(X.sum(axis=1)).ravel()))
+        for part in short_slices(len(with_gaps), 100 * self.model_.n_nodes):
+            index = with_gaps[part]
+            rows = as_dense(X[index]).astype(np.float64)
+            chances[index] = hidden_chances(self.model_, rows, self._seed, self.n_jobs)
         return chances
 
     @shows_progress

@@ -21,6 +21,7 @@ from .._utils.options import or_default
 from .._utils.random import draw_seed
 from .._utils.types import Bools, Ints
 from ._annealing import Effort, Particles, Size
+from ._chains import BLOCK
 from ._landscape import Landscape
 from ._mixture_path import MixturePath
 from ._modes import Modes, Tracks
@@ -48,12 +49,21 @@ _MOST_WIDE_NOISE = 0.25
 _LEAKING_SHARE = 0.2
 # A second run is worth its time only if it is this many times as long.
 _WORTHWHILE_GROWTH = 3
+# Or this many, if the first took less than this share of the work allowed.
+_CHEAP_GROWTH = 2
+_CHEAP_SHARE = 0.01
 # Or if the pilot misjudged the modes, so that only this share of the runs is effective.
 _WASTEFUL_SHARE = 0.55
+# A run of over so many sweeps and multiply-adds follows one this many times shorter.
+_LONG_SWEEPS = 3000
+_LONG_WORK = 2e9
+_REHEARSAL_RATIO = 6
 # Wide runs with noisier log weights than this may have lagged at a phase transition.
 _QUIET_VARIANCE = 0.5
 # They take over if that variance is this many times smaller than the listed runs',
 _QUIETER = 4
+# or this many in a rehearsal, after which the listed runs are still to be paid for,
+_QUIETER_IF_SHORT = 2
 # if they fall short of the joint estimate by at most so many of its standard errors,
 _MOST_SHORTFALL = 3
 # and only in the pools of modes that at least so many of them enter.
@@ -86,8 +96,15 @@ class _Pass(NamedTuple):
         return self.joined.weights[len(self.listed.states) :].sum()
 
     @property
-    def wide_is_quieter(self) -> bool:
-        """Whether the wide runs find all the mass, and far more precisely.
+    def listed_are_noisier(self) -> bool:
+        """Whether the listed runs add more to the error of log Z than the wide ones."""
+        is_listed = np.arange(len(self.joined.states)) < len(self.listed.states)
+        parts = self.joined.weights[:, None] * np.column_stack([is_listed, ~is_listed])
+        of_listed, of_wide = self.joined.stderr_of_sum(parts)
+        return bool(of_listed > of_wide)
+
+    def wide_is_quieter(self, times: float) -> bool:
+        """Return whether the wide runs find all the mass, so many times as precisely.
 
         Bases on modes that chains can leave may put a barrier in the path that the
         model itself lacks.
@@ -96,7 +113,7 @@ class _Pass(NamedTuple):
         shortfall = self.joined.log_z - self.wide.log_z
         noise = self.joined.stderr_of_sum(self.joined.weights)
         return bool(
-            variance < min(_QUIET_VARIANCE, self.listed.log_variance() / _QUIETER)
+            variance < min(_QUIET_VARIANCE, self.listed.log_variance() / times)
             and shortfall < _MOST_SHORTFALL * noise
         )
 
@@ -161,8 +178,18 @@ class _Weighing:
             )
         return _Pass(listed, wide, joined, tracks, sizes)
 
-    def cede(self, modes: Modes, last: _Pass, size: Size) -> _Pass:
-        """Weigh the modes that the wide runs entered by new wide runs of this size."""
+    def wide_size(self, last: _Pass, n_chains: int, effort: Effort) -> Size:
+        """Return the size at which the wide runs are precise on their own."""
+        wanted = last.wide.log_variance() * last.sizes[1].n_sweeps / effort.variance
+        return Size(n_chains, self.wide.affordable(n_chains, wanted, effort))
+
+    def cede(
+        self, modes: Modes, last: _Pass, size: Size, longer: Size | None = None
+    ) -> _Pass:
+        """Weigh the modes that the wide runs entered by new wide runs of this size.
+
+        If the other modes then cause most of the error, they get ``longer`` runs.
+        """
         n_listed = len(last.listed.states)
         listed_ends, wide_ends = np.split(modes.nearest(last.tracks), [n_listed])
         pools = _pools(last.listed.strata, listed_ends)
@@ -170,7 +197,12 @@ class _Weighing:
         entries = np.bincount(pools[wide_ends[entered]], minlength=len(modes))
         ceded = entries[pools] >= _LEAST_ENTRIES
         wide = self.wide.run(*size, self.rng, self.n_jobs)
-        return self._join(modes, ceded, last.listed, wide, (last.sizes[0], size))
+        joined = self._join(modes, ceded, last.listed, wide, (last.sizes[0], size))
+        if longer is None or not joined.listed_are_noisier:
+            return joined
+        path = MixturePath.from_modes(self.landscape, modes)
+        listed = path.run(*longer, self.rng, self.n_jobs)
+        return self._join(modes, ceded, listed, wide, (longer, size))
 
     def relist(self, last: _Pass) -> Modes:
         """Return the modes in which some runs ended, without those of no mass."""
@@ -242,6 +274,18 @@ class _Weighing:
         shortfall = last.joined.log_z - last.wide.log_z
         return bool(shortfall <= _OVERFLOW_SHARE + 2 * min(noise, _MOST_WIDE_NOISE))
 
+    def work(self, size: Size) -> float:
+        """Return roughly the multiply-adds in runs of this size, as `Effort` counts."""
+        return self.landscape.sweep_cost * size.n_sweeps * size.n_chains / BLOCK
+
+    def is_long(self, size: Size) -> bool:
+        """Return whether runs of this size are worth a rehearsal."""
+        return self.work(size) > _LONG_WORK and size.n_sweeps > _LONG_SWEEPS
+
+    def result(self, modes: Modes, last: _Pass) -> Particles:
+        """Return the runs that count."""
+        return replace(last.joined, resolved=self.is_resolved(modes, last))
+
 
 def weigh(
     landscape: Landscape[Any], settings: Settings, effort: Effort = PRECISE
@@ -256,12 +300,21 @@ def weigh(
             sizes[0]._replace(n_sweeps=settings.n_sweeps),
             sizes[1]._replace(n_sweeps=settings.n_sweeps),
         )
+    elif weighing.is_long(sizes[0]):
+        # The pilot was too noisy to trust, and a long run is too costly to repeat.
+        short = Size(n_chains, sizes[0].n_sweeps // _REHEARSAL_RATIO)
+        rehearsal = weighing.run(modes, short, short)
+        if rehearsal.wide_is_quieter(_QUIETER_IF_SHORT):
+            size = weighing.wide_size(rehearsal, n_chains, effort)
+            last = weighing.cede(modes, rehearsal, size, sizes[0])
+            return weighing.result(modes, last)
+        modes = weighing.relist(rehearsal)
+        sizes = weighing.plan(modes, rehearsal, n_chains, effort)
     last = weighing.run(modes, *sizes)
     imprecise = last.listed.log_variance() > _WORTHWHILE_GROWTH * effort.variance
-    if imprecise and last.wide_is_quieter:
-        wanted = last.wide.log_variance() * sizes[1].n_sweeps / effort.variance
-        affordable = weighing.wide.affordable(n_chains, wanted, effort)
-        size = Size(n_chains, or_default(settings.n_sweeps, affordable))
+    if imprecise and last.wide_is_quieter(_QUIETER):
+        size = weighing.wide_size(last, n_chains, effort)
+        size = size._replace(n_sweeps=or_default(settings.n_sweeps, size.n_sweeps))
         last = weighing.cede(modes, last, size)
     elif settings.n_sweeps is None:
         # A short pilot can miss a phase transition, or a mode, that the full run meets.
@@ -269,12 +322,14 @@ def weigh(
         larger = weighing.plan(relisted, last, n_chains, effort)
         growth = np.prod(larger, axis=1) / np.prod(sizes, axis=1)
         wasteful = last.joined.effective_size < _WASTEFUL_SHARE * n_chains
-        if growth.max() > _WORTHWHILE_GROWTH or (
+        is_cheap = weighing.work(sizes[0]) < _CHEAP_SHARE * effort.work
+        worthwhile = _CHEAP_GROWTH if is_cheap else _WORTHWHILE_GROWTH
+        if growth.max() > worthwhile or (
             wasteful and last.unlisted_share <= _NEW_SHARE
         ):
             modes = relisted
             last = weighing.run(modes, *larger)
-    return replace(last.joined, resolved=weighing.is_resolved(modes, last))
+    return weighing.result(modes, last)
 
 
 def weigh_near(

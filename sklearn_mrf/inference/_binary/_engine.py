@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,6 +17,7 @@ from .._ais import ais_entropy, ais_log_partition
 from .._annealing import warn_if_unreliable
 from .._chains import Sampler, chain_marginals, chain_sample, chain_trace
 from .._engine import Engine, M
+from .._landscape import Landscape
 from .._results import Entropy, LogPartition, Marginals
 from .._settings import MAX_MEMORY, Settings
 from . import _information, _junction_tree, _layers, _rows, _visible_rows
@@ -28,6 +30,7 @@ from ._graph_cut import graph_cut_map_state
 from ._harmonic import binary_field, harmonic_marginals
 from ._junction_tree import tree_of
 from ._landscape import BinaryLandscape, is_weakly_coupled
+from ._layer_landscape import LayerLandscape, is_dense
 from ._logdet import logdet_log_partition
 from ._mean_field import mean_field_log_partition, mean_field_marginals
 from ._propagation import bp_log_partition, bp_marginals
@@ -37,7 +40,6 @@ from ._wolff import WolffChains
 
 _LOG_PARTITION: dict[str, Callable[[BinaryModel, Settings], LogPartition]] = {
     "exact": _junction_tree.exact_log_partition,
-    "ais": partial(ais_log_partition, BinaryLandscape),
     "bp": partial(bp_log_partition, reweighted=False),
     "trw": partial(bp_log_partition, reweighted=True),
     "mean-field": mean_field_log_partition,
@@ -93,11 +95,14 @@ class BinaryEngine(Engine[M]):
     def log_partition(
         self, model: M, evidence: Evidence, method: str, settings: Settings
     ) -> LogPartition:
-        check_choice("method", method, ["auto", *_LOG_PARTITION])
+        check_choice("method", method, ["auto", "ais", *_LOG_PARTITION])
         query = Query(model, evidence, settings.max_memory)
         if layers := self._enumerable(query, method):
             return _layers.layer_log_partition(layers)
-        return _LOG_PARTITION[query.resolve(method, "ais")](query.rest, settings)
+        chosen = query.resolve(method, "ais")
+        if chosen == "ais":
+            return ais_log_partition(self._landscape, query.conditioned, settings)
+        return _LOG_PARTITION[chosen](query.rest, settings)
 
     def entropy(
         self, model: M, evidence: Evidence, method: str, settings: Settings
@@ -268,6 +273,10 @@ class BinaryEngine(Engine[M]):
         """Return each visible cell's log-odds, given the row's other observed cells."""
         return _rows.cavity_log_odds(model._as_binary(), rows, seed, n_jobs)
 
+    def _landscape(self, model: M) -> Landscape[Any]:
+        """Return what anneals the model."""
+        return BinaryLandscape(model._as_binary())
+
     def _enumerable(self, query: Query[M], method: str) -> BipartiteModel | None:
         """Return the unobserved nodes' model, if enumerating a layer is the way."""
         return None
@@ -296,6 +305,11 @@ class BipartiteEngine(BinaryEngine[BipartiteModel]):
         self, model: BipartiteModel, rows: Codes, seed: int, n_jobs: int | None
     ) -> Floats:
         return _visible_rows.cavity_log_odds(model, rows, seed, n_jobs)
+
+    def _landscape(self, model: BipartiteModel) -> Landscape[Any]:
+        if not is_dense(model):
+            return super()._landscape(model)
+        return LayerLandscape(model.to_binary(), model)
 
     def _enumerable(
         self, query: Query[BipartiteModel], method: str

@@ -98,10 +98,21 @@ class BinaryLandscape(Landscape[BinaryModel]):
         log_odds = bases.astype(np.float32)
         noise = rng.random((len(component), self.n_cells), dtype=np.float32)
         starts = noise < expit(log_odds)[component]
-        chains = self.chains_at(starts, draw_seed(rng), n_jobs)
         log_normalisers = np.logaddexp(0, log_odds, dtype=np.float64).sum(axis=1)
         constants = np.log(shares) - log_normalisers
         betas = temperatures(_strength(self.model), n_sweeps)
+        return self._anneal(starts, log_odds, constants, betas, draw_seed(rng), n_jobs)
+
+    def _anneal(
+        self,
+        starts: np.ndarray,
+        log_odds: Floats,
+        constants: Floats,
+        betas: Floats,
+        seed: int,
+        n_jobs: int | None,
+    ) -> tuple[np.ndarray, Floats]:
+        chains = self.chains_at(starts, seed, n_jobs)
         log_weights = chains.anneal(log_odds, constants, betas)
         return chains.states, log_weights
 

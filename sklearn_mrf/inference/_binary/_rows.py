@@ -1,7 +1,8 @@
 """Questions about each row of a table with unobserved cells.
 
-A row is solved exactly when its unobserved cells have a small junction tree, and
-otherwise by Monte Carlo, seeded by the row's contents.
+A row is solved exactly when its unobserved cells have a small junction tree. Else
+it gets branching particles, and chains where those fail. Both are seeded by the row's
+contents.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -22,6 +23,8 @@ from .._across_modes import ensemble
 from .._annealing import Effort
 from .._settings import Settings
 from .._weighing import weigh
+from ._branching import Branching, ask_each, cavities
+from ._gaps import CoupledGaps
 from ._junction_tree import tree_of
 from ._landscape import BinaryLandscape
 
@@ -111,6 +114,10 @@ def log_mass(
     rest = rows[~complete]
     parts = solve_in_parts(model, rest, lambda s, k: s.expect(rest[k]), n_jobs=n_jobs)
     result[~complete] = np.concatenate(list(parts)) + model.offset
+    wide = np.flatnonzero(np.isnan(result))
+    masses = ask_each(Branching.log_mass, CoupledGaps, model, rows[wide], seed, n_jobs)
+    # None becomes NaN.
+    result[wide] = np.array(masses, dtype=np.float64)
     n_unmixed = 0
     for r in progress(np.flatnonzero(np.isnan(result)), "Rows"):
         row_seed = content_seed(seed, rows[r])
@@ -149,10 +156,15 @@ def expectations(
     parts = solve_in_parts(
         model, rest, lambda s, k: s.expect(rest[k], means[k]), n_jobs=n_jobs
     )
+    wide = np.flatnonzero(np.isnan(np.concatenate(list(parts))))
+    answers = ask_each(Branching.means, CoupledGaps, model, rest[wide], seed, n_jobs)
     n_unmixed = 0
-    for r in progress(np.flatnonzero(np.isnan(np.concatenate(list(parts)))), "Rows"):
-        means[r], mixed = _sampled_means(model, rest[r], seed, n_jobs)
-        n_unmixed += not mixed
+    for r, answer in zip(progress(wide, "Rows"), answers, strict=True):
+        if answer is None:
+            means[r], mixed = _sampled_means(model, rest[r], seed, n_jobs)
+            n_unmixed += not mixed
+        else:
+            means[r, rest[r] == MISSING] = answer
     _warn_unmixed(n_unmixed)
     result[index] = means
     return result
@@ -180,6 +192,8 @@ def cavity_log_odds(
         n_jobs=n_jobs,
     )
     result[~complete] = np.concatenate(list(parts))
+    wide = np.isnan(result[:, 0])
+    result[wide] = cavities(CoupledGaps, model, rows[wide], seed, n_jobs, log_mass)
     n_unmixed = 0
     for r in progress(np.flatnonzero(np.isnan(result[:, 0])), "Rows"):
         result[r], mixed = _sampled_cavity(model, rows[r], seed, n_jobs)

@@ -52,6 +52,7 @@ PARTS = {
         gaussian_graphs.heavy_tails,
         gaussian_graphs.many_gaps,
         gaussian_graphs.strong_hubs,
+        gaussian_graphs.shared_hubs,
         gaussian_graphs.wine_imputations,
         gaussian_graphs.shared_factors,
         gaussian_units.gaussian_units,

@@ -126,6 +126,25 @@ def strong_hubs():
         print(f"{name}, 50 rows: {false:.3f} / {found:.2f}", flush=True)
 
 
+def driven(n_hubs, correlation, n_leaves, noise):
+    """Return the precision of correlated hubs that all drive the same leaves."""
+    rng = np.random.default_rng(n_hubs)
+    slopes = rng.uniform(0.4, 0.6, (n_leaves, n_hubs))
+    residuals = np.hstack([-slopes, np.eye(n_leaves)]) / noise
+    precision = residuals.T @ residuals
+    among = correlation + (1 - correlation) * np.eye(n_hubs)
+    precision[:n_hubs, :n_hubs] += np.linalg.inv(among)
+    return precision
+
+
+def shared_hubs():
+    """Share false / share found, for hubs that drive the same leaves."""
+    for design in (2, 0.6, 40, 0.6), (2, 0, 20, 0.6), (3, 0.3, 27, 0.7), (4, 0, 50, 1):
+        for n in 50, 100, 200, 500:
+            false, found = false_and_found(GaussianMRF(), driven(*design), n, 0, 20)
+            print(f"{design}, {n} rows: {false:.3f} / {found:.2f}", flush=True)
+
+
 def heavy_tails():
     """Share false / share found for a chain of 15 whose rows differ in spread."""
     precision = np.eye(15) - 0.4 * nx.to_numpy_array(nx.path_graph(15))

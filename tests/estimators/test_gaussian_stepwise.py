@@ -215,6 +215,21 @@ def test_the_leaves_of_strong_hubs_are_not_linked_to_each_other(n, size, rho, ga
     assert true >= 0.9 * 3 * 59
 
 
+@pytest.mark.parametrize(
+    ("n", "n_hubs", "gaps"), [(120, 2, 0), (150, 3, 0), (200, 2, 0.1)]
+)
+def test_hubs_that_drive_the_same_leaves_are_found(n, n_hubs, gaps):
+    rng = np.random.default_rng(7)
+    hubs = rng.normal(size=(n, n_hubs))
+    leaves = hubs @ rng.uniform(0.4, 0.6, (n_hubs, 25)) + rng.normal(0, 0.6, (n, 25))
+    unrelated = rng.normal(size=(n, 10))
+    X = with_gaps(np.hstack([hubs, leaves, unrelated]), gaps)
+    graph = np.triu(GaussianMRF().fit(X).adjacency_)
+    true = graph[:n_hubs, : n_hubs + 25].sum()
+    assert 1 - true / graph.sum() <= 0.07
+    assert true >= 0.9 * n_hubs * 25
+
+
 def test_a_seldom_seen_column_settles_soon_at_the_closed_form():
     X = chain_rows(1500, 4, 0.6, 0)
     X[30:, -1] = np.nan

@@ -6,6 +6,7 @@ likelihood gains by a leaf what the leaf's own regression does. So where a graph
 a hub's closest columns, the search is run again from them, and the leaves alone judge.
 """
 
+from collections.abc import Callable
 from copy import copy
 from typing import NamedTuple
 
@@ -37,6 +38,11 @@ class Hubs(NamedTuple):
     graph: Bools
     #: The price of an edge, in a graph with one for each column.
     cost: float
+    #: Each leaf depends on all of the hubs, even where the rows cannot show it.
+    share_leaves: bool = False
+
+
+HubFinder = Callable[[Data, Normal, Bools, Bools, PathSettings], Hubs | None]
 
 
 def _squared_correlations(data: Data) -> tuple[Floats, Floats | float]:
@@ -73,6 +79,12 @@ def _most_wanted(S: Floats, n_samples: float, graph: Bools, edges: Ints) -> floa
     return GaussianRegressions(S, n_samples).unlinked_worths(graph, tried).max()
 
 
+def edge_cost(data: Data, allowed: Bools, settings: PathSettings) -> float:
+    """Return the price of an edge, in a graph with one for each column."""
+    terms = allowed.sum() // 2, data.total, settings.fdr, GaussianRegressions.few_rows
+    return price(min(data.n_nodes, terms[0]), *terms)
+
+
 def missed_hubs(
     data: Data, fit: Normal, allowed: Bools, graph: Bools, settings: PathSettings
 ) -> Hubs | None:
@@ -82,8 +94,7 @@ def missed_hubs(
     squares *= allowed
     if graph[np.arange(p), squares.argmax(axis=1)].all():
         return None
-    terms = allowed.sum() // 2, data.total, settings.fdr, GaussianRegressions.few_rows
-    cost = price(min(p, terms[0]), *terms)
+    cost = edge_cost(data, allowed, settings)
     edges = _leaves((2 - n_rows) * np.log1p(-squares.clip(max=_LARGEST)), cost)
     missed = edges[~graph[tuple(edges.T)]]
     if len(missed) == 0:
@@ -108,9 +119,10 @@ def _dependants(graph: Bools, is_hub: Bools) -> Bools:
 class HubSearch(GraphSearch):
     """A search in which hubs judge only each other, and without their own leaves."""
 
-    def __init__(self, pairs: Ints, is_hub: Bools, fdr: float) -> None:
-        super().__init__(pairs, len(is_hub), fdr, is_hub)
-        self._is_hub = is_hub
+    def __init__(self, pairs: Ints, hubs: Hubs, fdr: float) -> None:
+        super().__init__(pairs, len(hubs.is_hub), fdr, hubs.is_hub)
+        self._is_hub = hubs.is_hub
+        self._share_leaves = hubs.share_leaves
 
     def _without_dependants(
         self, regressions: Regressions, chosen: Bools
@@ -121,6 +133,9 @@ class HubSearch(GraphSearch):
         def worths(node: int, candidates: NDArray[np.int32], linked: Bools) -> Floats:
             if self._is_hub[node]:
                 linked = linked & counts[candidates]
+            elif self._share_leaves:
+                # Two leaves that miss a hub would otherwise stand in for it.
+                linked = linked | self._is_hub[candidates]
             return regressions.worths(node, candidates, linked)
 
         own = copy(regressions)

@@ -22,10 +22,11 @@ from ._bridges import with_bridges
 from ._data import NOISE_SHARE, Data, GaussianData, Moments, Normal
 from ._evidence import Shares, evidence_shares
 from ._factors import count_factors, fit_with_factors, without_factors
-from ._hubs import Hubs, HubSearch, missed_hubs
+from ._hubs import HubFinder, Hubs, HubSearch, missed_hubs
 from ._known_graph import complete_fit
 from ._path import GlassoPath
 from ._regressions import GaussianRegressions
+from ._shared_hubs import shared_hubs
 from ._solver import NoSolutionError
 
 # With gaps, the solver's own default is as precise as EM. Past so many columns it is
@@ -105,7 +106,7 @@ class _Search:
             self._search = GraphSearch(pairs, data.n_nodes, settings.fdr)
         else:
             self._start = hubs.graph[tuple(pairs.T)]
-            self._search = HubSearch(pairs, hubs.is_hub, settings.fdr)
+            self._search = HubSearch(pairs, hubs, settings.fdr)
 
     def _covariance(self, moments: Moments) -> Floats:
         return without_factors(moments.covariance, self._n_factors, self._data.total)
@@ -229,14 +230,14 @@ class _Search:
 
 
 def _with_any_hubs(
-    plain: _Found, data: Data, pairs: Ints, settings: PathSettings
+    plain: _Found, data: Data, pairs: Ints, settings: PathSettings, find: HubFinder
 ) -> _Found:
     """Search again from hubs, if a graph misses some of their leaves."""
     if len(pairs) == 0:
         return plain
     allowed = symmetric_matrix(pairs, np.ones(len(pairs), dtype=bool), data.n_nodes)
     graph = symmetric_matrix(pairs, plain.selected.chosen, data.n_nodes)
-    hubs = missed_hubs(data, plain.fit.model, allowed, graph, settings)
+    hubs = find(data, plain.fit.model, allowed, graph, settings)
     if hubs is None:
         return plain
     found = _Search(data, pairs, settings, hubs=hubs).run()
@@ -282,7 +283,8 @@ def stepwise_fit(
     """Search for a graph at ``settings.fdr``, and fit it without a penalty."""
     pairs = _candidates(data, allowed)
     found = _Search(data, pairs, settings).run()
-    found = _with_any_hubs(found, data, pairs, settings)
+    for find in missed_hubs, shared_hubs:
+        found = _with_any_hubs(found, data, pairs, settings, find)
     # Factors would link the pairs that a given graph forbids.
     if allowed is None:
         found = _with_any_factors(found, data, pairs, settings)

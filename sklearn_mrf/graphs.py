@@ -2,7 +2,8 @@
 
 import numbers
 from collections.abc import Hashable, Iterable, Sequence
-from functools import partial
+from functools import cache, partial
+from itertools import chain
 from typing import Any
 
 import networkx as nx
@@ -286,7 +287,8 @@ def _labelled_arcs(
 ) -> tuple[Ints, int]:
     """Return the arcs of a graph that lists its nodes, aligned with ``names``."""
     # Integer nodes are positions, unless the variables are themselves named by numbers.
-    all_integers = all(isinstance(node, numbers.Integral) for node in nodes)
+    types = set(map(type, nodes))
+    all_integers = all(issubclass(kind, numbers.Integral) for kind in types)
     positional = all_integers and not NodeKeys(names).numbered
     if names is not None and not positional and set(names) != set(nodes):
         absent = listing(map(repr, sorted(set(names) - set(nodes), key=str)))
@@ -307,12 +309,12 @@ def _pair_arcs(
     """Return the arcs of a list of pairs of names or positions."""
     keys = NodeKeys(names)
     integer_array = isinstance(pairs, np.ndarray) and pairs.dtype.kind in "iu"
-    if keys.numbered or not integer_array:
+    if keys.numbered or not integer_array or np.shape(pairs)[1:] != (2,):
         if not all(map(_is_pair, pairs)):
             raise ValueError("A graph must be a square matrix or a list of pairs.")
-        locate = partial(_position, keys=keys)
-        pairs = [(locate(first), locate(second)) for first, second in pairs]
-    arcs = np.asarray(pairs, dtype=np.int64).reshape(len(pairs), 2)
+        locate = cache(partial(_position, keys=keys))
+        pairs = list(map(locate, chain.from_iterable(pairs)))
+    arcs = np.asarray(pairs, dtype=np.int64).reshape(-1, 2)
     p = int(arcs.max(initial=-1)) + 1 if n_nodes is None else n_nodes
     outside = arcs[(arcs < 0) | (arcs >= p)]
     if outside.size:
@@ -325,7 +327,7 @@ def _pair_arcs(
 
 def _is_pair(item: Any) -> bool:
     """Return whether an item holds two nodes. Text of two letters does not."""
-    return not np.isscalar(item) and len(item) == 2
+    return (type(item) is tuple or not np.isscalar(item)) and len(item) == 2
 
 
 def _position(node: Hashable, keys: NodeKeys) -> int:

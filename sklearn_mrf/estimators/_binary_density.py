@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .. import inference
-from .._utils.messages import warn
+from .._utils.messages import are_collected, warn
 from .._utils.progress import shows_progress
 from .._utils.rows import distinct_rows
 from .._utils.types import MISSING, Codes, Floats, Graph, Ints, Seed, Table
@@ -82,6 +82,8 @@ class BinaryDensity(Density[L]):
         return model._with_modes(self._engine.states_near(model, rows, self._seed))
 
     def _warn_if_far(self) -> None:
+        if are_collected():
+            return
         """Say so if the joint distribution is far from the data of the fit."""
 
     def _ask(self, question: Question, rows: Codes) -> Floats:
@@ -250,6 +252,8 @@ class VisibleDensity(VisibleMixin, BinaryDensity[L]):
         self._store(self._with_modes(fit.model, data), fit)
 
     def _warn_if_far(self) -> None:
+        if are_collected():
+            return
         memo = self.model_._memo
         if "mismatch" not in memo:
             settings = Settings(seed=self._seed, n_jobs=self.n_jobs)

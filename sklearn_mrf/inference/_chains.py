@@ -39,7 +39,8 @@ _STUCK_SHARE = 0.9
 _LAGS = (16, 64)
 # That test can miss a correlation of 0.4, which is under 0.03 after so many lags.
 _LAGS_APART = 4
-_LEAST_ROWS_A_CHAIN = 4
+# With fewer rows than this from each chain, thinning would not halve the time.
+_LEAST_ROWS_A_CHAIN = 3
 _REMEDY = (
     "Raise n_sweeps. If the couplings are strong, use method='auto' or 'exact'. A"
     " binary model also has 'wolff' and, for samples, 'cftp'."

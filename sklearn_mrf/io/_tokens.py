@@ -7,13 +7,14 @@ import re
 import zlib
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from .._utils.files import PathLike, replacing
 from .._utils.messages import gibibytes
-from .._utils.types import Floats
+from .._utils.types import Floats, Ints
 
 _LOG_10 = math.log(10)
 # Floats lose digits below 1e-308. These keep clear of that, and of overflow.
@@ -21,8 +22,6 @@ _SMALLEST_FLOAT = 1e-300
 _LARGEST_LOG = 690
 # Beyond this, a float's last digit no longer fixes the potential's power of ten.
 _LARGEST_SPELLED_LOG = 1e15
-# A table of at least this many cells is quicker to convert in one call.
-_BULK_CELLS = 32
 _GZIP_MARK = b"\x1f\x8b"
 # A small compressed file could unpack to any size.
 _LARGEST_UNPACKED = 2**29
@@ -85,6 +84,14 @@ def _read_text(path: PathLike) -> str:
         raise ValueError(f"{path} is not UTF-8 text; save it as that.") from None
 
 
+def _plain_value(word: str) -> float:
+    """Return a word's value if it is spelt as Python spells floats, and else NaN."""
+    try:
+        return float(word)
+    except ValueError:
+        return math.nan
+
+
 class Tokens:
     """A file's words, read in order, with errors that say where.
 
@@ -101,6 +108,24 @@ class Tokens:
     def left(self) -> int:
         """The number of words not yet read."""
         return len(self._words) - self._n_read
+
+    @property
+    def place(self) -> int:
+        """The number of the next word."""
+        return self._n_read
+
+    def go_to(self, place: int) -> None:
+        """Make a word the next one. Past the end, none is left."""
+        self._n_read = min(place, len(self._words))
+
+    @cached_property
+    def _values(self) -> Floats:
+        # The last stands for every word past the end.
+        return np.array([*map(_plain_value, self._words), math.nan])
+
+    def plain_values(self, places: Ints) -> Floats:
+        """Return some words' values, with NaN for any that needs a closer look."""
+        return self._values.take(places, mode="clip")
 
     def lines(self) -> list[list[str]]:
         """Return the words of each line that has any."""
@@ -152,25 +177,21 @@ class Tokens:
             )
         return count
 
-    def log_potentials(self, count: int) -> Floats:
-        """Read numbers that are not negative, and return their logarithms."""
-        start = self._n_read
-        if _BULK_CELLS <= count <= self.left:
-            with suppress(ValueError):
-                values = np.array(self._words[start : start + count], dtype=np.float64)
-                if ((values > _SMALLEST_FLOAT) & (values < math.inf)).all():
-                    self._n_read += count
-                    return np.log(values)
-        return np.array([self._log_potential() for _ in range(count)])
+    def log_potentials(self, places: Ints) -> Floats:
+        """Return the logarithms of some words, which must not be negative."""
+        values = self.plain_values(places)
+        is_plain = (values > _SMALLEST_FLOAT) & (values < math.inf)
+        logs = np.log(np.where(is_plain, values, 1))
+        known: dict[str, float] = {}
+        for k in np.flatnonzero(~is_plain).tolist():
+            self.go_to(int(places[k]))
+            word = self.word("a potential")
+            if word not in known:
+                known[word] = self._log_potential(word)
+            logs[k] = known[word]
+        return logs
 
-    def _log_potential(self) -> float:
-        word = self.word("a potential")
-        try:
-            value = float(word)
-        except ValueError:
-            value = math.nan
-        if _SMALLEST_FLOAT < value < math.inf:
-            return math.log(value)
+    def _log_potential(self, word: str) -> float:
         number = self._number(word, "a potential")
         if number == 0:
             return -math.inf

@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from functools import cache
 from itertools import pairwise
 from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 
+from .._utils.edges import edge_keys
 from .._utils.files import PathLike
-from .._utils.types import Floats
-from ..models import BinaryModel, MixedModel, Model, check_model
+from .._utils.types import Floats, Ints
+from ..models import BinaryModel, MixedModel, Model, check_model, runs, starts_of
 from ._tokens import Tokens, fits_a_float, quoted, spell_potential, write_text
 
 # A variable's states take memory even if no table in the file lists them.
@@ -19,8 +21,24 @@ _MOST_STATES = 10**7
 # of this size there would leave the other cells fewer than nine decimals.
 _LARGEST_REFERENCE = 1e6
 
-#: The variables of a factor, and its log potentials. The last variable varies fastest.
-Factor = tuple[list[int], Floats]
+# It pads the scope of a factor with fewer than two variables.
+_NO_VARIABLE = -1
+
+
+class _Factors(NamedTuple):
+    """A file's factors, with all their tables in a row."""
+
+    #: Two variables a factor, padded in front. The last varies fastest in its table.
+    scopes: Ints
+    #: Their numbers of states, with 1 for the padding.
+    shapes: Ints
+    logs: Floats
+
+    def over(self, n_variables: int) -> "_Factors":
+        """Return the factors that have so many variables."""
+        kept = (self.scopes != _NO_VARIABLE).sum(axis=1) == n_variables
+        cells = kept.repeat(self.shapes.prod(axis=1))
+        return _Factors(self.scopes[kept], self.shapes[kept], self.logs[cells])
 
 
 def read_uai(path: PathLike) -> BinaryModel | MixedModel:
@@ -41,64 +59,70 @@ def read_uai(path: PathLike) -> BinaryModel | MixedModel:
     tokens = Tokens(path)
     n_states = _read_variables(tokens)
     n_factors = tokens.count("the number of factors")
-    scopes = [_read_scope(tokens, k, len(n_states)) for k in range(n_factors)]
-    factors = [
-        (scope, _read_table(tokens, k, math.prod(n_states[node] for node in scope)))
-        for k, scope in enumerate(scopes)
-    ]
+    listed = [_read_scope(tokens, k, len(n_states)) for k in range(n_factors)]
+    scopes = np.array(listed, dtype=np.int64).reshape(-1, 2)
+    shapes = np.array([*n_states, 1])[scopes]
+    factors = _Factors(scopes, shapes, _read_tables(tokens, shapes.prod(axis=1)))
     tokens.finish()
-    if set(n_states) <= {2} and all(_fits_weights(logs) for _, logs in factors):
+    if set(n_states) <= {2} and _fit_weights(factors):
         return _binary_model(len(n_states), factors)
     try:
-        return _mixed_model(n_states, factors)
+        return _mixed_model(np.array(n_states, dtype=np.int64), factors)
     except ValueError as error:
         raise ValueError(
             f"{path} gives every state a potential of 0. {error}"
         ) from None
 
 
-def _fits_weights(table: Floats) -> bool:
-    """Return whether a weight and biases can stand for a binary factor."""
-    *references, last = table.tolist()
-    return last > -math.inf and all(abs(t) <= _LARGEST_REFERENCE for t in references)
+def _fit_weights(factors: _Factors) -> bool:
+    """Return whether weights and biases can stand for binary factors."""
+    references = np.delete(factors.logs, factors.shapes.prod(axis=1).cumsum() - 1)
+    is_moderate = np.abs(references) <= _LARGEST_REFERENCE
+    return bool(is_moderate.all() and np.isfinite(factors.logs).all())
 
 
-def _binary_model(n_nodes: int, factors: list[Factor]) -> BinaryModel:
-    edges = []
-    weights = []
-    biases = [0.0] * n_nodes
-    offset = 0.0
-    for scope, table in factors:
-        logs = table.tolist()
-        # With t the log table, t(x, y) = t00 + (t10 - t00) x + (t01 - t00) y + w x y,
-        # where w = t11 - t10 - t01 + t00.
-        offset += logs[0]
-        for place, variable in enumerate(reversed(scope)):
-            biases[variable] += logs[2**place] - logs[0]
-        if len(scope) == 2:
-            edges.append(scope)
-            weights.append(logs[3] - logs[2] - logs[1] + logs[0])
-    return BinaryModel.from_edges(edges, weights, biases, offset=offset)
+def _binary_model(n_nodes: int, factors: _Factors) -> BinaryModel:
+    constants, singles, pairs = map(factors.over, range(3))
+    t0, t1 = singles.logs.reshape(-1, 2).T
+    # With t the log table, t(x, y) = t00 + (t10 - t00) x + (t01 - t00) y + w x y,
+    # where w = t11 - t10 - t01 + t00.
+    t00, t01, t10, t11 = pairs.logs.reshape(-1, 4).T
+    nodes = np.concatenate([singles.scopes[:, 1], *pairs.scopes.T])
+    pulls = np.concatenate([t1 - t0, t10 - t00, t01 - t00])
+    return BinaryModel.from_edges(
+        pairs.scopes,
+        t11 - t10 - t01 + t00,
+        np.bincount(nodes, pulls, n_nodes),
+        offset=constants.logs.sum() + t0.sum() + t00.sum(),
+    )
 
 
-def _mixed_model(n_states: list[int], factors: list[Factor]) -> MixedModel:
+def _mixed_model(n_states: Ints, factors: _Factors) -> MixedModel:
     """Return the model in which the factors on the same variables multiply."""
-    unary = [np.zeros(count) for count in n_states]
-    tables: dict = {}
-    offset = 0.0
-    for scope, logs in factors:
-        if len(scope) == 2:
-            table = logs.reshape(n_states[scope[0]], -1)
-            pair = min(scope), max(scope)
-            turned = table if scope[0] < scope[1] else table.T
-            tables[pair] = tables.get(pair, 0) + turned
-        elif scope:
-            unary[scope[0]] += logs
-        else:
-            offset += logs[0]
-    if offset == -math.inf:
+    constants, singles, pairs = map(factors.over, range(3))
+    if -math.inf in constants.logs:
         raise ValueError("A constant factor is zero.")
-    return MixedModel.from_tables(unary, tables, offset=offset)
+    nodes = singles.scopes[:, 1]
+    levels = runs(starts_of(n_states)[nodes], n_states[nodes])
+    own = np.bincount(levels, singles.logs, n_states.sum())
+    edges, tables = _merged(pairs, len(n_states))
+    return MixedModel(n_states, own, edges, tables, offset=constants.logs.sum())
+
+
+def _merged(pairs: _Factors, n_nodes: int) -> tuple[Ints, Floats]:
+    """Return the distinct edges, lower node first, and their summed tables in a row."""
+    ends = np.sort(pairs.scopes, axis=1)
+    _, firsts, edge_of = np.unique(
+        edge_keys(ends, n_nodes), return_index=True, return_inverse=True
+    )
+    sizes = pairs.shapes.prod(axis=1)
+    factor = np.arange(len(sizes)).repeat(sizes)
+    cells = runs(np.zeros_like(sizes), sizes)
+    n_rows, n_columns = pairs.shapes[factor].T
+    turned = cells % n_columns * n_rows + cells // n_columns
+    cells = np.where((pairs.scopes[:, 0] == ends[:, 0])[factor], cells, turned)
+    starts = starts_of(sizes[firsts])
+    return ends[firsts], np.bincount(starts[edge_of[factor]] + cells, pairs.logs)
 
 
 def _read_variables(tokens: Tokens) -> list[int]:
@@ -122,7 +146,7 @@ def _read_variables(tokens: Tokens) -> list[int]:
 
 
 def _read_scope(tokens: Tokens, factor: int, n_nodes: int) -> list[int]:
-    """Read the variables on which a factor depends."""
+    """Read the variables on which a factor depends, and pad them to two."""
     size = tokens.integer("a factor's size")
     if size > 2:
         raise tokens.error(
@@ -135,15 +159,26 @@ def _read_scope(tokens: Tokens, factor: int, n_nodes: int) -> list[int]:
             f"factor {factor} needs different variables from 0 to {n_nodes - 1}, not"
             f" {scope}"
         )
-    return scope
+    return [_NO_VARIABLE] * (2 - size) + scope
 
 
-def _read_table(tokens: Tokens, factor: int, n_cells: int) -> Floats:
-    """Read a factor's potentials, and return their logarithms."""
-    size = tokens.integer("a table's size")
-    if size != n_cells:
-        raise tokens.error(f"factor {factor} needs {n_cells} potentials, not {size}")
-    return tokens.log_potentials(size)
+def _read_tables(tokens: Tokens, sizes: Ints) -> Floats:
+    """Read every factor's size and potentials, and return the latter's logarithms."""
+    end_of_file = tokens.place + tokens.left
+    # Sizes that the file cannot hold are cut short, lest their sum overflow.
+    heads = tokens.place + starts_of(1 + sizes.clip(max=tokens.left))
+    for factor in np.flatnonzero(tokens.plain_values(heads[:-1]) != sizes):
+        tokens.go_to(int(heads[factor]))
+        if (size := tokens.integer("a table's size")) != sizes[factor]:
+            raise tokens.error(
+                f"factor {factor} needs {sizes[factor]} potentials, not {size}"
+            )
+    if heads[-1] > end_of_file:
+        tokens.go_to(end_of_file)
+        raise tokens.error("the file is truncated; a potential is missing")
+    logs = tokens.log_potentials(runs(heads[:-1] + 1, sizes))
+    tokens.go_to(int(heads[-1]))
+    return logs
 
 
 def write_uai(model: Model, path: PathLike) -> None:

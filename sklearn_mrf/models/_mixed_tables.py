@@ -1,6 +1,7 @@
 """Users' tables of log potentials, which may label their levels, as flat arrays."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,11 @@ from ._mixed_levels import Levels, read_categories
 _LABELLED = (pd.Series, pd.DataFrame)
 
 
-def _has_shape(table: Floats, n_levels: list[int]) -> bool:
-    """Return whether a table has these nodes' axes; continuous ones may be absent."""
+@cache
+def _shapes(*n_levels: int) -> tuple[tuple[int, ...], ...]:
+    """Return the shapes with these nodes' axes; continuous ones may be absent."""
     full = tuple(max(count, 1) for count in n_levels)
-    return table.shape in (full, tuple(count for count in n_levels if count))
+    return full, tuple(count for count in n_levels if count)
 
 
 class Tables:
@@ -38,7 +40,7 @@ class Tables:
             for one, precision in zip(terms, precisions, strict=True)
         ]
         for node, one in enumerate(terms):
-            if not _has_shape(one, [self.n_levels[node]]) or not one.size:
+            if one.shape not in _shapes(self.n_levels[node]) or not one.size:
                 raise ValueError(
                     f"Node {label(node, names)} needs a vector with a log potential for"
                     " each level, or one number and a precision if it is continuous;"
@@ -121,7 +123,7 @@ class Tables:
 
     def _check_shape(self, table: Floats, pair: list[int]) -> None:
         levels = [self.n_levels[node] for node in pair]
-        if not _has_shape(table, levels):
+        if table.shape not in _shapes(*levels):
             raise ValueError(
                 f"The table of {list_pairs([pair], self._names)} must have shape"
                 f" {tuple(max(count, 1) for count in levels)}, got {table.shape}."

@@ -11,6 +11,8 @@ from ._geometry import TINY, Box, Points, as_points, as_xy, direction, segment_d
 _MOST_STEPS = 200
 _LEAST_STEPS = 50
 _PAIR_BUDGET = 3e7
+# So many pairs are compared at a time, which stay in the cache.
+_CACHED_PAIRS = 2**15
 # Of several random starts, the one that ends with the shortest edges is kept.
 _MOST_STARTS = 5
 _START_BUDGET = 200
@@ -97,9 +99,17 @@ def _tension(positions: Points, pairs: Ints, springs: Floats) -> float:
 def _repulsion(positions: Points) -> Points:
     """Return the sum of the pushes on each node, which fall as one over distance."""
     xy = as_xy(positions)
-    closeness = 1 / (cdist(xy, xy, "sqeuclidean") + TINY)
-    np.fill_diagonal(closeness, 0)
-    return positions * closeness.sum(axis=1) - as_points(closeness @ xy)
+    pushes = np.empty_like(positions)
+    n_rows = max(_CACHED_PAIRS // len(xy), 1)
+    for first in range(0, len(xy), n_rows):
+        part = slice(first, first + n_rows)
+        closeness = cdist(xy[part], xy, "sqeuclidean")
+        closeness += TINY
+        np.reciprocal(closeness, out=closeness)
+        np.fill_diagonal(closeness[:, part], 0)
+        pushes[part] = positions[part] * closeness.sum(axis=1)
+        pushes[part] -= as_points(closeness @ xy)
+    return pushes
 
 
 def _on_both_ends(forces: Points, pairs: Ints, n_nodes: int) -> Points:

@@ -33,7 +33,28 @@ cdef extern from "rbm.h" nogil:
     double softplus_sum_f32(const float* z, Py_ssize_t n)
     void add_scaled(float* sum, const float* z, float scale, const float* change, int n)
 
+
+cdef extern from "rbm_sparse.h" nogil:
+    ctypedef struct Listed:
+        int32_t* places
+        float* values
+        ptrdiff_t n
+
+    void sparse_inputs(
+        const float* V, const float* W, ptrdiff_t n, ptrdiff_t p, ptrdiff_t q, float* H,
+        float* work, Listed* listed,
+    )
+    void sparse_gradient(
+        const float* V, const float* centre, const float* H, ptrdiff_t n, ptrdiff_t p,
+        ptrdiff_t q, float keep, float* W, float* work, Listed* listed,
+    )
+
 cdef enum:
+    # Skipping zeros repays its passes over W with so many rows, units and weights,
+    SPARSE_ROWS = 96
+    SPARSE_UNITS = 128
+    SPARSE_WEIGHTS = 131072
+    SPARSE_RARITY = 6  # if at most one cell in this many is not zero.
     IMPUTATION_STEPS = 2  # few are enough, since each starts from the last guess
     CALL_WORK = 1000  # multiply-adds' worth of time that a step's BLAS calls take at least
 
@@ -54,6 +75,8 @@ cdef struct Machine:
     void* hidden_centre
     LaneRandom random
     float* change  # work space like W, or NULL if the weights have no gains
+    float* sparse  # work space for products that skip zeros, or NULL to use BLAS
+    Listed listed
     float gain_slope
     float max_gain
     float bias_gain  # the multiple of the step that the hidden biases take
@@ -93,7 +116,12 @@ cdef inline void _up(
     Machine* m, floating* visible, int n, floating* chances, floating* draws
 ) noexcept nogil:
     """Find the hidden units' chances in n rows, and sample them."""
-    _product("NT", n, m.q, m.p, visible, <floating*>m.W, 0, chances)
+    if m.sparse != NULL and n >= SPARSE_ROWS:
+        sparse_inputs(
+            <float*>visible, <float*>m.W, n, m.p, m.q, <float*>chances, m.sparse, &m.listed
+        )
+    else:
+        _product("NT", n, m.q, m.p, visible, <floating*>m.W, 0, chances)
     if floating is float:
         activate_float(chances, <float*>m.hidden_biases, n, m.q, draws, &m.random)
     else:
@@ -146,12 +174,25 @@ cdef void _step_biases(
             H[r * m.q + j] *= rates[r]
 
 
+cdef inline void _add_gradient(
+    Machine* m, floating* V, floating* H, int n, floating keep, floating* target
+) noexcept nogil:
+    """``target = keep * target + H' V``, for centred rows."""
+    if m.sparse != NULL and n >= SPARSE_ROWS:
+        sparse_gradient(
+            <float*>V, <float*>m.visible_centre, <float*>H, n, m.p, m.q, keep,
+            <float*>target, m.sparse, &m.listed,
+        )
+    else:
+        _product("TN", m.q, m.p, n, H, V, keep, target)
+
+
 cdef void _step_weights(
     Machine* m, floating* V, floating* H, int n, floating* work
 ) noexcept nogil:
     """Add ``H' V`` to the weights. The biases absorb its product with the centres."""
     cdef int r
-    _product("TN", m.q, m.p, n, H, V, 1, <floating*>m.W)
+    _add_gradient(m, V, H, n, <floating>1, <floating*>m.W)
     # (H'V) centre = H'(V centre), which needs no second pass over W.
     _vector_product(True, n, m.p, <floating*>m.visible_centre, V, 0, work)
     _vector_product(True, n, m.q, <floating*>m.hidden_centre, H, 0, work + n)
@@ -186,9 +227,9 @@ cdef void _step_and_project(
     # The centred biases stay fixed while W changes.
     _shift_biases(m, <floating>1)
     if m.change == NULL:
-        _product("TN", m.q, m.p, n, H, V, <floating>shrink, W)
+        _add_gradient(m, V, H, n, <floating>shrink, W)
     elif floating is float:
-        _product("TN", m.q, m.p, n, H, V, 0, m.change)
+        _add_gradient(m, V, H, n, <floating>0, m.change)
         add_with_gains(W, m.change, size, 1 / shrink - 1, m.gain_slope, m.max_gain)
     if mask != NULL:
         for k in range(size):
@@ -197,6 +238,16 @@ cdef void _step_and_project(
         for k in range(size):
             W[k] = max(W[k], 0)
     _shift_biases(m, <floating>-1)
+
+
+def _is_worth_skipping(batch, n_hidden):
+    """Return whether products that skip a batch's zeros are quicker than BLAS."""
+    return (
+        2 * len(batch) >= SPARSE_ROWS
+        and n_hidden >= SPARSE_UNITS
+        and n_hidden * batch.shape[1] >= SPARSE_WEIGHTS
+        and SPARSE_RARITY * np.count_nonzero(batch) <= batch.size
+    )
 
 
 def train(
@@ -246,14 +297,25 @@ def train(
     if max_gain > 1:
         if floating is double:
             raise TypeError("Gains need single precision.")
-        change = np.empty((m.q, m.p), np.float32)
+        change = np.zeros((m.q, m.p), np.float32)
         m.change = &change[0, 0]
 
     cdef int size = chains.shape[0]
+    cdef float[:, ::1] sparse
+    cdef float[::1] values
+    cdef int32_t[::1] places
+    m.sparse = NULL
+    if floating is float and _is_worth_skipping(np.asarray(rows[:size]), m.q):
+        sparse = aligned_zeros((max(m.p, LANES + 1), m.q))
+        values = np.empty(max(m.p, 2 * size), np.float32)
+        places = np.empty(len(values), np.int32)
+        m.sparse = &sparse[0, 0]
+        m.listed = Listed(&places[0], &values[0], 0)
+
     dtype = np.float32 if floating is float else np.float64
     # The data's rows come first and the model's after them, so one product serves both.
     cdef floating[:, ::1] V = np.empty((2 * size, m.p), dtype)
-    cdef floating[:, ::1] H = np.empty((2 * size, m.q), dtype)
+    cdef floating[:, ::1] H = aligned_zeros((2 * size, m.q)).astype(dtype, copy=False)
     cdef floating[:, ::1] draws = np.empty_like(H)
     cdef floating[::1] rates = np.empty(2 * size, dtype)
     cdef floating[::1] scratch = np.empty(4 * size, dtype)

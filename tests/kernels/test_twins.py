@@ -364,3 +364,39 @@ def test_rbm_updates(dtype, max_gain, persistent, k, masked):
         assert_allclose(
             state[name], expected, atol=3e-5 if dtype is np.float32 else 1e-12
         )
+
+
+@pytest.mark.parametrize("ridge", [0, 0.1])
+def test_training_that_skips_zeros_is_that_of_blas(ridge):
+    """Only single precision skips them. Both precisions draw the same noise."""
+    rng = np.random.default_rng(0)
+    p, q, size = 1003, 135, 50
+    rows = (rng.random((2 * size, p)) < 0.1) * rng.choice([0.5, 1], (2 * size, p))
+    start = {
+        "W": rng.normal(0, 0.02, (q, p)),
+        "visible_biases": np.full(p, -2.0),
+        "hidden_biases": np.zeros(q),
+        "visible_centre": rows.mean(axis=0),
+        "hidden_centre": np.full(q, 0.5),
+        "chains": np.zeros((size, q)),
+    }
+    ends = []
+    for dtype in (np.float32, np.float64):
+        ends.append({name: x.astype(dtype) for name, x in start.items()})
+        rbm.train(
+            rows.astype(dtype),
+            None,
+            np.array([0.1, 0.1]),
+            **ends[-1],
+            mask=None,
+            persistent=True,
+            k=1,
+            ridge=ridge,
+            positive=False,
+            gain_slope=0,
+            max_gain=1,
+            bias_gain=1,
+            seed=0,
+        )
+    for name in start:
+        assert_allclose(ends[0][name], ends[1][name], atol=3e-5)

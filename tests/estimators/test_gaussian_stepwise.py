@@ -220,13 +220,16 @@ def test_the_leaves_of_strong_hubs_are_not_linked_to_each_other(n, size, rho, ga
 )
 def test_hubs_that_drive_the_same_leaves_are_found(n, n_hubs, gaps):
     rng = np.random.default_rng(7)
-    hubs = rng.normal(size=(n, n_hubs))
-    leaves = hubs @ rng.uniform(0.4, 0.6, (n_hubs, 25)) + rng.normal(0, 0.6, (n, 25))
-    unrelated = rng.normal(size=(n, 10))
-    X = with_gaps(np.hstack([hubs, leaves, unrelated]), gaps)
-    graph = np.triu(GaussianMRF().fit(X).adjacency_)
-    true = graph[:n_hubs, : n_hubs + 25].sum()
-    assert 1 - true / graph.sum() <= 0.07
+    counts = []
+    for _ in range(5):
+        hubs = rng.normal(size=(n, n_hubs))
+        driven = hubs @ rng.uniform(0.4, 0.6, (n_hubs, 25))
+        leaves = driven + rng.normal(0, 0.6, (n, 25))
+        X = np.hstack([hubs, leaves, rng.normal(size=(n, 10))])
+        graph = np.triu(GaussianMRF().fit(with_gaps(X, gaps)).adjacency_)
+        counts.append([graph[:n_hubs, : n_hubs + 25].sum(), graph.sum()])
+    true, found = np.mean(counts, axis=0)
+    assert 1 - true / found <= 0.07
     assert true >= 0.9 * n_hubs * 25
 
 

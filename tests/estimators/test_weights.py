@@ -235,7 +235,8 @@ def test_an_rbm_holds_out_whole_groups(options, monkeypatch):
 
 def test_a_classifier_passes_on_groups_and_takes_splits():
     rows, groups = respondents_in_groups()
-    classes = groups % 2
+    # The folds take every other group, so each has both classes.
+    classes = groups // 12
     splits = list(GroupKFold(2).split(rows, groups=groups))
     fits = [
         MRFClassifier(GaussianMRF(), cv=cv).fit(rows, classes, groups=groups)
@@ -247,7 +248,7 @@ def test_a_classifier_passes_on_groups_and_takes_splits():
     ]
     assert max(map(n_edges, fits[0].estimators_)) <= 2
     by_splitter, by_list, leaking = (fit.calibration_.temperature for fit in fits)
-    assert by_splitter == by_list > leaking
+    assert by_splitter == by_list > max(leaking, 1)
 
 
 def test_groups_are_routed_through_a_search_and_a_pipeline():

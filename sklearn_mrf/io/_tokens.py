@@ -139,7 +139,7 @@ class Tokens:
 
     def word(self, what: str) -> str:
         """Read the next word."""
-        if not self.left:
+        if self._n_read == len(self._words):
             raise self.error(f"the file is truncated; {what} is missing")
         self._n_read += 1
         return self._words[self._n_read - 1]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from .._utils.parallel import short_slices
-from .._utils.types import MISSING, TINY, Codes, Floats, Ints
+from .._utils.types import MISSING, TINY, Bools, Codes, Floats, Ints
 
 # A search looks at so many rows, to be quick. What it finds is then tried on them all.
 _SEARCHED_ROWS = 2000
@@ -63,7 +63,13 @@ def dependent_columns(correlation: Floats, n_rows: float) -> list[Ints]:
 
 def _inflation(precision: Floats, n_rows: float) -> Floats:
     """Return each column's 1 / (1 - R^2), adjusted for the degrees of freedom."""
-    return np.abs(precision.diagonal()) * (n_rows - len(precision)) / (n_rows - 1)
+    diagonal = np.abs(precision.diagonal(axis1=-2, axis2=-1))
+    return diagonal * (n_rows - diagonal.shape[-1]) / (n_rows - 1)
+
+
+def _rounding_limit(n_rows: int, n_columns: int) -> float:
+    """Return the share of its variance that a rounded total may be left with."""
+    return _UNEXPLAINED_IF_ROUNDED * min((n_rows - n_columns) / _AMPLE_ROWS, 1)
 
 
 def _exact_sets(precision: Floats, n_rows: float) -> list[Ints]:
@@ -88,8 +94,7 @@ def _relations(rows: Floats) -> list[Ints]:
     precision = np.linalg.inv(correlation + _RIDGE * np.eye(p))
     sets = _exact_sets(precision, n)
     unexplained = 1 / _inflation(precision, n)
-    limit = _UNEXPLAINED_IF_ROUNDED * min((n - p) / _AMPLE_ROWS, 1)
-    suspects = np.flatnonzero(unexplained < limit)
+    suspects = np.flatnonzero(unexplained < _rounding_limit(n, p))
     if not len(suspects):
         return sets
     scores = (rows - rows.mean(axis=0)) / rows.std(axis=0).clip(TINY)
@@ -171,7 +176,11 @@ def _suspects(X: Floats) -> Iterator[Ints]:
     # Wide or patchy tables have too few complete rows to regress on every column.
     rows = _without_repeats(_evenly(X))
     n_terms = min(max(len(rows) // 3, 1), p - 1, _MAX_TERMS)
-    for columns in _best_regressions(_correlation(rows), n_terms):
+    correlation = _correlation(rows)
+    regressions = _best_regressions(correlation, n_terms)
+    if len(rows) == len(X) >= n_terms + 1 + _SPARE_ROWS and not np.isnan(X).any():
+        regressions = regressions[_are_inflated(correlation, regressions, len(X))]
+    for columns in regressions:
         # Keep as many of the largest terms as leave enough rows that show them all.
         n_rows = np.logical_and.accumulate(~np.isnan(X[:, columns]), axis=1).sum(axis=0)
         columns = columns[n_rows > np.arange(len(columns)) + _SPARE_ROWS]
@@ -179,6 +188,14 @@ def _suspects(X: Floats) -> Iterator[Ints]:
             shown = _evenly(_complete(X[:, columns]))
             for part in _relations(shown):
                 yield np.sort(columns[part])
+
+
+def _are_inflated(correlation: Floats, sets: Ints, n_rows: int) -> Bools:
+    """Return in which sets of complete columns `_relations` could find anything."""
+    blocks = correlation[sets[:, :, None], sets[:, None, :]]
+    precisions = np.linalg.inv(blocks + _RIDGE * np.eye(sets.shape[1]))
+    limit = _rounding_limit(n_rows, sets.shape[1])
+    return _inflation(precisions, n_rows).max(axis=1) * limit > 1
 
 
 def _best_regressions(correlation: Floats, n_terms: int) -> Ints:

@@ -33,7 +33,7 @@ from ._mixed_terms import observed_total, own_given, terms_of
 from ._variables import check_names
 
 # The number of terms that one step of `log_potential` holds at once.
-_BLOCK_TERMS = 2**20
+_BLOCK_TERMS = 2**18
 
 
 class MixedModel(Model):

@@ -19,8 +19,14 @@ def terms_of(model: "MixedModel", states: Floats, edges: Any) -> tuple[Floats, F
     at, value = model._features(states)
     own = model.own[model.own_starts[:-1] + at] * value
     i, j = model.edges[edges].T
-    cells = model.table_starts[edges] + at[..., i] * model.widths[j] + at[..., j]
-    pairs = model.tables[cells] * value[..., i] * value[..., j]
+    cells = at.take(i, axis=-1)
+    cells *= model.widths[j]
+    cells += at.take(j, axis=-1)
+    cells += model.table_starts[edges]
+    pairs = model.tables.take(cells)
+    if not model.n_levels.all():
+        pairs *= value.take(i, axis=-1)
+        pairs *= value.take(j, axis=-1)
     return own - model.precisions * value**2 / 2, pairs
 
 

@@ -105,6 +105,8 @@ class BinaryData(WeightedRows):
 
     def pair_means(self, pairs: Ints) -> Floats:
         """Return the mean of ``x_i x_j`` for each pair."""
+        if self.weights is not None and self.is_dense(pairs):
+            return self._second_moments()[tuple(pairs.T)]
         pairs = np.ascontiguousarray(pairs)
         result = np.empty(len(pairs))
         for part in short_slices(len(pairs), len(self.rows)):
@@ -146,8 +148,11 @@ class BinaryData(WeightedRows):
 
     def covariance(self) -> Floats:
         """Return the columns' covariance matrix, with divisor n."""
+        return self._second_moments() - np.outer(self.means, self.means)
+
+    def _second_moments(self) -> Floats:
         second = np.zeros((self.n_nodes, self.n_nodes))
         for part in short_slices(len(self.rows), 100 * self.n_nodes):
-            scaled = self.rows[part] * np.sqrt(self.frequencies[part, None])
+            scaled = (self.rows[part] == 1) * np.sqrt(self.frequencies[part, None])
             second += scaled.T @ scaled
-        return second / self.total - np.outer(self.means, self.means)
+        return second / self.total

@@ -116,7 +116,11 @@ cdef class CodedRows:
         cdef double loss
         cdef bint as_odds
         with nogil:
-            as_odds = self._largest_field(&W[0, first], &biases[first], width) < LARGEST_FIELD
+            # Odds take an exp for each weight, and log-odds one for each cell.
+            as_odds = (
+                self.bands.shape[1] > p
+                and self._largest_field(&W[0, first], &biases[first], width) < LARGEST_FIELD
+            )
             while True:
                 self._set_table(&W[0, first], &biases[first], width, table, as_odds)
                 loss = band_terms(

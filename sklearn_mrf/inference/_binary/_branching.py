@@ -42,6 +42,8 @@ _CHOICE_TERMS = 40
 # The errors of the two sets' average: in the log mass, and in the typical chance.
 _MASS_ERROR = 0.015
 _MEAN_ERROR = 0.003
+# Past so many gaps the log mass may be rougher, as a sum over more cells is.
+_USUAL_GAPS = 40
 # Each growth allows this much more, since chains too are rougher on a hard row.
 _LENIENCE = 1.3
 # Sets whose plain means of a cell differ by more than this lie in different modes.
@@ -141,8 +143,10 @@ class Branching:
         distances = ((fields - best) ** 2).sum(axis=1)
         guesses = [best, fields[(distances * (shortfalls < _NEGLIGIBLE)).argmax()]]
         doubtful = np.flatnonzero((shortfalls < _WEIGHTY) & (distances > _SAME_FIELD))
-        if distances.max() < _SAME_FIELD and entropies(best) > most_entropy:
+        has_rival = distances.max() > _SAME_FIELD
+        if not has_rival and entropies(best) > most_entropy:
             return
+        mass_error = _MASS_ERROR * np.sqrt(max(len(gaps) / _USUAL_GAPS, 1))
         for n_growths, size in enumerate(_sizes(gaps)):
             lenience = _LENIENCE**n_growths
             pair = [
@@ -156,8 +160,8 @@ class Branching:
             if abs(lead) > _NEGLIGIBLE:
                 guesses = [guesses[int(lead < 0)]] * 2
                 continue
-            apart = np.abs(guesses[0] - guesses[1]).max() > _SAME_MEAN
-            if apart or abs(lead) > 2 * _MASS_ERROR * lenience:
+            apart = has_rival and np.abs(guesses[0] - guesses[1]).max() > _SAME_MEAN
+            if apart or abs(lead) > 2 * mass_error * lenience:
                 continue
             for sample in pair:
                 if len(doubtful):

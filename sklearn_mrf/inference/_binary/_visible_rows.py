@@ -68,8 +68,8 @@ def _suit_particles(model: BipartiteModel, rows: np.ndarray, exact_cells: int) -
         return np.zeros(len(rows), dtype=bool)
     if n_cells(model.n_visible, model.n_hidden) == np.inf:
         return n_gaps > 0
-    cells = np.array([n_cells(m, model.n_hidden) for m in n_gaps.tolist()])
-    return (n_gaps > 0) & (cells > exact_cells)
+    cells = np.array([n_cells(m, model.n_hidden) for m in range(model.n_visible + 1)])
+    return (n_gaps > 0) & (cells[n_gaps] > exact_cells)
 
 
 def log_mass(

@@ -146,3 +146,15 @@ def test_annealing_of_dense_layers(rehearsed, monkeypatch):
     assert found == inference.log_partition(
         model, method="ais", random_state=0, n_jobs=2
     )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_light_mode_among_several_is_not_lost(seed):
+    rng = np.random.default_rng(seed)
+    patterns = rng.choice([-1, 1], (3, 28))
+    J = 0.2 * (patterns.T @ patterns) * (1 - np.eye(28))
+    model = BinaryModel.from_spins(J, rng.normal(0, 0.1, 28))
+    row = rng.integers(2, size=28).astype(np.int8)
+    row[rng.permutation(28)[:22]] = -1
+    exact = inference.marginals(model, np.where(row < 0, np.nan, row)).nodes
+    assert_allclose(_rows.expectations(model, row[None], 0)[0], exact, atol=0.005)

@@ -54,7 +54,7 @@ _FLIP_DRAWS = 5000
 # A mean field or a set whose log mass is this far below the best one is negligible.
 _NEGLIGIBLE = 8.0
 # One that is at most this far below must be covered.
-_WEIGHTY = 4.0
+_WEIGHTY = 6.0
 # Mean fields within this squared distance, half that of one cell, are the same.
 _SAME_FIELD = 0.5
 # The nats by which chance may make a mean field seem uncovered.
@@ -168,7 +168,10 @@ class Branching:
                     covered = _covers(sample, fields[doubtful], bounds[doubtful])
                     doubtful = doubtful[~covered]
             if len(doubtful):
+                # The next set follows it, and disagrees if it is a lost mode.
                 guesses[1] = fields[doubtful[bounds[doubtful].argmax()]]
+                away = ((fields[doubtful] - guesses[1]) ** 2).sum(axis=1)
+                doubtful = doubtful[away > _SAME_FIELD]
             else:
                 yield pair, lenience
 

@@ -106,3 +106,9 @@ def test_evidence(read, tmp_path):
     for value in (-1, 0.5, "a", np.nan):
         with pytest.raises(ValueError, match="numbers of levels"):
             io.write_uai_evidence({0: value}, tmp_path / "e")
+
+
+def test_factors_on_one_pair_multiply_in_either_order(read):
+    model = read("MARKOV 2 2 3 3 2 0 1 2 1 0 1 1 6 1 2 3 4 5 0 6 1 2 3 4 5 6 3 1 1 7")
+    states = np.indices((2, 3)).reshape(2, -1).T
+    assert_allclose(np.exp(model.log_potential(states)), [1, 6, 105, 8, 20, 0])

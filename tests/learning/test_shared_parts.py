@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_mrf import BoltzmannMachine, GaussianMRF, IsingStructure, inference
 from sklearn_mrf.learning import Fit, PathSettings, Settings
-from sklearn_mrf.learning._binary import GRAPH_LEARNERS
+from sklearn_mrf.learning._binary import GRAPH_LEARNERS, BinaryData
 from sklearn_mrf.learning._em import Settling, expectation_maximisation
 from sklearn_mrf.learning._selection import Candidate, least_ebic
 
@@ -91,3 +91,14 @@ def test_every_visible_density_has_an_adjacency_and_n_jobs(estimator):
     expected = one.transform(X), one.predict(X)
     two = estimator.set_params(n_jobs=2).fit(X)
     assert_allclose((two.transform(X), two.predict(X)), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("n_pairs", [3, 190])
+def test_weighted_pair_means_of_few_pairs_and_of_all(n_pairs):
+    rng = np.random.default_rng(0)
+    rows = (rng.random((70, 20)) < 0.2).astype(np.int8)
+    weights = rng.uniform(0.5, 2, 70)
+    pairs = np.column_stack(np.triu_indices(20, 1))[:n_pairs]
+    found = BinaryData(rows, weights=weights).pair_means(pairs)
+    both = rows[:, pairs].all(axis=2)
+    assert_allclose(found, weights @ both / weights.sum(), rtol=1e-12)

@@ -22,6 +22,7 @@ from ._solver import (
     GlassoSolver,
     NoSolutionError,
     Solution,
+    inverse,
     relative_tol,
 )
 
@@ -92,6 +93,9 @@ class _CoreSolver:
                     return rough
                 self._newton_start = rough.precision
                 n_sweeps = rough.n_iter
+            # A definite S has a solution, even where the sweeps lose their way to it.
+            if self._newton_start is None and inverse(S) is not None:
+                self._newton_start = np.diag(1 / S.diagonal())
         if self._newton_start is not None:
             aim = relative_tol(or_default(tol, _LOOSEST_TOL), S.diagonal().max())
             finished = newton_fit(S, self._graph, self._newton_start, aim)

@@ -53,3 +53,16 @@ def test_newtons_method_finds_a_fit_only_where_there_is_one():
     solution = newton_fit(S, free, np.zeros((9, 9)), 1e-10)
     assert_allclose(np.linalg.inv(solution.precision)[free], S[free])
     assert newton_fit(np.outer(X[0], X[0]), free, np.eye(9), 1e-3) is None
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("seed", range(6))
+def test_nearly_collinear_columns_are_not_refused_as_singular(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(300, 20))
+    for j in range(8, 20):
+        terms = X[:, rng.choice(min(j, 14), 3, replace=False)]
+        X[:, j] = terms @ rng.choice([-0.75, 0.75], 3) + 0.03 * X[:, j]
+    gappy = np.where(rng.random(X.shape) < 0.05, np.nan, X)
+    fit = GaussianMRF().fit(gappy)
+    assert_allclose(fit.covariance_.diagonal(), X.var(axis=0), rtol=0.1)

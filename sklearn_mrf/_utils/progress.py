@@ -72,6 +72,8 @@ class _Display:
             self._bar.set_postfix_str("", refresh=False)
             # Given None, reset would keep the last loop's total.
             self._bar.total = loop.total
+            # It draws at once, where the last loop's start would give a negative pace.
+            self._bar.initial = 0
             self._bar.reset(loop.total)
             # Steps made before a loop's first frame were not timed, so set no pace.
             self._bar.initial = loop.done

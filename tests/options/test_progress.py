@@ -1,5 +1,7 @@
 """``verbose`` shows one bar for a call, and changes nothing else."""
 
+import time
+
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -122,3 +124,15 @@ def test_a_study_is_silent_and_reuses_its_fits(tmp_path, capsys):
 
     assert run(1) == run(0) != []
     assert not shown(capsys)
+
+
+def test_a_new_stage_shows_no_negative_pace(capsys):
+    with showing_progress(1):
+        step = counted(lambda: None, "Again")
+        for label in "ABC":
+            for _ in range(5):
+                step()
+            list(progress(range(2), label))
+            time.sleep(0.11)
+        step()
+    assert " -" not in shown(capsys)

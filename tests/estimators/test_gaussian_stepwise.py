@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from statsmodels.datasets import star98
 
 from sklearn_mrf import GaussianMRF, graphs, network
 
@@ -377,3 +378,15 @@ def test_a_known_graph_with_a_chordal_fringe_meets_the_likelihood_equations(seed
 def test_a_lasso_path_that_ends_on_its_choice_says_so():
     with pytest.warns(UserWarning, match="EBIC chose the path's smallest penalty"):
         GaussianMRF(min_ratio=0.5).fit(chain_rows(500, 6, 0.6, 0))
+
+
+@pytest.mark.parametrize("n_gaps", [1, 10])
+def test_a_few_gaps_hide_no_close_relation(n_gaps):
+    # These schools' columns include products of others.
+    X = star98.load_pandas().data.to_numpy(float)
+    gappy = X.copy()
+    gappy.flat[np.random.default_rng(0).choice(X.size, n_gaps)] = np.nan
+    complete = GaussianMRF().fit(X)
+    fit = GaussianMRF().fit(gappy)
+    assert (fit.adjacency_ != complete.adjacency_).sum() < 0.1 * fit.adjacency_.sum()
+    assert fit.score(X) > complete.score(X) - 0.5

@@ -22,7 +22,7 @@ from ._bridges import with_bridges
 from ._data import NOISE_SHARE, Data, GaussianData, Moments, Normal
 from ._evidence import Shares, evidence_shares
 from ._factors import count_factors, fit_with_factors, without_factors
-from ._hubs import HubFinder, Hubs, HubSearch, missed_hubs
+from ._hubs import HubFinder, Hubs, HubSearch, edge_cost, missed_hubs
 from ._known_graph import complete_fit
 from ._path import GlassoPath
 from ._regressions import GaussianRegressions
@@ -34,6 +34,8 @@ from ._solver import NoSolutionError
 _TOL = 1e-6
 _MOST_PRECISE_NODES = 500
 _MOST_ROUNDS = 6
+# With this share of the rows complete, their own graph is tried as a start.
+_LEAST_WHOLE_SHARE = 0.5
 # Factors that leave fewer edges than this a column have left no network.
 _LEAST_EDGES_A_NODE = 0.01
 
@@ -84,6 +86,12 @@ class _Found(NamedTuple):
     def bic(self, data: Data) -> float:
         n_parameters = self.n_edges + self.fit.model.n_factors * data.n_nodes
         return 2 * data.total * self.fit.loss + np.log(data.total) * n_parameters
+
+    def beats(self, other: "_Found", data: Data, cost: float) -> bool:
+        """Return whether the likelihood is higher, after paying a cost an edge."""
+        gain = 2 * data.effective_size * (other.fit.loss - self.fit.loss)
+        # The luckier of two like graphs has more false edges, so it must win clearly.
+        return gain > cost * (self.n_edges - other.n_edges + 1)
 
 
 class _Search:
@@ -168,16 +176,22 @@ class _Search:
         terms = max(chosen.sum(), 1), len(self._pairs), rows.total, self._settings.fdr
         return evidence_shares(guide, rows, slack(*terms), self._settings.n_jobs)
 
-    def _in_rounds(self, rows: GaussianData, first: _Found | None) -> _Found:
-        """Search under the last graph's fit, until the graph stays as it is."""
-        if first is None:
+    def _in_rounds(
+        self, rows: GaussianData, first: _Found | None, start: _Found | None = None
+    ) -> _Found:
+        """Search under the last graph's fit, until the graph stays as it is.
+
+        The rounds begin at any ``start``, or at ``first``, which they may leave alone.
+        """
+        start = start or first
+        if start is None:
             chosen = self._start
             guide = self._fit(chosen, rough=True)
             so_far = None
         else:
-            chosen = first.selected.chosen
-            guide = first.fit
-            so_far = first.selected
+            chosen = start.selected.chosen
+            guide = start.fit
+            so_far = start.selected
         is_blind = has_many_gaps(rows)
         earlier = [chosen]
         for _ in range(_MOST_ROUNDS):
@@ -218,12 +232,34 @@ class _Search:
         edges = self._pairs.compress(found.selected.chosen, axis=0)
         return bool((shares[edges[:, 0], edges[:, 1]] == 1).all())
 
+    def _or_from_whole_rows(self, rows: GaussianData, plain: _Found) -> _Found:
+        """Search again from the complete rows' graph, if that is clearly better.
+
+        One gap that is first filled without its neighbours can hide a close relation
+        among them from every later round.
+        """
+        whole, weights = rows.whole
+        share = weights.sum() / rows.total
+        if share < _LEAST_WHOLE_SHARE or not rows.independent or has_many_gaps(rows):
+            return plain
+        moments = GaussianData(whole, weights, lift=rows.lift).first_moments
+        shares = np.full(moments.covariance.shape, share)
+        selected = self._select(moments, shares, self._start)
+        if np.array_equal(selected.chosen, plain.selected.chosen):
+            return plain
+        cost = edge_cost(rows, self._allowed, self._settings)
+        start = _Found(selected, self._fit(selected.chosen, moments, rough=True))
+        if not start.beats(plain, rows, cost):
+            return plain
+        found = self._in_rounds(rows, None, start)
+        return found if found.beats(plain, rows, cost) else plain
+
     def run(self) -> _Found:
         """Return the graph and its fit."""
         data = self._data
         rows = data if isinstance(data, GaussianData) and len(self._pairs) else None
         if rows is not None and not (rows.complete and rows.independent):
-            return self._in_rounds(rows, None)
+            return self._or_from_whole_rows(rows, self._in_rounds(rows, None))
         selected = self._select(data.first_moments, None, self._start)
         as_normal = _Found(selected, self._fit(selected.chosen))
         return as_normal if rows is None else self._in_rounds(rows, as_normal)
@@ -241,9 +277,7 @@ def _with_any_hubs(
     if hubs is None:
         return plain
     found = _Search(data, pairs, settings, hubs=hubs).run()
-    gain = 2 * data.effective_size * (plain.fit.loss - found.fit.loss)
-    # The luckier of two like graphs has more false edges, so it must win clearly.
-    if gain <= hubs.cost * (found.n_edges - plain.n_edges + 1):
+    if not found.beats(plain, data, hubs.cost):
         return plain
     so_far = plain.selected.jumping_to(hubs.graph[tuple(pairs.T)])
     return found._replace(selected=so_far.then(found.selected))

@@ -34,6 +34,9 @@ _FREE_VARIANCE_ENTRIES = 2000**2
 _ENTRY_BYTES = 32
 # The rough number of multiply-adds a node in one solve.
 _SOLVE_WORK = 100
+# An integral is sparse with up to so many entries, and so many more a cell of a table.
+_FEW_ENTRIES = 2**20
+_ENTRIES_A_CELL = 10
 
 
 class Integral:
@@ -311,6 +314,18 @@ class Integral:
         covariances = self._factor.inverse_entries(rows, columns) + between
         edges[cells] = covariances[n:] + means[first] * means[second]
         return covariances[:n], edges
+
+
+def stays_sparse(model: MixedModel) -> bool:
+    """Return whether integration leaves a model small, or not far from its own size."""
+    if model.n_levels.all():
+        return True
+    entries = _FEW_ENTRIES + _ENTRIES_A_CELL * table_sizes(model).sum()
+    try:
+        Integral(model, _ENTRY_BYTES * entries)
+    except TooWideError:
+        return False
+    return True
 
 
 def _numbered(flags: np.ndarray) -> Ints:

@@ -20,7 +20,9 @@ from .._engine import Engine
 from .._results import Entropy, LogPartition, Marginals
 from .._settings import Settings
 from . import _junction_tree, _moves, _propagation, _sampling
+from ._alternating import alternating_trace
 from ._cells import by_edge, by_node
+from ._continuous import stays_sparse
 from ._information import sampled_information
 from ._query import Query, reduced
 from ._risk import expected_risks
@@ -31,6 +33,8 @@ _INFORMATION_DRAWS = 100_000
 # How far a node's neighbours fix it is a local matter, which short chains settle.
 _SHORT_CHAINS = 16
 _LEAST_BURN_IN = 16
+# Chains that keep the continuous nodes move more slowly.
+_ALTERNATING_BURN_IN = 48
 
 # Under "auto" is what runs where the junction tree does not fit.
 _LOG_PARTITION: dict[str, Callable[[MixedModel, Settings], LogPartition]] = {
@@ -182,9 +186,18 @@ class MixedEngine(Engine[MixedModel]):
         if model._covariances is not None or not model.n_levels.any():
             return model._network()
         if "network" not in model._memo:
-            covariances = own_covariances(model, partial(self._typical_rows, model))
+            covariances = own_covariances(model, partial(self._scale_rows, model))
             model._memo["network"] = model._replace(_covariances=covariances)._network()
         return model._memo["network"]
+
+    def _scale_rows(self, model: MixedModel, n_rows: int) -> Floats:
+        """Return typical rows, without an integral that would fill the graph."""
+        if stays_sparse(model):
+            return self._typical_rows(model, n_rows)
+        n_chains = min(n_rows, _SHORT_CHAINS)
+        n_kept = n_rows // n_chains
+        kept = alternating_trace(model, n_chains, _ALTERNATING_BURN_IN, n_kept, seed=0)
+        return kept.reshape(-1, model.n_nodes)
 
     def _typical_rows(self, model: MixedModel, n_rows: int) -> Floats:
         """Return the same rows at every call: exact ones, or else from short chains."""

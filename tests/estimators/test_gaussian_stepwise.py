@@ -159,6 +159,12 @@ def test_derived_columns_leave_the_others_their_network(terms, gaps):
     assert_allclose(fit.score_samples(rows), expected, atol=1e-5)
 
 
+def test_a_matrix_of_fewer_rows_than_columns_gives_their_network():
+    X = chain_rows(40, 60, 0.98, 0)
+    published = GaussianMRF().fit_covariance(np.cov(X.T, bias=True), 40)
+    assert_allclose(published.precision_, GaussianMRF().fit(X).precision_, atol=1e-8)
+
+
 def test_a_wide_table_that_is_all_copied_keeps_its_network():
     X = chain_rows(50, 60, 0.7, 0)
     expected = GaussianMRF().fit(X).adjacency_

@@ -127,25 +127,54 @@ def _n_relations(R: Floats) -> int:
     return int(is_last.argmax()) + 1 if is_last.any() else 0
 
 
-def _most_derived(R: Floats, n_relations: int, ranks: Floats) -> int:
-    """Return a total, or failing that the related column of the highest rank."""
-    parts = (np.linalg.eigh(R)[1][:, :n_relations] ** 2).sum(axis=1)
-    least = _EQUAL_PARTS if parts.max() > _TOTAL_PART else _LEAST_PART
-    return int(np.where(parts >= least * parts.max(), ranks, -1).argmax())
+def _without(matrix: Floats, place: int) -> Floats:
+    """Return the Schur complement of one diagonal entry, with zeros in its lines."""
+    return matrix - np.outer(matrix[place], matrix[place] / matrix[place, place])
 
 
-def _regression(moments: Moments, n: float, column: int, terms: Ints) -> _Regression:
-    """Regress a column on those of the terms that clearly count."""
-    S = moments.covariance
-    while True:
-        inverse = np.linalg.pinv(S[np.ix_(terms, terms)], hermitian=True)
-        slopes = inverse @ S[terms, column]
-        left = S[column, column] - slopes @ S[terms, column]
-        noise = max(left, _LEAST_NOISE * S[column, column]) / max(n - len(terms), 1)
-        squared_t = slopes**2 / (noise * inverse.diagonal())
-        if len(terms) == 1 or squared_t.min() > _LEAST_T**2:
+def _underived(R: Floats, ranks: Floats) -> Ints:
+    """Return the columns left when each relation has lost one.
+
+    That is a total, or failing that the related column of the highest rank.
+    """
+    relations = np.linalg.eigh(R)[1][:, : _n_relations(R)]
+    projection = relations @ relations.T
+    is_kept = np.ones(len(R), dtype=bool)
+    for _ in range(relations.shape[1]):
+        parts = projection.diagonal()
+        least = _EQUAL_PARTS if parts.max() > _TOTAL_PART else _LEAST_PART
+        place = int(np.where(parts >= least * parts.max(), ranks, -1).argmax())
+        is_kept[place] = False
+        # The relations that remain are those in which this column has no part.
+        projection = _without(projection, place)
+    return np.flatnonzero(is_kept)
+
+
+def _clear_terms(
+    S: Floats, n: float, column: int, terms: Ints, inverse: Floats
+) -> Ints:
+    """Drop the weakest term until all clearly count, given their block's inverse."""
+    slopes = inverse @ S[terms, column]
+    left = S[column, column] - slopes @ S[terms, column]
+    kept = np.arange(len(terms))
+    while len(kept) > 1:
+        noise = max(left, _LEAST_NOISE * S[column, column]) / max(n - len(kept), 1)
+        gains = slopes[kept] ** 2 / inverse.diagonal()[kept]
+        if gains.min() > _LEAST_T**2 * noise:
             break
-        terms = np.delete(terms, squared_t.argmin())
+        place = kept[gains.argmin()]
+        left += gains.min()
+        slopes -= slopes[place] * inverse[place] / inverse[place, place]
+        inverse = _without(inverse, place)
+        kept = kept[kept != place]
+    return terms[kept]
+
+
+def _regression(moments: Moments, column: int, terms: Ints) -> _Regression:
+    """Regress a column on some terms that obey no relation."""
+    S = moments.covariance
+    slopes = np.linalg.solve(S[np.ix_(terms, terms)], S[terms, column])
+    left = S[column, column] - slopes @ S[terms, column]
     intercept = moments.mean[column] - slopes @ moments.mean[terms]
     variance = max(left, NOISE_SHARE * S[column, column])
     return _Regression(column, terms, slopes, intercept, variance)
@@ -159,12 +188,11 @@ def _regressions(data: Data, columns: Ints) -> list[_Regression]:
     ranks = content_order(np.zeros(len(R)), own.names).argsort().astype(float)
     if isinstance(own, GaussianData):
         ranks += len(R) * (own.counts < _SELDOM * own.counts.max())
-    kept = np.arange(len(R))
-    for n_relations in range(_n_relations(R), 0, -1):
-        place = _most_derived(R[np.ix_(kept, kept)], n_relations, ranks[kept])
-        kept = np.delete(kept, place)
+    kept = _underived(R, ranks)
+    inverse = np.linalg.pinv(R[np.ix_(kept, kept)], hermitian=True)
     found = (
-        _regression(moments, n, j, kept) for j in np.setdiff1d(range(len(R)), kept)
+        _regression(moments, j, _clear_terms(R, n, j, kept, inverse))
+        for j in np.setdiff1d(range(len(R)), kept)
     )
     return [
         one._replace(column=columns[one.column], terms=columns[one.terms])

@@ -8,6 +8,9 @@ from .._utils.random import draw_seed
 from .._utils.types import Bools, Seed
 from ..models import BipartiteModel
 
+# The weights are a dense matrix, with a quarter of the square of this many entries.
+_MAX_CELLS = 10_000
+
 
 def _draw(
     mask: Bools, d: float, attractive: bool, random_state: Seed
@@ -65,7 +68,8 @@ def make_checkerboard_model(
     Parameters
     ----------
     rows, cols : int
-        The grid's size. The top left cell is visible.
+        The grid's size. The top left cell is visible. The weights are dense, so there
+        may be 10000 cells at most; :func:`make_grid_model` has no limit.
     d : float, default=1
         The strength. Biases are uniform on [-d/2, d/2].
     attractive : bool, default=False
@@ -83,6 +87,14 @@ def make_checkerboard_model(
     >>> datasets.make_checkerboard_model(7, 10, random_state=0)
     <BipartiteModel: 35 visible, 35 hidden>
     """
+    check_number("rows", rows, 1, integer=True)
+    check_number("cols", cols, 1, integer=True)
+    if int(rows) * int(cols) > _MAX_CELLS:
+        raise ValueError(
+            f"A checkerboard may have {_MAX_CELLS} cells at most, since its weights are"
+            f" a dense matrix; got {rows} x {cols}. Use make_grid_model, which is"
+            " sparse."
+        )
     row, column = np.indices((rows, cols))
     hidden = (row + column).ravel() % 2 == 1
     mask = graphs.grid(rows, cols)[hidden][:, ~hidden].toarray()

@@ -29,6 +29,11 @@ def test_a_checkerboard_has_the_grids_edges():
     assert sorted(degrees) == sorted(graphs.grid(7, 10).sum(axis=0))
 
 
+def test_a_huge_checkerboard_is_refused():
+    with pytest.raises(ValueError, match=r"10000 cells.*101 x 100.*make_grid_model"):
+        datasets.make_checkerboard_model(101, 100)
+
+
 def test_gaussian_models_are_definite():
     model = datasets.make_gaussian_model(graphs.grid(4, 4), 0.99, random_state=0)
     assert np.linalg.eigvalsh(model.precision.toarray())[0] > 0

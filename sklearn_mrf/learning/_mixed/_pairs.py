@@ -83,11 +83,14 @@ class _Pilot:
             regress(terms, node, np.flatnonzero(row), prior=_PRIOR)
             for node, row in enumerate(progress(graph, "Regressions"))
         ]
+        self._neighbours = [np.flatnonzero(row) for row in graph]
         data = terms.table.observed
         self._units = unit_totals(sparse.eye_array(len(data.rows)), data)
         if data.groups is None:
             n_units = max(effective_units(data), _LEAST_UNITS)
-            self._loads = np.full((2, len(data.rows)), n_units / (n_units - 1))
+            # Each row is a unit, so its total's square is a multiple of its own.
+            loads = self._units.diagonal() ** 2 * n_units / (n_units - 1)
+            self._loads = np.stack([loads, loads])
         else:
             self._loads = group_loads(self._group_leverages(), LOGISTIC.power, data)
 
@@ -110,7 +113,7 @@ class _Pilot:
 
     def _block(self, node: int, neighbour: int) -> slice:
         """Return where a neighbour's terms lie in a node's regression."""
-        return self._terms.block(np.flatnonzero(self._graph[node]), neighbour)
+        return self._terms.block(self._neighbours[node], neighbour)
 
     def _others(self, node: int, other: int) -> NodeFit:
         """Return a node's regression without the other."""
@@ -124,7 +127,7 @@ class _Pilot:
         terms = self._terms
         fit = self._fits[node]
         is_linked = self._graph[node, other]
-        block = self._block(node, other)
+        block = self._block(node, other) if is_linked else None
         left = fit.projected(left * (self._fits[other].weights > 0), block)
         left = whiten((left * fit.loads) @ left.T, DETERMINED * fit.total) @ left
         # In these units of the other node, a natural parameter is a size.
@@ -154,12 +157,13 @@ class _Pilot:
         """
         table = self._terms.table
         means = table.row_means(moves)
-        means = (
-            means - (means @ table.observed.frequencies / table.observed.total)[:, None]
-        )
-        totals = self._units @ means.T
-        between = self._loads @ np.einsum("ul,ul->u", totals, totals)
-        return np.append(between, (means**2 @ table.observed.frequencies).sum())
+        data = table.observed
+        means = means - (means @ data.frequencies / data.total)[:, None]
+        squares = of_units = np.einsum("lr,lr->r", means, means)
+        if data.groups is not None:
+            totals = self._units @ means.T
+            of_units = np.einsum("ul,ul->u", totals, totals)
+        return np.array([*(self._loads @ of_units), squares @ data.frequencies])
 
     def _moves(self, node: int, side: _Side, direction: Floats, size: float) -> Floats:
         """Return how far each row moves a size, through one node's regression."""

@@ -66,3 +66,14 @@ def test_nearly_collinear_columns_are_not_refused_as_singular(seed):
     gappy = np.where(rng.random(X.shape) < 0.05, np.nan, X)
     fit = GaussianMRF().fit(gappy)
     assert_allclose(fit.covariance_.diagonal(), X.var(axis=0), rtol=0.1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_newtons_method_fits_a_matrix_of_almost_rank_two(seed):
+    rng = np.random.default_rng(seed)
+    angles = rng.uniform(0, np.pi, 60)
+    S = np.cos(angles[:, None] - angles) + 1e-4 * np.eye(60)
+    free = np.triu(rng.random(S.shape) < 0.08, 1)
+    free |= free.T | np.eye(60, dtype=bool)
+    solution = newton_fit(S, free, np.eye(60), 1e-6)
+    assert_allclose(np.linalg.inv(solution.precision)[free], S[free], atol=1e-6)

@@ -13,7 +13,8 @@ from ..._utils.parallel import interruptible
 from ..._utils.types import Bools, Floats
 from ._solver import SINGULAR, Solution, inverse
 
-_MOST_STEPS = 100
+# A table of very low rank can take over a hundred.
+_MOST_STEPS = 400
 # Below this squared Newton decrement an optimum exists, and whole steps converge to it.
 _NEAR = 0.05
 # From there, each step about doubles the digits, so more than these fight rounding.

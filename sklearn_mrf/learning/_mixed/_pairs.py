@@ -6,6 +6,7 @@ products of the node's residuals with what the other node's regression leaves. A
 estimate is the mean of its two.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -46,31 +47,34 @@ _LEAST_SHARE = 0.05
 _LEAST_UNITS = 2.0
 # A sandwich below this share of the model's variance lacks the rare rows that make it.
 _LEAST_OF_MODEL = 0.85
+# Pairs are estimated together, up to so many cells of their blocks times the rows.
+_BATCH_CELLS = 2**16
 
 
-class _Found(NamedTuple):
-    """A pair's size, with three sandwiches and the model's variance in each line."""
-
-    size: float
-    of_size: Floats
-    #: Summed over the cells of the pair's block.
-    of_cells: Floats
-
-
-# The place in a line of the sandwich between plain rows.
+# A pair's line holds three sandwiches and the model's variance. This is the place of
+# the sandwich between plain rows.
 _WITHIN = 2
-_UNKNOWN = _Found(np.nan, np.full(4, np.nan), np.full(4, np.nan))
+_LINE = 4
 
 
-class _Side(NamedTuple):
-    """One node's estimate of a block, of shape (its features, the other's)."""
+class _Sides(NamedTuple):
+    """Some nodes' estimates of blocks of one shape, (its features, the other's)."""
 
-    block: Floats
-    #: A row moves it by the outer product of its columns of these two.
+    blocks: Floats
+    #: A row moves a block by the outer product of its columns of these two.
     residuals: Floats
     levers: Floats
-    #: The covariance of each row of the block, if the regression is true.
-    covariance: Floats
+    #: The covariance of each row of a block, if the regression is true.
+    covariances: Floats
+
+
+def _flipped(matrices: Floats) -> Floats:
+    return matrices.swapaxes(1, 2)
+
+
+def _squares(lines: Floats) -> Floats:
+    """Return each pair's sum of squares over its lines, in each row."""
+    return np.einsum("plr,plr->pr", lines, lines)
 
 
 class _Pilot:
@@ -82,6 +86,17 @@ class _Pilot:
         self._fits = [
             regress(terms, node, np.flatnonzero(row), prior=_PRIOR)
             for node, row in enumerate(progress(graph, "Regressions"))
+        ]
+        self._residuals = [
+            np.dot(fit.whitener, fit.residuals) * (fit.weights > 0)
+            for fit in self._fits
+        ]
+        self._shown = np.array([fit.weights > 0 for fit in self._fits])
+        self._totals = np.array([fit.total for fit in self._fits])
+        self._is_logistic = np.array([fit.is_logistic for fit in self._fits])
+        # In these units of a node, a natural parameter is a size.
+        self._features = [
+            fit.whitener @ terms.of(node) for node, fit in enumerate(self._fits)
         ]
         self._neighbours = [np.flatnonzero(row) for row in graph]
         data = terms.table.observed
@@ -122,87 +137,122 @@ class _Pilot:
             fit.without(self._block(node, other)) if self._graph[node, other] else fit
         )
 
-    def _side(self, node: int, other: int, left: Floats) -> _Side | None:
-        """Return a node's estimate, from what the other's neighbours leave of that."""
-        terms = self._terms
+    def _side(self, node: int, other: int) -> tuple[Floats, Floats, Floats]:
+        """Return a node's block, levers and covariance, as in `_Sides`.
+
+        They come from what the other's neighbours leave of it, and the covariance is
+        zero if that is nothing.
+        """
+        table = self._terms.table
         fit = self._fits[node]
-        is_linked = self._graph[node, other]
-        block = self._block(node, other) if is_linked else None
-        left = fit.projected(left * (self._fits[other].weights > 0), block)
-        left = whiten((left * fit.loads) @ left.T, DETERMINED * fit.total) @ left
-        # In these units of the other node, a natural parameter is a size.
-        whitener = self._fits[other].whitener
-        rates = (left * fit.loads) @ terms.of(other).T @ whitener.T
+        block = self._block(node, other) if self._graph[node, other] else None
+        left = self._others(other, node).residuals * self._shown[other]
+        left = fit.projected(left, block)
+        loaded = left * fit.loads
+        root = whiten(loaded.dot(left.T), DETERMINED * fit.total)
+        rates = root.dot(loaded.dot(self._features[other].T))
         # Skip logic can hide some levels of the other node, or all but one.
-        inverse = inverse_of(rates.T @ rates, DETERMINED * fit.total) @ rates.T
-        if not inverse.any():
-            return None
-        levers = np.dot(inverse, left)
-        residuals = np.dot(fit.whitener, fit.residuals) * (fit.weights > 0)
-        share = 1.0
-        if not terms.table.observed.complete:
-            moves = (residuals[:, None] * levers).reshape(-1, levers.shape[1])
-            share = max(terms.table.information(moves, fit.weights)[0], _LEAST_SHARE)
+        inverse = inverse_of(rates.T.dot(rates), DETERMINED * fit.total).dot(rates.T)
+        levers = inverse.dot(root).dot(left)
+        covariance = inverse.dot(inverse.T)
+        if not table.observed.complete:
+            moves = self._residuals[node][:, None] * levers
+            shares = table.information(moves.reshape(-1, left.shape[1]), fit.weights)
+            share = max(shares[0], _LEAST_SHARE)
             levers /= share
-        estimate = fit.scores @ levers.T
-        if is_linked:
-            root = whitener @ self._fits[other].covariance
-            estimate += fit.standard_slopes[:, block] @ root.T
-        return _Side(estimate, residuals, levers, inverse @ inverse.T / share)
+            covariance /= share
+        estimate = fit.scores.dot(levers.T)
+        if block is not None:
+            scale = self._fits[other].whitener @ self._fits[other].covariance
+            estimate += fit.standard_slopes[:, block] @ scale.T
+        return estimate, levers, covariance
+
+    def _sides(self, pairs: Ints) -> _Sides:
+        """Return the estimates of some pairs' first nodes."""
+        found = [self._side(node, other) for node, other in pairs.tolist()]
+        blocks, levers, covariances = map(np.array, zip(*found, strict=True))
+        residuals = np.array([self._residuals[node] for node in pairs[:, 0]])
+        return _Sides(blocks, residuals, levers, covariances)
 
     def _sandwiches(self, moves: Floats) -> Floats:
-        """Return the summed variance of some lines' totals, in three ways.
+        """Return the summed variance of each pair's lines' totals, in three ways.
 
         They are between the units under each of the loads, and between plain rows.
         """
         table = self._terms.table
-        means = table.row_means(moves)
         data = table.observed
-        means = means - (means @ data.frequencies / data.total)[:, None]
-        squares = of_units = np.einsum("lr,lr->r", means, means)
+        means = table.row_means(moves)
+        means = means - (means @ data.frequencies / data.total)[..., None]
+        squares = of_units = _squares(means)
         if data.groups is not None:
-            totals = self._units @ means.T
-            of_units = np.einsum("ul,ul->u", totals, totals)
-        return np.array([*(self._loads @ of_units), squares @ data.frequencies])
+            totals = self._units @ means.reshape(-1, means.shape[2]).T
+            of_units = _squares(totals.T.reshape(*means.shape[:2], -1))
+        return np.column_stack([of_units @ self._loads.T, squares @ data.frequencies])
 
-    def _moves(self, node: int, side: _Side, direction: Floats, size: float) -> Floats:
-        """Return how far each row moves a size, through one node's regression."""
-        along = np.dot(direction.T, side.residuals)
-        moves = np.einsum("ar,ar->r", along, side.levers)
+    def _moves(
+        self, nodes: Ints, sides: _Sides, directions: Floats, sizes: Floats
+    ) -> Floats:
+        """Return how far each row moves the sizes, through one end's regressions."""
+        along = np.einsum("pab,par->pbr", directions, sides.residuals)
+        moves = np.einsum("pbr,pbr->pr", along, sides.levers)
         # A size grows with V. For a measurement, its slope over V makes up for that.
-        if self._fits[node].is_logistic:
-            shown = self._fits[node].weights > 0
-            growth = np.einsum("ar,ar->r", along, along) - shown
-            moves += size * growth / self._fits[node].total
+        rates = self._is_logistic[nodes] * sizes / self._totals[nodes]
+        if rates.any():
+            moves += rates[:, None] * (_squares(along) - self._shown[nodes])
         return moves / 2
 
-    def estimate(self, i: int, j: int) -> _Found:
-        """Return a pair's size, and what there is to say of its variance."""
-        if min(len(self._fits[i].whitener), len(self._fits[j].whitener)) == 0:
-            return _UNKNOWN
-        first = self._side(i, j, self._others(j, i).residuals)
-        second = self._side(j, i, self._others(i, j).residuals)
-        if first is None or second is None:
-            return _UNKNOWN
-        block = (first.block + second.block.T) / 2
-        size = float(np.linalg.norm(block))
-        direction = block / size if size else np.full(block.shape, block.size**-0.5)
-        moves = self._moves(i, first, direction, size)
-        moves += self._moves(j, second, direction.T, size)
-        modelled = np.vdot(direction @ first.covariance, direction)
-        modelled += np.vdot(second.covariance @ direction, direction)
-        of_size = np.append(
-            self._sandwiches(moves[None]), modelled / 2 * max(1 - size**2, 0) ** 2
-        )
-        if block.size == 1:
-            return _Found(block.item(), of_size, of_size)
-        spread = sum(
-            self._sandwiches(residuals * first.levers + levers * second.residuals) / 4
-            for residuals, levers in zip(first.residuals, second.levers, strict=True)
-        )
-        modelled = len(block) * first.covariance.trace()
-        modelled += block.shape[1] * second.covariance.trace()
-        return _Found(size, of_size, np.append(spread, modelled / 2))
+    def _estimate_batch(self, pairs: Ints) -> tuple[Floats, Floats, Floats]:
+        """Return what `estimate` does, for pairs whose blocks have one shape."""
+        first = self._sides(pairs)
+        second = self._sides(pairs[:, ::-1])
+        blocks = (first.blocks + _flipped(second.blocks)) / 2
+        _, a, b = blocks.shape
+        sizes = np.linalg.norm(blocks, axis=(1, 2))
+        norms = sizes[:, None, None]
+        even = np.full(blocks.shape, (a * b) ** -0.5)
+        directions = np.divide(blocks, norms, out=even, where=norms > 0)
+        moves = self._moves(pairs[:, 0], first, directions, sizes)
+        moves += self._moves(pairs[:, 1], second, _flipped(directions), sizes)
+        weighed = directions @ first.covariances + second.covariances @ directions
+        modelled = (weighed * directions).sum(axis=(1, 2)) / 2
+        modelled *= (1 - sizes**2).clip(0) ** 2
+        of_sizes = np.column_stack([self._sandwiches(moves[:, None]), modelled])
+        first_trace = first.covariances.trace(axis1=1, axis2=2)
+        second_trace = second.covariances.trace(axis1=1, axis2=2)
+        if a * b == 1:
+            sizes = blocks.ravel()
+            of_cells = of_sizes
+        else:
+            spreads = sum(
+                self._sandwiches(
+                    first.residuals[:, k, None] * first.levers
+                    + second.levers[:, k, None] * second.residuals
+                )
+                for k in range(a)
+            )
+            modelled = (a * first_trace + b * second_trace) / 2
+            of_cells = np.column_stack([spreads / 4, modelled])
+        unknown = (first_trace == 0) | (second_trace == 0)
+        sizes[unknown] = of_sizes[unknown] = of_cells[unknown] = np.nan
+        return sizes, of_sizes, of_cells
+
+    def _batches(self, pairs: Ints) -> Iterator[Ints]:
+        """Yield the numbers of a few pairs at a time, whose nodes all vary."""
+        widths = np.array(list(map(len, self._features)))
+        shapes = widths[pairs]
+        for a, b in np.unique(shapes[shapes.all(axis=1)], axis=0):
+            chosen = np.flatnonzero((shapes == (a, b)).all(axis=1))
+            step = max(_BATCH_CELLS // (a * b * self._shown.shape[1]), 1)
+            yield from np.split(chosen, range(step, len(chosen), step))
+
+    def estimate(self, pairs: Ints) -> tuple[Floats, Floats, Floats]:
+        """Return the pairs' sizes, their lines, and their cells' summed lines."""
+        sizes = np.full(len(pairs), np.nan)
+        of_sizes, of_cells = np.full((2, len(pairs), _LINE), np.nan)
+        for batch in progress(list(self._batches(pairs)), "Pairs"):
+            found = self._estimate_batch(pairs[batch])
+            sizes[batch], of_sizes[batch], of_cells[batch] = found
+        return sizes, of_sizes, of_cells
 
 
 def _variances(lines: Floats, pairs: Ints, data: MixedData) -> Floats:
@@ -229,9 +279,7 @@ def _estimates(data: MixedData, pairs: Ints, settings: PathSettings) -> Floats:
     given &= len(data.rows) * widths[pairs[given]].sum() <= _MOST_CELLS
     found = search_rows(data, pairs, settings, given)
     graph = adjacency(found.search.edges, data.n_nodes)
-    pilot = _Pilot(found.terms, graph)
-    estimates = [pilot.estimate(i, j) for i, j in progress(pairs.tolist(), "Pairs")]
-    sizes, of_sizes, of_cells = map(np.array, zip(*estimates, strict=True))
+    sizes, of_sizes, of_cells = _Pilot(found.terms, graph).estimate(pairs)
     variances = _variances(of_sizes, pairs, data)
     spreads = np.maximum(_variances(of_cells, pairs, data), variances)
     ranks = spreads / variances

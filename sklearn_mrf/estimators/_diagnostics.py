@@ -86,9 +86,11 @@ def without_stray_codes(X: Floats, names: Names) -> Floats:
     stray = stray_codes(X)
     if stray.any():
         codes = listing(f"{code:.7g}" for code in np.unique(X[stray]))
-        columns = list_nodes(np.flatnonzero(stray.any(axis=0)), names)
+        nodes = np.flatnonzero(stray.any(axis=0))
+        subject = "Column {} holds" if len(nodes) == 1 else "Columns {} hold"
+        columns = subject.format(list_nodes(nodes, names))
         warn(
-            f"Column {columns} holds the value {codes}, far outside all other values,"
+            f"{columns} the value {codes}, far outside all other values,"
             f" in {stray.sum()} cell(s). It was fitted as a number. If it stands for a"
             " missing answer, replace it with NaN."
         )

@@ -74,14 +74,14 @@ def test_stray_codes(n, code, share):
 def test_the_low_end_of_an_uneven_scale_is_no_code(scale):
     X = broken.likert_with_99(3000, 4, code=9, share=0.02)
     X[:, 0] = np.random.default_rng(0).choice(scale, 3000)
-    assert_one(gaussian(X), "Column 1, 2, 3 holds the value 9,")
+    assert_one(gaussian(X), "Columns 1, 2, 3 hold the value 9,")
 
 
 def test_several_codes_among_measurements_are_named_with_their_columns():
     X = pd.DataFrame(50 + 10 * gaussian_chain(300, 4), columns=list("abcd"))
     X.loc[5, "b"] = -999
     X.loc[10:13, "d"] = 999.9
-    assert_one(gaussian(X.astype("float32")), "'b', 'd' holds the value -999, 999.9,")
+    assert_one(gaussian(X.astype("float32")), "'b', 'd' hold the value -999, 999.9,")
 
 
 @pytest.mark.parametrize(

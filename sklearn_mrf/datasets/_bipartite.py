@@ -9,7 +9,7 @@ from .._utils.types import Bools, Seed
 from ..models import BipartiteModel
 
 # The weights are a dense matrix, with a quarter of the square of this many entries.
-_MAX_CELLS = 10_000
+_MAX_CELLS = 40_000
 
 
 def _draw(
@@ -69,7 +69,7 @@ def make_checkerboard_model(
     ----------
     rows, cols : int
         The grid's size. The top left cell is visible. The weights are dense, so there
-        may be 10000 cells at most; :func:`make_grid_model` has no limit.
+        may be 40000 cells at most; :func:`make_grid_model` has no limit.
     d : float, default=1
         The strength. Biases are uniform on [-d/2, d/2].
     attractive : bool, default=False

@@ -30,8 +30,8 @@ def test_a_checkerboard_has_the_grids_edges():
 
 
 def test_a_huge_checkerboard_is_refused():
-    with pytest.raises(ValueError, match=r"10000 cells.*101 x 100.*make_grid_model"):
-        datasets.make_checkerboard_model(101, 100)
+    with pytest.raises(ValueError, match=r"40000 cells.*201 x 200.*make_grid_model"):
+        datasets.make_checkerboard_model(201, 200)
 
 
 def test_gaussian_models_are_definite():

@@ -42,7 +42,7 @@ def assert_one(found, *parts):
 @pytest.mark.parametrize(
     ("X", "parts"),
     [
-        (broken.likert_with_99(), ["Column 0, 1,", "value 99,", "47 cell", "NaN"]),
+        (broken.likert_with_99(), ["Columns 0, 1,", "value 99,", "47 cell", "NaN"]),
         (broken.one_glitch_row(), ["Row 7 ", "correlation='rank'"]),
         (broken.repeated_region(), ["(0, 12) are collinear", "Drop"]),
         (broken.band_passed_noise(), ["serially dependent", "groups="]),

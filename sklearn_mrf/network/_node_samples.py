@@ -42,6 +42,9 @@ class NodeMeasures:
         Closeness is over the nodes that both join. Its difference is that of one over
         the mean distance, whose scale does not go by the number of those nodes.
         """
+        if not self.measures:
+            nothing = np.empty((2, 0, len(self.labels)))
+            return nothing, nothing[0]
         is_closeness = [one == "closeness" for one in self.measures.values()]
         shared = self
         units = np.ones((len(is_closeness), 1))

@@ -6,7 +6,6 @@ likelihood gains by a leaf what the leaf's own regression does. So where a graph
 a hub's closest columns, the search is run again from them, and the leaves alone judge.
 """
 
-from collections.abc import Callable
 from copy import copy
 from typing import NamedTuple
 
@@ -40,9 +39,6 @@ class Hubs(NamedTuple):
     cost: float
     #: Each leaf depends on all of the hubs, even where the rows cannot show it.
     share_leaves: bool = False
-
-
-HubFinder = Callable[[Data, Normal, Bools, Bools, PathSettings], Hubs | None]
 
 
 def _squared_correlations(data: Data) -> tuple[Floats, Floats | float]:

@@ -26,6 +26,8 @@ _COLUMNS_A_TRIAL = 2
 _MOST_HUBS = 6
 # Past this size the ranking would take longer than the search.
 _MOST_NODES = 1000
+# With more rows, each hub is worth enough by itself for the plain search to find.
+_AMPLE_ROWS_A_NODE = 30
 # A pair's worth speaks for a hub by its excess over the 5% point of a chi-square.
 _NOISE = 3.84
 # That excess is about half of this for an unrelated column, on average.
@@ -64,9 +66,11 @@ def shared_hubs(
 ) -> Hubs | None:
     """Return hubs with common leaves, if a fitted graph lacks some of their edges."""
     p = data.n_nodes
+    if p > _MOST_NODES or data.total > _AMPLE_ROWS_A_NODE * p:
+        return None
     solution = fit.solution
     inflations = solution.precision.diagonal() * solution.covariance.diagonal()
-    if p > _MOST_NODES or (inflations > _LEAST_INFLATION).sum() < _LEAST_LEAVES:
+    if (inflations > _LEAST_INFLATION).sum() < _LEAST_LEAVES:
         return None
     S = data.expect(fit, settings.n_jobs).covariance
     root = np.sqrt(S.diagonal())

@@ -22,7 +22,7 @@ from ._bridges import with_bridges
 from ._data import NOISE_SHARE, Data, GaussianData, Moments, Normal
 from ._evidence import Shares, evidence_shares
 from ._factors import count_factors, fit_with_factors, without_factors
-from ._hubs import HubFinder, Hubs, HubSearch, edge_cost, missed_hubs
+from ._hubs import Hubs, HubSearch, edge_cost, missed_hubs
 from ._known_graph import complete_fit
 from ._path import GlassoPath
 from ._regressions import GaussianRegressions
@@ -266,21 +266,22 @@ class _Search:
 
 
 def _with_any_hubs(
-    plain: _Found, data: Data, pairs: Ints, settings: PathSettings, find: HubFinder
+    best: _Found, data: Data, pairs: Ints, allowed: Bools, settings: PathSettings
 ) -> _Found:
     """Search again from hubs, if a graph misses some of their leaves."""
     if len(pairs) == 0:
-        return plain
-    allowed = symmetric_matrix(pairs, np.ones(len(pairs), dtype=bool), data.n_nodes)
-    graph = symmetric_matrix(pairs, plain.selected.chosen, data.n_nodes)
-    hubs = find(data, plain.fit.model, allowed, graph, settings)
-    if hubs is None:
-        return plain
-    found = _Search(data, pairs, settings, hubs=hubs).run()
-    if not found.beats(plain, data, hubs.cost):
-        return plain
-    so_far = plain.selected.jumping_to(hubs.graph[tuple(pairs.T)])
-    return found._replace(selected=so_far.then(found.selected))
+        return best
+    graph = symmetric_matrix(pairs, best.selected.chosen, data.n_nodes)
+    for find in missed_hubs, shared_hubs:
+        hubs = find(data, best.fit.model, allowed, graph, settings)
+        if hubs is None:
+            continue
+        found = _Search(data, pairs, settings, hubs=hubs).run()
+        if found.beats(best, data, hubs.cost):
+            so_far = best.selected.jumping_to(hubs.graph[tuple(pairs.T)])
+            best = found._replace(selected=so_far.then(found.selected))
+            graph = symmetric_matrix(pairs, best.selected.chosen, data.n_nodes)
+    return best
 
 
 def _with_any_factors(
@@ -305,20 +306,21 @@ def _with_any_factors(
         return plain
 
 
-def _candidates(data: Data, allowed: Bools | None) -> Ints:
+def _candidates(data: Data, allowed: Bools | None) -> Bools:
+    """Return the allowed pairs that some row shows, above the diagonal."""
     nodes = np.arange(data.n_nodes)
     pairs = (nodes[:, None] < nodes) & np.greater(data.coverage, 0)
-    return np.array((pairs if allowed is None else pairs & allowed).nonzero()).T
+    return pairs if allowed is None else pairs & allowed
 
 
 def stepwise_fit(
     data: Data, allowed: Bools | None, settings: PathSettings
 ) -> Fit[Normal]:
     """Search for a graph at ``settings.fdr``, and fit it without a penalty."""
-    pairs = _candidates(data, allowed)
+    upper = _candidates(data, allowed)
+    pairs = np.array(upper.nonzero()).T
     found = _Search(data, pairs, settings).run()
-    for find in missed_hubs, shared_hubs:
-        found = _with_any_hubs(found, data, pairs, settings, find)
+    found = _with_any_hubs(found, data, pairs, upper | upper.T, settings)
     # Factors would link the pairs that a given graph forbids.
     if allowed is None:
         found = _with_any_factors(found, data, pairs, settings)

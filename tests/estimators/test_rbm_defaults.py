@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import expit, logsumexp, softmax
 
+from benchmarks.accuracy.tables import one_hot
 from sklearn_mrf import BipartiteModel, inference
 from sklearn_mrf import RestrictedBoltzmannMachine as RBM
 from sklearn_mrf.learning._rbm import VisibleRows, _plan
@@ -139,6 +140,13 @@ def test_independent_blocks_keep_their_shares():
     # Maximum likelihood itself loses half a nat for each parameter, over all the rows.
     assert machine.score(test) > truth - (18 * 160 + 18 + 160) / 2 / len(train)
     assert_allclose(visible_means(machine), train.mean(axis=0), atol=MEAN_ERROR)
+
+
+def test_one_hot_groups_keep_their_means():
+    X = one_hot(4000, 50, np.random.default_rng([5, 2000, 50]))[:2000]
+    draws = RBM(random_state=5).fit(X).sample(2000)
+    three_errors = 3 * np.sqrt(0.25 / len(draws))
+    assert_allclose(draws.mean(axis=0), X.mean(axis=0), atol=MEAN_ERROR + three_errors)
 
 
 def test_the_mixture_covers_each_of_many_clusters():

@@ -4,6 +4,8 @@ A search that stops early leaves too few updates for the clusters' masses to set
 small change in the biases moves those masses, and hardly anything within a cluster.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import expit
 from sklearn.linear_model import ridge_regression
@@ -26,6 +28,13 @@ N_ROWS = _N_CHAINS * _N_LOOKS
 # Means this near to the data's are left alone, since the check has noise of its own.
 _TOLERANCE = 0.03
 _MOST_ROUNDS = 8
+# Means that so many rounds have not settled belong to chains that mix slowly.
+_SLOW_ROUNDS = 3
+_SLOW_STEPS = 30
+_SLOW_RATE = 0.4
+# The sweeps between two of their looks, times the machine's weights, and their limit.
+_SLOW_WORK = 80_000
+_MOST_SLOW_SWEEPS = 7
 # This share of each column's variance is added to the curvature. So the step follows
 # the directions that part clusters, whose variance is large, and not the draws' noise.
 _DAMPING = 0.5
@@ -35,14 +44,10 @@ _LEAST_DEVIATION = 0.1
 _SURE_FIELD = 15.0
 
 
-def model_draws(
-    machine: Machine,
-    rows: np.ndarray,
-    plan: Plan,
-    rng: np.random.Generator,
-    n_looks: int = _N_LOOKS,
-) -> np.ndarray:
-    """Return hidden states from chains that start at the first rows."""
+def _chains(
+    machine: Machine, rows: np.ndarray, plan: Plan, rng: np.random.Generator
+) -> Callable[[int], np.ndarray]:
+    """Start chains at the first rows, and return what advances them so many sweeps."""
     chains = machine.draw_hidden(rows[:_N_CHAINS], rng)
     chances = expit(machine.visible_fields(chains))
     mixture = Mixture.fit(chances)
@@ -55,6 +60,18 @@ def model_draws(
             flip(machine, chains, plan.copies, rng)
         return chains.copy()
 
+    return advance
+
+
+def model_draws(
+    machine: Machine,
+    rows: np.ndarray,
+    plan: Plan,
+    rng: np.random.Generator,
+    n_looks: int = _N_LOOKS,
+) -> np.ndarray:
+    """Return hidden states from chains that start at the first rows."""
+    advance = _chains(machine, rows, plan, rng)
     advance(_BURN_IN)
     return np.vstack([advance(_SWEEPS_A_LOOK) for _ in range(n_looks)])
 
@@ -83,6 +100,26 @@ def _newton_step(rows: np.ndarray, draws: np.ndarray) -> Floats:
     return slopes / deviations
 
 
+def _follow_slow_chains(
+    machine: Machine, rows: np.ndarray, plan: Plan, rng: np.random.Generator
+) -> None:
+    """Take short steps from chains that run on, and keep the last half's mean.
+
+    One-hot groups change level so seldom that a short check sees a part of their drift.
+    """
+    advance = _chains(machine, rows, plan, rng)
+    n_sweeps = min(_SLOW_WORK // machine.weights.size, _MOST_SLOW_SWEEPS)
+    if n_sweeps == 0:
+        return
+    biases = []
+    for _ in range(_SLOW_STEPS):
+        hidden = np.vstack([advance(n_sweeps) for _ in range(_N_LOOKS)])
+        step = _newton_step(rows, machine.draw_visible(hidden, rng))
+        machine.visible_biases[:] += _SLOW_RATE * step
+        biases.append(machine.visible_biases.copy())
+    machine.visible_biases[:] = np.mean(biases[_SLOW_STEPS // 2 :], axis=0)
+
+
 def match_means(
     machine: Machine, rows: np.ndarray, plan: Plan, rng: np.random.Generator
 ) -> None:
@@ -90,11 +127,15 @@ def match_means(
 
     There must be ``N_ROWS`` rows, in random order.
     """
-    for _ in range(_MOST_ROUNDS):
+    n_rounds = 0
+    while n_rounds < _MOST_ROUNDS:
         # Chains that went on from the last round would lag, and the steps overshoot.
         hidden = model_draws(machine, rows, plan, rng)
         means = expit(machine.visible_fields(hidden)).mean(axis=0)
         if np.abs(means - rows.mean(axis=0)).max() < _TOLERANCE:
-            return
+            break
         draws = machine.draw_visible(hidden, rng)
         machine.visible_biases[:] += _newton_step(rows, draws)
+        n_rounds += 1
+    if n_rounds >= _SLOW_ROUNDS:
+        _follow_slow_chains(machine, rows, plan, rng)

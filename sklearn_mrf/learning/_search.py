@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from .._kernels.ledger import Ledger
-from .._utils.edges import neighbourhoods
+from .._utils.edges import Arcs, neighbourhoods
 from .._utils.progress import counted
 from .._utils.types import Bools, Floats, Ints, Names
 
@@ -155,6 +155,12 @@ def _prices(count: int, *terms: Any) -> Floats:
     return price(np.arange(1, count + 1), *terms)
 
 
+@lru_cache(maxsize=2)
+def _complete_arcs(n_nodes: int) -> Arcs:
+    """Return those of all pairs. Resamples of a table mostly share them."""
+    return neighbourhoods(np.column_stack(np.triu_indices(n_nodes, 1)), n_nodes)
+
+
 class GraphSearch:
     """Searches among sorted pairs, at a share of false edges.
 
@@ -166,9 +172,11 @@ class GraphSearch:
     ) -> None:
         self._hubs = hubs
         self._pairs = pairs
-        self._arcs = (
-            neighbourhoods(pairs, n_nodes) if len(pairs) <= _MOST_KEPT else None
-        )
+        self._arcs = None
+        if len(pairs) == n_nodes * (n_nodes - 1) // 2 <= _MOST_KEPT:
+            self._arcs = _complete_arcs(n_nodes)
+        elif len(pairs) <= _MOST_KEPT:
+            self._arcs = neighbourhoods(pairs, n_nodes)
         self._fdr = fdr
 
     def __call__(

@@ -160,6 +160,8 @@ def _pattern_gaps(
 ) -> tuple[Ints, Floats]:
     """Return the keys of the shared edges without a sign, and how much they differ."""
     distances = pattern_distances(first, second)
+    if not distances:
+        return np.empty(0, dtype=np.int64), np.empty(0)
     place = {node: k for k, node in enumerate(nodes)}
     known = [pair for pair in distances if pair[0] in place and pair[1] in place]
     ends = np.array([[place[i], place[j]] for i, j in known], np.int64).reshape(-1, 2)

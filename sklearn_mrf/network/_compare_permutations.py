@@ -5,6 +5,7 @@ a cluster, or a pair of any of those. A row with a frequency stands for that man
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -103,10 +104,12 @@ class Permutations:
 
     def _of_rows(self, counts: Ints) -> Floats:
         """Return the weight that so many of each unit's cases give each of its rows."""
-        a_case = self.weights.reshape(-1, len(self.units)) / self.cases[
-            self.units
-        ].clip(1)
-        return a_case * counts[self.units]
+        return self._case_weights * counts[self.units]
+
+    @cached_property
+    def _case_weights(self) -> Floats:
+        n_cases = self.cases[self.units].clip(1)
+        return self.weights.reshape(-1, len(self.units)) / n_cases
 
     def _meet_size(self, chosen: Ints, size: int, rng: np.random.Generator) -> None:
         """Move cases across until the first group has its size.

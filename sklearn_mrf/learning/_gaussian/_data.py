@@ -209,6 +209,12 @@ class GaussianData(WeightedRows):
         count = weights.sum()
         return count, weights @ rows - count * mean, scatter(rows, weights, mean)
 
+    @property
+    def whole_covariance(self) -> Floats:
+        """That of the complete rows, of which there must be some."""
+        count, sums, products = self._whole_sums
+        return (products - np.outer(sums, sums / count)) / count
+
     def whole_squares(self, centre: Floats) -> Floats:
         """Return each column's sum of squares about a centre, in the complete rows."""
         count, sums, products = self._whole_sums

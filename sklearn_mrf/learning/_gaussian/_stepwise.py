@@ -27,7 +27,7 @@ from ._known_graph import complete_fit
 from ._path import GlassoPath
 from ._regressions import GaussianRegressions
 from ._shared_hubs import shared_hubs
-from ._solver import NoSolutionError
+from ._solver import NoSolutionError, inverse
 
 # With gaps, the solver's own default is as precise as EM. Past so many columns it is
 # kept too, since each further digit would take seconds.
@@ -36,6 +36,8 @@ _MOST_PRECISE_NODES = 500
 _MOST_ROUNDS = 6
 # With this share of the rows complete, their own graph is tried as a start.
 _LEAST_WHOLE_SHARE = 0.5
+# One badly filled cell matters only to a column whose variance inflation is over this.
+_CLOSE_INFLATION = 5
 # Factors that leave fewer edges than this a column have left no network.
 _LEAST_EDGES_A_NODE = 0.01
 
@@ -71,6 +73,14 @@ def refit(
         noisy = fit_to(data.lifted(NOISE_SHARE), None, None)
         return fit if noisy.problem else noisy
     return fit
+
+
+def _has_close_relation(S: Floats) -> bool:
+    """Return whether the other columns all but determine one."""
+    inverted = inverse(S)
+    if inverted is None:
+        return True
+    return bool((inverted[0].diagonal() * S.diagonal()).max() > _CLOSE_INFLATION)
 
 
 class _Found(NamedTuple):
@@ -192,17 +202,18 @@ class _Search:
             chosen = start.selected.chosen
             guide = start.fit
             so_far = start.selected
-        is_blind = has_many_gaps(rows)
+        is_blind = not rows.complete and has_many_gaps(rows)
         earlier = [chosen]
         for _ in range(_MOST_ROUNDS):
             moments = rows.completed(guide.model, self._settings.n_jobs)
             shares = self._shares(rows, chosen, guide.model)
-            if first and self._leaves_alone(first, shares.in_all):
+            in_all = shares.in_all
+            if first and self._leaves_alone(first, in_all):
                 return first
             if is_blind:
                 selected = self._select_blind(rows, guide.model, shares, chosen)
             else:
-                selected = self._select(moments, shares.in_all, chosen)
+                selected = self._select(moments, in_all, chosen)
             # Tails that cost so few edges leave the graph of the covariance matrix.
             if (
                 first
@@ -241,6 +252,8 @@ class _Search:
         whole, weights = rows.whole
         share = weights.sum() / rows.total
         if share < _LEAST_WHOLE_SHARE or not rows.independent or has_many_gaps(rows):
+            return plain
+        if not _has_close_relation(rows.whole_covariance):
             return plain
         moments = GaussianData(whole, weights, lift=rows.lift).first_moments
         shares = np.full(moments.covariance.shape, share)

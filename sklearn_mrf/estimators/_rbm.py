@@ -113,7 +113,7 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, RBMDensity):
     max_memory : float, default=2**30
         ``"exact"``: the bytes that the junction tree may use.
     n_jobs : int, optional
-        Threads for inference. Training uses those of BLAS.
+        Threads for inference. Guided training uses one, and other training BLAS's.
     verbose : int, default=0
         Whether to show a progress bar. See :ref:`progress`.
     random_state : int, RandomState or Generator, optional

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..._utils.options import or_default
+from ..._utils.parallel import blas_threads
 from ..._utils.progress import progress, show_figures
 from ..._utils.random import epoch_order, split_weights
 from ..._utils.types import Floats
@@ -121,11 +122,14 @@ def train_by_sampling(
     length_is_open = settings.n_iter is None and not settings.early_stopping
     searches = plan.guided and length_is_open and data.n_cases >= LEAST_CASES
     train = train_while_it_helps if searches else run_epochs
-    for _ in range(_MOST_CUTS if settings.learning_rate is None else 0):
-        with suppress(DivergenceError):
-            return replace(train(data, start, settings, plan), step=plan.step)
-        plan = replace(plan, step=plan.step / _STEP_CUT)
-    return replace(train(data, start, settings, plan), step=plan.step)
+    # Guided training goes to and fro between NumPy's and SciPy's copies of BLAS, whose
+    # idle threads would spin against each other.
+    with blas_threads(1) if plan.guided else nullcontext():
+        for _ in range(_MOST_CUTS if settings.learning_rate is None else 0):
+            with suppress(DivergenceError):
+                return replace(train(data, start, settings, plan), step=plan.step)
+            plan = replace(plan, step=plan.step / _STEP_CUT)
+        return replace(train(data, start, settings, plan), step=plan.step)
 
 
 def stream_steps(plan: Plan, n_seen: float, n_rows: int) -> Floats:

@@ -16,7 +16,6 @@ from ..inference._mixed import draw_gaps
 from ..models import BinaryModel, GaussianModel, MixedModel
 from ._normal_margins import Margins
 from ._ordinal_margins import OrdinalMargins
-from ._rbm_answers import _FEW_FOR_ROWS, NormalAnswers
 
 # A binary row whose junction tree is larger is completed by Gibbs sampling.
 _MAX_ENTRIES = 2**12
@@ -24,8 +23,6 @@ _MAX_ENTRIES = 2**12
 _GRID = np.linspace(-6, 6, 2401)
 # A value that holds less of the normal's scale than this is as good as a point.
 _LEAST_STRETCH = 0.25
-# A guide's weights are nearly equal, so a few proposals are enough to choose from.
-_N_PROPOSALS = 16
 
 
 def _with_hidden(rows: Floats, n_nodes: int) -> Floats:
@@ -59,26 +56,6 @@ def complete_mixed(
     states = _with_hidden(rows, model.n_nodes)
     drawn = draw_gaps(model, states, 1, draw_seed(rng), n_jobs, independent=True)
     return drawn[:, 0, : rows.shape[1]]
-
-
-def complete_machine(
-    answers: NormalAnswers, cells: Floats, rng: np.random.Generator, n_jobs: int | None
-) -> Floats:
-    """Complete the rows of a restricted machine with Gaussian visible units."""
-    rows = answers._standardised(cells)
-    if guide := answers._guide_beyond(_FEW_FOR_ROWS):
-        # Setting up a row's proposal is the cost, so equal neighbours share one.
-        marked = np.nan_to_num(rows, nan=np.inf)
-        starts = np.flatnonzero((marked[1:] != marked[:-1]).any(axis=1)) + 1
-        for run in np.split(rows, starts):
-            n_draws = _N_PROPOSALS * len(run)
-            proposals, shares, _ = guide.complete(run[0], n_draws, rng, paired=False)
-            # The largest share over exponential noise is a draw by the shares.
-            keys = (shares / rng.exponential(size=n_draws)).reshape(len(run), -1)
-            run[:] = proposals[_N_PROPOSALS * np.arange(len(run)) + keys.argmax(axis=1)]
-    else:
-        rows = complete_mixed(answers._model, rows, rng, n_jobs)
-    return np.where(np.isnan(cells), answers.origins + answers.scales * rows, cells)
 
 
 def _intervals(margins: Margins, cells: Floats) -> tuple[Floats, Floats]:

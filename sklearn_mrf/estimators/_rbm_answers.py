@@ -28,6 +28,7 @@ from ..learning._rbm import (
     VisibleRows,
 )
 from ..models import MixedModel
+from ._completions import complete_mixed
 
 # Exact inference is quick with so many active units: for each row, and for log Z.
 _FEW_FOR_ROWS = 16
@@ -36,6 +37,8 @@ _FEW_FOR_LOG_Z = 20
 _ROW_DRAWS = 512
 _LOG_Z_ROUNDS = 8
 _DRAWS_A_ROUND = 4096
+# A guide's weights are nearly equal, so a few proposals are enough to choose from.
+_N_PROPOSALS = 16
 # The rows among whose hidden states the model's modes are looked for.
 _MODE_ROWS = 256
 
@@ -226,6 +229,29 @@ class NormalAnswers:
             rest = np.where(np.arange(rows.shape[1]) == j, np.nan, rows[chosen])
             totals[chosen] += masses[chosen] - self._log_masses(rest, n_jobs)
         return totals
+
+    def complete(
+        self, cells: Floats, rng: np.random.Generator, n_jobs: int | None
+    ) -> Floats:
+        """Return the rows with a draw in each gap. Equal rows get independent ones."""
+        rows = self._standardised(cells)
+        if guide := self._guide_beyond(_FEW_FOR_ROWS):
+            # Setting up a row's proposal is the cost, so equal neighbours share one.
+            marked = np.nan_to_num(rows, nan=np.inf)
+            starts = np.flatnonzero((marked[1:] != marked[:-1]).any(axis=1)) + 1
+            for run in np.split(rows, starts):
+                n_draws = _N_PROPOSALS * len(run)
+                proposals, shares, _ = guide.complete(
+                    run[0], n_draws, rng, paired=False
+                )
+                # The largest share over exponential noise is a draw by the shares.
+                keys = (shares / rng.exponential(size=n_draws)).reshape(len(run), -1)
+                run[:] = proposals[
+                    _N_PROPOSALS * np.arange(len(run)) + keys.argmax(axis=1)
+                ]
+        else:
+            rows = complete_mixed(self._model, rows, rng, n_jobs)
+        return np.where(np.isnan(cells), self.origins + self.scales * rows, cells)
 
     def sample(self, n_rows: int, random_state: Seed, n_jobs: int | None) -> Floats:
         """Return independent rows."""

@@ -10,12 +10,7 @@ import numpy as np
 from .._utils.options import check_number, or_default
 from .._utils.random import draw_seed
 from .._utils.types import MISSING, Floats, Ints, Seed, Table
-from ._completions import (
-    complete_binary,
-    complete_machine,
-    complete_mixed,
-    complete_normal,
-)
+from ._completions import complete_binary, complete_mixed, complete_normal
 from ._wrappers import unwrap
 
 
@@ -55,7 +50,7 @@ def replicate(fitted: Any, X: Table, n_samples: int, random_state: Seed) -> Repl
         fill = partial(complete_normal, density.model_, density._margins)
     elif getattr(density, "_normal", None):
         samples = density.sample(n_samples, seed)
-        fill = partial(complete_machine, density._normal)
+        fill = density._normal.complete
     else:
         data = np.where(data == MISSING, np.nan, data)
         samples = density.sample(n_samples, seed)

@@ -133,6 +133,24 @@ def search_account(fit: Any) -> str:
     )
 
 
+def left_out_account(fit: Any) -> list[str]:
+    """Say which edges of the model are not in the network."""
+    sentences = []
+    if fit.undecided_:
+        edges = counted(len(fit.undecided_), "selected edge")
+        sentences.append(
+            f"The network leaves out {edges} that the data could not tell from a"
+            " path through a third variable."
+        )
+    if fit.unexplained_:
+        pairs = counted(len(fit.unexplained_), "further pair")
+        sentences.append(
+            f"For predictions, but not in the network, the model also linked {pairs}"
+            " whose correlation the selected edges left unexplained."
+        )
+    return sentences
+
+
 def _cross_validation(fit: Any) -> str:
     if fit.cv is not None and not isinstance(fit.cv, Integral):
         return "cross-validation on given splits"

@@ -8,6 +8,7 @@ from .._utils.messages import list_nodes
 from ._account import (
     columns_account,
     counted,
+    left_out_account,
     number,
     penalty_account,
     rows_account,
@@ -63,6 +64,7 @@ def _stepwise(fit: Any) -> list[str]:
         search_account(fit),
         "The selected graph was fitted with no shrinkage but that of a weak prior,"
         " which keeps the weights finite.",
+        *left_out_account(fit),
     ]
     if fit.min_sum:
         sentences.append(

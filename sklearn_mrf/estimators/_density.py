@@ -17,7 +17,7 @@ from .._utils.messages import warn
 from .._utils.options import check_choice
 from .._utils.progress import shows_progress
 from .._utils.random import draw_seed
-from .._utils.types import Bools, Floats, Seed, Table
+from .._utils.types import Bools, Floats, Ints, Seed, Table
 from ..learning import Fit, Learner, Settings
 from ..models import Model
 from ._account import Circumstances, library_version
@@ -252,9 +252,16 @@ class VisibleMixin(OneToOneFeatureMixin):
         edges = self._estimate._network().edges
         return symmetric_matrix(edges, np.ones(len(edges), bool), self.model_.n_nodes)
 
-    def _left_out_pairs(self) -> list[tuple[Any, Any]]:
-        """Return the labels of the pairs that ``model_`` links, and the network not."""
-        shown = set(map(tuple, self._estimate._network().edges.tolist()))
+
+class LeftOutMixin:
+    """For a density whose search can give ``model_`` edges that the network lacks."""
+
+    model_: Any
+
+    def _keep_left_out(self, fit: Fit[Any], columns: Ints | None = None) -> None:
+        """Label those pairs. The learner saw these ``columns``, or else all."""
         labels = self.model_._labels
-        edges = self.model_._network().edges.tolist()
-        return [(labels[i], labels[j]) for i, j in edges if (i, j) not in shown]
+        if columns is not None:
+            labels = [labels[j] for j in columns]
+        self.undecided_ = [(labels[i], labels[j]) for i, j in fit.undecided]
+        self.unexplained_ = [(labels[i], labels[j]) for i, j in fit.unexplained]

@@ -8,6 +8,7 @@ from ._account import (
     columns_account,
     counted,
     joined,
+    left_out_account,
     number,
     penalty_account,
     rows_account,
@@ -84,13 +85,7 @@ def _stepwise(fit: Any) -> list[str]:
             "Each test allowed for the sampling variance of the correlations, and the"
             " selected graph was fitted to them without a penalty."
         )
-    sentences = [search_account(fit), fitting]
-    if fit.undecided_:
-        edges = counted(len(fit.undecided_), "selected edge")
-        sentences.append(
-            f"The network leaves out {edges} that the data could not tell from a"
-            " path through a third variable."
-        )
+    sentences = [search_account(fit), fitting, *left_out_account(fit)]
     if fit.weight_scale_ != 1:
         sentences.append(
             "For predictions, but not in the network, the edges' covariances were"

@@ -20,7 +20,7 @@ from ..inference._gaussian import (
 )
 from ..learning._gaussian import GaussianLearner
 from ..models import GaussianModel
-from ._density import Density, Predictions, VisibleMixin
+from ._density import Density, LeftOutMixin, Predictions, VisibleMixin
 from ._normal_margins import Margins, Normal
 from ._ordinal_margins import OrdinalMargins, refuse_latent
 from ._table import read_table, refuse_infinite
@@ -31,14 +31,14 @@ from ._words import stand_ins
 _NORMS: dict[str, Any] = {"frobenius": "fro", "spectral": 2}
 
 
-class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
+class GaussianDensity(VisibleMixin, LeftOutMixin, Density[GaussianLearner]):
     """A normal ``model_``, and the margins that bring a table to its scale."""
 
     var_smoothing: float | ArrayLike
     model_: GaussianModel
     predictor_: GaussianModel
     covariance_: Floats
-    #: What any common factors or undecided edges leave, which is the network.
+    #: What any common factors or left-out edges leave, which is the network.
     _sparse_model: GaussianModel
     _margins: Margins
     #: Of the precision.
@@ -66,7 +66,8 @@ class GaussianDensity(VisibleMixin, Density[GaussianLearner]):
     def precision_(self) -> Floats:
         """The inverse covariance, with exact zeros unless ``n_factors_`` is above 0.
 
-        The pairs in ``undecided_`` are not among the zeros, nor are a total's terms.
+        The pairs in ``undecided_`` and ``unexplained_`` are not among the zeros, nor
+        are a total's terms.
         """
         check_is_fitted(self, "model_")
         return self.model_.precision

@@ -177,10 +177,13 @@ class GaussianMRF(GaussianColumns, GaussianSummaryMixin):
         The points at which each ordinal column's latent variable is cut into levels, by
         name or position. It is empty unless ``correlation="polychoric"``.
     undecided_ : list of tuple
-        The pairs that are related, but perhaps only through other columns. Many missing
-        values, few rows, shared hubs, tight groups, curved relations and ordinal items
-        can leave that open. These pairs have an edge in ``model_``, but not in the
-        network.
+        The selected pairs that are related, but perhaps only through other columns.
+        Many missing values, few rows, shared hubs, curved relations and ordinal items
+        can leave that open. They have an edge in ``model_``, but not in the network.
+    unexplained_ : list of tuple
+        The pairs whose correlation the network would plainly miss, as between two
+        tightly linked groups of columns. The search did not select them. They have an
+        edge in ``model_``, so that it has that correlation, but not in the network.
     method_ : str
         The method that was used.
     alpha_ : float or ndarray
@@ -551,11 +554,7 @@ class GaussianMRF(GaussianColumns, GaussianSummaryMixin):
         if fit.model.network is not None:
             network = table.restore_network(fit.model)
             self._sparse_model = GaussianModel._unchecked(network, mean, self._names, 0)
-        self.undecided_ = []
-        if fit.undecided is not None:
-            ends = np.flatnonzero(~table.constant)[np.argwhere(np.triu(fit.undecided))]
-            labels = self.model_._labels
-            self.undecided_ = [(labels[i], labels[j]) for i, j in ends.tolist()]
+        self._keep_left_out(fit, np.flatnonzero(~table.constant))
 
         # A pair that no row shows has no edge, here or in the saturated model.
         pairs = np.triu(np.ones(fit.model.solution.precision.shape, dtype=bool), 1)
@@ -571,7 +570,7 @@ class GaussianMRF(GaussianColumns, GaussianSummaryMixin):
         # A classifier gives a class its floors, and uses only its density, which keeps
         # the undecided edges.
         is_class = np.ndim(self.var_smoothing) > 0 and are_collected()
-        doubtful = None if fit.is_explained or is_class else fit.undecided
+        doubtful = fit.undecided[:0] if fit.is_explained or is_class else fit.undecided
         warn_about_unjudged_pairs(wanted & ~seen, doubtful, table, self._names)
         if learner.penalised and (wanted & seen).any():
             warn_about_selection(fit, table, settings)

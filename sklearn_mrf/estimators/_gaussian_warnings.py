@@ -3,13 +3,13 @@
 import numpy as np
 
 from .._utils.messages import list_pairs, warn
-from .._utils.types import Bools, Names
+from .._utils.types import Bools, Ints, Names
 from ..learning import PathSettings
 from ..learning._gaussian import GaussianFit, Standardised
 
 
 def warn_about_unjudged_pairs(
-    unseen: Bools, undecided: Bools | None, table: Standardised, names: Names
+    unseen: Bools, undecided: Ints, table: Standardised, names: Names
 ) -> None:
     """Name the allowed pairs, among the varying columns, that the rows cannot judge."""
     columns = np.flatnonzero(~table.constant)
@@ -22,8 +22,8 @@ def warn_about_unjudged_pairs(
             " So they get no edge. If they are really linked, nearby weights and errors"
             " can be far off."
         )
-    if undecided is not None:
-        pairs = list_pairs(columns[np.argwhere(np.triu(undecided))], names)
+    if len(undecided):
+        pairs = list_pairs(columns[undecided], names)
         sentences.append(
             f"The pairs {pairs} are related, but the data cannot tell whether"
             " directly or through a third column. So the network gives them no edge;"

@@ -24,6 +24,7 @@ from ._base import atomic
 from ._binary_account import structure_account
 from ._binary_density import VisibleDensity
 from ._coding import CodingOption
+from ._density import LeftOutMixin
 from ._diagnostics import check_binary
 from ._options import allowed_edges
 from ._pair_summary import PairSummaryMixin, refuse_no_rows
@@ -34,7 +35,7 @@ from ._weights import Design, check_groups
 _GAMMA = 0.25
 
 
-class IsingStructure(VisibleDensity[StructureLearner], PairSummaryMixin):
+class IsingStructure(VisibleDensity[StructureLearner], LeftOutMixin, PairSummaryMixin):
     """A sparse network of yes/no variables, under the Ising model.
 
     It finds which pairs of columns are directly related. Each such edge gets a weight,
@@ -135,8 +136,11 @@ class IsingStructure(VisibleDensity[StructureLearner], PairSummaryMixin):
         1. Calibration lowers it if the weights favour rows that the data lack, such as
         "nearly all on", or if the edges were selected narrowly and are overestimated.
     undecided_ : list of tuple
-        The pairs that join two tightly linked groups, which are related though no one
-        pair shows it. They have an edge in ``model_``, but not in the network.
+        It is empty, since this family's network keeps every edge that was selected.
+    unexplained_ : list of tuple
+        The pairs whose correlation the network would plainly miss, as between two
+        tightly linked groups of columns. The search did not select them. They have an
+        edge in ``model_``, so that it has that correlation, but not in the network.
     intercepts_ : ndarray of shape (n_features,)
         The biases before calibration. For ``"l1-logistic"`` they are the regressions'
         intercepts, which IsingFit reports as thresholds. For ``"stepwise"`` they are
@@ -335,7 +339,7 @@ class IsingStructure(VisibleDensity[StructureLearner], PairSummaryMixin):
         settings = self._seeded(settings)
         fit = learn_structure(learner, data, edges, settings)
         self.intercepts_ = or_default(fit.intercepts, fit.model.biases.copy())
-        if self._method == "stepwise" and self.graph is None:
+        if learner.links_missed_pairs and self.graph is None:
             fit = with_missed_pairs(fit, data, settings)
         self.method_ = self._method
         self.alpha_ = fit.alpha
@@ -346,6 +350,7 @@ class IsingStructure(VisibleDensity[StructureLearner], PairSummaryMixin):
             weights = fit.weight_scale * fit.model.edge_weights
             fit = replace(fit, model=fit.model._with(weights, fit.model.biases))
         self._keep(fit, data)
+        self._keep_left_out(fit)
         self._describes_rows = not settings.min_sum
         return self
 
@@ -385,11 +390,6 @@ class IsingStructure(VisibleDensity[StructureLearner], PairSummaryMixin):
     def _estimate(self) -> BinaryModel:
         check_is_fitted(self, "model_")
         return self._unscaled
-
-    @property
-    def undecided_(self) -> list[tuple[Any, Any]]:
-        """The pairs that have an edge in ``model_``, but not in the network."""
-        return self._left_out_pairs()
 
     def _estimate_pairs(
         self,

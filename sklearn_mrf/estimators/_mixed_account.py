@@ -10,6 +10,7 @@ from ._account import (
     columns_account,
     counted,
     joined,
+    left_out_account,
     penalty_account,
     rows_account,
     sample,
@@ -69,13 +70,7 @@ def _objective(fit: Any) -> str:
 
 def _stepwise(fit: Any) -> list[str]:
     fitting = f"The selected graph was fitted {_objective(fit)}."
-    sentences = [search_account(fit), fitting]
-    if undecided := fit.undecided_:
-        sentences.append(
-            f"The network leaves out {counted(len(undecided), 'selected edge')} that"
-            " the data could not tell from a path through a third variable."
-        )
-    return sentences
+    return [search_account(fit), fitting, *left_out_account(fit)]
 
 
 def _group_lasso(fit: Any) -> list[str]:

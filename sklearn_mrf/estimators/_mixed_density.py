@@ -16,7 +16,7 @@ from .._utils.types import Floats, Ints, Seed, Table
 from ..inference._mixed import conditionals, normaliser, observed_log_potential
 from ..learning._mixed import MixedLearner
 from ..models import MixedModel
-from ._density import Density, Predictions, VisibleMixin
+from ._density import Density, LeftOutMixin, Predictions, VisibleMixin
 from ._mixed_amounts import Amounts
 from ._mixed_table import Container, decode, fill
 from ._table import read_cells
@@ -48,7 +48,7 @@ class _IfDiscrete:
         return MethodType(self._method, estimator)
 
 
-class MixedDensity(VisibleMixin, Density[MixedLearner]):
+class MixedDensity(VisibleMixin, LeftOutMixin, Density[MixedLearner]):
     """A mixed ``model_``, and the variables that bring a table to its states."""
 
     model_: MixedModel
@@ -79,11 +79,6 @@ class MixedDensity(VisibleMixin, Density[MixedLearner]):
     def _estimate(self) -> MixedModel:
         check_is_fitted(self, "model_")
         return self._sparse_model
-
-    @property
-    def undecided_(self) -> list[tuple[Any, Any]]:
-        """The pairs that have an edge in ``model_``, but not in the network."""
-        return self._left_out_pairs()
 
     @property
     def weights_(self) -> Floats:

@@ -142,9 +142,13 @@ class MixedMRF(WildRowsMixin, MixedSummaryMixin, MixedDensity):
         give small weights to pairs without an edge, or ``model_`` may have been
         refitted to match the data's correlations. See :doc:`/notes/mixed`.
     undecided_ : list of tuple
-        The pairs that are related, but perhaps only through a :ref:`curved relation
-        <curved>` with a third column, or through their neighbours in two tightly linked
-        groups. They have an edge in ``model_``, but not in the network.
+        The selected pairs that are related, but perhaps only through other columns, as
+        by a :ref:`curved relation <curved>`. They have an edge in ``model_``, but not
+        in the network.
+    unexplained_ : list of tuple
+        The pairs whose correlation the network would plainly miss, as between two
+        tightly linked groups of columns. The search did not select them. They have an
+        edge in ``model_``, so that it has that correlation, but not in the network.
     method_ : str
         The method that was used.
     alpha_ : float or None
@@ -433,6 +437,7 @@ class MixedMRF(WildRowsMixin, MixedSummaryMixin, MixedDensity):
         self._joint_flaw = fit.joint_flaw
         self.path_ = fit.path
         self._store(fit.model, fit)
+        self._keep_left_out(fit)
         self._sparse_model = or_default(fit.network, self.model_)
         self.predictor_ = or_default(fit.predictor, self.model_)
         self._amounts = Amounts(data, self.model_, self.predictor_, self._seed)

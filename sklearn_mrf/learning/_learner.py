@@ -1,14 +1,19 @@
 """What a learner declares, and what it returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
+import numpy as np
 import pandas as pd
 
-from .._utils.types import Floats
+from .._utils.types import Floats, Ints
 
 M = TypeVar("M")
 F = TypeVar("F")
+
+
+def _no_pairs() -> Ints:
+    return np.empty((0, 2), dtype=np.int64)
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,10 @@ class Fit(Generic[M]):
     predictor: M | None = None
     #: The model whose weights are reported, if that is another.
     network: M | None = None
+    #: The edges of a search that may be no direct links, which the network leaves out.
+    undecided: Ints = field(default_factory=_no_pairs)
+    #: Further edges of the model alone, for correlations that the search's would miss.
+    unexplained: Ints = field(default_factory=_no_pairs)
     #: Whether a mixed fit maximised the likelihood, and not the pseudo-likelihood.
     is_joint: bool = False
     #: Penalised binary learners only: the biases before any calibration.

@@ -264,10 +264,7 @@ def test_the_leaves_of_strong_hubs_are_not_linked_to_each_other(n, size, rho, ga
     for seed in range(3):
         fit = GaussianMRF().fit(with_gaps(tree_rows(n, parents, rho, seed), gaps))
         counts.append([fit.adjacency_[nodes, parents].sum(), fit.adjacency_.sum() / 2])
-        # An undecided pair is one that the search chose, or a true edge that it missed.
-        n_false = sum(parents[j] != i for i, j in fit.undecided_)
-        n_left_out = fit.path_["n_edges"].iloc[-1] - counts[-1][1]
-        assert n_false <= n_left_out <= len(fit.undecided_)
+        assert fit.path_["n_edges"].iloc[-1] == counts[-1][1] + len(fit.undecided_)
     true, found = np.sum(counts, axis=0)
     assert 1 - true / found <= 0.07
     assert true >= 0.9 * 3 * 59
@@ -598,9 +595,7 @@ def test_a_short_chain_or_scale_is_not_taken_for_shared_hubs():
     for seed in range(8):
         scale = 1.5 * rng.normal(size=(50, 1)) + rng.normal(size=(50, 10))
         for X in scale, chain_rows(30, 30, 0.8, seed):
-            fit = GaussianMRF().fit(X)
-            # The network leaves out nothing that the search chose.
-            assert fit.path_["n_edges"].iloc[-1] == fit.adjacency_.sum() / 2
+            assert not GaussianMRF().fit(X).undecided_
 
 
 def test_the_points_of_a_smooth_curve_are_not_taken_for_totals():

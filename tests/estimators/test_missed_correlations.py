@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sklearn_mrf import GaussianMRF, IsingStructure, MixedMRF
+from sklearn_mrf import GaussianMRF, IsingStructure, MixedMRF, network
 from sklearn_mrf.learning._gaussian import GaussianData, missed_edges
 
 from ..helpers import with_gaps
@@ -33,7 +33,7 @@ def test_tight_groups_stay_correlated(seed, missing):
     assert fit.partial_correlation_ == pytest.approx(
         exact.partial_correlation_, abs=0.01
     )
-    assert fit.undecided_ or fit.adjacency_[:4, 4:].any()
+    assert fit.unexplained_ or fit.adjacency_[:4, 4:].any()
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -65,15 +65,46 @@ def test_tight_groups_of_items_stay_correlated(estimator, cuts, missing):
         misses = (np.corrcoef(X.T) - np.corrcoef(drawn.T))[:4, 4:]
         # A miss of this size is what counts as plain.
         assert misses.mean() < 0.2
-        assert fit.undecided_ or fit.adjacency_[:4, 4:].any()
-        assert not any(fit.adjacency_[pair] for pair in fit.undecided_)
+        left_out = fit.undecided_ + fit.unexplained_
+        assert left_out or fit.adjacency_[:4, 4:].any()
+        assert not any(fit.adjacency_[pair] for pair in left_out)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("estimator", "cuts"),
+    [
+        (GaussianMRF(), None),
+        (MixedMRF(), None),
+        (IsingStructure(), [0]),
+        (MixedMRF(), [0]),
+    ],
+)
+def test_the_further_edges_are_listed_apart_from_the_search_s(estimator, cuts):
+    X = two_tight_groups(200, 0)
+    table = pd.DataFrame(np.digitize(X, cuts) if cuts else X).add_prefix("x")
+    # A constant column shifts the others' positions.
+    table.insert(0, "constant", 0)
+    fit = estimator.fit(table)
+    assert fit.undecided_ == []
+    ((first, second),) = fit.unexplained_
+    assert first < "x4" <= second
+    shown, held = (
+        set(network.edge_table(one).set_index(["source", "target"]).index)
+        for one in (fit, fit.model_)
+    )
+    assert held - shown == {(first, second)}
+    assert fit.path_["n_edges"].iloc[-1] == len(shown)
+    assert "also linked 1 further pair" in network.describe(fit)
+    assert "leaves out" not in network.describe(fit)
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("estimator", [IsingStructure(), MixedMRF()])
 def test_rare_columns_that_agree_by_chance_get_no_edge(estimator):
     X = np.random.default_rng(0).random((60, 120)) < 0.03
-    assert estimator.fit(X).undecided_ == []
+    fit = estimator.fit(X)
+    assert fit.undecided_ == fit.unexplained_ == []
 
 
 def test_heavy_tailed_noise_has_no_missed_correlations():

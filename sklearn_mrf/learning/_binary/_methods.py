@@ -55,7 +55,9 @@ GRAPH_LEARNERS = {
 }
 
 STRUCTURE_LEARNERS = {
-    "stepwise": StructureLearner(stepwise, handles_missing=True, honours_min_sum=True),
+    "stepwise": StructureLearner(
+        stepwise, handles_missing=True, honours_min_sum=True, links_missed_pairs=True
+    ),
     "l1-logistic": StructureLearner(
         partial(fit_penalised, NodewisePath), ebic_standardises=True
     ),

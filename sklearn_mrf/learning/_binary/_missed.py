@@ -46,4 +46,4 @@ def with_missed_pairs(
     # Edges that bring a false mode would cost all the others their strength.
     if wider.problem or wider.weight_scale < fit.weight_scale:
         return fit
-    return replace(fit, model=wider.model, network=fit.model)
+    return replace(fit, model=wider.model, network=fit.model, unexplained=missed)

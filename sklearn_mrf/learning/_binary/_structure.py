@@ -31,6 +31,8 @@ class StructureLearner(
     ebic_standardises: bool = False
     #: It can learn from rows that were kept for their sums.
     honours_min_sum: bool = False
+    #: Its model can take further edges, for correlations that its graph misses.
+    links_missed_pairs: bool = False
 
 
 def _check_sums(data: BinaryData, min_sum: int) -> None:

@@ -34,7 +34,7 @@ class Normal(NamedTuple):
 
     mean: Floats
     solution: Solution
-    #: The sparse precision without any common factors or undecided edges. Beside
+    #: The sparse precision without any common factors or left-out edges. Beside
     #: derived columns it need not be definite.
     network: Floats | None = None
     n_factors: int = 0

@@ -182,14 +182,9 @@ def _with_missed_pairs(
         # Fits that were shrunken by different amounts must be scored on one matrix.
         return replace(fit, loss=-matrix.expect(fit.model).log_likelihood)
 
-    fit, added = widened(
+    return widened(
         scored(fit), missed, lambda graph: scored(_steady_fit(latent, graph, settings))
     )
-    if not added.any():
-        return fit
-    if fit.undecided is None:
-        return replace(fit, undecided=added, is_explained=True)
-    return replace(fit, undecided=fit.undecided | added)
 
 
 def _searched_fit(
@@ -210,9 +205,8 @@ def _searched_fit(
         if inverse(network) is None:
             without = _steady_fit(latent, graph & ~doubtful, settings)
             network = without.model.solution.precision
-        fit = replace(
-            fit, model=fit.model._replace(network=network), undecided=doubtful
-        )
+        model = fit.model._replace(network=network)
+        fit = replace(fit, model=model, undecided=np.argwhere(np.triu(doubtful)))
     # A resample needs nothing but its network.
     if settings.keeps_path and allowed is None:
         return _with_missed_pairs(fit, latent, settings)

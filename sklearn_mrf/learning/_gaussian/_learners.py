@@ -34,9 +34,7 @@ class GaussianFit(Fit[Normal]):
     deviance: float | None = None
     #: Whether a matrix of latent correlations had to be made definite.
     is_repaired: bool = False
-    #: The edges of the model that may be stand-ins, which its network leaves out.
-    undecided: Bools | None = None
-    #: Whether curved relations explain all of those, so that the rows leave no doubt.
+    #: Whether curved relations explain all the undecided edges, and leave no doubt.
     is_explained: bool = False
 
 
@@ -93,15 +91,16 @@ def _beside(
     cells = np.ix_(derived.others, derived.others)
     among_others = None if allowed is None else allowed[cells]
     fit = searched_fit(data.select(derived.others), among_others, settings)
-    undecided = None
-    if fit.undecided is not None:
-        undecided = np.zeros((data.n_nodes, data.n_nodes), dtype=bool)
-        undecided[cells] = fit.undecided
     model = derived.joined_to(fit.model)
     loss = -float(data.expect(model, settings.n_jobs).log_likelihood)
     predictor = fit.predictor and derived.joined_to(fit.predictor)
     return replace(
-        fit, model=model, predictor=predictor, loss=loss, undecided=undecided
+        fit,
+        model=model,
+        predictor=predictor,
+        loss=loss,
+        undecided=derived.others[fit.undecided],
+        unexplained=derived.others[fit.unexplained],
     )
 
 
@@ -125,14 +124,14 @@ def searched_fit(
     undecided |= explained_edges(data, fit.model, allowed, settings)
     fit = without_luck(fit, data, settings)
     if is_whole:
-        fit, missed = with_missed_pairs(fit, data, settings)
-        undecided |= missed
+        fit = with_missed_pairs(fit, data, settings)
     if not undecided.any():
         return GaussianFit(**vars(fit))
     # The model needs these edges, or it would make related columns independent.
     network = np.where(undecided, 0, fit.model.sparse_precision)
-    fit = replace(fit, model=fit.model._replace(network=network))
-    return GaussianFit(**vars(fit), undecided=undecided, is_explained=is_explained)
+    model = fit.model._replace(network=network)
+    fit = replace(fit, model=model, undecided=np.argwhere(np.triu(undecided)))
+    return GaussianFit(**vars(fit), is_explained=is_explained)
 
 
 GAUSSIAN_LEARNERS = {

@@ -105,10 +105,10 @@ def _far_apart(pairs: Ints, graph: Bools) -> Ints:
 
 def widened(
     fit: F, missed: Callable[[Normal], Ints], fit_on: Callable[[Bools], Fit[Normal]]
-) -> tuple[F, Bools]:
-    """Return a fit whose model has edges for the pairs that it missed, and those.
+) -> F:
+    """Return a fit whose model has edges for the pairs that it missed.
 
-    Its network stays as it is.
+    They are its ``unexplained`` ones, and its network stays as it is.
     """
     added = np.zeros(fit.model.solution.precision.shape, dtype=bool)
     for _ in range(_MOST_ROUNDS if len(added) <= _MOST_REFITTED_NODES else 1):
@@ -124,7 +124,7 @@ def widened(
         added[cells] = True
         model = wider.model._replace(network=fit.model.sparse_precision)
         fit = replace(fit, model=model, loss=wider.loss)
-    return fit, added | added.T
+    return replace(fit, unexplained=np.argwhere(added))
 
 
 def _fit_on(data: Data, graph: Bools, settings: PathSettings) -> Fit[Normal]:
@@ -133,10 +133,10 @@ def _fit_on(data: Data, graph: Bools, settings: PathSettings) -> Fit[Normal]:
 
 def with_missed_pairs(
     fit: Fit[Normal], data: Data, settings: PathSettings
-) -> tuple[Fit[Normal], Bools]:
+) -> Fit[Normal]:
     """Return `widened` for measurements, unless factors or a scale rule their model."""
     if fit.model.n_factors or fit.weight_scale < 1:
-        return fit, np.zeros((data.n_nodes, data.n_nodes), dtype=bool)
+        return fit
 
     def missed(model: Normal) -> Ints:
         observed = correlation(data.expect(model, settings.n_jobs).covariance)
@@ -163,7 +163,6 @@ def missed_edges(numbers: Floats, like: WeightedRows, graph: Bools, fdr: float) 
     columns = np.flatnonzero(~table.constant)
     try:
         fit = _fit_on(table.data, graph[np.ix_(columns, columns)], settings)
-        _, added = with_missed_pairs(fit, table.data, settings)
+        return columns[with_missed_pairs(fit, table.data, settings).unexplained]
     except NoSolutionError:
         return np.empty((0, 2), dtype=np.int64)
-    return columns[np.argwhere(np.triu(added))]

@@ -29,11 +29,20 @@ class Graph(NamedTuple):
     undecided: Ints = _NO_EDGES
     #: Those of the edges that join an original to its copy.
     links: Ints = _NO_EDGES
+    #: Those that were added for correlations which the search's edges would miss.
+    unexplained: Ints = _NO_EDGES
+
+    @property
+    def left_out(self) -> Ints:
+        """The edges of the model that the network lacks."""
+        return np.vstack([self.undecided, self.unexplained])
 
     def among(self, columns: Ints) -> "Graph":
         """Return it in a larger table, of which these rising columns were searched."""
         return self._replace(
-            edges=columns[self.edges], undecided=columns[self.undecided]
+            edges=columns[self.edges],
+            undecided=columns[self.undecided],
+            unexplained=columns[self.unexplained],
         )
 
 

@@ -24,7 +24,7 @@ def _summed_out(linked: Bools, is_hidden: Bools) -> Bools:
 
 
 def with_missed_pairs(graph: Graph, data: MixedData, fdr: float) -> Graph:
-    """Return a graph of complete rows, with those edges as undecided ones."""
+    """Return a graph of complete rows, with those edges as unexplained ones."""
     is_hidden = data.constant | (data.n_features > 1)
     is_hidden[graph.links[:, 1]] = True
     columns = np.flatnonzero(~is_hidden)
@@ -35,5 +35,5 @@ def with_missed_pairs(graph: Graph, data: MixedData, fdr: float) -> Graph:
     missed = columns[missed_edges(data.rows[:, columns], data, linked, fdr)]
     return graph._replace(
         edges=sorted_pairs(np.vstack([graph.edges, missed]), data.n_nodes),
-        undecided=np.vstack([graph.undecided, missed]),
+        unexplained=sorted_pairs(np.vstack([graph.unexplained, missed]), data.n_nodes),
     )

@@ -101,8 +101,8 @@ def reported(
         model = _beside_copies(model, graph.links, terms.data, settings)
     if settings.choose_l2:
         model = _true_to_rows(model, graph.links, terms)
-    if len(graph.undecided):
-        is_kept = ~_are_among(model, graph.undecided)
+    if len(graph.left_out):
+        is_kept = ~_are_among(model, graph.left_out)
         gains = None if model._gains is None else np.where(is_kept, model._gains, 1)
         tables = model.tables * _by_cell(model, is_kept)
         model = model._replace(tables=tables, _gains=gains)

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from ..._utils.options import or_default
 from ..._utils.types import MISSING, Ints
 from .._binary import STRUCTURE_LEARNERS, BinaryData, learn_structure
 from .._gaussian import (
@@ -44,9 +43,9 @@ def _gaussian_graph(data: MixedData, pairs: Ints, settings: PathSettings) -> Gra
     allowed = None if len(pairs) == p * (p - 1) // 2 else adjacency(pairs, p)
     fit = GAUSSIAN_LEARNERS["stepwise"].fit(table.data, allowed, settings)
     is_edge = table.restore_network(fit.model) != 0
-    undecided = or_default(fit.undecided, np.zeros_like(is_edge))
-    edges = np.argwhere(np.triu(is_edge | undecided, 1))
-    return Graph(edges, fit.path, undecided=np.argwhere(np.triu(undecided)))
+    is_edge |= adjacency(np.vstack([fit.undecided, fit.unexplained]), p)
+    edges = np.argwhere(np.triu(is_edge, 1))
+    return Graph(edges, fit.path, undecided=fit.undecided, unexplained=fit.unexplained)
 
 
 def graph_of_one_kind(

@@ -172,7 +172,12 @@ def stepwise(data: MixedData, pairs: Ints, settings: PathSettings) -> Fit[MixedM
         fit = replace(fit_graph(data, graph.edges, settings), alpha=0.0)
         conditional = or_default(fit.predictor, fit.model)
         terms = Terms(Completed.of(data))
-        fit = replace(fit, network=reported(conditional, graph, terms, settings))
+        fit = replace(
+            fit,
+            network=reported(conditional, graph, terms, settings),
+            undecided=graph.undecided,
+            unexplained=graph.unexplained,
+        )
         # A resample needs nothing but its network.
         if settings.keeps_path:
             weak = with_weak_pairs(conditional, terms, pairs, graph.weak_variance)

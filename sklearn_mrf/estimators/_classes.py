@@ -1,7 +1,7 @@
 """A table whose rows belong to classes, and the fit of one density to one class."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,7 +56,8 @@ class Training(NamedTuple):
     def fit(self, density: Any) -> Any:
         """Fit any density, even one that takes no weights, if there are none."""
         if hasattr(density, "_for_parts"):
-            return density.fit(self.rows, sample_weight=self.design)
+            design = replace(self.design, is_class=True)
+            return density.fit(self.rows, sample_weight=design)
         if self.design.weights is None:
             return density.fit(self.rows)
         return density.fit(self.rows, sample_weight=self.design.weights)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._utils.labels import aligned_matrix
-from .._utils.messages import are_collected, list_nodes, warn
+from .._utils.messages import list_nodes, warn
 from .._utils.options import check_flag, check_number, or_default
 from .._utils.progress import shows_progress
 from .._utils.types import Bools, Floats, Graph, Seed, Table
@@ -390,7 +390,7 @@ class GaussianMRF(GaussianColumns, GaussianSummaryMixin):
             columns = list_nodes(np.flatnonzero(table.constant), self._names)
             variance = "" if orders else ", with a variance set by var_smoothing"
             warn(f"Column {columns} is constant, so it is isolated{variance}.")
-        return self._learn(learner, table, settings)
+        return self._learn(learner, table, settings, is_class=design.is_class)
 
     def _read_training_rows(self, X: Table) -> Floats:
         rows = self._read_numbers(X, reset=True)
@@ -530,7 +530,12 @@ class GaussianMRF(GaussianColumns, GaussianSummaryMixin):
             raise no_solution(table.data.first_moments.covariance) from None
 
     def _learn(
-        self, learner: GaussianLearner, table: Standardised, settings: PathSettings
+        self,
+        learner: GaussianLearner,
+        table: Standardised,
+        settings: PathSettings,
+        *,
+        is_class: bool = False,
     ) -> Self:
         self._keep_for_summary(table.data)
         fit = self._solve(learner, table, self._seeded(settings))
@@ -567,9 +572,7 @@ class GaussianMRF(GaussianColumns, GaussianSummaryMixin):
             self.degrees_of_freedom_ = int((seen & ~wanted).sum())
         if fit.is_repaired and self.method_ != "stepwise":
             warn_about_repair()
-        # A classifier gives a class its floors, and uses only its density, which keeps
-        # the undecided edges.
-        is_class = np.ndim(self.var_smoothing) > 0 and are_collected()
+        # A classifier uses only the density, which keeps the undecided edges.
         doubtful = fit.undecided[:0] if fit.is_explained or is_class else fit.undecided
         warn_about_unjudged_pairs(wanted & ~seen, doubtful, table, self._names)
         if learner.penalised and (wanted & seen).any():

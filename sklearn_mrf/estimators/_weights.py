@@ -36,7 +36,7 @@ _SAME_TOTAL = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """How a table's rows were sampled. The fields are those of `WeightedRows`.
+    """How a table's rows were sampled, in the terms of `WeightedRows`.
 
     A meta-estimator passes one to ``fit`` as ``sample_weight``, already read.
     """
@@ -46,10 +46,19 @@ class Design:
     sampling: bool = False
     copies: Floats | None = None
     cv: int | Bools | None = None
+    #: Whether the rows are one class of a classifier, which uses only their density.
+    is_class: bool = False
 
     def attach(self, data: R) -> R:
         """Return the table's rows with this design, less those of zero weight."""
-        data = replace(data, **vars(self))
+        data = replace(
+            data,
+            weights=self.weights,
+            groups=self.groups,
+            sampling=self.sampling,
+            copies=self.copies,
+            cv=self.cv,
+        )
         if self.weights is None:
             return data
         return data.reweighted(self.weights)

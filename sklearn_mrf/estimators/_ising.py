@@ -340,7 +340,7 @@ class IsingStructure(VisibleDensity[StructureLearner], LeftOutMixin, PairSummary
         fit = learn_structure(learner, data, edges, settings)
         self.intercepts_ = or_default(fit.intercepts, fit.model.biases.copy())
         if learner.links_missed_pairs and self.graph is None:
-            fit = with_missed_pairs(fit, data, settings)
+            fit = with_missed_pairs(fit, data, edges, settings)
         self.method_ = self._method
         self.alpha_ = fit.alpha
         self.path_ = fit.path

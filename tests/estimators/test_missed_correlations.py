@@ -12,12 +12,12 @@ from ..helpers import with_gaps
 CORRELATION = 0.6
 
 
-def two_tight_groups(n, seed):
+def two_tight_groups(n, seed, noise=0.15):
     """Two correlated traits, each measured four times with little noise."""
     rng = np.random.default_rng(seed)
     covariance = [[1, CORRELATION], [CORRELATION, 1]]
     traits = rng.multivariate_normal([0, 0], covariance, n)
-    return traits.repeat(4, axis=1) + 0.15 * rng.normal(size=(n, 8))
+    return traits.repeat(4, axis=1) + noise * rng.normal(size=(n, 8))
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
@@ -68,6 +68,22 @@ def test_tight_groups_of_items_stay_correlated(estimator, cuts, missing):
         left_out = fit.undecided_ + fit.unexplained_
         assert left_out or fit.adjacency_[:4, 4:].any()
         assert not any(fit.adjacency_[pair] for pair in left_out)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("n", "n_others", "noise", "missing"),
+    [(5000, 0, 0.02, 0), (5000, 0, 0.02, 0.05), (400, 450, 0.1, 0)],
+)
+def test_tight_groups_of_items_stay_correlated_in_large_tables(
+    n, n_others, noise, missing
+):
+    X = two_tight_groups(n, 0, noise) > 0
+    others = np.random.default_rng(1).random((n, n_others)) < 0.4
+    table = np.hstack([X, others]).astype(float)
+    fit = IsingStructure().fit(with_gaps(table, missing))
+    drawn = fit.sample(2000, random_state=0)[:, :8]
+    assert (np.corrcoef(X.T) - np.corrcoef(drawn.T))[:4, 4:].mean() < 0.2
 
 
 @pytest.mark.filterwarnings("ignore")

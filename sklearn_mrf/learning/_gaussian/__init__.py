@@ -13,7 +13,7 @@ from ._latent_learners import LATENT_LEARNERS
 from ._latent_pairs import latent_partial_correlations
 from ._learners import GAUSSIAN_LEARNERS, GaussianFit, GaussianLearner
 from ._matrices import check_size, no_solution, read_covariance, read_penalty
-from ._missed import missed_edges
+from ._missed import missed_edges, misses_of_graph, tail_inflation
 from ._pairs import partial_correlations, partial_correlations_of_rows
 from ._regressions import GaussianRegressions
 from ._solver import GlassoSolver, NoSolutionError
@@ -45,6 +45,7 @@ __all__ = [
     "graphical_lasso_path",
     "latent_partial_correlations",
     "missed_edges",
+    "misses_of_graph",
     "no_solution",
     "partial_correlations",
     "partial_correlations_of_rows",
@@ -53,4 +54,5 @@ __all__ = [
     "standardise_covariance",
     "standardise_latent",
     "standardise_rows",
+    "tail_inflation",
 ]

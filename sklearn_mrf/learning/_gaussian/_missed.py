@@ -19,7 +19,7 @@ from .._learner import Fit
 from .._rows import WeightedRows
 from .._search import price
 from .._settings import PathSettings
-from ._data import Data, GaussianData, Normal
+from ._data import Data, GaussianData, Normal, PublishedCovariance
 from ._solver import NoSolutionError, correlation
 from ._standardise import standardise_rows
 from ._stepwise import refit
@@ -34,6 +34,8 @@ _MOST_ROUNDS = 5
 # With more columns a refit is slow, and one round has already joined the graph's parts.
 _MOST_REFITTED_NODES = 500
 _LARGEST = 1 - 1e-9
+# A fit to this tolerance is enough to show a miss.
+_ROUGH = 1e-3
 
 F = TypeVar("F", bound=Fit[Normal])
 
@@ -44,25 +46,32 @@ def _deviances(observed: Floats, fitted: Floats) -> Floats:
     return 2 * (1 - observed * fitted) / left - 2 - np.log((1 - observed**2) / left)
 
 
-def _inflations(data: GaussianData, pairs: Ints) -> Floats:
-    """Return by what factor heavy tails may overstate some pairs' deviances."""
-    shares = data.frequencies / data.frequencies.sum()
-    inflations = []
-    for pair in pairs:
-        cells = data.rows[:, pair]
-        is_seen = ~np.isnan(cells).any(axis=1)
-        cells, weights = cells[is_seen], shares[is_seen] / shares[is_seen].sum()
-        cells = cells - weights @ cells
-        cells /= np.sqrt(weights @ cells**2).clip(TINY)
-        r = np.clip(weights @ cells.prod(axis=1), -_LARGEST, _LARGEST)
-        influences = cells.prod(axis=1) - r * (cells**2).mean(axis=1)
-        of_sandwich = weights @ influences**2 / (1 - r**2) ** 2
-        # Rare columns that agree in two rows have r near 1, and no spread about it.
-        # Their score statistic, n r^2 / E(x^2 y^2), counts just those rows.
-        square = max(r**2, TINY)
-        over_score = weights @ cells.prod(axis=1) ** 2 * -np.log1p(-square) / square
-        inflations.append(max(of_sandwich, _SCORE_SHARE * over_score))
-    return np.maximum(inflations, 1)
+def tail_inflation(cells: Floats, weights: Floats) -> Floats:
+    """Return by what factor heavy tails may overstate a pair's deviance.
+
+    ``cells`` holds the pair's two columns. ``weights`` holds the rows', and may have a
+    line for each of several pairs.
+    """
+    shares = weights / weights.sum(axis=-1, keepdims=True)
+
+    def mean(values: Floats) -> Floats:
+        return (shares * values).sum(axis=-1, keepdims=True)
+
+    x, y = (column - mean(column) for column in cells)
+    x, y = (column / np.sqrt(mean(column**2)).clip(TINY) for column in (x, y))
+    r = mean(x * y).clip(-_LARGEST, _LARGEST)
+    of_sandwich = mean((x * y - r * (x**2 + y**2) / 2) ** 2) / (1 - r**2) ** 2
+    # Rare columns that agree in two rows have r near 1, and no spread about it.
+    # Their score statistic, n r^2 / E(x^2 y^2), counts just those rows.
+    square = (r**2).clip(TINY)
+    over_score = mean((x * y) ** 2) * -np.log1p(-square) / square
+    return np.maximum(of_sandwich, _SCORE_SHARE * over_score)[..., 0].clip(1)
+
+
+def _inflation_in(data: GaussianData, pair: Ints) -> Floats:
+    cells = data.rows.T[pair]
+    is_seen = ~np.isnan(cells).any(axis=0)
+    return tail_inflation(cells[:, is_seen], data.frequencies[is_seen])
 
 
 def plain_misses(
@@ -74,8 +83,10 @@ def plain_misses(
     """
     p = len(observed)
     fitted = correlation(fit.solution.covariance)
-    is_far = np.abs(observed - fitted) > _LEAST_MISS
-    pairs = np.argwhere(np.triu(is_far & (fit.solution.precision == 0)))
+    misses = observed - fitted
+    is_far = np.abs(misses, out=misses) > _LEAST_MISS
+    pairs = np.argwhere(is_far)
+    pairs = pairs[(pairs[:, 0] < pairs[:, 1]) & (fit.solution.precision[is_far] == 0)]
     if len(pairs) == 0:
         return pairs, np.zeros(0)
     cells = tuple(pairs.T)
@@ -143,10 +154,18 @@ def with_missed_pairs(
         n_rows = data.effective_size * data.coverage
         pairs, margins = plain_misses(observed, n_rows, model, data.total, settings.fdr)
         if isinstance(data, GaussianData):
-            return pairs[margins > _inflations(data, pairs)]
+            return pairs[margins > [_inflation_in(data, pair) for pair in pairs]]
         return pairs
 
     return widened(fit, missed, lambda graph: _fit_on(data, graph, settings))
+
+
+def misses_of_graph(
+    R: Floats, n_rows: Floats | float, graph: Bools, n_samples: float, fdr: float
+) -> tuple[Ints, Floats]:
+    """Return the `plain_misses` of a graph's fit to some correlations."""
+    fit = _fit_on(PublishedCovariance(R, n_samples), graph, PathSettings(tol=_ROUGH))
+    return plain_misses(R, n_rows, fit.model, n_samples, fdr)
 
 
 def missed_edges(numbers: Floats, like: WeightedRows, graph: Bools, fdr: float) -> Ints:

@@ -103,6 +103,7 @@ PARTS = {
         pair_intervals.rare_pairs,
         pair_intervals.wide_pairs,
         pair_intervals.other_pairs,
+        pair_intervals.collinear_pairs,
         pair_intervals.pair_times,
         resampling.bootstrap_of_defaults,
         resampling.bootstrap_of_sizes,

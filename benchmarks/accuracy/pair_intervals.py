@@ -12,6 +12,7 @@ import numpy as np
 from scipy import stats
 from scipy.optimize import brentq
 from scipy.special import expit, logit, softmax
+from sklearn.datasets import load_breast_cancer
 
 from sklearn_mrf import BinaryModel, GaussianMRF, IsingStructure, graphs, inference
 
@@ -347,6 +348,41 @@ def other_pairs():
     _print_table(special, [plain], sizes)
     usual = {"normal": Gaussian(precision), "binary": Binary(model)}
     _print_table(usual, [gaps_by_a_column, many_gaps], {1000: 300})
+
+
+def _with_twins(covariance, closeness=(0.95, 0.97, 0.99)):
+    """Return the covariance with a noisy copy of each of its first columns."""
+    columns = [*range(len(covariance)), *range(len(closeness))]
+    wider = covariance[np.ix_(columns, columns)]
+    for copy, r in enumerate(closeness, len(covariance)):
+        wider[copy, copy] /= r**2
+    return wider
+
+
+def collinear_pairs(n_tables=200):
+    """Short tables: the share covered of the pairs that correlate by 0.95 or more."""
+    lags = np.abs(np.subtract.outer(np.arange(97), np.arange(97)))
+    truths = {
+        "breast cancer": (np.corrcoef(load_breast_cancer().data.T), (20, 40)),
+        "chain": (_with_twins(0.6 ** lags[:27, :27]), (20, 40)),
+        "one factor": (_with_twins(0.5 + 0.5 * np.eye(27)), (20, 40)),
+        "long chain": (_with_twins(0.6**lags), (50,)),
+    }
+    rng = np.random.default_rng(0)
+    for name, (covariance, sizes) in truths.items():
+        truth = Gaussian(np.linalg.inv(covariance))
+        root = np.sqrt(covariance.diagonal())
+        cells = np.triu_indices(len(root), 1)
+        is_close = np.abs(covariance / np.outer(root, root))[cells].round(2) >= 0.95
+        weights = truth.weights[cells][is_close]
+        for n in sizes:
+            covered = []
+            for _ in range(n_tables):
+                X = truth.draw(n, rng)
+                with warnings.catch_warnings(action="ignore"):
+                    table = truth.estimator.fit(X).summary(X)[is_close]
+                covered.append((table["low"] <= weights) & (weights <= table["high"]))
+            print(f"{name}, {n} x {len(root)}: {np.mean(covered):.1%}")
 
 
 def _chain(family, p):

@@ -29,6 +29,12 @@ from ._uncertainty import length_tests, wald_table
 #: The pilot's share of false edges. A false neighbour costs one degree of freedom,
 #: while an omitted one biases.
 LIBERAL_FDR = 0.2
+#: A pair's own regression is on at most this many columns.
+MOST_GIVEN = 60
+#: Added to each variance, this share keeps collinear columns invertible,
+RIDGE = 1e-11
+#: and a column left with less than this share is determined by the others.
+DETERMINED = 1e-6
 # At this, the intervals of absent pairs cover about 97% for a nominal 95%.
 _MOST_SEARCH_INFLATION = 1.2
 

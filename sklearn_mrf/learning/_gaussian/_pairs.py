@@ -10,14 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._utils.edges import symmetric_matrix
+from ..._utils.edges import edge_keys, symmetric_matrix
 from ..._utils.parallel import short_slices
 from ..._utils.types import TINY, Bools, Floats, Ints
 from ...inference._gaussian import condition_rows
 from .._few_groups import LINEAR
 from .._pair_sandwich import PairScores, sandwich_factors, standardised
 from .._pairs import (
+    DETERMINED,
     LIBERAL_FDR,
+    MOST_GIVEN,
+    RIDGE,
     PairEstimates,
     affordable,
     common_neighbours,
@@ -29,6 +32,7 @@ from .._pairs import (
 )
 from .._search import GraphSearch
 from .._settings import PathSettings
+from .._twins import twin_controls, twin_inflation
 from ._data import Data, GaussianData, Moments
 from ._regressions import GaussianRegressions
 from ._standardise import standardise_rows
@@ -41,16 +45,11 @@ _ROWS_A_NEIGHBOUR = 1.5
 # Covariances from different rows need not fit together, and EM then drifts towards a
 # singular matrix. So a pair needs this many more, times the share of rows that lack it.
 _MORE_FOR_GAPS = 8.0
-# Added to each variance, this share keeps collinear columns invertible,
-_RIDGE = 1e-11
-# and a column left with less than this share is determined by the others.
-_DETERMINED = 1e-6
 # Two columns' means and their correlation cost Fisher's z this many rows.
 SPENT_ROWS = 3
 # A pair this many standard errors from zero is worth a regression of its own,
 _NOTABLE = 2.0
-# on at most this many columns, in stacks of this many cells.
-_MOST_GIVEN = 60
+# in stacks of this many cells.
 _STACK_CELLS = 2**20
 # Below this residual correlation, a score is a plain product to 1% of its variance.
 _WEAK = 0.05
@@ -126,7 +125,7 @@ def _filled(
 
 
 def _ridged(S: Floats) -> Floats:
-    return S + np.diag(_RIDGE * S.diagonal())
+    return S + np.diag(RIDGE * S.diagonal())
 
 
 def _nodewise_precision(S: Floats, graph: Bools) -> Floats:
@@ -153,7 +152,7 @@ def _determined(table: Completed, K: Floats) -> Bools:
     if table.rows is not None and table.guide is not None:
         # EM only creeps towards a variance of zero, which the rows show at once.
         variances = (table.rows @ K.T * variances).var(axis=0)
-    return variances < _DETERMINED * table.moments.covariance.diagonal()
+    return variances < DETERMINED * table.moments.covariance.diagonal()
 
 
 def _debiased(S: Floats, K: Floats) -> Floats:
@@ -201,9 +200,16 @@ def _conditioned(
     n_either = graph.sum(axis=1)[pairs].sum(axis=1) - 2 * graph[cells] - n_given
     notable = graph[cells] | (np.abs(partials) * np.sqrt(counts) > _NOTABLE)
     # Where both nodes have the same neighbours, the two ways agree.
-    notable &= (n_given < n_either) & (n_either <= np.minimum(counts / 2, _MOST_GIVEN))
+    notable &= (n_given < n_either) & (n_either <= np.minimum(counts / 2, MOST_GIVEN))
     partials[notable] = _given_both_families(S, graph, pairs[notable])
     return partials, np.where(notable, n_either, n_given)
+
+
+def _given_controls(S: Floats, pair: tuple[int, ...], given: Bools) -> float:
+    """Return one pair's partial correlation, given some other columns."""
+    members = np.append(pair, np.flatnonzero(given))
+    block = _ridged(S[np.ix_(members, members)])
+    return float(_partial_correlations(np.linalg.inv(block))[0, 1])
 
 
 class ResidualScores(PairScores):
@@ -274,10 +280,16 @@ def partial_correlations(data: Data, pairs: Ints, n_jobs: int | None) -> PairEst
     K[determined] = np.eye(len(K))[determined]
 
     partials, n_given = _conditioned(S, K, table.graph, pairs, counts[cells])
+    keys = edge_keys(pairs, len(S))
+    twins = twin_controls(S, np.ones(len(S), dtype=int), table.graph, shown, counts)
+    for pair, given in twins.items():
+        k = keys.searchsorted(edge_keys(np.array([pair]), len(S)))
+        partials[k], n_given[k] = _given_controls(S, pair, given), given.sum()
     n_rows = counts[cells] - (n_given + SPENT_ROWS) * case_weight(data)
     known = (n_rows > 0) & ~determined[pairs].any(axis=1)
     variances = 1 / np.where(known, n_rows, np.nan)
     variances *= search_inflation(table.searched, pairs, counts)
+    variances *= twin_inflation(twins, pairs, len(S))
     if table.guide is not None:
         # The filled cells only echo the guide, and so dilute what the others correct.
         shares = np.where(known, counts[cells] / data.total, 1)

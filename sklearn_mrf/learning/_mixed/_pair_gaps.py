@@ -23,7 +23,7 @@ _FAINT_PRIOR = 1e-6
 def _variances(terms: Terms, edges: Ints) -> Floats:
     """Return what its neighbours leave of each feature."""
     graph = adjacency(edges, terms.data.n_nodes)
-    return Families(terms, graph).variances().clip(LEAST_LEFT)
+    return Families(terms, graph, {}).variances().clip(LEAST_LEFT)
 
 
 class _ResidualGaps(Gaps):

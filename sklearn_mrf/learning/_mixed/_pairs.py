@@ -22,6 +22,7 @@ from .._pairs import (
     shared_counts,
 )
 from .._settings import PathSettings
+from .._twins import twin_controls, twin_inflation
 from ._canonical import Canonical
 from ._data import MixedData
 from ._graph import adjacency
@@ -80,8 +81,11 @@ def _by_least_squares(
         terms = completed_on(pairs[is_edge], terms, settings)
     ends = pairs[chosen]
     ends = np.where(terms.is_discrete[ends[:, :1]], ends[:, ::-1], ends)
-    z, variances, spreads, ranks = LeastSquares(terms, graph)(ends, is_edge[chosen])
+    twins = twin_controls(terms.covariance, terms.widths, graph, pairs, counts)
+    lines = LeastSquares(terms, graph, twins)
+    z, variances, spreads, ranks = lines(ends, is_edge[chosen])
     inflation = search_inflation(searched, pairs, counts)[chosen]
+    inflation *= twin_inflation(twins, pairs[chosen], data.n_nodes)
     none = np.full(len(ends), np.nan)
     return np.stack([z, none, variances * inflation, spreads * inflation, none, ranks])
 

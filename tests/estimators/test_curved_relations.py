@@ -98,6 +98,7 @@ def test_mild_skew_leaves_the_graph_of_the_covariance_matrix():
     published = GaussianMRF().fit_covariance(np.cov(X.T), len(X))
     fit = GaussianMRF().fit(X)
     assert (edges_of(fit), fit.undecided_) == (edges_of(published), [])
+    assert fit.unexplained_ == []
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

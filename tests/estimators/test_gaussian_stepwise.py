@@ -587,6 +587,7 @@ def test_the_items_of_a_hidden_factor_are_not_taken_for_shared_hubs():
     for _ in range(4):
         fit = GaussianMRF().fit(rng.normal(size=(50, 1)) + rng.normal(size=(50, 30)))
         assert not fit.undecided_
+        assert not fit.unexplained_
         assert fit.adjacency_.sum() // 2 < 2 * 29
 
 

@@ -35,6 +35,10 @@ _RAREST_SHARE = 0.25
 _FACTOR_ODDS = 100
 # With fewer distinct rows than this, a factor that all classes share is not.
 _FEW_ROWS = 8
+# A dummy has at most so many values, NaN included.
+_DUMMY_VALUES = 3
+# The dummies of one variable are recognised in so many rows.
+_N_SAMPLED = 512
 
 
 def column_ranks(X: Any) -> Iterator[Ints]:
@@ -44,12 +48,16 @@ def column_ranks(X: Any) -> Iterator[Ints]:
         yield np.unique(as_dense(X[:, [j]]).ravel(), return_inverse=True)[1]
 
 
+def _joined(numbers: Ints, ranks: Ints) -> Ints:
+    """Number the distinct pairs of a number and a rank, in sorted order."""
+    return np.unique(numbers * (ranks.max() + 1) + ranks, return_inverse=True)[1]
+
+
 def number_rows(X: Any, strata: Ints) -> Ints:
     """Number the distinct rows in the order of their stratum, then of each column."""
     numbers = strata
     for ranks in column_ranks(X):
-        pairs = numbers * (ranks.max() + 1) + ranks
-        numbers = np.unique(pairs, return_inverse=True)[1]
+        numbers = _joined(numbers, ranks)
         if numbers.max() + 1 == len(numbers):
             break
     return numbers
@@ -83,15 +91,45 @@ def _often_repeat(counts: Floats) -> bool:
 
 
 def repeat_by_chance(distinct: Any) -> bool:
-    """Return whether so many rows of independent columns should hold an equal pair."""
+    """Return whether so many rows of independent variables should hold an equal pair.
+
+    A variable may be coded by several dummies, in any order. Each is known by splitting
+    at most one of the levels that the others have made.
+    """
     n_rows = distinct.shape[0]
     expected = n_rows * (n_rows - 1) / 2
+    sample = np.linspace(0, n_rows - 1, min(n_rows, _N_SAMPLED)).astype(int)
+    # For each variable of dummies so far, its level in each sampled row, numbered from 0.
+    variables = np.empty((0, len(sample)), dtype=int)
     for ranks in column_ranks(distinct):
-        # Two rows agree in a column with the sum of its values' squared shares.
-        expected *= ((np.bincount(ranks) / n_rows) ** 2).sum()
+        column = np.unique(ranks[sample], return_inverse=True)[1]
+        if not 0 < ranks.max() < _DUMMY_VALUES:
+            expected *= _agreement(ranks)
+        elif (own := _variable_of(column, variables)) is None:
+            expected *= _agreement(ranks)
+            variables = np.vstack([variables, column])
+        else:
+            finer = _joined(variables[own], column)
+            expected *= _agreement(finer) / _agreement(variables[own])
+            variables[own] = finer
         if expected < 1:
             return False
     return True
+
+
+def _variable_of(column: Ints, variables: Ints) -> int | None:
+    """Return the variable to which a column adds the fewest levels, if at most one."""
+    pairs = np.sort(variables * len(column) + column)
+    n_levels = 1 + np.count_nonzero(np.diff(pairs), axis=1)
+    n_added = n_levels - (1 + variables.max(axis=1))
+    # Levels of one row each cannot be split, so they would take in any column.
+    fitting = np.flatnonzero((n_added <= 1) & (2 * n_levels <= len(column)))
+    return int(fitting[n_added[fitting].argmin()]) if len(fitting) else None
+
+
+def _agreement(levels: Ints) -> float:
+    """Return the chance that two rows have one level: the sum of the squared shares."""
+    return float(((np.bincount(levels) / len(levels)) ** 2).sum())
 
 
 def _common_factor(own: Bools, counts: Ints) -> int:

@@ -274,7 +274,15 @@ def test_a_heavy_class_buys_no_confidence(kind, n_columns):
 
 @pytest.mark.parametrize(
     ("n_columns", "dummies"),
-    [(2, False), (5, False), (10, False), (16, False), (2, True), (8, True)],
+    [
+        (2, False),
+        (5, False),
+        (10, False),
+        (16, False),
+        (2, True),
+        (8, True),
+        (16, True),
+    ],
 )
 def test_the_cases_of_a_table_of_counts_are_dealt_one_by_one(n_columns, dummies):
     X, y = items([2000, 1000], n_columns)
@@ -283,3 +291,32 @@ def test_the_cases_of_a_table_of_counts_are_dealt_one_by_one(n_columns, dummies)
     table, counts = np.unique(np.column_stack([X, y]), axis=0, return_counts=True)
     parts = held(table[:, :-1], table[:, -1].astype(int), 1.0 * counts)
     assert np.abs(parts - counts / 3).max() < 1
+
+
+@pytest.mark.parametrize(
+    "coding",
+    [
+        lambda dummies: dummies,
+        lambda dummies: dummies[:, :, 1:],
+        lambda dummies: dummies.cumsum(axis=2),
+        lambda dummies: dummies.transpose(0, 2, 1),
+    ],
+    ids=["one-hot", "drop first", "cumulative", "level by level"],
+)
+@pytest.mark.parametrize(("n_variables", "n_levels"), [(16, 2), (10, 3), (4, 12)])
+def test_the_coding_of_a_table_of_counts_plays_no_part(coding, n_variables, n_levels):
+    rng = np.random.default_rng(0)
+    levels = rng.integers(n_levels, size=(3000, n_variables))
+    levels, counts = np.unique(levels, axis=0, return_counts=True)
+    X = coding(np.eye(n_levels)[levels]).reshape(len(levels), -1)
+    parts = held(X, np.zeros(len(X), dtype=int), 1.0 * counts)
+    assert (counts > 1).sum() > 50
+    assert np.abs(parts - counts / 3).max() < 1
+
+
+@pytest.mark.parametrize("n_levels", [2, 5])
+def test_a_few_copies_among_many_dummies_stay_in_one_fold(n_levels):
+    levels = np.random.default_rng(0).integers(n_levels, size=(500, 30))
+    X = np.eye(n_levels)[levels].reshape(500, -1)
+    counts = 1.0 + (np.arange(500) < 50)
+    assert_array_equal(held(X, np.arange(500) % 2, counts).max(axis=0), counts)

@@ -43,6 +43,7 @@ PARTS = {
         classifier.grey_digits,
         classifier.binary_digits,
         classifier.subjects,
+        classifier.copies,
         classifier.gaps,
         classifier.spikes,
         classifier.heart,

@@ -5,6 +5,7 @@ from collections import defaultdict
 
 import numpy as np
 from scipy import stats
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 from sklearn.impute import SimpleImputer
@@ -96,6 +97,54 @@ def subjects():
                 losses[name].append(log_loss(y_new, classifier.predict_proba(X_new)))
         means = ", ".join(f"{name} {np.mean(losses[name]):.3f}" for name in losses)
         print(f"Subjects, visits and correlation {design}: {means}", flush=True)
+
+
+def items(sizes, n_columns, rng):
+    """Yes/no answers that share a trait, in two classes of these sizes."""
+    y = rng.permutation(np.arange(2).repeat(sizes))
+    traits = rng.normal(size=(len(y), 1)) + rng.normal(size=(len(y), n_columns))
+    return 1.0 * (traits + np.outer(y, np.resize([0.7, -0.7], n_columns)) > 0.8), y
+
+
+def balanced_loss(fit, trained_on, X, y):
+    """Return the log loss as if both classes were as common, in training and after."""
+    chances = fit.predict_proba(X) / np.bincount(trained_on)
+    chances /= chances.sum(axis=1, keepdims=True)
+    return log_loss(y, chances, sample_weight=1 / np.bincount(y)[y])
+
+
+def copies(n_tables=20):
+    """What random copies cost, and what it would cost to take such rows for copies.
+
+    Rows drawn with replacement are also a true sample, of the table that they came
+    from. So each fit is scored in both populations.
+    """
+    rng = np.random.default_rng(0)
+    ours = MRFClassifier(BoltzmannMachine())
+    peers = LogisticRegression(), CalibratedClassifierCV(LogisticRegression())
+    for n_columns in (4, 6, 8):
+        new = items([10_000, 10_000], n_columns, rng)
+        losses = defaultdict(list)
+        for _ in range(n_tables):
+            X, y = items([600, 40], n_columns, rng)
+            drawn = rng.integers(len(y), size=len(y))
+            for name, fit, rows, options in (
+                ("ours, no copies", ours, slice(None), {}),
+                ("ours", ours, drawn, {}),
+                ("ours with groups", ours, drawn, {"groups": drawn}),
+                *((f"{peer}, no copies", peer, slice(None), {}) for peer in peers),
+                *((str(peer), peer, drawn, {}) for peer in peers),
+            ):
+                fit.fit(X[rows], y[rows], **options)
+                both = [balanced_loss(fit, y[rows], *test) for test in (new, (X, y))]
+                losses[name].append(both)
+        for name, values in losses.items():
+            as_copies, as_sample = np.mean(values, axis=0)
+            print(
+                f"{n_columns} columns, {name}: {as_copies:.3f} on new cases,"
+                f" {as_sample:.3f} on the table drawn from",
+                flush=True,
+            )
 
 
 def confidence(name, density, X, y):

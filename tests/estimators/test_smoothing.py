@@ -46,6 +46,19 @@ def test_wide_tables_are_smoothed_too(share):
     assert means.mean() == pytest.approx(half_smoothed(X).mean(), abs=0.004)
 
 
+@pytest.mark.filterwarnings("ignore:The pairs .* rest on their neighbours")
+def test_the_noise_of_completed_gaps_stays_out_of_the_biases():
+    rng = np.random.default_rng(1)
+    X = with_gaps(1.0 * (rng.random((300, 30)) < rng.uniform(0.2, 0.8, 30)), 0.5)
+    # So strong a prior leaves independent columns, whose estimate is their means.
+    fit = BoltzmannMachine("mcmc", l2=1e4, max_iter=800, random_state=0).fit(X)
+    means = np.nanmean(X, axis=0)
+    errors = fit.biases_ + fit.weights_ @ means - logit(means)
+    information = np.isfinite(X).sum(axis=0) * means * (1 - means)
+    # One completion's noise is a quarter of the estimate's own variance.
+    assert np.mean(errors**2 * information) < 0.04
+
+
 @pytest.mark.parametrize(
     "density",
     [

@@ -118,11 +118,11 @@ class Ascent:
         self._gaps = None
         if data.complete:
             self.rows = data.collapsed()
-            self._moments = data.pair_means(self._network.pairs)
         else:
             self._gaps = Completions(data, self.effort.n_chains, self.rng)
             self._gaps.sweep_all(self._network, self.effort.n_sweeps)
             self.rows = self._gaps.data
+        self._moments = self.rows.pair_means(self._network.pairs)
         self._spared = np.zeros((len(edges), 0))
         self._relief = max(settings.l2 - UNIT_PRIOR, 0) / data.total
         if settings.spare_factors:
@@ -164,6 +164,16 @@ class Ascent:
             self.rows = self._gaps.data
             self._adapt()
 
+    def end_at(self, theta: Floats) -> None:
+        """Take these parameters, and the rows that any corrections are to match.
+
+        A fit to one completion of the gaps would take up that completion's noise.
+        """
+        self.move_to(theta)
+        if self._gaps is not None:
+            self.rows = self._gaps.pooled(self._network, _LEAST_SWEEPS)
+            self._moments = self.rows.pair_means(self._network.pairs)
+
     def step_size(self, jitter: float) -> float:
         """Return the longest stable step that leaves this variance in a field."""
         variances = self.space.variances[: len(self.space.edges)]
@@ -184,16 +194,17 @@ class Ascent:
 
     def _gradient(self) -> Floats:
         """Advance the chains, and return their estimate of the gradient."""
-        if self._gaps is not None:
-            self._moments = self._gaps.moments(self._network, _LEAST_SWEEPS)
+        if self._gaps is None:
+            seen = self._moments
+        else:
+            seen = self._gaps.moments(self._network, _LEAST_SWEEPS)
         drawn = self._chains.moments(self._network, self._n_sweeps)
-        return self._towards(self._moments - drawn)
+        return self._towards(seen - drawn)
 
     def gradient_of(self, draws: Codes, weights: Floats) -> Floats:
         """Return the gradient as weighted states of the model estimate it."""
-        pairs = self._network.pairs
-        drawn = BinaryData(draws, weights, None).pair_means(pairs)
-        return self._towards(self.rows.pair_means(pairs) - drawn)
+        drawn = BinaryData(draws, weights, None).pair_means(self._network.pairs)
+        return self._towards(self._moments - drawn)
 
     def direction_of(self, gradient: Floats, states: Codes) -> tuple[Floats, Floats]:
         """Return the step for a gradient, and what it adds to states' log potentials.

@@ -119,7 +119,7 @@ def _climb(ascent: Ascent, tol: float) -> Fit[BinaryModel]:
             f"Monte Carlo maximum likelihood stopped after {n_steps} steps with a"
             f" mean gradient of {largest:.2g}, above tol={tol:g}. Raise max_iter or l2."
         )
-    ascent.move_to(last.theta)
+    ascent.end_at(last.theta)
     return Fit(ascent.model(last.theta), n_steps, problem)
 
 

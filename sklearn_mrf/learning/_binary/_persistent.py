@@ -19,6 +19,9 @@ WORD = 64
 _ROUNDING = 1e-9
 # Rows with gaps are copied up to their weights only within this many cells.
 _MAX_COPIED_CELLS = 10**7
+# So many completions of a case are pooled, or as many as fit in so many cells.
+_MOST_POOLED = 32
+_POOLED_CELLS = 2**21
 
 
 class Network:
@@ -157,3 +160,13 @@ class Completions:
         """The cases as they are now completed."""
         rows = np.concatenate([batch.rows for batch in self._batches])
         return BinaryData(rows, self._cases.weights, self._cases.names)
+
+    def pooled(self, network: Network, n_sweeps: int) -> BinaryData:
+        """Return many completions of each case, which share its weight."""
+        n_pooled = np.clip(_POOLED_CELLS // self._cases.rows.size, 1, _MOST_POOLED)
+        tables = []
+        for _ in range(n_pooled):
+            self.sweep_all(network, n_sweeps)
+            tables.append(self.data.rows)
+        weights = np.tile(self._cases.frequencies / n_pooled, n_pooled)
+        return BinaryData(np.concatenate(tables), weights, self._cases.names)

@@ -36,6 +36,16 @@ _ALWAYS_EXACT = 20
 _LEAST_CASES = 200
 
 
+def modes_near(
+    engine: BinaryEngine[Any], model: Any, data: WeightedRows, seed: int
+) -> np.ndarray:
+    """Return a few states near the data, if inference could miss a mode without."""
+    if model.n_nodes <= _ALWAYS_EXACT or not engine.may_hide_modes(model):
+        return model._modes
+    rows = landmarks(data, np.random.default_rng(seed))
+    return engine.states_near(model, rows, seed)
+
+
 class BinaryDensity(Density[L]):
     """A density on binary rows."""
 
@@ -77,10 +87,8 @@ class BinaryDensity(Density[L]):
 
     def _with_modes(self, model: Any, data: WeightedRows) -> Any:
         """Return a fitted model with a few states near its data, for inference."""
-        if model.n_nodes <= _ALWAYS_EXACT or not self._engine.may_hide_modes(model):
-            return model
-        rows = landmarks(data, np.random.default_rng(self._seed))
-        return model._with_modes(self._engine.states_near(model, rows, self._seed))
+        states = modes_near(self._engine, model, data, self._seed)
+        return model._with_modes(states) if len(states) else model
 
     def _warn_if_far(self) -> None:
         """Say so if the joint distribution is far from the data of the fit."""

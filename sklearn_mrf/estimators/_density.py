@@ -117,12 +117,18 @@ class Density(DensityMixin, TransformerMixin, Estimator, ABC, Generic[L]):
         self._seed = draw_seed(self.random_state)
         return replace(settings, seed=self._seed, is_unseeded=self.random_state is None)
 
+    def _current_options(self) -> dict[str, Any]:
+        """Return ``get_params``, whose look at the signature would slow each chunk."""
+        if not hasattr(self, "_circumstances"):
+            return self.get_params(deep=False)
+        return {name: getattr(self, name) for name in self._circumstances.options}
+
     def _store(self, model: Model, fit: Fit) -> None:
         """Keep a fit's model, and say what its learner found wrong."""
         self.model_: Any = model
         self.n_iter_ = fit.n_iter
-        self._circumstances = Circumstances(
-            self.get_params(deep=False),
+        self._circumstances: Circumstances = Circumstances(
+            self._current_options(),
             library_version(),
             converged=not fit.problem,
             flawed=bool(fit.flaw),

@@ -1,6 +1,7 @@
 """The restricted Boltzmann machine: its options, and its fit."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -29,6 +30,7 @@ from ..learning._rbm import (
 from ..models import BipartiteModel, MixedModel
 from ._base import atomic
 from ._binary_account import rbm_account
+from ._binary_density import modes_near
 from ._coding import CodingOption
 from ._density import Purpose
 from ._grey import working_dtype
@@ -40,6 +42,8 @@ from ._weights import read_design, read_weights, record_design
 
 # In a classifier, a class's noise keeps this share of its column's whole variance.
 _CLASS_SHARE = 1e-3
+# So few rows are quicker to train on than to find modes near, so that waits for a need.
+_SMALL_CHUNK = 256
 
 
 def _can_resume(machine: "RestrictedBoltzmannMachine") -> bool:
@@ -365,6 +369,14 @@ class RestrictedBoltzmannMachine(ClassNamePrefixFeaturesOutMixin, RBMDensity):
         if self._is_normal != (self._normal is not None):
             raise ValueError("visible has changed since the last fit. Call fit.")
         return self._normal.machine if self._normal else self.model_
+
+    def _with_modes(self, model: Any, data: Any) -> Any:
+        if data.rows.shape[0] > _SMALL_CHUNK:
+            return super()._with_modes(model, data)
+        # The caller may fill its arrays with the next chunk.
+        own = VisibleRows(data.rows.copy(), data.frequencies.copy())
+        find = partial(modes_near, self._engine, model, own, self._seed)
+        return model._with_modes_from(find)
 
     def _keep(self, fit: RBMFit, data: Any) -> Self:
         self._progress = fit.progress

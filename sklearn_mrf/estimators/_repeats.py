@@ -99,7 +99,7 @@ def repeat_by_chance(distinct: Any) -> bool:
     n_rows = distinct.shape[0]
     expected = n_rows * (n_rows - 1) / 2
     sample = np.linspace(0, n_rows - 1, min(n_rows, _N_SAMPLED)).astype(int)
-    # For each variable of dummies so far, its level in each sampled row, numbered from 0.
+    # For each variable of dummies, its level in each sampled row, numbered from 0.
     variables = np.empty((0, len(sample)), dtype=int)
     for ranks in column_ranks(distinct):
         column = np.unique(ranks[sample], return_inverse=True)[1]

@@ -186,7 +186,18 @@ class Model(ABC):
     @cached_property
     def _modes(self) -> np.ndarray:
         """A few states near which a fit's data lay, where inference looks for modes."""
+        return self._find_modes()
+
+    def _find_modes(self) -> np.ndarray:
+        """Return no states. `_with_modes_from` puts another function in its place."""
         return np.empty((0, self.n_nodes), dtype=np.uint8)
+
+    def _with_modes_from(self, find: Callable[[], np.ndarray]) -> Self:
+        """Return the same model, whose `_modes` are found when first needed."""
+        model = self.__new__(type(self))
+        fields = {name: getattr(self, name) for name in self._fields}
+        model._set(**fields, _find_modes=find)
+        return model
 
     def _with_modes(self, states: np.ndarray) -> Self:
         """Return the same model, with these states in place of its `_modes`."""

@@ -102,6 +102,19 @@ class BipartiteModel(Model):
             offset=float(finite_array(offset, "offset", 0)),
         )
 
+    def _with(self, weights: Floats, visible: Floats, hidden: Floats) -> Self:
+        """Return other parameters on the same graph, without checking it again."""
+        model = self.__new__(type(self))
+        model._set(
+            weights=finite_array(weights, "weights", 2),
+            visible_biases=finite_array(visible, "visible_biases", 1),
+            hidden_biases=finite_array(hidden, "hidden_biases", 1),
+            connectivity=self.connectivity,
+            names=self.names,
+            offset=0.0,
+        )
+        return model
+
     @property
     def n_visible(self) -> int:
         """The number of visible units."""

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -230,6 +232,19 @@ def test_partial_fit_moves_as_far_for_any_chunk_size(size):
     assert_allclose(
         machine.intercept_visible_ + 30, 0.01 * 5000 * np.log1p(100 / 5000), rtol=1e-3
     )
+
+
+def test_a_small_chunk_leaves_its_modes_though_its_array_is_reused():
+    X = 1.0 * (np.random.default_rng(0).random((10, 64)) < 0.2)
+    weights = 1.0 + np.arange(10)
+    at_once, later = (
+        RBM(100, random_state=0).partial_fit(X, None, weights).model_ for _ in range(2)
+    )
+    expected = at_once._modes
+    X[:] = 1 - X
+    weights[:] = 1
+    assert len(expected) > 0
+    assert (pickle.loads(pickle.dumps(later))._modes == expected).all()
 
 
 def test_partial_fit_learns(mixture):

@@ -329,11 +329,9 @@ class Trainer:
 
     def fit(self) -> RBMFit:
         """Return a copy of the model and the state."""
-        model = BipartiteModel(
+        model = self._start._with(
             self.machine.weights,
             self.machine.visible_biases,
             self.machine.hidden_biases,
-            connectivity=self._start.connectivity,
-            names=self._start.names,
         )
         return RBMFit(model, progress=self.progress())

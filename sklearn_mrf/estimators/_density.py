@@ -1,7 +1,7 @@
 """What the density estimators of every family share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
@@ -18,7 +18,7 @@ from .._utils.options import check_choice
 from .._utils.progress import shows_progress
 from .._utils.random import draw_seed
 from .._utils.types import Bools, Floats, Ints, Seed, Table
-from ..learning import Fit, Learner, Settings
+from ..learning import Fit, Learner, Links, Settings
 from ..models import Model
 from ._account import Circumstances, library_version
 from ._base import Estimator
@@ -263,11 +263,32 @@ class LeftOutMixin:
     """For a density whose search can give ``model_`` edges that the network lacks."""
 
     model_: Any
+    _links: Links
+
+    @property
+    def _derived(self) -> Ints:
+        """The positions of the copies and totals that the search set aside."""
+        return np.array(
+            [j for pairs in self._links for j in set(pairs[:, 1])], dtype=int
+        )
 
     def _keep_left_out(self, fit: Fit[Any], columns: Ints | None = None) -> None:
         """Label those pairs. The learner saw these ``columns``, or else all."""
         labels = self.model_._labels
+        self._links = fit.links
         if columns is not None:
             labels = [labels[j] for j in columns]
+            self._links = tuple(columns[pairs] for pairs in fit.links)
         self.undecided_ = [(labels[i], labels[j]) for i, j in fit.undecided]
         self.unexplained_ = [(labels[i], labels[j]) for i, j in fit.unexplained]
+
+    def _as_in_network(
+        self, predict: Callable[[Floats], Floats], cells: Floats
+    ) -> Floats:
+        """Predict every cell, with no help from a total for the columns beside it."""
+        predicted = predict(cells)
+        if len(self._derived) == 0:
+            return predicted
+        is_derived = np.isin(np.arange(cells.shape[1]), self._derived)
+        alone = predict(np.where(is_derived, np.nan, cells))
+        return np.where(is_derived, predicted, alone)

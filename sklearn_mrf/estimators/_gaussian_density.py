@@ -133,12 +133,16 @@ class GaussianDensity(VisibleMixin, LeftOutMixin, Density[GaussianLearner]):
     def _predict_nodes(self, X: Table) -> Predictions:
         cells = self._read_cells(X)
         rows = self._margins.scores(cells)
+        means = self._as_in_network(self._node_means, cells)
+        return Predictions(rows, means, np.zeros(rows.shape[1], dtype=bool))
+
+    def _node_means(self, cells: Floats) -> Floats:
         # On its own rows, the dense predictor would overstate what a network explains.
         means, variances = self._conditionals(cells, self.model_)
         if self._margins.latent:
             # No latent value is seen, so it is the answers that are predicted.
             means, _ = self._margins.moments(means, variances)
-        return Predictions(rows, means, np.zeros(rows.shape[1], dtype=bool))
+        return means
 
     def _draw_numbers(self, n_samples: int, random_state: Seed) -> Floats:
         rows = inference.sample(self.model_, n_samples, random_state=random_state)

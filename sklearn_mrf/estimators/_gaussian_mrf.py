@@ -25,6 +25,7 @@ from ..learning._gaussian import (
     Standardised,
     check_size,
     for_resampling,
+    links_among,
     no_solution,
     read_penalty,
     standardise_covariance,
@@ -452,7 +453,8 @@ class GaussianMRF(GaussianColumns, GaussianSummaryMixin):
         data, usable = self._usable(whole, design, floors)
         check_groups(data)
         table = standardise(wild.tame_resample(data, design, usable))
-        fit = self._solve(learner, table, settings.amended(seed=seed))
+        links = links_among(design.links, np.flatnonzero(~table.constant))
+        fit = self._solve(learner, table, settings.amended(seed=seed, links=links))
         self._report(fit)
         network = GaussianModel._unchecked(
             table.restore_network(fit.model), table.centre, whole.names, 0.0

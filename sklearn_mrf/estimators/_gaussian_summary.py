@@ -2,12 +2,13 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._utils.types import Floats, Ints, Table
-from ..learning import PairEstimates
+from ..learning import PairEstimates, on_varying_columns
 from ..learning._gaussian import (
     GaussianData,
     LatentCorrelations,
@@ -16,15 +17,16 @@ from ..learning._gaussian import (
     partial_correlations,
     partial_correlations_of_rows,
 )
+from ._density import LeftOutMixin
 from ._normal_margins import Margins
 from ._ordinal_margins import OrdinalMargins, as_levels
-from ._pair_summary import PairSummaryMixin, refuse_no_rows
+from ._pair_summary import PairSummaryMixin, refuse_no_rows, without_derived
 from ._table import informative_rows
 from ._weights import check_same_design, read_design
 from ._wild_rows import WildRowsMixin
 
 
-class GaussianSummaryMixin(WildRowsMixin, PairSummaryMixin):
+class GaussianSummaryMixin(WildRowsMixin, LeftOutMixin, PairSummaryMixin):
     """Estimates partial correlations from the rows of a fit, or from its matrix."""
 
     missing: str
@@ -56,7 +58,10 @@ class GaussianSummaryMixin(WildRowsMixin, PairSummaryMixin):
                     "This fit is of a covariance matrix, so summary takes no rows,"
                     " weights or groups. Call summary(), or fit the rows."
                 )
-            return partial_correlations(self._published, pairs, self.n_jobs)
+            is_derived = np.isin(np.arange(self._published.n_nodes), self._derived)
+            others = self._published.select(np.flatnonzero(~is_derived))
+            estimate = partial(partial_correlations, others, n_jobs=self.n_jobs)
+            return on_varying_columns(estimate, pairs, is_derived)
         refuse_no_rows(X)
         rows = self._read_cells(X)
         design = read_design(self, rows, sample_weight, groups, X)
@@ -68,4 +73,5 @@ class GaussianSummaryMixin(WildRowsMixin, PairSummaryMixin):
             return latent_partial_correlations(*levels, pairs)
         data = self._without_wild_rows(data)
         scores = replace(data, rows=self._margins.scores(data.rows))
+        scores = without_derived(scores, self._derived)
         return partial_correlations_of_rows(scores, pairs, self.n_jobs)

@@ -21,16 +21,18 @@ from ._words import as_number, is_word
 _LEAST_NUMBERED = 20
 
 
-def check_mixed(data: MixedData, variables: Variables, wild: WildRows) -> None:
-    """Check the rows of a fit."""
+def check_mixed(data: MixedData, variables: Variables, wild: WildRows) -> bool:
+    """Check the rows of a fit, and return whether they may hold a copy or a total."""
     if skips_checks():
-        return
+        return True
     X = checked_amounts(data.rows, variables)[~wild.rows]
     wild.warn(data.names, "transform a skewed column")
     if data.groups is None:
         warn_if_serial(smooth_columns(X), data.names)
     _warn_of_row_numbers(data)
-    warn_if_collinear(_tied_sets(data, X), data.names)
+    sets = _tied_sets(data, X)
+    warn_if_collinear(sets, data.names)
+    return bool(sets)
 
 
 def checked_amounts(rows: Floats, variables: Variables) -> Floats:

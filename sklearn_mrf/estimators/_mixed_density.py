@@ -115,7 +115,8 @@ class MixedDensity(VisibleMixin, LeftOutMixin, Density[MixedLearner]):
 
     def _predict_nodes(self, X: Table) -> Predictions:
         rows = self._read(X)
-        return Predictions(rows, self._best_states(rows), self.model_.n_levels > 0)
+        best = self._as_in_network(self._best_states, rows)
+        return Predictions(rows, best, self.model_.n_levels > 0)
 
     def _warn_if_far(self) -> None:
         """Warn before using a joint distribution that is known to miss the data."""

@@ -417,7 +417,8 @@ class MixedMRF(WildRowsMixin, MixedSummaryMixin, MixedDensity):
         data, usable = self._usable(self._table_of(rows), design)
         record_design(self, data)
         wild = self._record_wild_rows(data, design, usable)
-        check_mixed(data, self._variables, wild)
+        if not check_mixed(data, self._variables, wild):
+            settings = replace(settings, links=())
         data = wild.tame(data)
         self.constant_columns_ = np.flatnonzero(data.constant)
         floors = self._floors()
@@ -477,7 +478,7 @@ class MixedMRF(WildRowsMixin, MixedSummaryMixin, MixedDensity):
         data, usable = self._usable(whole, design)
         check_groups(data)
         data = wild.tame_resample(data, design, usable)
-        fit = learner.fit(data, edges, settings.amended(seed=seed))
+        fit = learner.fit(data, edges, settings.amended(seed=seed, links=design.links))
         self._report(fit)
         network = or_default(fit.network, fit.model)
         return Refitted(network._network(), bool(data.constant.any()))

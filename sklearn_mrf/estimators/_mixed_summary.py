@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike
 from .._utils.types import Ints, Table
 from ..learning import PairEstimates, PathSettings
 from ..learning._mixed import MixedData, pair_sizes
-from ._pair_summary import PairSummaryMixin, refuse_no_rows
+from ._density import LeftOutMixin
+from ._pair_summary import PairSummaryMixin, refuse_no_rows, without_derived
 
 
-class MixedSummaryMixin(PairSummaryMixin):
+class MixedSummaryMixin(LeftOutMixin, PairSummaryMixin):
     """Estimates the pairs' sizes from the rows of a fit."""
 
     max_memory: float
@@ -31,4 +32,5 @@ class MixedSummaryMixin(PairSummaryMixin):
     ) -> PairEstimates:
         refuse_no_rows(X)
         limits = PathSettings(max_memory=self.max_memory, n_jobs=self.n_jobs)
-        return pair_sizes(self._rows_of_fit(X, sample_weight, groups), pairs, limits)
+        data = self._rows_of_fit(X, sample_weight, groups)
+        return pair_sizes(without_derived(data, self._derived), pairs, limits)

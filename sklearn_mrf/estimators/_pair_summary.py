@@ -1,8 +1,10 @@
 """The ``summary`` of the estimators that learn a graph."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
@@ -11,14 +13,28 @@ from .._utils.options import check_level
 from .._utils.progress import shows_progress
 from .._utils.types import Graph, Ints, Table
 from ..graphs import edge_list
-from ..learning import PairEstimates, pair_summary
+from ..learning import PairEstimates, WeightedRows, pair_summary
 from ._base import Estimator
+
+R = TypeVar("R", bound=WeightedRows)
 
 
 def refuse_no_rows(X: Table) -> None:
     """Refuse a call of ``summary`` without the rows that its fit had."""
     if X is None:
         raise ValueError("summary needs the rows of the fit: call summary(X).")
+
+
+def without_derived(data: R, derived: Ints) -> R:
+    """Return rows of numbers with constants in place of their copies and totals.
+
+    Those columns' pairs then have no estimate, and no other pair is given them.
+    """
+    if len(derived) == 0:
+        return data
+    is_derived = np.isin(np.arange(data.n_nodes), derived)
+    is_blank = np.isnan(data.rows[:, ~is_derived]).all(axis=1)
+    return replace(data, rows=np.where(is_derived, 0.0, data.rows)).take(~is_blank)
 
 
 class PairSummaryMixin(Estimator, ABC):
@@ -48,9 +64,10 @@ class PairSummaryMixin(Estimator, ABC):
     ) -> pd.DataFrame:
         """Return an estimate, an interval and a p-value for every allowed pair.
 
-        They hold whether or not the pair was selected, and are the same under every
-        ``method``, so an estimate is not the fitted weight. Each holds for its pair
-        alone, with no adjustment for the number of pairs. See :doc:`/intervals`.
+        They hold whether or not the pair was selected, so an estimate is not the fitted
+        weight. Each holds for its pair alone, with no adjustment for the number of
+        pairs. A copy or a total that the fit set aside is left out here too. See
+        :doc:`/intervals`.
 
         Parameters
         ----------
@@ -69,8 +86,9 @@ class PairSummaryMixin(Estimator, ABC):
             With ``source``, ``target``, ``estimate``, ``std_error``, ``p_value``,
             ``low`` and ``high``, on the scale of
             :func:`~sklearn_mrf.network.edge_table`. They are NaN for a pair of which
-            the rows tell nothing, as at a constant column. A pair with a nominal column
-            has a size without a sign, and one test of all its weights.
+            the rows tell nothing, as at a constant column or at such a total. A pair
+            with a nominal column has a size without a sign, and one test of all its
+            weights.
 
         References
         ----------

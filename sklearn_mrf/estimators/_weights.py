@@ -10,7 +10,7 @@ from scipy import sparse
 
 from .._utils.options import check_choice
 from .._utils.types import MISSING, Bools, Floats, Ints, Table
-from ..learning import WeightedRows, kish_scaled
+from ..learning import Links, WeightedRows, kish_scaled
 from ._fingerprint import SAME_CELLS, Fingerprint, check_same_columns, fingerprint
 
 R = TypeVar("R", bound=WeightedRows)
@@ -48,6 +48,8 @@ class Design:
     cv: int | Bools | None = None
     #: Whether the rows are one class of a classifier, which uses only their density.
     is_class: bool = False
+    #: For resamples, the copies and totals that the whole table's fit set aside.
+    links: Links | None = None
 
     def attach(self, data: R) -> R:
         """Return the table's rows with this design, less those of zero weight."""

@@ -15,7 +15,9 @@ from ._gaussian import GraphicalLassoResult, graphical_lasso, graphical_lasso_pa
 from ._landmarks import landmarks as landmarks
 from ._learner import Fit as Fit
 from ._learner import Learner as Learner
+from ._learner import Links as Links
 from ._pairs import PairEstimates as PairEstimates
+from ._pairs import on_varying_columns as on_varying_columns
 from ._pairs import pair_summary as pair_summary
 from ._prior import PSEUDO_USES as PSEUDO_USES
 from ._prior import WEAK_PRIOR as WEAK_PRIOR

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from .._utils.parallel import short_slices
 from .._utils.types import MISSING, TINY, Bools, Codes, Floats, Ints
-from ._totals import COARSE, LEAST_T, NOISY, RIDGE, find_totals
+from ._totals import COARSE, LEAST_T, MOST_INFLATION, NOISY, RIDGE, find_totals
 
 # A search looks at so many rows, to be quick. What it finds is then tried on them all.
 _SEARCHED_ROWS = 2000
@@ -47,6 +47,8 @@ _FEW_TERMS = 6
 _N_SLIPPED = 3
 # Without its largest few values, a total is still left with under this share.
 _BULK_LEFT = 0.1
+# The rows that show a noisy total with its terms must have this share of each variance.
+_LEAST_SEEN = 0.1
 # Ratings with so few levels seldom differ at all, if they correlate so well.
 _RATING_LEVELS = 7
 _CLOSE_RATINGS = 0.85
@@ -73,7 +75,17 @@ def determined_sets(X: Floats) -> list[Ints]:
         is_new = not any(members >= set(one) or members <= set(one) for one in found)
         if is_new:
             found += [suspects[part] for part in _confirmed(X[:, suspects])]
-    return found
+    return [columns for columns in found if _is_seen_widely(X[:, columns])]
+
+
+def _is_seen_widely(X: Floats) -> bool:
+    """Return whether a relation is exact, or is seen over enough of each range.
+
+    A close fit among the smallest cases says nothing of the others.
+    """
+    rows = _Rows.of(_complete(X))
+    is_wide = rows.cells.var(axis=0) > _LEAST_SEEN * np.nanvar(X, axis=0)
+    return bool(is_wide.all() or rows.precision.diagonal().max() > 1 / _UNEXPLAINED)
 
 
 def dependent_columns(correlation: Floats, n_rows: float) -> list[Ints]:
@@ -248,14 +260,20 @@ def _without_repeats(X: Floats) -> Floats:
     return X[np.unique(keys, return_index=True)[1]]
 
 
-def _correlation(X: Floats) -> Floats:
-    """Return the correlations with each gap at its mean. A constant has none."""
+def _unit_columns(X: Floats) -> Floats:
+    """Return centred columns of length 1, with each gap at its mean."""
     gaps = np.isnan(X)
     # Shifted so that a constant is exactly zero.
     Z = np.where(gaps, 0, X - np.fmax.reduce(X))
     Z -= Z.sum(axis=0) / (~gaps).sum(axis=0).clip(1)
     Z[gaps] = 0
     Z /= np.linalg.norm(Z, axis=0).clip(TINY)
+    return Z
+
+
+def _correlation(X: Floats) -> Floats:
+    """Return the correlations with each gap at its mean. A constant has none."""
+    Z = _unit_columns(X)
     correlation = Z.T @ Z
     np.fill_diagonal(correlation, 1)
     return correlation
@@ -310,7 +328,9 @@ def _suspects(X: Floats) -> Iterator[Ints]:
     """Yield sets of columns that may hold a relation."""
     p = X.shape[1]
     rows = _without_repeats(evenly(_complete(X)))
-    if p <= MAX_INVERTED and len(rows) >= p + SPARE_ROWS:
+    # A few discrete columns have few distinct rows, however long their table is.
+    n_spare = SPARE_ROWS if np.isnan(X).any() else min(p, SPARE_ROWS)
+    if p <= MAX_INVERTED and len(rows) >= p + n_spare:
         yield from _candidates(rows)
         return
     # Wide or patchy tables have too few complete rows to regress on every column.
@@ -330,7 +350,25 @@ def _suspects(X: Floats) -> Iterator[Ints]:
             shown = evenly(_complete(X[:, columns]))
             may_slip = place < len(slipped) + _N_SLIPPED
             for part in _candidates(shown) if may_slip else _relations(_Rows.of(shown)):
-                yield np.sort(columns[part])
+                is_exact = np.linalg.eigvalsh(_correlation(shown[:, part]))[0] < RIDGE
+                if is_exact or not _is_one_of_many(rows, columns[part]):
+                    yield np.sort(columns[part])
+
+
+def _is_one_of_many(rows: Floats, columns: Ints) -> bool:
+    """Return whether a short table's other columns show that a sum is no total.
+
+    In a table of a few factors, any few columns nearly give another. Longer tables show
+    that to `find_totals`. Here the leading components of the other columns must do.
+    """
+    if len(columns) == 2 or len(rows) >= rows.shape[1] + SPARE_ROWS:
+        return False
+    Z = _unit_columns(rows[:: len(rows) // _SIFTED_ROWS + 1])
+    n = len(Z)
+    components = np.linalg.svd(np.delete(Z, columns, axis=1), full_matrices=False)[0]
+    leading = components[:, : min(max(len(columns) - 1, _FEW_TERMS), n // 3)]
+    left = 1 - ((leading.T @ Z[:, columns]) ** 2).sum(axis=0)
+    return bool(np.median(left) * n * MOST_INFLATION < n - leading.shape[1])
 
 
 def _inflations_within(correlation: Floats, sets: Ints, n_rows: int) -> Floats:

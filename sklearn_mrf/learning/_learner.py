@@ -1,7 +1,7 @@
 """What a learner declares, and what it returns."""
 
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,9 @@ from .._utils.types import Floats, Ints
 
 M = TypeVar("M")
 F = TypeVar("F")
+#: Pairs of a term and its copy or total. A search sets some aside and starts again, and
+#: each such round has an array.
+Links: TypeAlias = tuple[Ints, ...]
 
 
 def _no_pairs() -> Ints:
@@ -56,6 +59,8 @@ class Fit(Generic[M]):
     undecided: Ints = field(default_factory=_no_pairs)
     #: Further edges of the model alone, for correlations that the search's would miss.
     unexplained: Ints = field(default_factory=_no_pairs)
+    #: The copies and totals that a search set aside.
+    links: Links = ()
     #: Whether a mixed fit maximised the likelihood, and not the pseudo-likelihood.
     is_joint: bool = False
     #: Penalised binary learners only: the biases before any calibration.

@@ -10,6 +10,7 @@ from .._utils.options import check_choice, check_flag, check_number
 from .._utils.parallel import count_threads
 from .._utils.types import TINY, Floats
 from ..inference import MAX_MEMORY
+from ._learner import Links
 
 # Below this, the end of a path is lost in the rounding of its start.
 _LEAST_RATIO = 1e-12
@@ -75,6 +76,8 @@ class PathSettings(Settings):
     min_sum: int | None = None
     #: Whether anyone will read the fit's ``path``. A resample's is not worth building.
     keeps_path: bool = True
+    #: The table's copies and totals, if they are known, as from a fit to the whole.
+    links: Links | None = None
     #: Whether a mixed learner sets the prior itself, in place of ``l2``.
     choose_l2: bool = False
 

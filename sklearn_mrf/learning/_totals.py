@@ -19,6 +19,8 @@ COARSE = 0.05
 LEAST_T = 4.5
 #: With a standardised slope this large, a term could as well be the total.
 LARGE_SLOPE = 0.9
+#: Terms that the other items explain better than this are repeats of one measurement.
+MOST_INFLATION = 8
 #: Keeps a singular correlation matrix invertible.
 RIDGE = 1e-10
 # Relations have eigenvalues that the next is so many times, unlike smooth curves.
@@ -30,8 +32,6 @@ _FLOOR = 1e-9
 _LEAST_PARTIALS = 1.7
 # A total is left with under this share of what its terms would leave of their hub.
 _SHARE_OF_HUB = 0.2
-# Terms that the other items explain better than this are repeats of one measurement.
-_MOST_INFLATION = 8
 # Beside a large slope the limit is lower, or neighbouring points of a curve would pass.
 _MOST_INFLATION_IF_LARGE = 3
 # Among the points of a curve, under this share of the relations pass for totals.
@@ -147,7 +147,7 @@ def find_totals(R: Floats, n: float, most: float = NOISY) -> list[Total]:
             options.append(clear_terms(R, n, column, parts, block_inverse(R, parts)))
         best = min(options, key=lambda one: _bic(one, n))
         inflation = np.median(inverse.diagonal()[np.isin(items, options[0].terms)])
-        if inflation < _MOST_INFLATION and is_total(R, best):
+        if inflation < MOST_INFLATION and is_total(R, best):
             totals.append(best)
     if _are_interpolations(R, totals, len(suspects)):
         return []

@@ -55,7 +55,8 @@ def predictability(
 
     A node is scored in the rows that show it, given each row's other observed cells.
     The rows of the fit flatter it slightly; held-out rows do not. In the table of the
-    fit, any ``wild_rows_`` are not scored.
+    fit, any ``wild_rows_`` are not scored. A copy or a total that the fit set aside is
+    predicted from its parts, but does not help to predict any other node.
 
     Parameters
     ----------

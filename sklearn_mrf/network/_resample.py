@@ -207,7 +207,9 @@ class Resampler:
                 f"{weights.sum():g}. Pass frequencies, or set weight_kind='sampling'."
             )
         check_behind_matrix(estimator, self.fitted, X)
-        fit_part = replace(fit_whole, copies=True, purpose=purpose)
+        # Every resample sets aside the copies and totals that the whole table has.
+        design = replace(design, links=getattr(self.fitted, "_links", None))
+        fit_part = replace(fit_whole, design=design, copies=True, purpose=purpose)
         template = template_of(estimator, X, fit_part)
         labels = frozenset(self.network.labels)
         untraced = unwrap(self.fitted).nodes().untraced

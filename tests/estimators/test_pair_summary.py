@@ -297,8 +297,14 @@ def test_a_copied_column_leaves_the_other_pairs_alone(shape, share):
     X = with_gaps(normal_rows(*shape), share)
     p = X.shape[1]
     table = summary(GaussianMRF(), np.column_stack([X, 3 * X[:, 0]]))
+    of_copies = table.eval(f"target == {p}")
+    assert table["estimate"][of_copies].isna().all()
+    expected = summary(GaussianMRF(), X)
+    assert_allclose(table[NUMBERS][~of_copies], expected[NUMBERS])
+    # A fit that keeps the copy leaves nothing to measure of its original either.
+    table = summary(GaussianMRF(alpha=0.5), np.column_stack([X, 3 * X[:, 0]]))
     of_copies = table.eval(f"source == 0 or target == {p}")
     assert table["estimate"][of_copies].isna().all()
-    expected = summary(GaussianMRF(), X).query("source > 0")
+    expected = expected.query("source > 0")
     misses = table["estimate"][~of_copies].to_numpy() - expected["estimate"]
     assert np.abs(misses).to_numpy().mean() < 0.01

@@ -2,6 +2,7 @@
 
 from ._curved import for_resampling
 from ._data import GaussianData, PublishedCovariance
+from ._derived import Derived, as_linked, links_among
 from ._graphical_lasso import (
     GraphicalLassoResult,
     graphical_lasso,
@@ -11,7 +12,7 @@ from ._latent import LatentCorrelations, Thresholds
 from ._latent_gaps import standardise_latent
 from ._latent_learners import LATENT_LEARNERS
 from ._latent_pairs import latent_partial_correlations
-from ._learners import GAUSSIAN_LEARNERS, GaussianFit, GaussianLearner
+from ._learners import GAUSSIAN_LEARNERS, GaussianFit, GaussianLearner, derived_among
 from ._matrices import check_size, no_solution, read_covariance, read_penalty
 from ._missed import missed_edges, misses_of_graph, tail_inflation
 from ._pairs import partial_correlations, partial_correlations_of_rows
@@ -27,6 +28,7 @@ from ._standardise import (
 __all__ = [
     "GAUSSIAN_LEARNERS",
     "LATENT_LEARNERS",
+    "Derived",
     "GaussianData",
     "GaussianFit",
     "GaussianLearner",
@@ -38,12 +40,15 @@ __all__ = [
     "PublishedCovariance",
     "Standardised",
     "Thresholds",
+    "as_linked",
     "check_size",
     "column_moments",
+    "derived_among",
     "for_resampling",
     "graphical_lasso",
     "graphical_lasso_path",
     "latent_partial_correlations",
+    "links_among",
     "missed_edges",
     "misses_of_graph",
     "no_solution",

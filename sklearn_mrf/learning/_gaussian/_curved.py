@@ -43,7 +43,7 @@ def curved_copies(
     for link in links:
         own = regress(complete_moments(data.select(link))[0], 1, np.array([0]))
         regressions.append(own._replace(column=link[1], terms=link[:1]))
-    return Derived(regressions, np.setdiff1d(range(data.n_nodes), links[:, 1]))
+    return Derived.of(regressions, data.n_nodes)
 
 
 def explained_edges(

@@ -5,7 +5,8 @@ would miss its other edges. Derived columns are therefore set aside. The others 
 graph that they would have alone, and each derived one is its regression on its terms.
 """
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -22,6 +23,7 @@ from .._collinear import (
     outlying,
     slips,
 )
+from .._learner import Fit, Links
 from .._search import content_order
 from .._totals import (
     COARSE,
@@ -44,10 +46,10 @@ from ._data import (
 )
 from ._solver import correlation, inverse
 
+F = TypeVar("F", bound=Fit[Any])
+
 # A table is searched only if a fit leaves a column under this share of its variance.
 _SUSPECT = 0.07
-# With fewer rows a column, the table itself is asked too.
-_FEW_ROWS_A_COLUMN = 10
 # The ends of an edge may be copies from this correlation.
 _CLOSE = 0.995
 # A set's relations are its least eigenvalues, up to the first that the next is so many
@@ -89,12 +91,48 @@ class Derived(NamedTuple):
     regressions: list[_Regression]
     others: Ints
 
+    @classmethod
+    def of(cls, regressions: list[_Regression], n_nodes: int) -> "Derived":
+        """Return some regressions, with the columns of a table that they leave."""
+        columns = [one.column for one in regressions]
+        return cls(regressions, np.setdiff1d(range(n_nodes), columns))
+
+    @property
+    def n_nodes(self) -> int:
+        """The number of all the columns."""
+        return len(self.others) + len(self.regressions)
+
+    def at(self, columns: Ints, n_nodes: int) -> "Derived":
+        """Return them in a whole table, of which these columns were searched."""
+        return self.of([one.at(columns) for one in self.regressions], n_nodes)
+
+    def canonical(self) -> tuple[Floats, Floats]:
+        """Return K and h, where the regressions add ``h'x - x'Kx / 2`` to log p(x)."""
+        K = np.zeros((self.n_nodes, self.n_nodes))
+        h = np.zeros(self.n_nodes)
+        for column, terms, slopes, intercept, variance in self.regressions:
+            members = np.append(terms, column)
+            residual = np.append(-slopes, 1)
+            K[np.ix_(members, members)] += np.outer(residual, residual) / variance
+            h[members] += residual * intercept / variance
+        return K, h
+
+    def renumbered(self, rest: F) -> F:
+        """Return a fit of the others, with its pairs and columns in the whole table."""
+        own = [(term, one.column) for one in self.regressions for term in one.terms]
+        return replace(
+            rest,
+            undecided=self.others[rest.undecided],
+            unexplained=self.others[rest.unexplained],
+            links=(np.array(own), *(self.others[pairs] for pairs in rest.links)),
+        )
+
     def joined_to(self, rest: Normal) -> Normal:
         """Return the model of all the columns, from that of the others.
 
         Its network keeps the others' partial correlations. Given a copy, they are lost.
         """
-        p = len(self.others) + len(self.regressions)
+        p = self.n_nodes
         cells = np.ix_(self.others, self.others)
         mean = np.zeros(p)
         K, W, network = np.zeros((p, p)), np.zeros((p, p)), np.eye(p)
@@ -105,10 +143,8 @@ class Derived(NamedTuple):
             mean[column] = intercept + slopes @ mean[terms]
             W[column] = W[:, column] = slopes @ W[terms]
             W[column, column] = slopes @ W[terms, column] + variance
-            members = np.append(terms, column)
-            residual = np.append(-slopes, 1)
-            K[np.ix_(members, members)] += np.outer(residual, residual) / variance
             log_det -= np.log(variance)
+        K += self.canonical()[0]
         scales = np.sqrt(network.diagonal() / K.diagonal())
         for column, terms, *_ in self.regressions:
             links = K[column, terms] * scales[terms] * scales[column]
@@ -339,19 +375,65 @@ def _without_slips(data: Data, sets: list[Ints]) -> Data:
     return data if is_kept[counted].all() else data.take(is_kept)
 
 
-def _suspects(data: Data, fit: Normal) -> Bools:
-    """Return the columns that the others all but determine, in nearly all rows."""
-    suspects = (fit.solution.inflations > 1 / _SUSPECT) | _have_slips(data, fit)
-    p = data.n_nodes
-    has_few_rows = p < data.total < _FEW_ROWS_A_COLUMN * p
-    if suspects.any() or p > MAX_INVERTED or not has_few_rows:
-        return suspects
-    # A search of few rows can miss a total of many terms.
+def _inflated(data: Data) -> Bools:
+    """Return the columns that the others all but determine in the complete rows."""
+    n, p = _whole_rows(data), data.n_nodes
+    if p > MAX_INVERTED or n <= p:
+        return np.zeros(p, dtype=bool)
     S = data.first_moments.covariance
+    if isinstance(data, GaussianData) and not data.complete:
+        S = data.whole_covariance
     inverted = inverse(S)
     if inverted is None:
-        return ~suspects
-    return variance_inflations(inverted[0], S) * (1 - p / data.total) > 1 / _SUSPECT
+        return np.ones(p, dtype=bool)
+    return variance_inflations(inverted[0], S) * (1 - p / n) > 1 / _SUSPECT
+
+
+def _suspects(data: Data, fit: Normal) -> Bools:
+    """Return the columns that the others all but determine, in nearly all rows."""
+    inflations = fit.solution.inflations
+    suspects = (inflations > 1 / _SUSPECT) | _have_slips(data, fit)
+    if suspects.any() or isinstance(data, ItemRows):
+        return suspects
+    # A search can take a total of many terms for their hub, so the table is asked too.
+    if data.complete or _whole_rows(data) >= data.n_nodes + SPARE_ROWS:
+        return _inflated(data)
+    if inflations.max(initial=0) > SLIP_INFLATION:
+        # More rows show the likeliest hub with its neighbours than show all columns.
+        family = np.flatnonzero(fit.sparse_precision[inflations.argmax()])
+        suspects[family] = _inflated(data.select(family))
+    return suspects
+
+
+def links_among(links: Links | None, columns: Ints) -> Links | None:
+    """Return, by places among some rising columns, the relations that lie in those."""
+    if links is None:
+        return None
+    inside = []
+    for pairs in links:
+        broken = pairs[~np.isin(pairs, columns).all(axis=1), 1]
+        inside.append(np.searchsorted(columns, pairs[~np.isin(pairs[:, 1], broken)]))
+    return tuple(pairs for pairs in inside if len(pairs))
+
+
+def as_linked(data: Data, links: Links | None) -> Derived | None:
+    """Return the columns that a whole table's fit set aside first, in a resample.
+
+    A relation near a limit of the checks would be found in only some resamples.
+    """
+    if not links:
+        return None
+    pairs = links[0]
+    regressions = []
+    for column in dict.fromkeys(pairs[:, 1].tolist()):
+        terms = pairs[pairs[:, 1] == column, 0]
+        if _whole_rows(data.select(np.append(column, terms))) < len(terms) + SPARE_ROWS:
+            return None
+        try:
+            regressions.append(_fitted(data, column, terms))
+        except np.linalg.LinAlgError:
+            return None
+    return Derived.of(regressions, data.n_nodes)
 
 
 def derived_columns(data: Data, fit: Normal, allowed: Bools | None) -> Derived | None:
@@ -372,5 +454,4 @@ def derived_columns(data: Data, fit: Normal, allowed: Bools | None) -> Derived |
     if rest is not data:
         # The density must allow for slips, or it would make such rows impossible.
         regressions = [_fitted(data, one.column, one.terms) for one in regressions]
-    others = np.setdiff1d(range(data.n_nodes), [one.column for one in regressions])
-    return Derived(regressions, others) if regressions else None
+    return Derived.of(regressions, data.n_nodes) if regressions else None

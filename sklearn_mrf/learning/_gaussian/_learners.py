@@ -13,7 +13,7 @@ from .._selection import select_penalty
 from .._settings import PathSettings
 from ._curved import curved_copies, explained_edges
 from ._data import Data, Normal
-from ._derived import Derived, derived_columns
+from ._derived import Derived, as_linked, derived_columns, links_among
 from ._lucky_edges import without_luck
 from ._missed import with_missed_pairs
 from ._path import GlassoPath
@@ -84,30 +84,37 @@ def _saturated_loss(data: Data, settings: PathSettings) -> float:
         return -np.inf
 
 
+def derived_among(
+    data: Data, allowed: Bools | None, settings: PathSettings
+) -> Derived | None:
+    """Return the copies and totals that this family's search would set aside first."""
+    own = PathSettings(fdr=settings.fdr, keeps_path=False, n_jobs=settings.n_jobs)
+    try:
+        return derived_columns(data, stepwise_fit(data, allowed, own).model, allowed)
+    except NoSolutionError:
+        return None
+
+
 def _beside(
     derived: Derived, data: Data, allowed: Bools | None, settings: PathSettings
 ) -> GaussianFit:
     """Search among the other columns, and then join the derived ones to them."""
     cells = np.ix_(derived.others, derived.others)
     among_others = None if allowed is None else allowed[cells]
+    settings = settings.amended(links=links_among(settings.links, derived.others))
     fit = searched_fit(data.select(derived.others), among_others, settings)
     model = derived.joined_to(fit.model)
     loss = -float(data.expect(model, settings.n_jobs).log_likelihood)
     predictor = fit.predictor and derived.joined_to(fit.predictor)
-    return replace(
-        fit,
-        model=model,
-        predictor=predictor,
-        loss=loss,
-        undecided=derived.others[fit.undecided],
-        unexplained=derived.others[fit.unexplained],
-    )
+    return replace(derived.renumbered(fit), model=model, predictor=predictor, loss=loss)
 
 
 def searched_fit(
     data: Data, allowed: Bools | None, settings: PathSettings
 ) -> GaussianFit:
     """Search for a graph, and fit it without a penalty."""
+    if derived := as_linked(data, settings.links):
+        return _beside(derived, data, allowed, settings)
     fit = stepwise_fit(data, allowed, settings)
     derived = derived_columns(data, fit.model, allowed)
     if derived := derived or curved_copies(data, fit.model, allowed, settings):

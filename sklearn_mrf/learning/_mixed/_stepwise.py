@@ -15,12 +15,14 @@ from ..._utils.types import Bools, Ints
 from ...models import MixedModel
 from .._curves import curved_edges
 from .._em import Settled
+from .._gaussian import links_among
 from .._learner import Fit
 from .._search import Selected
 from .._settings import PathSettings
 from ._canonical import Canonical, sorted_pairs, with_constants_filled
 from ._copies import copy_links
 from ._data import MixedData
+from ._derived import Totals, find_totals
 from ._graph import Graph, MixedSearch, adjacency
 from ._known_graph import fit_graph
 from ._missed import with_missed_pairs
@@ -140,13 +142,16 @@ def _by_em(
     return graph, canonical.restored(terms.table), settled
 
 
+def _is_ising(data: MixedData) -> bool:
+    """Return whether a table is one of that family, which looks after its copies."""
+    return bool((data.n_levels[~data.constant] == 2).all())
+
+
 def _search(
     data: MixedData, pairs: Ints, settings: PathSettings
 ) -> tuple[Graph, MixedData, Settled[MixedModel, Terms] | None]:
     """Return the graph, the complete rows to fit it to, and how any EM ended."""
-    # The Ising family looks after its own copies.
-    is_ising = (data.n_levels[~data.constant] == 2).all()
-    links = pairs[:0] if is_ising else copy_links(data, pairs, settings.fdr)
+    links = pairs[:0] if _is_ising(data) else copy_links(data, pairs, settings.fdr)
     is_copy = np.isin(np.arange(data.n_nodes), links[:, 1])
     graph = _without_em(data, pairs, is_copy, settings)
     if graph is None:
@@ -161,10 +166,21 @@ def _search(
     )
 
 
+def _beside(totals: Totals, pairs: Ints, settings: PathSettings) -> Fit[MixedModel]:
+    """Search among the other columns, and then join the totals to them."""
+    is_other = np.isin(np.arange(totals.data.n_nodes), totals.derived.others)
+    inside = (is_other.cumsum() - 1)[pairs[is_other[pairs].all(axis=1)]]
+    links = links_among(settings.links, totals.derived.others)
+    rest = stepwise(totals.data.select(is_other), inside, settings.amended(links=links))
+    return totals.joined_to(rest)
+
+
 def stepwise(data: MixedData, pairs: Ints, settings: PathSettings) -> Fit[MixedModel]:
     """Search for the graph, and fit it under a prior that only keeps weights finite."""
     data = with_constants_filled(data)
     with blas_threads(1):
+        if not _is_ising(data) and (totals := find_totals(data, pairs, settings)):
+            return _beside(totals, pairs, settings)
         graph, data, settled = _search(data, pairs, settings)
         is_free = len(pairs) == data.n_nodes * (data.n_nodes - 1) // 2
         if is_free and settings.keeps_path:
@@ -177,6 +193,7 @@ def stepwise(data: MixedData, pairs: Ints, settings: PathSettings) -> Fit[MixedM
             network=reported(conditional, graph, terms, settings),
             undecided=graph.undecided,
             unexplained=graph.unexplained,
+            links=(graph.links,) if len(graph.links) else (),
         )
         # A resample needs nothing but its network.
         if settings.keeps_path:

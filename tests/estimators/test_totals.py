@@ -19,6 +19,10 @@ SCALES = {
 }
 
 
+def slow(value):
+    return pytest.param(value, marks=pytest.mark.slow)
+
+
 def questionnaire(kind, n_items=3, n=200, noise=0.0):
     """Return related items, a measurement that depends on one, and the items' sum."""
     rng = np.random.default_rng(0)
@@ -62,7 +66,7 @@ def test_summary_is_that_of_the_table_without_the_total(family, noise):
     assert_set_aside(family, with_slip(questionnaire("continuous", noise=noise)))
 
 
-@pytest.mark.parametrize("kind", ["binary", "ordinal", "uneven"])
+@pytest.mark.parametrize("kind", ["binary", slow("ordinal"), slow("uneven")])
 def test_a_sum_score_leaves_its_items_their_network(kind):
     assert_set_aside(MixedMRF, questionnaire(kind))
 
@@ -71,6 +75,7 @@ def test_three_binary_items_have_enough_patterns_to_show_their_sum():
     assert_set_aside(MixedMRF, questionnaire("binary").drop(columns="outcome"))
 
 
+@pytest.mark.slow
 def test_a_sum_score_is_set_aside_under_survey_weights():
     weights = np.random.default_rng(2).gamma(3, size=200)
     assert_set_aside(MixedMRF, questionnaire("binary"), weights)
@@ -86,12 +91,12 @@ def test_a_sum_score_is_set_aside_among_gaps(family, kind, n_items, weights):
     assert_set_aside(family, with_gaps(table, 0.06), weights)
 
 
-@pytest.mark.parametrize("kind", ["continuous", "binary"])
+@pytest.mark.parametrize("kind", [slow("continuous"), "binary"])
 def test_a_total_of_many_items_is_not_taken_for_their_hub(kind):
     assert_set_aside(GaussianMRF, questionnaire(kind, 20, 400, noise=0.1))
 
 
-@pytest.mark.parametrize("n", [14, 20])
+@pytest.mark.parametrize("n", [14, slow(20)])
 def test_a_short_table_of_a_few_factors_has_no_total(n):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n, 3)) @ rng.normal(size=(3, 15))
@@ -99,6 +104,7 @@ def test_a_short_table_of_a_few_factors_has_no_total(n):
     assert GaussianMRF().fit(X).summary(X)["estimate"].notna().all()
 
 
+@pytest.mark.slow
 def test_a_close_fit_among_the_smallest_cases_makes_no_total():
     table = questionnaire("continuous", noise=0.05)
     table.loc[50:, "item0"] = np.nan
@@ -157,7 +163,7 @@ def test_predictability_takes_no_help_from_a_total(family):
     assert found["r2"]["total"] > 0.99
 
 
-@FAMILIES
+@pytest.mark.parametrize("family", [GaussianMRF, slow(MixedMRF)])
 def test_every_resample_sets_aside_a_total_that_is_barely_found(family):
     table = questionnaire("continuous", n=100, noise=0.12)
     table["item0_again"] = 2 * table["item0"]

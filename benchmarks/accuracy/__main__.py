@@ -91,6 +91,7 @@ PARTS = {
         mixed_graphs.skewed_graphs,
         mixed_graphs.mixed_group_lasso,
         mixed_graphs.mixed_pairs,
+        mixed_graphs.mixed_strong_pairs,
         ordinal.ordinal_edges,
         ordinal.ordinal_answers,
         ordinal.ordinal_stand_ins,

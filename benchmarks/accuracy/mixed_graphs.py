@@ -12,16 +12,24 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 
-from sklearn_mrf import GaussianMRF, MixedMRF
+from sklearn_mrf import GaussianMRF, MixedMRF, inference, network
 
 from .. import data
-from .mixed_truths import made_up, truths
+from .mixed_truths import animals, made_up, triangle, truths
 from .tables import with_gaps
 
 #: The tables to draw at each number of rows. Short ones differ the most.
 TABLES = {100: 25, 500: 12, 2500: 12, 20_000: 4}
 PAIR_TABLES = {150: 40, 1500: 40}
 N_GROUPS = 40
+#: Three columns' kinds and couplings, and a number of rows.
+TRIANGLES = {
+    "binary chain": (["binary"] * 3, (1, 1, 0), 200),
+    "binary triangle": (["binary"] * 3, (1.5, 1.5, 0.5), 1000),
+    "ordinal triangle": (["ordinal"] * 3, (2.5, 2, 1), 500),
+    "nominal triangle": (["nominal", "binary", "nominal"], (2, 2, 0.8), 1000),
+    "moderate triangle": (["binary", "ordinal", "nominal"], (0.6, 0.8, 0.5), 5000),
+}
 #: How often a tenth of each real table is hidden.
 MASKS = {"heart": 8, "autism": 3}
 
@@ -201,6 +209,44 @@ def mixed_pairs():
                 for name, kind in (("signed", ~unsigned), ("nominal", unsigned))
             ]
             print(f"{change.__name__}, n={n}:", *cells, sep="  ", flush=True)
+
+
+def _report_links(name, kinds, tables, true):
+    """Print how the summaries of some tables treat the true sizes that are not NaN."""
+    with warnings.catch_warnings(action="ignore"):
+        found = [MixedMRF(kinds=kinds).fit(X).summary(X) for X in tables]
+    estimates, errors, low, high = (
+        np.array([table[column] for table in found])[:, ~np.isnan(true)]
+        for column in ("estimate", "std_error", "low", "high")
+    )
+    true = true[~np.isnan(true)]
+    print(
+        f"{name}: bias {np.abs(estimates.mean(axis=0) - true).max():.3f}",
+        f"spread {estimates.std(axis=0).mean():.3f}",
+        f"error {errors.mean():.3f}",
+        f"coverage {np.mean((low <= true) & (true <= high)):.1%}",
+        sep="  ",
+        flush=True,
+    )
+
+
+def mixed_strong_pairs(n_tables=200):
+    """The largest bias, spread, standard error and coverage of discrete links."""
+    for name, (kinds, couplings, n) in TRIANGLES.items():
+        model = triangle(kinds, couplings)
+        true = np.full((3, 3), np.nan)
+        for edge in network.edge_table(model).query("weight != 0").itertuples():
+            true[edge.source, edge.target] = edge.weight
+        tables = np.split(
+            inference.sample(model, n * n_tables, random_state=0), n_tables
+        )
+        pairs = np.triu_indices(3, 1)
+        _report_links(f"{name}, n={n}", dict(enumerate(kinds)), tables, true[pairs])
+    kinds = {0: "nominal", 1: "binary"}
+    rows = animals(1000 * n_tables, np.random.default_rng(0))
+    true = np.full(10, np.nan)
+    true[0] = MixedMRF(kinds=kinds).fit(rows).weights_[0, 1]
+    _report_links("nearly separated, n=1000", kinds, np.split(rows, n_tables), true)
 
 
 def by_regressions(X, n_levels):

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
+from sklearn_mrf import MixedModel
+
 #: The kinds of column, in turn, as the chances of their levels.
 COLUMNS = [
     ("continuous", None),
@@ -87,11 +89,19 @@ class Truth(NamedTuple):
                 cells = roots[i] @ block @ roots[j].T
                 sizes[i, j] = cells.item() if cells.size == 1 else np.linalg.norm(cells)
                 if self.features[i] is not None and self.features[j] is not None:
-                    sizes[i, j] *= self._gain(X, i, j, abs(sizes[i, j]))
+                    size = self._discrete_size(X, i, j, abs(sizes[i, j]))
+                    sizes[i, j] = np.copysign(size, sizes[i, j])
         return sizes
 
-    def _gain(self, X, i, j, size):
-        """Return the factor on a size, from its two discrete nodes on their own."""
+    def _partial_correlation(self, X, i, j):
+        others = sorted({*self.blocks[i], *self.blocks[j]} - {i, j})
+        Z = np.hstack([np.ones((len(X), 1)), *(self._features(X, k) for k in others)])
+        ends = self._features(X, i), self._features(X, j)
+        f, g = (linalg.orth(Y - Z @ np.linalg.lstsq(Z, Y)[0]) for Y in ends)
+        return np.linalg.norm(f.T @ g)
+
+    def _discrete_size(self, X, i, j, size):
+        """Return the size of two discrete nodes, given that of their scaled block."""
         f, g, block = self.features[i], self.features[j], self.blocks[i][j]
         p, q = (self.chances(X, node).mean(axis=0) for node in (i, j))
         joint = np.exp(f @ block @ g.T)
@@ -104,7 +114,12 @@ class Truth(NamedTuple):
         left = _residual(first, cross @ block.T, block @ second @ block.T)
         right = _residual(second, cross.T @ block, block.T @ first @ block)
         alone = np.sqrt(np.trace(left @ block @ right @ block.T))
-        return np.sqrt(np.trace(squares)) / max(alone, size)
+        correlation = np.sqrt(np.trace(squares))
+        weak = size * correlation / max(alone, size)
+        way = np.clip((correlation - 0.3) / 0.3, 0, 1)
+        return weak + way**2 * (3 - 2 * way) * (
+            self._partial_correlation(X, i, j) - weak
+        )
 
     def frame(self, X):
         """Return rows, which may have gaps, with a categorical for a discrete node."""
@@ -163,3 +178,23 @@ def truths():
         "random": made_up(nx.gnm_random_graph(32, 48, 0)),
         "noise": made_up(nx.empty_graph(24)),
     }
+
+
+def triangle(kinds, couplings):
+    """Return a model of three discrete columns, whose like levels go together."""
+    levels = {"binary": 2, "nominal": 3, "ordinal": 4}
+    scores = [np.linspace(-1, 1, levels[kind]) for kind in kinds]
+    tables = {
+        (i, j): coupling * np.outer(scores[i], scores[j])
+        for (i, j), coupling in zip([(0, 1), (0, 2), (1, 2)], couplings, strict=True)
+    }
+    own = [0.2 * (-1) ** node * line for node, line in enumerate(scores)]
+    return MixedModel.from_tables(own, tables, kinds=kinds)
+
+
+def animals(n, rng):
+    """Return a species and a sex, and measurements that nearly tell the species."""
+    species, sex = rng.integers([3, 2], size=(n, 2)).T
+    means = np.array([[0, 0, 0], [4.5, 0, 1], [4, -4, 5]])
+    sizes = means[species] + np.outer(sex, [1.5, 1.5, 1]) + rng.normal(size=(n, 3))
+    return np.column_stack([species, sex, sizes])

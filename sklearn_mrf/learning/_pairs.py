@@ -24,7 +24,7 @@ from .._utils.parallel import short_slices
 from .._utils.types import TINY, Bools, Floats, Ints
 from .._utils.wide import at_pairs, is_wide
 from ._rows import WeightedRows
-from ._uncertainty import length_tests, wald_table
+from ._uncertainty import length_tests, two_sided_quantile, wald_table
 
 #: The pilot's share of false edges. A false neighbour costs one degree of freedom,
 #: while an omitted one biases.
@@ -59,29 +59,24 @@ class PairEstimates(NamedTuple):
     ranks: Floats | None = None
     #: The largest size that each pair can have.
     limits: Floats | None = None
-    #: Second estimates that the rows cannot rule out, and their errors, or NaN. A
-    #: pair's interval also takes in its rival's.
-    rivals: tuple[Floats, Floats] | None = None
+    #: Where estimates only decide a size, this takes their lower limits, values and
+    #: upper limits, and the level's quantile, to those of the sizes. Negative values
+    #: are mirrored first.
+    to_sizes: Callable[[Floats, float], Floats] | None = None
     #: Wald statistics on another scale, which then decide whether a pair is zero.
     statistics: Floats | None = None
 
 
-def _longer_arms(table: pd.DataFrame) -> pd.Series:
-    ends = table[["low", "high"]]
-    return ends.sub(table["estimate"], axis=0).abs().max(axis=1)
-
-
-def _take_in(table: pd.DataFrame, rivals: pd.DataFrame) -> None:
-    """Widen the intervals to hold their rivals', and the errors in proportion."""
-    before = _longer_arms(table)
-    sizes = rivals["estimate"].to_numpy()
-    reach = (rivals["high"].to_numpy() - sizes) / np.abs(sizes).clip(TINY)
-    # A rival's error is a share of it, so its inner end keeps its sign.
-    ends = sizes * np.exp(-reach), sizes * (1 + reach)
-    table["low"] = table["low"].clip(upper=np.minimum(*ends))
-    table["high"] = table["high"].clip(lower=np.maximum(*ends))
-    after = _longer_arms(table)
-    table["std_error"] *= (after / before).where(after > before, 1)
+def _rescale(table: pd.DataFrame, found: PairEstimates, level: float) -> None:
+    """Turn estimates and intervals into sizes, and the errors in proportion."""
+    assert found.to_sizes is not None
+    columns = ["low", "estimate", "high"]
+    before = table[columns].to_numpy().T
+    is_negative = before[1] < 0
+    quantile = two_sided_quantile(level, found.degrees_of_freedom)
+    after = found.to_sizes(np.where(is_negative, -before[::-1], before), quantile)
+    table[columns] = np.where(is_negative, -after[::-1], after).T
+    table["std_error"] *= (after[2] - after[0]) / (before[2] - before[0])
 
 
 def _defer_to(table: pd.DataFrame, tests: pd.DataFrame) -> None:
@@ -112,14 +107,12 @@ def pair_summary(
             found.degrees_of_freedom,
             None if found.ranks is None else found.ranks[lengths],
         )
-    if found.rivals is not None:
-        rivals, errors = found.rivals
-        own = wald_table(labels, pairs, rivals, errors, level, found.degrees_of_freedom)
-        _take_in(table, own)
     if found.statistics is not None:
         sizes, units = np.abs(found.statistics), np.ones(len(pairs))
         degrees = found.degrees_of_freedom
         _defer_to(table, wald_table(labels, pairs, sizes, units, level, degrees))
+    if found.to_sizes is not None:
+        _rescale(table, found, level)
     if found.limits is not None:
         for column in ("estimate", "low", "high"):
             table[column] = table[column].clip(-found.limits, found.limits)

@@ -1,7 +1,7 @@
 """Standard errors and Wald tests, from a family's curvature and per-row scores."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -136,6 +136,13 @@ def standard_errors(information: Information, n: float, inverse: Floats) -> Floa
     return errors
 
 
+def two_sided_quantile(level: float, degrees_of_freedom: float | Floats | None) -> Any:
+    """Return how many errors an interval reaches, by the normal or Student's t."""
+    if degrees_of_freedom is None:
+        return ndtri(0.5 + level / 2)
+    return stdtrit(degrees_of_freedom, 0.5 + level / 2)
+
+
 def wald_table(
     labels: Sequence[Hashable],
     pairs: Ints,
@@ -154,11 +161,9 @@ def wald_table(
         statistics = np.abs(estimates) / errors
     if degrees_of_freedom is None:
         p_values = 2 * ndtr(-statistics)
-        quantile = ndtri(0.5 + level / 2)
     else:
         p_values = 2 * stdtr(degrees_of_freedom, -statistics)
-        quantile = stdtrit(degrees_of_freedom, 0.5 + level / 2)
-    reach = quantile * errors
+    reach = two_sided_quantile(level, degrees_of_freedom) * errors
     return pd.DataFrame(
         {
             "source": index[pairs[:, 0]],

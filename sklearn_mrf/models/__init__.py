@@ -19,10 +19,12 @@ from ._mixed_layout import runs as runs
 from ._mixed_layout import stacked as stacked
 from ._mixed_layout import starts_of as starts_of
 from ._mixed_levels import KINDS as KINDS
+from ._mixed_partials import canonical_cells as canonical_cells
 from ._mixed_sizes import contrasts as contrasts
 from ._mixed_sizes import edge_gains as edge_gains
 from ._mixed_sizes import forbidding as forbidding
 from ._mixed_sizes import mean_covariances as mean_covariances
+from ._mixed_sizes import strengths as strengths
 from ._patterns import pattern_distances as pattern_distances
 from ._variables import select_names as select_names
 

@@ -68,13 +68,12 @@ def _along(cells: Floats, shares: Floats, scores: Floats) -> Floats:
 
 
 def isolated_pairs(
-    sizes: Floats, tables: Floats, shares: Sequence[Floats], scores: Sequence[Floats]
+    tables: Floats, shares: Sequence[Floats], scores: Sequence[Floats]
 ) -> tuple[Floats, Floats]:
-    """Return the correlations of some finite tables of one shape, and their gains.
+    """Return the correlations of some finite tables of one shape, and their sizes.
 
     Each end has a row of ``shares`` a table, and one of ``scores``, which is zero if
-    all its contrasts count. A gain is the factor that corrects one of the ``sizes``. It
-    raises none above its isolated pair's correlation.
+    all its contrasts count.
     """
     first, second = shares
     tables = tables - first[:, None] @ tables
@@ -88,6 +87,4 @@ def isolated_pairs(
     alone = np.sqrt((_left(cells, weights) * flipped).sum(axis=(1, 2)).clip(0))
     cells = _along(_along(cells, first, scores[0]).swapaxes(1, 2), second, scores[1])
     correlations = np.linalg.norm(cells, axis=(1, 2))
-    largest = np.maximum(sizes, np.where(alone > _LOST, alone, LEAST_SIZE))
-    varies = np.minimum((first > 0).sum(axis=1), (second > 0).sum(axis=1)) > 1
-    return correlations, np.where(varies, correlations / largest, 1.0)
+    return correlations, np.where(alone > _LOST, alone, LEAST_SIZE)

@@ -13,6 +13,7 @@ from scipy.linalg import helmert
 from .._utils.types import TINY, Bools, Floats, Ints
 from ._mixed_isolated import LEAST_SIZE, isolated_pairs
 from ._mixed_layout import by_shape, count_in_tables, runs, stacked, starts_of
+from ._mixed_partials import partial_sizes
 from ._patterns import Pattern
 
 if TYPE_CHECKING:
@@ -26,6 +27,9 @@ _ROUNDING = 1e-13
 _NO_TREND = 1e-9
 # A centred table with no cell above this needs no correction of its size.
 _WEAK = 0.01
+# Between these correlations of a pair alone, its size passes from that of its table to
+# its partial correlation.
+_TURNS_STRONG = 0.3, 0.6
 
 
 def centred(table: Floats, discrete: Bools) -> Floats:
@@ -112,10 +116,24 @@ def edge_sizes(model: "MixedModel") -> tuple[Floats, Bools]:
     return np.where(negative, -sizes, sizes), nominal
 
 
-def edge_gains(model: "MixedModel", shares: Floats) -> Floats:
+def strengths(correlations: Floats) -> Floats:
+    """Return the share of a discrete pair's size that is its partial correlation.
+
+    ``correlations`` are those that the pairs would have alone. A weak pair's partial
+    correlation also holds what straight lines miss of its neighbours, and so is not 0
+    without an edge. A strong pair's log odds hang on its rarest combination of levels.
+    """
+    way = np.interp(correlations, _TURNS_STRONG, (0, 1))
+    return way**2 * (3 - 2 * way)
+
+
+def edge_gains(
+    model: "MixedModel", shares: Floats, rows: Floats, weights: Floats, n_rows: float
+) -> Floats:
     """Return the factors that make correlations of the sizes between discrete nodes.
 
-    The levels' ``shares`` lie as the model's own terms do.
+    The levels' ``shares`` lie as the model's own terms do. The weighted ``rows`` are a
+    fit's, or stand for the model's distribution, and count as ``n_rows``.
     """
     gains = np.ones(len(model.edges))
     is_soft = (model.n_levels[model.edges] > 1).all(axis=1) & ~forbidding(model)
@@ -123,6 +141,8 @@ def edge_gains(model: "MixedModel", shares: Floats) -> Floats:
         return gains
     sizes = np.abs(edge_sizes(model._replace(_gains=None))[0])
     is_ordinal = np.array([kind == "ordinal" for kind in model.kinds])
+    has_line = is_ordinal | (model.n_levels <= 2)
+    of_partial = np.zeros(len(gains))
     for edges, tables in _blocks(model, np.flatnonzero(is_soft)):
         tables = centred_stack(tables, np.ones((len(edges), 2), dtype=bool))
         peaks = np.abs(tables).max(axis=(1, 2))
@@ -138,8 +158,18 @@ def edge_gains(model: "MixedModel", shares: Floats) -> Floats:
             bends *= shown[:, :-2] & shown[:, 1:-1] & shown[:, 2:]
             bends = bends.max(axis=1, initial=0)
             is_linear = is_ordinal[nodes] & (bends <= _NO_TREND * peaks)
+            has_line[nodes[bends > _NO_TREND * peaks]] = False
             scores.append(np.outer(is_linear, _scores(width)))
-        _, gains[edges] = isolated_pairs(sizes[edges], tables, margins, scores)
+        correlations, alone = isolated_pairs(tables, margins, scores)
+        varies = np.minimum(*((own > 0).sum(axis=1) for own in margins)) > 1
+        # No gain raises a size above its isolated pair's correlation.
+        largest = np.maximum(sizes[edges], alone)
+        gains[edges] = np.where(varies, correlations / largest, 1.0)
+        of_partial[edges] = strengths(correlations)
+    edges = np.flatnonzero(of_partial)
+    partials = partial_sizes(model, model.edges[edges], has_line, rows, weights, n_rows)
+    changes = partials / sizes[edges].clip(LEAST_SIZE) - gains[edges]
+    gains[edges] += of_partial[edges] * np.nan_to_num(changes)
     return gains
 
 

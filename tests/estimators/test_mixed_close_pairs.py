@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import linalg
 from scipy.stats import chi2_contingency
 
 from sklearn_mrf import MixedModel, MixedMRF, network
@@ -132,3 +133,103 @@ def test_a_strong_link_with_a_weak_second_path_is_covered(n, couplings):
     found = MixedMRF().fit(table).summary(table)
     assert ((found["low"] < true) & (true < found["high"])).all()
     assert ((found["low"] * found["high"] > 0) == (found["p_value"] < 0.05)).all()
+
+
+def partial_correlation(table, first, second):
+    """Return the size of two columns' partial canonical correlations."""
+    f, g, given = (
+        pd.get_dummies(part, drop_first=True).to_numpy(float)
+        for part in (
+            table[[first]],
+            table[[second]],
+            table.drop(columns=[first, second]),
+        )
+    )
+    given = np.column_stack([given, np.ones(len(table))])
+    f, g = (linalg.orth(y - given @ np.linalg.lstsq(given, y)[0]) for y in (f, g))
+    return np.linalg.norm(f.T @ g)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("couplings", [(1.5, 1.5, 0.5), (1.5, 1.5, -0.5), (1, 1, 1)])
+def test_a_strong_link_in_a_triangle_has_its_partial_correlation(couplings):
+    tables = np.multiply.outer(couplings, [[1, -1], [-1, 1]])
+    edges = dict(zip([(0, 1), (0, 2), (1, 2)], tables, strict=True))
+    model = MixedModel.from_tables([[0, 0]] * 3, edges)
+    true = network.edge_table(model).set_index(["source", "target"]).weight[0, 1]
+    spins = np.array([[1, 1, 1], [1, 1, -1], [1, -1, 1], [1, -1, -1]])
+    odds = np.exp(spins[:, [0, 0, 1]] * spins[:, [1, 2, 2]] @ couplings)
+    precision = np.linalg.inv((spins.T * odds) @ spins)
+    expected = -precision[0, 1] / np.sqrt(precision[0, 0] * precision[1, 1])
+    assert true == pytest.approx(expected, rel=1e-6)
+
+    counts = np.rint(2000 * odds / odds.sum()).astype(int)
+    table = binary_table(dict(zip(["000", "001", "010", "011"], counts, strict=True)))
+    field = MixedMRF().fit(table)
+    found = field.summary(table).iloc[0]
+    assert_allclose([field.weights_[0, 1], found.estimate], expected, atol=0.01)
+    assert found.low < expected < found.high < found.low + 0.25
+
+
+def test_a_size_rises_steadily_from_zero_with_its_coupling():
+    sizes = []
+    for coupling in np.linspace(0.02, 1, 15):
+        tables = np.multiply.outer([coupling, 0.5, 0.5], [[1, -1], [-1, 1]])
+        edges = dict(zip([(0, 1), (0, 2), (1, 2)], tables, strict=True))
+        model = MixedModel.from_tables([[0, 1], [0, -1], [0, 0]], edges)
+        sizes.append(
+            network.edge_table(model).set_index(["source", "target"]).weight[0, 1]
+        )
+    # No correlation of two spins changes faster than their coupling, and the passage to
+    # the partial correlation may add as much again.
+    assert 0 < sizes[0] < 0.02
+    assert ((np.diff(sizes) > 0) & (np.diff(sizes) < 2 * 0.07)).all()
+
+
+def animals(n, rng):
+    """Return a species and a sex, and measurements that nearly tell the species."""
+    species, sex = rng.integers([3, 2], size=(n, 2)).T
+    means = np.array([[0, 0], [4.5, 0], [4, -4]])
+    table = pd.DataFrame(means[species] + 1.5 * sex[:, None] + rng.normal(size=(n, 2)))
+    return table.assign(species=pd.Categorical(species), sex=sex > 0)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_nearly_separated_pair_has_the_error_of_the_bootstrap():
+    rng = np.random.default_rng(0)
+    table = animals(1000, rng)
+    field = MixedMRF().fit(table)
+    found = field.summary(table).iloc[-1]
+    expected = partial_correlation(table, "species", "sex")
+    assert_allclose([field.weights_[2, 3], found.estimate], expected, atol=0.01)
+    resampled = [
+        partial_correlation(
+            table.sample(frac=1, replace=True, random_state=rng), "species", "sex"
+        )
+        for _ in range(100)
+    ]
+    # So many resamples fix their spread to 7%.
+    assert found.std_error == pytest.approx(np.std(resampled), rel=0.21)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_empty_cells_do_not_hide_the_link_of_a_nearly_separated_column():
+    rng = np.random.default_rng(0)
+    table = animals(300, rng).drop(columns="sex")
+    # Two of the species keep to one island each.
+    homes = np.choose(table["species"].to_numpy(), [rng.integers(3, size=300), 1, 2])
+    table["island"] = pd.Categorical(homes)
+    found = MixedMRF().fit(table).summary(table).iloc[-1]
+    assert found.p_value < 0.01
+    assert 0 < found.low < partial_correlation(table, "species", "island") < found.high
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_table_half_of_whose_cells_are_empty_is_clear_but_no_clearer_than_pearsons():
+    counts = np.array([[10, 10, 10, 10], [0, 12, 0, 0], [0, 0, 12, 0]])
+    codes = np.unravel_index(
+        np.arange(counts.size).repeat(counts.ravel()), counts.shape
+    )
+    table = pd.DataFrame(dict(enumerate(map(pd.Categorical, codes))))
+    [pair] = MixedMRF().fit(table).summary(table).itertuples()
+    assert chi2_contingency(counts).pvalue < pair.p_value < 0.001

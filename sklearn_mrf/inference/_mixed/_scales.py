@@ -25,7 +25,7 @@ _MOST_CONTINUOUS = 64
 # The rows that are spread over those combinations, and the fewest for any one.
 _QUADRATURE_ROWS = 2**15
 _LEAST_POINTS = 2**6
-# Beyond that, so many draws fix a size to about 1%. A huge model gets fewer.
+# Beyond that, so many draws fix V to about 1%. A huge model gets fewer.
 _DRAWS = 4096
 _LEAST_DRAWS = 4
 _MOST_CELLS = 2**24
@@ -45,7 +45,10 @@ def with_scales(model: MixedModel, draw: Callable[[int], Floats]) -> MixedModel:
         model = model._replace(_covariances=_covariances(model, rows, weights))
     if not needs_gains:
         return model
-    return model._replace(_gains=edge_gains(model, _shares(model, rows, weights)))
+    # The few draws of a huge model would only add noise to its partial correlations.
+    n_rows = _DRAWS if _MOST_CELLS // len(model.own) >= _DRAWS else 0
+    shares = _shares(model, rows, weights)
+    return model._replace(_gains=edge_gains(model, shares, rows, weights, n_rows))
 
 
 def _shares(model: MixedModel, rows: Floats, weights: Floats) -> Floats:

@@ -31,7 +31,10 @@ def finished(
     x = with_variances(space, best.x, tolerance)
     spreads = problem.conditionals.spreads(space.potentials(x), linear=True)
     unmatched = space.model(space.potentials(x), spreads)
-    gains = edge_gains(unmatched, space.basis.shares)
+    data = space.data
+    gains = edge_gains(
+        unmatched, space.basis.shares, data.rows, data.frequencies, data.total
+    )
     matched = Matched(x)
     if calibrate:
         as_asked = penalty is not None

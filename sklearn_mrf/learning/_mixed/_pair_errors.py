@@ -57,15 +57,25 @@ class Sandwiches:
             np.vstack(cells).T, np.vstack(residuals).T, degrees, data
         )
 
+    def _centred(self, moves: Floats) -> Floats:
+        table = self._pilot.terms.table
+        data = table.observed
+        means = table.row_means(moves)
+        return means - (means @ data.frequencies / data.total)[..., None]
+
+    def products(self, first: Floats, second: Floats) -> Floats:
+        """Return the covariances of two lines' totals, between single rows."""
+        data = self._pilot.terms.table.observed
+        loads = self._loads[0] if data.groups is None else data.frequencies
+        return (self._centred(first) * self._centred(second)) @ loads
+
     def __call__(self, moves: Floats) -> Floats:
         """Return the summed variance of each pair's lines' totals, in three ways.
 
         They are between the units under each of the loads, and between plain rows.
         """
-        table = self._pilot.terms.table
-        data = table.observed
-        means = table.row_means(moves)
-        means = means - (means @ data.frequencies / data.total)[..., None]
+        data = self._pilot.terms.table.observed
+        means = self._centred(moves)
         squares = of_units = row_squares(means)
         if data.groups is not None:
             totals = self._units @ means.reshape(-1, means.shape[2]).T
@@ -73,16 +83,19 @@ class Sandwiches:
         return np.column_stack([of_units @ self._loads.T, squares @ data.frequencies])
 
 
+def row_variances(lines: Floats, data: MixedData) -> Floats:
+    """Return each pair's variance, were there no groups."""
+    sandwiches = lines[..., 0 if data.groups is None else WITHIN]
+    return np.maximum(sandwiches, _LEAST_OF_MODEL * lines[..., MODELLED])
+
+
 def pair_variances(lines: Floats, pairs: Ints, data: MixedData) -> Floats:
     """Return each pair's variance, from its three sandwiches and the model's."""
-    plain, restored, within, modelled = lines.T
-    least = _LEAST_OF_MODEL * modelled
-    known = within > 0
-    if data.groups is None or not known.any():
-        return np.maximum(plain, least)
-    variances = np.maximum(within, least)
-    plain, restored = lines[known, :2].T / within[known]
-    variances[known] *= group_effects(
-        plain, restored, pairs[known], group_degrees(data), LOGISTIC.pooling
-    )
+    variances = row_variances(lines, data)
+    known = lines[:, WITHIN] > 0
+    if data.groups is not None and known.any():
+        plain, restored = lines[known, :2].T / lines[known, WITHIN]
+        variances[known] *= group_effects(
+            plain, restored, pairs[known], group_degrees(data), LOGISTIC.pooling
+        )
     return variances

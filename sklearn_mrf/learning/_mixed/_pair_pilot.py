@@ -79,13 +79,7 @@ class Pilot:
             root @ fit.whitener.T @ fit.whitener @ fit.residuals * (fit.weights > 0)
             for root, fit in zip(self.roots, self.fits, strict=True)
         ]
-        self.linear_residuals = [
-            whitener @ line.residuals * (line.weights > 0)
-            for whitener, line in zip(whiteners, self.lines, strict=True)
-        ]
         self.shown = np.array([fit.weights > 0 for fit in self.fits])
-        self.totals = np.array([fit.total for fit in self.fits])
-        self.is_logistic = np.array([fit.is_logistic for fit in self.fits])
         self.features = [
             whitener @ terms.of(node) for node, whitener in enumerate(whiteners)
         ]
@@ -94,13 +88,6 @@ class Pilot:
     def block(self, node: int, neighbour: int) -> slice:
         """Return where a neighbour's terms lie in a node's regression."""
         return self.terms.block(self._neighbours[node], neighbour)
-
-    def informative(self, node: int, other: int) -> float:
-        """Return a node's rows, times the share that its other neighbours leave."""
-        line = self.lines[node]
-        if self.graph[node, other]:
-            line = line.without(self.block(node, other))
-        return line.total * float(line.covariance.diagonal().mean())
 
     def left(self, node: int, other: int) -> Floats:
         """Return what a node's neighbours, but for the other, leave of its features.
@@ -120,8 +107,8 @@ class Pilot:
         kept = line.covariance @ inverse @ fit.covariance @ inverse
         return line.residuals + kept @ (fit.residuals - line.residuals)
 
-    def _side(self, node: int, other: int) -> tuple[Floats, Floats, Floats]:
-        """Return a node's block, levers and covariance, as in `Sides`.
+    def _side(self, node: int, other: int) -> tuple[Floats, Floats, Floats, Floats]:
+        """Return a node's figures, as in `Sides`.
 
         They come from what the other's neighbours leave of it, and the covariance is
         zero if that is nothing.
@@ -149,11 +136,24 @@ class Pilot:
         estimate = fit.scores.dot(levers.T)
         if block is not None:
             estimate += fit.standard_slopes[:, block] @ self.roots[other].T
-        return to_size @ estimate, levers, covariance
+        return to_size @ estimate, self.residuals[node], levers, covariance
+
+    def null_scores(self, *pair: int) -> Floats:
+        """Return each row's scores of a link, in a regression without it.
+
+        That is of the end whose levels are the less separated. There is a line a cell,
+        whose total has a variance of 1 under the regression.
+        """
+        other, node = sorted(
+            pair, key=lambda j: self.fits[j].covariance.diagonal().mean()
+        )
+        fit = self.fits[node].without(self.block(node, other))
+        left = fit.projected(self.left(other, node) * self.shown[other])
+        levers = whiten((left * fit.loads) @ left.T, DETERMINED * fit.total) @ left
+        residuals = fit.whitener @ fit.residuals * self.shown[node]
+        return (residuals[:, None] * levers).reshape(-1, left.shape[1])
 
     def sides(self, pairs: Ints) -> Sides:
         """Return the estimates of some pairs' first nodes."""
         found = [self._side(node, other) for node, other in pairs.tolist()]
-        blocks, levers, covariances = map(np.array, zip(*found, strict=True))
-        residuals = np.array([self.residuals[node] for node in pairs[:, 0]])
-        return Sides(blocks, residuals, levers, covariances)
+        return Sides(*map(np.array, zip(*found, strict=True)))

@@ -5,47 +5,64 @@ two estimates by their precision.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import cache, partial
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..._utils.progress import progress
 from ..._utils.types import TINY, Floats, Ints
-from ._pair_errors import LINE, MODELLED, Sandwiches, row_squares
-from ._pair_gains import Gains, Link
-from ._pair_pilot import Pilot, Sides
+from ._pair_angles import Angles, partial_angles
+from ._pair_errors import LINE, MODELLED, Sandwiches, row_variances
+from ._pair_families import Families
+from ._pair_gains import N_COUPLED, N_PARTS, Ellipses, Ends, Gains, size_limits
+from ._pair_pilot import LEAST_SHARE, Pilot, Sides
+from ._pair_scales import Scale
 
 # Pairs are estimated together, up to so many cells of their blocks times the rows.
 _BATCH_CELLS = 2**16
+# Beside a block whose square is under so many times its noise, its gain is as good as
+# known.
+_FAINT = 2
+# A cell's least variance has that of so many further rows added.
+_FURTHER_ROWS = 2
+# Wald's statistic is raised to this share of the score statistic. Without a link the
+# two nearly agree, so the test keeps its level.
+_OF_SCORE = 0.5
 
 
 class Lines(NamedTuple):
-    """Some pairs' sizes, each with a `LINE` of variances, or else NaN."""
+    """Some pairs' blocks, by their lengths and `LINE`s of variances, or else NaN."""
 
-    sizes: Floats
-    of_sizes: Floats
+    #: That of a single cell has its sign.
+    lengths: Floats
+    of_lengths: Floats
     #: The summed lines of a block's cells.
     of_cells: Floats
-    #: A strong link's other estimate, where the rows allow both.
-    rivals: Floats
-    of_rivals: Floats
+    #: For each part, the line of all else that it depends on, and the covariance of
+    #: that with the length.
+    of_parts: Floats
+    products: Floats
+    #: These are as in `Angles`.
+    angles: Floats
+    largest: Floats
 
     @classmethod
     def unknown(cls, n_pairs: int) -> "Lines":
-        sizes, rivals = np.full((2, n_pairs), np.nan)
-        of_sizes, of_cells, of_rivals = np.full((3, n_pairs, LINE), np.nan)
-        return cls(sizes, of_sizes, of_cells, rivals, of_rivals)
+        shapes = (), (LINE,), (LINE,), (N_PARTS, LINE), (N_PARTS,), (), ()
+        return cls(*(np.full((n_pairs, *shape), np.nan) for shape in shapes))
 
-    def offer(
-        self, k: int, link: Link, size: float, line: Floats, n_cells: int
-    ) -> None:
-        """Take the size that a link would have alone as its estimate, or its rival."""
-        if not link.seems_alone:
-            self.rivals[k], self.of_rivals[k] = size, line
-            return
-        if not link.is_apart:
-            self.rivals[k], self.of_rivals[k] = self.sizes[k], self.of_sizes[k]
-        self.sizes[k], self.of_sizes[k], self.of_cells[k] = size, line, n_cells * line
+
+#: The numbers of some pairs, and their gains.
+Batch: TypeAlias = tuple[Ints, Gains]
+
+
+def _moves(first: Sides, second: Sides, shares: Floats, rates: Floats) -> Floats:
+    """Return how far each row moves a figure that has these rates in the blocks."""
+    mine = shares[:, None, None]
+    moves = np.einsum("pbr,pbr->pr", (mine * rates).mT @ first.residuals, first.levers)
+    along = (1 - mine) * rates @ second.residuals
+    return moves + np.einsum("par,par->pr", along, second.levers)
 
 
 class SizeEstimator:
@@ -54,58 +71,85 @@ class SizeEstimator:
     def __init__(self, pilot: Pilot) -> None:
         self._pilot = pilot
         self._sandwiches = Sandwiches(pilot)
-        self._gains = Gains(pilot, self._sandwiches)
+        self._scale = cache(partial(Scale, pilot))
+        self._families = Families(pilot.terms, pilot.graph, {})
 
-    def _moves(
-        self,
-        nodes: Ints,
-        sides: Sides,
-        shares: Floats,
-        directions: Floats,
-        sizes: Floats,
+    def _gains(self, pairs: Ints, directions: Floats) -> Gains:
+        first, second = (Ends.of([*map(self._scale, end)]) for end in pairs.T.tolist())
+        return Gains(first, second, directions)
+
+    def _coupled_moves(
+        self, pairs: Ints, directions: Floats, lengths: Floats
+    ) -> tuple[Floats, Floats]:
+        """Return how far each row moves the coupled parts, through the scales.
+
+        The parts' rates in the blocks come with that.
+        """
+        rates = self._gains(pairs, directions).rates(lengths)
+        moves = np.zeros((N_COUPLED, len(pairs), self._pilot.shown.shape[1]))
+        for k, pair in enumerate(pairs.tolist()):
+            for end, scale in enumerate(map(self._scale, pair)):
+                moves[:, k] += scale.share_moves(rates.shares[end][:, k])
+                moves[1, k] += scale.covariance_moves(rates.covariances[end][k])
+        return moves, rates.blocks
+
+    def _observed_shares(self, moves: Floats) -> Floats:
+        """Return the share of each line's information that the observed cells hold."""
+        table = self._pilot.terms.table
+        if table.observed.complete:
+            return np.ones(moves.shape[:-1])
+        lines = moves.reshape(-1, moves.shape[-1])
+        shares = [table.information(line, table.rows.frequencies)[0] for line in lines]
+        return np.reshape(shares, moves.shape[:-1]).clip(LEAST_SHARE)
+
+    def _score_ratio(self, pair: Ints, one_row: float) -> float:
+        """Return a link's squared scores over their variance."""
+        data = self._pilot.terms.data
+        scores = self._pilot.null_scores(*pair)
+        modelled = len(scores) * (1 + _FURTHER_ROWS * data.total * one_row**2)
+        line = np.append(self._sandwiches(scores[None]), modelled)
+        variance = row_variances(line, self._pilot.terms.table.observed)
+        return np.square(scores @ data.frequencies).sum() / max(float(variance), TINY)
+
+    def _deflations(
+        self, pairs: Ints, lengths: Floats, of_cells: Floats, partials: Angles
     ) -> Floats:
-        """Return how far each row moves the sizes, through one end's regressions."""
-        along = np.einsum("pab,par->pbr", directions, sides.residuals)
-        moves = shares[:, None] * np.einsum("pbr,pbr->pr", along, sides.levers)
-        # A size grows with the root of V.
-        rates = sizes / 2 / self._pilot.totals[nodes]
-        if rates.any():
-            residuals = np.array([self._pilot.linear_residuals[node] for node in nodes])
-            along = np.einsum("pab,par->pbr", directions, residuals)
-            moves += rates[:, None] * (row_squares(along) - self._pilot.shown[nodes])
-        return moves
+        """Return the factors on the blocks' variances that keep clear links clear.
 
-    def _estimate_batch(self, pairs: Ints) -> Lines:
-        """Return the sizes of pairs whose blocks have one shape."""
+        As a cell empties, the error of its log odds grows faster than they do. So the
+        strongest links would pass for none, which the scores without them show.
+        """
+        terms = self._pilot.terms
+        variances = row_variances(of_cells, terms.table.observed)
+        ratios = lengths**2 / variances.clip(TINY)
+        # The partial correlation rules out most pairs without a further fit.
+        rough = terms.data.total * partials.sizes**2 / terms.widths[pairs].prod(axis=1)
+        is_open = self._pilot.graph[tuple(pairs.T)] & (_OF_SCORE * rough > ratios)
+        factors = np.ones(len(pairs))
+        for k in np.flatnonzero(is_open & (ratios > 0)):
+            least = _OF_SCORE * self._score_ratio(pairs[k], partials.one_row[k])
+            factors[k] = ratios[k] / max(least, ratios[k])
+        return factors
+
+    def _estimate_batch(self, pairs: Ints) -> tuple[Lines, Gains]:
+        """Return the lines and gains of blocks that have one shape."""
         first = self._pilot.sides(pairs)
         second = self._pilot.sides(pairs[:, ::-1])
         shares = second.noise / (first.noise + second.noise).clip(TINY)
         mine = shares[:, None, None]
-        blocks = mine * first.blocks + (1 - mine) * second.blocks.swapaxes(1, 2)
+        blocks = mine * first.blocks + (1 - mine) * second.blocks.mT
         _, a, b = blocks.shape
-        sizes = np.linalg.norm(blocks, axis=(1, 2))
-        norms = sizes[:, None, None]
+        lengths = np.linalg.norm(blocks, axis=(1, 2))
+        norms = lengths[:, None, None]
         even = np.full(blocks.shape, (a * b) ** -0.5)
         directions = np.divide(blocks, norms, out=even, where=norms > 0)
         weighed = mine * directions @ first.covariances
         weighed += (1 - mine) * second.covariances @ directions
         modelled = (weighed * directions).sum(axis=(1, 2))
-        gains, links = self._gains(pairs, blocks, np.sqrt(modelled))
-        rates = np.ones(len(pairs))
-        # A correlation varies less as it nears 1. A strong link's rate holds that too.
-        slopes = (1 - sizes**2).clip(0)
-        for k, link in links.items():
-            rates[k] = slopes[k] = link.rate
-        moves = self._moves(pairs[:, 0], first, shares * rates, directions, sizes)
-        moves += self._moves(
-            pairs[:, 1], second, (1 - shares) * rates, directions.swapaxes(1, 2), sizes
-        )
-        modelled *= slopes**2
-        of_sizes = np.column_stack([self._sandwiches(moves[:, None]), modelled])
-        if a * b == 1:
-            sizes = blocks.flatten()
-            of_cells = of_sizes.copy()
-        else:
+        moves = _moves(first, second, shares, directions)
+        of_lengths = np.column_stack([self._sandwiches(moves[:, None]), modelled])
+        of_cells = of_lengths.copy()
+        if a * b > 1:
             spreads = sum(
                 self._sandwiches(
                     mine * first.residuals[:, k, None] * first.levers
@@ -115,37 +159,72 @@ class SizeEstimator:
             )
             modelled = shares * first.noise + (1 - shares) * second.noise
             of_cells = np.column_stack([spreads, modelled])
-        sizes *= gains
-        of_sizes *= gains[:, None] ** 2
-        of_cells *= gains[:, None] ** 2
-        found = Lines.unknown(len(pairs))._replace(
-            sizes=sizes, of_sizes=of_sizes, of_cells=of_cells
-        )
-        for k, link in links.items():
-            if link.may_be_alone:
-                found.offer(k, link, *self._gains.correlation(*pairs[k]), a * b)
-        of_sizes[:, MODELLED] = self._gains.least_variances(
-            pairs, of_sizes[:, MODELLED]
-        )
+
+        partials = partial_angles(self._pilot, self._families, pairs)
+        factors = self._deflations(pairs, lengths, of_cells, partials)[:, None]
+        of_lengths *= factors
+        of_cells *= factors
+        moves *= np.sqrt(factors)
+        # A sandwich of a few rows falls short. And a row or two can give near copies
+        # large log odds, though no clear correlation.
+        sizes = np.fmax(partials.sizes, lengths).clip(TINY)
+        of_rows = _FURTHER_ROWS * np.square(partials.one_row * lengths / sizes)
+        of_lengths[:, MODELLED] += of_rows
+        of_cells[:, MODELLED] += a * b * of_rows
+
+        others = np.zeros((N_PARTS, *moves.shape))
+        others[N_COUPLED] = partials.moves
+        rates = np.zeros((N_COUPLED, *blocks.shape))
+        if (clear := lengths**2 > _FAINT * of_cells[:, MODELLED]).any():
+            others[:N_COUPLED, clear], rates[:, clear] = self._coupled_moves(
+                pairs[clear], directions[clear], lengths[clear]
+            )
+        observed = self._observed_shares(others)
+        others /= observed[:, :, None]
+        if a * b > 1:
+            others[:N_COUPLED] += [_moves(first, second, shares, own) for own in rates]
+        of_parts = np.zeros((len(pairs), N_PARTS, LINE))
+        for k, own in enumerate(others):
+            of_parts[:, k, :MODELLED] = self._sandwiches(own[:, None])
+        of_parts[:, N_COUPLED, MODELLED] = partials.modelled / observed[N_COUPLED]
+        products = self._sandwiches.products(others, moves).T
+
+        lengths = blocks.flatten() if a * b == 1 else lengths
+        found = Lines(lengths, of_lengths, of_cells, of_parts, products, *partials[:2])
         for figures in found:
             figures[(first.noise == 0) | (second.noise == 0)] = np.nan
-        return found
+        return found, self._gains(pairs, directions)
 
     def _batches(self, pairs: Ints) -> Iterator[Ints]:
         """Yield the numbers of a few pairs at a time, whose nodes all vary."""
         widths = np.array(list(map(len, self._pilot.features)))
-        shapes = widths[pairs]
-        for a, b in np.unique(shapes[shapes.all(axis=1)], axis=0):
-            chosen = np.flatnonzero((shapes == (a, b)).all(axis=1))
+        # Skip logic can leave a block fewer rows than its node has features.
+        shapes = np.hstack([widths[pairs], self._pilot.terms.widths[pairs]])
+        for shape in np.unique(shapes[shapes.all(axis=1)], axis=0):
+            chosen = np.flatnonzero((shapes == shape).all(axis=1))
+            a, b = shape[:2]
             step = max(_BATCH_CELLS // (a * b * self._pilot.shown.shape[1]), 1)
             yield from np.split(chosen, range(step, len(chosen), step))
 
-    def __call__(self, pairs: Ints) -> Lines:
-        """Return the pairs' sizes, with their lines."""
+    def __call__(self, pairs: Ints) -> tuple[Lines, list[Batch]]:
+        """Return the pairs' lines, and the batches that they came in."""
         found = Lines.unknown(len(pairs))
-        for batch in progress(list(self._batches(pairs)), "Pairs"):
-            for figures, part in zip(
-                found, self._estimate_batch(pairs[batch]), strict=True
-            ):
-                figures[batch] = part
-        return found
+        batches = []
+        for numbers in progress(list(self._batches(pairs)), "Pairs"):
+            lines, gains = self._estimate_batch(pairs[numbers])
+            batches.append((numbers, gains))
+            for figures, part in zip(found, lines, strict=True):
+                figures[numbers] = part
+        return found, batches
+
+
+def sizes_of(
+    batches: list[Batch], ellipses: Ellipses, lengths: Floats, quantile: float
+) -> Floats:
+    """Return `size_limits` for all the pairs, or NaN where a length is unknown."""
+    sizes = np.full(lengths.shape, np.nan)
+    known = np.nan_to_num(lengths)
+    for numbers, gains in batches:
+        own = Ellipses(*(part[..., numbers] for part in ellipses))
+        sizes[:, numbers] = size_limits(gains, own, known[:, numbers], quantile)
+    return np.where(np.isnan(lengths), np.nan, sizes)

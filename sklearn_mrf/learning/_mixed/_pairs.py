@@ -2,8 +2,13 @@
 
 Sizes are those of ``V_i^(1/2) W V_j^(1/2)``, for the covariances V that least squares
 leave. A pair with a measurement has its size from least squares, and any other from a
-pilot's logistic regressions. Both take all the neighbours that the rows allow.
+pilot's logistic regressions, with least squares if it is strong. Both take all the
+neighbours that the rows allow.
 """
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -27,11 +32,12 @@ from ._canonical import Canonical
 from ._data import MixedData
 from ._graph import adjacency
 from ._one_kind import as_binary, design_of
-from ._pair_errors import WITHIN, pair_variances
+from ._pair_errors import WITHIN, pair_variances, row_variances
+from ._pair_gains import Ellipses
 from ._pair_gaps import completed_on
 from ._pair_lines import LeastSquares
 from ._pair_pilot import Pilot
-from ._pair_sizes import SizeEstimator
+from ._pair_sizes import SizeEstimator, sizes_of
 from ._stepwise import Found, search_rows
 from ._terms import Terms
 
@@ -43,8 +49,11 @@ _MOST_CELLS = 2 * 10**7
 # the share of rows that lack a pair.
 _ROWS_A_FEATURE = 1.5
 _MORE_FOR_GAPS = 8.0
-# A pair has a size and its rival, their variances, and its dimensions and their rank.
-_N_FIGURES = 6
+# A pair has an estimate, its variance, that of all its directions, and their rank.
+_N_FIGURES = 4
+
+#: The `to_sizes` of `PairEstimates`.
+ToSizes: TypeAlias = Callable[[Floats, float], Floats]
 
 
 def _is_small(data: MixedData, edges: Ints) -> bool:
@@ -86,42 +95,49 @@ def _by_least_squares(
     z, variances, spreads, ranks = lines(ends, is_edge[chosen])
     inflation = search_inflation(searched, pairs, counts)[chosen]
     inflation *= twin_inflation(twins, pairs[chosen], data.n_nodes)
-    none = np.full(len(ends), np.nan)
-    return np.stack([z, none, variances * inflation, spreads * inflation, none, ranks])
+    return np.stack([z, variances * inflation, spreads * inflation, ranks])
 
 
 def _by_logistic_fits(
     found: Found, pairs: Ints, counts: Floats, inflation: Floats
-) -> Floats:
-    """Return the figures of pairs of discrete nodes."""
+) -> tuple[Floats, ToSizes]:
+    """Return the figures of discrete pairs' blocks, and what makes sizes of them."""
     data = found.terms.table.observed
     widths = data.n_features
     graph = adjacency(found.search.edges, data.n_nodes)
-    lines = SizeEstimator(Pilot(found.terms, graph))(pairs)
-    sizes, of_sizes, of_cells, rivals, of_rivals = lines
-    of_rivals = pair_variances(of_rivals, pairs, data)
-    variances = pair_variances(of_sizes, pairs, data)
+    lines, batches = SizeEstimator(Pilot(found.terms, graph))(pairs)
+    of_lengths, of_cells = lines.of_lengths, lines.of_cells
+    variances = pair_variances(of_lengths, pairs, data)
     spreads = np.maximum(pair_variances(of_cells, pairs, data), variances)
-    # A large size varies less than its cells do, which adds no directions.
+    # A length may vary less than the cells do across it, which adds no directions.
     ranks = np.minimum(spreads / variances, widths[pairs].prod(axis=1))
     if data.groups is not None:
         # Few groups can vary little along one direction by chance, which would pass for
         # more directions than the rows show.
-        of_rows = of_cells[:, WITHIN] / of_sizes[:, WITHIN].clip(TINY)
+        of_rows = of_cells[:, WITHIN] / of_lengths[:, WITHIN].clip(TINY)
         ranks = np.minimum(ranks, of_rows.clip(1))
-    figures = np.stack([sizes, rivals, variances, spreads, of_rivals, ranks])
+    figures = np.stack([lines.lengths, variances, spreads, ranks])
 
     shared = counts[tuple(pairs.T)]
     n_terms = (graph @ widths)[pairs].mean(axis=1)
     freedom = 1 - (n_terms + 1) / shared.clip(TINY)
     # As for binary rows, half of the allowance is enough.
-    figures[2:5] *= np.sqrt(inflation) / np.where(freedom > 0, freedom, np.nan)
+    allowance = np.sqrt(inflation) / np.where(freedom > 0, freedom, np.nan)
+    figures[1:3] *= allowance
     figures[:, freedom * shared <= widths[pairs].mean(axis=1)] = np.nan
-    return figures
+
+    of_parts = lines.of_parts.swapaxes(0, 1)
+    errors = np.sqrt([allowance * pair_variances(own, pairs, data) for own in of_parts])
+    both = row_variances(of_parts, data) * row_variances(of_lengths, data)
+    correlations = (lines.products.T / np.sqrt(both.clip(TINY))).clip(-1, 1)
+    ellipses = Ellipses(errors, correlations, lines.angles, lines.largest)
+    return figures, partial(sizes_of, batches, ellipses)
 
 
-def _estimates(data: MixedData, pairs: Ints, settings: PathSettings) -> Floats:
-    """Return the sizes and their rivals, three kinds of variance, and the ranks."""
+def _estimates(
+    data: MixedData, pairs: Ints, settings: PathSettings
+) -> tuple[Floats, ToSizes | None]:
+    """Return the pairs' figures, and what makes sizes of the discrete ones."""
     counts = shared_counts(~np.isnan(data.rows), data)
     widths = data.n_features
     needed = _ROWS_A_WEIGHT * widths.mean() * widths[pairs].max(axis=1)
@@ -130,17 +146,25 @@ def _estimates(data: MixedData, pairs: Ints, settings: PathSettings) -> Floats:
     found = search_rows(data, pairs, settings, given)
     figures = np.empty((_N_FIGURES, len(pairs)))
     is_discrete = data.n_levels[pairs].min(axis=1) > 0
+    to_sizes = None
     if is_discrete.any():
         searched = searched_nodes(pairs, given, data.n_nodes)
         inflation = search_inflation(searched, pairs, counts)[is_discrete]
-        figures[:, is_discrete] = _by_logistic_fits(
+        figures[:, is_discrete], to_sizes = _by_logistic_fits(
             found, pairs[is_discrete], counts, inflation
         )
     if not is_discrete.all():
         figures[:, ~is_discrete] = _by_least_squares(
             found, pairs, ~is_discrete, counts, settings
         )
-    return figures
+    return figures, to_sizes
+
+
+def _among(places: Ints, to_sizes: ToSizes, limits: Floats, quantile: float) -> Floats:
+    """Make sizes of the limits of the pairs in some places."""
+    sizes = limits.copy()
+    sizes[:, places] = to_sizes(limits[:, places], quantile)
+    return sizes
 
 
 def _ising_statistics(
@@ -161,19 +185,22 @@ def pair_sizes(data: MixedData, pairs: Ints, settings: PathSettings) -> PairEsti
     canonical = Canonical(data)
     moved = canonical.pairs(pairs)
     figures = np.full((_N_FIGURES, len(pairs)), np.nan)
+    is_discrete = data.n_levels[pairs].min(axis=1) > 0
+    to_sizes = None
     if len(moved):
         liberal = settings.amended(fdr=LIBERAL_FDR, keeps_path=False)
         with blas_threads(1):
-            found = _estimates(canonical.data, moved, liberal)
-        found[:2] *= canonical.signs[moved].prod(axis=1)
+            found, to_sizes = _estimates(canonical.data, moved, liberal)
+        found[0] *= canonical.signs[moved].prod(axis=1)
         keys = edge_keys(np.sort(canonical.columns[moved], axis=1), data.n_nodes)
-        figures[:, np.searchsorted(edge_keys(pairs, data.n_nodes), keys)] = found
+        places = np.searchsorted(edge_keys(pairs, data.n_nodes), keys)
+        figures[:, places] = found
+        if to_sizes is not None:
+            to_sizes = partial(_among, places[is_discrete[places]], to_sizes)
     sizes: Floats = figures[0]
-    rivals: Floats = figures[1]
-    variances, spreads, of_rivals, ranks = figures[2:]
+    variances, spreads, ranks = figures[1:]
     is_nominal = np.array([kind == "nominal" for kind in data.kinds])
     unsigned = is_nominal[pairs[:, 0]] | is_nominal[pairs[:, 1]]
-    is_discrete = data.n_levels[pairs].min(axis=1) > 0
     n_correlations = data.n_features[pairs].min(axis=1)
     return PairEstimates(
         np.where(unsigned, np.abs(sizes), sizes),
@@ -182,7 +209,7 @@ def pair_sizes(data: MixedData, pairs: Ints, settings: PathSettings) -> PairEsti
         fisher=~is_discrete,
         dimensions=np.where(unsigned, spreads / variances, 0),
         ranks=ranks,
-        rivals=(np.where(unsigned, np.abs(rivals), rivals), np.sqrt(of_rivals)),
+        to_sizes=to_sizes,
         limits=np.where(is_discrete, np.sqrt(n_correlations), np.inf),
         statistics=_ising_statistics(data, pairs, settings),
     )

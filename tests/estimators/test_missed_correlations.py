@@ -86,6 +86,36 @@ def test_tight_groups_of_items_stay_correlated_in_large_tables(
     assert (np.corrcoef(X.T) - np.corrcoef(drawn.T))[:4, 4:].mean() < 0.2
 
 
+def groups_of_items(n, n_groups, size, noise, seed):
+    """Near copies of traits that correlate by 0.7, and the same with 25% gaps."""
+    rng = np.random.default_rng(seed)
+    traits = rng.multivariate_normal(
+        np.zeros(n_groups), 0.7 + 0.3 * np.eye(n_groups), n
+    )
+    X = traits.repeat(size, axis=1) + noise * rng.normal(size=(n, n_groups * size)) > 0
+    return X, np.where(rng.random(X.shape) < 0.25, np.nan, X)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+def test_links_between_tight_groups_keep_their_strength_despite_many_gaps():
+    X, gappy = groups_of_items(6000, 4, 7, 0.03, 0)
+    fit = IsingStructure().fit(gappy)
+    misses = np.corrcoef(X.T) - np.corrcoef(fit.sample(20_000, random_state=0).T)
+    # Maximum likelihood matches each edge's correlation, here to an error of 0.01.
+    assert np.abs(misses[tuple(fit.model_.edges.T)]).max() < 0.04
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("seed", range(3))
+def test_groups_of_all_but_equal_items_are_linked_despite_gaps(seed):
+    X, gappy = groups_of_items(1000, 4, 10, 0.01, seed)
+    drawn = IsingStructure().fit(gappy).sample(5000, random_state=0)
+    misses = np.corrcoef(X.T) - np.corrcoef(drawn.T)
+    assert misses.reshape(4, 10, 4, 10).mean(axis=(1, 3)).max() < 0.2
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     ("estimator", "cuts"),

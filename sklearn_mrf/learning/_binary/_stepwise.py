@@ -56,14 +56,19 @@ def _effects(table: PatternTable, edges: Ints, pairs: Ints) -> sparse.csr_array:
 
 
 def _unshrunken(
-    table: PatternTable, edges: Ints, settings: PathSettings, scale: float = 1.0
+    table: PatternTable,
+    edges: Ints,
+    settings: PathSettings,
+    scale: float = 1.0,
+    *,
+    is_guide: bool = False,
 ) -> Fit[BinaryModel]:
     """Return the fit on a graph, with the biases for its weights times ``scale``."""
     # Selected rows do not have the population's moments, which a joint fit would match.
     if settings.min_sum:
         return Fit(pooled_fit(table, edges))
     guide = table.stand_ins.guide if table.stand_ins else pooled_fit(table, edges)
-    fit, completed = joint_fit(table.data, edges, guide, settings)
+    fit, completed = joint_fit(table.data, edges, guide, settings, is_guide=is_guide)
     if not settings.calibrate:
         return fit
     fit = replace(fit, weight_scale=scale)
@@ -105,7 +110,7 @@ def _search(
         edges = pairs[chosen]
         edges = edges[~regressions.is_copy[edges].any(axis=1)]
         if not data.complete:
-            guide = _unshrunken(table, edges, loose).model
+            guide = _unshrunken(table, edges, loose, is_guide=True).model
             table.stand_ins = StandIns(guide, data)
         if not data.independent:
             regressions.effects = _effects(table, edges, pairs)
@@ -130,7 +135,8 @@ def pilot_model(
             return pooled_fit(table, edges)
         if settings.min_sum:
             table.stand_ins = StandIns(pooled_fit(table, edges), data)
-        return _unshrunken(table, edges, replace(settings, calibrate=False)).model
+        plain = replace(settings, calibrate=False)
+        return _unshrunken(table, edges, plain, is_guide=True).model
 
 
 def _search_and_fit(

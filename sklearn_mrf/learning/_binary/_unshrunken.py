@@ -45,18 +45,30 @@ def pooled_fit(table: PatternTable, edges: Ints) -> BinaryModel:
 
 
 def joint_fit(
-    data: BinaryData, edges: Ints, start: BinaryModel, settings: Settings
+    data: BinaryData,
+    edges: Ints,
+    start: BinaryModel,
+    settings: Settings,
+    *,
+    is_guide: bool,
 ) -> tuple[Fit[BinaryModel], BinaryData | None]:
     """Maximise the likelihood where that is cheap, and else the pseudo-likelihood.
 
-    The latter also returns the complete rows that it fitted, to calibrate on.
+    The latter also returns the complete rows that it fitted, to calibrate on. A
+    guide only fills gaps, for which good conditionals are enough.
     """
     data = data.without_design()
+    exact = replace(settings, l2=WEAK_PRIOR)
     if likelihood_is_cheap(data, edges, settings.max_memory):
-        exact = replace(settings, l2=WEAK_PRIOR)
         return maximum_likelihood(data, edges, exact, start), None
     # A fixed seed keeps EM's draws from depending on random_state.
     pseudo = replace(settings, l2=PSEUDO_USES * WEAK_PRIOR, seed=0)
-    return fit_graph_with_gaps(
+    fit, completed = fit_graph_with_gaps(
         maximum_pseudo_likelihood, data, edges, pseudo, start, loosely=True
     )
+    if is_guide or not likelihood_is_cheap(completed, edges, settings.max_memory):
+        return fit, completed
+    # Only the gaps were too costly. The conditionals see a link between tight groups
+    # in just the few rows where a group disagrees, so the likelihood has the last step.
+    last = maximum_likelihood(completed, edges, exact, fit.model)
+    return replace(last, n_iter=fit.n_iter, problem=fit.problem or last.problem), None

@@ -36,6 +36,8 @@ _MOST_REFITTED_NODES = 500
 _LARGEST = 1 - 1e-9
 # A fit to this tolerance is enough to show a miss.
 _ROUGH = 1e-3
+# With gaps, each of another family's columns gets this share of its variance as noise.
+_ANSWERS_NOISE = 0.01
 
 F = TypeVar("F", bound=Fit[Normal])
 
@@ -180,8 +182,11 @@ def missed_edges(numbers: Floats, like: WeightedRows, graph: Bools, fdr: float) 
     # The floor is that of the constant columns, which are left out.
     table = standardise_rows(rows, True, 1.0)
     columns = np.flatnonzero(~table.constant)
+    # Answers can agree in every row that shows both. EM then creeps towards an infinite
+    # likelihood, and where it stops would outweigh any edge's gain.
+    data = table.data if rows.complete else table.data.lifted(_ANSWERS_NOISE)
     try:
-        fit = _fit_on(table.data, graph[np.ix_(columns, columns)], settings)
-        return columns[with_missed_pairs(fit, table.data, settings).unexplained]
+        fit = _fit_on(data, graph[np.ix_(columns, columns)], settings)
+        return columns[with_missed_pairs(fit, data, settings).unexplained]
     except NoSolutionError:
         return np.empty((0, 2), dtype=np.int64)

@@ -360,10 +360,10 @@ def _with_twins(covariance, closeness=(0.95, 0.97, 0.99)):
 
 
 def collinear_pairs(n_tables=200):
-    """Short tables: the share covered of the pairs that correlate by 0.95 or more."""
+    """Short tables: the share covered of close pairs, and of other strong edges."""
     lags = np.abs(np.subtract.outer(np.arange(97), np.arange(97)))
     truths = {
-        "breast cancer": (np.corrcoef(load_breast_cancer().data.T), (20, 40)),
+        "breast cancer": (np.corrcoef(load_breast_cancer().data.T), (20, 28, 40)),
         "chain": (_with_twins(0.6 ** lags[:27, :27]), (20, 40)),
         "one factor": (_with_twins(0.5 + 0.5 * np.eye(27)), (20, 40)),
         "long chain": (_with_twins(0.6**lags), (50,)),
@@ -374,15 +374,22 @@ def collinear_pairs(n_tables=200):
         root = np.sqrt(covariance.diagonal())
         cells = np.triu_indices(len(root), 1)
         is_close = np.abs(covariance / np.outer(root, root))[cells].round(2) >= 0.95
-        weights = truth.weights[cells][is_close]
+        weights = truth.weights[cells]
+        kinds = {"close": is_close, "strong": ~is_close & (np.abs(weights) > 0.2)}
         for n in sizes:
             covered = []
             for _ in range(n_tables):
                 X = truth.draw(n, rng)
                 with warnings.catch_warnings(action="ignore"):
-                    table = truth.estimator.fit(X).summary(X)[is_close]
+                    table = truth.estimator.fit(X).summary(X)
                 covered.append((table["low"] <= weights) & (weights <= table["high"]))
-            print(f"{name}, {n} x {len(root)}: {np.mean(covered):.1%}")
+            shares = np.mean(covered, axis=0)
+            found = (
+                f"{kind} {shares[at].mean():.1%}"
+                for kind, at in kinds.items()
+                if at.any()
+            )
+            print(f"{name}, {n} x {len(root)}:", *found, flush=True)
 
 
 def _chain(family, p):

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_breast_cancer
 
 from sklearn_mrf import GaussianMRF, MixedMRF
+from sklearn_mrf.learning import _controls
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -63,3 +65,47 @@ def test_a_published_matrix_has_the_estimates_of_its_rows():
         of_twins(summarise(X))["estimate"] for summarise in (from_matrix, from_rows)
     )
     assert published.to_numpy() == pytest.approx(of_rows.to_numpy())
+
+
+@pytest.mark.parametrize(
+    ("summarise", "n", "n_tables"),
+    [
+        (from_matrix, 36, 15),
+        pytest.param(from_rows, 28, 40, marks=pytest.mark.slow),
+        pytest.param(beside_a_binary_column, 36, 20, marks=pytest.mark.slow),
+    ],
+)
+def test_strong_edges_of_a_dense_truth_are_covered(summarise, n, n_tables):
+    R = np.corrcoef(load_breast_cancer().data.T)
+    K = np.linalg.inv(R)
+    truth = -K / np.sqrt(np.outer(K.diagonal(), K.diagonal()))
+    rng = np.random.default_rng(0)
+    tables = rng.normal(size=(n_tables, n, len(R))) @ np.linalg.cholesky(R).T
+    table = pd.concat([summarise(pd.DataFrame(X)) for X in tables])
+    table = table[table["target"] < len(R)]
+    true = truth[table["source"], table["target"]]
+    is_covered = (table["low"] < true) & (true < table["high"])
+    assert is_covered[np.abs(true) > 0.2].mean() >= 0.92
+
+
+def test_a_wide_table_s_close_pairs_get_the_controls_of_a_narrow_one(monkeypatch):
+    X = twins(32, 1)
+    expected = of_twins(from_matrix(X))["estimate"].to_numpy()
+    monkeypatch.setattr(_controls, "_MOST_CELLS", 0)
+    monkeypatch.setattr(_controls, "_BATCH_CELLS", 50)
+    assert of_twins(from_matrix(X))["estimate"].to_numpy() == pytest.approx(expected)
+
+
+def test_a_hidden_cause_is_held_fixed_with_all_its_features():
+    # Two effects of node 2's second feature. Node 3 is unrelated.
+    covariance = np.eye(5)
+    covariance[np.ix_([0, 1, 3], [0, 1, 3])] = 0.6 + 0.4 * np.eye(3)
+    pairs = np.column_stack(np.triu_indices(4, 1))
+    controls = _controls.pair_controls(
+        covariance,
+        np.array([1, 1, 2, 1]),
+        np.zeros((4, 4), dtype=bool),
+        pairs,
+        np.full((4, 4), 30.0),
+    )
+    assert controls[0, 1].tolist() == [False, False, True, False]

@@ -14,6 +14,7 @@ from ..._utils.edges import edge_keys, symmetric_matrix
 from ..._utils.parallel import short_slices
 from ..._utils.types import TINY, Bools, Floats, Ints
 from ...inference._gaussian import condition_rows
+from .._controls import control_inflation, pair_controls
 from .._few_groups import LINEAR
 from .._pair_sandwich import PairScores, sandwich_factors, standardised
 from .._pairs import (
@@ -26,13 +27,11 @@ from .._pairs import (
     common_neighbours,
     gap_inflation,
     on_varying_columns,
-    search_inflation,
     searched_nodes,
     weighted_products,
 )
 from .._search import GraphSearch
 from .._settings import PathSettings
-from .._twins import twin_controls, twin_inflation
 from ._data import Data, GaussianData, Moments
 from ._regressions import GaussianRegressions
 from ._standardise import standardise_rows
@@ -163,26 +162,30 @@ def _debiased(S: Floats, K: Floats) -> Floats:
     return _partial_correlations(precision)
 
 
+def _given_controls(S: Floats, pairs: Ints, given: Bools) -> Floats:
+    """Return the partial correlation of each pair, given its row of other columns."""
+    partials = np.empty(len(pairs))
+    sizes = given.sum(axis=1)
+    for size in np.unique(sizes):
+        alike = np.flatnonzero(sizes == size)
+        for stack in np.array_split(alike, 1 + len(alike) * size**2 // _STACK_CELLS):
+            others = given[stack].nonzero()[1].reshape(len(stack), size)
+            members = np.hstack([pairs[stack], others])
+            blocks = S[members[:, :, None], members[:, None, :]]
+            blocks *= 1 + RIDGE * np.eye(size + 2)
+            K = np.linalg.solve(blocks, np.eye(size + 2, 2))
+            partials[stack] = -K[:, 0, 1] / np.sqrt(np.abs(K[:, 0, 0] * K[:, 1, 1]))
+    return partials
+
+
 def _given_both_families(S: Floats, graph: Bools, pairs: Ints) -> Floats:
     """Return the partial correlation of each pair, given both nodes' neighbours."""
-    ridged = _ridged(S)
     partials = np.empty(len(pairs))
     for part in short_slices(len(pairs), 100 * len(S), label="Pairs"):
         ends = pairs[part]
         given = graph[ends[:, 0]] | graph[ends[:, 1]]
         np.put_along_axis(given, ends, False, axis=1)
-        sizes = given.sum(axis=1)
-        for size in np.unique(sizes):
-            alike = np.flatnonzero(sizes == size)
-            for stack in np.array_split(
-                alike, 1 + len(alike) * size**2 // _STACK_CELLS
-            ):
-                others = given[stack].nonzero()[1].reshape(len(stack), size)
-                members = np.hstack([ends[stack], others])
-                blocks = ridged[members[:, :, None], members[:, None, :]]
-                K = np.linalg.solve(blocks, np.eye(size + 2, 2))
-                scales = np.sqrt(np.abs(K[:, 0, 0] * K[:, 1, 1]))
-                partials[part][stack] = -K[:, 0, 1] / scales
+        partials[part] = _given_controls(S, ends, given)
     return partials
 
 
@@ -203,13 +206,6 @@ def _conditioned(
     notable &= (n_given < n_either) & (n_either <= np.minimum(counts / 2, MOST_GIVEN))
     partials[notable] = _given_both_families(S, graph, pairs[notable])
     return partials, np.where(notable, n_either, n_given)
-
-
-def _given_controls(S: Floats, pair: tuple[int, ...], given: Bools) -> float:
-    """Return one pair's partial correlation, given some other columns."""
-    members = np.append(pair, np.flatnonzero(given))
-    block = _ridged(S[np.ix_(members, members)])
-    return float(_partial_correlations(np.linalg.inv(block))[0, 1])
 
 
 class ResidualScores(PairScores):
@@ -280,16 +276,15 @@ def partial_correlations(data: Data, pairs: Ints, n_jobs: int | None) -> PairEst
     K[determined] = np.eye(len(K))[determined]
 
     partials, n_given = _conditioned(S, K, table.graph, pairs, counts[cells])
-    keys = edge_keys(pairs, len(S))
-    twins = twin_controls(S, np.ones(len(S), dtype=int), table.graph, shown, counts)
-    for pair, given in twins.items():
-        k = keys.searchsorted(edge_keys(np.array([pair]), len(S)))
-        partials[k], n_given[k] = _given_controls(S, pair, given), given.sum()
+    widths = np.ones(len(S), dtype=np.int64)
+    if controls := pair_controls(S, widths, table.graph, shown, counts):
+        ends, given = np.array([*controls]), np.array([*controls.values()])
+        at = edge_keys(pairs, len(S)).searchsorted(edge_keys(ends, len(S)))
+        partials[at], n_given[at] = _given_controls(S, ends, given), given.sum(axis=1)
     n_rows = counts[cells] - (n_given + SPENT_ROWS) * case_weight(data)
     known = (n_rows > 0) & ~determined[pairs].any(axis=1)
     variances = 1 / np.where(known, n_rows, np.nan)
-    variances *= search_inflation(table.searched, pairs, counts)
-    variances *= twin_inflation(twins, pairs, len(S))
+    variances *= control_inflation(controls, pairs, partials, table.searched, counts)
     if table.guide is not None:
         # The filled cells only echo the guide, and so dilute what the others correct.
         shares = np.where(known, counts[cells] / data.total, 1)

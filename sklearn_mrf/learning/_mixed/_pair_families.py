@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._kernels.mixed_worths import whiten
 from ..._utils.types import Bools, Floats, Ints
-from .._twins import Controls
+from .._controls import Controls
 from ._terms import Terms
 
 # Added to each variance, this keeps collinear features invertible.
@@ -48,15 +48,15 @@ class Family:
 class Families:
     """Each node together with its neighbours in a graph."""
 
-    def __init__(self, terms: Terms, graph: Bools, twins: Controls) -> None:
+    def __init__(self, terms: Terms, graph: Bools, controls: Controls) -> None:
         self._terms = terms
-        self._twins = twins
+        self._controls = controls
         self.members = graph | np.eye(len(graph), dtype=bool)
         self._last: tuple[Ints, Family] | None = None
 
     def of(self, *nodes: int) -> Family:
-        """Return the union of some nodes' families, with any controls of twins."""
-        further = self._twins.get(tuple(sorted(nodes)), False)
+        """Return the union of some nodes' families, with any further controls."""
+        further = self._controls.get(tuple(sorted(nodes)), False)
         members = np.flatnonzero(self.members.take(nodes, axis=0).any(axis=0) | further)
         # Given all their allowed neighbours, most nodes have the same one.
         if self._last is None or not np.array_equal(members, self._last[0]):

@@ -13,9 +13,9 @@ from scipy import linalg
 from ..._kernels.mixed_worths import whiten
 from ..._utils.progress import progress
 from ..._utils.types import TINY, Bools, Floats, Ints
+from .._controls import Controls
 from .._few_groups import LINEAR
 from .._pair_sandwich import PairScores, sandwich_factors, standardised
-from .._twins import Controls
 from ._pair_families import LEAST_LEFT, Families
 from ._pair_pilot import LEAST_SHARE
 from ._terms import DETERMINED, Terms
@@ -52,9 +52,9 @@ class LeastSquares(PairScores):
     has_unit_variance = True
     allowances = LINEAR
 
-    def __init__(self, terms: Terms, graph: Bools, twins: Controls) -> None:
+    def __init__(self, terms: Terms, graph: Bools, controls: Controls) -> None:
         self._terms = terms
-        self._families = Families(terms, graph, twins)
+        self._families = Families(terms, graph, controls)
         self._owners = np.arange(len(graph)).repeat(terms.widths)
         self.degrees = (self._families.members @ terms.widths - 1)[self._owners]
         n_kept = _KEPT_CELLS // (

@@ -16,6 +16,7 @@ from ..._utils.edges import edge_keys
 from ..._utils.parallel import blas_threads
 from ..._utils.types import TINY, Bools, Floats, Ints
 from .._binary import log_odds_ratios
+from .._controls import control_inflation, pair_controls
 from .._few_groups import group_degrees
 from .._gaussian import GaussianData, partial_correlations_of_rows
 from .._pairs import (
@@ -27,7 +28,6 @@ from .._pairs import (
     shared_counts,
 )
 from .._settings import PathSettings
-from .._twins import twin_controls, twin_inflation
 from ._canonical import Canonical
 from ._data import MixedData
 from ._graph import adjacency
@@ -90,11 +90,12 @@ def _by_least_squares(
         terms = completed_on(pairs[is_edge], terms, settings)
     ends = pairs[chosen]
     ends = np.where(terms.is_discrete[ends[:, :1]], ends[:, ::-1], ends)
-    twins = twin_controls(terms.covariance, terms.widths, graph, pairs, counts)
-    lines = LeastSquares(terms, graph, twins)
+    controls = pair_controls(terms.covariance, terms.widths, graph, pairs, counts)
+    lines = LeastSquares(terms, graph, controls)
     z, variances, spreads, ranks = lines(ends, is_edge[chosen])
-    inflation = search_inflation(searched, pairs, counts)[chosen]
-    inflation *= twin_inflation(twins, pairs[chosen], data.n_nodes)
+    partials = np.zeros(len(pairs))
+    partials[chosen] = np.tanh(z)
+    inflation = control_inflation(controls, pairs, partials, searched, counts)[chosen]
     return np.stack([z, variances * inflation, spreads * inflation, ranks])
 
 

@@ -37,7 +37,8 @@ from ._differences import (
 )
 from ._edge_samples import allowed_keys, stack_edges
 from ._node_samples import NodeMeasures
-from ._plausible_networks import PlausibleNetworks
+from ._pair_evidence import PairEvidence
+from ._plausible_networks import DENSE, SPARSE, PlausibleNetworks
 from ._resample import Explain, ResampleCounts, Resampler, failures_account
 from ._resampled_centrality import ResampledCentrality, own_measures
 from ._tables import node_index, on_nodes, pair_table
@@ -109,8 +110,9 @@ class BootstrapResult(ResampleCounts):
         for name in self._nodes.chosen:
             found = self._nodes.of(name)
             least = 0 if self._nodes.built_in_behind(name) in UNSIGNED else -np.inf
-            low, high = np.maximum(self._nodes.intervals(name, self.level), least)
+            low, high = np.maximum(found.intervals(self.level), least)
             # Among hundreds of noisy edges, the correction can pass the estimate.
+            low = np.minimum(low, found.values)
             high = np.maximum(high, found.values)
             columns = {"value": found.values, "low": low, "high": high}
             tables.append(pd.DataFrame({"node": nodes, "measure": name, **columns}))
@@ -193,7 +195,7 @@ class BootstrapResult(ResampleCounts):
         n_nodes = len(labels)
         ends = np.sort(pairs, axis=1)
         values = transfer(network.edges, network.weights, ends, n_nodes)
-        shown = edge_keys(self._nodes.plausible.pairs, n_nodes)
+        shown = edge_keys(self._nodes.evidence.pairs, n_nodes)
         columns = pd.Index(shown).get_indexer(edge_keys(ends, n_nodes))
         # A pair that the graph forbids is zero in every resample.
         samples = np.zeros((len(pairs), self.samples.shape[0]))
@@ -455,12 +457,18 @@ def bootstrap(
 
     own_samples = [kept.own for kept in resampled]
     own.warn_of_undefined(own_samples)
-    plausible = PlausibleNetworks(network, pairs, samples)
+    stacked = np.stack(own_samples, axis=-1)
+    evidence = PairEvidence(network, pairs, samples)
+    leanings = [
+        PlausibleNetworks(evidence, leaning, resampler.seed)
+        for leaning in (SPARSE, DENSE)
+    ]
     nodes = ResampledCentrality(
-        plausible,
+        evidence,
+        leanings,
         membership,
         chosen={name: built_in.get(name) for name in chosen},
-        own=own_measures(own, own_values, np.stack(own_samples, axis=-1), plausible),
+        own=own_measures(own, own_values, stacked, leanings, n_jobs, verbose),
         n_jobs=n_jobs,
         verbose=verbose,
     )

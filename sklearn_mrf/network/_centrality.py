@@ -114,17 +114,23 @@ class Centralities:
     def closeness_within(self, components: Ints) -> Floats:
         """Return closeness over the nodes of another network's largest components.
 
-        A sum of distances grows with its number of terms. So other nodes are left out,
-        and the mean distance stands in for those that are cut off here. A node that is
-        not in a piece of over half of its component gets NaN.
+        A sum of distances grows with its number of terms, so other nodes are left out.
         """
         inner = _within(self.network, components)
-        paths = self._paths if inner is self.network else Centralities(inner)._paths
-        sizes, distances, _ = paths
+        found = self if inner is self.network else Centralities(inner)
         wanted = np.bincount(components)[components]
         most = wanted.max(initial=2)
-        is_defined = (wanted == most) & (2 * sizes > most)
-        return (sizes - 1) / (most - 1) / np.where(is_defined, distances, np.nan)
+        return np.where(wanted == most, found.closeness_among(most), np.nan)
+
+    def closeness_among(self, n_nodes: int) -> Floats:
+        """Return closeness in a component of at least so many nodes.
+
+        The mean distance stands in for the nodes that are cut off here. A node that is
+        not in a piece of over half that many gets NaN.
+        """
+        sizes, distances, _ = self._paths
+        shares = np.minimum((sizes - 1) / (n_nodes - 1), 1)
+        return shares / np.where(2 * sizes > n_nodes, distances, np.nan)
 
     @property
     def betweenness(self) -> Floats:

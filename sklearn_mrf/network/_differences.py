@@ -21,6 +21,13 @@ _MOST_UNDEFINED = 0.5
 _ROUNDING = 1e-12
 
 
+class _Sorted(NamedTuple):
+    """A sorted row of samples an item, and how many in each are defined."""
+
+    ordered: Floats
+    counts: Ints
+
+
 class Resampled(NamedTuple):
     """Some items' estimates, and a row an item of its values in the resamples.
 
@@ -46,17 +53,25 @@ class Resampled(NamedTuple):
         values = function(self.values)
         return Resampled(values, function(self.samples), self.corrections, others)
 
-    def _versions(self) -> tuple[list[Floats], Ints]:
-        """Return the sorted samples under each correction, and how many are defined."""
+    def medians(self) -> Floats:
+        """Return the median of each item's defined samples."""
+        return _quantile(*self._sorted(), 0.5)
+
+    def _sorted(self) -> _Sorted:
         ordered = np.sort(self.samples, axis=1)
         counts = np.count_nonzero(~np.isnan(ordered), axis=1)
         is_rare = counts < (1 - _MOST_UNDEFINED) * ordered.shape[1]
         ordered[is_rare | np.isnan(self.values)] = np.nan
+        return _Sorted(ordered, counts)
+
+    def _versions(self) -> tuple[list[_Sorted], _Sorted]:
+        """Return the samples under each correction and alternative, and as they are."""
+        plain = ordered, counts = self._sorted()
         drift = (_quantile(ordered, counts, 0.5) - self.values)[:, None]
-        versions = [ordered - k * drift if k else ordered for k in self.corrections]
+        versions = [_Sorted(ordered - k * drift, counts) for k in self.corrections]
         for one in self.alternatives:
             versions += one._versions()[0]
-        return versions, counts
+        return versions, plain
 
     def intervals(self, level: float) -> Floats:
         """Return the lower bounds, and the upper."""
@@ -67,14 +82,14 @@ class Resampled(NamedTuple):
 
         The bounds are infinite where the resamples are too few to have such tails.
         """
-        versions, counts = self._versions()
-        from_below = np.max([_rank_of_zero(one, counts) for one in versions], axis=0)
-        from_above = np.max(
-            [_rank_of_zero(one, counts, from_top=True) for one in versions], axis=0
+        versions, plain = self._versions()
+        from_below, from_above = (
+            np.fmax.reduce([_share_beyond_zero(*one, from_top) for one in versions])
+            for from_top in (False, True)
         )
-        p_values = np.minimum(2 * np.minimum(from_below, from_above) / (counts + 1), 1)
-        low, high = _bounds(versions, counts, level)
-        is_open = (counts < least_resamples(level)) & ~np.isnan(low)
+        p_values = np.minimum(2 * np.minimum(from_below, from_above), 1)
+        low, high = _bounds(versions, plain, level)
+        is_open = (plain.counts < least_resamples(level)) & ~np.isnan(low)
         low[is_open], high[is_open] = -np.inf, np.inf
         return np.array([low, high, np.where(np.isnan(low), np.nan, p_values)])
 
@@ -121,16 +136,17 @@ def _quantile(ordered: Floats, counts: Ints, share: float) -> Floats:
     return lower + (place - below) * (_at(ordered, counts, below + 1) - lower)
 
 
-def _bounds(versions: list[Floats], counts: Ints, level: float) -> Floats:
-    lows = [_quantile(one, counts, 0.5 - level / 2) for one in versions]
-    highs = [_quantile(one, counts, 0.5 + level / 2) for one in versions]
-    return np.array([np.min(lows, axis=0), np.max(highs, axis=0)])
+def _bounds(versions: list[_Sorted], plain: _Sorted, level: float) -> Floats:
+    """Return the span of the versions, where the plain samples have an interval."""
+    low = np.fmin.reduce([_quantile(*one, 0.5 - level / 2) for one in versions])
+    high = np.fmax.reduce([_quantile(*one, 0.5 + level / 2) for one in versions])
+    return np.where(np.isnan(plain.ordered[:, 0]), np.nan, [low, high])
 
 
-def _rank_of_zero(ordered: Floats, counts: Ints, from_top: bool = False) -> Floats:
-    """Return zero's rank from one end of each row, interpolated as a quantile is.
+def _share_beyond_zero(ordered: Floats, counts: Ints, from_top: bool) -> Floats:
+    """Return the share at which a quantile from one end of each row reaches zero.
 
-    Values that tie with it come first, and it is never below 1.
+    Values that tie with it come first, and its rank is never below 1.
     """
     if from_top:
         n_before = np.count_nonzero(ordered >= 0, axis=1)
@@ -140,7 +156,8 @@ def _rank_of_zero(ordered: Floats, counts: Ints, from_top: bool = False) -> Floa
         places = n_before - 1, n_before
     before, after = (np.abs(_at(ordered, counts, place)) for place in places)
     fraction = before / np.where(before > 0, before + after, 1)
-    return np.maximum(n_before + fraction, 1)
+    shares = np.maximum(n_before + fraction, 1) / (counts + 1)
+    return np.where(np.isnan(ordered[:, 0]), np.nan, shares)
 
 
 def check_n_items(n_items: int, noun: str) -> None:
@@ -167,7 +184,8 @@ def difference_table(
         return differences
 
     tests = np.empty((3, len(first)))
-    work = QUANTILE_WORK * resampled.samples.shape[1]
+    versions = resampled, *resampled.alternatives
+    work = QUANTILE_WORK * max(one.samples.shape[1] for one in versions)
     for part in short_slices(len(first), work):
         tests[:, part] = resampled.derive(partial(subtract, part=part)).tests(level)
     low, high, p_values = tests

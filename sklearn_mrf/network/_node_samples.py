@@ -3,12 +3,14 @@
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Self
 
 import networkx as nx
 import numpy as np
 
 from .._utils.messages import warn
-from .._utils.types import Floats, Ints
+from .._utils.types import Bools, Floats, Ints
 from ..models import Network
 from ._centrality import PREDICTABILITY, Centralities, Measure, shared_components
 from ._resample import Explain
@@ -27,6 +29,10 @@ class NodeMeasures:
     membership: Ints | None
     #: Closeness is over the largest of these in every network, so it has one scale.
     components: Ints | None = None
+
+    def take(self, is_wanted: Bools) -> Self:
+        """Return some of the measures."""
+        return replace(self, measures=dict(compress(self.measures.items(), is_wanted)))
 
     def of_estimate(self, network: Network, explain: Explain | None = None) -> Floats:
         """Return a row a measure. A faulty one fails here, before any resample."""

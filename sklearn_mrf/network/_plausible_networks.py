@@ -1,221 +1,222 @@
-"""Networks, other than the estimate, that could have given a bootstrap's resamples.
+"""Draws of the true network, given a bootstrap's resamples.
 
 A resample treats the estimate as the truth, so it cannot show two kinds of error. An
 edge of the estimate may be noise, and a pair that it lacks may have a weak edge. Each
-matters little, but a centrality adds up many. A *thinned* network lacks the first kind,
-and a *filled* one has the second.
+matters little, but a centrality adds up many. So doubtful pairs are drawn by empirical
+Bayes: all pairs together show how common edges of each size are, and each pair's own
+evidence then weighs those sizes.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import minimize
-from scipy.special import log_ndtr, logsumexp, ndtr, softmax
+from scipy.optimize import nnls
+from scipy.special import expit
 
-from .._utils.edges import transfer
 from .._utils.types import Bools, Floats, Ints
 from ..models import Network
+from ._pair_evidence import SCORES, PairEvidence
 
-# An edge keeps half its weight at the bar, and its odds go as this power of its size.
-_STEEPNESS = 6
-# The sizes of z-scores over which an absent pair's is summed, by the trapezoid rule.
-_SCORES = np.linspace(0, 6, 49)
-_LOG_WIDTHS = np.log(np.where(_SCORES > 0, 1, 0.5))
-# The fit's threshold for a z-score varies by about this much from pair to pair.
-_THRESHOLD_SPREAD = 0.25
-# A z-score that passes the threshold does so by about this much.
-_OVERSHOOT = 0.5
-# The logarithms of the threshold and of the z-scores' variance start and stay here.
-_START = (1.0, 0.0)
-_LIMITS = ((-1.0, 2.0), (-2.0, 3.0))
+# The true sizes that a pair may have, in standard errors.
+_CLEAR_SIZE = 3
+_SIZES = np.r_[np.arange(0, _CLEAR_SIZE, 0.25), np.arange(_CLEAR_SIZE, 8.1, 0.5)]
+_IS_FAINT = _SIZES < _CLEAR_SIZE
+# A clear edge that this share of the resamples admit is drawn from those instead.
+_SURE_SHARE = 0.95
+# Faint edges of this share of their sizes are too long for most shortest paths.
+_FADING = 0.5
+# An unusual node has faint edges of such a size on such a share of its pairs. The first
+# kind has none.
+_UNUSUAL_NODES = ((0, 0), (0.75, 1), (1.25, 1), (2, 1), (2, 0.4))
+_UNUSUAL_SHARES = np.array(
+    [
+        share * (size == _SIZES) + (1 - share) * (_SIZES == 0)
+        for size, share in _UNUSUAL_NODES
+    ]
+)
+# A few pairs say little of their prior, so a leaning adds this many of its own.
+_ADDED_PAIRS = 3
+# No size is ruled out: each prior has this share of the uniform one.
+_LEAST_SHARE = 1e-4
 _LEAST_CHANCE = 1e-12
-# The mean and the variance of the size of a z-score that is all noise.
-_NOISE_SIZE = np.sqrt(2 / np.pi)
-_NOISE_VARIANCE = 1 - 2 / np.pi
+# Least squares with so many reweightings come near the greatest likelihood. A grade
+# counts as expecting this many pairs more, so that an empty one has a finite weight.
+_REWEIGHTINGS = 3
+_EXTRA_COUNT = 0.3
+# The weight of the equation that makes a prior's shares add up.
+_TOTAL_WEIGHT = 10
+# Few resamples still get so many draws, as long as those have no more pairs in all.
+_LEAST_DRAWS = 200
+_CHEAP_PAIRS = 10**6
+# A mean needs fewer draws than a tail.
+_SMOOTHING_DRAWS = 50
+# Sets a draw's random numbers apart from those of the resample of its number.
+_STREAM = 1
 
 
-def _luckiest(n_candidates: int) -> float:
-    """Return about the largest of so many z-scores of noise."""
-    return np.sqrt(2 * np.log(max(n_candidates, 1)))
+class Leaning(NamedTuple):
+    """One of the two readings of what the rows leave open."""
+
+    #: The standard deviation of a z-score that is all noise.
+    noise: float
+    #: The true size of the pairs that it adds.
+    size: float
+    #: The prior odds that a node has no faint edges, and that it has unusually many.
+    emptier_odds: float
+    fuller_odds: float
+    #: Missed edges bias the clear ones. A resample misses fewer, so its drift points to
+    #: the truth, which is taken to be this many drifts from the estimate.
+    drifts: float
 
 
-class _Unselected(NamedTuple):
-    """What the resamples tell of the pairs that the estimate lacks."""
+# The sparse reading also allows for standard errors that are a tenth too small.
+SPARSE = Leaning(noise=1.1, size=0, emptier_odds=0.1, fuller_odds=0.01, drifts=0)
+DENSE = Leaning(noise=1.0, size=2, emptier_odds=0.01, fuller_odds=0.25, drifts=2)
 
-    #: Their weights without selection, and zero for all other pairs.
-    weights: Floats
-    #: The share of those weights' variance that may be real, and not noise.
-    real_share: float
-    #: The sizes of all of them, over the sizes of those that some resample shows.
-    unseen_factor: float
-    #: Their standard errors, and zero for all other pairs.
-    errors: Floats
-    #: Their sizes, also where no resample shows a sign.
-    sizes: Floats
+
+def size_shares(chances: Floats, counts: Floats, expected: Floats) -> Floats:
+    """Return the mixture of the columns of ``chances`` that best gives the ``counts``.
+
+    Where it gives the ``expected`` ones, it is the prior of greatest likelihood.
+    """
+    weights = np.append(1 / np.sqrt(expected + _EXTRA_COUNT), _TOTAL_WEIGHT)
+    design = weights[:, None] * np.vstack([chances, np.ones(chances.shape[1])])
+    targets = weights * np.append(counts, counts.sum())
+    mixture, _ = nnls(design, targets, maxiter=design.size)
+    return mixture / mixture.sum()
 
 
 @dataclass(frozen=True, eq=False)
 class PlausibleNetworks:
-    """An estimate, and the weights of the sorted ``pairs`` in each resample."""
+    """Numbered draws under one leaning, each from random numbers of its own."""
 
-    estimate: Network
-    pairs: Ints
-    samples: sparse.csc_array
+    evidence: PairEvidence
+    leaning: Leaning
+    seed: int
+    #: The share of its drawn size that a doubtful pair keeps.
+    fading: float = 1.0
 
-    def resamples(self) -> Iterator[Network]:
-        """Yield each resample's network."""
-        by_row = self.samples.tocsr()
-        for start, end in zip(by_row.indptr, by_row.indptr[1:], strict=False):
-            edges = self.pairs[by_row.indices[start:end]]
-            yield self.estimate._replace(edges=edges, weights=by_row.data[start:end])
+    def without_shortcuts(self) -> Self:
+        """Return the same draws, with the doubtful pairs too faint to shorten paths.
 
-    def thinned(self, n_candidates: int, *, cut: bool = False) -> Self:
-        """Fade the edges that are no larger than the noisiest of so many absent pairs.
-
-        Each fades alike in the estimate and in every resample. Unless those below the
-        bar are ``cut``, none vanishes, so the estimate's components stay as they are.
+        The rows cannot tell weak edges of one size, which few shortest paths use, from
+        those of mixed sizes, whose largest are shortcuts.
         """
-        weights = self._weights
-        squares, variances = self._moments
-        bars = _luckiest(n_candidates) * np.sqrt(variances)
-        # A size without a sign also holds the noise of its table's other directions.
-        others = np.sqrt(np.maximum(squares - weights**2 - variances, 0))
-        bars += np.where(self.estimate.has_sign(self.pairs), 0, others)
-        ratios = bars / np.where(weights == 0, np.inf, np.abs(weights))
-        with np.errstate(over="ignore"):
-            factors = (weights != 0) / (1 + ratios**_STEEPNESS)
-        if cut:
-            factors[ratios > 1] = 0
-        samples = sparse.csc_array(self.samples * factors)
-        return replace(self, estimate=self._with(weights * factors), samples=samples)
-
-    def faded_noise(self, n_candidates: int) -> Network:
-        """Return what `thinned` would leave of the unselected edges, were they noise.
-
-        Those are the small ones that every resample keeps. It is little for each, but
-        a fit of the complete graph has very many.
-        """
-        bar = _luckiest(n_candidates)
-        errors = np.sqrt(self._moments[1])
-        sizes = _SCORES[1:]
-        chances = softmax(_LOG_WIDTHS - _SCORES**2 / 2)[1:]
-        left = chances @ (sizes / (1 + (bar / sizes) ** _STEEPNESS))
-        is_kept = np.diff(self.samples.indptr) == self.samples.shape[0]
-        is_doubtful = is_kept & (np.abs(self._weights) < bar * errors)
-        return self._with(left * errors * is_doubtful)
-
-    def filled(self, scale: float = 1.0) -> Network:
-        """Give the absent pairs as much weight, in all, as the rows leave room for."""
-        weights, real_share, unseen_factor, *_ = self._unselected
-        factor = scale * np.sqrt(real_share) * unseen_factor
-        return self._with(self._weights + factor * weights)
-
-    def unselected(self) -> Network:
-        """Give the absent pairs their whole weights, noise and all."""
-        return self._with(self._weights + self._unselected.weights)
-
-    def noise(self) -> tuple[Network, Network]:
-        """Return the mean and the variance of the absent pairs' sizes, if all noise."""
-        errors = self._unselected.errors
-        return self._with(_NOISE_SIZE * errors), self._with(_NOISE_VARIANCE * errors**2)
-
-    def hidden(self) -> Network:
-        """Return the absent pairs' sizes without selection."""
-        return self._with(self._unselected.sizes)
-
-    def joined(self, is_outside: Bools) -> Network:
-        """Link the outside nodes by edges of up to about one standard error.
-
-        The luckiest of a node's absent pairs has about two, so each gets half its own.
-        """
-        touches = is_outside[self.pairs].any(axis=1)
-        return self._with(self._weights + touches * self._unselected.weights / 2)
-
-    def inflation(self) -> Network:
-        """Return the least that noise adds to the size of each of the estimate's edges.
-
-        Noise that crosses zero is folded back, so the resamples' mean size exceeds the
-        size of their mean. For an edge of one or two standard errors that excess is
-        about twice the estimate's own, so only half of it is counted.
-        """
-        excess = abs(self.samples).mean(axis=0) - np.abs(self.samples.mean(axis=0))
-        return self._with(np.where(self._weights != 0, excess / 2, 0))
+        return replace(self, fading=_FADING)
 
     @property
-    def real_share(self) -> float:
-        """The share of the absent pairs' variance that may be due to weak edges."""
-        return self._unselected.real_share
+    def n_draws(self) -> int:
+        """Half as many as there are resamples, or more where they are cheap."""
+        n_cheap = _CHEAP_PAIRS // max(len(self.evidence.pairs), 1)
+        return max((self.evidence.n_resamples + 1) // 2, min(n_cheap, _LEAST_DRAWS))
 
-    def _with(self, weights: Floats) -> Network:
-        kept = weights != 0
-        return self.estimate._replace(edges=self.pairs[kept], weights=weights[kept])
+    def network(self, number: int) -> Network:
+        """Return a draw."""
+        return self.evidence.network(self.weights(number))
+
+    def weights(self, number: int) -> Floats:
+        """Return each pair's weight in a draw."""
+        evidence = self.evidence
+        if not evidence.is_open.any():
+            return evidence.weights
+        rng = np.random.default_rng([self.seed, number, _STREAM])
+        priors = self._priors(rng)
+        sizes = self._sizes(priors, self._kinds(priors, rng), rng)
+        # A faint edge may well have the other sign than the rows suggest.
+        is_opposite = rng.random(len(sizes)) < expit(-2 * sizes * evidence.scores)
+        weights = np.where(is_opposite & self._has_sign, -sizes, sizes) * evidence.units
+        weights[sizes < _CLEAR_SIZE] *= self.fading
+        # The resamples also show how the errors of clear edges go together.
+        sure = self._sure
+        resampled = self._sure_samples[number % evidence.n_resamples]
+        weights[sure] = np.where(sizes[sure] >= _CLEAR_SIZE, resampled, weights[sure])
+        return weights
+
+    def smoothed(self) -> Network:
+        """Return a network of the draws' mean sizes, which has no lucky shortcuts."""
+        n_draws = min(self.n_draws, _SMOOTHING_DRAWS)
+        draws = (np.abs(self.weights(number)) for number in range(n_draws))
+        return self.evidence.network(sum(draws, np.zeros(1)) / n_draws)
+
+    def _priors(self, rng: np.random.Generator) -> Floats:
+        """Draw the shares of the sizes at a usual node, and at each unusual kind."""
+        # Reweighting the pairs at random carries the prior's own uncertainty.
+        usual = size_shares(self._chances, rng.gamma(self._counts), self._expected)
+        others = _UNUSUAL_SHARES * usual[_IS_FAINT].sum() + usual * ~_IS_FAINT
+        return np.vstack([usual, others]) + _LEAST_SHARE / len(_SIZES)
+
+    def _kinds(self, priors: Floats, rng: np.random.Generator) -> Ints:
+        """Draw the prior of each pair, which is that of its more unusual node."""
+        n_fuller = len(_UNUSUAL_NODES) - 1
+        fuller = [self.leaning.fuller_odds / n_fuller] * n_fuller
+        log_odds = np.log([1, self.leaning.emptier_odds, *fuller])
+        log_odds = log_odds + self._node_grades @ np.log(self._chances @ priors.T)
+        kinds = np.argmax(log_odds + rng.gumbel(size=log_odds.shape), axis=1)
+        ranks = rng.random(len(kinds)) + (kinds > 0)
+        first, second = self.evidence.pairs.T
+        return np.where(ranks[first] > ranks[second], kinds[first], kinds[second])
+
+    def _sizes(self, priors: Floats, kinds: Ints, rng: np.random.Generator) -> Floats:
+        """Draw each pair's size from its posterior."""
+        posteriors = (priors[:, None] * self._chances).reshape(-1, len(_SIZES))
+        posteriors /= posteriors.sum(axis=1, keepdims=True)
+        # Each row adds up to 1, so one search of the running sum serves all the pairs.
+        rows = kinds * len(self._chances) + self.evidence.grades
+        places = np.searchsorted(posteriors.cumsum(), rows + rng.random(len(rows)))
+        return _SIZES.take(places - rows * len(_SIZES), mode="clip")
 
     @cached_property
-    def _moments(self) -> tuple[Floats, Floats]:
-        """Each pair's mean square over the resamples, and its variance."""
-        squares = self.samples.power(2).mean(axis=0)
-        return squares, np.maximum(squares - self.samples.mean(axis=0) ** 2, 0)
+    def _chances(self) -> Floats:
+        """The chance of each grade, by rows, at each true size."""
+        distances = SCORES[:, None] - np.array([_SIZES, -_SIZES])[:, None]
+        densities = np.exp(-((distances / self.leaning.noise) ** 2) / 2).sum(axis=0)
+        densities /= densities.sum(axis=0)
+        return np.maximum(self.evidence.grade_chances @ densities, _LEAST_CHANCE)
 
     @cached_property
-    def _weights(self) -> Floats:
-        estimate = self.estimate
-        n_nodes = len(estimate.labels)
-        return transfer(estimate.edges, estimate.weights, self.pairs, n_nodes)
+    def _node_grades(self) -> Floats:
+        """How many of each node's pairs have each grade."""
+        evidence = self.evidence
+        counts = np.zeros((len(evidence.estimate.labels), len(self._chances)))
+        is_open = evidence.is_open
+        np.add.at(counts, (evidence.pairs[is_open].T, evidence.grades[is_open]), 1)
+        return counts
 
     @cached_property
-    def _unselected(self) -> _Unselected:
-        counts = np.diff(self.samples.indptr)
-        # A node that never has an edge, as a constant one, tells nothing of the noise.
-        is_linked = np.zeros(len(self.estimate.labels), dtype=bool)
-        is_linked[self.pairs[counts > 0]] = True
-        is_absent = (self._weights == 0) & is_linked[self.pairs].all(axis=1)
-        weights = np.zeros(len(self.pairs))
-        counts = counts[is_absent]
-        if not counts.any():
-            return _Unselected(weights, 0.0, 1.0, weights, weights)
-        threshold, variance, scores = hidden_scores(counts, self.samples.shape[0])
-        sizes = abs(self.samples).sum(axis=0)[is_absent] / np.maximum(counts, 1)
-        errors = sizes / (threshold + _OVERSHOOT)
-        errors[counts == 0] = np.median(errors[counts > 0])
-        all_errors, all_sizes = np.zeros((2, len(self.pairs)))
-        all_errors[is_absent] = errors
-        all_sizes[is_absent] = scores * errors
-        weights = np.sign(self.samples.sum(axis=0)) * all_sizes
-        # Noise alone has a variance of 1. One standard error is added to the estimate.
-        most_variance = variance * (1 + np.sqrt(2 / len(counts)))
-        real_share = max(1 - 1 / most_variance, 0.0)
-        unseen_factor = scores.sum() / scores[counts > 0].sum()
-        return _Unselected(weights, real_share, unseen_factor, all_errors, all_sizes)
+    def _counts(self) -> Floats:
+        """How many pairs have each grade, with those that the leaning adds."""
+        added = _ADDED_PAIRS * self._chances @ (self.leaning.size == _SIZES)
+        return self._node_grades.sum(axis=0) / 2 + added
 
+    @cached_property
+    def _expected(self) -> Floats:
+        """The counts that the prior of greatest likelihood gives."""
+        counts = expected = self._counts
+        for _ in range(_REWEIGHTINGS):
+            shares = size_shares(self._chances, counts, expected)
+            expected = counts.sum() * self._chances @ shares
+        return expected
 
-def hidden_scores(counts: Ints, n_resamples: int) -> tuple[float, float, Floats]:
-    """Return the threshold, the variance and the sizes of absent pairs' z-scores.
+    @cached_property
+    def _has_sign(self) -> Bools:
+        return self.evidence.estimate.has_sign(self.evidence.pairs)
 
-    A resample adds standard normal noise to a pair's z-score, and admits the pair if
-    the sum passes a threshold. So the ``counts`` of admissions are a mixture of
-    binomials, over z-scores that are taken to be normal and below that threshold.
-    """
-    values, places, frequencies = np.unique(
-        counts, return_inverse=True, return_counts=True
-    )
+    @cached_property
+    def _sure(self) -> Ints:
+        evidence = self.evidence
+        return np.flatnonzero(evidence.counts >= _SURE_SHARE * evidence.n_resamples)
 
-    def log_joint(logs: Floats) -> Floats:
-        threshold, variance = np.exp(logs)
-        chances = ndtr(_SCORES - threshold) + ndtr(-_SCORES - threshold)
-        chances = chances.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
-        prior = _LOG_WIDTHS - _SCORES**2 / (2 * variance)
-        prior += log_ndtr((threshold - _SCORES) / _THRESHOLD_SPREAD)
-        admitted = np.outer(values, np.log(chances))
-        refused = np.outer(n_resamples - values, np.log1p(-chances))
-        return admitted + refused + prior - logsumexp(prior)
-
-    def loss(logs: Floats) -> float:
-        return -frequencies @ logsumexp(log_joint(logs), axis=1) / len(counts)
-
-    logs = minimize(loss, _START, method="L-BFGS-B", bounds=_LIMITS).x
-    threshold, variance = np.exp(logs)
-    return threshold, variance, (softmax(log_joint(logs), axis=1) @ _SCORES)[places]
+    @cached_property
+    def _sure_samples(self) -> Floats:
+        """The sure pairs' weights in each resample, moved to this leaning's centres."""
+        evidence = self.evidence
+        samples = evidence.samples[:, self._sure].toarray()
+        medians = np.median(samples, axis=0)
+        weights = evidence.weights[self._sure]
+        centres = weights + self.leaning.drifts * (medians - weights)
+        # The drift of a size without a sign is noise, which the estimate has too.
+        noise = evidence.other_noise[self._sure]
+        sizes = np.sqrt(np.maximum(weights**2 - noise**2, 0))
+        return samples - medians + np.where(noise > 0, sizes, centres)

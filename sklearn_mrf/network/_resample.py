@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -40,6 +40,7 @@ from ..models import Network
 from ._predictability import explained_shares
 from ._weighted_fit import WeightedFit
 
+T = TypeVar("T")
 #: From the units' frequencies, a resample's number and a generator to a label and the
 #: frequencies in that resample.
 Draw = Callable[[Floats, int, np.random.Generator], tuple[float, Floats]]
@@ -217,6 +218,11 @@ class Resampler:
         self._weights = weights
         self._given = estimator
 
+    @property
+    def seed(self) -> int:
+        """What all of the resamples' random numbers follow from."""
+        return self._refitter.fit.seed
+
     def explain(self) -> pd.Series:
         """Return the nodes' predictability in the whole table."""
         fitted = self.fitted
@@ -230,8 +236,7 @@ class Resampler:
 
     def refit_whole(self) -> Network:
         """Return the whole table's network as a resample is fitted, with its prior."""
-        seed = self._refitter.fit.seed
-        refit = self._refitter.refit(self._weights, seed, lambda network: network)
+        refit = self._refitter.refit(self._weights, self.seed, lambda network: network)
         return self.network if refit.error else refit.value
 
     def run(
@@ -271,8 +276,8 @@ def template_of(estimator: Any, X: Table, fit: WeightedFit) -> Any:
 
 
 def run_jobs(
-    job: Callable[[int], Refit], total: int, n_jobs: int | None, verbose: int, noun: str
-) -> list[Refit]:
+    job: Callable[[int], T], total: int, n_jobs: int | None, verbose: int, noun: str
+) -> list[T]:
     """Return ``job(0)``, ``job(1)`` and so on, from workers, with a progress bar."""
     # A job holds the table, which thus travels once a batch.
     n_batches = max(_LEAST_BATCHES, _BATCHES_A_WORKER * count_workers(n_jobs))
@@ -285,15 +290,15 @@ def run_jobs(
         verbose=0,
         description=noun,
     )
-    refits: list[Refit] = []
+    results: list[T] = []
     with tqdm(desc=f"{noun.capitalize()}s", total=total, disable=not verbose) as bar:
         for batch in outcomes:
-            refits += batch
+            results += batch
             bar.update(len(batch))
-    return refits
+    return results
 
 
-def _run_batch(job: Callable[[int], Refit], numbers: list[int]) -> list[Refit]:
+def _run_batch(job: Callable[[int], T], numbers: list[int]) -> list[T]:
     return [job(number) for number in numbers]
 
 

@@ -1,20 +1,20 @@
 """The centrality of the nodes over a bootstrap's resamples, worked out on demand."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from operator import length_hint
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
 from .._utils.options import check_choice
 from .._utils.parallel import thread_map
-from .._utils.types import Floats, Ints
+from .._utils.types import Bools, Floats, Ints
 from ..models import Network
 from ._centrality import (
     BUILT_IN,
     PATH_MEASURES,
-    PREDICTABILITY,
     SIGNED_SUMS,
     Centralities,
     check_measure,
@@ -22,51 +22,73 @@ from ._centrality import (
 )
 from ._differences import Resampled
 from ._node_samples import NodeMeasures
+from ._pair_evidence import PairEvidence
 from ._plausible_networks import PlausibleNetworks
+from ._resample import run_jobs
 
 # A progress bar appears once the work has taken so many seconds.
 _PATIENCE = 2
-# An edge of this share of its weight is present, and counts for nothing.
-_NEGLIGIBLE = 1e-9
-# A node has weak edges if its absent pairs exceed noise by the first of these numbers
-# of standard errors. What they have beyond the second is surely strength.
-_LIKELY_ERRORS = 1
-_SURE_ERRORS = 2
+# An edge of this weight is present, and counts for nothing.
+_NEGLIGIBLE = 1e-12
 
 
-def _around(values: Floats, samples: Floats, centres: Floats) -> Resampled:
-    """Return the resamples' spread, about a measure's values in another network."""
-    is_usable = ~np.isnan(values + centres)
-    return Resampled(np.where(is_usable, centres, values), samples, (1,))
+def _counts_edges(measures: NodeMeasures, evidence: PairEvidence) -> Bools:
+    """Return which measures change with edges of next to no weight, as degree does."""
+    networks = evidence.estimate, evidence.network(evidence.weights + _NEGLIGIBLE)
+    before, after = (measures.of_resample(one) for one in networks)
+    return ~np.isclose(before, after, equal_nan=True).all(axis=1)
+
+
+def _measure_draw(
+    measures: NodeMeasures,
+    counts_edges: Bools,
+    plausible: PlausibleNetworks,
+    number: int,
+) -> Floats:
+    """Return a row a measure, on one draw of the true network.
+
+    The rows say nothing of how many faint edges there are, so a measure that counts
+    edges sees none that the estimate lacks. A degree would else reach every node.
+    """
+    evidence = plausible.evidence
+    weights = plausible.weights(number)
+    values = np.empty((len(counts_edges), len(measures.labels)))
+    pruned = weights * (evidence.weights != 0)
+    for rows, shown in (~counts_edges, weights), (counts_edges, pruned):
+        values[rows] = measures.take(rows).of_resample(evidence.network(shown))
+    return values
 
 
 def own_measures(
     measures: NodeMeasures,
     values: Floats,
     samples: Floats,
-    plausible: PlausibleNetworks,
+    leanings: Sequence[PlausibleNetworks],
+    n_jobs: int | None,
+    verbose: int,
 ) -> dict[str, Resampled]:
     """Return the measures that the workers found, which have a row each."""
+    evidence = leanings[0].evidence
+    is_function = np.array([callable(one) for one in measures.measures.values()])
+    draws = []
+    if is_function.any():
+        functions = measures.take(is_function)
+        counts_edges = _counts_edges(functions, evidence)
+        for plausible in leanings:
+            job = partial(_measure_draw, functions, counts_edges, plausible)
+            results = run_jobs(job, plausible.n_draws, n_jobs, verbose, "draw")
+            draws.append(np.stack(results, axis=-1))
     found = {}
-    for row, (name, measure) in enumerate(measures.measures.items()):
-        if measure == PREDICTABILITY:
-            # A fit flatters its own rows, in the table as in a resample, so it is too
-            # high by up to the drift. But it lacks what the missed edges explain.
-            corrections = (1 - 2 * plausible.real_share, 2)
+    for row, name in enumerate(measures.measures):
+        if is_function[row]:
+            place = np.count_nonzero(is_function[:row])
+            others = tuple(Resampled(values[row], one[place]) for one in draws)
+            found[name] = Resampled(values[row], samples[row], (0, 1), others)
+        else:
+            # Predictability flatters a fit's own rows, in the table as in a resample,
+            # so is too high by up to the drift. But it lacks what missed edges explain.
+            corrections = (1 - 2 * evidence.real_share, 2)
             found[name] = Resampled(values[row], samples[row], corrections)
-            continue
-        alone = replace(measures, measures={name: measure})
-        networks = (
-            plausible.thinned(len(plausible.pairs)).estimate,
-            plausible.filled(),
-            plausible.filled(_NEGLIGIBLE),
-        )
-        thinned, filled, bare = (alone.of_resample(one)[0] for one in networks)
-        # Only the added edges' weights count, since the rows say nothing of how many
-        # they are. A degree would otherwise reach the number of nodes.
-        centres = thinned, values[row] + filled - bare
-        others = tuple(_around(values[row], samples[row], one) for one in centres)
-        found[name] = Resampled(values[row], samples[row], (0, 1), others)
     return found
 
 
@@ -74,7 +96,9 @@ def own_measures(
 class ResampledCentrality:
     """Keeps the resamples' edges, from which any built-in measure follows."""
 
-    plausible: PlausibleNetworks
+    evidence: PairEvidence
+    #: The draws of the true network, under the sparse leaning and the dense.
+    leanings: Sequence[PlausibleNetworks]
     membership: Ints | None
     #: The built-in measure behind each name that the user chose, or None for another.
     chosen: dict[str, str | None]
@@ -87,7 +111,7 @@ class ResampledCentrality:
     @property
     def network(self) -> Network:
         """The estimate."""
-        return self.plausible.estimate
+        return self.evidence.estimate
 
     def built_in_behind(self, name: str) -> str | None:
         """Return the built-in measure that a name stands for, if any."""
@@ -108,25 +132,6 @@ class ResampledCentrality:
                 self._built_in[measure] = self._sum(measure)
         return self._built_in[measure]
 
-    def intervals(self, name: str, level: float) -> Floats:
-        """Return each node's lower bound, and its upper."""
-        found = self.of(name)
-        bounds = found.intervals(level)
-        measure = self.built_in_behind(name)
-        if measure is None or measure in (*PATH_MEASURES, *SIGNED_SUMS):
-            return bounds
-        networks = self.plausible.hidden(), *self.plausible.noise()
-        hidden, noise, variance = self._evaluate([measure], networks)[0].T
-        excess, error = hidden - noise, np.sqrt(variance)
-        # Among a node's many weak edges, those that were selected are no mere noise.
-        # And noise only hides an edge's size, so the excess understates the missed.
-        thinned, filled = found.alternatives
-        least = np.where(excess > _LIKELY_ERRORS * error, found.values, thinned.values)
-        least += np.maximum(excess - _SURE_ERRORS * error, 0)
-        thinned = thinned._replace(values=np.where(thinned.values > 0, least, 0))
-        low, _ = found._replace(alternatives=(thinned, filled)).intervals(level)
-        return np.array([np.minimum(low, found.values), bounds[1]])
-
     def to_contrast(self, name: str) -> Resampled:
         """Return a measure, for the differences between nodes."""
         found = self.of(name)
@@ -135,81 +140,86 @@ class ResampledCentrality:
             return found
         # One node may have more of the weak edges than another. Without selection that
         # shows, and the noise that then swells both strengths cancels.
-        (centres,) = self._evaluate([measure], [self.plausible.unselected()])[..., 0]
-        unselected = _around(found.values, found.samples, centres)
-        others = (*found.alternatives, unselected)
+        others = (*found.alternatives, self._unselected(measure, found.samples))
         # What does not cancel may have drifted as far in the table as in a resample.
         return found._replace(corrections=(0, 2), alternatives=others)
 
     def _sum(self, measure: str) -> Resampled:
         """Return a measure that adds up a node's weights, or their sizes."""
-        plausible = self.plausible
-        is_signed = measure in SIGNED_SUMS
-        fuller = plausible.unselected() if is_signed else plausible.filled()
-        values, centres = self._evaluate([measure], [self.network, fuller])[0].T
-        (samples,) = self._evaluate([measure], plausible.resamples())
-        if is_signed:
-            filled = _around(values, samples, centres)
-            return Resampled(values, samples, (0, 1), (filled,))
-        (inflation,) = self._evaluate([measure], [plausible.inflation()])[..., 0]
-        filled = _around(values, samples, centres - inflation)
-        # A node's strength is swollen by the luckiest of its own pairs.
-        thin = plausible.thinned(len(self.network.labels))
-        cut = plausible.thinned(len(self.network.labels), cut=True)
-        faded = plausible.faded_noise(len(self.network.labels))
-        networks = thin.estimate, cut.estimate, faded
-        least, clear, noise = self._evaluate([measure], networks)[0].T
-        # A node whose edges could all be noise may have none.
-        least = np.where(clear > 0, np.maximum(least - noise, 0), 0)
-        (thin_samples,) = self._evaluate([measure], thin.resamples())
-        thinned = _around(values, thin_samples, least)
-        return Resampled(values, samples, (), (thinned, filled))
+        values = self._of(self.network, measure)
+        (samples,) = self._of_resamples([measure])
+        if measure in SIGNED_SUMS:
+            # Noise cancels, so the absent pairs can have their whole weights.
+            unselected = self._unselected(measure, samples)
+            return Resampled(values, samples, (0, 1), (unselected,))
+        sparse, dense = (self._of_draws(measure, one) for one in self.leanings)
+        # A few pairs say little of the sizes. So the upper bound also allows for the
+        # resamples' own spread, above the estimate less any noise that swells it.
+        middles = np.median(dense, axis=1, keepdims=True)
+        spread = samples - np.median(samples, axis=1, keepdims=True)
+        start = np.minimum(values[:, None], middles)
+        raised = np.maximum(start + spread, middles)
+        others = tuple(Resampled(values, one) for one in (sparse, dense, raised))
+        return Resampled(values, samples, (), others)
 
     def _paths(self) -> tuple[Resampled, Resampled]:
         """Return closeness and betweenness."""
-        plausible = self.plausible
-        # A distance is shortened by the luckiest of all pairs.
-        thinnest = plausible.thinned(len(plausible.pairs)).estimate
-        thin = plausible.thinned(len(self.network.labels))
-        truths = [self.network, thin.estimate, thinnest, plausible.filled()]
-        closeness, betweenness = self._evaluate(PATH_MEASURES, truths)
-        close, between = self._evaluate(PATH_MEASURES, plausible.resamples())
-        values, _, *centres = closeness.T
-        others = tuple(_around(values, close, one) for one in centres)
-        # Without the noise's shortcuts, more paths hang on each edge, so their counts
-        # vary more. They jump with the least change of a weight, so an estimate is no
-        # better a centre for them than the resamples' own.
-        (thin_between,) = self._evaluate(["betweenness"], thin.resamples())
-        thinned = Resampled(betweenness[:, 1], thin_between, (0, 1))
+        closeness, betweenness = (self._of(self.network, one) for one in PATH_MEASURES)
+        n_joined = np.bincount(components_of(self.network)).max(initial=2)
+
+        def of_draw(plausible: PlausibleNetworks, number: int) -> list[Floats]:
+            # Missed edges may join further nodes, whose distances then count too.
+            found = Centralities(plausible.network(number))
+            return [found.closeness_among(n_joined), found.betweenness]
+
+        closer, more_between = [], []
+        sparse, dense = self.leanings
+        for plausible in sparse, dense, dense.without_shortcuts():
+            job = partial(of_draw, plausible)
+            close, between = self._evaluate(job, plausible.n_draws)
+            drawn = Resampled(closeness, close)
+            # Shortest paths take the luckiest edges of a draw, which its mean lacks.
+            smoothed = Centralities(plausible.smoothed()).closeness_among(n_joined)
+            scaled = close * (smoothed / drawn.medians())[:, None]
+            closer += [drawn, Resampled(closeness, scaled)]
+            more_between.append(Resampled(betweenness, between))
+        close, between = self._of_resamples(PATH_MEASURES)
         return (
-            Resampled(values, close, (1,), others + self._if_joined(values, close)),
-            Resampled(betweenness[:, 0], between, (0, 1), (thinned,)),
+            Resampled(closeness, close, (1,), tuple(closer)),
+            # Counts of paths jump with the least change of a weight, so an estimate is
+            # no better a centre for them than the resamples' own.
+            Resampled(betweenness, between, (0, 1), tuple(more_between)),
         )
 
-    def _if_joined(self, values: Floats, samples: Floats) -> tuple[Resampled, ...]:
-        """Return closeness if missed edges join the nodes outside the component.
+    def _unselected(self, measure: str, samples: Floats) -> Resampled:
+        """Return the resamples' spread, about a sum's values without selection."""
+        return Resampled(self._of(self.evidence.unselected(), measure), samples, (1,))
 
-        Their long distances would then enter every sum, and lower every closeness.
-        """
-        is_outside = np.isnan(values)
-        if not is_outside.any():
-            return ()
-        centres = Centralities(self.plausible.joined(is_outside)).closeness
-        scales = np.where(np.isnan(centres), 1, centres / values)
-        return (Resampled(values * scales, samples * scales[:, None], (1,)),)
+    def _of(self, network: Network, measure: str) -> Floats:
+        return Centralities(network, self.membership).of(measure)
 
-    def _evaluate(self, measures: Sequence[str], networks: Iterable[Network]) -> Floats:
-        """Return an array of measures, by nodes, by networks."""
+    def _of_resamples(self, measures: Sequence[str]) -> Floats:
         components = components_of(self.network)
 
-        def evaluate(network: Network) -> list[Floats]:
-            centralities = Centralities(network, self.membership, components)
-            return [centralities.of(measure) for measure in measures]
+        def of_resample(number: int) -> list[Floats]:
+            network = self.evidence.resample(number)
+            found = Centralities(network, self.membership, components)
+            return [found.of(measure) for measure in measures]
 
+        return self._evaluate(of_resample, self.evidence.n_resamples)
+
+    def _of_draws(self, measure: str, plausible: PlausibleNetworks) -> Floats:
+        return self._evaluate(
+            lambda number: self._of(plausible.network(number), measure),
+            plausible.n_draws,
+        )
+
+    def _evaluate(self, evaluate: Callable[[int], ArrayLike], total: int) -> Floats:
+        """Return the values for so many numbered networks, along a last axis."""
         progress = tqdm(
-            thread_map(evaluate, networks, self.n_jobs),
+            thread_map(evaluate, range(total), self.n_jobs),
             "Centrality",
-            length_hint(networks, self.plausible.samples.shape[0]),
+            total,
             disable=not self.verbose,
             delay=_PATIENCE,
         )

@@ -26,7 +26,7 @@ from sklearn_mrf.network import _resampled_centrality
 from sklearn_mrf.network._centrality import Centralities, shared_components
 from sklearn_mrf.network._compare_tests import node_tests
 from sklearn_mrf.network._differences import Resampled, difference_table
-from sklearn_mrf.network._plausible_networks import hidden_scores
+from sklearn_mrf.network._pair_evidence import hidden_scores
 from sklearn_mrf.network._stability import _correlation, cs_coefficients
 
 QUIET = {"random_state": 0, "verbose": 0}
@@ -96,10 +96,8 @@ def test_intervals_cover_where_percentiles_drift():
     assert ((table["low"] <= table["value"]) & (table["value"] <= table["high"])).all()
 
 
-@pytest.mark.parametrize(
-    ("method", "faint", "widest"), [("exact", 0, 1), ("stepwise", 0.05, 1.28)]
-)
-def test_strength_is_covered_among_noisy_edges_and_missed_ones(method, faint, widest):
+@pytest.mark.parametrize(("method", "faint"), [("exact", 0), ("stepwise", 0.05)])
+def test_strength_is_covered_among_noisy_edges_and_missed_ones(method, faint):
     signs = np.triu(np.random.default_rng(0).choice([-1, 1], (20, 20)), 2)
     weights = 0.25 * np.eye(20, k=1) + faint * signs
     truth = GaussianModel(np.eye(20) - weights - weights.T)
@@ -112,10 +110,7 @@ def test_strength_is_covered_among_noisy_edges_and_missed_ones(method, faint, wi
         table = network.bootstrap(fit, rows, 40, measures=measures, **QUIET).centrality
         low, high = table[["low", "high"]][:40].to_numpy().T
         covers.append((low <= true) & (true <= high))
-        # Over 400 tables each with and without the faint edges, the narrowest interval
-        # about the stepwise estimate that covers 95% in both is 0.986 wide. Its bar is
-        # 1.3 times that of this oracle, which knows both truths.
-        assert np.mean((high - low)[:20]) < widest
+        assert np.mean((high - low)[:20]) < 1
     # Quantiles, centred or not, cover under half the time in both.
     assert np.mean(covers) >= 0.9
     if faint:

@@ -44,6 +44,10 @@ def _admission_chances(threshold: float) -> Floats:
     return np.minimum(ndtr(SCORES - threshold) + ndtr(-SCORES - threshold), 1)
 
 
+def _grade_of(scores: Floats) -> Ints:
+    return np.digitize(scores, _GRADE_SCORES) - 1
+
+
 def hidden_scores(counts: Ints, n_resamples: int) -> _Selection:
     """Return the threshold, and the variance and the sizes of absent pairs' z-scores.
 
@@ -106,7 +110,7 @@ class PairEvidence:
         n_absent = max(np.count_nonzero(self._is_absent), 1)
         # Noise alone has a variance of 1. One standard error is added to the estimate.
         most_variance = self._selection.variance * (1 + np.sqrt(2 / n_absent))
-        return 1 - 1 / max(most_variance, 1)
+        return 1 - 1 / most_variance if most_variance > 1 else 0.0
 
     @cached_property
     def weights(self) -> Floats:
@@ -125,7 +129,8 @@ class PairEvidence:
         """Which pairs could be edges. Those of a constant column could not."""
         is_linked = np.zeros(len(self.estimate.labels), dtype=bool)
         is_linked[self.pairs[self.counts > 0]] = True
-        return is_linked[self.pairs].all(axis=1)
+        first, second = is_linked[self.pairs.T]
+        return first & second
 
     @cached_property
     def other_noise(self) -> Floats:
@@ -168,9 +173,8 @@ class PairEvidence:
     @cached_property
     def grades(self) -> Ints:
         """The grade of each pair's evidence, which rises with its score."""
-        bounds = self._grade_counts
-        by_count = np.digitize(self.counts, bounds) - 1
-        return by_count + self._is_always_in * self._score_grade(self.scores)
+        by_count = np.digitize(self.counts, self._grade_counts) - 1
+        return by_count + np.where(self._is_always_in, _grade_of(self.scores), 0)
 
     @cached_property
     def grade_chances(self) -> Floats:
@@ -178,12 +182,8 @@ class PairEvidence:
         chances = _admission_chances(self._selection.threshold)
         below = bdtr(self._grade_counts[1:, None] - 1, self.n_resamples, chances)
         by_count = np.diff(below, axis=0, prepend=0)
-        by_score = np.eye(len(_GRADE_SCORES))[:, self._score_grade(SCORES)]
+        by_score = np.eye(len(_GRADE_SCORES))[:, _grade_of(SCORES)]
         return np.vstack([by_count, by_score * chances**self.n_resamples])
-
-    @staticmethod
-    def _score_grade(scores: Floats) -> Ints:
-        return np.digitize(scores, _GRADE_SCORES) - 1
 
     @cached_property
     def _grade_counts(self) -> Ints:

@@ -36,7 +36,7 @@ def _counts_edges(measures: NodeMeasures, evidence: PairEvidence) -> Bools:
     """Return which measures change with edges of next to no weight, as degree does."""
     networks = evidence.estimate, evidence.network(evidence.weights + _NEGLIGIBLE)
     before, after = (measures.of_resample(one) for one in networks)
-    return ~np.isclose(before, after, equal_nan=True).all(axis=1)
+    return np.logical_not(np.isclose(before, after, equal_nan=True).all(axis=1))
 
 
 def _measure_draw(

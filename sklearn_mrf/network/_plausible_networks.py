@@ -69,11 +69,14 @@ class Leaning(NamedTuple):
     #: Missed edges bias the clear ones. A resample misses fewer, so its drift points to
     #: the truth, which is taken to be this many drifts from the estimate.
     drifts: float
+    #: A resample measures a faint edge without the others, which may hide a part of it.
+    #: So the faint sizes are multiplied by this.
+    scale: float
 
 
 # The sparse reading also allows for standard errors that are a tenth too small.
-SPARSE = Leaning(noise=1.1, size=0, emptier_odds=0.1, fuller_odds=0.01, drifts=0)
-DENSE = Leaning(noise=1.0, size=2, emptier_odds=0.01, fuller_odds=0.25, drifts=2)
+SPARSE = Leaning(noise=1.1, size=0, emptier_odds=0.1, fuller_odds=0.01, drifts=0, scale=1)
+DENSE = Leaning(noise=1.0, size=2, emptier_odds=0.01, fuller_odds=0.25, drifts=2, scale=1.2)
 
 
 def size_shares(chances: Floats, counts: Floats, expected: Floats) -> Floats:
@@ -95,8 +98,6 @@ class PlausibleNetworks:
     evidence: PairEvidence
     leaning: Leaning
     seed: int
-    #: The share of its drawn size that a doubtful pair keeps.
-    fading: float = 1.0
 
     def without_shortcuts(self) -> Self:
         """Return the same draws, with the doubtful pairs too faint to shorten paths.
@@ -104,7 +105,7 @@ class PlausibleNetworks:
         The rows cannot tell weak edges of one size, which few shortest paths use, from
         those of mixed sizes, whose largest are shortcuts.
         """
-        return replace(self, fading=_FADING)
+        return replace(self, leaning=self.leaning._replace(scale=_FADING))
 
     @property
     def n_draws(self) -> int:
@@ -127,7 +128,7 @@ class PlausibleNetworks:
         # A faint edge may well have the other sign than the rows suggest.
         is_opposite = rng.random(len(sizes)) < expit(-2 * sizes * evidence.scores)
         weights = np.where(is_opposite & self._has_sign, -sizes, sizes) * evidence.units
-        weights[sizes < _CLEAR_SIZE] *= self.fading
+        weights[sizes < _CLEAR_SIZE] *= self.leaning.scale
         # The resamples also show how the errors of clear edges go together.
         sure = self._sure
         resampled = self._sure_samples[number % evidence.n_resamples]

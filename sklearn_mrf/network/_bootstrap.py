@@ -458,7 +458,8 @@ def bootstrap(
     own_samples = [kept.own for kept in resampled]
     own.warn_of_undefined(own_samples)
     stacked = np.stack(own_samples, axis=-1)
-    evidence = PairEvidence(network, pairs, samples)
+    tests = resampler.pair_tests().reindex(keys)
+    evidence = PairEvidence.of(network, pairs, samples, tests)
     leanings = [
         PlausibleNetworks(evidence, leaning, resampler.seed)
         for leaning in (SPARSE, DENSE)

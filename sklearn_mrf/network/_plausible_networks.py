@@ -13,18 +13,18 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import nnls
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 from .._utils.types import Bools, Floats, Ints
 from ..models import Network
-from ._pair_evidence import SCORES, PairEvidence
+from ._pair_evidence import PairEvidence
 
 # The true sizes that a pair may have, in standard errors.
 _CLEAR_SIZE = 3
 _SIZES = np.r_[np.arange(0, _CLEAR_SIZE, 0.25), np.arange(_CLEAR_SIZE, 8.1, 0.5)]
 _IS_FAINT = _SIZES < _CLEAR_SIZE
-# A clear edge that this share of the resamples admit is drawn from those instead.
-_SURE_SHARE = 0.95
+# The grades of a pair's evidence begin at these z-scores.
+_GRADES = np.arange(0, 6.1, 0.5)
 # Faint edges of this share of their sizes are too long for most shortest paths.
 _FADING = 0.5
 # An unusual node has faint edges of such a size on such a share of its pairs. The first
@@ -66,17 +66,11 @@ class Leaning(NamedTuple):
     #: The prior odds that a node has no faint edges, and that it has unusually many.
     emptier_odds: float
     fuller_odds: float
-    #: Missed edges bias the clear ones. A resample misses fewer, so its drift points to
-    #: the truth, which is taken to be this many drifts from the estimate.
-    drifts: float
-    #: A resample measures a faint edge without the others, which may hide a part of it.
-    #: So the faint sizes are multiplied by this.
-    scale: float
 
 
 # The sparse reading also allows for standard errors that are a tenth too small.
-SPARSE = Leaning(noise=1.1, size=0, emptier_odds=0.1, fuller_odds=0.01, drifts=0, scale=1)
-DENSE = Leaning(noise=1.0, size=2, emptier_odds=0.01, fuller_odds=0.25, drifts=2, scale=1.2)
+SPARSE = Leaning(noise=1.1, size=0, emptier_odds=0.05, fuller_odds=0.01)
+DENSE = Leaning(noise=1.0, size=2, emptier_odds=0.01, fuller_odds=0.25)
 
 
 def size_shares(chances: Floats, counts: Floats, expected: Floats) -> Floats:
@@ -98,6 +92,8 @@ class PlausibleNetworks:
     evidence: PairEvidence
     leaning: Leaning
     seed: int
+    #: The share of its drawn size that a faint edge keeps.
+    fading: float = 1.0
 
     def without_shortcuts(self) -> Self:
         """Return the same draws, with the doubtful pairs too faint to shorten paths.
@@ -105,7 +101,7 @@ class PlausibleNetworks:
         The rows cannot tell weak edges of one size, which few shortest paths use, from
         those of mixed sizes, whose largest are shortcuts.
         """
-        return replace(self, leaning=self.leaning._replace(scale=_FADING))
+        return replace(self, fading=_FADING)
 
     @property
     def n_draws(self) -> int:
@@ -121,19 +117,19 @@ class PlausibleNetworks:
         """Return each pair's weight in a draw."""
         evidence = self.evidence
         if not evidence.is_open.any():
-            return evidence.weights
+            return evidence.centres
         rng = np.random.default_rng([self.seed, number, _STREAM])
         priors = self._priors(rng)
         sizes = self._sizes(priors, self._kinds(priors, rng), rng)
         # A faint edge may well have the other sign than the rows suggest.
         is_opposite = rng.random(len(sizes)) < expit(-2 * sizes * evidence.scores)
-        weights = np.where(is_opposite & self._has_sign, -sizes, sizes) * evidence.units
-        weights[sizes < _CLEAR_SIZE] *= self.leaning.scale
-        # The resamples also show how the errors of clear edges go together.
-        sure = self._sure
-        resampled = self._sure_samples[number % evidence.n_resamples]
-        weights[sure] = np.where(sizes[sure] >= _CLEAR_SIZE, resampled, weights[sure])
-        return weights
+        is_negative = (evidence.centres < 0) != (is_opposite & self._has_sign)
+        weights = np.where(is_negative, -sizes, sizes) * evidence.errors
+        weights[sizes < _CLEAR_SIZE] *= self.fading
+        # A clear edge needs no prior, and keeps its own estimate.
+        is_clear = np.minimum(sizes, evidence.scores) >= _CLEAR_SIZE
+        is_own = is_clear | ~evidence.is_open
+        return np.where(is_own, evidence.with_noise(number, rng), weights)
 
     def smoothed(self) -> Network:
         """Return a network of the draws' mean sizes, which has no lucky shortcuts."""
@@ -164,17 +160,21 @@ class PlausibleNetworks:
         posteriors = (priors[:, None] * self._chances).reshape(-1, len(_SIZES))
         posteriors /= posteriors.sum(axis=1, keepdims=True)
         # Each row adds up to 1, so one search of the running sum serves all the pairs.
-        rows = kinds * len(self._chances) + self.evidence.grades
+        rows = kinds * len(self._chances) + self._grades
         places = np.searchsorted(posteriors.cumsum(), rows + rng.random(len(rows)))
         return _SIZES.take(places - rows * len(_SIZES), mode="clip")
 
     @cached_property
     def _chances(self) -> Floats:
         """The chance of each grade, by rows, at each true size."""
-        distances = SCORES[:, None] - np.array([_SIZES, -_SIZES])[:, None]
-        densities = np.exp(-((distances / self.leaning.noise) ** 2) / 2).sum(axis=0)
-        densities /= densities.sum(axis=0)
-        return np.maximum(self.evidence.grade_chances @ densities, _LEAST_CHANCE)
+        bounds = np.append(_GRADES, np.inf)[:, None]
+        noise = self.leaning.noise
+        within = ndtr((bounds - _SIZES) / noise) - ndtr((-bounds - _SIZES) / noise)
+        return np.maximum(np.diff(within, axis=0), _LEAST_CHANCE)
+
+    @cached_property
+    def _grades(self) -> Ints:
+        return np.digitize(self.evidence.scores, _GRADES) - 1
 
     @cached_property
     def _node_grades(self) -> Floats:
@@ -182,7 +182,7 @@ class PlausibleNetworks:
         evidence = self.evidence
         counts = np.zeros((len(evidence.estimate.labels), len(self._chances)))
         is_open = evidence.is_open
-        np.add.at(counts, (evidence.pairs[is_open].T, evidence.grades[is_open]), 1)
+        np.add.at(counts, (evidence.pairs[is_open].T, self._grades[is_open]), 1)
         return counts
 
     @cached_property
@@ -203,21 +203,3 @@ class PlausibleNetworks:
     @cached_property
     def _has_sign(self) -> Bools:
         return self.evidence.estimate.has_sign(self.evidence.pairs)
-
-    @cached_property
-    def _sure(self) -> Ints:
-        evidence = self.evidence
-        return np.flatnonzero(evidence.counts >= _SURE_SHARE * evidence.n_resamples)
-
-    @cached_property
-    def _sure_samples(self) -> Floats:
-        """The sure pairs' weights in each resample, moved to this leaning's centres."""
-        evidence = self.evidence
-        samples = evidence.samples[:, self._sure].toarray()
-        medians = np.median(samples, axis=0)
-        weights = evidence.weights[self._sure]
-        centres = weights + self.leaning.drifts * (medians - weights)
-        # The drift of a size without a sign is noise, which the estimate has too.
-        noise = evidence.other_noise[self._sure]
-        sizes = np.sqrt(np.maximum(weights**2 - noise**2, 0))
-        return samples - medians + np.where(noise > 0, sizes, centres)

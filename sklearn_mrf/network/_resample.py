@@ -37,6 +37,7 @@ from ..estimators import (
     weighted_graph,
 )
 from ..models import Network
+from ._edge_samples import allowed_keys
 from ._predictability import explained_shares
 from ._weighted_fit import WeightedFit
 
@@ -233,6 +234,18 @@ class Resampler:
                 # Even transforming can advance a step's generator.
                 fitted = copy.deepcopy(self._given)
         return explained_shares(fitted, self._refitter.X, self._weights)
+
+    def pair_tests(self) -> pd.DataFrame:
+        """Return the summary of a graph's learner, indexed by the pairs' keys."""
+        steps = unwrap(self.fitted)
+        columns = ["estimate", "std_error", "p_value"]
+        if not hasattr(steps.final, "_estimate_pairs"):
+            return pd.DataFrame(columns=columns, dtype=float)
+        # The fit has already warned of whatever this would.
+        with collect_warnings():
+            rows = steps.transform(self._refitter.X)
+            table = steps.final.summary(rows, self._refitter.fit.design)
+        return table[columns].set_axis(allowed_keys(self.fitted, self.network.labels))
 
     def refit_whole(self) -> Network:
         """Return the whole table's network as a resample is fitted, with its prior."""

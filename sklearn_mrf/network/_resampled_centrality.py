@@ -34,8 +34,9 @@ _NEGLIGIBLE = 1e-12
 
 def _counts_edges(measures: NodeMeasures, evidence: PairEvidence) -> Bools:
     """Return which measures change with edges of next to no weight, as degree does."""
-    networks = evidence.estimate, evidence.network(evidence.weights + _NEGLIGIBLE)
-    before, after = (measures.of_resample(one) for one in networks)
+    weights = evidence.centres * evidence.is_selected
+    before = measures.of_resample(evidence.network(weights))
+    after = measures.of_resample(evidence.network(weights + _NEGLIGIBLE))
     return np.logical_not(np.isclose(before, after, equal_nan=True).all(axis=1))
 
 
@@ -53,7 +54,7 @@ def _measure_draw(
     evidence = plausible.evidence
     weights = plausible.weights(number)
     values = np.empty((len(counts_edges), len(measures.labels)))
-    pruned = weights * (evidence.weights != 0)
+    pruned = weights * evidence.is_selected
     for rows, shown in (~counts_edges, weights), (counts_edges, pruned):
         values[rows] = measures.take(rows).of_resample(evidence.network(shown))
     return values
@@ -193,7 +194,8 @@ class ResampledCentrality:
 
     def _unselected(self, measure: str, samples: Floats) -> Resampled:
         """Return the resamples' spread, about a sum's values without selection."""
-        return Resampled(self._of(self.evidence.unselected(), measure), samples, (1,))
+        unselected = self.evidence.network(self.evidence.centres)
+        return Resampled(self._of(unselected, measure), samples, (1,))
 
     def _of(self, network: Network, measure: str) -> Floats:
         return Centralities(network, self.membership).of(measure)

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
+from scipy.stats import binom
 
 from sklearn_mrf import (
     BinaryModel,
@@ -26,7 +27,7 @@ from sklearn_mrf.network import _resampled_centrality
 from sklearn_mrf.network._centrality import Centralities, shared_components
 from sklearn_mrf.network._compare_tests import node_tests
 from sklearn_mrf.network._differences import Resampled, difference_table
-from sklearn_mrf.network._pair_evidence import hidden_scores
+from sklearn_mrf.network._plausible_networks import size_shares
 from sklearn_mrf.network._stability import _correlation, cs_coefficients
 
 QUIET = {"random_state": 0, "verbose": 0}
@@ -140,15 +141,27 @@ def test_a_bridge_of_pure_noise_may_be_zero():
     assert (found["low"] == 0).all()
 
 
-@pytest.mark.parametrize("variance", [1, 2])
-def test_admissions_reveal_the_spread_of_the_absent_pairs(variance):
+def test_the_reweighted_prior_is_that_which_em_finds():
+    chances = binom.pmf(np.arange(9)[:, None], 8, [0.1, 0.3, 0.5, 0.7, 0.9])
     rng = np.random.default_rng(0)
-    scores = rng.normal(0, np.sqrt(variance), 5000)
-    scores = scores[np.abs(scores) < 2.8]
-    resampled = scores + rng.normal(size=(200, len(scores)))
-    *found, sizes = hidden_scores((np.abs(resampled) > 2.8).sum(axis=0), 200)
-    assert_allclose(found, [2.8, variance], rtol=0.1)
-    assert np.abs(sizes - np.abs(scores)).mean() < 0.2
+    counts = expected = 1.0 * rng.multinomial(5000, chances @ [0.7, 0, 0.2, 0, 0.1])
+    for _ in range(3):
+        shares = size_shares(chances, counts, expected)
+        expected = counts.sum() * chances @ shares
+    likeliest = np.full(5, 0.2)
+    for _ in range(5000):
+        likeliest *= counts / (chances @ likeliest) @ chances / counts.sum()
+    assert_allclose(shares, likeliest, atol=1e-3)
+
+
+def test_a_lasso_does_not_shrink_the_intervals_below_the_truth():
+    truth = GaussianModel(np.eye(9) - 0.22 * graphs.grid(3, 3).toarray())
+    true = network.centrality(truth)["strength"].to_numpy()
+    rows = inference.sample(truth, 2000, random_state=0)
+    lasso = GaussianMRF(alpha=0.15)
+    table = network.bootstrap(lasso, rows, 40, measures="strength", **QUIET).centrality
+    assert (table["value"] < 0.7 * true).all()
+    assert ((table["low"] < true) & (true < table["high"])).sum() >= 8
 
 
 def test_differences_of_edges_are_those_of_the_resamples(result):

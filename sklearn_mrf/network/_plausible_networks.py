@@ -7,9 +7,9 @@ Bayes: all pairs together show how common edges of each size are, and each pair'
 evidence then weighs those sizes.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
@@ -25,8 +25,6 @@ _SIZES = np.r_[np.arange(0, _CLEAR_SIZE, 0.25), np.arange(_CLEAR_SIZE, 8.1, 0.5)
 _IS_FAINT = _SIZES < _CLEAR_SIZE
 # The grades of a pair's evidence begin at these z-scores.
 _GRADES = np.arange(0, 6.1, 0.5)
-# Faint edges of this share of their sizes are too long for most shortest paths.
-_FADING = 0.5
 # An unusual node has faint edges of such a size on such a share of its pairs. The first
 # kind has none.
 _UNUSUAL_NODES = ((0, 0), (0.75, 1), (1.25, 1), (2, 1), (2, 0.4))
@@ -92,16 +90,6 @@ class PlausibleNetworks:
     evidence: PairEvidence
     leaning: Leaning
     seed: int
-    #: The share of its drawn size that a faint edge keeps.
-    fading: float = 1.0
-
-    def without_shortcuts(self) -> Self:
-        """Return the same draws, with the doubtful pairs too faint to shorten paths.
-
-        The rows cannot tell weak edges of one size, which few shortest paths use, from
-        those of mixed sizes, whose largest are shortcuts.
-        """
-        return replace(self, fading=_FADING)
 
     @property
     def n_draws(self) -> int:
@@ -125,7 +113,6 @@ class PlausibleNetworks:
         is_opposite = rng.random(len(sizes)) < expit(-2 * sizes * evidence.scores)
         is_negative = (evidence.centres < 0) != (is_opposite & self._has_sign)
         weights = np.where(is_negative, -sizes, sizes) * evidence.errors
-        weights[sizes < _CLEAR_SIZE] *= self.fading
         # A clear edge needs no prior, and keeps its own estimate.
         is_clear = np.minimum(sizes, evidence.scores) >= _CLEAR_SIZE
         is_own = is_clear | ~evidence.is_open

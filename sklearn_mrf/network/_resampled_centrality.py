@@ -174,8 +174,7 @@ class ResampledCentrality:
             return [found.closeness_among(n_joined), found.betweenness]
 
         closer, more_between = [], []
-        sparse, dense = self.leanings
-        for plausible in sparse, dense, dense.without_shortcuts():
+        for plausible in self.leanings:
             job = partial(of_draw, plausible)
             close, between = self._evaluate(job, plausible.n_draws)
             drawn = Resampled(closeness, close)

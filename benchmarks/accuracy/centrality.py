@@ -49,6 +49,13 @@ def lopsided(n_nodes, size):
     return weights
 
 
+def hub(n_nodes, size):
+    """Return a plain ring, one of whose nodes has a faint edge to every other."""
+    weights = ring(n_nodes, (STRONG[0], 0, 0))
+    weights[0, 2:-1] = weights[2:-1, 0] = size
+    return weights
+
+
 def scattered(n_nodes, degree, sizes, seed):
     """Return random edges of uniform sizes, a third of which are negative."""
     rng = np.random.default_rng(seed)
@@ -81,12 +88,15 @@ CASES = {
     "Gaussian, ring": (GaussianMRF(), gaussian(ring(20, STRONG)), 500, 30),
     "Gaussian, faint": (GaussianMRF(), gaussian(faint(20, 0.045)), 500, 30),
     "Gaussian, lopsided": (GaussianMRF(), gaussian(lopsided(20, 0.04)), 500, 30),
+    "Gaussian, hub": (GaussianMRF(), gaussian(hub(20, 0.06)), 500, 30),
+    "EBIC, ring": (GaussianMRF(alpha="ebic"), gaussian(ring(20, STRONG)), 500, 30),
     "exact, ring": (EXACT, gaussian(ring(20, STRONG)), 500, 30),
     "exact, faint": (EXACT, gaussian(faint(20, 0.045)), 500, 30),
     "exact, lopsided": (EXACT, gaussian(lopsided(20, 0.04)), 500, 30),
     "Ising, ring": (IsingStructure(), ising(ring(10, STRONG)), 1000, 15),
     "Ising, faint": (IsingStructure(), ising(faint(12, 0.04)), 1000, 15),
     "Boltzmann, ring": (BoltzmannMachine(), ising(ring(10, STRONG)), 1000, 15),
+    "mixed": (MixedMRF(kinds=NOMINAL), MIXED, 500, 15),
     "mixed, pl": (MixedMRF("pl", kinds=NOMINAL), MIXED, 500, 15),
 }
 

@@ -1,4 +1,4 @@
-"""Draws of the true network, given a bootstrap's resamples.
+"""Draws of the true network, given what a table's rows tell of each pair.
 
 A resample treats the estimate as the truth, so it cannot show two kinds of error. An
 edge of the estimate may be noise, and a pair that it lacks may have a weak edge. Each

@@ -153,14 +153,8 @@ class ResampledCentrality:
             # Noise cancels, so the absent pairs can have their whole weights.
             unselected = self._unselected(measure, samples)
             return Resampled(values, samples, (0, 1), (unselected,))
-        sparse, dense = (self._of_draws(measure, one) for one in self.leanings)
-        # A few pairs say little of the sizes. So the upper bound also allows for the
-        # resamples' own spread, above the estimate less any noise that swells it.
-        middles = np.median(dense, axis=1, keepdims=True)
-        spread = samples - np.median(samples, axis=1, keepdims=True)
-        start = np.minimum(values[:, None], middles)
-        raised = np.maximum(start + spread, middles)
-        others = tuple(Resampled(values, one) for one in (sparse, dense, raised))
+        draws = (self._of_draws(measure, one) for one in self.leanings)
+        others = tuple(Resampled(values, one) for one in draws)
         return Resampled(values, samples, (), others)
 
     def _paths(self) -> tuple[Resampled, Resampled]:

@@ -453,3 +453,18 @@ def test_closeness_allows_for_a_node_whose_one_edge_was_missed():
         )
     assert sum(len(one) == 5 for one in covers) >= 2
     assert pd.concat(covers).mean() >= 0.8
+
+
+def test_closeness_stays_clear_of_zero_where_several_modest_edges_join_two_parts():
+    weights = np.diag([0.35] * 9 + [0] + [0.35] * 9, 1)
+    weights[[0, 3, 6, 9], [10, 13, 16, 19]] = 0.14
+    truth = GaussianModel(np.eye(20) - weights - weights.T)
+    true = network.centrality(truth)["closeness"].to_numpy()
+    lows = []
+    for seed in range(3):
+        rows = inference.sample(truth, 400, random_state=seed)
+        options = {"measures": "closeness", **QUIET}
+        table = network.bootstrap(GaussianMRF(), rows, 40, **options).centrality
+        lows.append(table["low"] / true)
+    # Bridges of a third of their true weights would leave more closeness than this.
+    assert 1 / 3 < np.nanmedian(lows, axis=1).min() < 1

@@ -90,7 +90,7 @@ class BootstrapResult(ResampleCounts):
             *failures_account(self.n_failed, "resample", "the intervals leave out"),
             f"The {100 * self.level:g}% intervals of edges are based on the resamples'"
             " quantiles. Those of centrality also allow for edges that are noise and"
-            " for edges that were missed.",
+            " for edges that were missed, by empirical Bayes draws of the network.",
             "A difference between two edges or nodes counts as significant if its"
             " interval excludes zero, without adjustment for multiple testing.",
         ]
@@ -411,8 +411,11 @@ def bootstrap(
 
     References
     ----------
-    Epskamp et al. (2018), Estimating psychological networks and their accuracy: a
-    tutorial paper [Epskamp2018]_.
+    - Epskamp et al. (2018), Estimating psychological networks and their accuracy: a
+      tutorial paper [Epskamp2018]_.
+    - The prior behind the intervals of centrality: Kiefer & Wolfowitz (1956),
+      Consistency of the maximum likelihood estimator in the presence of infinitely many
+      incidental parameters [Kiefer1956]_.
 
     Examples
     --------
@@ -467,7 +470,8 @@ def bootstrap(
     nodes = ResampledCentrality(
         evidence,
         leanings,
-        membership,
+        is_lasso=bool(getattr(unwrap(resampler.fitted).final, "alpha_", None)),
+        membership=membership,
         chosen={name: built_in.get(name) for name in chosen},
         own=own_measures(own, own_values, stacked, leanings, n_jobs, verbose),
         n_jobs=n_jobs,

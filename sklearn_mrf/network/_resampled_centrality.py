@@ -100,6 +100,7 @@ class ResampledCentrality:
     evidence: PairEvidence
     #: The draws of the true network, under the sparse leaning and the dense.
     leanings: Sequence[PlausibleNetworks]
+    is_lasso: bool
     membership: Ints | None
     #: The built-in measure behind each name that the user chose, or None for another.
     chosen: dict[str, str | None]
@@ -149,13 +150,16 @@ class ResampledCentrality:
         """Return a measure that adds up a node's weights, or their sizes."""
         values = self._of(self.network, measure)
         (samples,) = self._of_resamples([measure])
-        if measure in SIGNED_SUMS:
-            # Noise cancels, so the absent pairs can have their whole weights.
-            unselected = self._unselected(measure, samples)
-            return Resampled(values, samples, (0, 1), (unselected,))
         draws = (self._of_draws(measure, one) for one in self.leanings)
-        others = tuple(Resampled(values, one) for one in draws)
-        return Resampled(values, samples, (), others)
+        drawn = (Resampled(values, one) for one in draws)
+        if measure not in SIGNED_SUMS:
+            return Resampled(values, samples, (), tuple(drawn))
+        # Noise cancels, so the pairs can have their whole weights. The resamples show
+        # how far it does, unless a lasso has shrunk their spread.
+        others = [self._unselected(measure, samples)]
+        if self.is_lasso:
+            others += drawn
+        return Resampled(values, samples, (0, 1), tuple(others))
 
     def _paths(self) -> tuple[Resampled, Resampled]:
         """Return closeness and betweenness."""

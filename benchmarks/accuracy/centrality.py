@@ -88,6 +88,12 @@ CASES = {
     "Gaussian, ring": (GaussianMRF(), gaussian(ring(20, STRONG)), 500, 30),
     "Gaussian, faint": (GaussianMRF(), gaussian(faint(20, 0.045)), 500, 30),
     "Gaussian, lopsided": (GaussianMRF(), gaussian(lopsided(20, 0.04)), 500, 30),
+    "Gaussian, lopsided, 2000 rows": (
+        GaussianMRF(),
+        gaussian(lopsided(20, 0.04)),
+        2000,
+        30,
+    ),
     "Gaussian, hub": (GaussianMRF(), gaussian(hub(20, 0.06)), 500, 30),
     "EBIC, ring": (GaussianMRF(alpha="ebic"), gaussian(ring(20, STRONG)), 500, 30),
     "exact, ring": (EXACT, gaussian(ring(20, STRONG)), 500, 30),

@@ -30,6 +30,10 @@ from ._resample import run_jobs
 _PATIENCE = 2
 # An edge of this weight is present, and counts for nothing.
 _NEGLIGIBLE = 1e-12
+# The mean size of a z-score that is all noise. An edge of one to two standard errors
+# raises it by only about half of its own size.
+_NOISE_SCORE = np.sqrt(2 / np.pi)
+_MISSED_AN_EXCESS = 2
 
 
 def _counts_edges(measures: NodeMeasures, evidence: PairEvidence) -> Bools:
@@ -140,10 +144,17 @@ class ResampledCentrality:
         measure = self.built_in_behind(name)
         if measure is None or measure in (*PATH_MEASURES, *SIGNED_SUMS):
             return found
-        # One node may have more of the weak edges than another. Without selection that
-        # shows, and the noise that then swells both strengths cancels.
-        others = (*found.alternatives, self._unselected(measure, found.samples))
-        # What does not cancel may have drifted as far in the table as in a resample.
+        # One node may have more of the missed edges than another. Its absent pairs are
+        # then larger than noise would make them.
+        evidence = self.evidence
+        errors = evidence.errors * ~evidence.is_selected
+        seen, noise = (
+            self._of(evidence.network(scores * errors), measure)
+            for scores in (evidence.scores, _NOISE_SCORE)
+        )
+        filled = found.values + _MISSED_AN_EXCESS * (seen - noise)
+        others = (*found.alternatives, Resampled(filled, found.samples, (1,)))
+        # Noise that does not cancel may have drifted as far in the table as here.
         return found._replace(corrections=(0, 2), alternatives=others)
 
     def _sum(self, measure: str) -> Resampled:
@@ -156,7 +167,8 @@ class ResampledCentrality:
             return Resampled(values, samples, (), tuple(drawn))
         # Noise cancels, so the pairs can have their whole weights. The resamples show
         # how far it does, unless a lasso has shrunk their spread.
-        others = [self._unselected(measure, samples)]
+        unselected = self._of(self.evidence.network(self.evidence.centres), measure)
+        others = [Resampled(unselected, samples, (1,))]
         if self.is_lasso:
             others += drawn
         return Resampled(values, samples, (0, 1), tuple(others))
@@ -188,11 +200,6 @@ class ResampledCentrality:
             # no better a centre for them than the resamples' own.
             Resampled(betweenness, between, (0, 1), tuple(more_between)),
         )
-
-    def _unselected(self, measure: str, samples: Floats) -> Resampled:
-        """Return the resamples' spread, about a sum's values without selection."""
-        unselected = self.evidence.network(self.evidence.centres)
-        return Resampled(self._of(unselected, measure), samples, (1,))
 
     def _of(self, network: Network, measure: str) -> Floats:
         return Centralities(network, self.membership).of(measure)

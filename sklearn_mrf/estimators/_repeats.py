@@ -39,6 +39,8 @@ _FEW_ROWS = 8
 _DUMMY_VALUES = 3
 # The dummies of one variable are recognised in so many rows.
 _N_SAMPLED = 512
+# A dummy is matched with so many of the latest variables, which bounds the time.
+_MOST_OPEN = 128
 
 
 def column_ranks(X: Any) -> Iterator[Ints]:
@@ -91,30 +93,49 @@ def _often_repeat(counts: Floats) -> bool:
 
 
 def repeat_by_chance(distinct: Any) -> bool:
-    """Return whether so many rows of independent variables should hold an equal pair.
+    """Return whether so many rows of independent variables should hold equal ones."""
+    n_rows = distinct.shape[0]
+    expected = n_rows * (n_rows - 1) / 2
+    for _, agreement in _column_variables(distinct):
+        expected *= agreement
+        if expected < 1:
+            return False
+    return True
 
+
+def _column_variables(distinct: Any) -> Iterator[tuple[int, float]]:
+    """Yield the first column of each column's variable, and a chance of agreeing.
+
+    It is that two rows agree in the column, if they do in its variable's earlier ones.
     A variable may be coded by several dummies, in any order. Each is known by splitting
     at most one of the levels that the others have made.
     """
     n_rows = distinct.shape[0]
-    expected = n_rows * (n_rows - 1) / 2
     sample = np.linspace(0, n_rows - 1, min(n_rows, _N_SAMPLED)).astype(int)
     # For each variable of dummies, its level in each sampled row, numbered from 0.
     variables = np.empty((0, len(sample)), dtype=int)
-    for ranks in column_ranks(distinct):
+    firsts: list[int] = []
+    for j, ranks in enumerate(column_ranks(distinct)):
         column = np.unique(ranks[sample], return_inverse=True)[1]
         if not 0 < ranks.max() < _DUMMY_VALUES:
-            expected *= _agreement(ranks)
+            yield j, _agreement(ranks)
         elif (own := _variable_of(column, variables)) is None:
-            expected *= _agreement(ranks)
-            variables = np.vstack([variables, column])
+            yield j, _agreement(ranks)
+            variables = np.vstack([variables, column])[-_MOST_OPEN:]
+            firsts = [*firsts, j][-_MOST_OPEN:]
         else:
             finer = _joined(variables[own], column)
-            expected *= _agreement(finer) / _agreement(variables[own])
+            yield firsts[own], _agreement(finer) / _agreement(variables[own])
             variables[own] = finer
-        if expected < 1:
-            return False
-    return True
+
+
+def _variable_levels(distinct: Any) -> Iterator[Ints]:
+    """Yield each variable's levels, numbered from 0, whatever columns code it."""
+    X = distinct.tocsc() if sparse.issparse(distinct) else distinct
+    firsts = np.array([first for first, _ in _column_variables(X)])
+    for first in np.unique(firsts):
+        own = X[:, np.flatnonzero(firsts == first)]
+        yield number_rows(own, np.zeros(X.shape[0], dtype=int))
 
 
 def _variable_of(column: Ints, variables: Ints) -> int | None:
@@ -166,14 +187,14 @@ def _lone_rows(distinct: Any) -> Ints:
     probes = np.linspace(0, n_rows - 1, min(n_rows, _N_PROBES)).astype(int)
     distances = np.zeros((len(probes), n_rows), dtype=np.uint8)
     widest = 0
-    for ranks in column_ranks(distinct):
-        # Two rows differ in at most two of a column's dummies, or in its one bit.
-        step = np.uint8(min(ranks.max(), 2))
+    for levels in _variable_levels(distinct):
+        # Two rows differ in at most two of a variable's dummies, or in its one bit.
+        step = np.uint8(min(levels.max(), 2))
         widest += int(step)
-        distances += step * (ranks[probes, None] != ranks)
+        distances += step * (levels[probes, None] != levels)
         np.minimum(distances, _NEAR + 1, out=distances)
     if n_rows > 1 and widest <= 2 * _NEAR:
-        # So few varying columns leave no room to be far from the other rows.
+        # So few varying variables leave no room to be far from the other rows.
         return probes[:0]
     n_near = (distances <= _NEAR).sum(axis=1) - 1
     return probes[n_near < _COMPANY]

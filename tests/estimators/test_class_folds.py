@@ -300,8 +300,9 @@ def test_the_cases_of_a_table_of_counts_are_dealt_one_by_one(n_columns, dummies)
         lambda dummies: dummies[:, :, 1:],
         lambda dummies: dummies.cumsum(axis=2),
         lambda dummies: dummies.transpose(0, 2, 1),
+        lambda dummies: dummies[:, :, 1:] - dummies[:, :, :1],
     ],
-    ids=["one-hot", "drop first", "cumulative", "level by level"],
+    ids=["one-hot", "drop first", "cumulative", "level by level", "effects"],
 )
 @pytest.mark.parametrize(("n_variables", "n_levels"), [(16, 2), (10, 3), (4, 12)])
 def test_the_coding_of_a_table_of_counts_plays_no_part(coding, n_variables, n_levels):
@@ -311,6 +312,17 @@ def test_the_coding_of_a_table_of_counts_plays_no_part(coding, n_variables, n_le
     X = coding(np.eye(n_levels)[levels]).reshape(len(levels), -1)
     parts = held(X, np.zeros(len(X), dtype=int), 1.0 * counts)
     assert (counts > 1).sum() > 50
+    assert np.abs(parts - counts / 3).max() < 1
+
+
+@pytest.mark.parametrize(("n_variables", "n_levels"), [(5, 3), (3, 6), (2, 12)])
+def test_an_effect_coded_table_with_many_repeats_holds_no_copies(n_variables, n_levels):
+    rng = np.random.default_rng(0)
+    levels = rng.integers(n_levels, size=(600, n_variables))
+    levels, counts = np.unique(levels, axis=0, return_counts=True)
+    dummies = np.eye(n_levels)[levels]
+    X = (dummies[:, :, 1:] - dummies[:, :, :1]).reshape(len(levels), -1)
+    parts = held(X, np.zeros(len(X), dtype=int), 1.0 * counts)
     assert np.abs(parts - counts / 3).max() < 1
 
 

@@ -63,6 +63,7 @@ class GappyRows:
         # Rows with the same gaps, as from a skipped block of questions, share a system.
         order = np.argsort(keys, kind="stable")
         is_shared = np.diff(keys[order]) == 0
+        self.n_patterns = n_rows - int(is_shared.sum())
         if counts[order[1:]] @ is_shared < _LEAST_SHARED * counts.sum():
             order = np.lexsort((counts, np.arange(n_rows) // _RUN))
         sizes = counts.astype(np.float64)

@@ -11,7 +11,7 @@ from scipy import linalg
 
 from ..._utils.linear import variance_inflations
 from ..._utils.parallel import interruptible
-from ..._utils.types import Bools, Floats
+from ..._utils.types import Bools, Floats, Ints
 from ._solver import SINGULAR, Solution, inverse
 
 # A table of very low rank can take over a hundred.
@@ -25,6 +25,11 @@ _LEAST_GAIN = 0.1
 _LENGTHS = 0.5 ** np.arange(30)
 # The Hessian is formed this many rows at a time, which bounds the temporary arrays.
 _BLOCK = 128
+# From this size, a factor is too long to wait for after Ctrl-C.
+_LONG_FACTOR = 1500
+
+#: The rows and the columns of some cells of a matrix.
+Cells = tuple[Ints, Ints]
 
 
 def newton_fit(S: Floats, graph: Bools, start: Floats, aim: float) -> Solution | None:
@@ -48,7 +53,7 @@ def newton_fit(S: Floats, graph: Bools, start: Floats, aim: float) -> Solution |
         gaps = C[i, j] - S[i, j]
         if n_near_steps and np.abs(gaps / spread[i] / spread[j]).max() <= aim:
             return Solution(K, C, log_det, float(np.abs(gaps).max()), n_steps)
-        step = interruptible(partial(_direction, C, S, graph))
+        step = _direction(C, S, (i, j))
         if step is None:
             return None
         decrement = float(np.vdot(C - S, step))
@@ -67,19 +72,32 @@ def newton_fit(S: Floats, graph: Bools, start: Floats, aim: float) -> Solution |
     return None
 
 
-def _direction(C: Floats, S: Floats, graph: Bools) -> Floats | None:
-    """Solve ``C D C = C - S`` on the graph for a D that is zero off it, if possible."""
-    i, j = np.triu(graph).nonzero()
+def products_covariance(C: Floats, cells: Cells) -> Floats:
+    """Return that of some pairs' products under a normal, in the upper triangle."""
+    i, j = cells
     hessian = np.zeros((len(i), len(i)))
     for first in range(0, len(i), _BLOCK):
         rows = slice(first, first + _BLOCK)
         at_i, at_j = C[i[rows]], C[j[rows]]
         k, m = i[first:], j[first:]
         hessian[rows, first:] = at_i[:, k] * at_j[:, m] + at_i[:, m] * at_j[:, k]
+    return hessian
+
+
+def cholesky(hessian: Floats) -> Floats | None:
+    """Overwrite a matrix's upper triangle with any factor, and return it as a lower."""
+    factorise = partial(linalg.cho_factor, hessian.T, True, True, check_finite=False)
     try:
-        factor = linalg.cho_factor(hessian.T, True, True, check_finite=False)
+        is_long = len(hessian) > _LONG_FACTOR
+        return (interruptible(factorise) if is_long else factorise())[0]
     except linalg.LinAlgError:
         return None
+
+
+def _direction(C: Floats, S: Floats, cells: Cells) -> Floats | None:
+    """Solve ``C D C = C - S`` in some cells for a D that is zero elsewhere, if any."""
+    if (factor := cholesky(products_covariance(C, cells))) is None:
+        return None
     half = np.zeros(C.shape)
-    half[i, j] = linalg.cho_solve(factor, C[i, j] - S[i, j], check_finite=False)
+    half[cells] = linalg.cho_solve((factor, True), (C - S)[cells], check_finite=False)
     return half + half.T

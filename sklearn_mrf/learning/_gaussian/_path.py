@@ -27,6 +27,7 @@ from .._settings import PathSettings
 from ._data import Data, GaussianData, Moments, Normal
 from ._known_graph import KnownGraphSolver
 from ._moments_em import AcceleratedEM
+from ._newton_gaps import em_patience, newton_gaps_fit
 from ._solver import GlassoSolver, NoSolutionError, Solution
 
 # qgraph's path.
@@ -103,7 +104,7 @@ class _Fitter:
             last.covariance + share * (last.covariance - before.covariance),
         )
 
-    def __call__(self, alpha: float | Floats) -> Fit[Normal]:
+    def __call__(self, alpha: float | Floats, *, brief: bool = False) -> Fit[Normal]:
         if not isinstance(alpha, np.ndarray) or not alpha.ndim:
             alpha = float(alpha)
         solve = self.solver_at(alpha)
@@ -111,17 +112,27 @@ class _Fitter:
         if not isinstance(data, GaussianData) or data.complete:
             return self.complete_fit(solve(self._moments.covariance, True), alpha)
 
-        settling = Settling(
-            tolerance=self._em_tolerance, max_steps=_EM_STEPS, complaint=_UNSETTLED
-        )
-        penalty = alpha * self._factors
-        em = AcceleratedEM(data, solve, penalty, self._forbidden, self._settings.n_jobs)
+        n_jobs = self._settings.n_jobs
+        aim = self._em_tolerance
+        graph = np.ones((data.n_nodes, data.n_nodes), dtype=bool)
+        if self._forbidden is not None:
+            graph = ~self._forbidden
+        patience = np.inf if np.any(alpha) else em_patience(data, graph)
+        max_steps = int(min(patience, _EM_STEPS))
+        settling = Settling(tolerance=aim, max_steps=max_steps, complaint=_UNSETTLED)
+        em = AcceleratedEM(data, solve, alpha * self._factors, self._forbidden, n_jobs)
         settled = em.run(self._moments, self._predicted(alpha), settling)
+        fit = settled.annotate(settled.fit)
         self._moments = settled.statistics
+        if settled.problem and brief:
+            fit = settled.fit
+        elif settled.problem and np.isfinite(patience):
+            fit, self._moments = newton_gaps_fit(data, graph, fit.model, aim, n_jobs)
+            fit = replace(fit, n_iter=settled.n_steps + fit.n_iter)
         if isinstance(alpha, float) and all(alpha < old for old, _ in self._settled):
             self._settled = [*self._settled[-1:], (alpha, self._moments)]
         loss = -float(self._moments.log_likelihood)
-        return replace(settled.annotate(settled.fit), loss=loss, alpha=alpha)
+        return replace(fit, loss=loss, alpha=alpha)
 
     def complete_fit(self, solution: Solution, alpha: float | Floats) -> Fit[Normal]:
         """Return the fit that a solution gives, to a table without gaps."""
@@ -216,8 +227,11 @@ class GlassoPath(PenaltyPath[Normal]):
         sizes = np.abs(S) / np.outer(roots, roots) / self._factors
         return float(np.triu(sizes, 1).max() * np.sort(roots)[:2].prod())
 
-    def fit_at(self, alpha: float | Floats, *, rough: bool = False) -> Fit[Normal]:
-        return self._fitter(self.data, rough=rough)(alpha)
+    def fit_at(
+        self, alpha: float | Floats, *, rough: bool = False, brief: bool = False
+    ) -> Fit[Normal]:
+        """A ``brief`` fit ends where EM begins to crawl, so it extrapolates badly."""
+        return self._fitter(self.data, rough=rough)(alpha, brief=brief)
 
     def by_ebic(self) -> Fit[Normal]:
         """Follow qgraph's EBICglasso, which scores the shrunken fits."""

@@ -54,6 +54,7 @@ def refit(
     *,
     n_factors: int = 0,
     rough: bool = False,
+    brief: bool = False,
 ) -> Fit[Normal]:
     """Return the maximum of the likelihood on a graph, beside so many factors."""
     graph = symmetric_matrix(edges, np.ones(len(edges), dtype=bool), data.n_nodes)
@@ -65,14 +66,16 @@ def refit(
         own = settings.amended(tol=tol)
         if n_factors:
             return fit_with_factors(data, graph, n_factors, own, start)
-        return GlassoPath(data, graph, own, start).fit_at(0.0, rough=rough)
+        return GlassoPath(data, graph, own, start).fit_at(0.0, rough=rough, brief=brief)
 
     is_precise = data.complete and data.n_nodes <= _MOST_PRECISE_NODES
     try:
         fit = fit_to(data, start, _TOL if is_precise else None)
     except NoSolutionError:
         return fit_to(data.lifted(NOISE_SHARE), None, None)
-    if fit.problem and data.complete and settings.tol is None:
+    if not fit.problem or settings.tol is not None:
+        return fit
+    if data.complete or fit.model.solution.inflations.max() > 1 / NOISE_SHARE:
         # Columns that all but determine each other stall the solver.
         noisy = fit_to(data.lifted(NOISE_SHARE), None, None)
         return fit if noisy.problem else noisy

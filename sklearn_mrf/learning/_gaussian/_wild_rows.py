@@ -99,7 +99,8 @@ def row_spreads(
         centre = centre + (weights * data.frequencies) @ away / data.total
         spreads = Spreads(replace(data, rows=data.rows - centre), weights)
         evened = spreads.evened()
-        fit = refit(evened, edges, settings, rough=True).model
+        # Distances depend on the observed cells alone, whose fit settles first.
+        fit = refit(evened, edges, settings, rough=True, brief=True).model
         if (weights > _SETTLED * last).all():
             break
     return spreads if has_light_tails(fit, evened, settings.n_jobs) else None

@@ -103,6 +103,7 @@ PARTS = {
         pair_intervals.grouped_pairs,
         pair_intervals.large_groups,
         pair_intervals.rare_pairs,
+        pair_intervals.near_copy_pairs,
         pair_intervals.wide_pairs,
         pair_intervals.other_pairs,
         pair_intervals.collinear_pairs,

@@ -292,6 +292,28 @@ def rare_pairs(n=100, share_on=0.05):
         print(f"{weight:<6}", *(f"{share:7.1f}" for share in shares), flush=True)
 
 
+def near_copy_pairs(n_tables=1000):
+    """Chains in which each item is the last with some cells flipped.
+
+    The shares with p < 0.05 are those of the two ends, all absent pairs, and the links.
+    """
+    designs = (3, 0.015, 1000), (3, 0.02, 600), (4, 0.02, 2000), (6, 0.05, 1000)
+    for p, flipped, n in (*designs, (12, 0.1, 500)):
+        rng = np.random.default_rng([p, n])
+        chances = [0.5, *[flipped] * (p - 1)]
+        rejected = []
+        for _ in range(n_tables):
+            X = np.logical_xor.accumulate(rng.random((n, p)) < chances, axis=1)
+            with warnings.catch_warnings(action="ignore"):
+                rejected.append(IsingStructure().fit(X).summary(X)["p_value"] < 0.05)
+        shares = np.mean(rejected, axis=0)
+        first, second = np.triu_indices(p, 1)
+        steps = second - first
+        kinds = steps == p - 1, steps > 1, steps == 1
+        found = (f"{shares[kind].mean():.1%}" for kind in kinds)
+        print(f"{n} x {p}, {flipped:.1%} flipped:", *found, flush=True)
+
+
 def _evenly_linked(p, weight, share_on):
     """Return a model of one weight on every pair, and about this share of cells on."""
     weights = weight * (1 - np.eye(p))

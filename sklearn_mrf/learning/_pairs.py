@@ -24,7 +24,7 @@ from .._utils.parallel import short_slices
 from .._utils.types import TINY, Bools, Floats, Ints
 from .._utils.wide import at_pairs, is_wide
 from ._rows import WeightedRows
-from ._uncertainty import length_tests, two_sided_quantile, wald_table
+from ._uncertainty import length_tests, two_sided_quantile, two_sided_tails, wald_table
 
 #: The pilot's share of false edges. A false neighbour costs one degree of freedom,
 #: while an omitted one biases.
@@ -63,7 +63,7 @@ class PairEstimates(NamedTuple):
     #: upper limits, and the level's quantile, to those of the sizes. Negative values
     #: are mirrored first.
     to_sizes: Callable[[Floats, float], Floats] | None = None
-    #: Wald statistics on another scale, which then decide whether a pair is zero.
+    #: The statistics of other tests, read as Wald's, which decide if a pair is zero.
     statistics: Floats | None = None
 
 
@@ -79,15 +79,21 @@ def _rescale(table: pd.DataFrame, found: PairEstimates, level: float) -> None:
     table["std_error"] *= (after[2] - after[0]) / (before[2] - before[0])
 
 
-def _defer_to(table: pd.DataFrame, tests: pd.DataFrame) -> None:
+def _defer_to(
+    table: pd.DataFrame, statistics: Floats, level: float, degrees: float | None
+) -> None:
     """Take some tests' p-values, and move any interval's end that disagrees on 0."""
-    known = tests["p_value"].notna() & table["p_value"].notna()
-    table["p_value"] = table["p_value"].mask(known, tests["p_value"])
-    differs = known & ((tests["low"] > 0) != (table["low"] * table["high"] > 0))
-    sizes = table["estimate"]
-    inner = np.minimum(tests["low"] * table["std_error"], sizes.abs())
-    table["low"] = table["low"].mask(differs & (sizes >= 0), inner)
-    table["high"] = table["high"].mask(differs & (sizes < 0), -inner)
+    sizes, errors, p_values, low, high = (
+        table[column].to_numpy()
+        for column in ("estimate", "std_error", "p_value", "low", "high")
+    )
+    known = ~np.isnan(statistics + p_values)
+    table["p_value"] = np.where(known, two_sided_tails(statistics, degrees), p_values)
+    margins = np.abs(statistics) - two_sided_quantile(level, degrees)
+    differs = known & ((margins > 0) != (low * high > 0))
+    inner = np.minimum(margins * errors, np.abs(sizes))
+    table["low"] = np.where(differs & (sizes >= 0), inner, low)
+    table["high"] = np.where(differs & (sizes < 0), -inner, high)
 
 
 def pair_summary(
@@ -108,9 +114,7 @@ def pair_summary(
             None if found.ranks is None else found.ranks[lengths],
         )
     if found.statistics is not None:
-        sizes, units = np.abs(found.statistics), np.ones(len(pairs))
-        degrees = found.degrees_of_freedom
-        _defer_to(table, wald_table(labels, pairs, sizes, units, level, degrees))
+        _defer_to(table, found.statistics, level, found.degrees_of_freedom)
     if found.to_sizes is not None:
         _rescale(table, found, level)
     if found.limits is not None:
@@ -131,14 +135,16 @@ def on_varying_columns(
 ) -> PairEstimates:
     """Return ``estimate`` of the pairs, renumbered without the constant columns."""
     inside = ~constant[pairs].any(axis=1)
-    estimates = np.full(len(pairs), np.nan)
-    errors = np.full(len(pairs), np.nan)
+    estimates, errors, statistics = np.full((3, len(pairs)), np.nan)
     if not inside.any():
         return PairEstimates(estimates, errors)
     new_position = np.cumsum(~constant) - 1
     found = estimate(new_position[pairs[inside]])
     estimates[inside] = found.estimates
     errors[inside] = found.errors
+    if found.statistics is not None:
+        statistics[inside] = found.statistics
+        found = found._replace(statistics=statistics)
     return found._replace(estimates=estimates, errors=errors)
 
 

@@ -143,6 +143,15 @@ def two_sided_quantile(level: float, degrees_of_freedom: float | Floats | None) 
     return stdtrit(degrees_of_freedom, 0.5 + level / 2)
 
 
+def two_sided_tails(
+    statistics: Floats, degrees_of_freedom: float | Floats | None
+) -> Floats:
+    """Return the p-values of some statistics, by the normal or Student's t."""
+    if degrees_of_freedom is None:
+        return 2 * ndtr(-np.abs(statistics))
+    return 2 * stdtr(degrees_of_freedom, -np.abs(statistics))
+
+
 def wald_table(
     labels: Sequence[Hashable],
     pairs: Ints,
@@ -158,11 +167,7 @@ def wald_table(
     """
     index = pd.Index(labels, tupleize_cols=False)
     with np.errstate(divide="ignore", invalid="ignore"):
-        statistics = np.abs(estimates) / errors
-    if degrees_of_freedom is None:
-        p_values = 2 * ndtr(-statistics)
-    else:
-        p_values = 2 * stdtr(degrees_of_freedom, -statistics)
+        p_values = two_sided_tails(estimates / errors, degrees_of_freedom)
     reach = two_sided_quantile(level, degrees_of_freedom) * errors
     return pd.DataFrame(
         {

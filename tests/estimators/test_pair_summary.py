@@ -16,6 +16,7 @@ from sklearn_mrf import (
     BoltzmannMachine,
     GaussianMRF,
     IsingStructure,
+    MixedMRF,
     graphs,
     inference,
     network,
@@ -154,6 +155,38 @@ def test_rare_columns_that_never_meet_are_not_called_linked():
     row = summary(IsingStructure(), X).iloc[0]
     assert abs(row["estimate"]) < 0.5
     assert row["p_value"] > 0.5
+
+
+def near_copies(n, single, double):
+    """Return a chain of three items, with so many rows that break one link or both."""
+    counts = [n - 2 * single - double, single, single, double]
+    breaks = np.repeat([[0, 0, 0], [0, 1, 1], [0, 0, 1], [0, 1, 0]], counts, axis=0)
+    return breaks ^ np.arange(n)[:, None] % 2
+
+
+@pytest.mark.parametrize("family", [IsingStructure, MixedMRF])
+@pytest.mark.parametrize("is_reversed", [False, True])
+@pytest.mark.parametrize(
+    ("n", "single", "double"), [(600, 10, 1), (1000, 14, 1), (2000, 36, 2)]
+)
+def test_a_row_or_two_do_not_link_the_ends_of_a_chain_of_near_copies(
+    family, is_reversed, n, single, double
+):
+    broken = single + double
+    assert stats.hypergeom.sf(double - 1, n, broken, broken) > 0.1
+    X = near_copies(n, single, double) ^ [0, 0, is_reversed]
+    table = summary(family(), X)
+    assert_array_equal(table["p_value"] < 0.05, [True, False, True])
+    assert_array_equal(table["low"] * table["high"] > 0, [True, False, True])
+
+
+@pytest.mark.parametrize("double", [3, 5])
+def test_a_few_more_rows_do_link_them(double):
+    broken = 14 + double
+    exact = stats.hypergeom.sf(double - 1, 1000, broken, broken)
+    ends = summary(IsingStructure(), near_copies(1000, 14, double)).iloc[1]
+    assert exact / 10 < ends["p_value"] < 0.01
+    assert ends["low"] > 0
 
 
 @pytest.mark.filterwarnings("ignore:cov_type not fully supported")

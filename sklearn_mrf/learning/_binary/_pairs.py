@@ -17,7 +17,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
+from scipy.special import expit, gammainc, ndtri
 
 from ..._utils.edges import node_sums, transfer
 from ..._utils.progress import progress
@@ -54,6 +54,10 @@ _MOST_WORK = 2e8
 _HALF = 0.5
 # An empty cell counts as this many cases, for an interval of about +-4 at 95%.
 _LEAST_CASES = 0.25
+# Where the information changes more slowly than this, Wald's test needs no check.
+_LEAST_SLOPE = 0.01
+# A likelihood ratio feels that slope most at this share of the way from the estimate.
+_WAY_TO_ZERO = 0.25
 # Pairs are taken in blocks of this many cells, which stay in the cache.
 _BLOCK_CELLS = 2**14
 # Rows are taken in slabs of this many cells, which bounds the memory.
@@ -71,6 +75,8 @@ class _Tables(NamedTuple):
     units: Floats
     #: The total that the cell would expect, were the pair not linked.
     unlinked: Floats
+    #: The mean square of a case's weight over its squared mean: 1 if all weigh alike.
+    unevenness: Floats
 
     @property
     def _padding(self) -> Floats:
@@ -86,14 +92,14 @@ class _Tables(NamedTuple):
         return (self.totals + self.units * self._padding).clip(TINY)
 
     @property
-    def variances(self) -> Floats:
-        """Woolf's sum of 1 / cases.
+    def cases(self) -> Floats:
+        """The counts for Woolf's sum of 1 / cases.
 
         The logarithm of a count that is expected far below 1 has a long lower tail. So
         such a count loses what its padding falls short of a half, twice.
         """
         cases = self.totals / self.units.clip(TINY) + 2 * self._padding - _HALF
-        return (1 / cases.clip(_LEAST_CASES)).sum(axis=0)
+        return cases.clip(_LEAST_CASES)
 
 
 def _blank_tables(n_pairs: int) -> Floats:
@@ -101,10 +107,12 @@ def _blank_tables(n_pairs: int) -> Floats:
 
 
 def _tables_of(sums: Floats, couplings: Floats) -> _Tables:
-    totals, squares, expected = sums
+    totals, squares, expected, cubes = sums
     # In a cell much rarer than the others, the weight scales the chance alone.
     ratios = np.exp(-_SIGNS[:, None] * couplings)
-    return _Tables(totals, squares / expected.clip(TINY), expected * ratios)
+    units = squares / expected.clip(TINY)
+    unevenness = cubes / (squares * units).clip(TINY)
+    return _Tables(totals, units, expected * ratios, unevenness)
 
 
 class _Weighed(NamedTuple):
@@ -191,11 +199,14 @@ class _Rows:
         return _Weighed(weights, information, is_in)
 
     def _sums_of(self, weighed: _Weighed) -> Floats:
-        """Return the rows' sums of the weights, of h times the weights, and of h."""
+        """Return the rows' sums of the weights w, of ``h w``, of h and of ``h w^2``."""
         sums = _blank_tables(len(weighed.information))
         sums[0] = (weighed.weights * weighed.is_in) @ self.weights
-        sums[1] = (weighed.weights * weighed.information) @ self.weights
+        terms = weighed.weights * weighed.information
+        sums[1] = terms @ self.weights
         sums[2] = weighed.information @ self.weights
+        terms *= weighed.weights
+        sums[3] = terms @ self.weights
         return sums
 
     def _linked_sums(self, pairs: Ints, couplings: Floats) -> Floats:
@@ -209,15 +220,12 @@ class _Rows:
             )
         return sums
 
-    def _unlinked_sums(self, pairs: Ints) -> Floats:
-        """Return them for pairs that the pilot holds independent.
+    def _add_unlinked_sums(self, sums: Floats, pairs: Ints) -> None:
+        """Add them for pairs that the pilot holds independent.
 
         Their weights are products of two absolute residuals, and h is the product of
         two variances, so each cell takes a matrix product for all pairs at once.
         """
-        sums = _blank_tables(len(pairs))
-        if len(pairs) == 0:
-            return sums
         # The size of a residual, were the cell off and were it on.
         misses = [expit(sign * self.fields.T) for sign in (1, -1)]
         hits = [misses[on] * (self.seen & (on == self.on)).T for on in (0, 1)]
@@ -229,20 +237,27 @@ class _Rows:
             first = variances * misses[a]
             second = variances * misses[b]
             squares = pair_products(first, second, self.weights, pairs)
-            sums[:, cell] = totals, squares, information
-        return sums
+            first *= misses[a]
+            second *= misses[b]
+            cubes = pair_products(first, second, self.weights, pairs)
+            for kind, terms in enumerate([totals, squares, information, cubes]):
+                sums[kind, cell] += terms
 
     def tables(self, pairs: Ints, linked: Bools) -> _Tables:
         """Return the tables of the pairs, of which some are the pilot's edges."""
         couplings = self.model._weights_on(pairs)
         sums = _blank_tables(len(pairs))
+        of_linked = sums[..., linked]
         slabs: Iterable[_Rows] = self.slabs()
         if len(self.weights) > self._slab_height:
             n_slabs = math.ceil(len(self.weights) / self._slab_height)
             slabs = progress(slabs, "Slabs of rows", n_slabs)
         for slab in slabs:
-            sums[..., linked] += slab._linked_sums(pairs[linked], couplings[linked])
-            sums[..., ~linked] += slab._unlinked_sums(pairs[~linked])
+            of_linked += slab._linked_sums(pairs[linked], couplings[linked])
+            if not linked.all():
+                # Taking all pairs is faster than picking some out.
+                slab._add_unlinked_sums(sums, pairs)
+        sums[..., linked] = of_linked
         return _tables_of(sums, couplings)
 
     def scores(self, pairs: Ints) -> Floats:
@@ -323,6 +338,41 @@ def _deflation(graph: sparse.csr_array, pairs: Ints, n_rows: Floats) -> Floats:
     return 1 - crowding.clip(max=1 / _ROWS_A_NEIGHBOUR)
 
 
+def _growth(cases: Floats, unevenness: Floats) -> tuple[Floats, Floats]:
+    """Return how fast the log odds ratio moves each log count, and the log information.
+
+    The margins stay, so the rarest cell moves most. A cell with uneven weights is rare
+    in some rows and common in others, and moves faster than its cases suggest.
+    """
+    shares = 1 / cases
+    shares /= shares.sum(axis=0)
+    # No count changes faster than the odds ratio.
+    rates = _SIGNS[:, None] * (shares * unevenness).clip(max=1)
+    return rates, (shares * rates).sum(axis=0)
+
+
+def _statistics(
+    estimates: Floats, errors: Floats, cases: Floats, unevenness: Floats
+) -> Floats:
+    """Return the sizes of Wald's statistics, lowered where they rest on a few cases.
+
+    Wald's test credits zero with the information at the estimate, which a case or two
+    in a cell that expects none make far too much. The pair then behaves as the Poisson
+    count that has its information and slope, and no p-value may be below that count's
+    tail. One tail is enough, since such a count can hardly err the other way.
+    """
+    statistics = np.abs(estimates) / errors
+    rates, slopes = _growth(cases, unevenness)
+    few = np.flatnonzero(slopes * np.sign(estimates) > _LEAST_SLOPE)
+    nearer = cases[:, few] * np.exp(-_WAY_TO_ZERO * estimates[few] * rates[:, few])
+    _, slopes = _growth(nearer, unevenness[:, few])
+    slopes = (slopes * np.sign(estimates[few])).clip(_LEAST_SLOPE)
+    counts = (slopes * errors[few]) ** -2
+    tails = gammainc(counts.clip(1), counts * np.exp(-slopes * np.abs(estimates[few])))
+    statistics[few] = np.minimum(statistics[few], -ndtri(tails / 2))
+    return statistics
+
+
 def _estimate(data: BinaryData, pairs: Ints, settings: PathSettings) -> PairEstimates:
     """Return the estimates for columns that all vary."""
     p = data.n_nodes
@@ -340,7 +390,8 @@ def _estimate(data: BinaryData, pairs: Ints, settings: PathSettings) -> PairEsti
 
     linked = at_pairs(graph, pairs)
     tables = rows.tables(pairs, linked)
-    variances = tables.variances
+    cases = tables.cases
+    variances = (1 / cases).sum(axis=0)
     searched = searched_nodes(shown, given, data.n_nodes)
     # On few rows Woolf's intervals are cautious already, by about half the allowance.
     variances *= np.sqrt(
@@ -367,13 +418,15 @@ def _estimate(data: BinaryData, pairs: Ints, settings: PathSettings) -> PairEsti
     unknown = ~is_shown | (tables.totals.sum(axis=0) == 0)
     estimates[unknown] = np.nan
     variances[unknown] = np.nan
-    return PairEstimates(estimates, np.sqrt(variances), degrees_of_freedom)
+    errors = np.sqrt(variances)
+    statistics = _statistics(estimates, errors, cases, tables.unevenness)
+    return PairEstimates(estimates, errors, degrees_of_freedom, statistics=statistics)
 
 
 def log_odds_ratios(
     data: BinaryData, pairs: Ints, min_sum: int | None, n_jobs: int | None
 ) -> PairEstimates:
-    """Return the log odds ratio of each allowed pair, and its standard error."""
+    """Return the log odds ratio of each allowed pair, its standard error and test."""
     constant = data.constant
     if min_sum:
         # A column that is always on leaves the others less to reach.

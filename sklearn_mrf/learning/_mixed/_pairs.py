@@ -174,8 +174,7 @@ def _ising_statistics(
     """Return the binary family's tests, if the table is one of its own."""
     if (data.n_levels[~data.constant] != 2).any():
         return None
-    found = log_odds_ratios(as_binary(data), pairs, None, settings.n_jobs)
-    return found.estimates / found.errors
+    return log_odds_ratios(as_binary(data), pairs, None, settings.n_jobs).statistics
 
 
 def pair_sizes(data: MixedData, pairs: Ints, settings: PathSettings) -> PairEstimates:

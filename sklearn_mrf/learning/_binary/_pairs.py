@@ -17,7 +17,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, gammainc, ndtri
+from scipy.special import expit, gammainc, ndtri, stdtrit
 
 from ..._utils.edges import node_sums, transfer
 from ..._utils.progress import progress
@@ -38,6 +38,7 @@ from .._pairs import (
     searched_nodes,
 )
 from .._settings import PathSettings
+from .._uncertainty import two_sided_tails
 from ._data import BinaryData
 from ._missing import completions
 from ._stepwise import pilot_model
@@ -352,7 +353,11 @@ def _growth(cases: Floats, unevenness: Floats) -> tuple[Floats, Floats]:
 
 
 def _statistics(
-    estimates: Floats, errors: Floats, cases: Floats, unevenness: Floats
+    estimates: Floats,
+    errors: Floats,
+    cases: Floats,
+    unevenness: Floats,
+    degrees: float | None,
 ) -> Floats:
     """Return the sizes of Wald's statistics, lowered where they rest on a few cases.
 
@@ -369,7 +374,10 @@ def _statistics(
     slopes = (slopes * np.sign(estimates[few])).clip(_LEAST_SLOPE)
     counts = (slopes * errors[few]) ** -2
     tails = gammainc(counts.clip(1), counts * np.exp(-slopes * np.abs(estimates[few])))
-    statistics[few] = np.minimum(statistics[few], -ndtri(tails / 2))
+    binds = tails > two_sided_tails(statistics[few], degrees)
+    halves = tails[binds] / 2
+    lowered = ndtri(halves) if degrees is None else stdtrit(degrees, halves)
+    statistics[few[binds]] = -lowered
     return statistics
 
 
@@ -419,7 +427,9 @@ def _estimate(data: BinaryData, pairs: Ints, settings: PathSettings) -> PairEsti
     estimates[unknown] = np.nan
     variances[unknown] = np.nan
     errors = np.sqrt(variances)
-    statistics = _statistics(estimates, errors, cases, tables.unevenness)
+    statistics = _statistics(
+        estimates, errors, cases, tables.unevenness, degrees_of_freedom
+    )
     return PairEstimates(estimates, errors, degrees_of_freedom, statistics=statistics)
 
 

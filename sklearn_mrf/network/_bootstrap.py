@@ -23,7 +23,6 @@ from ._by_node import read_communities
 from ._centrality import (
     BUILT_IN,
     PREDICTABILITY,
-    UNSIGNED,
     Measures,
     note_component,
     read_measures,
@@ -109,8 +108,7 @@ class BootstrapResult(ResampleCounts):
         tables = []
         for name in self._nodes.chosen:
             found = self._nodes.of(name)
-            least = 0 if self._nodes.built_in_behind(name) in UNSIGNED else -np.inf
-            low, high = np.maximum(found.intervals(self.level), least)
+            low, high = np.clip(found.intervals(self.level), *self._nodes.limits(name))
             # Among hundreds of noisy edges, the correction can pass the estimate.
             low = np.minimum(low, found.values)
             high = np.maximum(high, found.values)
@@ -438,8 +436,7 @@ def bootstrap(
     labels = network.labels
     membership = read_communities(communities, labels)
     # Built-in measures follow from the edges, so they wait until they are asked for.
-    built_in = {name: str(one) for name, one in chosen.items() if one in BUILT_IN}
-    others = {name: one for name, one in chosen.items() if name not in built_in}
+    others = {name: one for name, one in chosen.items() if one not in BUILT_IN}
     own = NodeMeasures(others, labels, membership)
     own_values = own.of_estimate(resampler.network, resampler.explain)
     refits, counts = resampler.run(
@@ -472,7 +469,7 @@ def bootstrap(
         leanings,
         is_lasso=bool(getattr(unwrap(resampler.fitted).final, "alpha_", None)),
         membership=membership,
-        chosen={name: built_in.get(name) for name in chosen},
+        chosen={name: None if callable(one) else one for name, one in chosen.items()},
         own=own_measures(own, own_values, stacked, leanings, n_jobs, verbose),
         n_jobs=n_jobs,
         verbose=verbose,

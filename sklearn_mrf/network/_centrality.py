@@ -7,6 +7,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
@@ -111,7 +112,7 @@ class Centralities:
         sizes, distances, _ = self._paths
         return 1 / np.where(sizes == sizes.max(initial=2), distances, np.nan)
 
-    def closeness_within(self, components: Ints) -> Floats:
+    def closeness_within(self, components: Ints, most: ArrayLike = np.inf) -> Floats:
         """Return closeness over the nodes of another network's largest components.
 
         A sum of distances grows with its number of terms, so other nodes are left out.
@@ -119,18 +120,20 @@ class Centralities:
         inner = _within(self.network, components)
         found = self if inner is self.network else Centralities(inner)
         wanted = np.bincount(components)[components]
-        most = wanted.max(initial=2)
-        return np.where(wanted == most, found.closeness_among(most), np.nan)
+        largest = wanted.max(initial=2)
+        return np.where(wanted == largest, found.closeness_among(largest, most), np.nan)
 
-    def closeness_among(self, n_nodes: int) -> Floats:
+    def closeness_among(self, n_nodes: int, most: ArrayLike = np.inf) -> Floats:
         """Return closeness in a component of at least so many nodes.
 
         The mean distance stands in for the nodes that are cut off here. A node that is
-        not in a piece of over half that many gets NaN.
+        not in a piece of over half that many gets NaN. Several nodes that are cut off
+        are as a rule the farthest, so the rest then get no more than ``most``.
         """
         sizes, distances, _ = self._paths
         shares = np.minimum((sizes - 1) / (n_nodes - 1), 1)
-        return shares / np.where(2 * sizes > n_nodes, distances, np.nan)
+        closeness = shares / np.where(2 * sizes > n_nodes, distances, np.nan)
+        return np.minimum(closeness, np.where(n_nodes - sizes > 1, most, np.inf))
 
     @property
     def betweenness(self) -> Floats:

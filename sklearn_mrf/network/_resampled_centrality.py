@@ -15,7 +15,9 @@ from ..models import Network
 from ._centrality import (
     BUILT_IN,
     PATH_MEASURES,
+    PREDICTABILITY,
     SIGNED_SUMS,
+    UNSIGNED,
     Centralities,
     check_measure,
     components_of,
@@ -88,7 +90,7 @@ def own_measures(
         if is_function[row]:
             place = np.count_nonzero(is_function[:row])
             others = tuple(Resampled(values[row], one[place]) for one in draws)
-            found[name] = Resampled(values[row], samples[row], (0, 1), others)
+            found[name] = Resampled(values[row], samples[row], (0,), others)
         else:
             # Predictability flatters a fit's own rows, in the table as in a resample,
             # so is too high by up to the drift. But it lacks what missed edges explain.
@@ -106,9 +108,9 @@ class ResampledCentrality:
     leanings: Sequence[PlausibleNetworks]
     is_lasso: bool
     membership: Ints | None
-    #: The built-in measure behind each name that the user chose, or None for another.
+    #: The measure behind each name that the user chose, or None for a function.
     chosen: dict[str, str | None]
-    #: The other measures, as the workers found them.
+    #: The functions and predictability, as the workers found them.
     own: dict[str, Resampled]
     n_jobs: int | None
     verbose: int
@@ -119,16 +121,22 @@ class ResampledCentrality:
         """The estimate."""
         return self.evidence.estimate
 
-    def built_in_behind(self, name: str) -> str | None:
-        """Return the built-in measure that a name stands for, if any."""
-        return self.chosen.get(name, name)
+    def limits(self, name: str) -> tuple[float, float]:
+        """Return the least and the most that a chosen measure can be."""
+        measure = self.chosen[name]
+        if measure == PREDICTABILITY:
+            return -np.inf, 1
+        if measure == "betweenness":
+            n_others = len(self.network.labels) - 1
+            return 0, n_others * (n_others - 1)
+        return 0 if measure in UNSIGNED else -np.inf, np.inf
 
     def of(self, name: str) -> Resampled:
         """Return a chosen measure, or any built-in one."""
         check_choice("measure", name, dict.fromkeys([*self.chosen, *BUILT_IN]))
-        measure = self.built_in_behind(name)
-        if measure is None:
+        if name in self.own:
             return self.own[name]
+        measure = self.chosen.get(name) or name
         check_measure(measure, self.membership is not None)
         if measure not in self._built_in:
             if measure in PATH_MEASURES:
@@ -141,8 +149,8 @@ class ResampledCentrality:
     def to_contrast(self, name: str) -> Resampled:
         """Return a measure, for the differences between nodes."""
         found = self.of(name)
-        measure = self.built_in_behind(name)
-        if measure is None or measure in (*PATH_MEASURES, *SIGNED_SUMS):
+        measure = self.chosen.get(name) or name
+        if name in self.own or measure in (*PATH_MEASURES, *SIGNED_SUMS):
             return found
         # One node may have more of the missed edges than another. Its absent pairs are
         # then larger than noise would make them.
@@ -160,7 +168,7 @@ class ResampledCentrality:
     def _sum(self, measure: str) -> Resampled:
         """Return a measure that adds up a node's weights, or their sizes."""
         values = self._of(self.network, measure)
-        (samples,) = self._of_resamples([measure])
+        samples = self._of_resamples(measure)
         draws = (self._of_draws(measure, one) for one in self.leanings)
         drawn = (Resampled(values, one) for one in draws)
         if measure not in SIGNED_SUMS:
@@ -176,12 +184,17 @@ class ResampledCentrality:
     def _paths(self) -> tuple[Resampled, Resampled]:
         """Return closeness and betweenness."""
         closeness, betweenness = (self._of(self.network, one) for one in PATH_MEASURES)
-        n_joined = np.bincount(components_of(self.network)).max(initial=2)
+        components = components_of(self.network)
+        n_joined = np.bincount(components).max(initial=2)
+
+        def of_resample(number: int) -> list[Floats]:
+            found = Centralities(self.evidence.resample(number))
+            return [found.closeness_within(components, closeness), found.betweenness]
 
         def of_draw(plausible: PlausibleNetworks, number: int) -> list[Floats]:
             # Missed edges may join further nodes, whose distances then count too.
             found = Centralities(plausible.network(number))
-            return [found.closeness_among(n_joined), found.betweenness]
+            return [found.closeness_among(n_joined, closeness), found.betweenness]
 
         closer, more_between = [], []
         for plausible in self.leanings:
@@ -193,7 +206,7 @@ class ResampledCentrality:
             scaled = close * (smoothed / drawn.medians())[:, None]
             closer += [drawn, Resampled(closeness, scaled)]
             more_between.append(Resampled(betweenness, between))
-        close, between = self._of_resamples(PATH_MEASURES)
+        close, between = self._evaluate(of_resample, self.evidence.n_resamples)
         return (
             Resampled(closeness, close, (1,), tuple(closer)),
             # Counts of paths jump with the least change of a weight, so an estimate is
@@ -204,15 +217,11 @@ class ResampledCentrality:
     def _of(self, network: Network, measure: str) -> Floats:
         return Centralities(network, self.membership).of(measure)
 
-    def _of_resamples(self, measures: Sequence[str]) -> Floats:
-        components = components_of(self.network)
-
-        def of_resample(number: int) -> list[Floats]:
-            network = self.evidence.resample(number)
-            found = Centralities(network, self.membership, components)
-            return [found.of(measure) for measure in measures]
-
-        return self._evaluate(of_resample, self.evidence.n_resamples)
+    def _of_resamples(self, measure: str) -> Floats:
+        return self._evaluate(
+            lambda number: self._of(self.evidence.resample(number), measure),
+            self.evidence.n_resamples,
+        )
 
     def _of_draws(self, measure: str, plausible: PlausibleNetworks) -> Floats:
         return self._evaluate(

@@ -468,3 +468,26 @@ def test_closeness_stays_clear_of_zero_where_several_modest_edges_join_two_parts
         lows.append(table["low"] / true)
     # Bridges of a third of their true weights would leave more closeness than this.
     assert 1 / 3 < np.nanmedian(lows, axis=1).min() < 1
+
+
+def test_a_lost_bridge_makes_no_node_closer():
+    weights = np.diag([0.45, 0.45, 0.1, 0.5], 1)
+    truth = GaussianModel(np.eye(5) - weights - weights.T)
+    tables = []
+    for seed in range(4):
+        rows = inference.sample(truth, 700, random_state=seed)
+        options = {"measures": "closeness", **QUIET}
+        tables.append(network.bootstrap(GaussianMRF(), rows, 40, **options).centrality)
+    joined = pd.concat([one for one in tables if one["value"].notna().all()])
+    # Without the far pair, the mean distance of the first three is under half as long.
+    assert (joined["high"] < 2 * joined["value"]).all()
+
+
+def test_no_bound_is_a_value_that_its_measure_cannot_take():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(80, 1)) * [2, 1, 1, 1, 1] + rng.normal(size=(80, 5))
+    measures = [nx.clustering, "betweenness"]
+    table = network.bootstrap(GaussianMRF(), rows, 40, measures=measures, **QUIET)
+    most = table.centrality["measure"].map({"clustering": 1, "betweenness": 4 * 3})
+    assert (table.centrality["low"] >= 0).all()
+    assert (table.centrality["high"] <= most).all()

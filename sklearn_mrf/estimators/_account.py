@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._utils.messages import list_nodes
+from .._utils.messages import label, list_nodes
 from ..graphs import edge_list
 
 
@@ -133,9 +133,26 @@ def search_account(fit: Any) -> str:
     )
 
 
+def _derived_account(fit: Any) -> list[str]:
+    """Say which copies and totals were set aside, and what each follows from."""
+    terms: dict[int, list[str]] = {}
+    for term, column in sorted(pair for pairs in fit._links for pair in pairs.tolist()):
+        terms.setdefault(column, []).append(label(term, fit._names))
+    if not terms:
+        return []
+    parts = [
+        f"{label(column, fit._names)} from {joined(terms[column])}"
+        for column in sorted(terms)
+    ]
+    return [
+        f"The search set aside {counted(len(terms), 'variable')} that followed from"
+        f" others, as a copy or a total does ({'; '.join(parts)})."
+    ]
+
+
 def left_out_account(fit: Any) -> list[str]:
-    """Say which edges of the model are not in the network."""
-    sentences = []
+    """Say what the search set aside, and which edges of the model the network lacks."""
+    sentences = _derived_account(fit)
     if fit.undecided_:
         edges = counted(len(fit.undecided_), "selected edge")
         sentences.append(

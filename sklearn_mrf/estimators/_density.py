@@ -18,7 +18,7 @@ from .._utils.options import check_choice
 from .._utils.progress import shows_progress
 from .._utils.random import draw_seed
 from .._utils.types import Bools, Floats, Ints, Seed, Table
-from ..learning import Fit, Learner, Links, Settings
+from ..learning import Fit, Learner, Links, Settings, derived_in
 from ..models import Model
 from ._account import Circumstances, library_version
 from ._base import Estimator
@@ -268,9 +268,7 @@ class LeftOutMixin:
     @property
     def _derived(self) -> Ints:
         """The positions of the copies and totals that the search set aside."""
-        return np.array(
-            [j for pairs in self._links for j in set(pairs[:, 1])], dtype=int
-        )
+        return derived_in(self._links)
 
     def _keep_left_out(self, fit: Fit[Any], columns: Ints | None = None) -> None:
         """Label those pairs. The learner saw these ``columns``, or else all."""

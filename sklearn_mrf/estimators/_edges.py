@@ -1,5 +1,6 @@
 """The weighted graph of any fitted estimator, as tables and plots need it."""
 
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
@@ -26,9 +27,12 @@ def weighted_graph(fitted: Any) -> Network:
         )
     estimate = getattr(final, "_estimate", model)
     network = engine_of(estimate).network(estimate)
-    labels = unwrapped.nodes().labels
-    if labels is None:
-        return network
+    if (labels := unwrapped.nodes().labels) is not None:
+        network = _relabelled(network, labels)
+    return network.with_derived(getattr(final, "_derived", ()))
+
+
+def _relabelled(network: Network, labels: Sequence[Hashable]) -> Network:
     if len(set(labels)) < len(labels):
         raise ValueError("The pipeline gives two columns one name; nodes' must differ.")
     # Hidden nodes come after the columns, and no step has named them.

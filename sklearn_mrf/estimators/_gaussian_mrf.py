@@ -14,7 +14,7 @@ from .._utils.options import check_flag, check_number, or_default
 from .._utils.progress import shows_progress
 from .._utils.types import Bools, Floats, Graph, Seed, Table
 from ..graphs import as_graph
-from ..learning import PathSettings
+from ..learning import PathSettings, derived_in
 from ..learning._gaussian import (
     GAUSSIAN_LEARNERS,
     LATENT_LEARNERS,
@@ -453,13 +453,15 @@ class GaussianMRF(GaussianColumns, GaussianSummaryMixin):
         data, usable = self._usable(whole, design, floors)
         check_groups(data)
         table = standardise(wild.tame_resample(data, design, usable))
-        links = links_among(design.links, np.flatnonzero(~table.constant))
+        varying = np.flatnonzero(~table.constant)
+        links = links_among(design.links, varying)
         fit = self._solve(learner, table, settings.amended(seed=seed, links=links))
         self._report(fit)
-        network = GaussianModel._unchecked(
+        model = GaussianModel._unchecked(
             table.restore_network(fit.model), table.centre, whole.names, 0.0
         )
-        return Refitted(network._network(), bool(table.constant.any()))
+        network = model._network().with_derived(varying[derived_in(fit.links)])
+        return Refitted(network, bool(table.constant.any()))
 
     @atomic
     @shows_progress

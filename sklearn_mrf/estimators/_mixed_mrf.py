@@ -13,7 +13,7 @@ from .._utils.options import check_number, or_default
 from .._utils.progress import shows_progress
 from .._utils.types import Bools, Floats, Graph, Ints, Seed, Table
 from ..inference import MAX_MEMORY
-from ..learning import WEAK_PRIOR, PathSettings
+from ..learning import WEAK_PRIOR, PathSettings, derived_in
 from ..learning._mixed import MIXED_LEARNERS, MixedData, MixedLearner
 from ._base import atomic
 from ._density import MarginKind, Purpose
@@ -480,5 +480,6 @@ class MixedMRF(WildRowsMixin, MixedSummaryMixin, MixedDensity):
         data = wild.tame_resample(data, design, usable)
         fit = learner.fit(data, edges, settings.amended(seed=seed, links=design.links))
         self._report(fit)
-        network = or_default(fit.network, fit.model)
-        return Refitted(network._network(), bool(data.constant.any()))
+        model = or_default(fit.network, fit.model)
+        network = model._network().with_derived(derived_in(fit.links))
+        return Refitted(network, bool(data.constant.any()))

@@ -19,6 +19,11 @@ def _no_pairs() -> Ints:
     return np.empty((0, 2), dtype=np.int64)
 
 
+def derived_in(links: Links) -> Ints:
+    """Return the sorted columns that some links set aside."""
+    return np.unique(np.vstack([_no_pairs(), *links])[:, 1])
+
+
 @dataclass(frozen=True)
 class Learner(Generic[F]):
     """A function that fits, and what the code around it may rely on."""

@@ -4,7 +4,7 @@ Members with a leading underscore are for the library's own layers.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from itertools import compress
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Self
@@ -40,6 +40,29 @@ class Network(NamedTuple):
     #: Returns the scaled tables of the edges without a sign, by their nodes' positions.
     #: They are worked out on demand, since only a comparison needs them.
     patterns: Callable[[], dict[tuple[int, int], Pattern]] | None = None
+    #: The labels of the copies and totals that a search set aside. Their edges are
+    #: arithmetic.
+    derived: frozenset[Hashable] = frozenset()
+
+    @property
+    def is_derived(self) -> Bools:
+        """Whether each node is a copy or a total that was set aside."""
+        return np.array([label in self.derived for label in self.labels], dtype=bool)
+
+    def with_derived(self, nodes: Iterable[int]) -> "Network":
+        """Return it with the nodes at these positions marked as set aside."""
+        return self._replace(derived=frozenset(self.labels[node] for node in nodes))
+
+    def with_edges(self, is_kept: Bools) -> "Network":
+        """Return it with only some of its edges."""
+        return self._replace(edges=self.edges[is_kept], weights=self.weights[is_kept])
+
+    def without_arithmetic(self) -> "Network":
+        """Return it without the edges of the nodes that were set aside."""
+        if not self.derived:
+            return self
+        first, second = self.is_derived[self.edges.T]
+        return self.with_edges(~(first | second))
 
     @property
     def signed(self) -> Bools | None:

@@ -42,7 +42,10 @@ _LEAST_WEIGHT = 1e-290
 
 
 class Centralities:
-    """The measures of one network, each worked out when it is asked for."""
+    """The measures of one network, each worked out when it is asked for.
+
+    They are those of the network without its copies and totals.
+    """
 
     def __init__(
         self,
@@ -50,19 +53,29 @@ class Centralities:
         membership: Ints | None = None,
         components: Ints | None = None,
     ) -> None:
-        self.network = network
+        self.network = network.without_arithmetic()
         #: The number of each node's community.
         self.membership = membership
         #: Those over which closeness is taken, if not the network's own.
         self.components = components
 
     def of(self, measure: Measure) -> Floats:
-        """Return a built-in measure, or a user's."""
-        if isinstance(measure, str):
-            return getattr(self, measure)
-        values = measure(networkx_graph(self.network))
+        """Return a built-in measure, or a user's. A node set aside gets NaN."""
+        if not isinstance(measure, str):
+            return self._of_function(measure)
+        values = getattr(self, measure)
+        if self.network.derived:
+            return np.where(self.network.is_derived, np.nan, values)
+        return values
+
+    def _of_function(self, measure: Callable[[nx.Graph], Any]) -> Floats:
+        graph = networkx_graph(self.network)
+        graph.remove_nodes_from(self.network.derived)
+        labels = tuple(graph)
         what = f"The result of the measure {_name_of(measure)!r}"
-        return read_numbers(values, self.network.labels, what)
+        values = np.full(len(self.network.labels), np.nan)
+        values[~self.network.is_derived] = read_numbers(measure(graph), labels, what)
+        return values
 
     def _sums(self, values: Floats) -> Floats:
         return node_sums(self.network.edges, values, len(self.network.labels))
@@ -152,7 +165,8 @@ class Centralities:
 
 
 def components_of(network: Network) -> Ints:
-    """Return the number of each node's connected component."""
+    """Return the number of each node's component, which no arithmetic edge joins."""
+    network = network.without_arithmetic()
     shape = (len(network.labels),) * 2
     ends = network.edges.T.astype(np.int32)
     links = sparse.csr_array((np.ones(len(network.edges)), tuple(ends)), shape)
@@ -163,10 +177,7 @@ def _within(network: Network, components: Ints) -> Network:
     """Return a network without the edges between these components."""
     first, second = components[network.edges.T]
     is_inside = first == second
-    if is_inside.all():
-        return network
-    weights = network.weights[is_inside]
-    return network._replace(edges=network.edges[is_inside], weights=weights)
+    return network if is_inside.all() else network.with_edges(is_inside)
 
 
 def shared_components(first: Network, second: Network) -> Ints:
@@ -278,7 +289,8 @@ def centrality(
     Returns
     -------
     DataFrame
-        One row a node, and one column a measure.
+        One row a node, and one column a measure. A copy or a total that the search set
+        aside has NaN, and the other nodes have what they would have without it.
 
     References
     ----------

@@ -194,21 +194,22 @@ def _pattern_gaps(
     return keys, np.array([distances[pair] for pair in known])
 
 
+def _global_strength(network: Network) -> float:
+    return float(np.abs(network.without_arithmetic().weights).sum())
+
+
 def _summarise(
     nodes: tuple[Hashable, ...], untested: UntestedEdges, network: Network
 ) -> _Summary:
     """Put any fit's network on the nodes of the comparison, less the untested pairs."""
     matched = on_nodes(network, nodes)
     keys = edge_keys(matched.edges, len(nodes))
-    strength = np.abs(network.weights).sum()
+    strength = _global_strength(network)
     if untested.is_empty:
-        return _Summary(matched, keys, float(strength), network)
+        return _Summary(matched, keys, strength, network)
     is_out = untested.has(keys)
-    strength -= np.abs(matched.weights[is_out]).sum()
-    kept = matched._replace(
-        edges=matched.edges[~is_out], weights=matched.weights[~is_out]
-    )
-    return _Summary(kept, keys[~is_out], float(strength), network)
+    strength -= _global_strength(matched.with_edges(is_out))
+    return _Summary(matched.with_edges(~is_out), keys[~is_out], strength, network)
 
 
 @dataclass(frozen=True)

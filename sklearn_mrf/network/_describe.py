@@ -67,10 +67,13 @@ def _search_account(search: Any) -> str:
 
 
 def _edges_account(network: Network, has_hidden: bool) -> str:
-    n_nodes = len(network.labels)
+    n_nodes = len(network.labels) - len(network.derived)
+    subject = "The network"
+    if network.derived:
+        subject = "Without what was set aside, the network"
     n_edges = len(network.weights)
     if n_edges == 0:
-        return f"The network has {counted(n_nodes, 'node')} and no edges."
+        return f"{subject} has {counted(n_nodes, 'node')} and no edges."
     pairs = counted(n_nodes * (n_nodes - 1) // 2, "pair")
     # Units within a layer are never linked, so their pairs would mislead.
     among = "" if has_hidden else f" among its {pairs}"
@@ -84,9 +87,22 @@ def _edges_account(network: Network, has_hidden: bool) -> str:
     meaning = network.meaning.lower()
     weights = "" if meaning == "weight" else f" Each edge's weight is a {meaning}."
     return (
-        f"The network has {counted(n_nodes, 'node')}, and {counted(n_edges, 'edge')}"
+        f"{subject} has {counted(n_nodes, 'node')}, and {counted(n_edges, 'edge')}"
         f"{among}{negative}.{weights}{unsigned if n_unsigned else ''}"
     )
+
+
+def _network_account(network: Network, has_hidden: bool) -> list[str]:
+    """Count the edges that were found apart from those that are arithmetic."""
+    found = network.without_arithmetic()
+    sentences = [_edges_account(found, has_hidden)]
+    if network.derived:
+        edges = counted(len(network.edges) - len(found.edges), "further edge")
+        sentences.append(
+            f"The arithmetic of what was set aside accounts for {edges}, which"
+            " the measures of centrality leave out."
+        )
+    return sentences
 
 
 def describe(estimator: Any) -> str:
@@ -130,6 +146,6 @@ def describe(estimator: Any) -> str:
         sentences += method
     sentences += map(_search_account, _searches(estimator))
     model = getattr(final, "model_", final)
-    sentences.append(_edges_account(network, model._n_visible < model.n_nodes))
+    sentences += _network_account(network, model._n_visible < model.n_nodes)
     sentences.append(f"The analysis used sklearn-mrf {version}.")
     return " ".join(sentences)

@@ -127,7 +127,7 @@ class ResampledCentrality:
         if measure == PREDICTABILITY:
             return -np.inf, 1
         if measure == "betweenness":
-            n_others = len(self.network.labels) - 1
+            n_others = len(self.network.labels) - len(self.network.derived) - 1
             return 0, n_others * (n_others - 1)
         return 0 if measure in UNSIGNED else -np.inf, np.inf
 

@@ -97,7 +97,7 @@ def to_networkx(estimator: Any) -> nx.Graph:
 
 def networkx_graph(network: Network) -> nx.Graph:
     """Return the graph that :func:`to_networkx` describes."""
-    labels, edges, weights, _, nominal, _ = network
+    labels, edges, weights, _, nominal, *_ = network
     graph = nx.Graph()
     graph.add_nodes_from(labels)
     for (i, j), weight in zip(edges.tolist(), weights.tolist(), strict=True):

@@ -103,7 +103,7 @@ class WeightMatrixDisplay:
         -------
         WeightMatrixDisplay
         """
-        labels, edges, weights, meaning, nominal, _ = weighted_graph(estimator)
+        labels, edges, weights, meaning, nominal, *_ = weighted_graph(estimator)
         if len(labels) > _MAX_NODES:
             raise ValueError(
                 f"A heat map is limited to {_MAX_NODES} nodes, got {len(labels)}."

@@ -1,5 +1,6 @@
 """A total beside its parts leaves the other columns all that they would have alone."""
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -188,3 +189,60 @@ def test_a_comparison_has_the_edges_of_the_tables_without_the_total(family):
     )
     sides = ["first", "second"]
     assert_allclose(found.query("target != 'total'")[sides], alone[sides])
+
+
+def with_total_and_copy():
+    table = questionnaire("continuous")
+    return table.assign(outcome_again=2 * table["outcome"])
+
+
+@FAMILIES
+def test_the_paragraph_names_what_was_set_aside_and_counts_its_edges_apart(family):
+    table = with_total_and_copy()
+    text = network.describe(family().fit(table))
+    alone = network.describe(family().fit(table.iloc[:, :-2]))
+    counts = alone[alone.index("network has") :].partition(".")[0]
+    assert f"Without what was set aside, the {counts}." in text
+    assert "set aside 2 variables" in text
+    assert "'total' from 'item0', 'item1' and 'item2'" in text
+    assert "'outcome_again' from 'outcome'" in text
+    assert "4 further edges" in text
+    assert "set aside" not in alone
+
+
+@FAMILIES
+def test_centrality_is_that_of_the_table_without_totals_and_copies(family):
+    table = with_total_and_copy().iloc[:, ::-1]
+    measures = ["strength", "expected_influence", "closeness", "betweenness"]
+    measures += ["bridge_strength", nx.degree_centrality]
+    found, alone = (
+        network.centrality(
+            family().fit(one), measures, communities=[name[-1] for name in one]
+        )
+        for one in (table, table.iloc[:, 2:])
+    )
+    assert found[:2].isna().all(axis=None)
+    assert_frame_equal(found[2:], alone)
+
+
+@pytest.mark.parametrize("family", [GaussianMRF, slow(MixedMRF)])
+def test_resampled_centrality_is_that_of_the_table_without_the_total(family):
+    table = questionnaire("continuous", n=400).assign(constant=1.0).iloc[:, ::-1]
+    both = table, table.drop(columns="total")
+    options = {"random_state": 0, "verbose": 0}
+    options["measures"] = ["strength", "closeness", "betweenness", nx.degree]
+    found, alone = (network.stability(family(), one, 4, **options) for one in both)
+    assert_frame_equal(found.correlations, alone.correlations)
+
+    found, alone = (network.bootstrap(family(), one, 4, **options) for one in both)
+    is_own = found.centrality["node"] == "total"
+    assert found.centrality[is_own].iloc[:, 2:].isna().all(axis=None)
+    assert_allclose(found.centrality["value"][~is_own], alone.centrality["value"])
+
+    found, alone = (
+        network.compare(family(), one[:200], one[200:], 2, **options) for one in both
+    )
+    assert_allclose(found.global_strengths, alone.global_strengths)
+    sides = ["first", "second"]
+    others = found.centrality.query("node != 'total'")
+    assert_allclose(others[sides], alone.centrality[sides])

@@ -234,7 +234,11 @@ def _is_rounded_total(scores: Floats, j: int, row: Floats, unexplained: float) -
     The columns are standardised, and ``row`` is row j of their precision.
     """
     gaps = np.diff(np.sort(scores[:, j]))
-    step = gaps[gaps > _SAME_VALUE].min(initial=np.inf)
+    steps = gaps[gaps > _SAME_VALUE]
+    # A binary column between two near copies is within half its step of their mean.
+    if len(steps) < 2:
+        return False
+    step = steps.min()
     if unexplained > _ROUNDING_VARIANCE * step**2:
         return False
     residuals = scores @ row / row[j]

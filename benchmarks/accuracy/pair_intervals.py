@@ -296,21 +296,26 @@ def near_copy_pairs(n_tables=1000):
     """Chains in which each item is the last with some cells flipped.
 
     The shares with p < 0.05 are those of the two ends, all absent pairs, and the links.
+    Then come the shares of the links that are covered, and that have no upper limit.
     """
     designs = (3, 0.015, 1000), (3, 0.02, 600), (4, 0.02, 2000), (6, 0.05, 1000)
-    for p, flipped, n in (*designs, (12, 0.1, 500)):
+    for p, flipped, n in (*designs, (12, 0.1, 500), (12, 0.02, 200), (8, 0.005, 1000)):
         rng = np.random.default_rng([p, n])
         chances = [0.5, *[flipped] * (p - 1)]
-        rejected = []
+        tables = []
         for _ in range(n_tables):
             X = np.logical_xor.accumulate(rng.random((n, p)) < chances, axis=1)
             with warnings.catch_warnings(action="ignore"):
-                rejected.append(IsingStructure().fit(X).summary(X)["p_value"] < 0.05)
-        shares = np.mean(rejected, axis=0)
+                table = IsingStructure().fit(X).summary(X)
+            tables.append(table[["p_value", "low", "high"]])
+        p_values, low, high = np.transpose(tables)
         first, second = np.triu_indices(p, 1)
         steps = second - first
-        kinds = steps == p - 1, steps > 1, steps == 1
-        found = (f"{shares[kind].mean():.1%}" for kind in kinds)
+        links = steps == 1
+        weight = -2 * logit(flipped)
+        events = [p_values[kind] < 0.05 for kind in (steps == p - 1, ~links, links)]
+        events += [((low < weight) & (weight < high))[links], np.isinf(high[links])]
+        found = (f"{event.mean():.1%}" for event in events)
         print(f"{n} x {p}, {flipped:.1%} flipped:", *found, flush=True)
 
 

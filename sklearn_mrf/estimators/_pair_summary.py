@@ -88,7 +88,7 @@ class PairSummaryMixin(Estimator, ABC):
             :func:`~sklearn_mrf.network.edge_table`. They are NaN for a pair of which
             the rows tell nothing, as at a constant column or at such a total. A pair
             with a nominal column has a size without a sign, and one test of all its
-            weights.
+            weights. An end of a log odds ratio is infinite if no row bounds it.
 
         References
         ----------

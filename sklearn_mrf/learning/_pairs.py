@@ -19,6 +19,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import gammaincinv
 
 from .._utils.parallel import short_slices
 from .._utils.types import TINY, Bools, Floats, Ints
@@ -37,6 +38,8 @@ RIDGE = 1e-11
 DETERMINED = 1e-6
 # At this, the intervals of absent pairs cover about 97% for a nominal 95%.
 _MOST_SEARCH_INFLATION = 1.2
+#: The logarithm of this many cases is as good as normal.
+MANY_CASES = 30
 
 #: The rows that show i and j, for every pair or for the allowed ones.
 Counts: TypeAlias = Floats | sparse.csr_array
@@ -65,6 +68,8 @@ class PairEstimates(NamedTuple):
     to_sizes: Callable[[Floats, float], Floats] | None = None
     #: The statistics of other tests, read as Wald's, which decide if a pair is zero.
     statistics: Floats | None = None
+    #: For log odds, the cases on which the lower limits rest, and the upper ones.
+    bounding: Floats | None = None
 
 
 def _rescale(table: pd.DataFrame, found: PairEstimates, level: float) -> None:
@@ -96,6 +101,22 @@ def _defer_to(
     table["high"] = np.where(differs & (sizes < 0), -inner, high)
 
 
+def _widen(table: pd.DataFrame, bounding: Floats, level: float) -> None:
+    """Move the ends that rest on a few cases out to the limit of a Poisson mean.
+
+    Wald's interval credits a far weight with the information at the estimate, and its
+    padding supplies some even without a case. No end crosses zero, as the tests stand.
+    """
+    reaches = np.where(bounding == 0, np.inf, 0)
+    few = (bounding > 0) & (bounding < MANY_CASES)
+    # A row is a case, however little it weighs.
+    cases = bounding[few].clip(1)
+    reaches[few] = np.log(cases / gammaincinv(cases, (1 - level) / 2))
+    sizes, low, high = (table[name].to_numpy() for name in ("estimate", "low", "high"))
+    table["low"] = np.where(low < 0, np.minimum(low, sizes - reaches[0]), low)
+    table["high"] = np.where(high > 0, np.maximum(high, sizes + reaches[1]), high)
+
+
 def pair_summary(
     labels: Sequence[Hashable], pairs: Ints, found: PairEstimates, level: float
 ) -> pd.DataFrame:
@@ -115,6 +136,8 @@ def pair_summary(
         )
     if found.statistics is not None:
         _defer_to(table, found.statistics, level, found.degrees_of_freedom)
+    if found.bounding is not None:
+        _widen(table, found.bounding, level)
     if found.to_sizes is not None:
         _rescale(table, found, level)
     if found.limits is not None:
@@ -145,6 +168,10 @@ def on_varying_columns(
     if found.statistics is not None:
         statistics[inside] = found.statistics
         found = found._replace(statistics=statistics)
+    if found.bounding is not None:
+        bounding = np.full((2, len(pairs)), np.nan)
+        bounding[:, inside] = found.bounding
+        found = found._replace(bounding=bounding)
     return found._replace(estimates=estimates, errors=errors)
 
 

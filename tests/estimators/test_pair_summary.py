@@ -1,6 +1,7 @@
 """The structure learners' intervals: closed forms, statsmodels, and coverage."""
 
 import warnings
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
-from scipy import stats
+from scipy import optimize, stats
 from sklearn.exceptions import NotFittedError
 
 from sklearn_mrf import (
@@ -187,6 +188,77 @@ def test_a_few_more_rows_do_link_them(double):
     ends = summary(IsingStructure(), near_copies(1000, 14, double)).iloc[1]
     assert exact / 10 < ends["p_value"] < 0.01
     assert ends["low"] > 0
+
+
+def flipped_chain(n, p, share, rng):
+    """Return items of which each is the last with a share of its cells flipped."""
+    flips = rng.random((n, p)) < [0.5, *[share] * (p - 1)]
+    return np.logical_xor.accumulate(flips, axis=1).astype(float)
+
+
+@pytest.mark.parametrize(
+    ("n", "p", "share", "gaps"),
+    [(200, 12, 0.02, 0), (1000, 8, 0.005, 0), (100, 40, 0.01, 0), (400, 8, 0.02, 0.3)],
+)
+def test_the_links_of_a_chain_of_near_copies_are_covered(n, p, share, gaps):
+    rng = np.random.default_rng(0)
+    weights = 2 * np.log(1 / share - 1) * chain(p)
+    hits = []
+    for _ in range(80 // p):
+        X = flipped_chain(n, p, share, rng)
+        X[rng.random(X.shape) < gaps] = np.nan
+        table = summary(IsingStructure(calibrate=False), X)
+        hits.append(covers(table.query("target == source + 1"), weights))
+    assert np.mean(hits) >= 0.92
+
+
+def is_unbounded(X, pair, sign):
+    """Return whether a weight can move for ever, and no row lose to any other state."""
+    i, j = np.triu_indices(X.shape[1])
+    states = np.array(list(product((0, 1), repeat=X.shape[1])))
+    terms, seen = (np.c_[S[:, i] * S[:, j], np.ones(len(S))] for S in (states, X))
+    seen = np.vstack([seen, np.append((i == pair[0]) & (j == pair[1]), 0)])
+    found = optimize.linprog(
+        np.zeros(terms.shape[1]),
+        terms,
+        np.zeros(len(terms)),
+        seen,
+        np.append(np.zeros(len(X)), sign),
+        bounds=(None, None),
+    )
+    return found.success
+
+
+def test_an_end_is_infinite_just_where_the_likelihood_has_no_bound():
+    rng = np.random.default_rng(0)
+    n_infinite = 0
+    for _ in range(15):
+        X = np.abs(flipped_chain(60, 3, 0.1, rng) - rng.integers(2, size=3))
+        for row in summary(IsingStructure(), X).itertuples():
+            for sign, end in (-1, row.low), (1, row.high):
+                expected = is_unbounded(X, (row.source, row.target), sign)
+                assert np.isinf(end) == expected
+                n_infinite += expected
+    assert 10 < n_infinite < 45
+
+
+@pytest.mark.parametrize("level", [0.9, 0.99])
+def test_one_case_bounds_a_log_odds_ratio_as_in_fishers_exact_interval(level):
+    counts = [[200, 1], [100, 200]]
+    X = np.repeat([[0, 0], [0, 1], [1, 0], [1, 1]], np.ravel(counts), axis=0)
+    exact = stats.contingency.odds_ratio(counts).confidence_interval(level)
+    [high] = IsingStructure().fit(X).summary(X, level=level)["high"]
+    # The estimate has half a case more.
+    assert high == pytest.approx(np.log(exact.high / 1.5), abs=0.05)
+
+
+def test_a_measurement_beside_near_copies_does_not_make_a_total_of_one():
+    X = near_copies(900, 16, 0)
+    table = pd.DataFrame(X == 1).assign(size=np.random.default_rng(0).normal(size=900))
+    found = MixedMRF().fit(table).summary(table).iloc[[0, 1, 3]]
+    precision = np.linalg.inv(np.cov(X.T))
+    partials = -precision / np.sqrt(np.outer(*[precision.diagonal()] * 2))
+    assert covers(found.astype({"source": int, "target": int}), partials).all()
 
 
 @pytest.mark.filterwarnings("ignore:cov_type not fully supported")

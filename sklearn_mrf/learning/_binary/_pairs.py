@@ -41,6 +41,7 @@ from .._settings import PathSettings
 from .._uncertainty import two_sided_tails
 from ._data import BinaryData
 from ._missing import completions
+from ._pair_bounds import bounding_cases
 from ._stepwise import pilot_model
 
 #: The values of a pair's two columns in each of its cells,
@@ -407,11 +408,13 @@ def _estimate(data: BinaryData, pairs: Ints, settings: PathSettings) -> PairEsti
     )
     if not data.complete:
         variances[linked] *= _gap_inflation(model, rows, data, counts[linked])
+    bounding = bounding_cases(data, rows.on, rows.weights, graph, pairs)
     degrees_of_freedom = None
     if not data.independent:
         scores = _Scores(rows, data, graph, pairs)
         factors, degrees_of_freedom = sandwich_factors(scores, pairs, data, counts)
         variances *= factors
+        bounding /= factors.clip(1)
         if data.groups is not None:
             # Dependent rows are worth fewer independent ones.
             balanced /= max(np.median(factors), 1)
@@ -430,7 +433,9 @@ def _estimate(data: BinaryData, pairs: Ints, settings: PathSettings) -> PairEsti
     statistics = _statistics(
         estimates, errors, cases, tables.unevenness, degrees_of_freedom
     )
-    return PairEstimates(estimates, errors, degrees_of_freedom, statistics=statistics)
+    return PairEstimates(
+        estimates, errors, degrees_of_freedom, statistics=statistics, bounding=bounding
+    )
 
 
 def log_odds_ratios(

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import linalg
+from scipy.optimize import brentq
 from scipy.stats import chi2_contingency
 
 from sklearn_mrf import MixedModel, MixedMRF, network
@@ -233,3 +234,24 @@ def test_a_table_half_of_whose_cells_are_empty_is_clear_but_no_clearer_than_pear
     table = pd.DataFrame(dict(enumerate(map(pd.Categorical, codes))))
     [pair] = MixedMRF().fit(table).summary(table).itertuples()
     assert chi2_contingency(counts).pvalue < pair.p_value < 0.001
+
+
+def test_a_weak_link_beside_a_strong_neighbour_has_the_weight_of_the_formula():
+    couplings = np.array([[0, -1.0, 2.5], [-1, 0, 2.5], [2.5, 2.5, 0]])
+    states = np.indices((2, 2, 2)).reshape(3, -1).T * 1.0
+    odds = np.exp(states @ [-3, -3, -2] + (states @ couplings * states).sum(axis=1) / 2)
+    shares = odds / odds.sum()
+    C = np.cov(states.T, aweights=shares, bias=True)
+    explained = (C @ couplings).diagonal() ** 2 / (couplings @ C @ couplings).diagonal()
+    left = C.diagonal() - explained
+    # The pair alone, with the same odds ratio and shares. Both shares are p.
+    p = shares @ states[:, 0]
+    both = brentq(lambda t: t * (1 - 2 * p + t) * np.e - (p - t) ** 2, 0, p)
+    r = (both - p**2) / C[0, 0]
+    expected = r * min(left[0] / (C[0, 0] * (1 - r**2)), 1)
+
+    counts = (1e6 * shares).round()
+    fit = MixedMRF().fit(states, sample_weight=counts)
+    assert fit.weights_[0, 1] == pytest.approx(expected, abs=1e-3)
+    estimate = fit.summary(states, counts)["estimate"][0]
+    assert estimate == pytest.approx(expected, abs=1e-3)

@@ -1,7 +1,7 @@
 """Learners of Gaussian models."""
 
 from ._curved import for_resampling
-from ._data import GaussianData, PublishedCovariance
+from ._data import GaussianData, Moments, Normal, PublishedCovariance
 from ._derived import Derived, as_linked, links_among
 from ._graphical_lasso import (
     GraphicalLassoResult,
@@ -24,6 +24,7 @@ from ._standardise import (
     standardise_covariance,
     standardise_rows,
 )
+from ._stepwise import refit
 
 __all__ = [
     "GAUSSIAN_LEARNERS",
@@ -36,7 +37,9 @@ __all__ = [
     "GlassoSolver",
     "GraphicalLassoResult",
     "LatentCorrelations",
+    "Moments",
     "NoSolutionError",
+    "Normal",
     "PublishedCovariance",
     "Standardised",
     "Thresholds",
@@ -56,6 +59,7 @@ __all__ = [
     "partial_correlations_of_rows",
     "read_covariance",
     "read_penalty",
+    "refit",
     "standardise_covariance",
     "standardise_latent",
     "standardise_rows",

@@ -7,6 +7,8 @@ import pandas as pd
 
 from ..._utils.edges import symmetric_matrix
 from ..._utils.types import Bools, Ints
+from .._gaussian import Normal
+from .._learner import Fit
 from .._search import GraphSearch, Selected, price
 from ._regressions import LinearRegressions, MixedRegressions
 from ._terms import Terms
@@ -31,6 +33,8 @@ class Graph(NamedTuple):
     links: Ints = _NO_EDGES
     #: Those that were added for correlations which the search's edges would miss.
     unexplained: Ints = _NO_EDGES
+    #: The Gaussian family's fit of the standardised columns, if that searched them.
+    normal: Fit[Normal] | None = None
 
     @property
     def left_out(self) -> Ints:

@@ -16,6 +16,7 @@ from ...models import MixedModel
 from .._em import Settled, Settling, expectation_maximisation
 from .._learner import Fit
 from ._data import MixedData
+from ._normal_gaps import Redrawer, would_crawl
 from ._terms import Completed, Terms
 
 Learn = Callable[[MixedData, Fit[MixedModel] | None], Fit[MixedModel]]
@@ -104,6 +105,7 @@ class Gaps:
         self._n_draws = n_draws = _count_draws(data)
         self._weights = (data.frequencies / n_draws).repeat(n_draws)
         self._edges = np.empty((0, 2), dtype=np.int64)
+        self._redraw: Redrawer | None = None
         #: The last completion, which is at first by the margins alone.
         self.terms = start or self.expect(_independent(data))
 
@@ -119,7 +121,13 @@ class Gaps:
             rows[alike.repeat(n_draws)] = drawn.reshape(-1, data.n_nodes)
         completed = replace(data.without_design(), rows=rows, weights=self._weights)
         self._edges = model.edges
-        return Terms(Completed(data, completed, n_draws))
+        terms = Terms(Completed(data, completed, n_draws))
+        return self._redraw(terms) if self._redraw else terms
+
+    def prepare_for(self, edges: Ints) -> None:
+        """Choose how to draw the measurements, for unpenalised fits on a graph."""
+        is_slow = would_crawl(self.terms, edges)
+        self._redraw = Redrawer(edges, _SEED) if is_slow else None
 
     def _watched(self, terms: Terms) -> Floats:
         """Return the margins and the edges' correlations, on one scale."""

@@ -45,7 +45,13 @@ def _gaussian_graph(data: MixedData, pairs: Ints, settings: PathSettings) -> Gra
     is_edge = table.restore_network(fit.model) != 0
     is_edge |= adjacency(np.vstack([fit.undecided, fit.unexplained]), p)
     edges = np.argwhere(np.triu(is_edge, 1))
-    return Graph(edges, fit.path, undecided=fit.undecided, unexplained=fit.unexplained)
+    return Graph(
+        edges,
+        fit.path,
+        undecided=fit.undecided,
+        unexplained=fit.unexplained,
+        normal=fit,
+    )
 
 
 def graph_of_one_kind(

@@ -5,7 +5,7 @@ it was, until the graph stays as it is (structural EM).
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from ._known_graph import fit_graph
 from ._missed import with_missed_pairs
 from ._missing import Gaps
 from ._network import reported
+from ._normal_gaps import normal_fit, with_expected_moments
 from ._one_kind import graph_of_one_kind
 from ._remainder import weak_variance, with_weak_pairs
 from ._terms import Completed, Terms
@@ -73,6 +74,7 @@ def _settle(
     """Run EM on a graph, from where the last run ended."""
     tol = _GUIDE_ERROR / np.sqrt(gaps.terms.data.total)
     loose = settings.amended(tol=tol, max_iter=None, choose_l2=True, calibrate=False)
+    gaps.prepare_for(edges)
     return gaps.settle(
         lambda rows, fit: fit_graph(rows, edges, loose, fit.model if fit else None),
         last.fit if last else None,
@@ -142,6 +144,17 @@ def _by_em(
     return graph, canonical.restored(terms.table), settled
 
 
+def _by_normal_em(
+    data: MixedData, graph: Graph, n_jobs: int | None
+) -> tuple[Graph, MixedData, Settled[Any, Any]]:
+    """Return the same for measurements alone, whose gaps need no draws."""
+    fit = graph.normal
+    if fit is None or len(graph.links):
+        fit = normal_fit(data, graph.edges, n_jobs)
+    rows = with_expected_moments(data, fit.model, n_jobs)
+    return graph, rows, Settled(fit, rows, fit.n_iter, fit.problem)
+
+
 def _is_ising(data: MixedData) -> bool:
     """Return whether a table is one of that family, which looks after its copies."""
     return bool((data.n_levels[~data.constant] == 2).all())
@@ -149,7 +162,7 @@ def _is_ising(data: MixedData) -> bool:
 
 def _search(
     data: MixedData, pairs: Ints, settings: PathSettings
-) -> tuple[Graph, MixedData, Settled[MixedModel, Terms] | None]:
+) -> tuple[Graph, MixedData, Settled[Any, Any] | None]:
     """Return the graph, the complete rows to fit it to, and how any EM ended."""
     links = pairs[:0] if _is_ising(data) else copy_links(data, pairs, settings.fdr)
     is_copy = np.isin(np.arange(data.n_nodes), links[:, 1])
@@ -161,9 +174,11 @@ def _search(
             return graph, completed, settled
     edges = sorted_pairs(np.vstack([graph.edges, links]), data.n_nodes)
     graph = graph._replace(edges=edges, links=links)
-    return (
-        (graph, data, None) if data.complete else _by_em(data, pairs, graph, settings)
-    )
+    if data.complete:
+        return graph, data, None
+    if data.constant[data.discrete].all():
+        return _by_normal_em(data, graph, settings.n_jobs)
+    return _by_em(data, pairs, graph, settings)
 
 
 def _beside(totals: Totals, pairs: Ints, settings: PathSettings) -> Fit[MixedModel]:

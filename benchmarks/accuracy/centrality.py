@@ -5,6 +5,7 @@ from zlib import crc32
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import block_diag
 from sklearn.base import clone
 
 from sklearn_mrf import (
@@ -157,6 +158,7 @@ CLOSENESS_CASES = {
     "scattered": (ising(scattered(12, 3.5, (0.05, 0.3), 1)), 800),
     "faint": (ising(faint(14, 0.035)), 1000),
     "rare items": (ising(scattered(10, 4, (0.1, 0.35), 2), rarest=1.5), 1500),
+    "two parts": (ising(block_diag(*(ring(n, (0.3, 0, 0)) for n in (8, 5)))), 800),
 }
 #: The rows whose fit gives the true predictability, to about 0.003.
 POPULATION = 100_000

@@ -192,19 +192,20 @@ class ResampledCentrality:
             return [found.closeness_within(components, closeness), found.betweenness]
 
         def of_draw(plausible: PlausibleNetworks, number: int) -> list[Floats]:
-            # Missed edges may join further nodes, whose distances then count too.
+            # Missed edges may join further nodes, whose distances then count too, and
+            # a false edge may be all that holds some nodes in the estimate's component.
             found = Centralities(plausible.network(number))
-            return [found.closeness_among(n_joined, closeness), found.betweenness]
+            among_as_many = found.closeness_among(n_joined, closeness)
+            return [found.closeness, among_as_many, found.betweenness]
 
         closer, more_between = [], []
         for plausible in self.leanings:
             job = partial(of_draw, plausible)
-            close, between = self._evaluate(job, plausible.n_draws)
-            drawn = Resampled(closeness, close)
+            plain, close, between = self._evaluate(job, plausible.n_draws)
             # Shortest paths take the luckiest edges of a draw, which its mean lacks.
             smoothed = Centralities(plausible.smoothed()).closeness_among(n_joined)
-            scaled = close * (smoothed / drawn.medians())[:, None]
-            closer += [drawn, Resampled(closeness, scaled)]
+            scaled = close * (smoothed / Resampled(closeness, close).medians())[:, None]
+            closer += [Resampled(closeness, plain), Resampled(closeness, scaled)]
             more_between.append(Resampled(betweenness, between))
         close, between = self._evaluate(of_resample, self.evidence.n_resamples)
         return (

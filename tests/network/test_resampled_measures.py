@@ -470,17 +470,29 @@ def test_closeness_stays_clear_of_zero_where_several_modest_edges_join_two_parts
     assert 1 / 3 < np.nanmedian(lows, axis=1).min() < 1
 
 
-def test_a_lost_bridge_makes_no_node_closer():
-    weights = np.diag([0.45, 0.45, 0.1, 0.5], 1)
-    truth = GaussianModel(np.eye(5) - weights - weights.T)
-    tables = []
-    for seed in range(4):
-        rows = inference.sample(truth, 700, random_state=seed)
-        options = {"measures": "closeness", **QUIET}
-        tables.append(network.bootstrap(GaussianMRF(), rows, 40, **options).centrality)
-    joined = pd.concat([one for one in tables if one["value"].notna().all()])
+def closeness_across(bridge):
+    """Return the bootstrap of 700 rows whose two parts have that edge between them."""
+    weights = np.diag([0.45, 0.45, bridge, 0.5], 1)
+    covariance = np.linalg.inv(np.eye(5) - weights - weights.T)
+    noise = np.random.default_rng(0).normal(size=(700, 5))
+    white = np.linalg.qr(noise - noise.mean(axis=0))[0]
+    rows = white @ np.linalg.cholesky(covariance).T
+    options = {"measures": "closeness", **QUIET}
+    return network.bootstrap(GaussianMRF(), rows, 40, **options).centrality
+
+
+def test_closeness_allows_that_a_doubtful_bridge_is_false():
+    table = closeness_across(0.1)
+    assert table["value"].notna().all()
+    apart = 0.45 / np.array([3, 2, 3])
+    assert (table["low"][:3] < table["value"][:3]).all()
+    assert (table["high"][:3] > apart).all()
+
+
+def test_a_clear_bridge_keeps_closeness_on_the_scale_of_the_whole_network():
+    table = closeness_across(0.2)
     # Without the far pair, the mean distance of the first three is under half as long.
-    assert (joined["high"] < 2 * joined["value"]).all()
+    assert (table["high"] < 2 * table["value"]).all()
 
 
 def test_no_bound_is_a_value_that_its_measure_cannot_take():

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from sklearn_mrf import GaussianMRF, MixedMRF
-from tests.learning.test_newton_gaps import late_series
+from tests.learning.test_newton_gaps import by_regressions, late_series
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::UserWarning", "error::sklearn.exceptions.ConvergenceWarning"
@@ -55,3 +55,19 @@ def test_a_late_measurement_in_a_mixed_table_has_its_true_weight(share):
     # Three standard errors.
     assert fit.weights_[1, 2] == pytest.approx(TRUE_WEIGHT, abs=0.05)
     assert fit.n_iter_ < 10
+
+
+def closed_form_partials(table):
+    """Return early's partial correlations with late and last, at the maximum."""
+    _, C = by_regressions(table[["group", "early", "last", "late"]].to_numpy(), 3)
+    K = np.linalg.inv(C)
+    return -K[1, [3, 2]] / np.sqrt(K[1, 1] * K.diagonal()[[3, 2]])
+
+
+def test_summary_has_the_spread_of_the_maximum_beside_a_late_measurement():
+    repeated = [closed_form_partials(chain(1500, seed)) for seed in range(150)]
+    spreads = np.std(repeated, axis=0)
+    table = chain(1500)
+    pairs = MixedMRF().fit(table).summary(table).query("source == 'early'")
+    assert_allclose(pairs["std_error"], spreads, rtol=0.3)
+    assert (np.abs(pairs["estimate"] - closed_form_partials(table)) < spreads / 2).all()

@@ -58,20 +58,36 @@ def with_expected_moments(
     return replace(data.without_design(), rows=rows, weights=weights)
 
 
+def shown_directions(terms: Terms, node: int, design: Floats) -> tuple[Floats, Floats]:
+    """Return the shares of a design's information in the rows that show a node.
+
+    They come with their orthonormal lines. Those without any, as under skip logic, are
+    left out.
+    """
+    weights = terms.data.frequencies / terms.data.total
+    white = whiten((design * weights) @ design.T, DETERMINED) @ design
+    shares, vectors = np.linalg.eigh((white * (weights * ~terms.gaps[node])) @ white.T)
+    is_shown = shares > DETERMINED
+    return shares[is_shown], vectors.T[is_shown] @ white
+
+
+def least_shares(terms: Terms, graph: Bools) -> Floats:
+    """Return the least that each measurement's own rows tell of a coefficient.
+
+    That is a share of what all the rows would. It is 1 for the other nodes.
+    """
+    data = terms.data
+    least = np.ones(data.n_nodes)
+    for node in np.flatnonzero(terms.gaps.any(axis=1) & ~terms.is_discrete).tolist():
+        design = terms.design(np.flatnonzero(graph[node]).tolist())
+        least[node] = shown_directions(terms, node, design)[0].min(initial=1)
+    return least
+
+
 def would_crawl(terms: Terms, edges: Ints) -> bool:
     """Return whether some measurement's rows tell little of its regression."""
-    data = terms.data
-    graph = adjacency(edges, data.n_nodes)
-    for node in np.flatnonzero(terms.gaps.any(axis=1) & ~terms.is_discrete):
-        design = terms.design(np.flatnonzero(graph[node]).tolist())
-        weighted = design * (data.frequencies / data.total)
-        white = whiten(weighted @ design.T, DETERMINED)
-        shown = (weighted * ~terms.gaps[node]) @ design.T
-        shares = np.linalg.eigvalsh(white @ shown @ white.T)
-        # Where the rows tell nothing, as under skip logic, there is no way to cover.
-        if ((shares > DETERMINED) & (shares < _LEAST_SHARE)).any():
-            return True
-    return False
+    graph = adjacency(edges, terms.data.n_nodes)
+    return bool(least_shares(terms, graph).min() < _LEAST_SHARE)
 
 
 def _features_and_graph(terms: Terms, edges: Ints) -> tuple[Ints, Bools]:

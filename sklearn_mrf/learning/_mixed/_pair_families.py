@@ -38,6 +38,17 @@ class Family:
         """Return where a node's features lie in the precision."""
         return (self._owners == node).nonzero()[0]
 
+    def among(self, nodes: Ints) -> Ints:
+        """Return those of some nodes that belong to it."""
+        return nodes[np.isin(nodes, self._nodes)]
+
+    def closest(self, node: int, n_features: int) -> Floats:
+        """Return the features with the most partial correlation with a measurement."""
+        (place,) = self.places(node)
+        sizes = np.abs(self.precision[place]) / np.sqrt(self.precision.diagonal())
+        order = np.argsort(-sizes, kind="stable")
+        return self._features[order[order != place][:n_features]]
+
     def lines(self, node: int) -> Floats:
         """Return a node's residuals over their variances, a line a feature."""
         if node not in self._lines:

@@ -41,7 +41,9 @@ def completed_on(edges: Ints, start: Terms, settings: PathSettings) -> Terms:
     own = settings.amended(
         tol=tol, max_iter=None, choose_l2=False, l2=_FAINT_PRIOR, calibrate=False
     )
-    settled = _ResidualGaps(start.table.observed, start).settle(
+    gaps = _ResidualGaps(start.table.observed, start)
+    gaps.prepare_for(edges)
+    settled = gaps.settle(
         lambda rows, fit: fit_graph(rows, edges, own, fit.model if fit else None)
     )
     return settled.statistics

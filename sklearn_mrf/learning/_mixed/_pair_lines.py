@@ -16,7 +16,8 @@ from ..._utils.types import TINY, Bools, Floats, Ints
 from .._controls import Controls
 from .._few_groups import LINEAR
 from .._pair_sandwich import PairScores, sandwich_factors, standardised
-from ._pair_families import LEAST_LEFT, Families
+from ._pair_confounding import Confounding, poorly_seen
+from ._pair_families import LEAST_LEFT, Families, Family
 from ._pair_pilot import LEAST_SHARE
 from ._terms import DETERMINED, Terms
 
@@ -38,6 +39,8 @@ class Partial(NamedTuple):
     scores: Floats
     #: The share of their information that the observed cells hold.
     share: float
+    #: The same, net of the regressions that the gaps confound with it.
+    net_share: float
 
 
 def _given(covariance: Floats, directions: Floats) -> Floats:
@@ -55,6 +58,9 @@ class LeastSquares(PairScores):
     def __init__(self, terms: Terms, graph: Bools, controls: Controls) -> None:
         self._terms = terms
         self._families = Families(terms, graph, controls)
+        self._poorly_seen = poorly_seen(terms, graph)
+        # Most pairs have the family of the pair before.
+        self._confounding = lru_cache(1)(self._new_confounding)
         self._owners = np.arange(len(graph)).repeat(terms.widths)
         self.degrees = (self._families.members @ terms.widths - 1)[self._owners]
         n_kept = _KEPT_CELLS // (
@@ -82,6 +88,10 @@ class LeastSquares(PairScores):
             values, vectors = np.linalg.eigh((centred * shares) @ centred.T)
             directions.append(vectors.T[values <= DETERMINED])
         return linalg.block_diag(*directions)
+
+    def _new_confounding(self, family: Family) -> Confounding | None:
+        nodes = family.among(self._poorly_seen)
+        return Confounding(self._terms, family, nodes) if len(nodes) else None
 
     def _new_partial(self, node: int, other: int) -> Partial | None:
         """Return None if the rows leave nothing of either node."""
@@ -111,11 +121,13 @@ class LeastSquares(PairScores):
         a, b = first.item() * left[0], second @ left[1:]
         scores = b * ((a - c * b[0]) / np.sqrt(1 - c**2))
         scores[0] = (a * b[0] - c / 2 * (a**2 + b[0] ** 2)) / (1 - c**2)
-        share = self._share(scores)
+        share = net_share = self._share(scores)
+        if confounding := self._confounding(family):
+            net_share = min(share, confounding.share(scores))
         if not terms.table.observed.complete:
             shares = np.array([*map(self._share, scores)])
             scores = terms.table.row_means(scores) / np.sqrt(shares)[:, None]
-        return Partial(c, family.rank, scores, share)
+        return Partial(c, family.rank, scores, share, net_share)
 
     def _share(self, scores: Floats) -> float:
         """Return the share of some scores' information that the observed cells hold."""
@@ -141,12 +153,13 @@ class LeastSquares(PairScores):
         """
         terms = self._terms
         data = terms.table.observed
-        z, n_terms, shares = np.full((3, len(pairs)), np.nan)
+        z, n_terms, shares, net_shares = np.full((4, len(pairs)), np.nan)
         widths = np.zeros(len(pairs), dtype=np.int64)
         for k, pair in enumerate(progress(pairs.tolist(), "Pairs")):
             if found := self._partial(*pair):
                 z[k], n_terms[k] = np.arctanh(found.correlation), found.n_terms
                 shares[k], widths[k] = found.share, len(found.scores)
+                net_shares[k] = found.net_share
         # Other pairs' completions show no link, and so dilute what the rows show.
         z /= np.where(is_filled_in, 1, shares)
         # A degree of freedom costs a mean weight of the effective size.
@@ -154,7 +167,7 @@ class LeastSquares(PairScores):
         n_rows = data.total - cost * (n_terms + 1)
         widths[~(n_rows > 0)] = 0
         # With these rows for each further direction, the test is nearly that of F.
-        n_rows = shares * (n_rows + cost * _ROWS_A_DIRECTION * (widths - 1))
+        n_rows = net_shares * (n_rows + cost * _ROWS_A_DIRECTION * (widths - 1))
         along, summed = self._design_effects(pairs, widths)
         z[widths == 0] = np.nan
         ranks = np.minimum(summed / along, widths)

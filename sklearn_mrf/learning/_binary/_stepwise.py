@@ -139,6 +139,20 @@ def pilot_model(
         return _unshrunken(table, edges, plain, is_guide=True).model
 
 
+def joint_pilot(
+    data: BinaryData, pilot: BinaryModel, settings: PathSettings
+) -> BinaryModel:
+    """Return the pilot, fitted as one model if its regressions were only pooled.
+
+    The prior holds a separated regression's weights far too low. Pooled with those,
+    its neighbours' regressions no longer predict their columns.
+    """
+    if settings.min_sum or not data.complete:
+        return pilot
+    with blas_threads(1):
+        return joint_fit(data, pilot.edges, pilot, settings, is_guide=True)[0].model
+
+
 def _search_and_fit(
     data: BinaryData, pairs: Ints, settings: PathSettings
 ) -> Fit[BinaryModel]:

@@ -58,6 +58,13 @@ class Regressions:
     #: With a compiled ``Worths``, the search never returns to Python.
     worths: Callable[[int, NDArray[np.int32], Bools], Floats]
 
+    def deviance(self, node: int, neighbours: NDArray[np.int32]) -> float:
+        """Return that of a node's regression, on the scale of the worths.
+
+        Only a search that compares graphs by their regressions needs it.
+        """
+        raise NotImplementedError
+
     def unlinked_worths(self, graph: Bools, among: Bools) -> Floats:
         """Return what each node (row) would gain by a pair, or else minus infinity.
 
@@ -203,11 +210,15 @@ class GraphSearch:
         n_nodes = len(regressions.signatures)
         arcs = self._arcs or neighbourhoods(self._pairs, n_nodes)
         worths = np.zeros(len(chosen))
+        is_hub = np.zeros(n_nodes) if self._hubs is None else self._hubs.astype(float)
         for node in np.flatnonzero(np.diff(arcs.starts)).tolist():
             own = slice(arcs.starts[node], arcs.starts[node + 1])
             pairs = arcs.edge_of[own]
             candidates = arcs.neighbours[own]
-            worths[pairs] += regressions.worths(node, candidates, chosen[pairs]) / 2
+            shares = (1 + is_hub[candidates] - is_hub[node]) / 2
+            judged = shares > 0
+            found = regressions.worths(node, candidates, chosen[pairs])
+            worths[pairs[judged]] += shares[judged] * found[judged]
         return worths
 
     def price(self, regressions: Regressions, k: int) -> float:

@@ -16,6 +16,7 @@ from ..._utils.types import Bools, Floats, Ints
 from ..._utils.wide import pair_matrix
 from ...models import BinaryModel, select_names
 from .._design import pair_design_effects
+from .._hubs import HubAwareSearch
 from .._learner import Fit
 from .._optimism import predictive_scale
 from .._search import GraphSearch, Selected, content_order
@@ -128,7 +129,7 @@ def pilot_model(
     with blas_threads(1):
         if not given.all():
             regressions = RegressionsWithCopies(table, pairs)
-            search = GraphSearch(pairs, data.n_nodes, settings.fdr)
+            search = HubAwareSearch(pairs, data.n_nodes, settings.fdr)
             given = given | _search(search, table, regressions, pairs, settings).chosen
         edges = pairs[given]
         if data.complete:
@@ -159,7 +160,7 @@ def _search_and_fit(
     table = PatternTable(data.collapsed(), settings.min_sum)
     with blas_threads(1):
         regressions = RegressionsWithCopies(table, pairs)
-        search = GraphSearch(pairs, data.n_nodes, settings.fdr)
+        search = HubAwareSearch(pairs, data.n_nodes, settings.fdr)
         selected = _search(search, table, regressions, pairs, settings)
         scale = 1.0
         if settings.calibrate:

@@ -14,6 +14,7 @@ from ..._utils.edges import symmetric_matrix
 from ..._utils.linear import variance_inflations
 from ..._utils.options import or_default
 from ..._utils.types import Bools, Floats, Ints
+from .._hubs import HubSearch
 from .._learner import Fit
 from .._search import GraphSearch, Regressions, Selected, slack
 from .._settings import PathSettings
@@ -23,7 +24,7 @@ from ._data import NOISE_SHARE, Data, GaussianData, Moments, Normal
 from ._evidence import Shares, evidence_shares
 from ._factors import fit_with_factors, without_factors
 from ._gap_causes import linked_to_causes
-from ._hubs import Hubs, HubSearch, edge_cost
+from ._hubs import Hubs, edge_cost
 from ._known_graph import complete_fit
 from ._path import GlassoPath
 from ._regressions import GaussianRegressions
@@ -133,7 +134,9 @@ class Search:
             self._search = GraphSearch(pairs, data.n_nodes, settings.fdr)
         else:
             self._start = hubs.graph[tuple(pairs.T)]
-            self._search = HubSearch(pairs, hubs, settings.fdr)
+            self._search = HubSearch(
+                pairs, hubs.is_hub, settings.fdr, hubs.share_leaves
+            )
 
     def _covariance(self, moments: Moments) -> Floats:
         return without_factors(moments.covariance, self._n_factors, self._data.total)

@@ -8,8 +8,9 @@ import pandas as pd
 from ..._utils.edges import symmetric_matrix
 from ..._utils.types import Bools, Ints
 from .._gaussian import Normal
+from .._hubs import HubAwareSearch
 from .._learner import Fit
-from .._search import GraphSearch, Selected, price
+from .._search import Selected, price
 from ._regressions import LinearRegressions, MixedRegressions
 from ._terms import Terms
 
@@ -61,7 +62,7 @@ class MixedSearch:
     ) -> None:
         self._pairs = pairs
         self._n_nodes = n_nodes
-        self._search = GraphSearch(pairs, n_nodes, fdr)
+        self._search = HubAwareSearch(pairs, n_nodes, fdr)
         self._given = np.zeros(len(pairs), dtype=bool) if given is None else given
         self._chosen = np.zeros(len(pairs), dtype=bool)
         self._selected: Selected | None = None

@@ -7,16 +7,17 @@ a hub's closest columns, the search is run again from them, and the leaves alone
 """
 
 from copy import copy
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
+from scipy.sparse.csgraph import connected_components
 
 from .._utils.edges import edge_keys
 from .._utils.types import Bools, Floats, Ints
 from .._utils.wide import at_pairs, pair_matrix
-from ._search import GraphSearch, Regressions, Selected, content_order
+from ._search import GraphSearch, Regressions, Selected
 
 #: In more rows, stand-ins cannot hide a hub's worth from all of its leaves.
 AMPLE_ROWS = 300
@@ -26,6 +27,12 @@ _LEAST_LEAVES = 4
 _CHOICES = 3
 # A leaf's hub is among so many of its closest columns.
 _N_CLOSEST = 8
+# Gaps are filled better from search to search, so hubs get so many tries.
+_MOST_TRIES = 3
+# A hub is borne out if it keeps so many leaves,
+_MANY_LEAVES = 12
+# or if they have fewer than so many other edges each.
+_MOST_OTHER_EDGES = 0.5
 
 
 def spokes_among(partners: Ints, worths: Floats, cost: float) -> Ints:
@@ -49,6 +56,15 @@ def _graph_of(edges: Ints, n_nodes: int) -> sparse.csr_array:
     return pair_matrix(edges, np.ones(len(edges), dtype=bool), n_nodes)
 
 
+def _worth(
+    regressions: Regressions, node: int, others: Ints | int, given: Ints
+) -> float:
+    """Return the most that one of some other columns is worth to a node."""
+    candidates = np.union1d(given, others).astype(np.int32)
+    linked = np.isin(candidates, given)
+    return regressions.worths(node, candidates, linked)[~linked].max()
+
+
 def _dependants(edges: Ints, is_hub: Bools) -> Bools:
     """Return the nodes that lie on no path between two hubs."""
     p = len(is_hub)
@@ -58,6 +74,19 @@ def _dependants(edges: Ints, is_hub: Bools) -> Bools:
     nodes, hubs = arcs[is_hub[arcs[:, 1]]].T
     touching = np.unique(np.column_stack([parts[nodes], hubs]), axis=0)[:, 0]
     return ~is_hub & (np.bincount(touching, minlength=p) < 2)[parts]
+
+
+def _borne_out(graph: sparse.csr_array, is_hub: Bools) -> Bools:
+    """Return the hubs that account for their leaves.
+
+    In a tight lattice, any column stands in for what a whole region has in common. That
+    raises the likelihood as a true hub does, but its few leaves keep their own edges.
+    """
+    is_other = (~is_hub).astype(np.int64)
+    n_leaves = graph @ is_other
+    n_other_edges = graph @ (n_leaves * is_other)
+    are_pendant = n_other_edges < _MOST_OTHER_EDGES * n_leaves
+    return is_hub & (n_leaves >= np.where(are_pendant, _LEAST_LEAVES, _MANY_LEAVES))
 
 
 class HubSearch(GraphSearch):
@@ -100,33 +129,47 @@ class HubSearch(GraphSearch):
         return first.then(super().__call__(own, first.chosen))
 
 
-class HubAwareSearch(GraphSearch):
-    """A search that goes over to a `HubSearch` once that has found a better graph.
+class _Stars(NamedTuple):
+    """The hubs that a table's closest pairs suggest."""
 
-    Its first run must start without edges, which shows each column's closest ones.
+    is_hub: Bools
+    #: A row ``(leaf, hub)`` for each leaf,
+    spokes: Ints
+    #: and for any hub that is among a column's closest.
+    near_spokes: Ints
+
+
+class HubAwareSearch(GraphSearch):
+    """A search that goes over to a `HubSearch` once that bears out its hubs.
+
+    Its first run starts without edges, which shows each column's closest ones.
     """
 
     def __init__(self, pairs: Ints, n_nodes: int, fdr: float) -> None:
         super().__init__(pairs, n_nodes, fdr)
         self._n_nodes = n_nodes
+        self._stars: _Stars | None = None
         self._from_hubs: HubSearch | None = None
-        #: The rows ``(leaf, hub)``, and those for which a search from hubs has failed.
-        self._spokes: Ints | None = None
-        self._was_tried = np.zeros(0, dtype=bool)
+        self._n_tries = 0
 
     def __call__(
         self, regressions: Regressions, start: Bools | None = None
     ) -> Selected:
-        """Search, and again from the hubs if the graph misses some of their leaves."""
+        """Search, and again from the hubs if the graph misses some of their pairs."""
         if self._from_hubs:
             return self._from_hubs(regressions, start)
-        if self._spokes is None:
-            plain = self._noting_spokes(regressions)
+        if self._stars is None:
+            plain, self._stars = self._with_stars(regressions)
         else:
             plain = super().__call__(regressions, start)
-        if not self._misses_leaves(regressions, plain.chosen):
+        if self._n_tries == _MOST_TRIES or not self._stars.is_hub.any():
             return plain
-        return self._retried(regressions, plain)
+        graph = _graph_of(self._pairs[plain.chosen], self._n_nodes)
+        task = regressions, graph, self._stars
+        if self._misses_leaves(*task) or self._misses_links(*task):
+            self._n_tries += 1
+            return self._retried(regressions, plain, self._stars)
+        return plain
 
     def worths(self, regressions: Regressions, chosen: Bools) -> Floats:
         """Return every pair's worth, as the last search judged it."""
@@ -136,8 +179,8 @@ class HubAwareSearch(GraphSearch):
         """Return the price of an edge, in a graph with one for each column."""
         return self.price(regressions, min(self._n_nodes, len(self._pairs)))
 
-    def _noting_spokes(self, regressions: Regressions) -> Selected:
-        """Search from no edges, and read the spokes off each node's first worths."""
+    def _with_stars(self, regressions: Regressions) -> tuple[Selected, _Stars]:
+        """Search from no edges, and read the stars off each node's first worths."""
         partners = np.zeros((self._n_nodes, _N_CLOSEST), dtype=np.int64)
         first_worths = np.full(partners.shape, -np.inf)
         unseen = set(range(self._n_nodes))
@@ -155,66 +198,67 @@ class HubAwareSearch(GraphSearch):
         noting.worths = worths
         plain = super().__call__(noting)
         cost = self._cost(regressions) if plain.chosen.any() else np.inf
-        self._spokes = spokes_among(partners, first_worths, cost)
-        self._was_tried = np.zeros(len(self._spokes), dtype=bool)
-        return plain
+        spokes = spokes_among(partners, first_worths, cost)
+        is_hub = np.isin(np.arange(self._n_nodes), spokes[:, 1])
+        near = np.nonzero(is_hub[partners] & (first_worths > cost))
+        return plain, _Stars(is_hub, spokes, np.column_stack([near[0], partners[near]]))
 
-    def _misses_leaves(self, regressions: Regressions, chosen: Bools) -> bool:
-        """Return whether a graph may be wrong to lack some spoke not yet tried."""
-        assert self._spokes is not None
-        if self._was_tried.all():
-            return False
-        graph = _graph_of(self._pairs[chosen], self._n_nodes)
-        is_missed = ~at_pairs(graph, self._spokes) & ~self._was_tried
-        self._was_tried |= is_missed
+    def _misses_leaves(
+        self, regressions: Regressions, graph: sparse.csr_array, stars: _Stars
+    ) -> bool:
+        """Return whether a graph may be wrong to lack some spokes."""
+        missed = stars.spokes[~at_pairs(graph, stars.spokes)].tolist()
         if regressions.n_samples <= AMPLE_ROWS:
-            return bool(is_missed.any())
-        for leaf, hub in self._spokes[is_missed].tolist():
-            tried = np.union1d(graph[[leaf]].indices, hub).astype(np.int32)
-            [worth] = regressions.worths(leaf, tried, tried != hub)[tried == hub]
-            if worth > self._cost(regressions):
+            return bool(missed)
+        worths = [_worth(regressions, i, hub, graph[[i]].indices) for i, hub in missed]
+        # Noise is worth 1 a pair.
+        return np.maximum(worths, 0).sum() - len(missed) > self._cost(regressions)
+
+    def _misses_links(
+        self, regressions: Regressions, graph: sparse.csr_array, stars: _Stars
+    ) -> bool:
+        """Return whether some hub's own leaves hide its link to another hub."""
+        first, second = self._pairs.T
+        links = self._pairs[stars.is_hub[first] & stars.is_hub[second]]
+        if len(links) == 0:
+            return False
+        is_dependant = _dependants(np.transpose(graph.nonzero()), stars.is_hub)
+        is_hidden = graph @ is_dependant.astype(np.int64) >= _LEAST_LEAVES
+        links = links[is_hidden[links].all(axis=1)]
+        missed = links[~at_pairs(graph, links)]
+        for hub in np.unique(missed[:, 0]).tolist():
+            own = graph[[hub]].indices
+            others = missed[missed[:, 0] == hub, 1]
+            best = _worth(regressions, hub, others, own[~is_dependant[own]])
+            if best > self._cost(regressions):
                 return True
         return False
 
-    def _retried(self, regressions: Regressions, plain: Selected) -> Selected:
-        """Return the search from the hubs if it is clearly better, else the plain."""
-        assert self._spokes is not None
-        leaves, hubs = self._spokes.T
-        # A column that is no leaf gets a label of its own.
-        stars = np.arange(self._n_nodes) + self._n_nodes
-        stars[leaves] = hubs
-        start = plain.chosen.copy()
-        start[start] = np.not_equal(*stars[self._pairs[start].T])
-        keys = edge_keys(np.sort(self._spokes), self._n_nodes)
+    def _start(self, chosen: Bools, spokes: Ints) -> Bools:
+        """Return a graph with these spokes, and no edges between one hub's leaves."""
+        shape = self._n_nodes, self._n_nodes
+        hubs_of = sparse.csr_array((np.ones(len(spokes)), tuple(spokes.T)), shape)
+        first, second = self._pairs[chosen].T
+        start = chosen.copy()
+        start[chosen] = (hubs_of[first] * hubs_of[second]).sum(axis=1) == 0
+        keys = edge_keys(np.sort(spokes), self._n_nodes)
         start[edge_keys(self._pairs, self._n_nodes).searchsorted(keys)] = True
-        is_hub = np.isin(np.arange(self._n_nodes), hubs)
-        search = HubSearch(self._pairs, is_hub, self._fdr)
-        found = search(regressions, start)
-        n_more = found.chosen.sum() - plain.chosen.sum()
-        order = content_order(regressions.signatures, regressions.names)
-        changed = order[np.isin(order, self._pairs[plain.chosen != found.chosen])]
-        if len(changed) == 0:
-            return plain
-        gain = self._deviance(regressions, plain.chosen, changed)
-        gain -= self._deviance(regressions, found.chosen, changed)
-        if gain <= (n_more + 1) * self._cost(regressions):
-            return plain
-        self._from_hubs = search
-        return plain.jumping_to(start).then(found)
+        return start
 
-    def _deviance(self, regressions: Regressions, chosen: Bools, nodes: Ints) -> float:
-        """Return that of some nodes given the rest, by the chain rule along a graph.
-
-        Each is regressed on its earlier neighbours, in an order that suits a tree. The
-        pseudo-likelihood would credit a determined hub with half its leaves' gain.
-        """
-        graph = _graph_of(self._pairs[chosen], self._n_nodes)
-        inside = graph[nodes][:, nodes].sorted_indices()
-        order = nodes[reverse_cuthill_mckee(inside, symmetric_mode=True)[::-1]]
-        is_given = ~np.isin(np.arange(self._n_nodes), nodes)
-        deviance = 0.0
-        for node in order.tolist():
-            neighbours = graph[[node]].indices
-            deviance += regressions.deviance(node, neighbours[is_given[neighbours]])
-            is_given[node] = True
-        return deviance
+    def _retried(
+        self, regressions: Regressions, plain: Selected, stars: _Stars
+    ) -> Selected:
+        """Return the search from those hubs that it bears out, else the plain one."""
+        is_hub = stars.is_hub
+        while is_hub.any():
+            spokes = stars.near_spokes[is_hub[stars.near_spokes[:, 1]]]
+            start = self._start(plain.chosen, spokes)
+            search = HubSearch(self._pairs, is_hub, self._fdr)
+            found = search(regressions, start)
+            graph = _graph_of(self._pairs[found.chosen], self._n_nodes)
+            borne_out = _borne_out(graph, is_hub)
+            if np.array_equal(borne_out, is_hub):
+                self._from_hubs = search
+                return plain.jumping_to(start).then(found)
+            is_hub = borne_out
+        return plain

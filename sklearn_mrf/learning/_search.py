@@ -58,13 +58,6 @@ class Regressions:
     #: With a compiled ``Worths``, the search never returns to Python.
     worths: Callable[[int, NDArray[np.int32], Bools], Floats]
 
-    def deviance(self, node: int, neighbours: NDArray[np.int32]) -> float:
-        """Return that of a node's regression, on the scale of the worths.
-
-        Only a search that compares graphs by their regressions needs it.
-        """
-        raise NotImplementedError
-
     def unlinked_worths(self, graph: Bools, among: Bools) -> Floats:
         """Return what each node (row) would gain by a pair, or else minus infinity.
 

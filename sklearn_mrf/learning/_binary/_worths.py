@@ -56,10 +56,6 @@ class BinaryRegressions(Regressions):
         deflation = np.maximum(1 - n_fitted / patterns.weights.sum(), 0)
         return worths * deflation / effects
 
-    def deviance(self, node: int, neighbours: Nodes) -> float:
-        _, fit = self._table.regress(node, neighbours)
-        return fit.deviance / (1 if self.effects is None else self.effects.data.mean())
-
     def _effects_of(self, node: int, candidates: Nodes) -> Floats:
         if self.effects is None:
             return np.ones(len(candidates))

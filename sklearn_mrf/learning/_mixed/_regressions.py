@@ -109,14 +109,6 @@ class LinearRegressions(Regressions):
         )
         return on_one_degree(statistics, widths[node] * ranks)
 
-    def deviance(self, node: int, neighbours: Nodes) -> float:
-        terms = self.terms
-        own = slice(terms.starts[node], terms.starts[node + 1])
-        explained = self._explained(neighbours.astype(np.int64))[1][:, own]
-        left = np.linalg.eigvalsh(terms.covariance[own, own] - explained.T @ explained)
-        n_rows = self.counts[node, node] / self.effects[node].mean()
-        return n_rows * np.log(left.clip(DETERMINED)).sum()
-
     def worths(self, node: int, candidates: Nodes, linked: Bools) -> Floats:
         terms = self.terms
         neighbours = candidates[linked].astype(np.int64)

@@ -27,6 +27,8 @@ _LEAST_LEAVES = 4
 _CHOICES = 3
 # A leaf's hub is among so many of its closest columns.
 _N_CLOSEST = 8
+# An edge may stand in for a spoke if, beside that, it is worth this share of its price.
+_STAND_IN_SHARE = 0.3
 # Gaps are filled better from search to search, so hubs get so many tries.
 _MOST_TRIES = 3
 # A hub is borne out if it keeps so many leaves,
@@ -54,15 +56,6 @@ def spokes_among(partners: Ints, worths: Floats, cost: float) -> Ints:
 
 def _graph_of(edges: Ints, n_nodes: int) -> sparse.csr_array:
     return pair_matrix(edges, np.ones(len(edges), dtype=bool), n_nodes)
-
-
-def _worth(
-    regressions: Regressions, node: int, others: Ints | int, given: Ints
-) -> float:
-    """Return the most that one of some other columns is worth to a node."""
-    candidates = np.union1d(given, others).astype(np.int32)
-    linked = np.isin(candidates, given)
-    return regressions.worths(node, candidates, linked)[~linked].max()
 
 
 def _dependants(edges: Ints, is_hub: Bools) -> Bools:
@@ -173,7 +166,9 @@ class HubAwareSearch(GraphSearch):
 
     def worths(self, regressions: Regressions, chosen: Bools) -> Floats:
         """Return every pair's worth, as the last search judged it."""
-        return (self._from_hubs or super()).worths(regressions, chosen)
+        if self._from_hubs:
+            return self._from_hubs.worths(regressions, chosen)
+        return super().worths(regressions, chosen)
 
     def _cost(self, regressions: Regressions) -> float:
         """Return the price of an edge, in a graph with one for each column."""
@@ -210,9 +205,14 @@ class HubAwareSearch(GraphSearch):
         missed = stars.spokes[~at_pairs(graph, stars.spokes)].tolist()
         if regressions.n_samples <= AMPLE_ROWS:
             return bool(missed)
-        worths = [_worth(regressions, i, hub, graph[[i]].indices) for i, hub in missed]
-        # Noise is worth 1 a pair.
-        return np.maximum(worths, 0).sum() - len(missed) > self._cost(regressions)
+        cost = self._cost(regressions)
+        for leaf, hub in missed:
+            tried = np.union1d(graph[[leaf]].indices, hub).astype(np.int32)
+            worths = regressions.worths(leaf, tried, np.ones(len(tried), dtype=bool))
+            is_stand_in = worths[tried != hub] < _STAND_IN_SHARE * cost
+            if is_stand_in.any() or worths[tried == hub] > cost:
+                return True
+        return False
 
     def _misses_links(
         self, regressions: Regressions, graph: sparse.csr_array, stars: _Stars
@@ -228,9 +228,11 @@ class HubAwareSearch(GraphSearch):
         missed = links[~at_pairs(graph, links)]
         for hub in np.unique(missed[:, 0]).tolist():
             own = graph[[hub]].indices
-            others = missed[missed[:, 0] == hub, 1]
-            best = _worth(regressions, hub, others, own[~is_dependant[own]])
-            if best > self._cost(regressions):
+            given = own[~is_dependant[own]]
+            tried = np.union1d(given, missed[missed[:, 0] == hub, 1]).astype(np.int32)
+            linked = np.isin(tried, given)
+            worths = regressions.worths(hub, tried, linked)
+            if worths[~linked].max() > self._cost(regressions):
                 return True
         return False
 

@@ -14,6 +14,8 @@ from .._search import Selected, price
 from ._regressions import LinearRegressions, MixedRegressions
 from ._terms import Terms
 
+# A column is seldom seen beside another if it has under this share of that one's rows.
+_SELDOM_SHARE = 0.6
 _NO_EDGES = np.empty((0, 2), dtype=np.int64)
 
 
@@ -99,6 +101,23 @@ class MixedSearch:
             empty = adjacency(self._pairs[:0], self._n_nodes)
             regressions.effects = MixedRegressions(terms, empty).effects_on(empty)
         self._run(regressions)
+
+    def link_bypassed(self, terms: Terms) -> None:
+        """Link each seldom seen column to the neighbours of its closest one.
+
+        That column has far more rows, so it would stand in for it and keep its edges.
+        The next search drops whichever of the two edges is not needed.
+        """
+        seen = (~np.isnan(terms.table.observed.rows)).mean(axis=0)
+        graph = adjacency(self.edges, self._n_nodes)
+        closeness = terms.squared_correlations * graph
+        closeness *= seen[:, None] < _SELDOM_SHARE * seen
+        bypassed = graph[closeness.argmax(axis=1)]
+        bypassed[closeness.max(axis=1) == 0] = False
+        start = self._chosen | (bypassed | bypassed.T)[tuple(self._pairs.T)]
+        if self._selected:
+            self._selected = self._selected.jumping_to(start)
+            self._chosen = start
 
     def refine(self, terms: Terms) -> int:
         """Judge each pair by its nodes' own regressions, and count those that change.

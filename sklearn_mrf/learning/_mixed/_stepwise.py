@@ -96,6 +96,7 @@ def search_rows(
         return Found(search, terms)
     gaps = Gaps(data)
     search.outline(gaps.terms)
+    search.link_bypassed(gaps.terms)
     settled = _settle(gaps, search.edges, settings, None)
     for _ in range(_MAX_SEARCHES):
         n_changed = search.refine(gaps.terms)

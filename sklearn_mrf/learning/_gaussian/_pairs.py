@@ -33,6 +33,7 @@ from .._pairs import (
 from .._search import GraphSearch
 from .._settings import PathSettings
 from ._data import Data, GaussianData, Moments
+from ._pair_ranges import range_factors, range_inflation
 from ._regressions import GaussianRegressions
 from ._standardise import standardise_rows
 from ._starts import stepwise_fit
@@ -261,6 +262,21 @@ def case_weight(data: Data) -> float:
     return 1.0
 
 
+def _for_narrow_ranges(
+    data: GaussianData, table: Completed, residuals: Floats
+) -> Floats:
+    """Return each pair's `range_inflation`."""
+    assert table.rows is not None
+    assert table.guide is not None
+    counts = _counts(data)
+    S = table.moments.covariance
+    factors = range_factors(data, table.rows, S, table.graph, counts)
+    if (factors == 1).all():
+        return factors
+    squares = weighted_products(~np.isnan(data.rows), residuals**2, data.frequencies)
+    return range_inflation(factors, table.guide, counts, squares / counts.clip(1))
+
+
 def partial_correlations(data: Data, pairs: Ints, n_jobs: int | None) -> PairEstimates:
     """Return Fisher's z of each allowed pair, and its standard error."""
     counts = _counts(data)
@@ -299,6 +315,8 @@ def partial_correlations(data: Data, pairs: Ints, n_jobs: int | None) -> PairEst
             scores, pairs, data, counts[cells]
         )
         variances *= factors
+        if not data.complete:
+            variances *= _for_narrow_ranges(data, table, scores.residuals)[cells]
     z = np.arctanh(partials.clip(-_MOST_CORRELATION, _MOST_CORRELATION))
     z[~known] = np.nan
     return PairEstimates(z, np.sqrt(variances), degrees_of_freedom, fisher=True)

@@ -67,6 +67,7 @@ class MixedSearch:
         self._search = HubAwareSearch(pairs, n_nodes, fdr)
         self._given = np.zeros(len(pairs), dtype=bool) if given is None else given
         self._chosen = np.zeros(len(pairs), dtype=bool)
+        self._held = np.zeros(len(pairs), dtype=bool)
         self._selected: Selected | None = None
         self._regressions: MixedRegressions | None = None
         self._fdr = fdr
@@ -77,7 +78,16 @@ class MixedSearch:
     @property
     def edges(self) -> Ints:
         """The pairs that are edges so far."""
-        return self._pairs[self._chosen | self._given]
+        return self._pairs[self._chosen | self._given | self._held]
+
+    @property
+    def undecided(self) -> Ints:
+        """Those of the edges that are only held."""
+        return self._pairs[self._held & ~self._chosen]
+
+    def hold(self, pairs: Ints) -> None:
+        """Keep some pairs in the model and the regressions, whatever their worth."""
+        self._held = adjacency(pairs, self._n_nodes)[tuple(self._pairs.T)]
 
     @property
     def path(self) -> pd.DataFrame | None:
@@ -128,6 +138,7 @@ class MixedSearch:
             return 0
         graph = adjacency(self.edges, self._n_nodes)
         regressions = MixedRegressions(terms, graph, self._regressions)
+        regressions.held = adjacency(self._pairs[self._held], self._n_nodes)
         self._regressions = regressions
         if not terms.table.observed.independent:
             regressions.effects = regressions.effects_on(graph)

@@ -81,11 +81,16 @@ class Predictor(NamedTuple):
     def means(self, but: slice) -> Floats:
         """Return the expected features, were some terms left out of the regression."""
         slopes = self.slopes - _taken_over(self.slopes[:, but], self.inverse, but)
-        fields = mixtures(slopes, self.design)
         if self.levels is None:
-            return fields
+            return mixtures(slopes, self.design)
+        return self.levels[1].dot(self._replace(slopes=slopes).chances())
+
+    def chances(self) -> Floats:
+        """Return those of a discrete node's levels, a column a row."""
+        assert self.levels is not None
         own, features = self.levels
-        return features.dot(softmax(own[:, None] + features.T.dot(fields), axis=0))
+        fields = mixtures(self.slopes, self.design)
+        return softmax(own[:, None] + features.T.dot(fields), axis=0)
 
 
 class NodeFit(ABC):

@@ -71,14 +71,14 @@ def shown_directions(terms: Terms, node: int, design: Floats) -> tuple[Floats, F
     return shares[is_shown], vectors.T[is_shown] @ white
 
 
-def least_shares(terms: Terms, graph: Bools) -> Floats:
-    """Return the least that each measurement's own rows tell of a coefficient.
+def least_shares(terms: Terms, graph: Bools, among: Bools) -> Floats:
+    """Return the least that each of some nodes' own rows tell of a coefficient.
 
     That is a share of what all the rows would. It is 1 for the other nodes.
     """
     data = terms.data
     least = np.ones(data.n_nodes)
-    for node in np.flatnonzero(terms.gaps.any(axis=1) & ~terms.is_discrete).tolist():
+    for node in np.flatnonzero(terms.gaps.any(axis=1) & among).tolist():
         design = terms.design(np.flatnonzero(graph[node]).tolist())
         least[node] = shown_directions(terms, node, design)[0].min(initial=1)
     return least
@@ -87,7 +87,7 @@ def least_shares(terms: Terms, graph: Bools) -> Floats:
 def would_crawl(terms: Terms, edges: Ints) -> bool:
     """Return whether some measurement's rows tell little of its regression."""
     graph = adjacency(edges, terms.data.n_nodes)
-    return bool(least_shares(terms, graph).min() < _LEAST_SHARE)
+    return bool(least_shares(terms, graph, ~terms.is_discrete).min() < _LEAST_SHARE)
 
 
 def _features_and_graph(terms: Terms, edges: Ints) -> tuple[Ints, Bools]:

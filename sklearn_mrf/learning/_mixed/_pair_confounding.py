@@ -1,4 +1,4 @@
-"""What a pair loses where a measurement's own rows tell little of its regression.
+"""What a pair loses where a column's own rows tell little of its regression.
 
 Gaps confound parameters that complete rows would tell apart, such as the slope and the
 intercept of a series that begins late. A pair's variance then takes the inverse of the
@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._kernels.mixed_worths import whiten
 from ..._utils.types import Bools, Floats, Ints
+from ._narrow_gaps import narrowed_pairs
 from ._normal_gaps import least_shares, shown_directions
 from ._pair_families import Family
 from ._terms import DETERMINED, Terms
@@ -22,19 +23,26 @@ _MOST_SLOPES = 5
 
 
 def poorly_seen(terms: Terms, graph: Bools) -> Ints:
-    """Return the measurements whose regressions count, the poorest first."""
+    """Return the nodes whose regressions count, the poorest first."""
     if terms.table.observed.complete:
         return np.empty(0, dtype=np.int64)
-    shares = least_shares(terms, graph)
+    counts = ~terms.is_discrete
+    counts[narrowed_pairs(terms)[:, 0]] = True
+    shares = least_shares(terms, graph, counts)
     return shares.argsort(kind="stable")[: np.count_nonzero(shares < _POOR)]
 
 
 def _regression(terms: Terms, family: Family, node: int) -> tuple[Floats, float]:
     """Return the scores of a regression's main parameters, and their least share."""
     residuals = family.lines(node) / family.lines(node).std()
-    design = np.vstack([np.ones(residuals.shape), family.closest(node, _MOST_SLOPES)])
+    design = np.vstack(
+        [np.ones(residuals.shape[1]), family.closest(node, _MOST_SLOPES)]
+    )
     shares, lines = shown_directions(terms, node, design)
-    return np.vstack([residuals**2, residuals * lines]), shares.min(initial=1)
+    scores = [own * lines for own in residuals]
+    if not terms.is_discrete[node]:
+        scores.append(residuals**2)
+    return np.vstack(scores), shares.min(initial=1)
 
 
 class Confounding:

@@ -43,11 +43,11 @@ class Family:
         return nodes[np.isin(nodes, self._nodes)]
 
     def closest(self, node: int, n_features: int) -> Floats:
-        """Return the features with the most partial correlation with a measurement."""
-        (place,) = self.places(node)
-        sizes = np.abs(self.precision[place]) / np.sqrt(self.precision.diagonal())
+        """Return the features with the most partial correlation with a node's."""
+        places = self.places(node)
+        sizes = (self.precision[places] ** 2).sum(axis=0) / self.precision.diagonal()
         order = np.argsort(-sizes, kind="stable")
-        return self._features[order[order != place][:n_features]]
+        return self._features[order[~np.isin(order, places)][:n_features]]
 
     def lines(self, node: int) -> Floats:
         """Return a node's residuals over their variances, a line a feature."""

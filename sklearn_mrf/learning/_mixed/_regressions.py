@@ -142,6 +142,8 @@ class MixedRegressions(LinearRegressions):
     ) -> None:
         super().__init__(terms)
         self._guide = guide
+        #: The pairs that are in the regressions, whether they are linked or not.
+        self.held = np.zeros_like(guide)
         self._has_gaps = not terms.table.observed.complete
         #: Each discrete node's last fit: its terms, levels' own terms and slopes.
         self._starts: dict[int, tuple[Ints, Floats, Floats]] = {}
@@ -246,6 +248,7 @@ class MixedRegressions(LinearRegressions):
 
     def worths(self, node: int, candidates: Nodes, linked: Bools) -> Floats:
         terms = self.terms
+        linked = linked | self.held[node, candidates]
         neighbours = candidates[linked].astype(np.int64)
         fit = self.regress(node, neighbours)
         scores = terms.products(fit.scores) / fit.total

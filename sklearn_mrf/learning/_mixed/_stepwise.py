@@ -95,6 +95,7 @@ def search_rows(
             search.refine(terms)
         return Found(search, terms)
     gaps = Gaps(data)
+    search.hold(gaps.narrowed)
     search.outline(gaps.terms)
     search.link_bypassed(gaps.terms)
     settled = _settle(gaps, search.edges, settings, None)
@@ -138,6 +139,9 @@ def _by_em(
         )
         edges = canonical.original_pairs(search.edges)
         graph = _graph_of(search, edges, data, pairs, settings.fdr)
+        held = canonical.original_pairs(search.undecided)
+        undecided = np.unique(np.vstack([graph.undecided, held]), axis=0)
+        graph = graph._replace(undecided=undecided)
     else:
         edges = canonical.pairs(graph.edges)
         settled = _settle(Gaps(canonical.data), edges, settings, None)

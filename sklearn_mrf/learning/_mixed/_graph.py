@@ -11,6 +11,7 @@ from .._gaussian import Normal
 from .._hubs import HubAwareSearch
 from .._learner import Fit
 from .._search import Selected, price
+from ._narrow_gaps import NONE_NARROWED, Narrowed
 from ._regressions import LinearRegressions, MixedRegressions
 from ._terms import Terms
 
@@ -67,6 +68,7 @@ class MixedSearch:
         self._search = HubAwareSearch(pairs, n_nodes, fdr)
         self._given = np.zeros(len(pairs), dtype=bool) if given is None else given
         self._chosen = np.zeros(len(pairs), dtype=bool)
+        self._narrowed = NONE_NARROWED
         self._held = np.zeros(len(pairs), dtype=bool)
         self._selected: Selected | None = None
         self._regressions: MixedRegressions | None = None
@@ -85,9 +87,10 @@ class MixedSearch:
         """Those of the edges that are only held."""
         return self._pairs[self._held & ~self._chosen]
 
-    def hold(self, pairs: Ints) -> None:
-        """Keep some pairs in the model and the regressions, whatever their worth."""
-        self._held = adjacency(pairs, self._n_nodes)[tuple(self._pairs.T)]
+    def hold(self, narrowed: Narrowed) -> None:
+        """Keep those pairs in the model and the regressions, whatever their worth."""
+        self._narrowed = narrowed
+        self._held = adjacency(narrowed.pairs, self._n_nodes)[tuple(self._pairs.T)]
 
     @property
     def path(self) -> pd.DataFrame | None:
@@ -142,6 +145,8 @@ class MixedSearch:
         self._regressions = regressions
         if not terms.table.observed.independent:
             regressions.effects = regressions.effects_on(graph)
+        if self._held.any():
+            regressions.effects *= self._narrowed.inflation(terms, graph)
         n_changed = self._run(regressions)
         worths = (regressions.found + regressions.found.T) / 2
         self.absent_worths = worths[tuple(self._pairs[~self._chosen].T)]

@@ -16,7 +16,7 @@ from ...models import MixedModel
 from .._em import Settled, Settling, expectation_maximisation
 from .._learner import Fit
 from ._data import MixedData
-from ._narrow_gaps import narrowed_pairs, with_levels_redrawn
+from ._narrow_gaps import narrowed_columns, with_levels_redrawn
 from ._normal_gaps import Redrawer, would_crawl
 from ._terms import Completed, Terms
 
@@ -109,8 +109,7 @@ class Gaps:
         self._redraw: Redrawer | None = None
         #: The last completion, which is at first by the margins alone.
         self.terms = start or self.expect(_independent(data))
-        #: The rows ``(column, cause)`` of `narrowed_pairs`.
-        self.narrowed = narrowed_pairs(self.terms)
+        self.narrowed = narrowed_columns(self.terms)
 
     def expect(self, model: MixedModel) -> Terms:
         """Return the rows, completed under a model."""
@@ -129,7 +128,7 @@ class Gaps:
 
     def prepare_for(self, edges: Ints) -> None:
         """Choose how to start and to draw, for unpenalised fits on a graph."""
-        columns = self.narrowed[:, 0]
+        columns = self.narrowed.columns
         if len(columns := columns[self.terms.is_discrete[columns]]):
             self.terms = with_levels_redrawn(self.terms, edges, columns, _SEED)
         is_slow = would_crawl(self.terms, edges)

@@ -6,10 +6,11 @@ takes hundreds of steps to move it.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ..._utils.types import TINY, Floats, Ints
+from ..._utils.types import TINY, Bools, Floats, Ints
 from ._node_fits import regress
 from ._terms import DETERMINED, Terms
 
@@ -20,14 +21,43 @@ _NARROW = 0.35
 _TELLING = 4.0
 
 
-def narrowed_pairs(terms: Terms) -> Ints:
-    """Return a row ``(column, cause)`` for each such column, in the observed cells."""
+class Narrowed(NamedTuple):
+    """Such columns, each with the cause that narrows it most."""
+
+    columns: Ints
+    causes: Ints
+    #: The least share of the information on its regression that each one's rows hold.
+    shares: Floats
+
+    @property
+    def pairs(self) -> Ints:
+        """A row for each column and its cause."""
+        return np.column_stack([self.columns, self.causes])
+
+    def inflation(self, terms: Terms, graph: Bools) -> Floats:
+        """Return the factor on the variance of each pair that bypasses a column.
+
+        The rows that lack it show a link between its cause and its neighbour only
+        mixed with the path through it.
+        """
+        factors = np.zeros(graph.shape)
+        squares = (terms.squared_correlations * graph)[self.columns]
+        np.add.at(factors, self.causes, squares * (1 / self.shares[:, None] - 1))
+        return 1 + factors + factors.T
+
+
+_NO_COLUMNS = np.empty(0, dtype=np.int64)
+NONE_NARROWED = Narrowed(_NO_COLUMNS, _NO_COLUMNS, np.empty(0))
+
+
+def narrowed_columns(terms: Terms) -> Narrowed:
+    """Find them in the observed cells."""
     table = terms.table
     weights = table.observed.frequencies
     seen = ~np.isnan(table.observed.rows.T)
     (causes,) = np.nonzero(terms.widths == 1)
     if len(causes) == 0:
-        return np.empty((0, 2), dtype=np.int64)
+        return NONE_NARROWED
     firsts = table.n_draws.cumsum() - table.n_draws
     values = (
         np.array([terms.of(cause)[0, firsts] for cause in causes.tolist()])
@@ -46,7 +76,8 @@ def narrowed_pairs(terms: Terms) -> Ints:
     )
     shares[~is_telling | (shares < DETERMINED)] = 1
     (columns,) = np.nonzero(shares.min(axis=1) < _NARROW)
-    return np.column_stack([columns, causes[shares.argmin(axis=1)[columns]]])
+    best = shares.argmin(axis=1)[columns]
+    return Narrowed(columns, causes[best], (shares * counts / totals)[columns, best])
 
 
 def _drawn_levels(chances: Floats, rng: np.random.Generator) -> Ints:

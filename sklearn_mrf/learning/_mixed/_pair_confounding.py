@@ -9,7 +9,8 @@ import numpy as np
 
 from ..._kernels.mixed_worths import whiten
 from ..._utils.types import Bools, Floats, Ints
-from ._narrow_gaps import narrowed_pairs
+from ._narrow_gaps import narrowed_columns
+from ._node_fits import LogisticFit
 from ._normal_gaps import least_shares, shown_directions
 from ._pair_families import Family
 from ._terms import DETERMINED, Terms
@@ -27,21 +28,22 @@ def poorly_seen(terms: Terms, graph: Bools) -> Ints:
     if terms.table.observed.complete:
         return np.empty(0, dtype=np.int64)
     counts = ~terms.is_discrete
-    counts[narrowed_pairs(terms)[:, 0]] = True
+    counts[narrowed_columns(terms).columns] = True
     shares = least_shares(terms, graph, counts)
     return shares.argsort(kind="stable")[: np.count_nonzero(shares < _POOR)]
 
 
 def _regression(terms: Terms, family: Family, node: int) -> tuple[Floats, float]:
     """Return the scores of a regression's main parameters, and their least share."""
-    residuals = family.lines(node) / family.lines(node).std()
-    design = np.vstack(
-        [np.ones(residuals.shape[1]), family.closest(node, _MOST_SLOPES)]
-    )
+    ones = np.ones(len(terms.data.rows))
+    design = np.vstack([ones, family.closest(node, _MOST_SLOPES)])
     shares, lines = shown_directions(terms, node, design)
-    scores = [own * lines for own in residuals]
-    if not terms.is_discrete[node]:
-        scores.append(residuals**2)
+    if terms.is_discrete[node]:
+        fit = LogisticFit(terms.response(node), design, terms.data.frequencies)
+        scores = [own * lines for own in fit.residuals]
+    else:
+        residuals = family.lines(node) / family.lines(node).std()
+        scores = [residuals**2, residuals * lines]
     return np.vstack(scores), shares.min(initial=1)
 
 

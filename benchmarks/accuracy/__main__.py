@@ -4,6 +4,7 @@ import sys
 
 from . import (
     annealing,
+    binary_hubs,
     binary_units,
     centrality,
     checks,
@@ -11,6 +12,7 @@ from . import (
     comparison,
     densities,
     fit_checks,
+    follow_ups,
     gaussian_graphs,
     gaussian_units,
     intervals,
@@ -78,6 +80,9 @@ PARTS = {
         intervals.summary_of_rare_biases,
         intervals.coverage,
         intervals.missing,
+        binary_hubs.hub_edges,
+        binary_hubs.hub_pairs,
+        follow_ups.follow_ups,
         ising_graphs.ising_edges,
         ising_graphs.ising_held_out,
         learners.efficiency,

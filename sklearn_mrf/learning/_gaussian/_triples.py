@@ -64,23 +64,28 @@ class Observed:
         products = (self._cells * self._weights) @ self._cells.T
         self.R = (products / (roots * roots.T).clip(TINY)).clip(-_LARGEST, _LARGEST)
 
-    def _in_triples(self, triples: Ints) -> tuple[Floats, Floats]:
+    def _in_triples(
+        self, triples: Ints, *, recentred: bool = False
+    ) -> tuple[Floats, Floats]:
         """Return the rows that show all of i, j and k, and the z of i and j given k."""
         weights = self._seen[triples].all(axis=1) * self._weights
+        n = weights.sum(axis=1)
         cells = self._cells[triples]
+        if recentred:
+            cells -= cells @ (weights / n.clip(TINY)[:, None])[..., None]
         S = (cells * weights[:, None]) @ cells.transpose(0, 2, 1)
         S = S[:, :2, :2] - S[:, :2, 2:] * S[:, 2:, :2] / S[:, 2:, 2:].clip(TINY)
         r = S[:, 0, 1] / np.sqrt((S[:, 0, 0] * S[:, 1, 1]).clip(TINY))
-        n = weights.sum(axis=1)
         deviances = -(n - 2).clip(0) * np.log1p(-(r**2).clip(max=_LARGEST))
         return n, np.sign(r) * np.sqrt(deviances)
 
     def selected_p_values(self, triples: Ints) -> Floats:
         """Test i and j given k in the rows that show all three.
 
-        Unlike the test of pairs, this holds if one of the three decides the gaps.
+        Unlike the test of pairs, this holds if one of the three decides the gaps. The
+        fitted means are then extrapolated, so the rows' own are used.
         """
-        return 2 * ndtr(-np.abs(self._in_triples(triples)[1]))
+        return 2 * ndtr(-np.abs(self._in_triples(triples, recentred=True)[1]))
 
     def _in_pairs(self, triples: Ints, n_triples: Floats) -> Floats:
         """Return the z of ``r_ij`` against ``r_ik r_kj``, each from its own rows."""
@@ -132,13 +137,16 @@ def _around_causes(data: GaussianData, graph: Bools, allowed: Bools | None) -> I
     """Return a row ``(i, j, k)`` for each edge that bypasses a column and its cause.
 
     Few values of a cause are seen with the column whose gaps it decides. Their edge is
-    then easily missed, however many rows there are.
+    then easily missed or misjudged, however many rows there are.
     """
-    missed = linked_to_causes(data) & ~graph
+    caused = linked_to_causes(data)
     if allowed is not None:
-        missed &= allowed
-    i, k = missed.nonzero()
-    pair, j = (graph[i] & graph[k]).nonzero()
+        caused &= allowed
+    i, k = caused.nonzero()
+    linked = graph & ~np.eye(len(graph), dtype=bool)
+    # Beside their edge, a bypass is in doubt only in the rows that lack the third.
+    is_tried = ~graph[i, k] | (data.counts[k] < _MOST_LEFT * data.counts[i])
+    pair, j = (linked[i] & linked[k] & is_tried[:, None]).nonzero()
     return np.column_stack([np.minimum(i[pair], j), np.maximum(i[pair], j), k[pair]])
 
 

@@ -4,14 +4,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from .._utils.edges import edge_keys
 from .._utils.options import check_number, or_default
 from .._utils.progress import shows_progress
 from .._utils.types import Codes, Graph, Ints, Seed, Table
 from ..inference import MAX_MEMORY
-from ..learning import PairEstimates, PathSettings, Settings
+from ..learning import Fit, PairEstimates, PathSettings, Settings
 from ..learning._binary import (
     STRUCTURE_LEARNERS,
     StructureLearner,
@@ -33,6 +35,17 @@ from ._weights import Design, check_groups
 
 # IsingFit's default.
 _GAMMA = 0.25
+
+
+def _reported(fit: Fit[BinaryModel]) -> BinaryModel:
+    """Return the model whose weights are reported, without the undecided edges."""
+    model = or_default(fit.network, fit.model)
+    if len(fit.undecided) == 0:
+        return model
+    left_out = edge_keys(fit.undecided, model.n_nodes)
+    is_kept = ~np.isin(edge_keys(model.edges, model.n_nodes), left_out)
+    edges = model.edges[is_kept], model.edge_weights[is_kept]
+    return BinaryModel.from_edges(*edges, model.biases, names=model.names)
 
 
 class IsingStructure(VisibleDensity[StructureLearner], LeftOutMixin, PairSummaryMixin):
@@ -136,7 +149,8 @@ class IsingStructure(VisibleDensity[StructureLearner], LeftOutMixin, PairSummary
         1. Calibration lowers it if the weights favour rows that the data lack, such as
         "nearly all on", or if the edges were selected narrowly and are overestimated.
     undecided_ : list of tuple
-        It is empty, since this family's network keeps every edge that was selected.
+        The selected pairs that the rows cannot tell from a link to a near copy of one
+        end. They have an edge in ``model_``, but not in the network.
     unexplained_ : list of tuple
         The pairs whose correlation the network would plainly miss, as between two
         tightly linked groups of columns. The search did not select them. They have an
@@ -345,7 +359,7 @@ class IsingStructure(VisibleDensity[StructureLearner], LeftOutMixin, PairSummary
         self.alpha_ = fit.alpha
         self.path_ = fit.path
         self.weight_scale_ = fit.weight_scale
-        self._unscaled = or_default(fit.network, fit.model)
+        self._unscaled = _reported(fit)
         if fit.weight_scale != 1:
             weights = fit.weight_scale * fit.model.edge_weights
             fit = replace(fit, model=fit.model._with(weights, fit.model.biases))
@@ -376,7 +390,7 @@ class IsingStructure(VisibleDensity[StructureLearner], LeftOutMixin, PairSummary
         check_groups(data)
         fit = learn_structure(learner, data, edges, settings.amended(seed=seed))
         self._report(fit)
-        return Refitted(fit.model._network(), bool(data.constant.any()))
+        return Refitted(_reported(fit)._network(), bool(data.constant.any()))
 
     def _account(self) -> list[str]:
         return structure_account(self)

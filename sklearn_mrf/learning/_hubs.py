@@ -17,6 +17,7 @@ from scipy.sparse.csgraph import connected_components
 from .._utils.edges import edge_keys
 from .._utils.types import Bools, Floats, Ints
 from .._utils.wide import at_pairs, pair_matrix
+from ._rivals import rivalled_by_near_copies
 from ._search import GraphSearch, Regressions, Selected
 
 #: In more rows, stand-ins cannot hide a hub's worth from all of its leaves.
@@ -33,8 +34,11 @@ _STAND_IN_SHARE = 0.3
 _MOST_TRIES = 3
 # A hub is borne out if it keeps so many leaves,
 _MANY_LEAVES = 12
-# or if they have fewer than so many other edges each.
+# or so many that have fewer than so many other edges each. Near copies need fewer.
+_PENDANT_LEAVES = 7
 _MOST_OTHER_EDGES = 0.5
+# A near copy is worth this much a row. In a binary pair, that is the square of phi.
+_NEAR_COPY = 0.5
 
 
 def spokes_among(partners: Ints, worths: Floats, cost: float) -> Ints:
@@ -58,6 +62,10 @@ def _graph_of(edges: Ints, n_nodes: int) -> sparse.csr_array:
     return pair_matrix(edges, np.ones(len(edges), dtype=bool), n_nodes)
 
 
+def _marking(rows: Ints, columns: Ints, n_nodes: int) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), (n_nodes, n_nodes))
+
+
 def _dependants(edges: Ints, is_hub: Bools) -> Bools:
     """Return the nodes that lie on no path between two hubs."""
     p = len(is_hub)
@@ -69,7 +77,7 @@ def _dependants(edges: Ints, is_hub: Bools) -> Bools:
     return ~is_hub & (np.bincount(touching, minlength=p) < 2)[parts]
 
 
-def _borne_out(graph: sparse.csr_array, is_hub: Bools) -> Bools:
+def _borne_out(graph: sparse.csr_array, is_hub: Bools, is_tight: Bools) -> Bools:
     """Return the hubs that account for their leaves.
 
     In a tight lattice, any column stands in for what a whole region has in common. That
@@ -79,7 +87,8 @@ def _borne_out(graph: sparse.csr_array, is_hub: Bools) -> Bools:
     n_leaves = graph @ is_other
     n_other_edges = graph @ (n_leaves * is_other)
     are_pendant = n_other_edges < _MOST_OTHER_EDGES * n_leaves
-    return is_hub & (n_leaves >= np.where(are_pendant, _LEAST_LEAVES, _MANY_LEAVES))
+    if_pendant = np.where(is_tight, _LEAST_LEAVES, _PENDANT_LEAVES)
+    return is_hub & (n_leaves >= np.where(are_pendant, if_pendant, _MANY_LEAVES))
 
 
 class HubSearch(GraphSearch):
@@ -130,6 +139,13 @@ class _Stars(NamedTuple):
     spokes: Ints
     #: and for any hub that is among a column's closest.
     near_spokes: Ints
+    #: Marks each column's near copies, among its closest.
+    near_copies: sparse.csr_array
+
+    @property
+    def is_tight(self) -> Bools:
+        """Which columns have the near copies to be a hub."""
+        return self.near_copies.sum(axis=0) >= _LEAST_LEAVES
 
 
 class HubAwareSearch(GraphSearch):
@@ -170,6 +186,17 @@ class HubAwareSearch(GraphSearch):
             return self._from_hubs.worths(regressions, chosen)
         return super().worths(regressions, chosen)
 
+    def rivalled(self, regressions: Regressions, chosen: Bools) -> Ints:
+        """Return the edges of its graph that near copies of their ends put in doubt."""
+        assert self._stars is not None
+        edges = self._pairs[chosen]
+        if not self._stars.near_copies.nnz:
+            return edges[:0]
+        graph = _graph_of(edges, self._n_nodes)
+        is_hub = _borne_out(graph, self._stars.is_hub, self._stars.is_tight)
+        task = edges, self._stars.near_copies, is_hub, self._fdr
+        return edges[rivalled_by_near_copies(regressions, *task)]
+
     def _cost(self, regressions: Regressions) -> float:
         """Return the price of an edge, in a graph with one for each column."""
         return self.price(regressions, min(self._n_nodes, len(self._pairs)))
@@ -196,7 +223,10 @@ class HubAwareSearch(GraphSearch):
         spokes = spokes_among(partners, first_worths, cost)
         is_hub = np.isin(np.arange(self._n_nodes), spokes[:, 1])
         near = np.nonzero(is_hub[partners] & (first_worths > cost))
-        return plain, _Stars(is_hub, spokes, np.column_stack([near[0], partners[near]]))
+        near_spokes = np.column_stack([near[0], partners[near]])
+        alike = np.nonzero(first_worths > _NEAR_COPY * regressions.n_samples)
+        near_copies = _marking(alike[0], partners[alike], self._n_nodes)
+        return plain, _Stars(is_hub, spokes, near_spokes, near_copies)
 
     def _misses_leaves(
         self, regressions: Regressions, graph: sparse.csr_array, stars: _Stars
@@ -238,8 +268,7 @@ class HubAwareSearch(GraphSearch):
 
     def _start(self, chosen: Bools, spokes: Ints) -> Bools:
         """Return a graph with these spokes, and no edges between one hub's leaves."""
-        shape = self._n_nodes, self._n_nodes
-        hubs_of = sparse.csr_array((np.ones(len(spokes)), tuple(spokes.T)), shape)
+        hubs_of = _marking(spokes[:, 0], spokes[:, 1], self._n_nodes)
         first, second = self._pairs[chosen].T
         start = chosen.copy()
         start[chosen] = (hubs_of[first] * hubs_of[second]).sum(axis=1) == 0
@@ -258,7 +287,7 @@ class HubAwareSearch(GraphSearch):
             search = HubSearch(self._pairs, is_hub, self._fdr)
             found = search(regressions, start)
             graph = _graph_of(self._pairs[found.chosen], self._n_nodes)
-            borne_out = _borne_out(graph, is_hub)
+            borne_out = _borne_out(graph, is_hub, stars.is_tight)
             if np.array_equal(borne_out, is_hub):
                 self._from_hubs = search
                 return plain.jumping_to(start).then(found)

@@ -54,7 +54,7 @@ class Isolation:
             among(lone_biases, fit.model.biases),
             names=self._data.names,
         )
-        fit = replace(fit, model=model)
+        fit = replace(fit, model=model, undecided=self._kept[fit.undecided])
         if fit.intercepts is not None:
             fit = replace(fit, intercepts=among(lone_biases, fit.intercepts))
         if isinstance(fit.alpha, np.ndarray):

@@ -165,8 +165,10 @@ def _search_and_fit(
         scale = 1.0
         if settings.calibrate:
             scale = predictive_scale(search, regressions, selected)
+        undecided = search.rivalled(regressions, selected.chosen)
     fit = _unshrunken(table, pairs[selected.chosen], settings, scale)
-    return replace(fit, alpha=0.0, path=selected.path if settings.keeps_path else None)
+    path = selected.path if settings.keeps_path else None
+    return replace(fit, alpha=0.0, path=path, undecided=undecided)
 
 
 def stepwise(table: Imputed, pairs: Ints, settings: PathSettings) -> Fit[BinaryModel]:
@@ -188,4 +190,5 @@ def stepwise(table: Imputed, pairs: Ints, settings: PathSettings) -> Fit[BinaryM
         fit.model.biases[place],
         names=data.names,
     )
-    return replace(fit, model=model)
+    undecided = np.unique(np.sort(order[fit.undecided]), axis=0)
+    return replace(fit, model=model, undecided=undecided)

@@ -1,14 +1,11 @@
-"""Edges that few rows cannot tell from an edge to a close column.
-
-Where many columns are nearly alike, a node's regression takes the luckiest of them. Its
-worth is large whichever it is, so the level of the tests does not bound such edges.
-"""
+"""The edges of a short Gaussian table that have close rivals."""
 
 import numpy as np
 from scipy.linalg import eigvalsh
 from scipy.special import expit
 
 from ..._utils.types import Bools, Floats, Ints
+from .._rivals import MATERIAL, most_doubtful, stand_in_log_odds
 from .._search import Regressions
 from .._settings import PathSettings
 from ._data import Data, Normal
@@ -20,29 +17,14 @@ from ._triples import n_missed
 _AMPLE_ROWS = 100
 # With so many edges, a hub is far likelier than any of its leaves.
 _MANY_LEAVES = 12
-# Edges are set aside if the expected share of stand-ins exceeds this, over fdr,
-_MATERIAL = 1.5
-# and if the fit misses so many close pairs for each of its edges.
+# None is set aside unless the fit misses so many close pairs for each of its edges.
 _LEAST_MISSED = 0.15
-# That share leaves out the rivalry among the leaves of a column with so many edges.
+# The share of stand-ins leaves out the rivalry among a column's leaves, from so many.
 _FEW_LEAVES = 3
 # The share is then brought down to this, over fdr. It is under 1 because each chance
 # takes the other edges to be true.
 _LEVEL = 0.5
 _LARGEST = 1 - 1e-9
-
-
-def _log_odds(
-    regressions: Regressions, graph: Bools, node: int, end: int, is_rival: Bools
-) -> float:
-    """Return the log odds that a node's neighbour is some rival, and not ``end``."""
-    candidates = (is_rival | graph[node]).nonzero()[0].astype(np.int32)
-    is_end = candidates == end
-    worths = regressions.worths(node, candidates, graph[node, candidates] & ~is_end)
-    own = worths[is_end].item()
-    if not np.isfinite(own):
-        return -np.inf
-    return float(np.logaddexp.reduce((worths[is_rival[candidates]] - own) / 2))
 
 
 def _chances(
@@ -69,7 +51,8 @@ def _chances(
             are_rivals &= ~excused[ends]
         is_tried = are_rivals.any(axis=1) & ~is_hub[nodes] & ~is_hub[ends]
         for k in np.flatnonzero(is_tried):
-            at_end = _log_odds(regressions, graph, nodes[k], ends[k], are_rivals[k])
+            among = np.flatnonzero(graph[nodes[k]]), np.flatnonzero(are_rivals[k])
+            at_end = stand_in_log_odds(regressions, nodes[k], ends[k], *among)
             odds[k] = np.logaddexp(odds[k], at_end)
     return expit(odds)
 
@@ -106,7 +89,7 @@ def rivalled_edges(
     task = regressions, np.abs(R), graph, unlinked, edges
     degrees = graph.sum(axis=1)
     leaves = graph & (degrees == 1) & (degrees[:, None] >= _FEW_LEAVES)
-    if _chances(*task, excused=leaves).mean() <= _MATERIAL * settings.fdr:
+    if _chances(*task, excused=leaves).mean() <= MATERIAL * settings.fdr:
         return rivalled
     if n_missed(R, n * data.coverage, fit) <= _LEAST_MISSED * len(edges):
         return rivalled
@@ -114,8 +97,5 @@ def rivalled_edges(
         return rivalled
     # The fewer the rows, the more standard errors a true neighbour may seem off by.
     chances = _chances(*task, (_AMPLE_ROWS / data.total - 1) / np.sqrt(n))
-    ranked = np.sort(chances)
-    means = ranked.cumsum() / np.arange(1, len(ranked) + 1)
-    most = ranked[means <= _LEVEL * settings.fdr].max(initial=0)
-    rivalled[tuple(edges[chances > most].T)] = True
+    rivalled[tuple(edges[most_doubtful(chances, _LEVEL * settings.fdr)].T)] = True
     return rivalled | rivalled.T

@@ -33,7 +33,8 @@ def as_binary(data: MixedData) -> BinaryData:
 def _binary_graph(data: MixedData, pairs: Ints, settings: PathSettings) -> Graph:
     table = as_binary(data)
     fit = learn_structure(STRUCTURE_LEARNERS["stepwise"], table, pairs, settings)
-    return Graph(fit.model.edges[fit.model.edge_weights != 0], fit.path)
+    edges = fit.model.edges[fit.model.edge_weights != 0]
+    return Graph(edges, fit.path, undecided=fit.undecided)
 
 
 def _gaussian_graph(data: MixedData, pairs: Ints, settings: PathSettings) -> Graph:

@@ -1,0 +1,64 @@
+"""Edges that few rows cannot tell from an edge to a close column, for any family.
+
+Where many columns are nearly alike, a node's regression takes the luckiest of them. Its
+worth is large whichever it is, so the level of the tests does not bound such edges.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from .._utils.types import Bools, Floats, Ints
+from .._utils.wide import pair_matrix
+from ._search import Regressions
+
+#: Edges are set aside if the expected share of stand-ins exceeds this, over fdr.
+MATERIAL = 1.5
+
+
+def stand_in_log_odds(
+    regressions: Regressions, node: int, end: int, neighbours: Ints, rivals: Ints
+) -> float:
+    """Return the log odds that a node's neighbour is some rival, and not ``end``."""
+    candidates = np.union1d(neighbours, rivals).astype(np.int32)
+    is_end = candidates == end
+    is_rival = np.isin(candidates, rivals)
+    worths = regressions.worths(node, candidates, ~is_rival & ~is_end)
+    own = worths[is_end].item()
+    if not np.isfinite(own):
+        return -np.inf
+    return float(np.logaddexp.reduce((worths[is_rival] - own) / 2))
+
+
+def most_doubtful(chances: Floats, level: float) -> Bools:
+    """Return the edges to set aside, for the rest to have at most a mean chance."""
+    ranked = np.sort(chances)
+    means = ranked.cumsum() / np.arange(1, len(ranked) + 1)
+    return chances > ranked[means <= level].max(initial=0)
+
+
+def rivalled_by_near_copies(
+    regressions: Regressions,
+    edges: Ints,
+    near_copies: sparse.csr_array,
+    is_hub: Bools,
+    fdr: float,
+) -> Bools:
+    """Return the most doubtful edges, if near copies of their ends rival many."""
+    if len(edges) == 0:
+        return np.zeros(len(edges), dtype=bool)
+    graph = pair_matrix(edges, np.ones(len(edges), dtype=bool), len(is_hub))
+    neighbours = np.split(graph.indices, graph.indptr[1:-1])
+    alike = np.split(near_copies.indices, near_copies.indptr[1:-1])
+    odds = np.full(edges.shape, -np.inf)
+    # A hub is far likelier than any of its leaves.
+    for k in np.flatnonzero(~is_hub[edges].any(axis=1)).tolist():
+        for side, (node, end) in enumerate(
+            [edges[k].tolist(), edges[k, ::-1].tolist()]
+        ):
+            rivals = np.setdiff1d(alike[end], [node, *neighbours[node]])
+            if len(rivals):
+                task = node, end, neighbours[node], rivals
+                odds[k, side] = stand_in_log_odds(regressions, *task)
+    chances = expit(np.logaddexp(*odds.T))
+    return most_doubtful(chances, fdr) & (chances.mean() > MATERIAL * fdr)

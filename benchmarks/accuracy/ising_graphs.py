@@ -12,7 +12,7 @@ from .. import data
 from .tables import with_gaps
 
 #: The tables drawn for each number of rows.
-REPEATS = {100: 200, 500: 40, 1000: 20, 2500: 30, 5000: 8, 20000: 3}
+REPEATS = {100: 1000, 500: 40, 1000: 20, 2500: 30, 5000: 8, 20000: 3}
 RECIPES = {"default": {}, "IsingFit": {"alpha": "ebic"}}
 
 

@@ -34,6 +34,17 @@ def test_a_gaussian_error_is_the_spread_of_a_range_corrected_correlation(hidden)
     assert error == pytest.approx(spread, rel=0.15)
 
 
+def test_a_gaussian_follow_up_is_not_bypassed():
+    n_bypassed = 0
+    for seed in range(30):
+        X = np.random.default_rng(seed).normal(size=(2000, 3)) * [0.4, 1, 1]
+        X = X.cumsum(axis=1)
+        X[X[:, 0] < np.quantile(X[:, 0], 0.8), 1] = np.nan
+        n_bypassed += GaussianMRF().fit(X).adjacency_[0, 2]
+    # At most 5% of the two edges a table.
+    assert n_bypassed <= 3
+
+
 def screened_answers(n, share_asked, seed=0):
     """Return the chain score - answer - outcome, with answers from high scorers."""
     rng = np.random.default_rng(seed)

@@ -6,7 +6,14 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_array_equal
 
-from sklearn_mrf import BinaryModel, IsingStructure, MixedMRF, graphs, inference
+from sklearn_mrf import (
+    BinaryModel,
+    IsingStructure,
+    MixedMRF,
+    graphs,
+    inference,
+    network,
+)
 
 from ..helpers import with_gaps
 
@@ -72,6 +79,39 @@ def test_no_column_of_a_tight_grid_is_taken_for_a_hub():
     for seed in range(4):
         X = inference.sample(truth, 150, random_state=seed)
         assert IsingStructure(calibrate=False).fit(X).adjacency_.sum(axis=0).max() <= 5
+
+
+def false_share(weights, n, n_tables):
+    """Return the mean share of false edges, and the last fit with its table."""
+    truth = BinaryModel(weights, -weights.sum(axis=1) / 2)
+    shares = []
+    for seed in range(n_tables):
+        X = inference.sample(truth, n, random_state=seed)
+        fit = IsingStructure(calibrate=False).fit(X)
+        shares.append(np.mean(weights[fit.adjacency_] == 0))
+    return np.mean(shares), fit, X
+
+
+def test_hubs_that_share_their_leaves_are_not_linked_to_each_other():
+    weights = np.zeros((27, 27))
+    weights[:3, 3:] = 1.6 * np.random.default_rng(0).choice([-1, 1], (3, 24))
+    assert false_share(weights + weights.T, 200, 8)[0] < 0.07
+
+
+def test_an_edge_that_near_copies_rival_is_in_the_model_but_not_in_the_network():
+    share, fit, X = false_share(2.5 * graphs.grid(6, 6).toarray(), 250, 8)
+    assert share < 0.07
+    doubtful = tuple(np.transpose(fit.undecided_))
+    assert not fit.adjacency_[doubtful].any()
+    assert fit.model_.weights.toarray()[doubtful].all()
+    assert f"leaves out {len(fit.undecided_)} selected" in network.describe(fit)
+    assert MixedMRF().fit(X).undecided_ == fit.undecided_
+    # A constant column and a gap each renumber the columns on the way.
+    padded = np.column_stack([np.zeros(len(X)), X])
+    moved = IsingStructure(calibrate=False).fit(padded).undecided_
+    assert_array_equal(np.subtract(moved, 1), fit.undecided_)
+    gappy = IsingStructure(calibrate=False).fit(with_gaps(X, 0.001))
+    assert len({*gappy.undecided_} & {*fit.undecided_}) > len(fit.undecided_) / 2
 
 
 @pytest.mark.parametrize("design", ["plain", "weights", "groups", "gaps"])

@@ -16,7 +16,7 @@ from ..._utils.types import Bools, Floats, Ints
 from ..._utils.wide import pair_matrix
 from ...models import BinaryModel, select_names
 from .._design import pair_design_effects
-from .._hubs import HubAwareSearch
+from .._hub_aware import HubAwareSearch
 from .._learner import Fit
 from .._optimism import predictive_scale
 from .._search import GraphSearch, Selected, content_order

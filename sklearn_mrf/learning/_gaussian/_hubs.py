@@ -6,9 +6,10 @@ import numpy as np
 
 from ..._utils.edges import symmetric_matrix
 from ..._utils.types import Bools, Floats, Ints
-from .._hubs import AMPLE_ROWS, spokes_among
+from .._hubs import AMPLE_ROWS
 from .._search import Regressions, price
 from .._settings import PathSettings
+from .._stars import spokes_among
 from ._data import Data, GaussianData, Normal
 from ._regressions import GaussianRegressions
 from ._triples import Observed

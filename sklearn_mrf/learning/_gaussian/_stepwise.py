@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ..._utils.edges import symmetric_matrix
 from ..._utils.linear import variance_inflations
@@ -134,9 +135,9 @@ class Search:
             self._search = GraphSearch(pairs, data.n_nodes, settings.fdr)
         else:
             self._start = hubs.graph[tuple(pairs.T)]
-            self._search = HubSearch(
-                pairs, hubs.is_hub, settings.fdr, hubs.share_leaves
-            )
+            shared = np.outer(~hubs.is_hub, hubs.is_hub & hubs.share_leaves)
+            suspects = sparse.csr_array(shared)
+            self._search = HubSearch(pairs, hubs.is_hub, settings.fdr, suspects)
 
     def _covariance(self, moments: Moments) -> Floats:
         return without_factors(moments.covariance, self._n_factors, self._data.total)

@@ -8,7 +8,7 @@ import pandas as pd
 from ..._utils.edges import symmetric_matrix
 from ..._utils.types import Bools, Ints
 from .._gaussian import Normal
-from .._hubs import HubAwareSearch
+from .._hub_aware import HubAwareSearch
 from .._learner import Fit
 from .._search import Selected, price
 from ._narrow_gaps import NONE_NARROWED, Narrowed

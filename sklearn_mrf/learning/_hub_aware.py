@@ -1,0 +1,162 @@
+"""The search of the binary and mixed families, which looks out for strong hubs."""
+
+from copy import copy
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from .._utils.edges import edge_keys
+from .._utils.types import Bools, Floats, Ints
+from .._utils.wide import at_pairs
+from ._hubs import AMPLE_ROWS, HubSearch, dependants, graph_of
+from ._rivals import rivalled_by_near_copies
+from ._search import GraphSearch, Regressions, Selected
+from ._stars import LEAST_LEAVES, Stars
+
+# A leaf's hub is among so many of its closest columns.
+_N_CLOSEST = 8
+# An edge may stand in for a spoke if, beside that, it is worth this share of its price.
+_STAND_IN_SHARE = 0.3
+# Gaps are filled better from search to search, so hubs get so many tries.
+_MOST_TRIES = 3
+
+
+class HubAwareSearch(GraphSearch):
+    """A search that goes over to a `HubSearch` once that bears out its hubs.
+
+    Its first run starts without edges, which shows each column's closest ones.
+    """
+
+    def __init__(self, pairs: Ints, n_nodes: int, fdr: float) -> None:
+        super().__init__(pairs, n_nodes, fdr)
+        self._n_nodes = n_nodes
+        self._stars: Stars | None = None
+        self._from_hubs: HubSearch | None = None
+        self._n_tries = 0
+
+    def __call__(
+        self, regressions: Regressions, start: Bools | None = None
+    ) -> Selected:
+        """Search, and again from the hubs if the graph misses some of their pairs."""
+        if self._from_hubs:
+            return self._from_hubs(regressions, start)
+        if self._stars is None:
+            plain, self._stars = self._with_stars(regressions)
+        else:
+            plain = super().__call__(regressions, start)
+        if self._n_tries == _MOST_TRIES or not self._stars.is_hub.any():
+            return plain
+        graph = graph_of(self._pairs[plain.chosen], self._n_nodes)
+        task = regressions, graph, self._stars
+        if self._misses_leaves(*task) or self._misses_links(*task):
+            self._n_tries += 1
+            return self._retried(regressions, plain, self._stars)
+        return plain
+
+    def worths(self, regressions: Regressions, chosen: Bools) -> Floats:
+        """Return every pair's worth, as the last search judged it."""
+        if self._from_hubs:
+            return self._from_hubs.worths(regressions, chosen)
+        return super().worths(regressions, chosen)
+
+    def rivalled(self, regressions: Regressions, chosen: Bools) -> Ints:
+        """Return the edges of its graph that near copies of their ends put in doubt."""
+        assert self._stars is not None
+        edges = self._pairs[chosen]
+        if not self._stars.near_copies.nnz:
+            return edges[:0]
+        graph = graph_of(edges, self._n_nodes)
+        is_hub = self._stars.borne_out(graph, self._stars.is_hub)
+        task = edges, self._stars.near_copies, is_hub, self._fdr
+        return edges[rivalled_by_near_copies(regressions, *task)]
+
+    def _cost(self, regressions: Regressions) -> float:
+        """Return the price of an edge, in a graph with one for each column."""
+        return self.price(regressions, min(self._n_nodes, len(self._pairs)))
+
+    def _with_stars(self, regressions: Regressions) -> tuple[Selected, Stars]:
+        """Search from no edges, and read the stars off each node's first worths."""
+        partners = np.zeros((self._n_nodes, _N_CLOSEST), dtype=np.int64)
+        first_worths = np.full(partners.shape, -np.inf)
+        unseen = set(range(self._n_nodes))
+
+        def worths(node: int, candidates: NDArray[np.int32], linked: Bools) -> Floats:
+            found = regressions.worths(node, candidates, linked)
+            if node in unseen:
+                unseen.remove(node)
+                best = np.argsort(-found, kind="stable")[:_N_CLOSEST]
+                partners[node, : len(best)] = candidates[best]
+                first_worths[node, : len(best)] = found[best]
+            return found
+
+        noting = copy(regressions)
+        noting.worths = worths
+        plain = super().__call__(noting)
+        cost = self._cost(regressions) if plain.chosen.any() else np.inf
+        return plain, Stars(partners, first_worths, cost, regressions.n_samples)
+
+    def _misses_leaves(
+        self, regressions: Regressions, graph: sparse.csr_array, stars: Stars
+    ) -> bool:
+        """Return whether a graph may be wrong to lack some spokes."""
+        missed = stars.spokes[~at_pairs(graph, stars.spokes)].tolist()
+        if regressions.n_samples <= AMPLE_ROWS:
+            return bool(missed)
+        cost = self._cost(regressions)
+        for leaf, hub in missed:
+            tried = np.union1d(graph[[leaf]].indices, hub).astype(np.int32)
+            worths = regressions.worths(leaf, tried, np.ones(len(tried), dtype=bool))
+            is_stand_in = worths[tried != hub] < _STAND_IN_SHARE * cost
+            if is_stand_in.any() or worths[tried == hub] > cost:
+                return True
+        return False
+
+    def _misses_links(
+        self, regressions: Regressions, graph: sparse.csr_array, stars: Stars
+    ) -> bool:
+        """Return whether some hub's own leaves hide its link to another hub."""
+        first, second = self._pairs.T
+        links = self._pairs[stars.is_hub[first] & stars.is_hub[second]]
+        if len(links) == 0:
+            return False
+        is_dependant = dependants(np.transpose(graph.nonzero()), stars.is_hub)
+        is_hidden = graph @ is_dependant.astype(np.int64) >= LEAST_LEAVES
+        links = links[is_hidden[links].all(axis=1)]
+        missed = links[~at_pairs(graph, links)]
+        for hub in np.unique(missed[:, 0]).tolist():
+            own = graph[[hub]].indices
+            given = own[~is_dependant[own]]
+            tried = np.union1d(given, missed[missed[:, 0] == hub, 1]).astype(np.int32)
+            linked = np.isin(tried, given)
+            worths = regressions.worths(hub, tried, linked)
+            if worths[~linked].max() > self._cost(regressions):
+                return True
+        return False
+
+    def _start(self, chosen: Bools, hubs_of: sparse.csr_array) -> Bools:
+        """Return a graph with these spokes, and no edges between one hub's leaves."""
+        spokes = np.transpose(hubs_of.nonzero()).astype(np.int64)
+        first, second = self._pairs[chosen].T
+        start = chosen.copy()
+        start[chosen] = (hubs_of[first] * hubs_of[second]).sum(axis=1) == 0
+        keys = edge_keys(np.sort(spokes), self._n_nodes)
+        start[edge_keys(self._pairs, self._n_nodes).searchsorted(keys)] = True
+        return start
+
+    def _retried(
+        self, regressions: Regressions, plain: Selected, stars: Stars
+    ) -> Selected:
+        """Return the search from those hubs that it bears out, else the plain one."""
+        is_hub = stars.is_hub
+        while is_hub.any():
+            start = self._start(plain.chosen, stars.close_hubs(is_hub))
+            search = HubSearch(self._pairs, is_hub, self._fdr, stars.suspects(is_hub))
+            found = search(regressions, start)
+            graph = graph_of(self._pairs[found.chosen], self._n_nodes)
+            borne_out = stars.borne_out(graph, is_hub)
+            if np.array_equal(borne_out, is_hub):
+                self._from_hubs = search
+                return plain.jumping_to(start).then(found)
+            is_hub = borne_out
+        return plain

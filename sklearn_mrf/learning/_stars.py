@@ -1,0 +1,105 @@
+"""The hubs and near copies that each column's closest columns suggest."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from .._utils.types import Bools, Floats, Ints
+
+#: A hub is the closest column to so many others.
+LEAST_LEAVES = 4
+# The columns choose again so many times, each time drawn to those with more leaves.
+_CHOICES = 3
+# A hub is borne out if it keeps so many leaves,
+_MANY_LEAVES = 12
+# or so many that have fewer than so many other edges each. Near copies need fewer.
+_PENDANT_LEAVES = 7
+_MOST_OTHER_EDGES = 0.5
+# A column may be a hub's leaf if their pair is worth this share of an edge's price.
+_SUSPECT_SHARE = 0.3
+# A near copy is worth this much a row. In a binary pair, that is the square of phi.
+_NEAR_COPY = 0.5
+
+
+def spokes_among(partners: Ints, worths: Floats, cost: float) -> Ints:
+    """Return a row ``(leaf, hub)`` for each column whose best partner is a hub.
+
+    As in preferential attachment, a partner's odds grow with its leaves. Otherwise the
+    luckiest of many fellow leaves would often beat their hub.
+    """
+    nodes = np.arange(len(worths))
+    n_leaves = np.zeros(len(nodes), dtype=np.intp)
+    for _ in range(_CHOICES):
+        best = nodes, (worths + 2 * np.log1p(n_leaves)[partners]).argmax(axis=1)
+        chosen = np.broadcast_to(partners, worths.shape)[best]
+        pays = worths[best] > cost
+        n_leaves = np.bincount(chosen[pays], minlength=len(nodes))
+    leaves = np.flatnonzero(pays & (n_leaves[chosen] >= LEAST_LEAVES))
+    return np.column_stack([leaves, chosen[leaves]])
+
+
+@dataclass(frozen=True, eq=False)
+class Stars:
+    """Each column's closest partners, a row each, and their worths to it alone."""
+
+    partners: Ints
+    worths: Floats
+    #: The price of an edge, in a graph with one for each column.
+    cost: float
+    n_samples: float
+
+    @cached_property
+    def spokes(self) -> Ints:
+        """A row ``(leaf, hub)`` for each leaf."""
+        return spokes_among(self.partners, self.worths, self.cost)
+
+    @cached_property
+    def is_hub(self) -> Bools:
+        """Which columns have leaves."""
+        return np.isin(np.arange(len(self.partners)), self.spokes[:, 1])
+
+    @cached_property
+    def near_copies(self) -> sparse.csr_array:
+        """Marks those of each column."""
+        return self._marking(self.worths > _NEAR_COPY * self.n_samples)
+
+    def _marking(self, are_marked: Bools) -> sparse.csr_array:
+        cells = are_marked.nonzero()[0], self.partners[are_marked]
+        shape = (len(are_marked),) * 2
+        return sparse.csr_array((np.ones(len(cells[0])), cells), shape)
+
+    def close_hubs(self, is_hub: Bools) -> sparse.csr_array:
+        """Mark those of some hubs that are worth an edge to each column."""
+        return self._marking(is_hub[self.partners] & (self.worths > self.cost))
+
+    def _may_be_spokes(self, is_hub: Bools) -> Bools:
+        is_related = self.worths > _SUSPECT_SHARE * self.cost
+        return is_related & is_hub[self.partners] & ~is_hub[:, None]
+
+    def suspects(self, is_hub: Bools) -> sparse.csr_array:
+        """Mark each leaf's possible hubs, and each hub's leaves that may be shared."""
+        spokes = self._may_be_spokes(is_hub)
+        shared = spokes & (spokes.sum(axis=1, keepdims=True) > 1)
+        return self._marking(spokes) + self._marking(shared).T
+
+    def borne_out(self, graph: sparse.csr_array, is_hub: Bools) -> Bools:
+        """Return those of some hubs that account for their leaves in a graph.
+
+        In a tight lattice, any column stands in for what a region has in common. That
+        raises the likelihood as a true hub does, but its few leaves keep their edges.
+        """
+        is_other = (~is_hub).astype(np.int64)
+        n_other_edges = graph @ is_other * is_other
+
+        def n_pendant(leaves: sparse.csr_array) -> Ints:
+            counts = leaves @ is_other
+            return counts * (leaves @ n_other_edges < _MOST_OTHER_EDGES * counts)
+
+        is_tight = self.near_copies.sum(axis=0) >= LEAST_LEAVES
+        enough = np.where(is_tight, LEAST_LEAVES, _PENDANT_LEAVES)
+        # Hubs that share their leaves may explain them all, yet each keep few edges.
+        n_explained = n_pendant(self._marking(self._may_be_spokes(is_hub)).T)
+        has_many = np.maximum(graph @ is_other, n_explained) >= _MANY_LEAVES
+        return is_hub & (has_many | (n_pendant(graph) >= enough))

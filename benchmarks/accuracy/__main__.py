@@ -82,6 +82,7 @@ PARTS = {
         intervals.missing,
         binary_hubs.hub_edges,
         binary_hubs.hub_pairs,
+        binary_hubs.identical_columns,
         follow_ups.follow_ups,
         ising_graphs.ising_edges,
         ising_graphs.ising_held_out,

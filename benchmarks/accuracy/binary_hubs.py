@@ -64,6 +64,25 @@ def hub_edges():
         print(name, *(f"{100 * a:.1f} / {100 * b:.0f}" for a, b in shares), sep=" | ")
 
 
+def identical_columns():
+    """Columns of a frozen grid that have a copy, and false edges among the others."""
+    truth = balanced(3 * np.triu(graphs.grid(6, 6).toarray()))
+    is_absent = truth.weights.toarray() == 0
+    for n in SIZES:
+        shares = []
+        for seed in range(N_TABLES):
+            X = inference.sample(
+                truth, n, random_state=np.random.default_rng([n, seed])
+            )
+            is_lone = (X.T[:, None] == X.T).all(axis=2).sum(axis=1) == 1
+            with warnings.catch_warnings(action="ignore"):
+                graph = IsingStructure(calibrate=False).fit(X).adjacency_
+            graph = graph & is_lone & is_lone[:, None]
+            false = (graph & is_absent).sum() / max(graph.sum(), 1)
+            shares.append([np.sum(~is_lone), false])
+        print(n, "rows:", np.mean(shares, axis=0).round(3))
+
+
 def hub_pairs():
     """The spokes' true weight, mean estimate and coverage; that of the other pairs."""
     designs = (5, 0.05, 1000), (10, 0.05, 400), (15, 0.1, 1000), (15, 0.2, 200)

@@ -6,6 +6,7 @@ worth is large whichever it is, so the level of the tests does not bound such ed
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
 from .._utils.types import Bools, Floats, Ints
@@ -14,6 +15,8 @@ from ._search import Regressions
 
 #: Edges are set aside if the expected share of stand-ins exceeds this, over fdr.
 MATERIAL = 1.5
+# A part of a graph is one of hubs if at most this share of its edges touch none.
+_MOST_OTHERS = 0.2
 
 
 def stand_in_log_odds(
@@ -37,6 +40,20 @@ def most_doubtful(chances: Floats, level: float) -> Bools:
     return chances > ranked[means <= level].max(initial=0)
 
 
+def _plain_leaves(graph: sparse.csr_array, edges: Ints, is_hub: Bools) -> Ints:
+    """Return the leaves of each hub whose part of the graph has few other edges.
+
+    As in preferential attachment, such a hub's odds grow with its leaves. In a lattice
+    of near copies, the steadiest column draws leaves too, but leaves many other edges.
+    """
+    n_parts, parts = connected_components(graph)
+    is_other = ~is_hub[edges].any(axis=1)
+    n_edges = np.bincount(parts[edges[:, 0]], minlength=n_parts)
+    n_others = np.bincount(parts[edges[is_other, 0]], minlength=n_parts)
+    is_plain = n_others <= _MOST_OTHERS * n_edges
+    return np.diff(graph.indptr) * (is_hub & is_plain[parts])
+
+
 def rivalled_by_near_copies(
     regressions: Regressions,
     edges: Ints,
@@ -51,14 +68,14 @@ def rivalled_by_near_copies(
     neighbours = np.split(graph.indices, graph.indptr[1:-1])
     alike = np.split(near_copies.indices, near_copies.indptr[1:-1])
     odds = np.full(edges.shape, -np.inf)
-    # A hub is far likelier than any of its leaves.
-    for k in np.flatnonzero(~is_hub[edges].any(axis=1)).tolist():
-        for side, (node, end) in enumerate(
-            [edges[k].tolist(), edges[k, ::-1].tolist()]
-        ):
+    for side, (nodes, ends) in enumerate([edges.T, edges.T[::-1]]):
+        # A hub's own regression cannot tell its leaves apart, and need not.
+        for k in np.flatnonzero(~is_hub[nodes]).tolist():
+            node, end = int(nodes[k]), int(ends[k])
             rivals = np.setdiff1d(alike[end], [node, *neighbours[node]])
             if len(rivals):
                 task = node, end, neighbours[node], rivals
                 odds[k, side] = stand_in_log_odds(regressions, *task)
-    chances = expit(np.logaddexp(*odds.T))
+    favours = np.log(_plain_leaves(graph, edges, is_hub).clip(1))[edges].sum(axis=1)
+    chances = expit(np.logaddexp(*odds.T) - favours)
     return most_doubtful(chances, fdr) & (chances.mean() > MATERIAL * fdr)

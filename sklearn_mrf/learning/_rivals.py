@@ -15,6 +15,8 @@ from ._search import Regressions
 
 #: Edges are set aside if the expected share of stand-ins exceeds this, over fdr.
 MATERIAL = 1.5
+# Among fewer near copies, as in a chain, the search's own level leaves room for luck.
+_MANY_COPIES = 5
 # A part of a graph is one of hubs if at most this share of its edges touch none.
 _MOST_OTHERS = 0.2
 
@@ -67,10 +69,11 @@ def rivalled_by_near_copies(
     graph = pair_matrix(edges, np.ones(len(edges), dtype=bool), len(is_hub))
     neighbours = np.split(graph.indices, graph.indptr[1:-1])
     alike = np.split(near_copies.indices, near_copies.indptr[1:-1])
+    is_crowded = np.diff(near_copies.indptr) >= _MANY_COPIES
     odds = np.full(edges.shape, -np.inf)
     for side, (nodes, ends) in enumerate([edges.T, edges.T[::-1]]):
         # A hub's own regression cannot tell its leaves apart, and need not.
-        for k in np.flatnonzero(~is_hub[nodes]).tolist():
+        for k in np.flatnonzero(~is_hub[nodes] & is_crowded[ends]).tolist():
             node, end = int(nodes[k]), int(ends[k])
             rivals = np.setdiff1d(alike[end], [node, *neighbours[node]])
             if len(rivals):

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from .._utils.types import TINY, Bools, Floats, Ints
 from ._classes import ClassTable, Copies, count_shown
-from ._repeats import count_cases, number_rows, repeat_by_chance
+from ._repeats import cases_to_deal, count_cases, number_rows
 from ._runs import come_in_runs
 
 N_FOLDS = 3
@@ -70,7 +70,7 @@ class _Cases(NamedTuple):
         totals = np.bincount(equal, counts)
         distinct = table.X[rows[first]]
         evident = count_cases(distinct, classes[first], totals)
-        n_cases = evident if repeat_by_chance(distinct) else np.ones(len(first))
+        n_cases = cases_to_deal(distinct, evident)
         is_single = n_cases[equal] == 1
         return cls(
             rows=rows,

@@ -23,6 +23,8 @@ _REPEATED_SHARE = 0.25
 _LEAST_REPEATED = 3
 # A lone row with more than this times their median count is a common pattern.
 _MOST_UNEVEN = 6
+# A class is heaped if such patterns hold this share of its cases.
+_HEAPED_SHARE = 0.4
 # The lone rows are sought among this many, which bounds the time.
 _N_PROBES = 200
 # It also holds copies if at most this share of its distinct rows are seen once,
@@ -74,7 +76,7 @@ def count_cases(distinct: Any, classes: Ints, counts: Floats) -> Floats:
         cases[own] /= _common_factor(own, counts.astype(np.int64))
         # Lone rows repeat no more often than the rest, so most tables need no search.
         if _often_repeat(cases[own]):
-            suspects.append((own, cases[own][_lone_rows(distinct[own])]))
+            suspects.append((own, cases[own][_lone_rows(distinct[own], cases[own])]))
     # A bootstrap copies rows of every class, so a small one borrows evidence.
     n_repeated = sum(np.sum(lone > 1) for _, lone in suspects if _often_repeat(lone))
     for own, lone in suspects:
@@ -92,7 +94,23 @@ def _often_repeat(counts: Floats) -> bool:
     return len(counts) > 0 and bool(np.mean(counts > 1) >= _REPEATED_SHARE)
 
 
-def repeat_by_chance(distinct: Any) -> bool:
+def cases_to_deal(distinct: Any, cases: Floats) -> Floats:
+    """Return those of `count_cases` that chance could have made equal, or else one.
+
+    Closely related columns give common patterns however many they are. Such a pattern
+    has others near it, or is far commoner than a copied row would be.
+    """
+    if _repeat_by_chance(distinct):
+        return cases
+    dealt = np.ones(len(cases))
+    probes = np.argsort(-cases, kind="stable")[: min(np.sum(cases > 1), _N_PROBES)]
+    if len(probes):
+        common = probes[_are_heaps(cases)[probes] | ~_are_lone(distinct, probes)]
+        dealt[common] = cases[common]
+    return dealt
+
+
+def _repeat_by_chance(distinct: Any) -> bool:
     """Return whether so many rows of independent variables should hold equal ones."""
     n_rows = distinct.shape[0]
     expected = n_rows * (n_rows - 1) / 2
@@ -181,10 +199,21 @@ def _lacks_singletons(distinct: Any, own: Bools, counts: Floats) -> bool:
     return bool(occurs.any() and others[~occurs].sum() > _MISSED_SHARE * others.sum())
 
 
-def _lone_rows(distinct: Any) -> Ints:
+def _lone_rows(distinct: Any, cases: Floats) -> Ints:
     """Return the positions of some rows that have hardly any other near them."""
     n_rows = distinct.shape[0]
     probes = np.linspace(0, n_rows - 1, min(n_rows, _N_PROBES)).astype(int)
+    # Heaps show that few patterns are likely at all, so even one near row is company.
+    is_heaped = cases[_are_heaps(cases)].sum() > _HEAPED_SHARE * cases.sum()
+    return probes[_are_lone(distinct, probes, 1 if is_heaped else _COMPANY)]
+
+
+def _are_heaps(cases: Floats) -> Bools:
+    return cases > _MOST_UNEVEN * np.median(cases)
+
+
+def _are_lone(distinct: Any, probes: Ints, company: int = _COMPANY) -> Bools:
+    n_rows = distinct.shape[0]
     distances = np.zeros((len(probes), n_rows), dtype=np.uint8)
     widest = 0
     for levels in _variable_levels(distinct):
@@ -195,6 +224,6 @@ def _lone_rows(distinct: Any) -> Ints:
         np.minimum(distances, _NEAR + 1, out=distances)
     if n_rows > 1 and widest <= 2 * _NEAR:
         # So few varying variables leave no room to be far from the other rows.
-        return probes[:0]
+        return np.zeros(len(probes), dtype=bool)
     n_near = (distances <= _NEAR).sum(axis=1) - 1
-    return probes[n_near < _COMPANY]
+    return n_near < company

@@ -293,6 +293,30 @@ def test_the_cases_of_a_table_of_counts_are_dealt_one_by_one(n_columns, dummies)
     assert np.abs(parts - counts / 3).max() < 1
 
 
+def waves(n_waves, share_changing, rng):
+    """A panel of yes/no answers that seldom change."""
+    changes = rng.random((600, n_waves)) < [0.5, *[share_changing] * (n_waves - 1)]
+    return np.logical_xor.accumulate(changes, axis=1)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        lambda rng: waves(16, 0.01, rng),
+        lambda rng: waves(40, 0.005, rng),
+        lambda rng: (rng.random((600, 30)) < 0.5) & (rng.random((600, 1)) < 0.5),
+    ],
+    ids=["panel", "long panel", "half say no to all"],
+)
+def test_common_patterns_of_closely_related_columns_are_separate_cases(rows):
+    rng = np.random.default_rng(0)
+    table = np.column_stack([rows(rng), rng.integers(2, size=600)])
+    table, counts = np.unique(table, axis=0, return_counts=True)
+    parts = held(1.0 * table[:, :-1], table[:, -1], 1.0 * counts)
+    assert counts.max() > 50
+    assert np.abs(parts - counts / 3)[:, counts > 6].max() < 1
+
+
 @pytest.mark.parametrize(
     "coding",
     [

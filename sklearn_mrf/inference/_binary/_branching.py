@@ -7,6 +7,7 @@ and cover every plausible mean field. Otherwise the answer is None.
 """
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -36,6 +37,8 @@ _TERMS_A_WEIGHT = 2**12
 _TERMS_A_ROW = 2**24
 # Chains find the means sooner in a single mode with more entropy than this, in nats.
 _MOST_ENTROPY = 25
+# Among rival mean fields with more than this, larger sets hardly agree any better.
+_DIFFUSE_ENTROPY = 90
 # Choosing a particle takes as long as this many of its terms.
 _CHOICE_TERMS = 40
 
@@ -147,7 +150,9 @@ class Branching:
         if not has_rival and entropies(best) > most_entropy:
             return
         mass_error = _MASS_ERROR * np.sqrt(max(len(gaps) / _USUAL_GAPS, 1))
-        for n_growths, size in enumerate(_sizes(gaps)):
+        is_diffuse = has_rival and entropies(best) > _DIFFUSE_ENTROPY
+        sizes = islice(_sizes(gaps), 1 if is_diffuse else None)
+        for n_growths, size in enumerate(sizes):
             lenience = _LENIENCE**n_growths
             pair = [
                 gaps.grow(guess, size, self._seed ^ (size + step), step)

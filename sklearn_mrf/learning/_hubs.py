@@ -53,16 +53,24 @@ class HubSearch(GraphSearch):
     def _without_dependants(
         self, regressions: Regressions, chosen: Bools
     ) -> Regressions:
-        counts = ~dependants(self._pairs[chosen], self._is_hub)
+        is_hub = self._is_hub
+        regressions = copy(regressions)
+        regressions.hubs = is_hub
+        counts = ~dependants(self._pairs[chosen], is_hub)
+        first_leaves: dict[int, Bools] = {}
+        known: dict[tuple[int, bytes], Floats] = {}
 
         def worths(node: int, candidates: NDArray[np.int32], linked: Bools) -> Floats:
-            if self._is_hub[node]:
-                linked = linked & counts[candidates]
-            if len(self._suspects[node]):
-                # Two leaves that miss a hub would otherwise stand in for it.
-                are_suspects = candidates[:, None] == self._suspects[node]
-                linked = linked | are_suspects.any(axis=1)
-            return regressions.worths(node, candidates, linked)
+            # Two leaves that miss a hub would otherwise stand in for it.
+            held = (candidates[:, None] == self._suspects[node]).any(axis=1)
+            if not is_hub[node]:
+                return regressions.worths(node, candidates, linked | held)
+            # A hub's regression is costly, so it keeps the leaves that it started with.
+            leaves = first_leaves.setdefault(node, linked & counts[candidates] | held)
+            given = np.where(is_hub[candidates], linked, leaves)
+            if (key := (node, given.tobytes())) not in known:
+                known[key] = np.array(regressions.worths(node, candidates, given))
+            return known[key]
 
         own = copy(regressions)
         own.worths = worths

@@ -52,6 +52,8 @@ class Regressions:
     #: With fewer rows, missed edges leave stand-ins, which are false though not by
     #: chance. The level falls in proportion, to leave room for them.
     few_rows: float = 300
+    #: Any ``hubs`` judge only each other, so their other worths may be rough.
+    hubs: Bools | None = None
     #: ``worths(node, candidates, linked)`` returns each candidate's worth to a node,
     #: given the linked ones, on the scale of a chi-square on 1 degree of freedom. Minus
     #: infinity bars one that the others determine, or for which too few rows are left.

@@ -12,11 +12,12 @@ from .._utils.types import Bools, Floats, Ints
 LEAST_LEAVES = 4
 # The columns choose again so many times, each time drawn to those with more leaves.
 _CHOICES = 3
-# A hub is borne out if it keeps so many leaves,
+# A hub is borne out if it keeps so many leaves, with under so many other edges each,
 _MANY_LEAVES = 12
-# or so many that have fewer than so many other edges each. Near copies need fewer.
+_SPARSE_EDGES = 2.5
+# or so many pendant ones, with under so many. Near copies need fewer leaves.
 _PENDANT_LEAVES = 7
-_MOST_OTHER_EDGES = 0.5
+_PENDANT_EDGES = 0.5
 # A column may be a hub's leaf if their pair is worth this share of an edge's price.
 _SUSPECT_SHARE = 0.3
 # A near copy is worth this much a row. In a binary pair, that is the square of phi.
@@ -93,13 +94,15 @@ class Stars:
         is_other = (~is_hub).astype(np.int64)
         n_other_edges = graph @ is_other * is_other
 
-        def n_pendant(leaves: sparse.csr_array) -> Ints:
+        def count(leaves: sparse.csr_array, most_edges: float) -> Ints:
             counts = leaves @ is_other
-            return counts * (leaves @ n_other_edges < _MOST_OTHER_EDGES * counts)
+            return counts * (leaves @ n_other_edges < most_edges * counts)
 
         is_tight = self.near_copies.sum(axis=0) >= LEAST_LEAVES
         enough = np.where(is_tight, LEAST_LEAVES, _PENDANT_LEAVES)
         # Hubs that share their leaves may explain them all, yet each keep few edges.
-        n_explained = n_pendant(self._marking(self._may_be_spokes(is_hub)).T)
-        has_many = np.maximum(graph @ is_other, n_explained) >= _MANY_LEAVES
-        return is_hub & (has_many | (n_pendant(graph) >= enough))
+        n_explained = count(
+            self._marking(self._may_be_spokes(is_hub)).T, _PENDANT_EDGES
+        )
+        has_many = np.maximum(count(graph, _SPARSE_EDGES), n_explained) >= _MANY_LEAVES
+        return is_hub & (has_many | (count(graph, _PENDANT_EDGES) >= enough))

@@ -49,7 +49,11 @@ class BinaryRegressions(Regressions):
         effects = self._effects_of(node, candidates)
         worths = self._gains(patterns, fit, candidates)
         unseen = self._unseen(patterns, node, neighbours)
-        worths[linked] = losses(patterns, fit, unseen, effects[linked])
+        doubts = effects[linked]
+        if self.hubs is not None and self.hubs[node]:
+            # Without doubt, Wald's statistic stands and no refit is needed.
+            doubts *= self.hubs[neighbours]
+        worths[linked] = losses(patterns, fit, unseen, doubts)
         # Bartlett's correction: in few cases, a deviance outruns its chi-square by
         # n / (n - d - 2), for d other neighbours, as it does in linear regression.
         n_fitted = len(neighbours) + 2 - linked

@@ -231,3 +231,9 @@ def inverse_columns(
         unit = np.zeros((n, part.stop - part.start))
         unit[columns[part], np.arange(unit.shape[1])] = 1
         yield columns[part], factor.solve(unit)
+
+
+def symmetric_root(matrices: Floats, least: float = 0) -> Floats:
+    """Return that of a matrix or of a stack, with eigenvalues raised to ``least``."""
+    values, vectors = np.linalg.eigh(matrices)
+    return (vectors * np.sqrt(values.clip(least))[..., None, :]) @ vectors.mT

@@ -28,6 +28,11 @@ def pair_matrix(pairs: Ints, values: np.ndarray, n_nodes: int) -> sparse.csr_arr
     return sparse.csr_array((values[edge_of], neighbours, starts), (n_nodes, n_nodes))
 
 
+def graph_of(edges: Ints, n_nodes: int) -> sparse.csr_array:
+    """Return the matrix that marks some edges."""
+    return pair_matrix(edges, np.ones(len(edges), dtype=bool), n_nodes)
+
+
 def at_pairs(matrix: Floats | sparse.csr_array, pairs: Ints) -> np.ndarray:
     """Return some cells of a dense or a sparse matrix."""
     # SciPy would answer no pairs with a matrix.
@@ -42,7 +47,7 @@ def column_blocks(pairs: Ints, n_nodes: int) -> Iterator[tuple[Ints, Ints]]:
     if not is_wide(pairs, n_nodes):
         yield np.arange(n_nodes), np.arange(len(pairs))
         return
-    graph = pair_matrix(pairs, np.ones(len(pairs), dtype=bool), n_nodes)
+    graph = graph_of(pairs, n_nodes)
     # In this order, linked columns are near each other.
     places = np.argsort(csgraph.reverse_cuthill_mckee(graph, symmetric_mode=True))
     least = _BLOCK_WIDTH // 2

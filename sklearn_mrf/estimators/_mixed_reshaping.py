@@ -11,9 +11,9 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import linalg
 from scipy.ndimage import gaussian_filter1d
 
+from .._utils.linear import symmetric_root
 from .._utils.types import TINY, Floats, Ints
 from ..inference._mixed import measured_means
 from ..models import MixedModel
@@ -28,12 +28,6 @@ _REACH = 6.0
 _LEAST_NOISE = 1e-10
 # A mean that holds less of the variance than this is left as it is.
 _LEAST_SIGNAL = 1e-6
-
-
-def _root(matrix: Floats) -> Floats:
-    """Return the symmetric square root of the nearest definite matrix."""
-    values, vectors = linalg.eigh(matrix)
-    return vectors * np.sqrt(values.clip(_LEAST_NOISE)) @ vectors.T
 
 
 def _covariance(first: Floats, second: Floats) -> Floats:
@@ -79,7 +73,7 @@ class _Split:
         pulls = errors * self._precision.diagonal()
         noise = np.linalg.solve(self._precision, pulls.T).T
         signals = (own - self.centres) / self.scales - noise
-        return signals, noise @ _root(self._precision)
+        return signals, noise @ symmetric_root(self._precision, _LEAST_NOISE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +105,8 @@ class Reshaping:
         gains = np.ones(len(nodes))
         latent = wanted
         for _ in range(_N_ROUNDS):
-            mixing = _root(latent - between * gains * gains[:, None])
+            within = latent - between * gains * gains[:, None]
+            mixing = symmetric_root(within, _LEAST_NOISE)
             noises = np.linalg.norm(mixing, axis=0)
             margins = list(map(_margin, (signals * gains).T, noises))
             found = cls(split, list(shapes.values()), gains, mixing, margins)

@@ -8,8 +8,8 @@ from scipy import sparse
 
 from .._utils.edges import edge_keys
 from .._utils.types import Bools, Floats, Ints
-from .._utils.wide import at_pairs
-from ._hubs import AMPLE_ROWS, HubSearch, dependants, graph_of
+from .._utils.wide import at_pairs, graph_of
+from ._hubs import AMPLE_ROWS, HubSearch, dependants
 from ._rivals import rivalled_by_near_copies
 from ._search import GraphSearch, Regressions, Selected
 from ._stars import LEAST_LEAVES, Stars
@@ -68,12 +68,8 @@ class HubAwareSearch(GraphSearch):
             return edges[:0]
         graph = graph_of(edges, self._n_nodes)
         is_hub = self._stars.borne_out(graph, self._stars.is_hub)
-        task = edges, self._stars.near_copies, is_hub, self._fdr
+        task = graph, edges, self._stars.near_copies, is_hub, self._fdr
         return edges[rivalled_by_near_copies(regressions, *task)]
-
-    def _cost(self, regressions: Regressions) -> float:
-        """Return the price of an edge, in a graph with one for each column."""
-        return self.price(regressions, min(self._n_nodes, len(self._pairs)))
 
     def _with_stars(self, regressions: Regressions) -> tuple[Selected, Stars]:
         """Search from no edges, and read the stars off each node's first worths."""
@@ -93,7 +89,8 @@ class HubAwareSearch(GraphSearch):
         noting = copy(regressions)
         noting.worths = worths
         plain = super().__call__(noting)
-        cost = self._cost(regressions) if plain.chosen.any() else np.inf
+        n_edges = min(self._n_nodes, len(self._pairs))
+        cost = self.price(regressions, n_edges) if plain.chosen.any() else np.inf
         return plain, Stars(partners, first_worths, cost, regressions.n_samples)
 
     def _misses_leaves(
@@ -103,12 +100,11 @@ class HubAwareSearch(GraphSearch):
         missed = stars.spokes[~at_pairs(graph, stars.spokes)].tolist()
         if regressions.n_samples <= AMPLE_ROWS:
             return bool(missed)
-        cost = self._cost(regressions)
         for leaf, hub in missed:
             tried = np.union1d(graph[[leaf]].indices, hub).astype(np.int32)
             worths = regressions.worths(leaf, tried, np.ones(len(tried), dtype=bool))
-            is_stand_in = worths[tried != hub] < _STAND_IN_SHARE * cost
-            if is_stand_in.any() or worths[tried == hub] > cost:
+            is_stand_in = worths[tried != hub] < _STAND_IN_SHARE * stars.cost
+            if is_stand_in.any() or worths[tried == hub] > stars.cost:
                 return True
         return False
 
@@ -130,7 +126,7 @@ class HubAwareSearch(GraphSearch):
             tried = np.union1d(given, missed[missed[:, 0] == hub, 1]).astype(np.int32)
             linked = np.isin(tried, given)
             worths = regressions.worths(hub, tried, linked)
-            if worths[~linked].max() > self._cost(regressions):
+            if worths[~linked].max() > stars.cost:
                 return True
         return False
 

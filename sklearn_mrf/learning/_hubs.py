@@ -14,16 +14,11 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from .._utils.types import Bools, Floats, Ints
-from .._utils.wide import pair_matrix
+from .._utils.wide import graph_of
 from ._search import GraphSearch, Regressions, Selected
 
 #: In more rows, stand-ins cannot hide a hub's worth from all of its leaves.
 AMPLE_ROWS = 300
-
-
-def graph_of(edges: Ints, n_nodes: int) -> sparse.csr_array:
-    """Return the matrix that marks some edges."""
-    return pair_matrix(edges, np.ones(len(edges), dtype=bool), n_nodes)
 
 
 def dependants(edges: Ints, is_hub: Bools) -> Bools:

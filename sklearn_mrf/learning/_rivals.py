@@ -10,7 +10,6 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
 from .._utils.types import Bools, Floats, Ints
-from .._utils.wide import pair_matrix
 from ._search import Regressions
 
 #: Edges are set aside if the expected share of stand-ins exceeds this, over fdr.
@@ -58,6 +57,7 @@ def _plain_leaves(graph: sparse.csr_array, edges: Ints, is_hub: Bools) -> Ints:
 
 def rivalled_by_near_copies(
     regressions: Regressions,
+    graph: sparse.csr_array,
     edges: Ints,
     near_copies: sparse.csr_array,
     is_hub: Bools,
@@ -66,7 +66,6 @@ def rivalled_by_near_copies(
     """Return the most doubtful edges, if near copies of their ends rival many."""
     if len(edges) == 0:
         return np.zeros(len(edges), dtype=bool)
-    graph = pair_matrix(edges, np.ones(len(edges), dtype=bool), len(is_hub))
     neighbours = np.split(graph.indices, graph.indptr[1:-1])
     alike = np.split(near_copies.indices, near_copies.indptr[1:-1])
     is_crowded = np.diff(near_copies.indptr) >= _MANY_COPIES

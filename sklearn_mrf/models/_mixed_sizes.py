@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.linalg import helmert
 
+from .._utils.linear import symmetric_root
 from .._utils.types import TINY, Bools, Floats, Ints
 from ._mixed_isolated import LEAST_SIZE, isolated_pairs
 from ._mixed_layout import by_shape, count_in_tables, runs, stacked, starts_of
@@ -190,20 +191,14 @@ def edge_patterns(
         _soften(model, chosen, tables, hard)
         tables = centred_stack(tables, model.n_levels[ends] > 0)
         _, a, b = tables.shape
-        left = _roots(stacked(covariances, starts[ends[:, 0]], a, a))
-        right = _roots(stacked(covariances, starts[ends[:, 1]], b, b))
+        left = symmetric_root(stacked(covariances, starts[ends[:, 0]], a, a))
+        right = symmetric_root(stacked(covariances, starts[ends[:, 1]], b, b))
         scaled = left @ tables @ right
         for edge, (i, j), cells in zip(chosen, ends.tolist(), scaled, strict=True):
             # A size has its gain, and that of a table with forbidden cells is its phi.
             cells *= size_of[edge] / max(np.linalg.norm(cells), TINY)
             patterns[i, j] = Pattern(cells, _levels(model, i), _levels(model, j))
     return patterns
-
-
-def _roots(matrices: Floats) -> Floats:
-    """Return the symmetric square roots of a stack of covariances."""
-    values, vectors = np.linalg.eigh(matrices)
-    return (vectors * np.sqrt(values.clip(0))[:, None]) @ vectors.transpose(0, 2, 1)
 
 
 def _levels(model: "MixedModel", node: int) -> tuple[Hashable, ...]:

@@ -6,7 +6,7 @@ from scipy.special import expit, gammainc, ndtri, stdtrit
 
 from ..._utils.edges import node_sums, transfer
 from ..._utils.types import MISSING, TINY, Floats, Ints
-from ..._utils.wide import at_pairs, pair_matrix
+from ..._utils.wide import at_pairs, graph_of, pair_matrix
 from ...models import BinaryModel
 from .._few_groups import LOGISTIC
 from .._pair_sandwich import PairScores, sandwich_factors, standardised
@@ -159,11 +159,11 @@ def _estimate(data: BinaryData, pairs: Ints, settings: PathSettings) -> PairEsti
     if given.sum() * len(data.rows) > _MOST_WORK:
         given[:] = False
     model = pilot_model(data.without_design(), shown, given, settings)
-    is_edge = np.ones(len(model.edges), dtype=bool)
-    graph = pair_matrix(model.edges, is_edge, p)
+    graph = graph_of(model.edges, p)
     rows = PilotRows.of(model, data, settings)
     is_determined = determined_nodes(rows, data, graph)
-    if is_determined.any():
+    # With gaps the pilot is one model already, and selected rows allow no joint fit.
+    if is_determined.any() and data.complete and not settings.min_sum:
         model = joint_pilot(data.without_design(), model, settings)
         rows = PilotRows.of(model, data, settings)
 

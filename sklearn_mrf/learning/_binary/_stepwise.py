@@ -143,13 +143,11 @@ def pilot_model(
 def joint_pilot(
     data: BinaryData, pilot: BinaryModel, settings: PathSettings
 ) -> BinaryModel:
-    """Return the pilot, fitted as one model if its regressions were only pooled.
+    """Return a pilot of pooled regressions, refitted as one model.
 
     The prior holds a separated regression's weights far too low. Pooled with those,
     its neighbours' regressions no longer predict their columns.
     """
-    if settings.min_sum or not data.complete:
-        return pilot
     with blas_threads(1):
         return joint_fit(data, pilot.edges, pilot, settings, is_guide=True)[0].model
 

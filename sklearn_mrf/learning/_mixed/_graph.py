@@ -121,6 +121,8 @@ class MixedSearch:
         That column has far more rows, so it would stand in for it and keep its edges.
         The next search drops whichever of the two edges is not needed.
         """
+        if not self._selected:
+            return
         seen = (~np.isnan(terms.table.observed.rows)).mean(axis=0)
         graph = adjacency(self.edges, self._n_nodes)
         closeness = terms.squared_correlations * graph
@@ -128,9 +130,8 @@ class MixedSearch:
         bypassed = graph[closeness.argmax(axis=1)]
         bypassed[closeness.max(axis=1) == 0] = False
         start = self._chosen | (bypassed | bypassed.T)[tuple(self._pairs.T)]
-        if self._selected:
-            self._selected = self._selected.jumping_to(start)
-            self._chosen = start
+        self._selected = self._selected.jumping_to(start)
+        self._chosen = start
 
     def refine(self, terms: Terms) -> int:
         """Judge each pair by its nodes' own regressions, and count those that change.

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..._kernels.mixed_worths import whiten
+from ..._utils.linear import symmetric_root
 from ..._utils.types import Bools, Floats, Ints
 from ...inference._gaussian import condition_rows
 from .._gaussian import GaussianData, Moments, Normal, refit
@@ -22,12 +23,6 @@ from ._terms import DETERMINED, Terms
 # A step of EM covers the share of the way that the observed cells have of the
 # information. Below this share, it would seem to have settled long before it has.
 _LEAST_SHARE = 0.15
-
-
-def _root(covariance: Floats) -> Floats:
-    """Return the symmetric square root, which a singular matrix has too."""
-    values, vectors = np.linalg.eigh(covariance)
-    return (vectors * np.sqrt(values.clip(0))) @ vectors.T
 
 
 def _varying_rows(data: MixedData) -> GaussianData:
@@ -49,7 +44,7 @@ def with_expected_moments(
     No fit of measurements alone depends on anything else.
     """
     mean, covariance, _ = _varying_rows(data).expect(normal, n_jobs)
-    steps = np.sqrt(len(mean)) * _root(covariance)
+    steps = np.sqrt(len(mean)) * symmetric_root(covariance)
     standard = mean + np.vstack([steps, -steps])
     varies = ~data.constant
     rows = np.tile(data.rows[0], (len(standard), 1))
@@ -104,7 +99,7 @@ def _completed(rows: Floats, normal: Normal, seed: int) -> Floats:
     """Return some rows with each gap drawn, given the row's observed cells."""
     K, C, log_det, *_ = normal.solution
     # What a whole draw's observed cells leave of it is a draw of the gaps' residuals.
-    noise = np.random.default_rng(seed).standard_normal(rows.shape) @ _root(C)
+    noise = np.random.default_rng(seed).standard_normal(rows.shape) @ symmetric_root(C)
     return condition_rows(rows - noise, normal.mean, K, log_det).means + noise
 
 

@@ -36,6 +36,10 @@ _UNUSUAL_SHARES = np.array(
 )
 # A few pairs say little of their prior, so a leaning adds this many of its own.
 _ADDED_PAIRS = 3
+# A fitted prior has gaps between its few sizes, and an edge that lies in one would pass
+# for noise. So each prior also has this many pairs, spread evenly over the clear sizes.
+_SPREAD_PAIRS = 3
+_CLEAR_SHARES = ~_IS_FAINT / np.count_nonzero(~_IS_FAINT)
 # No size is ruled out: each prior has this share of the uniform one.
 _LEAST_SHARE = 1e-4
 _LEAST_CHANCE = 1e-12
@@ -128,6 +132,8 @@ class PlausibleNetworks:
         """Draw the shares of the sizes at a usual node, and at each unusual kind."""
         # Reweighting the pairs at random carries the prior's own uncertainty.
         usual = size_shares(self._chances, rng.gamma(self._counts), self._expected)
+        usual += _SPREAD_PAIRS / self._counts.sum() * _CLEAR_SHARES
+        usual /= usual.sum()
         others = _UNUSUAL_SHARES * usual[_IS_FAINT].sum() + usual * ~_IS_FAINT
         return np.vstack([usual, others]) + _LEAST_SHARE / len(_SIZES)
 

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
-from scipy.stats import binom
+from scipy import sparse
+from scipy.stats import binom, norm
 
 from sklearn_mrf import (
     BinaryModel,
@@ -27,7 +28,12 @@ from sklearn_mrf.network import _resampled_centrality
 from sklearn_mrf.network._centrality import Centralities, shared_components
 from sklearn_mrf.network._compare_tests import node_tests
 from sklearn_mrf.network._differences import Resampled, difference_table
-from sklearn_mrf.network._plausible_networks import size_shares
+from sklearn_mrf.network._pair_evidence import PairEvidence
+from sklearn_mrf.network._plausible_networks import (
+    SPARSE,
+    PlausibleNetworks,
+    size_shares,
+)
 from sklearn_mrf.network._stability import _correlation, cs_coefficients
 
 QUIET = {"random_state": 0, "verbose": 0}
@@ -490,9 +496,25 @@ def test_closeness_allows_that_a_doubtful_bridge_is_false():
 
 
 def test_a_clear_bridge_keeps_closeness_on_the_scale_of_the_whole_network():
-    table = closeness_across(0.2)
+    table = closeness_across(0.16)
     # Without the far pair, the mean distance of the first three is under half as long.
     assert (table["high"] < 2 * table["value"]).all()
+
+
+@pytest.mark.parametrize("score", [3.25, 3.75, 4.25])
+def test_a_lone_modest_edge_is_dropped_about_as_often_as_bayes_rule_says(score):
+    pairs = np.column_stack(np.triu_indices(5, 1))
+    scores = np.array([score, 12, 12, 12, *[0] * 6])
+    estimate = weighted_graph(of_links(*pairs[:4]))
+    samples = sparse.csc_array((40, len(pairs)))
+    evidence = PairEvidence(estimate, pairs, samples, scores, np.ones(10), scores)
+    plausible = PlausibleNetworks(evidence, SPARSE, 0)
+    # Nine absent pairs, counting the leaning's, and four edges of up to 8 errors.
+    odds = 9 * 2 * norm.pdf(score, scale=SPARSE.noise) / (4 / 8)
+    expected = 25
+    numbers = range(round(expected * (1 + 1 / odds)))
+    dropped = sum(plausible.weights(number)[0] == 0 for number in numbers)
+    assert expected / 2 < dropped < 2 * expected
 
 
 def test_no_bound_is_a_value_that_its_measure_cannot_take():

@@ -110,6 +110,7 @@ PARTS = {
         pair_intervals.large_groups,
         pair_intervals.rare_pairs,
         pair_intervals.near_copy_pairs,
+        pair_intervals.near_copy_gaps,
         pair_intervals.wide_pairs,
         pair_intervals.other_pairs,
         pair_intervals.collinear_pairs,

@@ -292,6 +292,33 @@ def rare_pairs(n=100, share_on=0.05):
         print(f"{weight:<6}", *(f"{share:7.1f}" for share in shares), flush=True)
 
 
+def _print_chain(p, flipped, n, n_tables, missing=0, n_groups=0):
+    """Print the shares that `near_copy_pairs` lists, for one kind of table."""
+    rng = np.random.default_rng([p, n])
+    chances = [0.5, *[flipped] * (p - 1)]
+    tables = []
+    for _ in range(n_tables):
+        X = np.logical_xor.accumulate(rng.random((n, p)) < chances, axis=1)
+        given = {}
+        if n_groups:
+            labels = given["groups"] = rng.integers(n_groups, size=n)
+            X = np.where(rng.random((n, 1)) < np.sqrt(INTRACLASS), X[labels], X)
+        if missing:
+            X = with_gaps(X, missing, rng)
+        with warnings.catch_warnings(action="ignore"):
+            table = IsingStructure().fit(X, **given).summary(X, **given)
+        tables.append(table[["p_value", "low", "high"]])
+    p_values, low, high = np.transpose(tables)
+    first, second = np.triu_indices(p, 1)
+    steps = second - first
+    links = steps == 1
+    weight = -2 * logit(flipped)
+    events = [p_values[kind] < 0.05 for kind in (steps == p - 1, ~links, links)]
+    events += [((low < weight) & (weight < high))[links], np.isinf(high[links])]
+    name = f"{n} x {p}, {flipped:.1%} flipped, {missing:.0%} gaps, {n_groups} groups:"
+    print(name, *(f"{event.mean():.1%}" for event in events), flush=True)
+
+
 def near_copy_pairs(n_tables=1000):
     """Chains in which each item is the last with some cells flipped.
 
@@ -299,24 +326,20 @@ def near_copy_pairs(n_tables=1000):
     Then come the shares of the links that are covered, and that have no upper limit.
     """
     designs = (3, 0.015, 1000), (3, 0.02, 600), (4, 0.02, 2000), (6, 0.05, 1000)
-    for p, flipped, n in (*designs, (12, 0.1, 500), (12, 0.02, 200), (8, 0.005, 1000)):
-        rng = np.random.default_rng([p, n])
-        chances = [0.5, *[flipped] * (p - 1)]
-        tables = []
-        for _ in range(n_tables):
-            X = np.logical_xor.accumulate(rng.random((n, p)) < chances, axis=1)
-            with warnings.catch_warnings(action="ignore"):
-                table = IsingStructure().fit(X).summary(X)
-            tables.append(table[["p_value", "low", "high"]])
-        p_values, low, high = np.transpose(tables)
-        first, second = np.triu_indices(p, 1)
-        steps = second - first
-        links = steps == 1
-        weight = -2 * logit(flipped)
-        events = [p_values[kind] < 0.05 for kind in (steps == p - 1, ~links, links)]
-        events += [((low < weight) & (weight < high))[links], np.isinf(high[links])]
-        found = (f"{event.mean():.1%}" for event in events)
-        print(f"{n} x {p}, {flipped:.1%} flipped:", *found, flush=True)
+    for design in (*designs, (12, 0.1, 500), (12, 0.02, 200), (8, 0.005, 1000)):
+        _print_chain(*design, n_tables)
+
+
+def near_copy_gaps(n_tables=1000):
+    """The same shares, with missing cells and with groups."""
+    for missing in 0.1, 0.3, 0.4:
+        _print_chain(3, 0.02, 600, n_tables, missing)
+    for design in (3, 0.01, 2000), (3, 0.05, 600), (3, 0.05, 20_000), (4, 0.03, 3000):
+        _print_chain(*design, n_tables, 0.4)
+    _print_chain(6, 0.05, 1000, n_tables, 0.3)
+    for design in (3, 0.02, 600), (3, 0.05, 5000):
+        for missing in 0, 0.3:
+            _print_chain(*design, n_tables, missing, n_groups=40)
 
 
 def _evenly_linked(p, weight, share_on):

@@ -190,6 +190,28 @@ def test_a_few_more_rows_do_link_them(double):
     assert ends["low"] > 0
 
 
+def beside_rows_without_the_middle(X):
+    """Return the rows twice over, of which the copies say nothing of double breaks."""
+    return np.vstack([X, X * [1, np.nan, 1]])
+
+
+@pytest.mark.parametrize(("n", "single", "double"), [(300, 6, 1), (2000, 36, 2)])
+def test_completed_rows_do_not_link_the_ends_of_a_chain_either(n, single, double):
+    broken = single + double
+    assert stats.hypergeom.sf(double - 1, n, broken, broken) > 0.1
+    X = beside_rows_without_the_middle(near_copies(n, single, double))
+    table = summary(IsingStructure(), X)
+    assert_array_equal(table["p_value"] < 0.05, [True, False, True])
+    assert_array_equal(table["low"] * table["high"] > 0, [True, False, True])
+
+
+def test_rows_that_lack_the_middle_of_a_chain_hardly_narrow_its_intervals():
+    X = beside_rows_without_the_middle(near_copies(20_000, 950, 50))
+    # Each weight is a log odds ratio of the four kinds of complete rows.
+    woolf = np.sqrt(1 / 18_050 + 2 / 950 + 1 / 50)
+    assert_allclose(summary(IsingStructure(), X)["std_error"], woolf, rtol=0.05)
+
+
 def flipped_chain(n, p, share, rng):
     """Return items of which each is the last with a share of its cells flipped."""
     flips = rng.random((n, p)) < [0.5, *[share] * (p - 1)]

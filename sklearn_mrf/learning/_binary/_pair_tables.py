@@ -45,6 +45,9 @@ _SLAB_CELLS = 2**20
 _LEAST_SLAB_ROWS = 128
 # The odds of two fields this large still have a finite product.
 _MOST_FIELD = 100.0
+# Every pair has this many sums over the rows, and a linked one has two more for gaps.
+_N_SUMS = 4
+_N_LINKED_SUMS = _N_SUMS + 2
 
 
 class _Tables(NamedTuple):
@@ -57,6 +60,8 @@ class _Tables(NamedTuple):
     unlinked: Floats
     #: The mean square of a case's weight over its squared mean: 1 if all weigh alike.
     unevenness: Floats
+    #: The share of the cell's information that does not come from completing gaps.
+    seen_shares: Floats | float = 1.0
 
     @property
     def _padding(self) -> Floats:
@@ -81,9 +86,19 @@ class _Tables(NamedTuple):
         cases = self.totals / self.units.clip(TINY) + 2 * self._padding - _HALF
         return cases.clip(_LEAST_CASES)
 
+    @property
+    def echo_inflation(self) -> Floats:
+        """The factor on Woolf's sum for the cases that only echo the pilot.
 
-def _blank_tables(n_pairs: int) -> Floats:
-    return np.zeros((len(_Tables._fields), len(_CELLS), n_pairs))
+        One row in a rare cell makes the pilot complete others into that cell too.
+        """
+        counts = self.totals / self.units.clip(TINY)
+        seen = (1 / (counts * self.seen_shares + _HALF)).sum(axis=0)
+        return seen / (1 / (counts + _HALF)).sum(axis=0)
+
+
+def _blank_tables(n_pairs: int, n_sums: int = _N_SUMS) -> Floats:
+    return np.zeros((n_sums, len(_CELLS), n_pairs))
 
 
 def _tables_of(sums: Floats, couplings: Floats) -> _Tables:
@@ -116,6 +131,8 @@ class PilotRows:
     weights: Floats
     #: How many ones each row could lose, and still have been selected.
     spare: Ints
+    #: The observed row behind each. A row's completions lie together.
+    origins: Ints
     #: Averages over each observed row's completions.
     averages: sparse.csr_array
 
@@ -128,6 +145,7 @@ class PilotRows:
             (data.rows != MISSING)[origins].T.copy(),
             chances * data.frequencies[origins],
             (data.rows == 1).sum(axis=1)[origins] - (settings.min_sum or 0),
+            origins,
             sparse.csr_array((chances, (origins, np.arange(len(origins))))),
         )
 
@@ -166,6 +184,7 @@ class PilotRows:
                 seen=self.seen[:, part],
                 weights=self.weights[part],
                 spare=self.spare[part],
+                origins=self.origins[part],
             )
 
     def _weigh(self, pairs: Ints, couplings: Floats) -> _Weighed:
@@ -198,15 +217,36 @@ class PilotRows:
         sums[3] = terms @ self.weights
         return sums
 
-    def _linked_sums(self, pairs: Ints, couplings: Floats) -> Floats:
-        """Return those sums for any pairs."""
-        sums = _blank_tables(len(pairs))
+    @cached_property
+    def _starts(self) -> Ints:
+        """The place of each observed row's first completion."""
+        return np.flatnonzero(np.diff(self.origins, prepend=-1))
+
+    def _squares_of(self, weighed: _Weighed) -> Floats:
+        """Return the sums of w^2 over the observed rows, and over the completed ones.
+
+        An observed row has its completions' mean w. What they vary by is information
+        that the rows lack (Louis 1982).
+        """
+        own = np.einsum("cpr,cpr->pr", weighed.weights, weighed.is_in)
+        terms = own * self.weights
+        totals, squares, weights = (
+            np.add.reduceat(one, self._starts, axis=-1)
+            for one in (terms, terms * own, self.weights)
+        )
+        both = np.stack([totals**2 / weights.clip(TINY), squares])
+        return np.einsum("spr,cpr->scp", both, weighed.is_in[..., self._starts])
+
+    def _linked_sums(self, pairs: Ints, couplings: Floats, has_gaps: bool) -> Floats:
+        """Return those sums for any pairs, and with gaps the squares too."""
+        sums = _blank_tables(len(pairs), _N_LINKED_SUMS)
         step = max(_BLOCK_CELLS // len(self.weights), 1)
         for start in progress(range(0, len(pairs), step), "Blocks of pairs"):
             block = slice(start, start + step)
-            sums[..., block] = self._sums_of(
-                self._weigh(pairs[block], couplings[block])
-            )
+            weighed = self._weigh(pairs[block], couplings[block])
+            sums[:_N_SUMS, :, block] = self._sums_of(weighed)
+            if has_gaps:
+                sums[_N_SUMS:, :, block] = self._squares_of(weighed)
         return sums
 
     def _add_unlinked_sums(self, sums: Floats, pairs: Ints) -> None:
@@ -236,18 +276,25 @@ class PilotRows:
         """Return the tables of the pairs, of which some are the pilot's edges."""
         couplings = self.model._weights_on(pairs)
         sums = _blank_tables(len(pairs))
-        of_linked = sums[..., linked]
+        of_linked = _blank_tables(int(linked.sum()), _N_LINKED_SUMS)
+        has_gaps = not self.seen.all()
         slabs: Iterable[PilotRows] = self.slabs()
         if len(self.weights) > self._slab_height:
             n_slabs = math.ceil(len(self.weights) / self._slab_height)
             slabs = progress(slabs, "Slabs of rows", n_slabs)
         for slab in slabs:
-            of_linked += slab._linked_sums(pairs[linked], couplings[linked])
+            of_linked += slab._linked_sums(pairs[linked], couplings[linked], has_gaps)
             if not linked.all():
                 # Taking all pairs is faster than picking some out.
                 slab._add_unlinked_sums(sums, pairs)
-        sums[..., linked] = of_linked
-        return _tables_of(sums, couplings)
+        sums[..., linked] = of_linked[:_N_SUMS]
+        tables = _tables_of(sums, couplings)
+        if not has_gaps:
+            return tables
+        observed, completed = of_linked[_N_SUMS:]
+        shares = np.ones_like(tables.totals)
+        shares[:, linked] = observed / completed.clip(TINY)
+        return tables._replace(seen_shares=shares)
 
     def scores(self, pairs: Ints) -> Floats:
         """Return each observed row's influence on the tables' log odds ratios."""

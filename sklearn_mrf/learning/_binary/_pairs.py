@@ -179,7 +179,12 @@ def _estimate(data: BinaryData, pairs: Ints, settings: PathSettings) -> PairEsti
         search_inflation(searched, pairs, pair_matrix(pairs, counts, p))
     )
     if not data.complete:
-        variances[linked] *= _gap_inflation(model, rows, data, counts[linked])
+        # Two measures of one loss. The first leaves out that other weights are unknown,
+        # and the linear one that a gap in a near copy can void a whole row.
+        echoes = tables.echo_inflation
+        echoes[ends.places] = 1
+        linear = _gap_inflation(model, rows, data, counts[linked])
+        variances[linked] *= np.maximum(echoes[linked], linear)
     bounding = bounding_cases(data, rows.on, rows.weights, graph, pairs)
     degrees_of_freedom = None
     if not data.independent:

@@ -10,8 +10,10 @@ from .._utils.edges import edge_keys
 from .._utils.types import Bools, Floats, Ints
 from .._utils.wide import at_pairs, graph_of
 from ._hubs import AMPLE_ROWS, HubSearch, dependants
+from ._near_copies import NearCopies
 from ._rivals import rivalled_by_near_copies
-from ._search import GraphSearch, Regressions, Selected
+from ._rows import WeightedRows
+from ._search import GraphSearch, Regressions, Selected, level
 from ._stars import LEAST_LEAVES, Stars
 
 # A leaf's hub is among so many of its closest columns.
@@ -20,17 +22,21 @@ _N_CLOSEST = 8
 _STAND_IN_SHARE = 0.3
 # Gaps are filled better from search to search, so hubs get so many tries.
 _MOST_TRIES = 3
+# A near copy is worth more than this a row, even with half of the cells missing.
+_CLOSE_WORTH = 0.1
 
 
 class HubAwareSearch(GraphSearch):
     """A search that goes over to a `HubSearch` once that bears out its hubs.
 
     Its first run starts without edges, which shows each column's closest ones.
+    ``seen`` is the share of the rows that show each column.
     """
 
-    def __init__(self, pairs: Ints, n_nodes: int, fdr: float) -> None:
-        super().__init__(pairs, n_nodes, fdr)
-        self._n_nodes = n_nodes
+    def __init__(self, pairs: Ints, seen: Floats, fdr: float) -> None:
+        super().__init__(pairs, len(seen), fdr)
+        self._seen = seen
+        self._n_nodes = len(seen)
         self._stars: Stars | None = None
         self._from_hubs: HubSearch | None = None
         self._n_tries = 0
@@ -41,6 +47,7 @@ class HubAwareSearch(GraphSearch):
         """Search, and again from the hubs if the graph misses some of their pairs."""
         if self._from_hubs:
             return self._from_hubs(regressions, start)
+        is_first = self._stars is None
         if self._stars is None:
             plain, self._stars = self._with_stars(regressions)
         else:
@@ -51,6 +58,10 @@ class HubAwareSearch(GraphSearch):
         task = regressions, graph, self._stars
         if self._misses_leaves(*task) or self._misses_links(*task):
             self._n_tries += 1
+            if is_first and not np.allclose(self._seen, 1):
+                # Filled under any other graph, a hub's gaps leave its leaves linked.
+                hubs_of = self._stars.close_hubs(self._stars.is_hub)
+                return plain.jumping_to(self._start(plain.chosen, hubs_of))
             return self._retried(regressions, plain, self._stars)
         return plain
 
@@ -60,15 +71,31 @@ class HubAwareSearch(GraphSearch):
             return self._from_hubs.worths(regressions, chosen)
         return super().worths(regressions, chosen)
 
-    def rivalled(self, regressions: Regressions, chosen: Bools) -> Ints:
-        """Return the edges of its graph that near copies of their ends put in doubt."""
+    def rivalled(
+        self,
+        regressions: Regressions,
+        chosen: Bools,
+        data: WeightedRows,
+        levels: np.ndarray,
+        has_twin: Bools,
+    ) -> Ints:
+        """Return the edges of its graph that near copies of their ends put in doubt.
+
+        ``levels`` has a row for each column of the data, and only gaps for a
+        measurement. ``has_twin`` marks the columns whose copies were not searched.
+        """
         assert self._stars is not None
         edges = self._pairs[chosen]
-        if not self._stars.near_copies.nnz:
+        # Design effects can shrink a worth by any factor.
+        least = _CLOSE_WORTH * data.total if data.independent else self._stars.cost
+        close = self._stars.pairs_worth(least)
+        near = NearCopies.among(close, levels, data.frequencies, has_twin)
+        if len(edges) == 0 or not near.closeness.nnz:
             return edges[:0]
         graph = graph_of(edges, self._n_nodes)
         is_hub = self._stars.borne_out(graph, self._stars.is_hub)
-        task = graph, edges, self._stars.near_copies, is_hub, self._fdr
+        allowed = graph_of(self._pairs, self._n_nodes)
+        task = edges, allowed, near, is_hub, level(data.total, self._fdr)
         return edges[rivalled_by_near_copies(regressions, *task)]
 
     def _with_stars(self, regressions: Regressions) -> tuple[Selected, Stars]:
@@ -91,7 +118,7 @@ class HubAwareSearch(GraphSearch):
         plain = super().__call__(noting)
         n_edges = min(self._n_nodes, len(self._pairs))
         cost = self.price(regressions, n_edges) if plain.chosen.any() else np.inf
-        return plain, Stars(partners, first_worths, cost, regressions.n_samples)
+        return plain, Stars(partners, first_worths, cost, regressions.n_samples, self._seen)
 
     def _misses_leaves(
         self, regressions: Regressions, graph: sparse.csr_array, stars: Stars

@@ -1,7 +1,8 @@
-"""Edges that few rows cannot tell from an edge to a close column, for any family.
+"""Edges that few rows cannot tell from an edge to a close column.
 
-Where many columns are nearly alike, a node's regression takes the luckiest of them. Its
-worth is large whichever it is, so the level of the tests does not bound such edges.
+Where many columns are nearly alike, a node's regression takes the luckiest of them, or
+the one that strays least from what they have in common. Its worth is large whichever it
+is, so the level of the tests does not bound such edges.
 """
 
 import numpy as np
@@ -10,28 +11,20 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
 from .._utils.types import Bools, Floats, Ints
+from .._utils.wide import graph_of
+from ._near_copies import NearCopies
 from ._search import Regressions
 
-#: Edges are set aside if the expected share of stand-ins exceeds this, over fdr.
+#: Edges are set aside if the expected share of stand-ins exceeds this, over the level.
 MATERIAL = 1.5
-# Among fewer near copies, as in a chain, the search's own level leaves room for luck.
+# Among fewer near copies, the search's own level leaves room for luck.
 _MANY_COPIES = 5
+# So many of a column's near copies show what they have in common with it.
+_N_RIVALS = 4
+# The log odds of a stand-in, for an edge that is worth nothing beside its rivals.
+_PRIOR_LOG_ODDS = 3.0
 # A part of a graph is one of hubs if at most this share of its edges touch none.
 _MOST_OTHERS = 0.2
-
-
-def stand_in_log_odds(
-    regressions: Regressions, node: int, end: int, neighbours: Ints, rivals: Ints
-) -> float:
-    """Return the log odds that a node's neighbour is some rival, and not ``end``."""
-    candidates = np.union1d(neighbours, rivals).astype(np.int32)
-    is_end = candidates == end
-    is_rival = np.isin(candidates, rivals)
-    worths = regressions.worths(node, candidates, ~is_rival & ~is_end)
-    own = worths[is_end].item()
-    if not np.isfinite(own):
-        return -np.inf
-    return float(np.logaddexp.reduce((worths[is_rival] - own) / 2))
 
 
 def most_doubtful(chances: Floats, level: float) -> Bools:
@@ -41,43 +34,73 @@ def most_doubtful(chances: Floats, level: float) -> Bools:
     return chances > ranked[means <= level].max(initial=0)
 
 
-def _plain_leaves(graph: sparse.csr_array, edges: Ints, is_hub: Bools) -> Ints:
-    """Return the leaves of each hub whose part of the graph has few other edges.
+def _are_plain(edges: Ints, closeness: sparse.csr_array, is_hub: Bools) -> Bools:
+    """Return the hubs that are like no other, in parts with few other edges.
 
-    As in preferential attachment, such a hub's odds grow with its leaves. In a lattice
-    of near copies, the steadiest column draws leaves too, but leaves many other edges.
+    Such a hub is itself what its leaves have in common. In a lattice of near copies,
+    the steadiest columns draw leaves too, but leave many other edges.
     """
-    n_parts, parts = connected_components(graph)
+    n_parts, parts = connected_components(graph_of(edges, len(is_hub)))
     is_other = ~is_hub[edges].any(axis=1)
     n_edges = np.bincount(parts[edges[:, 0]], minlength=n_parts)
     n_others = np.bincount(parts[edges[is_other, 0]], minlength=n_parts)
-    is_plain = n_others <= _MOST_OTHERS * n_edges
-    return np.diff(graph.indptr) * (is_hub & is_plain[parts])
+    is_sparse = n_others <= _MOST_OTHERS * n_edges
+    return is_hub & is_sparse[parts] & (closeness @ is_hub == 0)
+
+
+def _own_worths(
+    regressions: Regressions,
+    arcs: Ints,
+    closeness: sparse.csr_array,
+    allowed: sparse.csr_array,
+) -> Floats:
+    """Return what each arc's end is worth to its node, given the end's near copies.
+
+    One that is further from the end than from the node, and than the node is, may hang
+    on the node, and is left out.
+    """
+    alike = np.split(closeness.indices, closeness.indptr[1:-1])
+    sizes = np.split(closeness.data, closeness.indptr[1:-1])
+    partners = np.split(allowed.indices, allowed.indptr[1:-1])
+    worths = np.full(len(arcs), np.inf)
+    for k, (node, end) in enumerate(arcs.tolist()):
+        to_node = (alike[end][:, None] == alike[node]) @ sizes[node]
+        between = sizes[end] @ (alike[end] == node)
+        is_rival = sizes[end] >= np.minimum(to_node, between)
+        is_rival &= np.isin(alike[end], partners[node])
+        closest = np.argsort(-sizes[end][is_rival], kind="stable")[:_N_RIVALS]
+        if len(closest):
+            rivals = alike[end][is_rival][closest]
+            worths[k] = regressions.worth_beside(node, end, rivals)
+    return worths
 
 
 def rivalled_by_near_copies(
     regressions: Regressions,
-    graph: sparse.csr_array,
     edges: Ints,
-    near_copies: sparse.csr_array,
+    allowed: sparse.csr_array,
+    near: NearCopies,
     is_hub: Bools,
-    fdr: float,
+    level: float,
 ) -> Bools:
-    """Return the most doubtful edges, if near copies of their ends rival many."""
-    if len(edges) == 0:
-        return np.zeros(len(edges), dtype=bool)
-    neighbours = np.split(graph.indices, graph.indptr[1:-1])
-    alike = np.split(near_copies.indices, near_copies.indptr[1:-1])
-    is_crowded = np.diff(near_copies.indptr) >= _MANY_COPIES
-    odds = np.full(edges.shape, -np.inf)
-    for side, (nodes, ends) in enumerate([edges.T, edges.T[::-1]]):
-        # A hub's own regression cannot tell its leaves apart, and need not.
-        for k in np.flatnonzero(~is_hub[nodes] & is_crowded[ends]).tolist():
-            node, end = int(nodes[k]), int(ends[k])
-            rivals = np.setdiff1d(alike[end], [node, *neighbours[node]])
-            if len(rivals):
-                task = node, end, neighbours[node], rivals
-                odds[k, side] = stand_in_log_odds(regressions, *task)
-    favours = np.log(_plain_leaves(graph, edges, is_hub).clip(1))[edges].sum(axis=1)
-    chances = expit(np.logaddexp(*odds.T) - favours)
-    return most_doubtful(chances, fdr) & (chances.mean() > MATERIAL * fdr)
+    """Return the edges at chance twins, and any that near copies put most in doubt."""
+    n_partners = np.diff(allowed.indptr)
+    # Forbidden pairs tell twins apart where the rows do not.
+    is_free = n_partners == np.count_nonzero(n_partners) - 1
+    at_twin = (near.has_chance_twin & is_free)[edges].any(axis=1)
+    is_crowded = np.diff(near.closeness.indptr) >= _MANY_COPIES
+    is_crowded &= ~_are_plain(edges, near.closeness, is_hub)
+    arcs = np.stack([edges, edges[:, ::-1]])
+    nodes, ends = np.moveaxis(arcs, 2, 0)
+    # A hub's own regression cannot tell its leaves apart, and need not.
+    is_tried = is_crowded[ends] & (is_hub[ends] | ~is_hub[nodes]) & ~at_twin
+    worths = np.full(is_tried.shape, np.inf)
+    worths[is_tried] = _own_worths(regressions, arcs[is_tried], near.closeness, allowed)
+    worths[:, at_twin] = 0
+    chances = expit(_PRIOR_LOG_ODDS - worths.min(axis=0) / 2)
+    # Edges without rivals would only hide the share of stand-ins among the others.
+    is_judged = np.isfinite(worths).any(axis=0)
+    rivalled = at_twin.copy()
+    if chances.sum() > MATERIAL * level * is_judged.sum():
+        rivalled[is_judged] |= most_doubtful(chances[is_judged], level)
+    return rivalled

@@ -60,6 +60,12 @@ class Regressions:
     #: With a compiled ``Worths``, the search never returns to Python.
     worths: Callable[[int, NDArray[np.int32], Bools], Floats]
 
+    def worth_beside(self, node: int, end: int, near_copies: Ints) -> float:
+        """Return what a column is worth to a node, given near copies of it alone."""
+        given = np.union1d(near_copies, end).astype(np.int32)
+        worths = self.worths(node, given, np.ones(len(given), dtype=bool))
+        return float(worths[given == end].item())
+
     def unlinked_worths(self, graph: Bools, among: Bools) -> Floats:
         """Return what each node (row) would gain by a pair, or else minus infinity.
 
@@ -102,13 +108,17 @@ class Selected(NamedTuple):
         return pd.DataFrame(dict(zip(_PATH_COLUMNS, columns, strict=True)))
 
 
+def level(n_samples: float, fdr: float, few_rows: float = 1) -> float:
+    """Return the share of false edges that is allowed in a sample of this size."""
+    for_few = max(n_samples / few_rows, _LEAST_LEVEL)
+    return fdr * min(for_few, 1, math.sqrt(_AMPLE_ROWS / n_samples))
+
+
 def threshold(
     k: int | Ints, n_pairs: int, n_samples: float, fdr: float, few_rows: float = 1
 ) -> Any:
     """Return the worth at which the k-th edge keeps false ones to their share."""
-    for_few = max(n_samples / few_rows, _LEAST_LEVEL)
-    level = fdr * min(for_few, 1, math.sqrt(_AMPLE_ROWS / n_samples))
-    return ndtri(level * k / n_pairs / 2) ** 2
+    return ndtri(level(n_samples, fdr, few_rows) * k / n_pairs / 2) ** 2
 
 
 def price(

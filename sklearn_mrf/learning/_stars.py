@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._utils.types import Bools, Floats, Ints
+from ._near_copies import NEAR_COPY
 
 #: A hub is the closest column to so many others.
 LEAST_LEAVES = 4
@@ -20,8 +21,6 @@ _PENDANT_LEAVES = 7
 _PENDANT_EDGES = 0.5
 # A column may be a hub's leaf if their pair is worth this share of an edge's price.
 _SUSPECT_SHARE = 0.3
-# A near copy is worth this much a row. In a binary pair, that is the square of phi.
-_NEAR_COPY = 0.5
 
 
 def spokes_among(partners: Ints, worths: Floats, cost: float) -> Ints:
@@ -50,21 +49,27 @@ class Stars:
     #: The price of an edge, in a graph with one for each column.
     cost: float
     n_samples: float
+    #: The share of the rows that show each column.
+    seen: Floats
 
     @cached_property
     def spokes(self) -> Ints:
         """A row ``(leaf, hub)`` for each leaf."""
-        return spokes_among(self.partners, self.worths, self.cost)
+        # Otherwise a leaf with fewer gaps would pass for the hub.
+        in_full = self.worths / self.seen[self.partners]
+        worths = np.where(self.worths > self.cost, in_full, self.worths)
+        return spokes_among(self.partners, worths, self.cost)
 
     @cached_property
     def is_hub(self) -> Bools:
         """Which columns have leaves."""
         return np.isin(np.arange(len(self.partners)), self.spokes[:, 1])
 
-    @cached_property
-    def near_copies(self) -> sparse.csr_array:
-        """Marks those of each column."""
-        return self._marking(self.worths > _NEAR_COPY * self.n_samples)
+    def pairs_worth(self, least: float) -> Ints:
+        """Return the sorted pairs that are worth more than this to either column."""
+        nodes, places = (self.worths > least).nonzero()
+        pairs = np.column_stack([nodes, self.partners[nodes, places]])
+        return np.unique(np.sort(pairs), axis=0)
 
     def _marking(self, are_marked: Bools) -> sparse.csr_array:
         cells = are_marked.nonzero()[0], self.partners[are_marked]
@@ -98,7 +103,8 @@ class Stars:
             counts = leaves @ is_other
             return counts * (leaves @ n_other_edges < most_edges * counts)
 
-        is_tight = self.near_copies.sum(axis=0) >= LEAST_LEAVES
+        near_copies = self._marking(self.worths > NEAR_COPY * self.n_samples)
+        is_tight = near_copies.sum(axis=0) >= LEAST_LEAVES
         enough = np.where(is_tight, LEAST_LEAVES, _PENDANT_LEAVES)
         # Hubs that share their leaves may explain them all, yet each keep few edges.
         n_explained = count(

@@ -35,6 +35,7 @@ class RegressionsWithCopies(BinaryRegressions):
         super().__init__(table)
         self._originals = _originals(table, pairs, self)
         self.is_copy = self._originals != np.arange(len(self._originals))
+        self.has_twin = np.bincount(self._originals, minlength=len(self.is_copy)) > 1
         self._has_copies = bool(self.is_copy.any())
 
     def worths(self, node: int, candidates: Nodes, linked: Bools) -> Floats:

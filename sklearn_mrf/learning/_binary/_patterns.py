@@ -94,7 +94,8 @@ class PatternTable:
             self._surplus = np.count_nonzero(data.rows == 1, axis=1) - min_sum
         self._last: list[dict[int, float]] = [{} for _ in range(data.n_nodes)]
 
-    def _usable(self, node: int) -> Bools:
+    def usable(self, node: int) -> Bools:
+        """Return the rows that a node's regression takes."""
         usable = self.columns[node] != MISSING
         if self._surplus is not None:
             usable &= self._surplus >= self.columns[node]
@@ -104,7 +105,7 @@ class PatternTable:
         listed = self._by_weight
         if self.data.complete and self._surplus is None:
             return group_rows(block, listed)
-        listed = listed[self._usable(node)[listed]]
+        listed = listed[self.usable(node)[listed]]
         if self.stand_ins is None:
             return group_rows(block, listed)
         # A stand-in depends on the whole row, which is then a pattern by itself.

@@ -129,7 +129,7 @@ def pilot_model(
     with blas_threads(1):
         if not given.all():
             regressions = RegressionsWithCopies(table, pairs)
-            search = HubAwareSearch(pairs, data.n_nodes, settings.fdr)
+            search = HubAwareSearch(pairs, data.observed / data.total, settings.fdr)
             given = given | _search(search, table, regressions, pairs, settings).chosen
         edges = pairs[given]
         if data.complete:
@@ -158,12 +158,13 @@ def _search_and_fit(
     table = PatternTable(data.collapsed(), settings.min_sum)
     with blas_threads(1):
         regressions = RegressionsWithCopies(table, pairs)
-        search = HubAwareSearch(pairs, data.n_nodes, settings.fdr)
+        search = HubAwareSearch(pairs, data.observed / data.total, settings.fdr)
         selected = _search(search, table, regressions, pairs, settings)
         scale = 1.0
         if settings.calibrate:
             scale = predictive_scale(search, regressions, selected)
-        undecided = search.rivalled(regressions, selected.chosen)
+        cells = table.data, table.columns, regressions.has_twin
+        undecided = search.rivalled(regressions, selected.chosen, *cells)
     fit = _unshrunken(table, pairs[selected.chosen], settings, scale)
     path = selected.path if settings.keeps_path else None
     return replace(fit, alpha=0.0, path=path, undecided=undecided)

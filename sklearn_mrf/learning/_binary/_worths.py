@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ..._kernels.binary_worths import gains, losses
 from ..._utils.parallel import short_slices
-from ..._utils.types import MISSING, Bools, Floats
+from ..._utils.types import MISSING, Bools, Floats, Ints
 from .._prior import WEAK_PRIOR
 from .._search import Regressions
 from ._data import BinaryData
@@ -59,6 +59,23 @@ class BinaryRegressions(Regressions):
         n_fitted = len(neighbours) + 2 - linked
         deflation = np.maximum(1 - n_fitted / patterns.weights.sum(), 0)
         return worths * deflation / effects
+
+    def worth_beside(self, node: int, end: int, near_copies: Ints) -> float:
+        table = self._table
+        if table.data.complete:
+            return super().worth_beside(node, end, near_copies)
+        usable = table.usable(node) & (table.columns[end] != MISSING)
+        block = table.columns[[node, end, *near_copies]][:, usable]
+        weights = table.frequencies[usable]
+        # At its mean, a near copy's gap would make the end seem needed in its place.
+        for cells in block[2:]:
+            gaps = cells == MISSING
+            is_reversed = weights @ (cells != block[1]) > weights @ (cells != 1 - block[1])
+            cells[gaps] = block[1, gaps] ^ is_reversed
+        filled = BinaryData(np.ascontiguousarray(block.T), weights)
+        regressions = BinaryRegressions(PatternTable(filled, None))
+        worth = regressions.worth_beside(0, 1, np.arange(2, len(block)))
+        return float(worth / self._effects_of(node, np.array([end], np.int32)).item())
 
     def _effects_of(self, node: int, candidates: Nodes) -> Floats:
         if self.effects is None:

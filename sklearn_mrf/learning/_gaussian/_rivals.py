@@ -5,7 +5,7 @@ from scipy.linalg import eigvalsh
 from scipy.special import expit
 
 from ..._utils.types import Bools, Floats, Ints
-from .._rivals import MATERIAL, most_doubtful, stand_in_log_odds
+from .._rivals import MATERIAL, most_doubtful
 from .._search import Regressions
 from .._settings import PathSettings
 from ._data import Data, Normal
@@ -25,6 +25,20 @@ _FEW_LEAVES = 3
 # takes the other edges to be true.
 _LEVEL = 0.5
 _LARGEST = 1 - 1e-9
+
+
+def _stand_in_log_odds(
+    regressions: Regressions, node: int, end: int, neighbours: Ints, rivals: Ints
+) -> float:
+    """Return the log odds that a node's neighbour is some rival, and not ``end``."""
+    candidates = np.union1d(neighbours, rivals).astype(np.int32)
+    is_end = candidates == end
+    is_rival = np.isin(candidates, rivals)
+    worths = regressions.worths(node, candidates, ~is_rival & ~is_end)
+    own = worths[is_end].item()
+    if not np.isfinite(own):
+        return -np.inf
+    return float(np.logaddexp.reduce((worths[is_rival] - own) / 2))
 
 
 def _chances(
@@ -52,7 +66,7 @@ def _chances(
         is_tried = are_rivals.any(axis=1) & ~is_hub[nodes] & ~is_hub[ends]
         for k in np.flatnonzero(is_tried):
             among = np.flatnonzero(graph[nodes[k]]), np.flatnonzero(are_rivals[k])
-            at_end = stand_in_log_odds(regressions, nodes[k], ends[k], *among)
+            at_end = _stand_in_log_odds(regressions, nodes[k], ends[k], *among)
             odds[k] = np.logaddexp(odds[k], at_end)
     return expit(odds)
 

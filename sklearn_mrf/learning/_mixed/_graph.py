@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from ..._utils.edges import symmetric_matrix
-from ..._utils.types import Bools, Ints
+from ..._utils.types import MISSING, Bools, Ints
 from .._gaussian import Normal
 from .._hub_aware import HubAwareSearch
 from .._learner import Fit
 from .._search import Selected, price
+from ._data import MixedData
 from ._narrow_gaps import NONE_NARROWED, Narrowed
 from ._regressions import LinearRegressions, MixedRegressions
 from ._terms import Terms
@@ -61,11 +62,12 @@ class MixedSearch:
     """
 
     def __init__(
-        self, pairs: Ints, n_nodes: int, fdr: float, given: Bools | None = None
+        self, data: MixedData, pairs: Ints, fdr: float, given: Bools | None = None
     ) -> None:
+        self._data = data
         self._pairs = pairs
-        self._n_nodes = n_nodes
-        self._search = HubAwareSearch(pairs, n_nodes, fdr)
+        self._n_nodes = data.n_nodes
+        self._search = HubAwareSearch(pairs, data.observed / data.total, fdr)
         self._given = np.zeros(len(pairs), dtype=bool) if given is None else given
         self._chosen = np.zeros(len(pairs), dtype=bool)
         self._narrowed = NONE_NARROWED
@@ -82,10 +84,18 @@ class MixedSearch:
         """The pairs that are edges so far."""
         return self._pairs[self._chosen | self._given | self._held]
 
-    @property
-    def undecided(self) -> Ints:
-        """Those of the edges that are only held."""
-        return self._pairs[self._held & ~self._chosen]
+    def undecided(self, has_twin: Bools) -> Ints:
+        """Return those of the edges that are only held, or that near copies rival.
+
+        ``has_twin`` marks the columns whose copies were not searched.
+        """
+        assert self._regressions is not None
+        data = self._data
+        levels = np.full(data.rows.shape[::-1], MISSING, dtype=data.codes.dtype)
+        levels[data.discrete] = data.codes
+        task = self._regressions, self._chosen, data, levels, has_twin
+        held = self._pairs[self._held & ~self._chosen]
+        return np.vstack([held, self._search.rivalled(*task)])
 
     def hold(self, narrowed: Narrowed) -> None:
         """Keep those pairs in the model and the regressions, whatever their worth."""

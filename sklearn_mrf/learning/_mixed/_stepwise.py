@@ -52,15 +52,20 @@ class Found(NamedTuple):
 
 
 def _graph_of(
-    search: MixedSearch, edges: Ints, data: MixedData, pairs: Ints, fdr: float
+    search: MixedSearch,
+    edges: Ints,
+    doubtful: Ints,
+    data: MixedData,
+    pairs: Ints,
+    fdr: float,
 ) -> Graph:
-    """Return what a search learnt, given its edges and pairs among these columns."""
+    """Return what a search learnt, given its pairs by their places in this table."""
     p = data.n_nodes
     ordinal = np.array([kind == "ordinal" for kind in data.kinds]) & (data.n_levels > 2)
-    undecided = np.zeros((p, p), dtype=bool)
+    undecided = adjacency(doubtful, p)
     if ordinal.any() or len(data.continuous):
         graphs = adjacency(edges, p), adjacency(pairs, p)
-        undecided = curved_edges(data, *graphs, fdr, data.contrasts, ordinal)
+        undecided |= curved_edges(data, *graphs, fdr, data.contrasts, ordinal)
     variance = weak_variance(search.absent_worths, search.price)
     return Graph(edges, search.path, variance, np.argwhere(np.triu(undecided)))
 
@@ -85,7 +90,7 @@ def search_rows(
     data: MixedData, pairs: Ints, settings: PathSettings, given: Bools | None = None
 ) -> Found:
     """Search among columns that all vary. The ``given`` pairs are edges regardless."""
-    search = MixedSearch(pairs, data.n_nodes, settings.fdr, given)
+    search = MixedSearch(data, pairs, settings.fdr, given)
     if data.complete:
         terms = Terms(Completed.of(data))
         search.outline(terms)
@@ -109,10 +114,11 @@ def search_rows(
 
 
 def _without_em(
-    data: MixedData, pairs: Ints, is_copy: Bools, settings: PathSettings
+    data: MixedData, pairs: Ints, links: Ints, settings: PathSettings
 ) -> Graph | None:
     """Return the graph, unless that takes EM. Constants and copies get no edges."""
-    varies = ~data.constant & ~is_copy
+    varies = ~data.constant
+    varies[links[:, 1]] = False
     pairs = pairs[varies[pairs].all(axis=1)]
     if len(pairs) == 0:
         return Graph(pairs, Selected(np.zeros(0, bool), _NO_STEPS).path)
@@ -125,23 +131,28 @@ def _without_em(
         return None
     rows = rest if len(rest.continuous) else rest.collapsed()
     search = search_rows(rows, inside, settings).search
-    return _graph_of(search, search.edges, rows, inside, settings.fdr).among(columns)
+    doubtful = search.undecided(np.isin(columns, links))
+    graph = _graph_of(search, search.edges, doubtful, rows, inside, settings.fdr)
+    return graph.among(columns)
 
 
 def _by_em(
-    data: MixedData, pairs: Ints, graph: Graph | None, settings: PathSettings
+    data: MixedData,
+    pairs: Ints,
+    links: Ints,
+    graph: Graph | None,
+    settings: PathSettings,
 ) -> tuple[Graph, MixedData, Settled[MixedModel, Terms] | None]:
     """Return the graph, which may be known, the completed rows, and how EM ended."""
     canonical = Canonical(data)
     if graph is None:
+        pairs = pairs[~np.isin(pairs, links[:, 1]).any(axis=1)]
         search, terms, settled = search_rows(
             canonical.data, canonical.pairs(pairs), settings
         )
-        edges = canonical.original_pairs(search.edges)
-        graph = _graph_of(search, edges, data, pairs, settings.fdr)
-        held = canonical.original_pairs(search.undecided)
-        undecided = np.unique(np.vstack([graph.undecided, held]), axis=0)
-        graph = graph._replace(undecided=undecided)
+        doubtful = search.undecided(np.isin(canonical.columns, links))
+        found = map(canonical.original_pairs, (search.edges, doubtful))
+        graph = _graph_of(search, *found, data, pairs, settings.fdr)
     else:
         edges = canonical.pairs(graph.edges)
         settled = _settle(Gaps(canonical.data), edges, settings, None)
@@ -165,25 +176,36 @@ def _is_ising(data: MixedData) -> bool:
     return bool((data.n_levels[~data.constant] == 2).all())
 
 
+def _with_copies(graph: Graph, links: Ints, data: MixedData) -> Graph:
+    """Add the links, which are undecided at a discrete column whose edges all are."""
+    p = data.n_nodes
+    n_edges = np.bincount(graph.edges.ravel(), minlength=p)
+    n_undecided = np.bincount(graph.undecided.ravel(), minlength=p)
+    in_doubt = (n_edges > 0) & (n_undecided == n_edges) & (data.n_levels > 0)
+    undecided = np.vstack([graph.undecided, links[in_doubt[links[:, 0]]]])
+    return graph._replace(
+        edges=sorted_pairs(np.vstack([graph.edges, links]), p),
+        undecided=sorted_pairs(undecided, p),
+        links=links,
+    )
+
+
 def _search(
     data: MixedData, pairs: Ints, settings: PathSettings
 ) -> tuple[Graph, MixedData, Settled[Any, Any] | None]:
     """Return the graph, the complete rows to fit it to, and how any EM ended."""
     links = pairs[:0] if _is_ising(data) else copy_links(data, pairs, settings.fdr)
-    is_copy = np.isin(np.arange(data.n_nodes), links[:, 1])
-    graph = _without_em(data, pairs, is_copy, settings)
+    graph = _without_em(data, pairs, links, settings)
     if graph is None:
-        searched = pairs[~is_copy[pairs].any(axis=1)]
-        graph, completed, settled = _by_em(data, searched, None, settings)
+        graph, completed, settled = _by_em(data, pairs, links, None, settings)
         if not len(links):
             return graph, completed, settled
-    edges = sorted_pairs(np.vstack([graph.edges, links]), data.n_nodes)
-    graph = graph._replace(edges=edges, links=links)
+    graph = _with_copies(graph, links, data)
     if data.complete:
         return graph, data, None
     if data.constant[data.discrete].all():
         return _by_normal_em(data, graph, settings.n_jobs)
-    return _by_em(data, pairs, graph, settings)
+    return _by_em(data, pairs, links, graph, settings)
 
 
 def _beside(totals: Totals, pairs: Ints, settings: PathSettings) -> Fit[MixedModel]:

@@ -1,0 +1,72 @@
+"""Discrete columns that all but repeat each other."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from .._utils.types import MISSING, TINY, Bools, Floats, Ints
+from .._utils.wide import pair_matrix
+
+#: The least square of Cramer's V between near copies. In a binary pair, V is phi.
+NEAR_COPY = 0.5
+# Beside a column that differs in so few rows, a twin may have agreed by chance.
+_FEW_ROWS = 8
+
+
+def _cross_tables(columns: np.ndarray, frequencies: Floats, pairs: Ints) -> Floats:
+    """Return each pair's counts, over the rows that show both of its columns."""
+    size = int(columns.max()) + 1 - MISSING
+    tables = np.empty((len(pairs), size * size))
+    for table, pair in zip(tables, pairs, strict=True):
+        first, second = columns[pair].astype(np.intp) - MISSING
+        table[:] = np.bincount(first * size + second, frequencies, size * size)
+    return tables.reshape(-1, size, size)[:, 1:, 1:]
+
+
+def _squared_v(tables: Floats) -> Floats:
+    """Return a square that is 1 only where each column determines the other."""
+    first, second = tables.sum(axis=2), tables.sum(axis=1)
+    products = first[:, :, None] * second[:, None]
+    squares = (tables**2 / products.clip(TINY)).sum(axis=(1, 2)) - 1
+    n_levels = np.maximum((first > 0).sum(axis=1), (second > 0).sum(axis=1))
+    return squares / (n_levels - 1).clip(1)
+
+
+def _disagreements(tables: Floats) -> Floats:
+    """Return the weight of the rows in which one column's level misleads."""
+    errors = [(tables.sum(axis) - tables.max(axis)).sum(axis=1) for axis in (1, 2)]
+    return np.maximum(*errors)
+
+
+@dataclass(frozen=True, eq=False)
+class NearCopies:
+    """Each column's near copies. Those that agree with it in every row are twins."""
+
+    #: The square of Cramer's V, for the near copies that are no twins.
+    closeness: sparse.csr_array
+    #: Which columns have a twin that a few more rows might have told from them. The
+    #: other twins are taken for one variable, entered twice.
+    has_chance_twin: Bools
+
+    @classmethod
+    def among(
+        cls, pairs: Ints, columns: np.ndarray, frequencies: Floats, has_twin: Bools
+    ) -> Self:
+        """Find them among sorted pairs of ``columns``, which holds a row of levels each.
+
+        ``has_twin`` marks those whose twin is not in the table.
+        """
+        p = len(columns)
+        pairs = pairs[(columns.max(axis=1) > 0)[pairs].all(axis=1)]
+        tables = _cross_tables(columns, frequencies, pairs)
+        squares = _squared_v(tables)
+        is_near = squares > NEAR_COPY
+        pairs, squares = pairs[is_near], squares[is_near]
+        apart = _disagreements(tables[is_near])
+        are_twins = apart == 0
+        has_twin = has_twin | np.isin(np.arange(p), pairs[are_twins])
+        is_close = np.isin(np.arange(p), pairs[~are_twins & (apart <= _FEW_ROWS)])
+        closeness = pair_matrix(pairs[~are_twins], squares[~are_twins], p)
+        return cls(closeness, has_twin & is_close)

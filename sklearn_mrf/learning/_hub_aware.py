@@ -1,6 +1,7 @@
 """The search of the binary and mixed families, which looks out for strong hubs."""
 
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,22 +82,35 @@ class HubAwareSearch(GraphSearch):
     ) -> Ints:
         """Return the edges of its graph that near copies of their ends put in doubt.
 
-        ``levels`` has a row for each column of the data, and only gaps for a
-        measurement. ``has_twin`` marks the columns whose copies were not searched.
+        ``levels`` are the data's, as `NearCopies` takes them. ``has_twin`` marks the
+        columns whose copies were kept out of the search.
         """
         assert self._stars is not None
         edges = self._pairs[chosen]
         # Design effects can shrink a worth by any factor.
         least = _CLOSE_WORTH * data.total if data.independent else self._stars.cost
         close = self._stars.pairs_worth(least)
-        near = NearCopies.among(close, levels, data.frequencies, has_twin)
+        near = NearCopies.among(close, levels, data.frequencies)
         if len(edges) == 0 or not near.closeness.nnz:
             return edges[:0]
+        near = replace(near, has_twin=near.has_twin | has_twin)
         graph = graph_of(edges, self._n_nodes)
         is_hub = self._stars.borne_out(graph, self._stars.is_hub)
         allowed = graph_of(self._pairs, self._n_nodes)
         task = edges, allowed, near, is_hub, level(data.total, self._fdr)
-        return edges[rivalled_by_near_copies(regressions, *task)]
+        is_rivalled = rivalled_by_near_copies(regressions, *task)
+        if is_rivalled.any():
+            is_rivalled |= self._fall_short(regressions, chosen, ~is_rivalled)
+        return edges[is_rivalled]
+
+    def _fall_short(
+        self, regressions: Regressions, chosen: Bools, is_kept: Bools
+    ) -> Bools:
+        """Return the edges that miss the higher price of a graph of the kept ones."""
+        worths = self.worths(regressions, chosen)[chosen]
+        ranked = np.sort(worths[is_kept])[::-1]
+        prices = [self.price(regressions, k + 1) for k in range(len(ranked))]
+        return worths < ranked[ranked >= prices].min(initial=np.inf)
 
     def _with_stars(self, regressions: Regressions) -> tuple[Selected, Stars]:
         """Search from no edges, and read the stars off each node's first worths."""
@@ -118,7 +132,9 @@ class HubAwareSearch(GraphSearch):
         plain = super().__call__(noting)
         n_edges = min(self._n_nodes, len(self._pairs))
         cost = self.price(regressions, n_edges) if plain.chosen.any() else np.inf
-        return plain, Stars(partners, first_worths, cost, regressions.n_samples, self._seen)
+        return plain, Stars(
+            partners, first_worths, cost, regressions.n_samples, self._seen
+        )
 
     def _misses_leaves(
         self, regressions: Regressions, graph: sparse.csr_array, stars: Stars

@@ -15,12 +15,12 @@ NEAR_COPY = 0.5
 _FEW_ROWS = 8
 
 
-def _cross_tables(columns: np.ndarray, frequencies: Floats, pairs: Ints) -> Floats:
+def _cross_tables(levels: np.ndarray, frequencies: Floats, pairs: Ints) -> Floats:
     """Return each pair's counts, over the rows that show both of its columns."""
-    size = int(columns.max()) + 1 - MISSING
+    size = int(levels.max()) + 1 - MISSING
     tables = np.empty((len(pairs), size * size))
     for table, pair in zip(tables, pairs, strict=True):
-        first, second = columns[pair].astype(np.intp) - MISSING
+        first, second = levels[pair].astype(np.intp) - MISSING
         table[:] = np.bincount(first * size + second, frequencies, size * size)
     return tables.reshape(-1, size, size)[:, 1:, 1:]
 
@@ -46,27 +46,27 @@ class NearCopies:
 
     #: The square of Cramer's V, for the near copies that are no twins.
     closeness: sparse.csr_array
-    #: Which columns have a twin that a few more rows might have told from them. The
-    #: other twins are taken for one variable, entered twice.
-    has_chance_twin: Bools
+    has_twin: Bools
+    #: Which columns differ from a near copy in only a few rows. Any twin of theirs may
+    #: agree by chance. Other twins are one variable, entered twice.
+    is_close: Bools
 
     @classmethod
-    def among(
-        cls, pairs: Ints, columns: np.ndarray, frequencies: Floats, has_twin: Bools
-    ) -> Self:
-        """Find them among sorted pairs of ``columns``, which holds a row of levels each.
+    def among(cls, pairs: Ints, levels: np.ndarray, frequencies: Floats) -> Self:
+        """Find them among sorted pairs.
 
-        ``has_twin`` marks those whose twin is not in the table.
+        ``levels`` has a row for each column, and only gaps for a measurement.
         """
-        p = len(columns)
-        pairs = pairs[(columns.max(axis=1) > 0)[pairs].all(axis=1)]
-        tables = _cross_tables(columns, frequencies, pairs)
+        nodes = np.arange(len(levels))
+        pairs = pairs[(levels.max(axis=1) > 0)[pairs].all(axis=1)]
+        tables = _cross_tables(levels, frequencies, pairs)
         squares = _squared_v(tables)
         is_near = squares > NEAR_COPY
         pairs, squares = pairs[is_near], squares[is_near]
         apart = _disagreements(tables[is_near])
-        are_twins = apart == 0
-        has_twin = has_twin | np.isin(np.arange(p), pairs[are_twins])
-        is_close = np.isin(np.arange(p), pairs[~are_twins & (apart <= _FEW_ROWS)])
-        closeness = pair_matrix(pairs[~are_twins], squares[~are_twins], p)
-        return cls(closeness, has_twin & is_close)
+        differ = apart > 0
+        return cls(
+            pair_matrix(pairs[differ], squares[differ], len(nodes)),
+            np.isin(nodes, pairs[~differ]),
+            np.isin(nodes, pairs[differ & (apart <= _FEW_ROWS)]),
+        )

@@ -40,7 +40,8 @@ def _are_plain(edges: Ints, closeness: sparse.csr_array, is_hub: Bools) -> Bools
     Such a hub is itself what its leaves have in common. In a lattice of near copies,
     the steadiest columns draw leaves too, but leave many other edges.
     """
-    n_parts, parts = connected_components(graph_of(edges, len(is_hub)))
+    # A search of few rows may leave a lattice in pieces.
+    n_parts, parts = connected_components(graph_of(edges, len(is_hub)) + closeness)
     is_other = ~is_hub[edges].any(axis=1)
     n_edges = np.bincount(parts[edges[:, 0]], minlength=n_parts)
     n_others = np.bincount(parts[edges[is_other, 0]], minlength=n_parts)
@@ -87,7 +88,7 @@ def rivalled_by_near_copies(
     n_partners = np.diff(allowed.indptr)
     # Forbidden pairs tell twins apart where the rows do not.
     is_free = n_partners == np.count_nonzero(n_partners) - 1
-    at_twin = (near.has_chance_twin & is_free)[edges].any(axis=1)
+    at_twin = (near.has_twin & near.is_close & is_free)[edges].any(axis=1)
     is_crowded = np.diff(near.closeness.indptr) >= _MANY_COPIES
     is_crowded &= ~_are_plain(edges, near.closeness, is_hub)
     arcs = np.stack([edges, edges[:, ::-1]])
@@ -99,7 +100,7 @@ def rivalled_by_near_copies(
     worths[:, at_twin] = 0
     chances = expit(_PRIOR_LOG_ODDS - worths.min(axis=0) / 2)
     # Edges without rivals would only hide the share of stand-ins among the others.
-    is_judged = np.isfinite(worths).any(axis=0)
+    is_judged = (worths < np.inf).any(axis=0)
     rivalled = at_twin.copy()
     if chances.sum() > MATERIAL * level * is_judged.sum():
         rivalled[is_judged] |= most_doubtful(chances[is_judged], level)

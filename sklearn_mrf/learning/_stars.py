@@ -65,6 +65,11 @@ class Stars:
         """Which columns have leaves."""
         return np.isin(np.arange(len(self.partners)), self.spokes[:, 1])
 
+    @cached_property
+    def _near_copies(self) -> sparse.csr_array:
+        """Marks those that the worths suggest for each column."""
+        return self._marking(self.worths > NEAR_COPY * self.n_samples)
+
     def pairs_worth(self, least: float) -> Ints:
         """Return the sorted pairs that are worth more than this to either column."""
         nodes, places = (self.worths > least).nonzero()
@@ -86,7 +91,9 @@ class Stars:
 
     def suspects(self, is_hub: Bools) -> sparse.csr_array:
         """Mark each leaf's possible hubs, and each hub's leaves that may be shared."""
-        spokes = self._may_be_spokes(is_hub)
+        # Beside a hub that is its near copy, no hub would be worth any edge.
+        has_like = (self._near_copies + self._near_copies.T) @ is_hub > 0
+        spokes = self._may_be_spokes(is_hub) & ~has_like[self.partners]
         shared = spokes & (spokes.sum(axis=1, keepdims=True) > 1)
         return self._marking(spokes) + self._marking(shared).T
 
@@ -103,8 +110,7 @@ class Stars:
             counts = leaves @ is_other
             return counts * (leaves @ n_other_edges < most_edges * counts)
 
-        near_copies = self._marking(self.worths > NEAR_COPY * self.n_samples)
-        is_tight = near_copies.sum(axis=0) >= LEAST_LEAVES
+        is_tight = self._near_copies.sum(axis=0) >= LEAST_LEAVES
         enough = np.where(is_tight, LEAST_LEAVES, _PENDANT_LEAVES)
         # Hubs that share their leaves may explain them all, yet each keep few edges.
         n_explained = count(

@@ -114,6 +114,13 @@ class MixedData(WeightedRows):
             column[:] = np.fmax(self.rows[:, node], MISSING)
         return codes
 
+    @property
+    def levels(self) -> NDArray[np.int16]:
+        """The same with a row for every node, in which a measurement has only gaps."""
+        levels = np.full(self.rows.shape[::-1], MISSING, dtype=np.int16)
+        levels[self.discrete] = self.codes
+        return levels
+
     @cached_property
     def level_counts(self) -> Floats:
         """The weight of each level's rows, or of a measured node's, by ``starts``."""

@@ -23,6 +23,7 @@ from .._gaussian import (
     links_among,
 )
 from .._learner import Fit
+from .._near_copies import NearCopies
 from .._settings import PathSettings
 from ._data import MixedData
 from ._graph import adjacency
@@ -206,11 +207,23 @@ def _as_numbers(data: MixedData, scores: dict[int, Floats]) -> GaussianData:
     return GaussianData(numbers, **design)
 
 
-def find_totals(data: MixedData, pairs: Ints, settings: PathSettings) -> Totals | None:
-    """Return the columns that follow from others by a linear equation, if any."""
+def _by_chance(data: MixedData, derived: Derived) -> Ints:
+    """Return the derived columns that differ from some other in only a few rows.
+
+    Among near copies, a short table has many equations that a longer one would break.
+    """
+    columns = np.intersect1d([one.column for one in derived.regressions], data.discrete)
+    pairs = np.argwhere(np.triu(np.ones((data.n_nodes,) * 2, dtype=bool), 1))
+    pairs = pairs[np.isin(pairs, columns).any(axis=1)]
+    near = NearCopies.among(pairs, data.levels, data.frequencies)
+    return columns[near.is_close[columns]]
+
+
+def _totals_among(
+    data: MixedData, columns: Ints, pairs: Ints, settings: PathSettings
+) -> Totals | None:
     p = data.n_nodes
-    columns = np.flatnonzero((data.n_features == 1) & ~data.constant)
-    if len(columns) < 2 or (settings.links is not None and not settings.links):
+    if len(columns) < 2:
         return None
     scores = {node: _scores(data, node) for node in columns.tolist()}
     table = _as_numbers(data, scores)
@@ -220,4 +233,17 @@ def find_totals(data: MixedData, pairs: Ints, settings: PathSettings) -> Totals 
         if len(pairs) < p * (p - 1) // 2:
             allowed = adjacency(pairs, p)[np.ix_(columns, columns)]
         derived = derived_among(table, allowed, settings)
-    return None if derived is None else Totals(data, derived.at(columns, p), scores)
+    if derived is None:
+        return None
+    derived = derived.at(columns, p)
+    if len(lucky := _by_chance(data, derived)):
+        return _totals_among(data, np.setdiff1d(columns, lucky), pairs, settings)
+    return Totals(data, derived, scores)
+
+
+def find_totals(data: MixedData, pairs: Ints, settings: PathSettings) -> Totals | None:
+    """Return the columns that follow from others by a linear equation, if any."""
+    if settings.links is not None and not settings.links:
+        return None
+    columns = np.flatnonzero((data.n_features == 1) & ~data.constant)
+    return _totals_among(data, columns, pairs, settings)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..._utils.edges import symmetric_matrix
-from ..._utils.types import MISSING, Bools, Ints
+from ..._utils.types import Bools, Ints
 from .._gaussian import Normal
 from .._hub_aware import HubAwareSearch
 from .._learner import Fit
@@ -90,12 +90,9 @@ class MixedSearch:
         ``has_twin`` marks the columns whose copies were not searched.
         """
         assert self._regressions is not None
-        data = self._data
-        levels = np.full(data.rows.shape[::-1], MISSING, dtype=data.codes.dtype)
-        levels[data.discrete] = data.codes
-        task = self._regressions, self._chosen, data, levels, has_twin
-        held = self._pairs[self._held & ~self._chosen]
-        return np.vstack([held, self._search.rivalled(*task)])
+        cells = self._data, self._data.levels, has_twin
+        rivalled = self._search.rivalled(self._regressions, self._chosen, *cells)
+        return np.vstack([self._pairs[self._held & ~self._chosen], rivalled])
 
     def hold(self, narrowed: Narrowed) -> None:
         """Keep those pairs in the model and the regressions, whatever their worth."""

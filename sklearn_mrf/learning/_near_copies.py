@@ -36,7 +36,9 @@ def _squared_v(tables: Floats) -> Floats:
 
 def _disagreements(tables: Floats) -> Floats:
     """Return the weight of the rows in which one column's level misleads."""
-    errors = [(tables.sum(axis) - tables.max(axis)).sum(axis=1) for axis in (1, 2)]
+    errors = [
+        (tables.sum(axis) - tables.max(axis, initial=0)).sum(axis=1) for axis in (1, 2)
+    ]
     return np.maximum(*errors)
 
 

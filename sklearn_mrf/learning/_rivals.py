@@ -89,8 +89,8 @@ def rivalled_by_near_copies(
     # Forbidden pairs tell twins apart where the rows do not.
     is_free = n_partners == np.count_nonzero(n_partners) - 1
     at_twin = (near.has_twin & near.is_close & is_free)[edges].any(axis=1)
-    is_crowded = np.diff(near.closeness.indptr) >= _MANY_COPIES
-    is_crowded &= ~_are_plain(edges, near.closeness, is_hub)
+    is_plain = _are_plain(edges, near.closeness, is_hub)
+    is_crowded = (np.diff(near.closeness.indptr) >= _MANY_COPIES) & ~is_plain
     arcs = np.stack([edges, edges[:, ::-1]])
     nodes, ends = np.moveaxis(arcs, 2, 0)
     # A hub's own regression cannot tell its leaves apart, and need not.
@@ -99,8 +99,8 @@ def rivalled_by_near_copies(
     worths[is_tried] = _own_worths(regressions, arcs[is_tried], near.closeness, allowed)
     worths[:, at_twin] = 0
     chances = expit(_PRIOR_LOG_ODDS - worths.min(axis=0) / 2)
-    # Edges without rivals would only hide the share of stand-ins among the others.
-    is_judged = (worths < np.inf).any(axis=0)
+    # A plain hub's many edges would hide that those among its leaves are false.
+    is_judged = ~is_plain[edges].any(axis=1) | (chances > 0)
     rivalled = at_twin.copy()
     if chances.sum() > MATERIAL * level * is_judged.sum():
         rivalled[is_judged] |= most_doubtful(chances[is_judged], level)

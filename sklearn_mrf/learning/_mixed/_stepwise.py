@@ -150,9 +150,10 @@ def _by_em(
         search, terms, settled = search_rows(
             canonical.data, canonical.pairs(pairs), settings
         )
-        doubtful = search.undecided(np.isin(canonical.columns, links))
-        found = map(canonical.original_pairs, (search.edges, doubtful))
-        graph = _graph_of(search, *found, data, pairs, settings.fdr)
+        edges = canonical.original_pairs(search.edges)
+        has_twin = np.isin(canonical.columns, links)
+        doubtful = canonical.original_pairs(search.undecided(has_twin))
+        graph = _graph_of(search, edges, doubtful, data, pairs, settings.fdr)
     else:
         edges = canonical.pairs(graph.edges)
         settled = _settle(Gaps(canonical.data), edges, settings, None)

@@ -84,6 +84,7 @@ PARTS = {
         binary_hubs.hub_pairs,
         binary_hubs.identical_columns,
         follow_ups.follow_ups,
+        follow_ups.follow_up_pairs,
         ising_graphs.ising_edges,
         ising_graphs.ising_held_out,
         learners.efficiency,

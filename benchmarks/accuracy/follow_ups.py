@@ -43,3 +43,51 @@ def follow_ups():
                 f"{estimator}, {n} rows, {share_asked:.0%} asked:",
                 f"{true:.2f} {estimate:.2f} {covered:.1%} {false:.1%}",
             )
+
+
+def survey(n, rng, gate="normal", n_levels=2, n_answers=1, effect=1):
+    """Return a gate, a correlate, an outcome, and answers that depend on the gate."""
+    score = rng.normal(size=n)
+    if gate == "skewed":
+        score = rng.exponential(size=n) - 1
+    elif gate == "ordinal":
+        score = (rng.integers(5, size=n) - 2) / np.sqrt(2)
+    states = np.indices([n_levels] * n_answers).reshape(n_answers, -1).T
+    odds = np.outer(score, np.array([0, 0.9, 0.4])[states].sum(axis=1) / n_answers)
+    odds += 0.6 * (states[:, 1:] == states[:, :-1]).sum(axis=1)
+    answers = states[(odds + rng.gumbel(size=odds.shape)).argmax(axis=1)]
+    outcome = effect * (answers[:, 0] == 1) + rng.normal(size=n)
+    return np.column_stack([score, score + rng.normal(size=n), outcome, answers])
+
+
+#: The rows, the share asked, and the options of `survey`.
+SURVEYS = {
+    "yes or no": (2000, 0.2, {}),
+    "without effect": (3000, 0.2, {"effect": 0}),
+    "three choices": (2000, 0.3, {"n_levels": 3}),
+    "skewed gate": (2000, 0.3, {"gate": "skewed"}),
+    "ordinal gate": (2000, 0.3, {"gate": "ordinal"}),
+    "two questions": (1000, 0.3, {"gate": "ordinal", "n_answers": 2}),
+}
+
+
+def follow_up_pairs(n_tables=300):
+    """The coverage of the gate's pair, and the least, mean and most of all pairs."""
+    for name, (n, share_asked, options) in SURVEYS.items():
+        kinds = {3: "nominal" if "n_levels" in options else "binary"}
+        if options.get("gate") == "ordinal":
+            kinds[0] = "ordinal"
+        estimator = MixedMRF(kinds=kinds)
+        covered = []
+        with warnings.catch_warnings(action="ignore"):
+            whole = survey(POPULATION, np.random.default_rng(0), **options)
+            weights = estimator.fit(whole).weights_
+            true = weights[np.triu_indices(len(weights), 1)]
+            for seed in range(n_tables):
+                X = survey(n, np.random.default_rng([n, seed]), **options)
+                X[X[:, 0] < np.quantile(X[:, 0], 1 - share_asked), 3:] = np.nan
+                table = estimator.fit(X).summary(X)
+                covered.append((table["low"] <= true) & (true <= table["high"]))
+        shares = 100 * np.mean(covered, axis=0)
+        figures = shares[2], shares.min(), shares.mean(), shares.max()
+        print(f"{name}, {n} rows:", *(f"{share:.1f}" for share in figures), flush=True)

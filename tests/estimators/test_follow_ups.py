@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 
 from sklearn_mrf import GaussianMRF, MixedMRF
 
@@ -91,3 +92,71 @@ def test_a_seldom_seen_column_does_not_lose_an_edge_to_its_neighbour():
         fit = MixedMRF(kinds={2: "nominal"}).fit(X)
         shares.append(2 * fit.adjacency_[is_false].sum() / fit.adjacency_.sum())
     assert np.mean(shares) < 0.07
+
+
+@pytest.mark.parametrize("asked", [(3, 4), (1, 2, 3, 4), (1, 2, 3)])
+@pytest.mark.parametrize("slope", [0.3, 1])
+def test_an_ordinal_gate_has_the_correlation_that_all_answers_would_give(slope, asked):
+    # The expected counts, which leave an estimate no excuse.
+    gate = np.arange(5).repeat(1000)
+    answer = np.tile(np.arange(1000), 5) + 0.5 < 1000 * expit(slope * (gate - 2))
+    true = np.corrcoef(gate, answer)[0, 1]
+    X = np.column_stack([gate, np.where(np.isin(gate, asked), answer, np.nan)])
+    [pair] = MixedMRF(kinds={0: "ordinal"}).fit(X).summary(X).itertuples()
+    assert pair.estimate == pytest.approx(true, abs=0.015)
+    assert pair.low < true < pair.high
+
+
+def gated_choices(gate, n_levels, share_asked, rng):
+    """Return a gate, and a choice that only its highest rows are asked to make."""
+    odds = np.outer(gate, [0, 1, 0.4][:n_levels])
+    choice = (odds + rng.gumbel(size=odds.shape)).argmax(axis=1)
+    is_asked = gate > np.quantile(gate, 1 - share_asked)
+    return np.column_stack([gate, np.where(is_asked, choice, np.nan)])
+
+
+def extrapolated_correlation(X):
+    """Return the multiple correlation, with gaps as the asked rows predict them."""
+    gate, choice = X.T
+    is_asked = ~np.isnan(choice)
+    regression = LogisticRegression(C=1e6).fit(X[is_asked, :1], choice[is_asked])
+    chances = regression.predict_proba(X[:, :1])
+    chances[is_asked] = choice[is_asked, None] == regression.classes_
+    means = gate @ chances / chances.sum(axis=0)
+    return np.sqrt((means - gate.mean()) ** 2 @ chances.mean(axis=0)) / gate.std()
+
+
+@pytest.mark.parametrize("share_asked", [0.3, 0.6])
+def test_a_skewed_gate_does_not_bend_its_follow_ups_regression(share_asked):
+    rng = np.random.default_rng(0)
+    X = gated_choices(rng.exponential(size=4000) - 1, 2, share_asked, rng)
+    [estimate] = MixedMRF().fit(X).summary(X)["estimate"]
+    assert estimate == pytest.approx(extrapolated_correlation(X), abs=0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["binary", "nominal"])
+def test_a_follow_ups_error_is_the_spread_of_its_extrapolated_correlation(kind):
+    rng = np.random.default_rng(0)
+    n_levels = 2 if kind == "binary" else 3
+    tables = [
+        gated_choices(rng.normal(size=3000), n_levels, 0.3, rng) for _ in range(200)
+    ]
+    expected = np.array([extrapolated_correlation(X) for X in tables])
+    found = pd.concat(MixedMRF(kinds={1: kind}).fit(X).summary(X) for X in tables[:10])
+    assert found["std_error"].mean() == pytest.approx(expected.std(), rel=0.2)
+    # A nominal size has its noise taken out, which lowers all the tables' alike.
+    assert (found["estimate"] - expected[:10]).std() < expected.std() / 5
+
+
+def test_a_binary_gate_gets_no_slope_that_its_rows_cannot_show():
+    rng = np.random.default_rng(0)
+    score = rng.normal(size=3000)
+    gate = score + rng.normal(size=3000) > 0.7
+    answer = rng.random(3000) < expit(1 + 0.5 * score)
+    X = np.column_stack([score, gate, answer, answer + rng.normal(size=3000)])
+    expected = MixedMRF().fit(X).summary(X)["estimate"]
+    X[~gate, 2] = np.nan
+    found = MixedMRF().fit(X).summary(X)
+    assert found["estimate"].isna().tolist() == [False] * 3 + [True] + [False] * 2
+    assert ((found["estimate"] - expected).abs() / found["std_error"]).max() < 2

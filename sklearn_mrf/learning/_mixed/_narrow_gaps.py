@@ -50,19 +50,19 @@ _NO_COLUMNS = np.empty(0, dtype=np.int64)
 NONE_NARROWED = Narrowed(_NO_COLUMNS, _NO_COLUMNS, np.empty(0))
 
 
-def narrowed_columns(terms: Terms) -> Narrowed:
-    """Find them in the observed cells."""
+def range_shares(terms: Terms, causes: Ints) -> tuple[Floats, Floats]:
+    """Return what each column's rows tell of its slope on each feature of some nodes.
+
+    That is a share of what so many random rows would, or 1 if they could be random.
+    With it comes their share of the rows.
+    """
     table = terms.table
     weights = table.observed.frequencies
     seen = ~np.isnan(table.observed.rows.T)
-    (causes,) = np.nonzero(terms.widths == 1)
-    if len(causes) == 0:
-        return NONE_NARROWED
     firsts = table.n_draws.cumsum() - table.n_draws
-    values = (
-        np.array([terms.of(cause)[0, firsts] for cause in causes.tolist()])
-        * seen[causes]
-    )
+    values = np.vstack([terms.of(cause)[:, firsts] for cause in causes.tolist()])
+    causes = causes.repeat(terms.widths[causes])
+    values *= seen[causes]
     totals = seen[causes] @ weights
     values /= np.sqrt(values**2 @ weights / totals).clip(TINY)[:, None]
     shown = seen * weights
@@ -74,10 +74,19 @@ def narrowed_columns(terms: Terms) -> Narrowed:
     is_telling = counts * means**2 > _TELLING**2 * (1 - counts / totals).clip(
         DETERMINED
     )
-    shares[~is_telling | (shares < DETERMINED)] = 1
+    return np.where(is_telling, shares, 1), counts / totals
+
+
+def narrowed_columns(terms: Terms) -> Narrowed:
+    """Find them in the observed cells."""
+    (causes,) = np.nonzero(terms.widths == 1)
+    if len(causes) == 0:
+        return NONE_NARROWED
+    shares, of_rows = range_shares(terms, causes)
+    shares[shares < DETERMINED] = 1
     (columns,) = np.nonzero(shares.min(axis=1) < _NARROW)
     best = shares.argmin(axis=1)[columns]
-    return Narrowed(columns, causes[best], (shares * counts / totals)[columns, best])
+    return Narrowed(columns, causes[best], (shares * of_rows)[columns, best])
 
 
 def _drawn_levels(chances: Floats, rng: np.random.Generator) -> Ints:
@@ -85,7 +94,9 @@ def _drawn_levels(chances: Floats, rng: np.random.Generator) -> Ints:
     return (below < rng.random(chances.shape[1])).sum(axis=0)
 
 
-def with_levels_redrawn(terms: Terms, edges: Ints, columns: Ints, seed: int) -> Terms:
+def with_levels_redrawn(
+    terms: Terms, edges: Ints, columns: Ints, seed: int, prior: float | None = None
+) -> Terms:
     """Return rows whose gaps in some discrete columns follow their own regressions.
 
     Those rest on the rows that show the columns, so EM starts without bias.
@@ -95,7 +106,8 @@ def with_levels_redrawn(terms: Terms, edges: Ints, columns: Ints, seed: int) -> 
     for node in columns.tolist():
         neighbours = np.setdiff1d(edges[(edges == node).any(axis=1)], node)
         gaps = terms.gap_rows[node]
-        chances = regress(terms, node, neighbours).predictor(gaps).chances()
+        fit = regress(terms, node, neighbours, prior=prior)
+        chances = fit.predictor(gaps).chances()
         levels = np.unique(rows[:, node][terms.data.frequencies > 0])
         rows[gaps, node] = levels[_drawn_levels(chances, rng)]
     return Terms(terms.table._replace(rows=replace(terms.data, rows=rows)))

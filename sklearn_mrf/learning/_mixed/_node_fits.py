@@ -22,6 +22,8 @@ from ._terms import DETERMINED, Response, Terms
 
 # The prior precision of a standardised slope. It only keeps separated ones finite.
 _RIDGE = 0.01
+#: The prior precision of a pilot's log odds. It does the work of half a case a cell.
+PILOT_PRIOR = 0.5
 # A fit ends when a step would gain less deviance than this. A score is projected off
 # the fitted terms, so what is left reaches it only at second order.
 _LEAST_GAIN = 0.05
@@ -194,6 +196,13 @@ class LinearFit(NodeFit):
         self.covariance /= self.total
         self.whitener = whiten(self.covariance, DETERMINED)
 
+    @classmethod
+    def of(cls, values: Floats, design: Floats, weights: Floats) -> "LinearFit":
+        """Return the fit on all the terms."""
+        weighted = design * weights
+        products = weighted @ design.T, values @ weighted.T
+        return cls(values, design, weights, np.ones(len(design), dtype=bool), products)
+
     def without(self, terms: slice) -> "LinearFit":
         free = self.free.copy()
         free[terms] = False
@@ -293,6 +302,23 @@ class LogisticFit(NodeFit):
             self._move_to(*start)
         if start is None or self._loss > self._counts @ (math.log(self.total) - own):
             self._move_to(own, np.zeros((len(self._features), len(self.design))))
+
+    def drop_hidden_slopes(self) -> None:
+        """Put the slopes at zero along terms that are constant in the rows that count.
+
+        The steps share such a term's work with the constant in no set way, which tells
+        in the other rows.
+        """
+        terms = self.design[1:]
+        means = terms @ self.weights / self.total
+        products = line_products(terms, terms, self.weights) / self.total
+        values, vectors = np.linalg.eigh(products - np.outer(means, means))
+        hidden = vectors[:, values <= DETERMINED]
+        if hidden.size:
+            excess = self.slopes[:, 1:] @ hidden @ hidden.T
+            own = self.own + excess @ means @ self._response.features
+            self._move_to(own, self.slopes - np.pad(excess, [(0, 0), (1, 0)]))
+            self._gradient()
 
     def _prior_pull(self, slopes: Floats) -> Floats:
         """Return the gradient of the penalty, which is quadratic."""
@@ -440,4 +466,7 @@ def regress(
     if prior is not None:
         own = terms.cell_squares(np.array([node]))[1:, 1:]
         forms = prior * own, terms.cell_squares(neighbours)
-    return LogisticFit(terms.response(node), design, weights, start, forms)
+    fit = LogisticFit(terms.response(node), design, weights, start, forms)
+    if prior is not None and len(neighbours) and not weights.all():
+        fit.drop_hidden_slopes()
+    return fit

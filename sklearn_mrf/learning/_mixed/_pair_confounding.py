@@ -1,4 +1,4 @@
-"""What a pair loses where a column's own rows tell little of its regression.
+"""What a pair loses where a measurement's own rows tell little of its regression.
 
 Gaps confound parameters that complete rows would tell apart, such as the slope and the
 intercept of a series that begins late. A pair's variance then takes the inverse of the
@@ -9,8 +9,6 @@ import numpy as np
 
 from ..._kernels.mixed_worths import whiten
 from ..._utils.types import Bools, Floats, Ints
-from ._narrow_gaps import narrowed_columns
-from ._node_fits import LogisticFit
 from ._normal_gaps import least_shares, shown_directions
 from ._pair_families import Family
 from ._terms import DETERMINED, Terms
@@ -24,12 +22,10 @@ _MOST_SLOPES = 5
 
 
 def poorly_seen(terms: Terms, graph: Bools) -> Ints:
-    """Return the nodes whose regressions count, the poorest first."""
+    """Return the measurements whose regressions count, the poorest first."""
     if terms.table.observed.complete:
         return np.empty(0, dtype=np.int64)
-    counts = ~terms.is_discrete
-    counts[narrowed_columns(terms).columns] = True
-    shares = least_shares(terms, graph, counts)
+    shares = least_shares(terms, graph, ~terms.is_discrete)
     return shares.argsort(kind="stable")[: np.count_nonzero(shares < _POOR)]
 
 
@@ -38,13 +34,8 @@ def _regression(terms: Terms, family: Family, node: int) -> tuple[Floats, float]
     ones = np.ones(len(terms.data.rows))
     design = np.vstack([ones, family.closest(node, _MOST_SLOPES)])
     shares, lines = shown_directions(terms, node, design)
-    if terms.is_discrete[node]:
-        fit = LogisticFit(terms.response(node), design, terms.data.frequencies)
-        scores = [own * lines for own in fit.residuals]
-    else:
-        residuals = family.lines(node) / family.lines(node).std()
-        scores = [residuals**2, residuals * lines]
-    return np.vstack(scores), shares.min(initial=1)
+    residuals = family.lines(node) / family.lines(node).std()
+    return np.vstack([residuals**2, residuals * lines]), shares.min(initial=1)
 
 
 class Confounding:
@@ -75,7 +66,7 @@ class Confounding:
         """Return lines whose products are the missing information (Louis 1982)."""
         n_draws = self._table.n_draws
         counts = n_draws.repeat(n_draws)
-        within = lines - self._table.row_means(lines).repeat(n_draws, axis=1)
+        within = self._table.within(lines)
         return within * np.sqrt(self._weights * counts / (counts - 1).clip(1))
 
     def share(self, scores: Floats) -> float:

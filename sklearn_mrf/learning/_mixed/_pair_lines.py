@@ -18,6 +18,7 @@ from .._few_groups import LINEAR
 from .._pair_sandwich import PairScores, sandwich_factors, standardised
 from ._pair_confounding import Confounding, poorly_seen
 from ._pair_families import LEAST_LEFT, Families, Family
+from ._pair_follow_ups import FollowUps
 from ._pair_pilot import LEAST_SHARE
 from ._terms import DETERMINED, Terms
 
@@ -41,6 +42,8 @@ class Partial(NamedTuple):
     share: float
     #: The same, net of the regressions that the gaps confound with it.
     net_share: float
+    #: For each direction, the factor on its variance for the follow-ups' regressions.
+    growths: Floats
 
 
 def _given(covariance: Floats, directions: Floats) -> Floats:
@@ -56,7 +59,8 @@ class LeastSquares(PairScores):
     allowances = LINEAR
 
     def __init__(self, terms: Terms, graph: Bools, controls: Controls) -> None:
-        self._terms = terms
+        self._follow_ups = FollowUps(terms, graph)
+        self._terms = terms = self._follow_ups.terms
         self._families = Families(terms, graph, controls)
         self._poorly_seen = poorly_seen(terms, graph)
         # Most pairs have the family of the pair before.
@@ -121,19 +125,22 @@ class LeastSquares(PairScores):
         a, b = first.item() * left[0], second @ left[1:]
         scores = b * ((a - c * b[0]) / np.sqrt(1 - c**2))
         scores[0] = (a * b[0] - c / 2 * (a**2 + b[0] ** 2)) / (1 - c**2)
-        share = net_share = self._share(scores)
+        if terms.table.observed.complete:
+            return Partial(c, family.rank, scores, 1, 1, np.ones(len(scores)))
+        weights = terms.data.frequencies
+        moves = self._follow_ups.influences(scores)
+        growths = (moves**2 @ weights).clip(TINY) / (scores**2 @ weights).clip(TINY)
+        moves = moves / np.sqrt(growths)[:, None]
+        share = net_share = self._share(moves)
         if confounding := self._confounding(family):
-            net_share = min(share, confounding.share(scores))
-        if not terms.table.observed.complete:
-            shares = np.array([*map(self._share, scores)])
-            scores = terms.table.row_means(scores) / np.sqrt(shares)[:, None]
-        return Partial(c, family.rank, scores, share, net_share)
+            net_share = min(share, confounding.share(moves))
+        shares = np.array([*map(self._share, moves)])
+        scores = terms.table.row_means(moves) / np.sqrt(shares)[:, None]
+        return Partial(c, family.rank, scores, share, net_share, growths)
 
     def _share(self, scores: Floats) -> float:
         """Return the share of some scores' information that the observed cells hold."""
         table = self._terms.table
-        if table.observed.complete:
-            return 1.0
         return max(table.information(scores, table.rows.frequencies)[0], LEAST_SHARE)
 
     def of(self, pairs: Ints) -> Floats:
@@ -155,25 +162,28 @@ class LeastSquares(PairScores):
         data = terms.table.observed
         z, n_terms, shares, net_shares = np.full((4, len(pairs)), np.nan)
         widths = np.zeros(len(pairs), dtype=np.int64)
+        growths: list[float] = []
         for k, pair in enumerate(progress(pairs.tolist(), "Pairs")):
             if found := self._partial(*pair):
                 z[k], n_terms[k] = np.arctanh(found.correlation), found.n_terms
                 shares[k], widths[k] = found.share, len(found.scores)
                 net_shares[k] = found.net_share
+                growths.extend(found.growths)
         # Other pairs' completions show no link, and so dilute what the rows show.
         z /= np.where(is_filled_in, 1, shares)
         # A degree of freedom costs a mean weight of the effective size.
         cost = data.total / len(data.rows) if data.sampling else 1
         n_rows = data.total - cost * (n_terms + 1)
+        of_directions = np.array(growths)[(n_rows > 0).repeat(widths)]
         widths[~(n_rows > 0)] = 0
         # With these rows for each further direction, the test is nearly that of F.
         n_rows = net_shares * (n_rows + cost * _ROWS_A_DIRECTION * (widths - 1))
-        along, summed = self._design_effects(pairs, widths)
+        along, summed = self._design_effects(pairs, widths, of_directions)
         z[widths == 0] = np.nan
         ranks = np.minimum(summed / along, widths)
         return np.stack([z, along / n_rows, summed / n_rows, ranks])
 
-    def _design_effects(self, pairs: Ints, widths: Ints) -> Floats:
+    def _design_effects(self, pairs: Ints, widths: Ints, growths: Floats) -> Floats:
         """Return the factors on the variance of each z, and those of all directions."""
         effects = np.full((2, len(pairs)), np.nan)
         if widths.any():
@@ -184,6 +194,7 @@ class LeastSquares(PairScores):
             self.is_product = np.zeros(len(directions), dtype=bool)
             counts = np.full(len(directions), data.total)
             factors, _ = sandwich_factors(self, directions, data, counts)
+            factors *= growths
             firsts = starts[widths > 0]
             effects[:, widths > 0] = factors[firsts], np.add.reduceat(factors, firsts)
         return effects

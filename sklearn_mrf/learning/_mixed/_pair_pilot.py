@@ -11,11 +11,11 @@ import numpy as np
 from ..._kernels.mixed_worths import whiten
 from ..._utils.progress import progress
 from ..._utils.types import Bools, Floats, Ints
-from ._node_fits import LinearFit, NodeFit, inverse_of, regress
+from ._node_fits import PILOT_PRIOR, LinearFit, NodeFit, inverse_of, regress
+from ._pair_follow_ups import FollowUps
+from ._pair_gates import gates_of
 from ._terms import DETERMINED, Terms
 
-# The prior precision of the pilot's log odds. It does the work of half a case a cell.
-_PRIOR = 0.5
 # The observed cells are taken to hold at least this share of a pair's information.
 LEAST_SHARE = 0.05
 
@@ -40,10 +40,7 @@ def least_squares(fit: NodeFit, features: Floats, design: Floats) -> NodeFit:
     """Return the linear regression of a node's features, over the rows of its fit."""
     if not fit.is_logistic:
         return fit
-    weighted = design * fit.weights
-    products = weighted @ design.T, features @ weighted.T
-    free = np.ones(len(design), dtype=bool)
-    return LinearFit(features, design, fit.weights, free, products)
+    return LinearFit.of(features, design, fit.weights)
 
 
 def _scale(fit: NodeFit, line: NodeFit) -> Floats:
@@ -60,10 +57,11 @@ class Pilot:
     """Each node's regression on a generous graph."""
 
     def __init__(self, terms: Terms, graph: Bools) -> None:
-        self.terms = terms
+        self.follow_ups = FollowUps(terms, graph)
+        self.terms = terms = self.follow_ups.terms
         self.graph = graph
         self.fits = [
-            regress(terms, node, np.flatnonzero(row), prior=_PRIOR)
+            regress(terms, node, np.flatnonzero(row), prior=PILOT_PRIOR)
             for node, row in enumerate(progress(graph, "Regressions"))
         ]
         #: The same regressions, by least squares.
@@ -83,6 +81,7 @@ class Pilot:
         self.features = [
             whitener @ terms.of(node) for node, whitener in enumerate(whiteners)
         ]
+        self.gates = gates_of(terms, self.fits)
         self._neighbours = [np.flatnonzero(row) for row in graph]
 
     def block(self, node: int, neighbour: int) -> slice:
@@ -117,7 +116,12 @@ class Pilot:
         fit = self.fits[node]
         block = self.block(node, other) if self.graph[node, other] else None
         left = self.left(other, node) * self.shown[other]
-        left = fit.projected(left, block)
+        if block is not None and self.gates[other, node]:
+            # A gate may stand in for the constant, which would then go with it.
+            rest = np.delete(fit.design, block, axis=0)
+            left = LinearFit.of(left, rest, fit.loads).residuals
+        else:
+            left = fit.projected(left, block)
         loaded = left * fit.loads
         root = whiten(loaded.dot(left.T), DETERMINED * fit.total)
         rates = root.dot(loaded.dot(self.features[other].T))
@@ -128,7 +132,7 @@ class Pilot:
         to_size = self.roots[node] @ fit.whitener.T
         covariance = inverse.dot(inverse.T) * np.square(to_size).sum() / len(to_size)
         if not table.observed.complete:
-            moves = self.residuals[node][:, None] * levers
+            moves = self.follow_ups.influences(self.residuals[node][:, None] * levers)
             shares = table.information(moves.reshape(-1, left.shape[1]), fit.weights)
             share = max(shares[0], LEAST_SHARE)
             levers /= share
@@ -141,12 +145,15 @@ class Pilot:
     def null_scores(self, *pair: int) -> Floats:
         """Return each row's scores of a link, in a regression without it.
 
-        That is of the end whose levels are the less separated. There is a line a cell,
-        whose total has a variance of 1 under the regression.
+        That is of the end whose levels are the less separated, unless it is the other's
+        gate. There is a line a cell, whose total has a variance of 1 under the
+        regression.
         """
         other, node = sorted(
             pair, key=lambda j: self.fits[j].covariance.diagonal().mean()
         )
+        if self.gates[node, other]:
+            other, node = node, other
         fit = self.fits[node].without(self.block(node, other))
         left = fit.projected(self.left(other, node) * self.shown[other])
         levers = whiten((left * fit.loads) @ left.T, DETERMINED * fit.total) @ left

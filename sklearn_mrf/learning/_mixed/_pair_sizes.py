@@ -1,7 +1,7 @@
 """The sizes of discrete pairs, from the two estimates that a pilot has of each.
 
 A logistic regression tells little where its levels are separated. So a pair weighs its
-two estimates by their precision.
+two estimates by their precision, and does without that of a gate to its other end.
 """
 
 from collections.abc import Iterator
@@ -71,6 +71,7 @@ class SizeEstimator:
     def __init__(self, pilot: Pilot) -> None:
         self._pilot = pilot
         self._sandwiches = Sandwiches(pilot)
+        self._influences = pilot.follow_ups.influences
         self._scale = cache(partial(Scale, pilot))
         self._families = Families(pilot.terms, pilot.graph, {})
 
@@ -107,7 +108,7 @@ class SizeEstimator:
         data = self._pilot.terms.data
         scores = self._pilot.null_scores(*pair)
         modelled = len(scores) * (1 + _FURTHER_ROWS * data.total * one_row**2)
-        line = np.append(self._sandwiches(scores[None]), modelled)
+        line = np.append(self._sandwiches(self._influences(scores)[None]), modelled)
         variance = row_variances(line, self._pilot.terms.table.observed)
         return np.square(scores @ data.frequencies).sum() / max(float(variance), TINY)
 
@@ -136,6 +137,8 @@ class SizeEstimator:
         first = self._pilot.sides(pairs)
         second = self._pilot.sides(pairs[:, ::-1])
         shares = second.noise / (first.noise + second.noise).clip(TINY)
+        is_gate, is_gated = self._pilot.gates[pairs, pairs[:, ::-1]].T
+        shares = np.where(is_gate == is_gated, shares, is_gated)
         mine = shares[:, None, None]
         blocks = mine * first.blocks + (1 - mine) * second.blocks.mT
         _, a, b = blocks.shape
@@ -146,17 +149,16 @@ class SizeEstimator:
         weighed = mine * directions @ first.covariances
         weighed += (1 - mine) * second.covariances @ directions
         modelled = (weighed * directions).sum(axis=(1, 2))
-        moves = _moves(first, second, shares, directions)
+        moves = self._influences(_moves(first, second, shares, directions))
         of_lengths = np.column_stack([self._sandwiches(moves[:, None]), modelled])
         of_cells = of_lengths.copy()
         if a * b > 1:
-            spreads = sum(
-                self._sandwiches(
-                    mine * first.residuals[:, k, None] * first.levers
-                    + (1 - mine) * second.levers[:, k, None] * second.residuals
-                )
+            by_row = (
+                mine * first.residuals[:, k, None] * first.levers
+                + (1 - mine) * second.levers[:, k, None] * second.residuals
                 for k in range(a)
             )
+            spreads = sum(map(self._sandwiches, map(self._influences, by_row)))
             modelled = shares * first.noise + (1 - shares) * second.noise
             of_cells = np.column_stack([spreads, modelled])
 
@@ -179,10 +181,12 @@ class SizeEstimator:
             others[:N_COUPLED, clear], rates[:, clear] = self._coupled_moves(
                 pairs[clear], directions[clear], lengths[clear]
             )
+        others = self._influences(others)
         observed = self._observed_shares(others)
         others /= observed[:, :, None]
         if a * b > 1:
-            others[:N_COUPLED] += [_moves(first, second, shares, own) for own in rates]
+            across = [_moves(first, second, shares, own) for own in rates]
+            others[:N_COUPLED] += self._influences(np.array(across))
         of_parts = np.zeros((len(pairs), N_PARTS, LINE))
         for k, own in enumerate(others):
             of_parts[:, k, :MODELLED] = self._sandwiches(own[:, None])

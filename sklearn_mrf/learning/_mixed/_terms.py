@@ -45,6 +45,10 @@ class Completed(NamedTuple):
         firsts = self.n_draws.cumsum() - self.n_draws
         return np.add.reduceat(values, firsts, axis=-1) / self.n_draws
 
+    def within(self, values: Floats) -> Floats:
+        """Return each completion's values, less its row's means."""
+        return values - self.row_means(values).repeat(self.n_draws, axis=-1)
+
     def information(self, scores: Floats, weights: Floats) -> tuple[float, float]:
         """Return two shares of the variance that scores would have without gaps.
 

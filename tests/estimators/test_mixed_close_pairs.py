@@ -255,3 +255,20 @@ def test_a_weak_link_beside_a_strong_neighbour_has_the_weight_of_the_formula():
     assert fit.weights_[0, 1] == pytest.approx(expected, abs=1e-3)
     estimate = fit.summary(states, counts)["estimate"][0]
     assert estimate == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("n_levels", [2, 3])
+def test_a_column_does_not_get_the_credit_for_the_links_of_its_twin(n_levels):
+    rng = np.random.default_rng(0)
+    answer = np.arange(200) % n_levels
+    later = np.where(np.arange(200) < 20, rng.permutation(answer), answer)
+    table = pd.DataFrame({"twin": answer, "answer": answer, "later": later})
+    table = table.astype("category").assign(size=answer + rng.normal(size=200))
+    table["mass"] = table["size"] + rng.normal(size=200)
+    found = MixedMRF().fit(table).summary(table)
+    of_twins = found["source"].isin(["twin", "answer"])
+    assert found[of_twins].iloc[:, 2:].isna().all(axis=None)
+    rest = table.drop(columns="twin")
+    expected = MixedMRF().fit(rest).summary(rest).query("source != 'answer'")
+    assert_allclose(found[~of_twins].iloc[:, 2:], expected.iloc[:, 2:])

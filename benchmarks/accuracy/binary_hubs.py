@@ -1,11 +1,11 @@
-"""IsingStructure on hubs that their leaves all but determine, and on tight grids."""
+"""IsingStructure on hubs that their leaves all but determine."""
 
 import warnings
 
 import numpy as np
 from scipy.special import logit
 
-from sklearn_mrf import BinaryModel, IsingStructure, graphs, inference
+from sklearn_mrf import BinaryModel, IsingStructure, inference
 
 from .ising_graphs import false_and_found
 
@@ -48,7 +48,6 @@ def wheel(n_leaves, spoke, rim):
 
 def hub_edges():
     """Percent of the edges that are false / of the true ones that are found."""
-    grid = np.triu(graphs.grid(6, 6).toarray())
     designs = {
         "1 hub of 25, 15% flipped": (stars(1, 25, 0.15), 0),
         "The same, 10% missing": (stars(1, 25, 0.15), 0.1),
@@ -57,30 +56,10 @@ def hub_edges():
         "1 hub of 25 in a chain": (wheel(25, 2, 1), 0),
         "2 hubs that share 20": (shared(2, 20, 2), 0),
         "3 hubs that share 24": (shared(3, 24, 1.6), 0),
-        **{f"Grid, weights of {w}": (balanced(w * grid), 0) for w in (1.6, 2.2, 3)},
     }
     for name, (truth, missing) in designs.items():
         shares = (false_and_found(truth, n, missing, {}, N_TABLES) for n in SIZES)
         print(name, *(f"{100 * a:.1f} / {100 * b:.0f}" for a, b in shares), sep=" | ")
-
-
-def identical_columns():
-    """Columns of a frozen grid that have a copy, and false edges among the others."""
-    truth = balanced(3 * np.triu(graphs.grid(6, 6).toarray()))
-    is_absent = truth.weights.toarray() == 0
-    for n in SIZES:
-        shares = []
-        for seed in range(N_TABLES):
-            X = inference.sample(
-                truth, n, random_state=np.random.default_rng([n, seed])
-            )
-            is_lone = (X.T[:, None] == X.T).all(axis=2).sum(axis=1) == 1
-            with warnings.catch_warnings(action="ignore"):
-                graph = IsingStructure(calibrate=False).fit(X).adjacency_
-            graph = graph & is_lone & is_lone[:, None]
-            false = (graph & is_absent).sum() / max(graph.sum(), 1)
-            shares.append([np.sum(~is_lone), false])
-        print(n, "rows:", np.mean(shares, axis=0).round(3))
 
 
 def hub_pairs():

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from .._utils.messages import label, list_nodes, listing, skips_checks, warn
+from .._utils.messages import label, list_nodes, list_pairs, listing, skips_checks, warn
 from .._utils.types import MISSING, TINY, Bools, Codes, Floats, Ints, Names, Table
 from .._utils.wide import column_blocks
 from ..learning import WeightedRows, binary_totals, dependent_columns, determined_sets
@@ -45,6 +45,8 @@ _LEAST_LOADING = 0.2
 _FEW_TERMS = 8
 # A total often comes last, so the list of its terms is seldom cut short.
 _SHOWN_TERMS = 31
+# So few undecided pairs are no reason for a warning, however small the network.
+_FEW_PAIRS = 2
 _SELECTION = (
     "Selecting rows by their sum, as a diagnosis does, makes false negative edges"
     " between all the columns."
@@ -241,6 +243,17 @@ def warn_if_collinear(sets: list[Ints], names: Names) -> None:
             f"Columns {columns} are collinear: one follows from the others, as a copy"
             " or a total does. Edges at those columns then show that arithmetic, and"
             " are no finding. Drop the copy or the total."
+        )
+
+
+def warn_if_mostly_undecided(undecided: Ints, n_edges: int, names: Names) -> None:
+    """Say so where a network, of ``n_edges``, lacks most of the selected pairs."""
+    if len(undecided) > max(n_edges, _FEW_PAIRS) and not skips_checks():
+        warn(
+            f"The network has only {n_edges} of the {n_edges + len(undecided)} selected"
+            f" edges. The pairs {list_pairs(undecided, names)} are related, but these"
+            " rows cannot tell whether directly or through other columns, as when many"
+            " are nearly alike. undecided_ lists them. More rows would decide more."
         )
 
 

@@ -27,7 +27,7 @@ from ._binary_account import structure_account
 from ._binary_density import VisibleDensity
 from ._coding import CodingOption
 from ._density import LeftOutMixin
-from ._diagnostics import check_binary
+from ._diagnostics import check_binary, warn_if_mostly_undecided
 from ._options import allowed_edges
 from ._pair_summary import PairSummaryMixin, refuse_no_rows
 from ._refits import RefitTable, Refitted
@@ -149,8 +149,9 @@ class IsingStructure(VisibleDensity[StructureLearner], LeftOutMixin, PairSummary
         1. Calibration lowers it if the weights favour rows that the data lack, such as
         "nearly all on", or if the edges were selected narrowly and are overestimated.
     undecided_ : list of tuple
-        The selected pairs that the rows cannot tell from a link to a near copy of one
-        end. They have an edge in ``model_``, but not in the network.
+        The selected pairs that the rows cannot tell from a link to a
+        :ref:`near copy <near-copies>` of one end. They have an edge in ``model_``, but
+        not in the network.
     unexplained_ : list of tuple
         The pairs whose correlation the network would plainly miss, as between two
         tightly linked groups of columns. The search did not select them. They have an
@@ -365,6 +366,7 @@ class IsingStructure(VisibleDensity[StructureLearner], LeftOutMixin, PairSummary
             fit = replace(fit, model=fit.model._with(weights, fit.model.biases))
         self._keep(fit, data)
         self._keep_left_out(fit)
+        warn_if_mostly_undecided(fit.undecided, len(self._unscaled.edges), self._names)
         self._describes_rows = not settings.min_sum
         return self
 

@@ -17,7 +17,7 @@ from ..learning import WEAK_PRIOR, PathSettings, derived_in
 from ..learning._mixed import MIXED_LEARNERS, MixedData, MixedLearner
 from ._base import atomic
 from ._density import MarginKind, Purpose
-from ._diagnostics import refuse_matrix
+from ._diagnostics import refuse_matrix, warn_if_mostly_undecided
 from ._kinds import decide_variables
 from ._mixed_account import mixed_account
 from ._mixed_amounts import Amounts
@@ -143,8 +143,8 @@ class MixedMRF(WildRowsMixin, MixedSummaryMixin, MixedDensity):
         refitted to match the data's correlations. See :doc:`/notes/mixed`.
     undecided_ : list of tuple
         The selected pairs that are related, but perhaps only through other columns, as
-        by a :ref:`curved relation <curved>`. They have an edge in ``model_``, but not
-        in the network.
+        by a :ref:`curved relation <curved>` or a :ref:`near copy <near-copies>`. They
+        have an edge in ``model_``, but not in the network.
     unexplained_ : list of tuple
         The pairs whose correlation the network would plainly miss, as between two
         tightly linked groups of columns. The search did not select them. They have an
@@ -440,6 +440,8 @@ class MixedMRF(WildRowsMixin, MixedSummaryMixin, MixedDensity):
         self._store(fit.model, fit)
         self._keep_left_out(fit)
         self._sparse_model = or_default(fit.network, self.model_)
+        n_edges = len(self._sparse_model._network().edges)
+        warn_if_mostly_undecided(fit.undecided, n_edges, self._names)
         self.predictor_ = or_default(fit.predictor, self.model_)
         self._amounts = Amounts(data, self.model_, self.predictor_, self._seed)
         return self

@@ -21,7 +21,7 @@ def on_graph(graph, weight):
 def truths():
     grid = nx.grid_2d_graph(6, 6)
     return {
-        **{f"6 x 6 grid, {w}": on_graph(grid, w) for w in (1.6, 2.2, 3, 4)},
+        **{f"6 x 6 grid, {w}": on_graph(grid, w) for w in (1.6, 2, 3, 4)},
         "2 x 15 ladder, 4": on_graph(nx.grid_2d_graph(2, 15), 4),
         "Chain of 30, 9": on_graph(nx.path_graph(30), 9),
         "Random, 3": on_graph(nx.gnm_random_graph(30, 45, seed=0), 3),

@@ -12,7 +12,7 @@ from .._utils.types import Bools, Floats, Ints
 from .._utils.wide import at_pairs, graph_of
 from ._hubs import AMPLE_ROWS, HubSearch, dependants
 from ._near_copies import NearCopies
-from ._rivals import rivalled_by_near_copies
+from ._rivals import least_closeness, rivalled_by_near_copies
 from ._rows import WeightedRows
 from ._search import GraphSearch, Regressions, Selected, level
 from ._stars import LEAST_LEAVES, Stars
@@ -90,15 +90,20 @@ class HubAwareSearch(GraphSearch):
         # Design effects can shrink a worth by any factor.
         least = _CLOSE_WORTH * data.total if data.independent else self._stars.cost
         close = self._stars.pairs_worth(least)
-        near = NearCopies.among(close, levels, data.frequencies)
-        if len(edges) == 0 or not near.closeness.nnz:
+        if len(edges) == 0 or len(close) == 0:
+            return edges[:0]
+        rows_a_pair = data.total * self._seen.mean() ** 2
+        task = close, levels, data.frequencies, least_closeness(rows_a_pair)
+        near = NearCopies.among(*task)
+        if not near.closeness.nnz:
             return edges[:0]
         near = replace(near, has_twin=near.has_twin | has_twin)
         graph = graph_of(edges, self._n_nodes)
         is_hub = self._stars.borne_out(graph, self._stars.is_hub)
         allowed = graph_of(self._pairs, self._n_nodes)
-        task = edges, allowed, near, is_hub, level(data.total, self._fdr)
-        is_rivalled = rivalled_by_near_copies(regressions, *task)
+        is_rivalled = rivalled_by_near_copies(
+            regressions, edges, allowed, near, is_hub, level(data.total, self._fdr)
+        )
         if is_rivalled.any():
             is_rivalled |= self._fall_short(regressions, chosen, ~is_rivalled)
         return edges[is_rivalled]

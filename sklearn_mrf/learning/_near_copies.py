@@ -5,9 +5,10 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from .._utils.types import MISSING, TINY, Bools, Floats, Ints
-from .._utils.wide import pair_matrix
+from .._utils.wide import graph_of, pair_matrix
 
 #: The least square of Cramer's V between near copies. In a binary pair, V is phi.
 NEAR_COPY = 0.5
@@ -46,29 +47,38 @@ def _disagreements(tables: Floats) -> Floats:
 class NearCopies:
     """Each column's near copies. Those that agree with it in every row are twins."""
 
-    #: The square of Cramer's V, for the near copies that are no twins.
+    #: The square of Cramer's V, where it exceeds ``least`` and the pair are no twins.
     closeness: sparse.csr_array
+    least: float
     has_twin: Bools
     #: Which columns differ from a near copy in only a few rows. Any twin of theirs may
     #: agree by chance. Other twins are one variable, entered twice.
-    is_close: Bools
+    barely_differs: Bools
 
     @classmethod
-    def among(cls, pairs: Ints, levels: np.ndarray, frequencies: Floats) -> Self:
+    def among(
+        cls,
+        pairs: Ints,
+        levels: np.ndarray,
+        frequencies: Floats,
+        least: float = NEAR_COPY,
+    ) -> Self:
         """Find them among sorted pairs.
 
         ``levels`` has a row for each column, and only gaps for a measurement.
         """
-        nodes = np.arange(len(levels))
+        p = len(levels)
         pairs = pairs[(levels.max(axis=1) > 0)[pairs].all(axis=1)]
         tables = _cross_tables(levels, frequencies, pairs)
         squares = _squared_v(tables)
-        is_near = squares > NEAR_COPY
-        pairs, squares = pairs[is_near], squares[is_near]
-        apart = _disagreements(tables[is_near])
-        differ = apart > 0
+        apart = np.where(squares > NEAR_COPY, _disagreements(tables), np.inf)
+        twins = pairs[apart == 0]
+        is_listed = (squares > least) & (apart > 0)
+        # Not every pair was tried, so a twin is as close to others as any of its set.
+        _, sets = connected_components(graph_of(twins, p))
         return cls(
-            pair_matrix(pairs[differ], squares[differ], len(nodes)),
-            np.isin(nodes, pairs[~differ]),
-            np.isin(nodes, pairs[differ & (apart <= _FEW_ROWS)]),
+            pair_matrix(pairs[is_listed], squares[is_listed], p),
+            least,
+            np.isin(np.arange(p), twins),
+            np.isin(sets, sets[pairs[is_listed & (apart <= _FEW_ROWS)]]),
         )

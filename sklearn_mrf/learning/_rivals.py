@@ -12,17 +12,27 @@ from scipy.special import expit
 
 from .._utils.types import Bools, Floats, Ints
 from .._utils.wide import graph_of
-from ._near_copies import NearCopies
+from ._near_copies import NEAR_COPY, NearCopies
 from ._search import Regressions
 
 #: Edges are set aside if the expected share of stand-ins exceeds this, over the level.
 MATERIAL = 1.5
-# Among fewer near copies, the search's own level leaves room for luck.
+# The log odds that an edge which is worth nothing beside its rivals is a stand-in, if
+# its end has so many near copies,
+_ODDS_AMONG_COPIES = 3.0
 _MANY_COPIES = 5
-# So many of a column's near copies show what they have in common with it.
+# or else, in a short table, so many close columns. Among fewer, the search's own level
+# leaves room for luck.
+_ODDS_AMONG_CLOSE = 0.5
+_MANY_CLOSE = 3
+# Close columns have this square of Cramer's V, and short tables this many rows a pair.
+_CLOSE = 0.25
+_SHORT_ROWS = 150
+# So many of a column's rivals show what they have in common with it.
 _N_RIVALS = 4
-# The log odds of a stand-in, for an edge that is worth nothing beside its rivals.
-_PRIOR_LOG_ODDS = 3.0
+# Along a path, closeness multiplies. A column is off the path if it is as close as it
+# would be with this share of the shorter step.
+_SHORTCUT = 1 / 3
 # A part of a graph is one of hubs if at most this share of its edges touch none.
 _MOST_OTHERS = 0.2
 
@@ -32,6 +42,11 @@ def most_doubtful(chances: Floats, level: float) -> Bools:
     ranked = np.sort(chances)
     means = ranked.cumsum() / np.arange(1, len(ranked) + 1)
     return chances > ranked[means <= level].max(initial=0)
+
+
+def least_closeness(rows_a_pair: float) -> float:
+    """Return how close two columns must be, for one to pass for the other."""
+    return _CLOSE if rows_a_pair < _SHORT_ROWS else NEAR_COPY
 
 
 def _are_plain(edges: Ints, closeness: sparse.csr_array, is_hub: Bools) -> Bools:
@@ -46,7 +61,15 @@ def _are_plain(edges: Ints, closeness: sparse.csr_array, is_hub: Bools) -> Bools
     n_edges = np.bincount(parts[edges[:, 0]], minlength=n_parts)
     n_others = np.bincount(parts[edges[is_other, 0]], minlength=n_parts)
     is_sparse = n_others <= _MOST_OTHERS * n_edges
-    return is_hub & is_sparse[parts] & (closeness @ is_hub == 0)
+    return is_hub & is_sparse[parts] & ~((closeness > NEAR_COPY) @ is_hub)
+
+
+def _prior_log_odds(near: NearCopies) -> Floats:
+    """Return, for each column, those that an edge to it belongs to another."""
+    n_copies = (near.closeness > NEAR_COPY).sum(axis=1)
+    n_close = np.diff(near.closeness.indptr) * (near.least < NEAR_COPY)
+    crowds = [n_copies >= _MANY_COPIES, n_close >= _MANY_CLOSE]
+    return np.select(crowds, [_ODDS_AMONG_COPIES, _ODDS_AMONG_CLOSE], -np.inf)
 
 
 def _own_worths(
@@ -55,10 +78,9 @@ def _own_worths(
     closeness: sparse.csr_array,
     allowed: sparse.csr_array,
 ) -> Floats:
-    """Return what each arc's end is worth to its node, given the end's near copies.
+    """Return what each arc's end is worth to its node, given the end's rivals.
 
-    One that is further from the end than from the node, and than the node is, may hang
-    on the node, and is left out.
+    A column that may reach the end only by way of the node is no rival.
     """
     alike = np.split(closeness.indices, closeness.indptr[1:-1])
     sizes = np.split(closeness.data, closeness.indptr[1:-1])
@@ -67,7 +89,8 @@ def _own_worths(
     for k, (node, end) in enumerate(arcs.tolist()):
         to_node = (alike[end][:, None] == alike[node]) @ sizes[node]
         between = sizes[end] @ (alike[end] == node)
-        is_rival = sizes[end] >= np.minimum(to_node, between)
+        longer, shorter = np.minimum(to_node, between), np.maximum(to_node, between)
+        is_rival = sizes[end] >= longer * shorter**_SHORTCUT
         is_rival &= np.isin(alike[end], partners[node])
         closest = np.argsort(-sizes[end][is_rival], kind="stable")[:_N_RIVALS]
         if len(closest):
@@ -88,17 +111,17 @@ def rivalled_by_near_copies(
     n_partners = np.diff(allowed.indptr)
     # Forbidden pairs tell twins apart where the rows do not.
     is_free = n_partners == np.count_nonzero(n_partners) - 1
-    at_twin = (near.has_twin & near.is_close & is_free)[edges].any(axis=1)
+    at_twin = (near.has_twin & near.barely_differs & is_free)[edges].any(axis=1)
     is_plain = _are_plain(edges, near.closeness, is_hub)
-    is_crowded = (np.diff(near.closeness.indptr) >= _MANY_COPIES) & ~is_plain
     arcs = np.stack([edges, edges[:, ::-1]])
     nodes, ends = np.moveaxis(arcs, 2, 0)
+    odds = np.where(is_plain, -np.inf, _prior_log_odds(near))[ends]
     # A hub's own regression cannot tell its leaves apart, and need not.
-    is_tried = is_crowded[ends] & (is_hub[ends] | ~is_hub[nodes]) & ~at_twin
-    worths = np.full(is_tried.shape, np.inf)
-    worths[is_tried] = _own_worths(regressions, arcs[is_tried], near.closeness, allowed)
-    worths[:, at_twin] = 0
-    chances = expit(_PRIOR_LOG_ODDS - worths.min(axis=0) / 2)
+    odds[is_hub[nodes] & ~is_hub[ends]] = -np.inf
+    is_tried = np.isfinite(odds) & ~at_twin
+    worths = _own_worths(regressions, arcs[is_tried], near.closeness, allowed)
+    odds[is_tried] -= worths / 2
+    chances = np.where(at_twin, 1, expit(odds.max(axis=0)))
     # A plain hub's many edges would hide that those among its leaves are false.
     is_judged = ~is_plain[edges].any(axis=1) | (chances > 0)
     rivalled = at_twin.copy()

@@ -43,7 +43,9 @@ def chain_that_breaks(*n_rows):
     return flips.cumsum(axis=1) % 2
 
 
-@pytest.mark.parametrize("kind", ["binary", "gaps", "mixed"])
+@pytest.mark.parametrize(
+    "kind", ["binary", "gaps", pytest.param("mixed", marks=pytest.mark.slow)]
+)
 @pytest.mark.parametrize("n", [100, pytest.param(400, marks=pytest.mark.slow)])
 def test_a_frozen_grid_gets_few_false_edges(n, kind):
     shares = []
@@ -84,9 +86,7 @@ def test_the_links_of_a_long_chain_of_near_copies_are_all_decided():
     assert edges_of(fit) == {(k, k + 1) for k in range(20)}
 
 
-@pytest.mark.parametrize(
-    "kind", ["gaps", pytest.param("mixed", marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("kind", ["gaps", "mixed"])
 def test_the_gaps_of_a_hub_do_not_link_its_near_copies(kind):
     rng = np.random.default_rng(0)
     hub = rng.random((2500, 1)) < 0.5

@@ -216,7 +216,7 @@ def _by_chance(data: MixedData, derived: Derived) -> Ints:
     pairs = np.argwhere(np.triu(np.ones((data.n_nodes,) * 2, dtype=bool), 1))
     pairs = pairs[np.isin(pairs, columns).any(axis=1)]
     near = NearCopies.among(pairs, data.levels, data.frequencies)
-    return columns[near.is_close[columns]]
+    return columns[near.barely_differs[columns]]
 
 
 def _totals_among(

@@ -46,12 +46,9 @@ class _Regression:
 
         self._asked = asked = np.flatnonzero(fit.weights)
         chances = fit.predictor(asked).chances()
-        design = fit.design[:, asked]
-        every_level = np.indices(chances.shape)[0]
-        cases = np.stack([self._statistics(own, design) for own in every_level], 1)
-        means = (cases * chances).sum(axis=1)
-        cases = (cases - means[:, None]) * np.sqrt(chances * fit.weights[asked])
-        information = np.tensordot(cases, cases, ((1, 2), (1, 2)))
+        means, information = self._moments(
+            fit.design[:, asked], chances, fit.weights[asked]
+        )
         # Slopes that skip logic hides stay at zero, so none of the error is theirs.
         is_slope = np.arange(len(means)) >= len(chances)
         inverse = inverse_of(information + np.diag(_RIDGE * is_slope), least)
@@ -74,7 +71,20 @@ class _Regression:
         """Return each level's indicator, and each feature times each term."""
         own = levels == np.arange(self._features.shape[1])[:, None]
         products = self._features[:, None, levels] * design[1:]
-        return np.vstack([own, *products])
+        return np.vstack([own * design[0], *products])
+
+    def _moments(
+        self, design: Floats, chances: Floats, weights: Floats
+    ) -> tuple[Floats, Floats]:
+        """Return the statistics' means in each row, and their summed covariance."""
+        units = np.eye(len(design))
+        means = squares = np.zeros(1)
+        for level, chance in enumerate(chances):
+            of_terms = self._statistics(np.full(len(units), level), units)
+            shared = design * chance
+            means = means + of_terms @ shared
+            squares = squares + of_terms @ ((shared * weights) @ design.T) @ of_terms.T
+        return means, squares - (means * weights) @ means.T
 
     def explained(self, lines: Floats) -> Floats:
         """Return what the column's draws account for in some lines."""

@@ -60,7 +60,7 @@ def survey(n, rng, gate="normal", n_levels=2, n_answers=1, effect=1):
     return np.column_stack([score, score + rng.normal(size=n), outcome, answers])
 
 
-#: The rows, the share asked, and the options of `survey`.
+#: The rows, the share asked (with any that tie), and the options of `survey`.
 SURVEYS = {
     "yes or no": (2000, 0.2, {}),
     "without effect": (3000, 0.2, {"effect": 0}),

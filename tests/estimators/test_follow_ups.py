@@ -126,6 +126,7 @@ def extrapolated_correlation(X):
     return np.sqrt((means - gate.mean()) ** 2 @ chances.mean(axis=0)) / gate.std()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("share_asked", [0.3, 0.6])
 def test_a_skewed_gate_does_not_bend_its_follow_ups_regression(share_asked):
     rng = np.random.default_rng(0)

@@ -59,9 +59,9 @@ class HubAwareSearch(GraphSearch):
         task = regressions, graph, self._stars
         if self._misses_leaves(*task) or self._misses_links(*task):
             self._n_tries += 1
-            if is_first and not np.allclose(self._seen, 1):
+            if is_first and self._stars.is_strong_with_gaps.any():
                 # Filled under any other graph, a hub's gaps leave its leaves linked.
-                hubs_of = self._stars.close_hubs(self._stars.is_hub)
+                hubs_of = self._stars.close_hubs(self._stars.is_strong_with_gaps)
                 return plain.jumping_to(self._start(plain.chosen, hubs_of))
             return self._retried(regressions, plain, self._stars)
         return plain

@@ -12,6 +12,8 @@ from .._utils.wide import graph_of, pair_matrix
 
 #: The least square of Cramer's V between near copies. In a binary pair, V is phi.
 NEAR_COPY = 0.5
+#: The same between columns that are merely close.
+CLOSE = 0.25
 # Beside a column that differs in so few rows, a twin may have agreed by chance.
 _FEW_ROWS = 8
 

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from .._utils.types import Bools, Floats, Ints
 from .._utils.wide import graph_of
-from ._near_copies import NEAR_COPY, NearCopies
+from ._near_copies import CLOSE, NEAR_COPY, NearCopies
 from ._search import Regressions
 
 #: Edges are set aside if the expected share of stand-ins exceeds this, over the level.
@@ -25,8 +25,7 @@ _MANY_COPIES = 5
 # leaves room for luck.
 _ODDS_AMONG_CLOSE = 0.5
 _MANY_CLOSE = 3
-# Close columns have this square of Cramer's V, and short tables this many rows a pair.
-_CLOSE = 0.25
+# A short table has fewer rows than this that show both columns of a pair.
 _SHORT_ROWS = 150
 # So many of a column's rivals show what they have in common with it.
 _N_RIVALS = 4
@@ -46,7 +45,7 @@ def most_doubtful(chances: Floats, level: float) -> Bools:
 
 def least_closeness(rows_a_pair: float) -> float:
     """Return how close two columns must be, for one to pass for the other."""
-    return _CLOSE if rows_a_pair < _SHORT_ROWS else NEAR_COPY
+    return CLOSE if rows_a_pair < _SHORT_ROWS else NEAR_COPY
 
 
 def _are_plain(edges: Ints, closeness: sparse.csr_array, is_hub: Bools) -> Bools:

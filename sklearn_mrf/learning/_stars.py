@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._utils.types import Bools, Floats, Ints
-from ._near_copies import NEAR_COPY
+from ._near_copies import CLOSE, NEAR_COPY
 
 #: A hub is the closest column to so many others.
 LEAST_LEAVES = 4
@@ -64,6 +64,13 @@ class Stars:
     def is_hub(self) -> Bools:
         """Which columns have leaves."""
         return np.isin(np.arange(len(self.partners)), self.spokes[:, 1])
+
+    @cached_property
+    def is_strong_with_gaps(self) -> Bools:
+        """Which hubs have gaps, and leaves that tell much of those cells."""
+        shared = self.n_samples * self.seen[:, None] * self.seen[self.partners]
+        n_close = self._marking(self.worths > CLOSE * shared).sum(axis=0)
+        return self.is_hub & ~np.isclose(self.seen, 1) & (n_close >= LEAST_LEAVES)
 
     @cached_property
     def _near_copies(self) -> sparse.csr_array:

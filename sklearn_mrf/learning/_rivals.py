@@ -23,7 +23,7 @@ _ODDS_AMONG_COPIES = 3.0
 _MANY_COPIES = 5
 # or else, in a short table, so many close columns. Among fewer, the search's own level
 # leaves room for luck.
-_ODDS_AMONG_CLOSE = 0.5
+_ODDS_AMONG_CLOSE = 1.0
 _MANY_CLOSE = 3
 # A short table has fewer rows than this that show both columns of a pair.
 _SHORT_ROWS = 150

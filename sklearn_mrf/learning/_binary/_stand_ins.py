@@ -12,7 +12,7 @@ from scipy.special import expit
 from ..._kernels.binary_worths import GapChains
 from ..._utils.edges import edge_keys
 from ..._utils.parallel import short_slices
-from ..._utils.types import MISSING, Bools, Codes, Floats, Ints
+from ..._utils.types import MISSING, TINY, Bools, Codes, Floats, Ints
 from ...models import BinaryModel
 from ._data import BinaryData
 
@@ -117,11 +117,11 @@ class StandIns:
         """
         shares = self._missing_shares
         none = np.zeros((len(neighbours), len(neighbours)), dtype=bool)
-        if shares[neighbours].max(initial=0) <= _MOST_CARRIED:
-            return none
         weights = self._guide_among(np.append(node, neighbours))[0, 1:]
-        last_steps = shares[neighbours] * _correlation(weights)
-        if last_steps.max() <= _MOST_CARRIED:
+        correlations = _correlation(weights)
+        # What is carried counts against the variance that the go-between leaves.
+        last_steps = shares[neighbours] * correlations / (1 - correlations**2 + TINY)
+        if last_steps.max(initial=0) <= _MOST_CARRIED:
             return none
         carried = self._chains.carried(node, neighbours, _LONGEST_CHAIN)
         return carried * last_steps > _MOST_CARRIED

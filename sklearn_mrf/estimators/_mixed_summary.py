@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._utils.types import Bools, Ints, Table
 from ..learning import PairEstimates, PathSettings
-from ..learning._mixed import MixedData, pair_sizes
+from ..learning._mixed import MixedData, near_copies_of, pair_sizes
 from ._density import LeftOutMixin
 from ._pair_summary import PairSummaryMixin, refuse_no_rows, without_derived
 
@@ -18,17 +18,16 @@ class MixedSummaryMixin(LeftOutMixin, PairSummaryMixin):
     max_memory: float
     n_jobs: int | None
 
-    def _has_twin(self, data: MixedData) -> Bools:
-        """Return the discrete columns that have a discrete copy.
+    def _may_agree_by_chance(self, data: MixedData) -> Bools:
+        """Return the discrete columns that have both a copy and a near copy.
 
-        Close columns with levels can agree in every row by chance. The rows then cannot
+        Among near copies, two can agree in every row by chance. The rows then cannot
         tell whose an edge is, and the fit's choice of an original is no evidence.
         """
-        has_twin = np.zeros(data.n_nodes, dtype=bool)
-        for links in self._links:
-            is_copy = np.bincount(links[:, 1])[links[:, 1]] == 1
-            has_twin[links[is_copy & data.n_levels[links].all(axis=1), 0]] = True
-        return has_twin
+        if not self._links:
+            return np.zeros(data.n_nodes, dtype=bool)
+        near = near_copies_of(data, np.vstack(self._links)[:, 0])
+        return near.has_twin & (np.diff(near.closeness.indptr) > 0)
 
     @abstractmethod
     def _rows_of_fit(
@@ -47,7 +46,7 @@ class MixedSummaryMixin(LeftOutMixin, PairSummaryMixin):
         limits = PathSettings(max_memory=self.max_memory, n_jobs=self.n_jobs)
         data = self._rows_of_fit(X, sample_weight, groups)
         found = pair_sizes(without_derived(data, self._derived), pairs, limits)
-        is_untold = self._has_twin(data)[pairs].any(axis=1)
+        is_untold = self._may_agree_by_chance(data)[pairs].any(axis=1)
         return found._replace(
             estimates=np.where(is_untold, np.nan, found.estimates),
             errors=np.where(is_untold, np.nan, found.errors),

@@ -272,3 +272,14 @@ def test_a_column_does_not_get_the_credit_for_the_links_of_its_twin(n_levels):
     rest = table.drop(columns="twin")
     expected = MixedMRF().fit(rest).summary(rest).query("source != 'answer'")
     assert_allclose(found[~of_twins].iloc[:, 2:], expected.iloc[:, 2:])
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_column_that_is_there_as_a_code_and_as_a_label_keeps_its_pairs():
+    rng = np.random.default_rng(0)
+    code = rng.integers(2, size=200)
+    table = pd.DataFrame({"code": code, "size": code + rng.normal(size=200)})
+    expected = MixedMRF().fit(table).summary(table)
+    table["label"] = np.where(code, "yes", "no")
+    found = MixedMRF().fit(table).summary(table).dropna()
+    assert_allclose(found.iloc[:, 2:], expected.iloc[:, 2:])

@@ -1,5 +1,6 @@
 """Learners of models with discrete and continuous variables."""
 
+from ._copies import near_copies_of
 from ._data import MixedData
 from ._known_graph import fit_graph
 from ._methods import MIXED_LEARNERS, MixedLearner
@@ -10,5 +11,6 @@ __all__ = [
     "MixedData",
     "MixedLearner",
     "fit_graph",
+    "near_copies_of",
     "pair_sizes",
 ]

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._utils.types import Floats, Ints
 from .._curves import monotone_copies
+from .._near_copies import NearCopies
 from .._search import content_order
 from ._data import MixedData
 
@@ -66,3 +67,10 @@ def copy_links(data: MixedData, pairs: Ints, fdr: float) -> Ints:
         data, pairs[is_free[pairs].all(axis=1)], fdr, data.contrasts
     )
     return np.vstack([linear, curved])
+
+
+def near_copies_of(data: MixedData, columns: Ints) -> NearCopies:
+    """Return those of some columns, among all."""
+    pairs = np.column_stack(np.triu_indices(data.n_nodes, 1))
+    pairs = pairs[np.isin(pairs, columns).any(axis=1)]
+    return NearCopies.among(pairs, data.levels, data.frequencies)

@@ -23,8 +23,8 @@ from .._gaussian import (
     links_among,
 )
 from .._learner import Fit
-from .._near_copies import NearCopies
 from .._settings import PathSettings
+from ._copies import near_copies_of
 from ._data import MixedData
 from ._graph import adjacency
 from ._one_kind import design_of
@@ -213,10 +213,7 @@ def _by_chance(data: MixedData, derived: Derived) -> Ints:
     Among near copies, a short table has many equations that a longer one would break.
     """
     columns = np.intersect1d([one.column for one in derived.regressions], data.discrete)
-    pairs = np.argwhere(np.triu(np.ones((data.n_nodes,) * 2, dtype=bool), 1))
-    pairs = pairs[np.isin(pairs, columns).any(axis=1)]
-    near = NearCopies.among(pairs, data.levels, data.frequencies)
-    return columns[near.barely_differs[columns]]
+    return columns[near_copies_of(data, columns).barely_differs[columns]]
 
 
 def _totals_among(

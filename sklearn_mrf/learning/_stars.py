@@ -21,6 +21,8 @@ _PENDANT_LEAVES = 7
 _PENDANT_EDGES = 0.5
 # A column may be a hub's leaf if their pair is worth this share of an edge's price.
 _SUSPECT_SHARE = 0.3
+# A column all but repeats another to which it is worth this much a row.
+_REPEAT = 0.85
 
 
 def spokes_among(partners: Ints, worths: Floats, cost: float) -> Ints:
@@ -68,14 +70,8 @@ class Stars:
     @cached_property
     def is_strong_with_gaps(self) -> Bools:
         """Which hubs have gaps, and leaves that tell much of those cells."""
-        shared = self.n_samples * self.seen[:, None] * self.seen[self.partners]
-        n_close = self._marking(self.worths > CLOSE * shared).sum(axis=0)
+        n_close = self._worth_a_row(CLOSE).sum(axis=0)
         return self.is_hub & ~np.isclose(self.seen, 1) & (n_close >= LEAST_LEAVES)
-
-    @cached_property
-    def _near_copies(self) -> sparse.csr_array:
-        """Marks those that the worths suggest for each column."""
-        return self._marking(self.worths > NEAR_COPY * self.n_samples)
 
     def pairs_worth(self, least: float) -> Ints:
         """Return the sorted pairs that are worth more than this to either column."""
@@ -88,6 +84,11 @@ class Stars:
         shape = (len(are_marked),) * 2
         return sparse.csr_array((np.ones(len(cells[0])), cells), shape)
 
+    def _worth_a_row(self, least: float) -> sparse.csr_array:
+        """Mark the partners that are worth more, for each row that shows the pair."""
+        shared = self.n_samples * self.seen[:, None] * self.seen[self.partners]
+        return self._marking(self.worths > least * shared)
+
     def close_hubs(self, is_hub: Bools) -> sparse.csr_array:
         """Mark those of some hubs that are worth an edge to each column."""
         return self._marking(is_hub[self.partners] & (self.worths > self.cost))
@@ -98,8 +99,9 @@ class Stars:
 
     def suspects(self, is_hub: Bools) -> sparse.csr_array:
         """Mark each leaf's possible hubs, and each hub's leaves that may be shared."""
-        # Beside a hub that is its near copy, no hub would be worth any edge.
-        has_like = (self._near_copies + self._near_copies.T) @ is_hub > 0
+        # Beside a hub that all but repeats it, no hub would be worth any edge.
+        repeats = self._worth_a_row(_REPEAT)
+        has_like = (repeats + repeats.T) @ is_hub > 0
         spokes = self._may_be_spokes(is_hub) & ~has_like[self.partners]
         shared = spokes & (spokes.sum(axis=1, keepdims=True) > 1)
         return self._marking(spokes) + self._marking(shared).T
@@ -117,7 +119,7 @@ class Stars:
             counts = leaves @ is_other
             return counts * (leaves @ n_other_edges < most_edges * counts)
 
-        is_tight = self._near_copies.sum(axis=0) >= LEAST_LEAVES
+        is_tight = self._worth_a_row(NEAR_COPY).sum(axis=0) >= LEAST_LEAVES
         enough = np.where(is_tight, LEAST_LEAVES, _PENDANT_LEAVES)
         # Hubs that share their leaves may explain them all, yet each keep few edges.
         n_explained = count(

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.stats import bernoulli
 from scipy.stats.contingency import association, crosstab
 
 from sklearn_mrf import BinaryModel, IsingStructure, MixedMRF, graphs, inference
@@ -105,6 +106,16 @@ def test_a_network_that_is_mostly_undecided_says_so_and_keeps_its_density(estima
         estimator.fit(table)
     drawn = np.asarray(estimator.sample(500, random_state=0), dtype=float)[:, :36]
     assert np.corrcoef(drawn.T).mean() > 0.6
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_density_of_a_short_table_with_gaps_links_all_its_near_copies(seed):
+    rng = np.random.default_rng(seed)
+    X = (rng.random((1100, 1)) < 0.5) ^ (rng.random((1100, 20)) < 0.02)
+    fit = IsingStructure(random_state=0).fit(with_gaps(X[:100].astype(float), 0.1))
+    entropy = np.log(2) + 20 * bernoulli.entropy(0.02)
+    # Each column that was left independent would cost 0.6.
+    assert fit.score(X[100:]) > -entropy - 1.5
 
 
 def test_closeness_is_the_square_of_cramers_v_under_any_labels():

@@ -67,7 +67,8 @@ def tail_inflation(cells: Floats, weights: Floats) -> Floats:
     # Their score statistic, n r^2 / E(x^2 y^2), counts just those rows.
     square = (r**2).clip(TINY)
     over_score = mean((x * y) ** 2) * -np.log1p(-square) / square
-    return np.maximum(of_sandwich, _SCORE_SHARE * over_score)[..., 0].clip(1)
+    # Near copies owe all their spread to a few rows, but their score is sound.
+    return of_sandwich.clip(_SCORE_SHARE * over_score, over_score)[..., 0].clip(1)
 
 
 def _inflation_in(data: GaussianData, pair: Ints) -> Floats:

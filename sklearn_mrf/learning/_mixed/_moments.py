@@ -2,6 +2,7 @@
 
 If the rows break the model's assumptions, the conditionals' fit can imply correlations
 far from theirs, since measurements that nearly determine each other magnify its errors.
+And the conditionals see a link between two groups of near copies in only a few rows.
 A likelihood's optimum has every edge's correlation, whatever the rows are like.
 """
 
@@ -10,11 +11,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
+from ..._utils.options import or_default
 from ..._utils.types import Floats
 from ...models import MixedModel
 from .._gaussian import GAUSSIAN_LEARNERS, NoSolutionError, PublishedCovariance
 from .._lbfgs import Minimum
 from .._learner import Fit
+from .._near_copies import NEAR_COPY
 from .._prior import WEAK_PRIOR
 from .._settings import PathSettings
 from ._finish import finished
@@ -100,6 +103,46 @@ class _Measurements:
         return np.concatenate([W[space.weight_features], own, precisions])
 
 
+def _allowed_gap(space: Space) -> float:
+    return max(_CLOSE, _CHANCE / np.sqrt(space.data.total))
+
+
+def _for_measurements(space: Space, x: Floats) -> Floats | None:
+    """Return a vector that has the measurements' correlations, if this misses them."""
+    if len(space.measured) == 0:
+        return None
+    measurements = _Measurements(space, x)
+    if measurements.largest_gap() <= _allowed_gap(space):
+        return None
+    try:
+        return measurements.refitted()
+    except NoSolutionError:
+        return None
+
+
+def _misses_near_copies(space: Space, x: Floats, settings: PathSettings) -> bool:
+    """Return whether a cheap tree shows that some near copies are too loosely tied.
+
+    Small gaps multiply along a chain of them, so they are judged in Fisher's z.
+    """
+    basis = space.basis
+    first, second = space.weight_features
+    spreads = np.sqrt(basis.variances[first] * basis.variances[second])
+    S = basis.covariance(np.arange(space.data.n_nodes))
+    squares = (S[first, second] / spreads) ** 2
+    is_discrete = np.repeat(space.data.n_levels > 0, basis.n_features)
+    is_near = (squares > NEAR_COPY) & is_discrete[first] & is_discrete[second]
+    if not (is_near.any() and _is_cheap(space, settings)):
+        return False
+    gradient = Likelihood(basis, space.edges, settings).loss(x)[1]
+    gaps = np.abs(gradient[space.weight_part]) / spreads
+    return bool((gaps > _allowed_gap(space) * (1 - squares))[is_near].any())
+
+
+def _is_cheap(space: Space, settings: PathSettings) -> bool:
+    return has_tree(space, min(CHEAP_MEMORY, settings.max_memory))
+
+
 def with_moments(
     fit: Fit[MixedModel], problem: Problem, settings: PathSettings
 ) -> Fit[MixedModel]:
@@ -108,16 +151,14 @@ def with_moments(
     The first model is then its ``predictor``.
     """
     space = problem.space
-    if not (len(space.measured) and len(space.levels) and space.basis.keeps_covariance):
+    if problem.is_joint or not (len(space.levels) and space.basis.keeps_covariance):
         return fit
-    measurements = _Measurements(space, space.vector(fit.model))
-    if measurements.largest_gap() <= max(_CLOSE, _CHANCE / np.sqrt(space.data.total)):
+    x = space.vector(fit.model)
+    start = _for_measurements(space, x)
+    if start is None and not _misses_near_copies(space, x, settings):
         return fit
-    try:
-        best = Minimum(measurements.refitted(), fit.loss, fit.n_iter, None)
-    except NoSolutionError:
-        return fit
-    if has_tree(space, min(CHEAP_MEMORY, settings.max_memory)):
+    best = Minimum(or_default(start, x), fit.loss, fit.n_iter, None)
+    if _is_cheap(space, settings):
         # Then the discrete nodes get their correlations with each other too.
         joint = Likelihood(space.basis, space.edges, settings).minimise(
             WEAK_PRIOR, best.x

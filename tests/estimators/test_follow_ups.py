@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
+from scipy.special import expit, ndtri
+from scipy.stats import chi2_contingency
 from sklearn.linear_model import LogisticRegression
 
 from sklearn_mrf import GaussianMRF, MixedMRF
@@ -161,3 +162,37 @@ def test_a_binary_gate_gets_no_slope_that_its_rows_cannot_show():
     found = MixedMRF().fit(X).summary(X)
     assert found["estimate"].isna().tolist() == [False] * 3 + [True] + [False] * 2
     assert ((found["estimate"] - expected).abs() / found["std_error"]).max() < 2
+
+
+def regional_survey(seed, slope):
+    """Return a region, an age, a habit, and an answer from those with the habit."""
+    rng = np.random.default_rng(seed)
+    region = rng.integers(4, size=600)
+    age = rng.normal(size=600)
+    has_child = rng.random(600) < expit(-age)
+    habit = rng.random(600) < expit(0.6 * region - 1.5 * has_child - 0.5)
+    answer = rng.random(600) < expit(slope * (region - 1.5))
+    columns = {"age": age, "has_child": has_child, "habit": habit}
+    columns["answer"] = np.where(habit, answer, np.nan)
+    return pd.DataFrame({"region": pd.Categorical(region), **columns})
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("others", [["region"], ["age", "has_child"]])
+@pytest.mark.parametrize("seed", range(4))
+def test_an_unrelated_follow_up_leaves_the_other_pairs_as_they_were(others, seed):
+    X = regional_survey(seed, slope=0)[[*others, "habit", "answer"]]
+    without = X.drop(columns="answer")
+    expected = MixedMRF().fit(without).summary(without)
+    found = MixedMRF().fit(X).summary(X).query("target != 'answer'")
+    figures = ["estimate", "low", "high"]
+    assert found[figures].values == pytest.approx(expected[figures].values, abs=0.02)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(4))
+def test_a_follow_up_has_about_the_test_that_the_asked_rows_give(seed):
+    X = regional_survey(seed, slope=0.2)[["region", "habit", "answer"]]
+    expected = chi2_contingency(pd.crosstab(X["region"], X["answer"])).pvalue
+    found = MixedMRF().fit(X).summary(X)["p_value"][1]
+    assert ndtri(found) == pytest.approx(ndtri(expected), abs=0.3)

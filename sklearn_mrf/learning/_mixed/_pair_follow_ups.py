@@ -34,6 +34,12 @@ def _follow_ups(terms: Terms) -> Ints:
     return np.flatnonzero(terms.is_discrete & is_poor.any(axis=1))
 
 
+def _spread_weights(terms: Terms) -> Floats:
+    """Return the observed rows' weights, for covariances between their own draws."""
+    counts = terms.table.n_draws
+    return terms.table.observed.frequencies * counts / (counts - 1).clip(1)
+
+
 class _Regression:
     """A follow-up's log odds, as the weights of some statistics of each row."""
 
@@ -66,6 +72,9 @@ class _Regression:
         halved = np.isin(neighbours, others).repeat(terms.widths[neighbours])
         says = np.tile(np.where(halved, 0.5, 1), len(self._features))
         self._says = np.append(np.ones(len(chances)), says)
+        counts = self._table.n_draws
+        of_draws = (_spread_weights(terms) / counts).repeat(counts)
+        self._to_rates = (self._spreads * of_draws).T * self._says
 
     def _statistics(self, levels: Ints, design: Floats) -> Floats:
         """Return each level's indicator, and each feature times each term."""
@@ -96,9 +105,7 @@ class _Regression:
         With that come the changes in the draws' log odds that go with a rise in each
         total, times its variance.
         """
-        counts = self._table.n_draws.repeat(self._table.n_draws)
-        weights = self._weights * counts / (counts - 1).clip(1)
-        rates = (lines * weights) @ self._spreads.T * self._says
+        rates = lines @ self._to_rates
         moves = np.zeros(lines.shape)
         moves[:, self._asked] = rates @ self._moves
         return moves, (rates @ self._covariance * self._says) @ self._spreads
@@ -126,9 +133,11 @@ class FollowUps:
         """
         table = self.terms.table
         spreads = table.within(lines)
-        weights = table.observed.frequencies
+        weights = _spread_weights(self.terms)
         variances = table.row_means(spreads * shifts) @ weights
-        errors = np.sqrt(variances.clip(TINY))
+        # Where the draws have no say in a line, both slopes are only rounding.
+        least = DETERMINED * (lines**2 @ self.terms.data.frequencies)
+        errors = np.sqrt(np.maximum(variances, least).clip(TINY))
         bends = np.ones(len(lines))
         for reach in -_REACH, _REACH:
             logs = (reach * shifts / errors[:, None]).clip(-_MOST_SHIFT, _MOST_SHIFT)

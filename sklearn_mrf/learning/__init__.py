@@ -17,6 +17,7 @@ from ._learner import Fit as Fit
 from ._learner import Learner as Learner
 from ._learner import Links as Links
 from ._learner import derived_in as derived_in
+from ._near_copies import NearCopies as NearCopies
 from ._pairs import PairEstimates as PairEstimates
 from ._pairs import on_varying_columns as on_varying_columns
 from ._pairs import pair_summary as pair_summary

@@ -36,6 +36,7 @@ from ._differences import (
 )
 from ._edge_samples import allowed_keys, stack_edges
 from ._node_samples import NodeMeasures
+from ._open_pairs import open_ranges
 from ._pair_evidence import PairEvidence
 from ._plausible_networks import DENSE, SPARSE, PlausibleNetworks
 from ._resample import Explain, ResampleCounts, Resampler, failures_account
@@ -47,6 +48,7 @@ _LEAST_LEVEL = 1e-6
 # Noise inflates a size, the more so the more levels its nodes have. A difference of
 # sizes must stand as it is, and also less the drift of the resamples and the estimate.
 _SIZE_CORRECTIONS = (0, 2)
+_ENDLESS = [[-np.inf], [np.inf]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,9 @@ class BootstrapResult(ResampleCounts):
         chosen one allows, and any other that a resample includes. In a mixed network,
         ``signed`` is False for a pair whose weight is a size. Its interval allows for
         the noise that inflates any size, and starts at zero if noise could explain it.
+        An interval also spans that of the estimator's ``summary`` for a pair that is
+        undecided, or for near copies whose weight no row bounds. An end may then be
+        infinite.
     samples : sparse array of shape (n_resamples - n_failed, n_pairs)
         The weights in each resample, in the order of ``edges``.
     level : float
@@ -112,6 +117,7 @@ class BootstrapResult(ResampleCounts):
             # Among hundreds of noisy edges, the correction can pass the estimate.
             low = np.minimum(low, found.values)
             high = np.maximum(high, found.values)
+            low, high = np.where(self._nodes.open_ends(name), _ENDLESS, [low, high])
             columns = {"value": found.values, "low": low, "high": high}
             tables.append(pd.DataFrame({"node": nodes, "measure": name, **columns}))
         table = pd.concat(tables, ignore_index=True)
@@ -174,7 +180,8 @@ class BootstrapResult(ResampleCounts):
         check_n_items(len(rows), "nodes")
         names = [labels[row] for row in rows]
         resampled = self._nodes.to_contrast(of).take(rows)
-        return difference_table(names, resampled, self.level)
+        open_ends = self._nodes.open_ends(of)[:, rows]
+        return difference_table(names, resampled, self.level, open_ends)
 
     def _edge_differences(
         self, items: Iterable[Any] | None, absolute: bool | None
@@ -198,13 +205,15 @@ class BootstrapResult(ResampleCounts):
         # A pair that the graph forbids is zero in every resample.
         samples = np.zeros((len(pairs), self.samples.shape[0]))
         samples[columns >= 0] = self.samples[:, columns[columns >= 0]].toarray().T
+        open_ends = self._nodes.unbounded[:, columns] & (columns >= 0)
         if by_size:
+            open_ends = open_ends.any(axis=0) & [[False], [True]]
             values = np.abs(values)
             samples = np.abs(samples)
         names = [(labels[i], labels[j]) for i, j in pairs]
         corrections = _SIZE_CORRECTIONS if unsigned.size else (0,)
         resampled = Resampled(values, samples, corrections)
-        table = difference_table(names, resampled, self.level)
+        table = difference_table(names, resampled, self.level, open_ends)
         table.attrs["absolute"] = by_size
         return table
 
@@ -452,13 +461,20 @@ def bootstrap(
     weights = transfer(network.edges, network.weights, pairs, len(labels))
     table = pair_table(labels, pairs, weights, network.nominal)
     bounds = _edge_intervals(resampler, pairs, weights, samples, level)
+    tests = resampler.pair_tests(level).reindex(keys)
+    ranges = open_ranges(pairs, tests)
+    ranges[0, ~network.has_sign(pairs)] = np.nan
+    is_lasso = bool(getattr(unwrap(resampler.fitted).final, "alpha_", None))
+    if not is_lasso:
+        bounds = np.array(
+            [np.fmin(bounds[0], ranges[0]), np.fmax(bounds[1], ranges[1])]
+        )
     table["low"], table["high"] = bounds
     table["inclusion"] = np.diff(samples.indptr) / len(resampled)
 
     own_samples = [kept.own for kept in resampled]
     own.warn_of_undefined(own_samples)
     stacked = np.stack(own_samples, axis=-1)
-    tests = resampler.pair_tests().reindex(keys)
     evidence = PairEvidence.of(network, pairs, samples, tests)
     leanings = [
         PlausibleNetworks(evidence, leaning, resampler.seed)
@@ -467,7 +483,8 @@ def bootstrap(
     nodes = ResampledCentrality(
         evidence,
         leanings,
-        is_lasso=bool(getattr(unwrap(resampler.fitted).final, "alpha_", None)),
+        is_lasso=is_lasso,
+        unbounded=np.isinf(ranges),
         membership=membership,
         chosen={name: None if callable(one) else one for name, one in chosen.items()},
         own=own_measures(own, own_values, stacked, leanings, n_jobs, verbose),

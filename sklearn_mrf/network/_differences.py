@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._utils.messages import warn
 from .._utils.parallel import short_slices
-from .._utils.types import Floats, Ints
+from .._utils.types import Bools, Floats, Ints
 
 # The rough number of operations a value in finding quantiles.
 QUANTILE_WORK = 100
@@ -171,9 +171,15 @@ def check_n_items(n_items: int, noun: str) -> None:
 
 
 def difference_table(
-    items: Sequence[Hashable], resampled: Resampled, level: float
+    items: Sequence[Hashable],
+    resampled: Resampled,
+    level: float,
+    open_ends: Bools | None = None,
 ) -> pd.DataFrame:
-    """Test the difference within each pair of items."""
+    """Test the difference within each pair of items.
+
+    ``open_ends`` marks those that have no lower limit, and those without an upper.
+    """
     values = resampled.values
     first, second = np.triu_indices(len(items), 1)
     tie = _ROUNDING * np.fmax.reduce(np.abs(values), initial=0)
@@ -196,6 +202,11 @@ def difference_table(
             " fewer. Their intervals are unbounded, so they cannot be significant. Run"
             " bootstrap with a larger n_resamples."
         )
+    if open_ends is not None:
+        are_open = open_ends[:, first] | open_ends[::-1, second]
+        no_low, no_high = are_open & ~np.isnan(low)
+        p_values[no_low & (low > 0) | no_high & (high < 0)] = 1
+        low[no_low], high[no_high] = -np.inf, np.inf
     index = pd.Index(list(items), tupleize_cols=False)
     return pd.DataFrame(
         {

@@ -19,6 +19,7 @@ _HIGHEST_SCORE = 12
 _NOISE_REACH = 4
 # A pair that this share of the resamples admit has its errors from them.
 _STEADY_SHARE = 0.95
+_TEST = ["estimate", "std_error", "p_value"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class PairEvidence:
         variances = samples.power(2).mean(axis=0) - samples.mean(axis=0) ** 2
         errors = np.sqrt(np.maximum(variances, 0))
         scores = np.abs(centres) / np.where(errors > 0, errors, np.nan)
-        is_tested = np.isfinite(tests.to_numpy()).all(axis=1)
+        is_tested = np.isfinite(tests[_TEST].to_numpy()).all(axis=1)
         centres = np.where(is_tested, tests["estimate"], centres)
         errors = np.where(is_tested, tests["std_error"], errors)
         # A p-value puts the test of a nominal pair's many weights on the same scale.

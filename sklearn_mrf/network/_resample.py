@@ -235,16 +235,27 @@ class Resampler:
                 fitted = copy.deepcopy(self._given)
         return explained_shares(fitted, self._refitter.X, self._weights)
 
-    def pair_tests(self) -> pd.DataFrame:
-        """Return the summary of a graph's learner, indexed by the pairs' keys."""
+    def pair_tests(self, level: float) -> pd.DataFrame:
+        """Return the summary of a graph's learner, indexed by the pairs' keys.
+
+        It also has a 1 for each pair that is ``undecided``, or an edge of ``near``
+        copies.
+        """
         steps = unwrap(self.fitted)
-        columns = ["estimate", "std_error", "p_value"]
-        if not hasattr(steps.final, "_estimate_pairs"):
+        final = steps.final
+        columns = ["estimate", "std_error", "p_value", "low", "high"]
+        columns += ["undecided", "near"]
+        if not hasattr(final, "_estimate_pairs"):
             return pd.DataFrame(columns=columns, dtype=float)
+        design = self._refitter.fit.design
         # The fit has already warned of whatever this would.
         with collect_warnings():
             rows = steps.transform(self._refitter.X)
-            table = steps.final.summary(rows, self._refitter.fit.design)
+            table = final.summary(rows, design, level=level)
+            near = final._edges_of_near_copies(rows, design)
+        pairs = list(zip(table["source"], table["target"], strict=True))
+        for name, marked in ("undecided", set(final.undecided_)), ("near", near):
+            table[name] = [float(pair in marked) for pair in pairs]
         return table[columns].set_axis(allowed_keys(self.fitted, self.network.labels))
 
     def refit_whole(self) -> Network:

@@ -107,6 +107,8 @@ class ResampledCentrality:
     #: The draws of the true network, under the sparse leaning and the dense.
     leanings: Sequence[PlausibleNetworks]
     is_lasso: bool
+    #: Which pairs may be edges of any weight below zero, and of any above.
+    unbounded: Bools
     membership: Ints | None
     #: The measure behind each name that the user chose, or None for a function.
     chosen: dict[str, str | None]
@@ -130,6 +132,17 @@ class ResampledCentrality:
             n_others = len(self.network.labels) - len(self.network.derived) - 1
             return 0, n_others * (n_others - 1)
         return 0 if measure in UNSIGNED else -np.inf, np.inf
+
+    def open_ends(self, name: str) -> Bools:
+        """Return at which nodes a sum of weights has no lower limit, and no upper."""
+        measure = self.chosen.get(name, name)
+        is_open = np.zeros((2, len(self.network.labels)), dtype=bool)
+        if measure not in BUILT_IN or measure in PATH_MEASURES:
+            return is_open
+        for side, pairs in enumerate(self.unbounded):
+            counts = self._of(self.evidence.network(pairs.astype(float)), measure)
+            is_open[side if measure in SIGNED_SUMS else 1] |= counts > 0
+        return is_open
 
     def of(self, name: str) -> Resampled:
         """Return a chosen measure, or any built-in one."""

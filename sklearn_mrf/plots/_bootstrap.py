@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._utils.options import check_number
+from ._intervals import draw_intervals
 from ._rows import (
     FULL_TYPE,
     LEAST_TYPE,
@@ -114,7 +115,7 @@ class BootstrapDisplay:
         self._make_axes(ax, _WIDTH + room_for(names, size), rows, overview)
 
         left, right = np.ravel(self.ax_)
-        _draw_intervals(left, shown, size)
+        _draw_weights(left, shown, size)
         _draw_inclusion(right, shown, size)
         label_rows(left.yaxis, names, size)
         if ax is None:
@@ -230,14 +231,14 @@ def _blanks(count: int) -> str:
     return f"{_counted(count, 'pair')} with weight and interval 0"
 
 
-def _draw_intervals(ax: Any, edges: pd.DataFrame, size: float) -> None:
+def _draw_weights(ax: Any, edges: pd.DataFrame, size: float) -> None:
     """Draw a dot for each weight on a line for its interval."""
     rows = np.arange(len(edges))
     kinds = _kinds(edges)
     ax.axvline(0, color="black", linewidth=0.7)
     colours = _colours(edges)
-    line = {"colors": colours, "lw": size / 4 or 0.8, "alpha": 0.6}
-    ax.hlines(rows, edges["low"], edges["high"], **line)
+    ends = edges["low"], edges["high"]
+    draw_intervals(ax, rows, ends, colours, lw=size / 4 or 0.8, alpha=0.6)
     for kind, marker in enumerate(_MARKERS):
         mine = kinds == kind
         dot = {"color": colours[mine], "marker": marker, "s": size**2 / 4 or 3}
@@ -280,7 +281,8 @@ def _draw_overview(ax: Any, edges: pd.DataFrame) -> None:
     pitch = POINTS_AN_INCH * inches_of(ax)[0] / max(len(drawn), 1)
     thickness = float(np.clip(0.8 * pitch, 0.3, 2))
     ax.axhline(0, color="black", linewidth=0.7)
-    ax.vlines(places, drawn["low"], drawn["high"], colours, lw=thickness, alpha=0.6)
+    ends = drawn["low"], drawn["high"]
+    draw_intervals(ax, places, ends, colours, vertical=True, lw=thickness, alpha=0.6)
     dot = {"c": colours, "s": max(2 * thickness**2, 2), "lw": 0, "zorder": 3}
     ax.scatter(places, drawn["weight"], **dot)
     title = f"All {len(edges):,} pairs by weight"

@@ -9,6 +9,7 @@ import pandas as pd
 from .._utils.edges import COMPONENT_SIZE
 from .._utils.types import Bools, Floats, Ints
 from ._diagram import read_nodes
+from ._intervals import draw_intervals
 from ._rows import FULL_TYPE, inches_of, label_rows, one_line, room_for, type_size
 from ._style import (
     GREY,
@@ -250,10 +251,11 @@ def _draw_measure(
     for k, style in enumerate(styles):
         value, low, high = parts[:, k]
         rows = np.arange(n_nodes) + _offset(k, n_groups)
-        if np.isfinite(low).any():
+        if not np.isnan(low).all():
             # An undefined value has no interval to be read with.
             low = np.where(np.isnan(value), np.nan, low)
-            ax.hlines(rows, low, high, style["ec"], lw=max(size, 3) / 4.5, alpha=0.55)
+            width = max(size, 3) / 4.5
+            draw_intervals(ax, rows, (low, high), style["ec"], lw=width, alpha=0.55)
         elif n_groups == 1:
             ax.hlines(rows, 0, value, style["ec"], linewidth=0.7, alpha=0.35)
         ax.scatter(value, rows, **style, zorder=3)

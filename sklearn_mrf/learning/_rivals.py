@@ -48,6 +48,16 @@ def least_closeness(rows_a_pair: float) -> float:
     return CLOSE if rows_a_pair < _SHORT_ROWS else NEAR_COPY
 
 
+def _are_steadiest(closeness: sparse.csr_array, nodes: Ints) -> Bools:
+    """Return which nodes are closer to the columns alike than any of those is."""
+    are_steadiest = np.ones(len(nodes), dtype=bool)
+    for k, node in enumerate(nodes.tolist()):
+        own = closeness[[node]]
+        among = closeness[own.indices][:, own.indices].toarray()
+        are_steadiest[k] = (((own.data - among) * (among > 0)).sum(axis=1) >= 0).all()
+    return are_steadiest
+
+
 def _are_plain(edges: Ints, closeness: sparse.csr_array, is_hub: Bools) -> Bools:
     """Return the hubs that are like no other, in parts with few other edges.
 
@@ -60,7 +70,9 @@ def _are_plain(edges: Ints, closeness: sparse.csr_array, is_hub: Bools) -> Bools
     n_edges = np.bincount(parts[edges[:, 0]], minlength=n_parts)
     n_others = np.bincount(parts[edges[is_other, 0]], minlength=n_parts)
     is_sparse = n_others <= _MOST_OTHERS * n_edges
-    return is_hub & is_sparse[parts] & ~((closeness > NEAR_COPY) @ is_hub)
+    is_plain = is_hub & is_sparse[parts] & ~((closeness > NEAR_COPY) @ is_hub)
+    is_plain[is_plain] = _are_steadiest(closeness, np.flatnonzero(is_plain))
+    return is_plain
 
 
 def _prior_log_odds(near: NearCopies) -> Floats:

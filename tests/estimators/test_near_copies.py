@@ -1,6 +1,7 @@
 """The graph search where discrete columns differ in only a few rows."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import bernoulli
 from scipy.stats.contingency import association, crosstab
@@ -116,6 +117,19 @@ def test_the_density_of_a_short_table_with_gaps_links_all_its_near_copies(seed):
     entropy = np.log(2) + 20 * bernoulli.entropy(0.02)
     # Each column that was left independent would cost 0.6.
     assert fit.score(X[100:]) > -entropy - 1.5
+
+
+@pytest.mark.slow
+def test_no_rater_with_fewer_gaps_passes_for_what_they_all_rate():
+    shares = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        errs = rng.random((100, 6)) < [0, *[0.04] * 5]
+        X = (rng.integers(4, size=(100, 1)) + errs * rng.integers(1, 4, errs.shape)) % 4
+        table = pd.DataFrame(X).mask(rng.random(X.shape) < 0.15).astype("category")
+        found = MixedMRF().fit(table).adjacency_
+        shares.append(found[1:, 1:].sum() / max(found.sum(), 1))
+    assert np.mean(shares) < 0.07
 
 
 def test_closeness_is_the_square_of_cramers_v_under_any_labels():

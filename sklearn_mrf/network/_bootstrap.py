@@ -462,13 +462,13 @@ def bootstrap(
     table = pair_table(labels, pairs, weights, network.nominal)
     bounds = _edge_intervals(resampler, pairs, weights, samples, level)
     tests = resampler.pair_tests(level).reindex(keys)
-    ranges = open_ranges(pairs, tests)
-    ranges[0, ~network.has_sign(pairs)] = np.nan
-    is_lasso = bool(getattr(unwrap(resampler.fitted).final, "alpha_", None))
+    final = unwrap(resampler.fitted).final
+    ranges = open_ranges(final.model_, pairs, network.has_sign(pairs), tests)
+    # A lasso for each column has a penalty for each.
+    is_lasso = bool(np.any(getattr(final, "alpha_", 0)))
     if not is_lasso:
-        bounds = np.array(
-            [np.fmin(bounds[0], ranges[0]), np.fmax(bounds[1], ranges[1])]
-        )
+        bounds[0] = np.fmin(bounds[0], ranges[0])
+        bounds[1] = np.fmax(bounds[1], ranges[1])
     table["low"], table["high"] = bounds
     table["inclusion"] = np.diff(samples.indptr) / len(resampled)
 

@@ -7,10 +7,13 @@ row bounds the weight between near copies, no resample of those rows does either
 import numpy as np
 import pandas as pd
 
-from .._utils.types import Floats, Ints
+from .._utils.types import Bools, Floats, Ints
+from ..models import BinaryModel, Model
 
 
-def open_ranges(pairs: Ints, tests: pd.DataFrame) -> Floats:
+def open_ranges(
+    model: Model, pairs: Ints, has_sign: Bools, tests: pd.DataFrame
+) -> Floats:
     """Return their lower ends and their upper, and NaN for the other pairs.
 
     ``tests`` has a row for each pair.
@@ -20,5 +23,8 @@ def open_ranges(pairs: Ints, tests: pd.DataFrame) -> Floats:
     # The true edge may be any of those that rival the undecided ones.
     is_rival = np.isin(pairs, pairs[is_undecided]).all(axis=1)
     is_open = is_undecided | (is_near | is_rival) & np.isinf(ends).any(axis=0)
-    ends = np.where(np.isnan(ends), [[-np.inf], [np.inf]], ends)
+    # Without a test, a weight may be any that its scale has.
+    most = np.where(has_sign & (not isinstance(model, BinaryModel)), 1, np.inf)
+    ends = np.where(np.isnan(ends), [-most, most], ends)
+    ends[0, ~has_sign] = 0
     return np.where(is_open, ends, np.nan)

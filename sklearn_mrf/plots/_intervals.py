@@ -33,4 +33,4 @@ def draw_intervals(
             points = np.array([tips, places])[:, is_open]
             inks = np.broadcast_to(to_rgba_array(colours), (len(tips), 4))[is_open]
             x, y = points[::-1] if vertical else points
-            ax.scatter(x, y, _HEAD_AREA, inks, head, lw=0)
+            ax.scatter(x, y, s=_HEAD_AREA, c=inks, marker=head, lw=0)

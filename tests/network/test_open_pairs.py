@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from scipy.special import logit
 
-from sklearn_mrf import IsingStructure, network
+from sklearn_mrf import IsingStructure, MixedMRF, network
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -50,3 +51,21 @@ def test_an_infinite_end_is_drawn_as_an_arrow(result):
     n_marks = sum(len(one.get_offsets()) for one in marks)
     n_open = np.isinf(result.edges[["low", "high"]]).sum().sum()
     assert n_marks - len(result.edges) == n_open > 0
+
+
+def short_chain():
+    flips = np.random.default_rng(0).random((60, 6)) < [0.5, *[FLIPPED] * 5]
+    return np.logical_xor.accumulate(flips, axis=1)
+
+
+@pytest.mark.parametrize("alpha", ["ebic", "cv", 0.01])
+def test_a_lasso_keeps_the_quantiles_of_its_resamples(alpha):
+    estimator = IsingStructure(alpha=alpha)
+    result = network.bootstrap(estimator, short_chain(), 3, random_state=0, verbose=0)
+    assert_allclose(result.edges["high"], result.samples.toarray().max(axis=0))
+
+
+def test_an_untested_partial_correlation_stays_on_its_scale():
+    X = np.column_stack([short_chain(), np.random.default_rng(0).normal(size=60)])
+    result = network.bootstrap(MixedMRF(), X, 3, random_state=0, verbose=0)
+    assert (result.edges["low"].min(), result.edges["high"].max()) == (-1, 1)

@@ -53,8 +53,8 @@ def _are_steadiest(closeness: sparse.csr_array, nodes: Ints) -> Bools:
     are_steadiest = np.ones(len(nodes), dtype=bool)
     for k, node in enumerate(nodes.tolist()):
         own = closeness[[node]]
-        among = closeness[own.indices][:, own.indices].toarray()
-        are_steadiest[k] = (((own.data - among) * (among > 0)).sum(axis=1) >= 0).all()
+        among = closeness[own.indices][:, own.indices]
+        are_steadiest[k] = ((among > 0) @ own.data >= among.sum(axis=1)).all()
     return are_steadiest
 
 

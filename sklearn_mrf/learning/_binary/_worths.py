@@ -70,10 +70,9 @@ class BinaryRegressions(Regressions):
         # At its mean, a near copy's gap would make the end seem needed in its place.
         for cells in block[2:]:
             gaps = cells == MISSING
-            is_reversed = weights @ (cells != block[1]) > weights @ (
-                cells != 1 - block[1]
-            )
-            cells[gaps] = block[1, gaps] ^ is_reversed
+            agreeing = weights @ (cells == block[1])
+            opposing = weights @ (cells == 1 - block[1])
+            cells[gaps] = block[1, gaps] ^ (opposing > agreeing)
         filled = BinaryData(np.ascontiguousarray(block.T), weights)
         regressions = BinaryRegressions(PatternTable(filled, None))
         worth = regressions.worth_beside(0, 1, np.arange(2, len(block)))

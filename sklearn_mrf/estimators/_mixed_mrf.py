@@ -440,8 +440,10 @@ class MixedMRF(WildRowsMixin, MixedSummaryMixin, MixedDensity):
         self._store(fit.model, fit)
         self._keep_left_out(fit)
         self._sparse_model = or_default(fit.network, self.model_)
-        n_edges = len(self._sparse_model._network().edges)
-        warn_if_mostly_undecided(fit.undecided, n_edges, self._names)
+        # Counting the edges takes their sizes, which most fits need not work out.
+        if len(fit.undecided):
+            n_edges = len(self._sparse_model._network().edges)
+            warn_if_mostly_undecided(fit.undecided, n_edges, self._names)
         self.predictor_ = or_default(fit.predictor, self.model_)
         self._amounts = Amounts(data, self.model_, self.predictor_, self._seed)
         return self

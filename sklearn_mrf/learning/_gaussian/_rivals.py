@@ -27,18 +27,17 @@ _LEVEL = 0.5
 _LARGEST = 1 - 1e-9
 
 
-def _stand_in_log_odds(
-    regressions: Regressions, node: int, end: int, neighbours: Ints, rivals: Ints
+def _log_odds(
+    regressions: Regressions, graph: Bools, node: int, end: int, is_rival: Bools
 ) -> float:
     """Return the log odds that a node's neighbour is some rival, and not ``end``."""
-    candidates = np.union1d(neighbours, rivals).astype(np.int32)
+    candidates = (is_rival | graph[node]).nonzero()[0].astype(np.int32)
     is_end = candidates == end
-    is_rival = np.isin(candidates, rivals)
-    worths = regressions.worths(node, candidates, ~is_rival & ~is_end)
+    worths = regressions.worths(node, candidates, graph[node, candidates] & ~is_end)
     own = worths[is_end].item()
     if not np.isfinite(own):
         return -np.inf
-    return float(np.logaddexp.reduce((worths[is_rival] - own) / 2))
+    return float(np.logaddexp.reduce((worths[is_rival[candidates]] - own) / 2))
 
 
 def _chances(
@@ -65,8 +64,7 @@ def _chances(
             are_rivals &= ~excused[ends]
         is_tried = are_rivals.any(axis=1) & ~is_hub[nodes] & ~is_hub[ends]
         for k in np.flatnonzero(is_tried):
-            among = np.flatnonzero(graph[nodes[k]]), np.flatnonzero(are_rivals[k])
-            at_end = _stand_in_log_odds(regressions, nodes[k], ends[k], *among)
+            at_end = _log_odds(regressions, graph, nodes[k], ends[k], are_rivals[k])
             odds[k] = np.logaddexp(odds[k], at_end)
     return expit(odds)
 

@@ -11,7 +11,7 @@ from ._basis import Basis
 from ._data import MixedData
 from ._finish import finished
 from ._finite import minimise_unpenalised
-from ._likelihood import CHEAP_MEMORY, Likelihood, has_tree
+from ._likelihood import Likelihood, has_cheap_tree
 from ._moments import with_moments
 from ._normal import normal_likelihood
 from ._optimise import Problem
@@ -100,8 +100,9 @@ def fit_graph(
     Binary columns get the likelihood where that is cheap, as in their own family.
     """
     problem = Problem(Basis.of(data), edges, settings)
-    cheap = min(CHEAP_MEMORY, settings.max_memory)
-    if (data.n_levels == 2).all() and has_tree(problem.space, cheap):
+    if (data.n_levels == 2).all() and has_cheap_tree(
+        problem.space, settings.max_memory
+    ):
         problem = Likelihood(problem.space.basis, edges, settings)
     fit = _fit_at_weak_prior(problem, settings, start)
     if settings.calibrate and settings.choose_l2:

@@ -27,6 +27,11 @@ def has_tree(space: Space, max_memory: float) -> bool:
     return is_tractable(model, max_memory)
 
 
+def has_cheap_tree(space: Space, max_memory: float) -> bool:
+    """Return whether that holds, and a pass over the tree is quick too."""
+    return has_tree(space, min(CHEAP_MEMORY, max_memory))
+
+
 class Likelihood(Problem):
     """The loss is log Z less the rows' mean log potential, which is linear."""
 

@@ -21,7 +21,7 @@ from .._near_copies import NEAR_COPY
 from .._prior import WEAK_PRIOR
 from .._settings import PathSettings
 from ._finish import finished
-from ._likelihood import CHEAP_MEMORY, Likelihood, has_tree
+from ._likelihood import Likelihood, has_cheap_tree
 from ._optimise import Problem
 from ._space import Space
 
@@ -132,15 +132,11 @@ def _misses_near_copies(space: Space, x: Floats, settings: PathSettings) -> bool
     squares = (S[first, second] / spreads) ** 2
     is_discrete = np.repeat(space.data.n_levels > 0, basis.n_features)
     is_near = (squares > NEAR_COPY) & is_discrete[first] & is_discrete[second]
-    if not (is_near.any() and _is_cheap(space, settings)):
+    if not (is_near.any() and has_cheap_tree(space, settings.max_memory)):
         return False
     gradient = Likelihood(basis, space.edges, settings).loss(x)[1]
     gaps = np.abs(gradient[space.weight_part]) / spreads
     return bool((gaps > _allowed_gap(space) * (1 - squares))[is_near].any())
-
-
-def _is_cheap(space: Space, settings: PathSettings) -> bool:
-    return has_tree(space, min(CHEAP_MEMORY, settings.max_memory))
 
 
 def with_moments(
@@ -158,7 +154,7 @@ def with_moments(
     if start is None and not _misses_near_copies(space, x, settings):
         return fit
     best = Minimum(or_default(start, x), fit.loss, fit.n_iter, None)
-    if _is_cheap(space, settings):
+    if has_cheap_tree(space, settings.max_memory):
         # Then the discrete nodes get their correlations with each other too.
         joint = Likelihood(space.basis, space.edges, settings).minimise(
             WEAK_PRIOR, best.x

@@ -64,10 +64,9 @@ class Confounding:
 
     def _spread(self, lines: Floats) -> Floats:
         """Return lines whose products are the missing information (Louis 1982)."""
-        n_draws = self._table.n_draws
-        counts = n_draws.repeat(n_draws)
-        within = self._table.within(lines)
-        return within * np.sqrt(self._weights * counts / (counts - 1).clip(1))
+        table = self._table
+        factors = table.bessel_factors.repeat(table.n_draws)
+        return table.within(lines) * np.sqrt(self._weights * factors)
 
     def share(self, scores: Floats) -> float:
         """Return some estimates' variance without gaps over that with, from scores."""

@@ -36,8 +36,7 @@ def _follow_ups(terms: Terms) -> Ints:
 
 def _spread_weights(terms: Terms) -> Floats:
     """Return the observed rows' weights, for covariances between their own draws."""
-    counts = terms.table.n_draws
-    return terms.table.observed.frequencies * counts / (counts - 1).clip(1)
+    return terms.table.observed.frequencies * terms.table.bessel_factors
 
 
 class _Regression:

@@ -49,6 +49,11 @@ class Completed(NamedTuple):
         """Return each completion's values, less its row's means."""
         return values - self.row_means(values).repeat(self.n_draws, axis=-1)
 
+    @property
+    def bessel_factors(self) -> Floats:
+        """For each observed row, what makes the spread of its completions unbiased."""
+        return self.n_draws / (self.n_draws - 1).clip(1)
+
     def information(self, scores: Floats, weights: Floats) -> tuple[float, float]:
         """Return two shares of the variance that scores would have without gaps.
 

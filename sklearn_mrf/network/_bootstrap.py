@@ -36,7 +36,7 @@ from ._differences import (
 )
 from ._edge_samples import allowed_keys, stack_edges
 from ._node_samples import NodeMeasures
-from ._open_pairs import open_ranges
+from ._open_pairs import open_ranges, spanning
 from ._pair_evidence import PairEvidence
 from ._plausible_networks import DENSE, SPARSE, PlausibleNetworks
 from ._resample import Explain, ResampleCounts, Resampler, failures_account
@@ -65,8 +65,8 @@ class BootstrapResult(ResampleCounts):
         ``signed`` is False for a pair whose weight is a size. Its interval allows for
         the noise that inflates any size, and starts at zero if noise could explain it.
         An interval also spans that of the estimator's ``summary`` for a pair that is
-        undecided, or for near copies whose weight no row bounds. An end may then be
-        infinite.
+        undecided, or an edge whose weight no row bounds. Among near copies, an end may
+        then be infinite.
     samples : sparse array of shape (n_resamples - n_failed, n_pairs)
         The weights in each resample, in the order of ``edges``.
     level : float
@@ -463,12 +463,12 @@ def bootstrap(
     bounds = _edge_intervals(resampler, pairs, weights, samples, level)
     tests = resampler.pair_tests(level).reindex(keys)
     final = unwrap(resampler.fitted).final
-    ranges = open_ranges(final.model_, pairs, network.has_sign(pairs), tests)
+    has_sign = network.has_sign(pairs)
+    ranges = open_ranges(final.model_, pairs, weights != 0, has_sign, tests)
     # A lasso for each column has a penalty for each.
     is_lasso = bool(np.any(getattr(final, "alpha_", 0)))
     if not is_lasso:
-        bounds[0] = np.fmin(bounds[0], ranges[0])
-        bounds[1] = np.fmax(bounds[1], ranges[1])
+        bounds = spanning(bounds, ranges, pairs, tests, level)
     table["low"], table["high"] = bounds
     table["inclusion"] = np.diff(samples.indptr) / len(resampled)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import logit
+from scipy.stats import poisson
 
 from sklearn_mrf import IsingStructure, MixedMRF, network
 
@@ -69,3 +70,14 @@ def test_an_untested_partial_correlation_stays_on_its_scale():
     X = np.column_stack([short_chain(), np.random.default_rng(0).normal(size=60)])
     result = network.bootstrap(MixedMRF(), X, 3, random_state=0, verbose=0)
     assert (result.edges["low"].min(), result.edges["high"].max()) == (-1, 1)
+
+
+@pytest.mark.parametrize("weight", [-3, -6])
+def test_an_edge_with_an_empty_cell_is_covered(weight):
+    X = np.repeat([[0, 0], [0, 1], [1, 0]], [110, 40, 50], axis=0)
+    result = network.bootstrap(IsingStructure(), X, 10, random_state=0, verbose=0)
+    # Either weight leaves that cell empty in over a third of such tables.
+    assert poisson.pmf(0, 40 * 50 / 110 * np.exp(weight)) > 1 / 3
+    assert result.edges["low"][0] < weight < result.edges["high"][0]
+    strengths = result.centrality.query("measure == 'strength'")
+    assert np.isinf(strengths["high"]).all()

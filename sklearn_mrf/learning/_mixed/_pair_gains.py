@@ -101,15 +101,18 @@ class Gains:
         blocks = kept[:, :, None, None] * self._directions[:, None]
         return self._parts(blocks) * lengths / kept
 
-    def rates(self, lengths: Floats) -> Rates:
-        """Return the rates at some lengths, mostly by finite differences."""
+    def rates(self, lengths: Floats, turns: bool) -> Rates:
+        """Return the rates at some lengths, mostly by finite differences.
+
+        Those in the blocks take a step a cell, and are zero without ``turns``.
+        """
         directions = self._directions
-        n_pairs, a, b = directions.shape
+        _, a, b = directions.shape
         lengths = lengths.clip(_LEAST_LENGTH)[:, None, None]
-        counts = [a * b, *(end.shares.shape[1] for end in self._ends)]
+        steps = np.eye(a * b if turns else 0, a * b).reshape(-1, a, b)
+        counts = [len(steps), *(end.shares.shape[1] for end in self._ends)]
         starts = np.cumsum([1, *counts])
         blocks = (lengths * directions)[:, None].repeat(starts[-1], axis=1)
-        steps = np.eye(a * b).reshape(-1, a, b)
         blocks[:, 1 : starts[1]] += _STEP * lengths[:, None] * steps
         shares = [end.shares[:, None].repeat(starts[-1], 1) for end in self._ends]
         for own, start in zip(shares, starts[1:], strict=False):
@@ -118,7 +121,7 @@ class Gains:
         logs = np.log(self._parts(blocks, shares).clip(TINY))
         rates = (logs[:, :, 1:] - logs[:, :, :1]) / _STEP
         of_blocks, left, right = np.split(rates, starts[1:-1] - 1, axis=2)
-        of_blocks = of_blocks.reshape(-1, n_pairs, a, b) / lengths
+        of_blocks = np.tensordot(of_blocks, steps, 1) / lengths
         of_length = (of_blocks * directions).sum(axis=(2, 3), keepdims=True)
         of_blocks -= of_length * directions
 
@@ -169,4 +172,8 @@ def size_limits(
     along, across = radii * c * cosines, radii * np.sqrt(1 - c**2) * sines
     around = np.hstack([sizes(along + across), sizes(along - across)])
     estimates = sizes(np.zeros(along.shape))[:, middle]
-    return np.stack([around.min(axis=1), estimates, around.max(axis=1)])
+    # A faint block has no known direction. Its own may level off as a cell empties, so
+    # it also reaches as far as a partial correlation of zero does.
+    of_zero = np.sin(radii[N_COUPLED, :, 0].clip(max=np.pi / 2)) * ellipses.largest
+    highs = np.fmax(around.max(axis=1), np.where(lengths[0] == 0, of_zero, np.nan))
+    return np.stack([around.min(axis=1), estimates, highs])

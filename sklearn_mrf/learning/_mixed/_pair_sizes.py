@@ -21,8 +21,7 @@ from ._pair_scales import Scale
 
 # Pairs are estimated together, up to so many cells of their blocks times the rows.
 _BATCH_CELLS = 2**16
-# Beside a block whose square is under so many times its noise, its gain is as good as
-# known.
+# A block whose square is under so many times its noise has no direction to speak of.
 _FAINT = 2
 # A cell's least variance has that of so many further rows added.
 _FURTHER_ROWS = 2
@@ -80,13 +79,13 @@ class SizeEstimator:
         return Gains(first, second, directions)
 
     def _coupled_moves(
-        self, pairs: Ints, directions: Floats, lengths: Floats
+        self, pairs: Ints, directions: Floats, lengths: Floats, turns: bool
     ) -> tuple[Floats, Floats]:
         """Return how far each row moves the coupled parts, through the scales.
 
         The parts' rates in the blocks come with that.
         """
-        rates = self._gains(pairs, directions).rates(lengths)
+        rates = self._gains(pairs, directions).rates(lengths, turns)
         moves = np.zeros((N_COUPLED, len(pairs), self._pilot.shown.shape[1]))
         for k, pair in enumerate(pairs.tolist()):
             for end, scale in enumerate(map(self._scale, pair)):
@@ -177,9 +176,11 @@ class SizeEstimator:
         others = np.zeros((N_PARTS, *moves.shape))
         others[N_COUPLED] = partials.moves
         rates = np.zeros((N_COUPLED, *blocks.shape))
-        if (clear := lengths**2 > _FAINT * of_cells[:, MODELLED]).any():
-            others[:N_COUPLED, clear], rates[:, clear] = self._coupled_moves(
-                pairs[clear], directions[clear], lengths[clear]
+        is_clear = lengths**2 > _FAINT * of_cells[:, MODELLED]
+        for turns in np.unique(is_clear):
+            chosen = is_clear == turns
+            others[:N_COUPLED, chosen], rates[:, chosen] = self._coupled_moves(
+                pairs[chosen], directions[chosen], lengths[chosen], turns
             )
         others = self._influences(others)
         observed = self._observed_shares(others)

@@ -24,6 +24,7 @@ from . import (
     ordinal,
     pair_intervals,
     resampling,
+    thin_cells,
 )
 
 PARTS = {
@@ -121,6 +122,8 @@ PARTS = {
         resampling.bootstrap_of_sizes,
         resampling.stability_of_defaults,
         resampling.machine_summary_under_designs,
+        thin_cells.thin_cells,
+        thin_cells.mixed_thin_cells,
     )
 }
 

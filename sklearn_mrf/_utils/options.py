@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 # The normal quantile of a level outside these is zero or infinite, to rounding.
 _LEAST_LEVEL = 1e-6
-_MOST_LEVEL = 1 - 1e-12
+MOST_LEVEL = 1 - 1e-12
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
@@ -57,4 +57,4 @@ def or_default(value: T | None, default: T) -> T:
 
 def check_level(level: object) -> None:
     """Raise an error unless ``level`` is the coverage of a finite interval."""
-    check_number("level", level, _LEAST_LEVEL, _MOST_LEVEL)
+    check_number("level", level, _LEAST_LEVEL, MOST_LEVEL)

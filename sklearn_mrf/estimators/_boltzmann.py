@@ -10,9 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 from .._utils.messages import collect_warnings, warn
 from .._utils.options import check_choice, check_flag, check_level
 from .._utils.progress import shows_progress
-from .._utils.types import Graph, Seed, Table
+from .._utils.types import Graph, Ints, Seed, Table
 from ..inference import MAX_MEMORY
-from ..learning import PSEUDO_USES, Learner, Settings
+from ..learning import PSEUDO_USES, Learner, PairEstimates, Settings
 from ..learning._binary import (
     GRAPH_LEARNERS,
     MACHINE_METHODS,
@@ -20,6 +20,7 @@ from ..learning._binary import (
     BinaryData,
     Task,
     check_summary,
+    log_odds_ratios,
     parameter_summary,
 )
 from ..models import BinaryModel
@@ -304,6 +305,17 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         self._keep(fit, data)
         return self
 
+    def _estimate_pairs(
+        self,
+        pairs: Ints,
+        X: Table,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+    ) -> PairEstimates:
+        """Return the pairs' tests for a bootstrap, which serve under any method."""
+        data = self._rows_of_fit(X, sample_weight, groups)
+        return log_odds_ratios(data, pairs, None, self.n_jobs)
+
     def _unshrunk(self, data: BinaryData, settings: Settings) -> BinaryModel:
         """Return the fitted model, or a refit with the weak prior if it chose one."""
         if not self._chose_l2:
@@ -341,7 +353,8 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         A prior chosen from the data shrinks the weights, so that intervals around them
         would miss. The table is then that of a refit with ``l2=0.1``. Such a fit
         overestimates the weights where columns have many neighbours for the rows, and
-        the table corrects for that.
+        the table corrects for that. An end is then infinite if no row bounds it, as for
+        two columns that are never on together.
 
         Parameters
         ----------
@@ -385,5 +398,5 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         )
         model = self._unshrunk(data, settings)
         return parameter_summary(
-            model, data, measure, settings, level, deflate=self._chose_l2
+            model, data, measure, settings, level, stands_in=self._chose_l2
         )

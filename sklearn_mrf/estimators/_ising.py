@@ -13,7 +13,7 @@ from .._utils.options import check_number, or_default
 from .._utils.progress import shows_progress
 from .._utils.types import Codes, Graph, Ints, Seed, Table
 from ..inference import MAX_MEMORY
-from ..learning import Fit, NearCopies, PairEstimates, PathSettings, Settings
+from ..learning import Fit, PairEstimates, PathSettings, Settings
 from ..learning._binary import (
     STRUCTURE_LEARNERS,
     StructureLearner,
@@ -417,11 +417,3 @@ class IsingStructure(VisibleDensity[StructureLearner], LeftOutMixin, PairSummary
         refuse_no_rows(X)
         data = self._rows_of_fit(X, sample_weight, groups)
         return log_odds_ratios(data, pairs, self.min_sum, self.n_jobs)
-
-    def _edges_of_near_copies(self, X: Table, design: Any) -> set[tuple[Any, Any]]:
-        data = self._rows_of_fit(X, design, None)
-        near = NearCopies.among(self.model_.edges, data.rows.T, data.frequencies)
-        labels = self.model_._labels
-        return {
-            (labels[i], labels[j]) for i, j in np.transpose(near.closeness.nonzero())
-        }

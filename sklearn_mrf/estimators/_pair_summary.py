@@ -53,10 +53,6 @@ class PairSummaryMixin(Estimator, ABC):
     ) -> PairEstimates:
         """Read the rows of the fit again, and return their family's estimates."""
 
-    def _edges_of_near_copies(self, X: Table, design: Any) -> set[tuple[Any, Any]]:
-        """Return the labels of those, in a family whose weights can be infinite."""
-        return set()
-
     @shows_progress
     def summary(
         self,

@@ -17,8 +17,8 @@ from ._learner import Fit as Fit
 from ._learner import Learner as Learner
 from ._learner import Links as Links
 from ._learner import derived_in as derived_in
-from ._near_copies import NearCopies as NearCopies
 from ._pairs import PairEstimates as PairEstimates
+from ._pairs import are_too_few as are_too_few
 from ._pairs import on_varying_columns as on_varying_columns
 from ._pairs import pair_summary as pair_summary
 from ._prior import PSEUDO_USES as PSEUDO_USES

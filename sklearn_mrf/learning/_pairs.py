@@ -70,6 +70,8 @@ class PairEstimates(NamedTuple):
     statistics: Floats | None = None
     #: For log odds, the cases on which the lower limits rest, and the upper ones.
     bounding: Floats | None = None
+    #: With those, the cases in the rarest cell of each pair's own table.
+    rarest: Floats | None = None
 
 
 def _rescale(table: pd.DataFrame, found: PairEstimates, level: float) -> None:
@@ -101,17 +103,29 @@ def _defer_to(
     table["high"] = np.where(differs & (sizes < 0), -inner, high)
 
 
-def _widen(table: pd.DataFrame, bounding: Floats, level: float) -> None:
-    """Move the ends that rest on a few cases out to the limit of a Poisson mean.
-
-    Wald's interval credits a far weight with the information at the estimate, and its
-    padding supplies some even without a case. No end crosses zero, as the tests stand.
-    """
+def _poisson_reaches(bounding: Floats, level: float) -> Floats:
+    """Return how far the log of each Poisson mean may lie below that of a few cases."""
     reaches = np.where(bounding == 0, np.inf, 0)
     few = (bounding > 0) & (bounding < MANY_CASES)
     # A row is a case, however little it weighs.
     cases = bounding[few].clip(1)
     reaches[few] = np.log(cases / gammaincinv(cases, (1 - level) / 2))
+    return reaches
+
+
+def are_too_few(cases: Floats, found: PairEstimates, level: float) -> Bools:
+    """Return where so many cases bound a pair less closely than its error says."""
+    walds = two_sided_quantile(level, found.degrees_of_freedom) * found.errors
+    return _poisson_reaches(cases, level) > walds
+
+
+def widen(table: pd.DataFrame, bounding: Floats, level: float) -> None:
+    """Move the ends that rest on a few cases out to the limit of a Poisson mean.
+
+    Wald's interval credits a far weight with the information at the estimate, and its
+    padding supplies some even without a case. No end crosses zero, as the tests stand.
+    """
+    reaches = _poisson_reaches(bounding, level)
     sizes, low, high = (table[name].to_numpy() for name in ("estimate", "low", "high"))
     table["low"] = np.where(low < 0, np.minimum(low, sizes - reaches[0]), low)
     table["high"] = np.where(high > 0, np.maximum(high, sizes + reaches[1]), high)
@@ -137,7 +151,7 @@ def pair_summary(
     if found.statistics is not None:
         _defer_to(table, found.statistics, level, found.degrees_of_freedom)
     if found.bounding is not None:
-        _widen(table, found.bounding, level)
+        widen(table, found.bounding, level)
     if found.to_sizes is not None:
         _rescale(table, found, level)
     if found.limits is not None:

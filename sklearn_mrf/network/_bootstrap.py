@@ -14,7 +14,7 @@ from .. import plots
 from .._utils.edges import edge_keys, transfer
 from .._utils.labels import NodeKeys
 from .._utils.messages import list_pairs
-from .._utils.options import check_choice, check_flag, check_number
+from .._utils.options import MOST_LEVEL, check_choice, check_flag, check_number
 from .._utils.parallel import short_slices
 from .._utils.types import Floats, Ints, Seed, Table
 from ..estimators import counted, unwrap
@@ -36,7 +36,7 @@ from ._differences import (
 )
 from ._edge_samples import allowed_keys, stack_edges
 from ._node_samples import NodeMeasures
-from ._open_pairs import open_ranges, spanning
+from ._open_pairs import OpenPairs, are_open
 from ._pair_evidence import PairEvidence
 from ._plausible_networks import DENSE, SPARSE, PlausibleNetworks
 from ._resample import Explain, ResampleCounts, Resampler, failures_account
@@ -65,8 +65,8 @@ class BootstrapResult(ResampleCounts):
         ``signed`` is False for a pair whose weight is a size. Its interval allows for
         the noise that inflates any size, and starts at zero if noise could explain it.
         An interval also spans that of the estimator's ``summary`` for a pair that is
-        undecided, or an edge whose weight no row bounds. Among near copies, an end may
-        then be infinite.
+        undecided, or whose weight rests on a few cases. An end is infinite if no row
+        bounds the weight, as for two binary items that are never on together.
     samples : sparse array of shape (n_resamples - n_failed, n_pairs)
         The weights in each resample, in the order of ``edges``.
     level : float
@@ -200,19 +200,24 @@ class BootstrapResult(ResampleCounts):
         n_nodes = len(labels)
         ends = np.sort(pairs, axis=1)
         values = transfer(network.edges, network.weights, ends, n_nodes)
-        shown = edge_keys(self._nodes.evidence.pairs, n_nodes)
+        evidence = self._nodes.evidence
+        shown = edge_keys(evidence.pairs, n_nodes)
         columns = pd.Index(shown).get_indexer(edge_keys(ends, n_nodes))
         # A pair that the graph forbids is zero in every resample.
         samples = np.zeros((len(pairs), self.samples.shape[0]))
         samples[columns >= 0] = self.samples[:, columns[columns >= 0]].toarray().T
-        open_ends = self._nodes.unbounded[:, columns] & (columns >= 0)
-        if by_size:
-            open_ends = open_ends.any(axis=0) & [[False], [True]]
-            values = np.abs(values)
-            samples = np.abs(samples)
-        names = [(labels[i], labels[j]) for i, j in pairs]
         corrections = _SIZE_CORRECTIONS if unsigned.size else (0,)
         resampled = Resampled(values, samples, corrections)
+        if (is_open := evidence.open_pairs.marked[columns] & (columns >= 0)).any():
+            rng = np.random.default_rng(self._nodes.leanings[0].seed)
+            drawn = samples.copy()
+            drawn[is_open] = evidence.across_ranges(columns[is_open], len(drawn.T), rng)
+            resampled = resampled._replace(alternatives=(Resampled(values, drawn),))
+        open_ends = evidence.open_pairs.unbounded[:, columns] & is_open
+        if by_size:
+            open_ends = open_ends.any(axis=0) & [[False], [True]]
+            resampled = resampled.derive(np.abs)
+        names = [(labels[i], labels[j]) for i, j in pairs]
         table = difference_table(names, resampled, self.level, open_ends)
         table.attrs["absolute"] = by_size
         return table
@@ -461,21 +466,24 @@ def bootstrap(
     weights = transfer(network.edges, network.weights, pairs, len(labels))
     table = pair_table(labels, pairs, weights, network.nominal)
     bounds = _edge_intervals(resampler, pairs, weights, samples, level)
-    tests = resampler.pair_tests(level).reindex(keys)
+    # The resamples have a whole range, and a test has none.
+    tested_level = min(level, MOST_LEVEL)
+    tests = resampler.pair_tests(tested_level).reindex(keys)
     final = unwrap(resampler.fitted).final
+    is_open = are_open(pairs, weights != 0, tests)
     has_sign = network.has_sign(pairs)
-    ranges = open_ranges(final.model_, pairs, weights != 0, has_sign, tests)
+    open_pairs = OpenPairs.of(final.model_, is_open, has_sign, tests, tested_level)
     # A lasso for each column has a penalty for each.
     is_lasso = bool(np.any(getattr(final, "alpha_", 0)))
     if not is_lasso:
-        bounds = spanning(bounds, ranges, pairs, tests, level)
+        bounds = open_pairs.spanning(bounds)
     table["low"], table["high"] = bounds
     table["inclusion"] = np.diff(samples.indptr) / len(resampled)
 
     own_samples = [kept.own for kept in resampled]
     own.warn_of_undefined(own_samples)
     stacked = np.stack(own_samples, axis=-1)
-    evidence = PairEvidence.of(network, pairs, samples, tests)
+    evidence = PairEvidence.of(network, pairs, samples, tests, open_pairs)
     leanings = [
         PlausibleNetworks(evidence, leaning, resampler.seed)
         for leaning in (SPARSE, DENSE)
@@ -484,7 +492,6 @@ def bootstrap(
         evidence,
         leanings,
         is_lasso=is_lasso,
-        unbounded=np.isinf(ranges),
         membership=membership,
         chosen={name: None if callable(one) else one for name, one in chosen.items()},
         own=own_measures(own, own_values, stacked, leanings, n_jobs, verbose),

@@ -12,6 +12,7 @@ from scipy.special import ndtri
 from .._utils.edges import transfer
 from .._utils.types import Bools, Floats, Ints
 from ..models import Network
+from ._open_pairs import OpenPairs
 
 # A higher score says no more of whether an edge is real.
 _HIGHEST_SCORE = 12
@@ -35,6 +36,7 @@ class PairEvidence:
     errors: Floats
     #: The sizes of their z-scores.
     scores: Floats
+    open_pairs: OpenPairs
 
     @classmethod
     def of(
@@ -43,6 +45,7 @@ class PairEvidence:
         pairs: Ints,
         samples: sparse.csc_array,
         tests: pd.DataFrame,
+        open_pairs: OpenPairs,
     ) -> Self:
         """Join the resamples with ``tests``, a summary with a row for each pair.
 
@@ -58,7 +61,7 @@ class PairEvidence:
         # A p-value puts the test of a nominal pair's many weights on the same scale.
         scores = np.where(is_tested, -ndtri(tests["p_value"] / 2), scores)
         scores = np.fmin(scores, _HIGHEST_SCORE)
-        return cls(estimate, pairs, samples, centres, errors, scores)
+        return cls(estimate, pairs, samples, centres, errors, scores, open_pairs)
 
     @property
     def n_resamples(self) -> int:
@@ -70,14 +73,14 @@ class PairEvidence:
         return _weights_of(self.estimate, self.pairs) != 0
 
     @cached_property
-    def is_open(self) -> Bools:
+    def is_uncertain(self) -> Bools:
         """Which pairs are uncertain. Those of a constant column are not."""
         return self.errors > 0
 
     @property
     def real_share(self) -> float:
         """The share of the absent pairs' variance that may be due to weak edges."""
-        is_doubtful = self.is_open & (self.scores < _NOISE_REACH)
+        is_doubtful = self.is_uncertain & (self.scores < _NOISE_REACH)
         if self.is_selected[is_doubtful].all():
             return 0.0
         squares = self.scores[is_doubtful] ** 2
@@ -103,6 +106,15 @@ class PairEvidence:
         steady, deviations = self._deviations
         noise[steady] = deviations[number % self.n_resamples]
         return self.centres + self.errors * noise
+
+    def across_ranges(
+        self, numbers: Ints, n_draws: int, rng: np.random.Generator
+    ) -> Floats:
+        """Return a row of draws for each of some open pairs, which fill its range."""
+        centres = self.centres[numbers, None]
+        below, above = self.open_pairs.errors(numbers, centres)
+        noise = rng.standard_normal((len(numbers), n_draws))
+        return centres + np.where(noise < 0, below, above) * noise
 
     @cached_property
     def _by_resample(self) -> sparse.csr_array:

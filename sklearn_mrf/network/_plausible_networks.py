@@ -68,11 +68,15 @@ class Leaning(NamedTuple):
     #: The prior odds that a node has no faint edges, and that it has unusually many.
     emptier_odds: float
     fuller_odds: float
+    #: Whether an edge that rests on few cases may be as strong as they allow.
+    fills_ranges: bool = False
 
 
 # The sparse reading also allows for standard errors that are a tenth too small.
 SPARSE = Leaning(noise=1.1, size=0, emptier_odds=0.05, fuller_odds=0.01)
-DENSE = Leaning(noise=1.0, size=2, emptier_odds=0.01, fuller_odds=0.25)
+DENSE = Leaning(
+    noise=1.0, size=2, emptier_odds=0.01, fuller_odds=0.25, fills_ranges=True
+)
 
 
 def size_shares(chances: Floats, counts: Floats, expected: Floats) -> Floats:
@@ -108,7 +112,7 @@ class PlausibleNetworks:
     def weights(self, number: int) -> Floats:
         """Return each pair's weight in a draw."""
         evidence = self.evidence
-        if not evidence.is_open.any():
+        if not evidence.is_uncertain.any():
             return evidence.centres
         rng = np.random.default_rng([self.seed, number, _STREAM])
         priors = self._priors(rng)
@@ -119,8 +123,12 @@ class PlausibleNetworks:
         weights = np.where(is_negative, -sizes, sizes) * evidence.errors
         # A clear edge needs no prior, and keeps its own estimate.
         is_clear = np.minimum(sizes, evidence.scores) >= _CLEAR_SIZE
-        is_own = is_clear | ~evidence.is_open
-        return np.where(is_own, evidence.with_noise(number, rng), weights)
+        is_own = is_clear | ~evidence.is_uncertain
+        own = evidence.with_noise(number, rng)
+        if self.leaning.fills_ranges:
+            numbers = np.flatnonzero(evidence.open_pairs.marked)
+            own[numbers] = evidence.across_ranges(numbers, 1, rng)[:, 0]
+        return np.where(is_own, own, weights)
 
     def smoothed(self) -> Network:
         """Return a network of the draws' mean sizes, which has no lucky shortcuts."""
@@ -174,8 +182,10 @@ class PlausibleNetworks:
         """How many of each node's pairs have each grade."""
         evidence = self.evidence
         counts = np.zeros((len(evidence.estimate.labels), len(self._chances)))
-        is_open = evidence.is_open
-        np.add.at(counts, (evidence.pairs[is_open].T, self._grades[is_open]), 1)
+        is_uncertain = evidence.is_uncertain
+        np.add.at(
+            counts, (evidence.pairs[is_uncertain].T, self._grades[is_uncertain]), 1
+        )
         return counts
 
     @cached_property

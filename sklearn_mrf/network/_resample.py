@@ -27,6 +27,7 @@ from ..estimators import (
     RefitTable,
     check_behind_matrix,
     check_same_fit,
+    column_names,
     counted,
     is_pipeline,
     is_search,
@@ -36,6 +37,8 @@ from ..estimators import (
     unwrap,
     weighted_graph,
 )
+from ..graphs import edge_list
+from ..learning import are_too_few, pair_summary
 from ..models import Network
 from ._edge_samples import allowed_keys
 from ._predictability import explained_shares
@@ -238,25 +241,30 @@ class Resampler:
     def pair_tests(self, level: float) -> pd.DataFrame:
         """Return the summary of a graph's learner, indexed by the pairs' keys.
 
-        It also has a 1 for each pair that is ``undecided``, or an edge of ``near``
-        copies.
+        It also has a 1 for each pair that is ``undecided``, and for each that is
+        ``thin``: a few cases, or none, decide how far it may reach. Those may be the
+        cases of a ``thin_cell`` in its own table.
         """
         steps = unwrap(self.fitted)
         final = steps.final
         columns = ["estimate", "std_error", "p_value", "low", "high"]
-        columns += ["undecided", "near"]
+        columns += ["undecided", "thin", "thin_cell"]
         if not hasattr(final, "_estimate_pairs"):
             return pd.DataFrame(columns=columns, dtype=float)
-        design = self._refitter.fit.design
+        pairs = edge_list(final.graph, final.n_features_in_, column_names(final))
         # The fit has already warned of whatever this would.
         with collect_warnings():
             rows = steps.transform(self._refitter.X)
-            table = final.summary(rows, design, level=level)
-            near = final._edges_of_near_copies(rows, design)
-        pairs = list(zip(table["source"], table["target"], strict=True))
-        for name, marked in ("undecided", set(final.undecided_)), ("near", near):
-            table[name] = [float(pair in marked) for pair in pairs]
-        return table[columns].set_axis(allowed_keys(self.fitted, self.network.labels))
+            found = final._estimate_pairs(pairs, rows, self._refitter.fit.design, None)
+            table = pair_summary(final.model_._labels, pairs, found, level)
+        undecided = set(getattr(final, "undecided_", ()))
+        ends = zip(table["source"], table["target"], strict=True)
+        table["undecided"] = [pair in undecided for pair in ends]
+        if found.bounding is not None and found.rarest is not None:
+            table["thin"] = are_too_few(found.bounding, found, level).any(axis=0)
+            table["thin_cell"] = are_too_few(found.rarest, found, level)
+        keys = allowed_keys(self.fitted, self.network.labels)
+        return table.reindex(columns=columns).astype(float).set_axis(keys)
 
     def refit_whole(self) -> Network:
         """Return the whole table's network as a resample is fitted, with its prior."""

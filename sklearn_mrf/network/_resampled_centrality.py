@@ -107,8 +107,6 @@ class ResampledCentrality:
     #: The draws of the true network, under the sparse leaning and the dense.
     leanings: Sequence[PlausibleNetworks]
     is_lasso: bool
-    #: Which pairs may be edges of any weight below zero, and of any above.
-    unbounded: Bools
     membership: Ints | None
     #: The measure behind each name that the user chose, or None for a function.
     chosen: dict[str, str | None]
@@ -139,7 +137,7 @@ class ResampledCentrality:
         is_open = np.zeros((2, len(self.network.labels)), dtype=bool)
         if measure not in BUILT_IN or measure in PATH_MEASURES:
             return is_open
-        for side, pairs in enumerate(self.unbounded):
+        for side, pairs in enumerate(self.evidence.open_pairs.unbounded):
             counts = self._of(self.evidence.network(pairs.astype(float)), measure)
             is_open[side if measure in SIGNED_SUMS else 1] |= counts > 0
         return is_open
@@ -187,10 +185,10 @@ class ResampledCentrality:
         if measure not in SIGNED_SUMS:
             return Resampled(values, samples, (), tuple(drawn))
         # Noise cancels, so the pairs can have their whole weights. The resamples show
-        # how far it does, unless a lasso has shrunk their spread.
+        # how far it does, unless a lasso or a thin cell has shrunk their spread.
         unselected = self._of(self.evidence.network(self.evidence.centres), measure)
         others = [Resampled(unselected, samples, (1,))]
-        if self.is_lasso:
+        if self.is_lasso or self.evidence.open_pairs.marked.any():
             others += drawn
         return Resampled(values, samples, (0, 1), tuple(others))
 

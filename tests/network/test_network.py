@@ -113,7 +113,12 @@ def test_hard_cases_bootstrap(case):
         0,
         1,
     )
-    assert np.isfinite(result.edges[["low", "high"]]).all().all()
+    low, high = result.edges[["low", "high"]].to_numpy().T
+    # The likelihood of an empty cell rises for ever as the weight falls.
+    is_separated = case == "perfectly_separated_pair"
+    assert (np.isneginf(low) if is_separated else np.isfinite(low)).all()
+    assert np.isfinite(high).all()
+    assert np.isfinite(result.samples.data).all()
 
 
 def test_failures_are_counted_with_their_reason():

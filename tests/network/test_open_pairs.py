@@ -5,8 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import logit
 from scipy.stats import poisson
+from scipy.stats.contingency import odds_ratio
 
-from sklearn_mrf import IsingStructure, MixedMRF, network
+from sklearn_mrf import BoltzmannMachine, IsingStructure, MixedMRF, network
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -81,3 +82,60 @@ def test_an_edge_with_an_empty_cell_is_covered(weight):
     assert result.edges["low"][0] < weight < result.edges["high"][0]
     strengths = result.centrality.query("measure == 'strength'")
     assert np.isinf(strengths["high"]).all()
+
+
+def of_cells(counts):
+    return np.repeat([[0, 0], [0, 1], [1, 0], [1, 1]], counts, axis=0)
+
+
+def resampled(estimator, X, **options):
+    return network.bootstrap(estimator, X, 40, random_state=0, verbose=0, **options)
+
+
+def exact_interval(counts):
+    table = np.reshape(counts, (2, 2))
+    with np.errstate(divide="ignore"):
+        return np.log(odds_ratio(table).confidence_interval())
+
+
+@pytest.mark.parametrize("estimator", [IsingStructure(), BoltzmannMachine()], ids=repr)
+@pytest.mark.parametrize("n_cases", [0, 1, 2])
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_an_edge_and_its_sums_reach_the_exact_limit_of_a_thin_cell(
+    estimator, n_cases, sign
+):
+    counts = [220, 80, 100, n_cases]
+    far = -exact_interval(counts)[0]
+    X = of_cells(counts)
+    X[:, 1] ^= sign > 0
+    result = resampled(estimator, X, measures=["strength", "expected_influence"])
+    end = "high" if sign > 0 else "low"
+    strength, _, influence, _ = result.centrality.to_dict("records")
+    assert sign * result.edges[end][0] == pytest.approx(far, abs=0.45)
+    # These are quantiles of 200 draws.
+    assert strength["high"] == pytest.approx(far, rel=0.2)
+    assert sign * influence[end] == pytest.approx(far, rel=0.2)
+
+
+def test_an_empty_cell_of_rare_items_is_open_without_an_edge():
+    counts = [250, 24, 26, 0]
+    [edge] = resampled(IsingStructure(), of_cells(counts)).edges.itertuples()
+    assert edge.weight == 0
+    assert edge.low == exact_interval(counts)[0] == -np.inf
+    assert 0 < edge.high < np.inf
+
+
+def test_an_edge_of_one_case_is_not_found_weaker_than_it_may_be():
+    thin, ample = [220, 80, 100, 1], [20, 400, 400, 10]
+    X = np.full((sum(thin) + sum(ample), 4), np.nan)
+    X[: sum(thin), :2], X[sum(thin) :, 2:] = of_cells(thin), of_cells(ample)
+    estimator = IsingStructure(graph=[(0, 1), (2, 3)])
+    [test] = resampled(estimator, X).differences("edges").itertuples()
+    assert exact_interval(thin)[0] < test.second_value < test.first_value - 2
+    assert not test.significant
+
+
+def test_a_level_of_one_spans_all_resamples():
+    result = resampled(IsingStructure(), of_cells([60, 40, 50, 90]), level=1)
+    ends = result.samples.toarray().min(), result.samples.toarray().max()
+    assert_allclose(result.edges[["low", "high"]].iloc[0], ends)

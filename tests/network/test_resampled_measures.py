@@ -28,6 +28,7 @@ from sklearn_mrf.network import _resampled_centrality
 from sklearn_mrf.network._centrality import Centralities, shared_components
 from sklearn_mrf.network._compare_tests import node_tests
 from sklearn_mrf.network._differences import Resampled, difference_table
+from sklearn_mrf.network._open_pairs import OpenPairs
 from sklearn_mrf.network._pair_evidence import PairEvidence
 from sklearn_mrf.network._plausible_networks import (
     SPARSE,
@@ -507,7 +508,8 @@ def test_a_lone_modest_edge_is_dropped_about_as_often_as_bayes_rule_says(score):
     scores = np.array([score, 12, 12, 12, *[0] * 6])
     estimate = weighted_graph(of_links(*pairs[:4]))
     samples = sparse.csc_array((40, len(pairs)))
-    evidence = PairEvidence(estimate, pairs, samples, scores, np.ones(10), scores)
+    none = OpenPairs(np.full((2, 10), np.nan), 2)
+    evidence = PairEvidence(estimate, pairs, samples, scores, np.ones(10), scores, none)
     plausible = PlausibleNetworks(evidence, SPARSE, 0)
     # Nine absent pairs, counting the leaning's, and four edges of up to 8 errors.
     odds = 9 * 2 * norm.pdf(score, scale=SPARSE.noise) / (4 / 8)

@@ -11,6 +11,7 @@ are ``sum (1 + a s_i s_j + b s_i s_k + a b s_j s_k) / 4``. A constant k gives th
 """
 
 from collections.abc import Callable
+from itertools import product
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +19,7 @@ from scipy import sparse
 from ..._utils.edges import neighbourhoods
 from ..._utils.types import MISSING, Bools, Codes, Floats, Ints
 from ..._utils.wide import is_wide
-from .._pairs import MANY_CASES, weighted_products
+from .._pairs import MANY_CASES, pair_products, weighted_products
 from ._data import BinaryData
 
 # The values of a in the rows that bound a weight from below, and from above.
@@ -82,3 +83,31 @@ def bounding_cases(
         numbers = arcs.edge_of[own]
         cases[:, numbers] = np.minimum(cases[:, numbers], least)
     return np.where(cases > _ROUNDING * data.total, cases, 0)
+
+
+def rarest_cells(data: BinaryData, pairs: Ints) -> Floats:
+    """Return the cases in the rarest cell of each pair's own table."""
+    levels = data.rows == 0, data.rows == 1
+    cells = product(levels, levels)
+    return np.min([pair_products(*cell, data.frequencies, pairs) for cell in cells], 0)
+
+
+def bias_bounding_cases(
+    data: BinaryData, pairs: Ints, bounding: Floats, is_thin: Bools
+) -> Floats:
+    """Return the rows that bound each bias from below and above, beside thin pairs.
+
+    A bias can fall as its weights rise, but for the rows in which its column is on
+    without those partners. It can rise as they fall, but for those where all are off.
+    """
+    cases = np.full((len(_SIDES), data.n_nodes), np.inf)
+    for side, value in enumerate((1, 0)):
+        chosen = is_thin[1 - side]
+        arcs = neighbourhoods(pairs[chosen], data.n_nodes)
+        for i in np.unique(pairs[chosen]):
+            own = slice(arcs.starts[i], arcs.starts[i + 1])
+            are_off = (data.rows[:, arcs.neighbours[own]] == 0).all(axis=1)
+            alone = data.frequencies @ (are_off & (data.rows[:, i] == value))
+            of_pairs = bounding[1 - side, chosen][arcs.edge_of[own]]
+            cases[side, i] = max(alone, of_pairs.min())
+    return cases

@@ -24,7 +24,7 @@ from .._pairs import (
 from .._settings import PathSettings
 from .._uncertainty import two_sided_tails
 from ._data import BinaryData
-from ._pair_bounds import bounding_cases
+from ._pair_bounds import bounding_cases, rarest_cells
 from ._pair_regressions import FreeEnds, determined_nodes
 from ._pair_tables import SIGNS, PilotRows
 from ._stepwise import joint_pilot, pilot_model
@@ -231,4 +231,5 @@ def log_odds_ratios(
         # Sorted rows make the result independent of their order.
         return _estimate(data.select(~constant).collapsed(), inside, settings)
 
-    return on_varying_columns(estimate, pairs, constant)
+    found = on_varying_columns(estimate, pairs, constant)
+    return found._replace(rarest=rarest_cells(data, pairs))

@@ -12,6 +12,7 @@ from ...models import BinaryModel
 from .._design import effective_units, unit_totals
 from .._few_groups import LOGISTIC, group_degrees, group_effects, group_loads
 from .._pair_sandwich import group_leverages, standardised
+from .._pairs import are_too_few, pair_summary, widen
 from .._settings import Settings
 from .._uncertainty import (
     Information,
@@ -22,6 +23,8 @@ from .._uncertainty import (
 )
 from ._crowding import deflated
 from ._data import BinaryData
+from ._pair_bounds import bias_bounding_cases
+from ._pairs import log_odds_ratios
 
 # With more neighbours than groups the formula fails, and the rows within groups decide.
 _MOST_ABSORBED = 0.75
@@ -64,6 +67,29 @@ def _jackknife_factor(model: BinaryModel, data: BinaryData) -> float:
     )
 
 
+def _allow_for_few_cases(
+    table: pd.DataFrame,
+    model: BinaryModel,
+    data: BinaryData,
+    settings: Settings,
+    level: float,
+) -> None:
+    """Widen the intervals that rest on a few cases, for which Wald's do not hold."""
+    found = log_odds_ratios(data, model.edges, None, settings.n_jobs)
+    if found.bounding is None:
+        return
+    is_thin = are_too_few(found.bounding, found, level)
+    of_biases = bias_bounding_cases(data, model.edges, found.bounding, is_thin)
+    widen(table, np.hstack([found.bounding, of_biases]), level)
+    tests = pair_summary(model._labels, model.edges, found, level)[is_thin.any(axis=0)]
+    for name, outer in (
+        ("low", np.minimum),
+        ("high", np.maximum),
+        ("p_value", np.maximum),
+    ):
+        table.loc[tests.index, name] = outer(table[name][tests.index], tests[name])
+
+
 def parameter_summary(
     model: BinaryModel,
     data: BinaryData,
@@ -71,12 +97,13 @@ def parameter_summary(
     settings: Settings,
     level: float,
     *,
-    deflate: bool,
+    stands_in: bool,
 ) -> pd.DataFrame:
     """Return Wald tests and intervals, from the information that a learner declares.
 
-    To ``deflate`` is to remove the bias of many neighbours a row. A weight's error is
-    scaled with it, so its p-value stays.
+    A prior that ``stands_in`` for none is no knowledge of the weights. The bias of many
+    neighbours a row is then removed, and a weight's error is scaled with it, so its
+    p-value stays. Nor does such a prior bound what the rows leave open.
     """
     pairs = with_loops(model.edges, model.n_nodes)
     information = measure(model, data, settings)
@@ -101,6 +128,9 @@ def parameter_summary(
                 plain, restored, pairs[pooled], degrees, LOGISTIC.pooling
             )
             errors[pooled] = np.sqrt(effects * yardsticks)
-    if deflate:
+    if stands_in:
         estimates, errors = deflated(model, errors, data, settings)
-    return wald_table(model._labels, pairs, estimates, errors, level, degrees)
+    table = wald_table(model._labels, pairs, estimates, errors, level, degrees)
+    if stands_in:
+        _allow_for_few_cases(table, model, data, settings, level)
+    return table

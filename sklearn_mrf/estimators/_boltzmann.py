@@ -353,8 +353,8 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         A prior chosen from the data shrinks the weights, so that intervals around them
         would miss. The table is then that of a refit with ``l2=0.1``. Such a fit
         overestimates the weights where columns have many neighbours for the rows, and
-        the table corrects for that. An end is then infinite if no row bounds it, as for
-        two columns that are never on together.
+        the table corrects for that. Unless you gave a stronger prior, an end is
+        infinite if no row bounds it, as for two columns that are never on together.
 
         Parameters
         ----------
@@ -398,5 +398,5 @@ class BoltzmannMachine(VisibleDensity[Learner]):
         )
         model = self._unshrunk(data, settings)
         return parameter_summary(
-            model, data, measure, settings, level, stands_in=self._chose_l2
+            model, data, measure, settings, level, deflate=self._chose_l2
         )

@@ -29,10 +29,11 @@ def machine_ends(X, **options):
         ((0, 0), [-1, 1, 1]),
     ],
 )
-def test_an_empty_cell_opens_the_ends_that_its_logarithm_enters(empty, directions):
+@pytest.mark.parametrize("method", ["auto", "exact", "pl"])
+def test_an_empty_cell_opens_the_ends_of_its_logarithms(empty, directions, method):
     counts = np.full((2, 2), 100)
     counts[empty] = 0
-    ends = machine_ends(of_cells(counts))
+    ends = machine_ends(of_cells(counts), method=method)
     assert (np.isinf(ends) @ [-1, 1]).tolist() == directions
     assert np.isfinite(ends).any(axis=1).all()
 
@@ -45,7 +46,7 @@ def test_a_machine_reaches_the_exact_limit_of_a_thin_cell(n_cases):
     assert exact(0.98).low < low < exact(0.92).low
 
 
-def test_a_given_prior_bounds_the_weight_of_an_empty_cell():
+def test_a_stronger_prior_bounds_the_weight_of_an_empty_cell():
     assert np.isfinite(machine_ends(of_cells([[200, 100], [100, 0]]), l2=1)).all()
 
 

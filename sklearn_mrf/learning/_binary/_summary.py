@@ -13,6 +13,7 @@ from .._design import effective_units, unit_totals
 from .._few_groups import LOGISTIC, group_degrees, group_effects, group_loads
 from .._pair_sandwich import group_leverages, standardised
 from .._pairs import are_too_few, pair_summary, widen
+from .._prior import WEAK_PRIOR
 from .._settings import Settings
 from .._uncertainty import (
     Information,
@@ -28,6 +29,8 @@ from ._pairs import log_odds_ratios
 
 # With more neighbours than groups the formula fails, and the rows within groups decide.
 _MOST_ABSORBED = 0.75
+# The more cautious of two tests' figures.
+_OUTER = {"low": np.minimum, "high": np.maximum, "p_value": np.maximum}
 
 
 def check_summary(model: BinaryModel, data: BinaryData) -> None:
@@ -81,12 +84,10 @@ def _allow_for_few_cases(
     is_thin = are_too_few(found.bounding, found, level)
     of_biases = bias_bounding_cases(data, model.edges, found.bounding, is_thin)
     widen(table, np.hstack([found.bounding, of_biases]), level)
-    tests = pair_summary(model._labels, model.edges, found, level)[is_thin.any(axis=0)]
-    for name, outer in (
-        ("low", np.minimum),
-        ("high", np.maximum),
-        ("p_value", np.maximum),
-    ):
+    # A case or two may be all that keeps a weight from zero. These tests know that.
+    is_doubtful = np.where(model.edge_weights > 0, *is_thin)
+    tests = pair_summary(model._labels, model.edges, found, level)[is_doubtful]
+    for name, outer in _OUTER.items():
         table.loc[tests.index, name] = outer(table[name][tests.index], tests[name])
 
 
@@ -97,13 +98,12 @@ def parameter_summary(
     settings: Settings,
     level: float,
     *,
-    stands_in: bool,
+    deflate: bool,
 ) -> pd.DataFrame:
     """Return Wald tests and intervals, from the information that a learner declares.
 
-    A prior that ``stands_in`` for none is no knowledge of the weights. The bias of many
-    neighbours a row is then removed, and a weight's error is scaled with it, so its
-    p-value stays. Nor does such a prior bound what the rows leave open.
+    To ``deflate`` is to remove the bias of many neighbours a row. A weight's error is
+    scaled with it, so its p-value stays.
     """
     pairs = with_loops(model.edges, model.n_nodes)
     information = measure(model, data, settings)
@@ -128,9 +128,10 @@ def parameter_summary(
                 plain, restored, pairs[pooled], degrees, LOGISTIC.pooling
             )
             errors[pooled] = np.sqrt(effects * yardsticks)
-    if stands_in:
+    if deflate:
         estimates, errors = deflated(model, errors, data, settings)
     table = wald_table(model._labels, pairs, estimates, errors, level, degrees)
-    if stands_in:
+    # So weak a prior only keeps a fit finite, and is no knowledge of the weights.
+    if settings.l2 <= WEAK_PRIOR:
         _allow_for_few_cases(table, model, data, settings, level)
     return table

@@ -87,14 +87,22 @@ class BootstrapResult(ResampleCounts):
     _nodes: ResampledCentrality = field(repr=False)
 
     def _account(self) -> list[str]:
+        n_open = np.count_nonzero(self._nodes.evidence.open_pairs.marked)
+        widening = (
+            f"For {counted(n_open, 'pair')} that rested on few cases or remained"
+            " undecided, the interval also spans one that does not rest on resamples,"
+            " and is infinite where no case bounds the weight."
+        )
         return [
             "The accuracy of the network was assessed by a nonparametric bootstrap"
             f" (Epskamp et al., 2018), with {counted(self.n_resamples, 'resample')} of"
             f" the {self._units}, to each of which the network was fitted anew.",
             *failures_account(self.n_failed, "resample", "the intervals leave out"),
             f"The {100 * self.level:g}% intervals of edges are based on the resamples'"
-            " quantiles. Those of centrality also allow for edges that are noise and"
-            " for edges that were missed, by empirical Bayes draws of the network.",
+            " quantiles.",
+            *([widening] if n_open and not self._nodes.is_lasso else []),
+            "The intervals of centrality also allow for edges that are noise and for"
+            " edges that were missed, by empirical Bayes draws of the network.",
             "A difference between two edges or nodes counts as significant if its"
             " interval excludes zero, without adjustment for multiple testing.",
         ]
@@ -466,7 +474,7 @@ def bootstrap(
     weights = transfer(network.edges, network.weights, pairs, len(labels))
     table = pair_table(labels, pairs, weights, network.nominal)
     bounds = _edge_intervals(resampler, pairs, weights, samples, level)
-    # The resamples have a whole range, and a test has none.
+    # A level of 1 spans all the resamples, but leaves no test a finite interval.
     tested_level = min(level, MOST_LEVEL)
     tests = resampler.pair_tests(tested_level).reindex(keys)
     final = unwrap(resampler.fitted).final

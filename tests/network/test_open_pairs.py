@@ -139,3 +139,9 @@ def test_a_level_of_one_spans_all_resamples():
     result = resampled(IsingStructure(), of_cells([60, 40, 50, 90]), level=1)
     ends = result.samples.toarray().min(), result.samples.toarray().max()
     assert_allclose(result.edges[["low", "high"]].iloc[0], ends)
+
+
+@pytest.mark.parametrize(("n_cases", "is_said"), [(0, True), (60, False)])
+def test_the_methods_paragraph_counts_the_widened_intervals(n_cases, is_said):
+    result = resampled(IsingStructure(), of_cells([220, 80, 100, n_cases]))
+    assert ("For 1 pair that rested on few" in network.describe(result)) == is_said

@@ -257,6 +257,9 @@ class Resampler:
             rows = steps.transform(self._refitter.X)
             found = final._estimate_pairs(pairs, rows, self._refitter.fit.design, None)
             table = pair_summary(final.model_._labels, pairs, found, level)
+        if getattr(final, "positive", False):
+            weights = ["estimate", "low", "high"]
+            table[weights] = table[weights].clip(lower=0)
         undecided = set(getattr(final, "undecided_", ()))
         ends = zip(table["source"], table["target"], strict=True)
         table["undecided"] = [pair in undecided for pair in ends]

@@ -145,3 +145,9 @@ def test_a_level_of_one_spans_all_resamples():
 def test_the_methods_paragraph_counts_the_widened_intervals(n_cases, is_said):
     result = resampled(IsingStructure(), of_cells([220, 80, 100, n_cases]))
     assert ("For 1 pair that rested on few" in network.describe(result)) == is_said
+
+
+def test_an_open_pair_stays_positive_if_its_machine_must():
+    result = resampled(BoltzmannMachine(positive=True), of_cells([220, 80, 100, 0]))
+    assert result.edges[["low", "high"]].to_numpy().tolist() == [[0, 0]]
+    assert np.isfinite(result.centrality.query("measure == 'strength'")["high"]).all()

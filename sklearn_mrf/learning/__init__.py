@@ -18,9 +18,9 @@ from ._learner import Learner as Learner
 from ._learner import Links as Links
 from ._learner import derived_in as derived_in
 from ._pairs import PairEstimates as PairEstimates
-from ._pairs import are_too_few as are_too_few
 from ._pairs import on_varying_columns as on_varying_columns
 from ._pairs import pair_summary as pair_summary
+from ._pairs import thin_pairs as thin_pairs
 from ._prior import PSEUDO_USES as PSEUDO_USES
 from ._prior import WEAK_PRIOR as WEAK_PRIOR
 from ._rows import WeightedRows as WeightedRows

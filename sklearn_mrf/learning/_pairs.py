@@ -14,6 +14,7 @@ regions and tests for high-dimensional models. Tchetgen Tchetgen, Robins & Rotni
 """
 
 from collections.abc import Callable, Hashable, Sequence
+from itertools import product
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -40,6 +41,8 @@ DETERMINED = 1e-6
 _MOST_SEARCH_INFLATION = 1.2
 #: The logarithm of this many cases is as good as normal.
 MANY_CASES = 30
+# Without log odds to judge it by, a cell is thin under this many cases.
+_FEW_CASES = 10
 
 #: The rows that show i and j, for every pair or for the allowed ones.
 Counts: TypeAlias = Floats | sparse.csr_array
@@ -70,7 +73,7 @@ class PairEstimates(NamedTuple):
     statistics: Floats | None = None
     #: For log odds, the cases on which the lower limits rest, and the upper ones.
     bounding: Floats | None = None
-    #: With those, the cases in the rarest cell of each pair's own table.
+    #: For discrete pairs, the cases in the rarest cell of each one's 2 x 2 table.
     rarest: Floats | None = None
 
 
@@ -117,6 +120,19 @@ def are_too_few(cases: Floats, found: PairEstimates, level: float) -> Bools:
     """Return where so many cases bound a pair less closely than its error says."""
     walds = two_sided_quantile(level, found.degrees_of_freedom) * found.errors
     return _poisson_reaches(cases, level) > walds
+
+
+def thin_pairs(found: PairEstimates, level: float) -> Bools:
+    """Return the pairs that rest on a few cases, and those with a cell that does."""
+    is_thin = np.zeros((2, len(found.errors)), dtype=bool)
+    if found.rarest is None:
+        return is_thin
+    if found.bounding is None:
+        is_thin[:] = (found.rarest < _FEW_CASES) & ~np.isnan(found.errors)
+    else:
+        is_thin[0] = are_too_few(found.bounding, found, level).any(axis=0)
+        is_thin[1] = are_too_few(found.rarest, found, level)
+    return is_thin
 
 
 def widen(table: pd.DataFrame, bounding: Floats, level: float) -> None:
@@ -208,6 +224,12 @@ def pair_products(
         i, j = pairs[part].T
         result[part] = weights @ (first[:, i] * second[:, j])
     return result
+
+
+def rarest_cells(levels: Sequence[Bools], weights: Floats, pairs: Ints) -> Floats:
+    """Return the cases in each pair's rarest cell, given where each level is seen."""
+    cells = product(levels, levels)
+    return np.min([pair_products(*cell, weights, pairs) for cell in cells], axis=0)
 
 
 def shared_counts(seen: Bools, data: WeightedRows) -> Floats:

@@ -87,7 +87,7 @@ class BootstrapResult(ResampleCounts):
     _nodes: ResampledCentrality = field(repr=False)
 
     def _account(self) -> list[str]:
-        n_open = np.count_nonzero(self._nodes.evidence.open_pairs.marked)
+        n_open = int(self._nodes.evidence.open_pairs.marked.sum())
         widening = (
             f"For {counted(n_open, 'pair')} that rested on few cases or remained"
             " undecided, the interval also spans one that does not rest on resamples,"

@@ -38,7 +38,7 @@ from ..estimators import (
     weighted_graph,
 )
 from ..graphs import edge_list
-from ..learning import are_too_few, pair_summary
+from ..learning import pair_summary, thin_pairs
 from ..models import Network
 from ._edge_samples import allowed_keys
 from ._predictability import explained_shares
@@ -263,11 +263,9 @@ class Resampler:
         undecided = set(getattr(final, "undecided_", ()))
         ends = zip(table["source"], table["target"], strict=True)
         table["undecided"] = [pair in undecided for pair in ends]
-        if found.bounding is not None and found.rarest is not None:
-            table["thin"] = are_too_few(found.bounding, found, level).any(axis=0)
-            table["thin_cell"] = are_too_few(found.rarest, found, level)
+        table["thin"], table["thin_cell"] = thin_pairs(found, level)
         keys = allowed_keys(self.fitted, self.network.labels)
-        return table.reindex(columns=columns).astype(float).set_axis(keys)
+        return table[columns].astype(float).set_axis(keys)
 
     def refit_whole(self) -> Network:
         """Return the whole table's network as a resample is fitted, with its prior."""

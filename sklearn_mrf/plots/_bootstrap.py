@@ -238,7 +238,8 @@ def _draw_weights(ax: Any, edges: pd.DataFrame, size: float) -> None:
     ax.axvline(0, color="black", linewidth=0.7)
     colours = _colours(edges)
     ends = edges["low"], edges["high"]
-    draw_intervals(ax, rows, ends, colours, lw=size / 4 or 0.8, alpha=0.6)
+    line: dict[str, Any] = {"lw": size / 4 or 0.8, "alpha": 0.6}
+    draw_intervals(ax, rows, edges["weight"], ends, colours, **line)
     for kind, marker in enumerate(_MARKERS):
         mine = kinds == kind
         dot = {"color": colours[mine], "marker": marker, "s": size**2 / 4 or 3}
@@ -282,7 +283,8 @@ def _draw_overview(ax: Any, edges: pd.DataFrame) -> None:
     thickness = float(np.clip(0.8 * pitch, 0.3, 2))
     ax.axhline(0, color="black", linewidth=0.7)
     ends = drawn["low"], drawn["high"]
-    draw_intervals(ax, places, ends, colours, vertical=True, lw=thickness, alpha=0.6)
+    line: dict[str, Any] = {"lw": thickness, "alpha": 0.6}
+    draw_intervals(ax, places, drawn["weight"], ends, colours, vertical=True, **line)
     dot = {"c": colours, "s": max(2 * thickness**2, 2), "lw": 0, "zorder": 3}
     ax.scatter(places, drawn["weight"], **dot)
     title = f"All {len(edges):,} pairs by weight"

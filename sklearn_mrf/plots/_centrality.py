@@ -254,8 +254,9 @@ def _draw_measure(
         if not np.isnan(low).all():
             # An undefined value has no interval to be read with.
             low = np.where(np.isnan(value), np.nan, low)
-            width = max(size, 3) / 4.5
-            draw_intervals(ax, rows, (low, high), style["ec"], lw=width, alpha=0.55)
+            line: dict[str, Any] = {"lw": max(size, 3) / 4.5, "alpha": 0.55}
+            # The other groups' values and ends count too, so all arrows end alike.
+            draw_intervals(ax, rows, parts, (low, high), style["ec"], **line)
         elif n_groups == 1:
             ax.hlines(rows, 0, value, style["ec"], linewidth=0.7, alpha=0.35)
         ax.scatter(value, rows, **style, zorder=3)

@@ -7,23 +7,28 @@ from numpy.typing import ArrayLike
 
 # An endless interval runs past all that is finite by this share of that range.
 _OVERRUN = 0.15
-_HEAD_AREA = 14
+_HEAD_AREA = 28
 
 
 def draw_intervals(
     ax: Any,
     places: ArrayLike,
+    values: ArrayLike,
     ends: ArrayLike,
     colours: Any,
     *,
     vertical: bool = False,
     **line: Any,
 ) -> None:
-    """Draw from the first row of ``ends`` to the second, with an arrow at infinity."""
+    """Draw from the first row of ``ends`` to the second, with an arrow at infinity.
+
+    The arrows lie beyond all the ``values``, whose dots the caller draws.
+    """
     from matplotlib.colors import to_rgba_array
 
     ends = np.asarray(ends, dtype=float)
-    finite = np.append(ends[np.isfinite(ends)], 0)
+    marks = np.append(ends, values)
+    finite = np.append(marks[np.isfinite(marks)], 0)
     overrun = _OVERRUN * (np.ptp(finite) or 1)
     shown = ends.clip(finite.min() - overrun, finite.max() + overrun)
     (ax.vlines if vertical else ax.hlines)(places, *shown, colours, **line)

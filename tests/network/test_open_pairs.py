@@ -151,3 +151,20 @@ def test_an_open_pair_stays_positive_if_its_machine_must():
     result = resampled(BoltzmannMachine(positive=True), of_cells([220, 80, 100, 0]))
     assert result.edges[["low", "high"]].to_numpy().tolist() == [[0, 0]]
     assert np.isfinite(result.centrality.query("measure == 'strength'")["high"]).all()
+
+
+def test_an_arrow_runs_past_its_estimate():
+    result = resampled(IsingStructure(), of_cells([200, 0, 60, 140]))
+    [line] = result.plot().ax_[0].collections[0].get_segments()
+    assert result.edges["high"][0] == np.inf
+    assert line[0, 0] < result.edges["weight"][0] < line[1, 0]
+
+
+@pytest.mark.parametrize("n_levels", [2, 3])
+def test_a_mixed_pair_of_exclusive_rare_levels_is_open_without_an_edge(n_levels):
+    X = of_cells([250, 24, 26, 0])
+    X[-10:, 0] = n_levels - 1
+    result = resampled(MixedMRF(), X)
+    [edge] = result.edges.itertuples()
+    assert edge.weight == 0
+    assert edge.low < np.corrcoef(X.T)[0, 1] < edge.high

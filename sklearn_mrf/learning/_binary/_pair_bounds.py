@@ -11,7 +11,6 @@ are ``sum (1 + a s_i s_j + b s_i s_k + a b s_j s_k) / 4``. A constant k gives th
 """
 
 from collections.abc import Callable
-from itertools import product
 
 import numpy as np
 from scipy import sparse
@@ -19,7 +18,7 @@ from scipy import sparse
 from ..._utils.edges import neighbourhoods
 from ..._utils.types import MISSING, Bools, Codes, Floats, Ints
 from ..._utils.wide import is_wide
-from .._pairs import MANY_CASES, pair_products, weighted_products
+from .._pairs import MANY_CASES, weighted_products
 from ._data import BinaryData
 
 # The values of a in the rows that bound a weight from below, and from above.
@@ -83,13 +82,6 @@ def bounding_cases(
         numbers = arcs.edge_of[own]
         cases[:, numbers] = np.minimum(cases[:, numbers], least)
     return np.where(cases > _ROUNDING * data.total, cases, 0)
-
-
-def rarest_cells(data: BinaryData, pairs: Ints) -> Floats:
-    """Return the cases in the rarest cell of each pair's own table."""
-    levels = data.rows == 0, data.rows == 1
-    cells = product(levels, levels)
-    return np.min([pair_products(*cell, data.frequencies, pairs) for cell in cells], 0)
 
 
 def bias_bounding_cases(

@@ -18,13 +18,14 @@ from .._pairs import (
     log_gap_factors,
     on_varying_columns,
     pair_products,
+    rarest_cells,
     search_inflation,
     searched_nodes,
 )
 from .._settings import PathSettings
 from .._uncertainty import two_sided_tails
 from ._data import BinaryData
-from ._pair_bounds import bounding_cases, rarest_cells
+from ._pair_bounds import bounding_cases
 from ._pair_regressions import FreeEnds, determined_nodes
 from ._pair_tables import SIGNS, PilotRows
 from ._stepwise import joint_pilot, pilot_model
@@ -232,4 +233,5 @@ def log_odds_ratios(
         return _estimate(data.select(~constant).collapsed(), inside, settings)
 
     found = on_varying_columns(estimate, pairs, constant)
-    return found._replace(rarest=rarest_cells(data, pairs))
+    rarest = rarest_cells([data.rows == 0, data.rows == 1], data.frequencies, pairs)
+    return found._replace(rarest=rarest)

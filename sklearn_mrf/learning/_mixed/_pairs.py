@@ -14,7 +14,7 @@ import numpy as np
 
 from ..._utils.edges import edge_keys
 from ..._utils.parallel import blas_threads
-from ..._utils.types import TINY, Bools, Floats, Ints
+from ..._utils.types import MISSING, TINY, Bools, Floats, Ints
 from .._binary import log_odds_ratios
 from .._controls import control_inflation, pair_controls
 from .._few_groups import group_degrees
@@ -23,6 +23,7 @@ from .._pairs import (
     LIBERAL_FDR,
     PairEstimates,
     affordable,
+    rarest_cells,
     search_inflation,
     searched_nodes,
     shared_counts,
@@ -177,6 +178,22 @@ def _ising_statistics(
     return log_odds_ratios(as_binary(data), pairs, None, settings.n_jobs).statistics
 
 
+def _rarest(data: MixedData, pairs: Ints) -> Floats:
+    """Return the `rarest_cells` of the columns in which most cases share a level.
+
+    All their other levels count as one. Any other pair has no such cell.
+    """
+    usual = np.full(data.n_nodes, np.nan)
+    for node, codes in zip(data.discrete, data.codes, strict=True):
+        seen = codes != MISSING
+        counts = np.bincount(codes[seen], data.frequencies[seen], minlength=1)
+        if 2 * counts.max() >= counts.sum():
+            usual[node] = counts.argmax()
+    distances = np.abs(data.rows - usual)
+    rarest = rarest_cells([distances == 0, distances > 0], data.frequencies, pairs)
+    return np.where(np.isnan(usual[pairs]).any(axis=1), np.inf, rarest)
+
+
 def pair_sizes(data: MixedData, pairs: Ints, settings: PathSettings) -> PairEstimates:
     """Return the sizes of some sorted pairs, with a sign unless a node is nominal."""
     if data.constant[data.discrete].all():
@@ -212,4 +229,5 @@ def pair_sizes(data: MixedData, pairs: Ints, settings: PathSettings) -> PairEsti
         to_sizes=to_sizes,
         limits=np.where(is_discrete, np.sqrt(n_correlations), np.inf),
         statistics=_ising_statistics(data, pairs, settings),
+        rarest=_rarest(data, pairs),
     )

@@ -52,8 +52,7 @@ class OpenPairs(NamedTuple):
         ends = tests[["low", "high"]].to_numpy(float).T
         # Without a test, a weight may be any that its scale has.
         most = np.where(has_sign & (not isinstance(model, BinaryModel)), 1, np.inf)
-        ends = np.where(np.isnan(ends), [-most, most], ends)
-        ends[0, ~has_sign] = 0
+        ends = np.where(np.isnan(ends), [np.where(has_sign, -most, 0), most], ends)
         return cls(np.where(is_open, ends, np.nan), ndtri((1 + level) / 2))
 
     @property

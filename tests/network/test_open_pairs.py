@@ -168,3 +168,11 @@ def test_a_mixed_pair_of_exclusive_rare_levels_is_open_without_an_edge(n_levels)
     [edge] = result.edges.itertuples()
     assert edge.weight == 0
     assert edge.low < np.corrcoef(X.T)[0, 1] < edge.high
+
+
+def test_a_clear_size_with_an_empty_cell_stays_clear_of_zero():
+    X = of_cells([200, 0, 60, 140])
+    X[-50:, 0] = 2
+    [edge] = resampled(MixedMRF(kinds={0: "nominal"}), X).edges.itertuples()
+    assert not edge.signed
+    assert 0.5 < edge.low < edge.weight < edge.high

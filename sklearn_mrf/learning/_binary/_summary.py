@@ -8,11 +8,12 @@ from scipy.special import expit
 
 from ..._utils.edges import with_loops
 from ..._utils.types import MISSING, TINY, Floats
+from ..._utils.wide import graph_of
 from ...models import BinaryModel
 from .._design import effective_units, unit_totals
 from .._few_groups import LOGISTIC, group_degrees, group_effects, group_loads
 from .._pair_sandwich import group_leverages, standardised
-from .._pairs import are_too_few, pair_summary, widen
+from .._pairs import MANY_CASES, are_too_few, pair_summary, widen
 from .._prior import WEAK_PRIOR
 from .._settings import Settings
 from .._uncertainty import (
@@ -24,7 +25,7 @@ from .._uncertainty import (
 )
 from ._crowding import deflated
 from ._data import BinaryData
-from ._pair_bounds import bias_bounding_cases
+from ._pair_bounds import bias_bounding_cases, bounding_cases
 from ._pairs import log_odds_ratios
 
 # With more neighbours than groups the formula fails, and the rows within groups decide.
@@ -78,6 +79,13 @@ def _allow_for_few_cases(
     level: float,
 ) -> None:
     """Widen the intervals that rest on a few cases, for which Wald's do not hold."""
+    if data.complete and data.independent:
+        # The whole graph gives the least counts, and ample ones need no pilot fit.
+        graph = graph_of(model.edges, model.n_nodes)
+        on = data.rows.T == 1
+        least = bounding_cases(data, on, data.frequencies, graph, model.edges)
+        if (least >= MANY_CASES).all():
+            return
     found = log_odds_ratios(data, model.edges, None, settings.n_jobs)
     if found.bounding is None:
         return

@@ -10,7 +10,7 @@ import numpy as np
 T = TypeVar("T")
 
 # The normal quantile of a level outside these is zero or infinite, to rounding.
-_LEAST_LEVEL = 1e-6
+LEAST_LEVEL = 1e-6
 MOST_LEVEL = 1 - 1e-12
 
 
@@ -57,4 +57,4 @@ def or_default(value: T | None, default: T) -> T:
 
 def check_level(level: object) -> None:
     """Raise an error unless ``level`` is the coverage of a finite interval."""
-    check_number("level", level, _LEAST_LEVEL, MOST_LEVEL)
+    check_number("level", level, LEAST_LEVEL, MOST_LEVEL)

@@ -73,8 +73,9 @@ class PairEstimates(NamedTuple):
     statistics: Floats | None = None
     #: For log odds, the cases on which the lower limits rest, and the upper ones.
     bounding: Floats | None = None
-    #: For discrete pairs, the cases in the rarest cell of each one's 2 x 2 table.
-    rarest: Floats | None = None
+    #: For discrete pairs, this counts the cases in the rarest cell of each one's 2 x 2
+    #: table. Only a bootstrap needs them.
+    rarest: Callable[[], Floats] | None = None
 
 
 def _rescale(table: pd.DataFrame, found: PairEstimates, level: float) -> None:
@@ -128,10 +129,10 @@ def thin_pairs(found: PairEstimates, level: float) -> Bools:
     if found.rarest is None:
         return is_thin
     if found.bounding is None:
-        is_thin[:] = (found.rarest < _FEW_CASES) & ~np.isnan(found.errors)
+        is_thin[:] = (found.rarest() < _FEW_CASES) & ~np.isnan(found.errors)
     else:
         is_thin[0] = are_too_few(found.bounding, found, level).any(axis=0)
-        is_thin[1] = are_too_few(found.rarest, found, level)
+        is_thin[1] = are_too_few(found.rarest(), found, level)
     return is_thin
 
 

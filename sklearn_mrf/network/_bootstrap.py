@@ -14,7 +14,13 @@ from .. import plots
 from .._utils.edges import edge_keys, transfer
 from .._utils.labels import NodeKeys
 from .._utils.messages import list_pairs
-from .._utils.options import MOST_LEVEL, check_choice, check_flag, check_number
+from .._utils.options import (
+    LEAST_LEVEL,
+    MOST_LEVEL,
+    check_choice,
+    check_flag,
+    check_number,
+)
 from .._utils.parallel import short_slices
 from .._utils.types import Floats, Ints, Seed, Table
 from ..estimators import counted, unwrap
@@ -43,8 +49,6 @@ from ._resample import Explain, ResampleCounts, Resampler, failures_account
 from ._resampled_centrality import ResampledCentrality, own_measures
 from ._tables import node_index, on_nodes, pair_table
 
-# A level of zero has no interval.
-_LEAST_LEVEL = 1e-6
 # Noise inflates a size, the more so the more levels its nodes have. A difference of
 # sizes must stand as it is, and also less the drift of the resamples and the estimate.
 _SIZE_CORRECTIONS = (0, 2)
@@ -447,7 +451,7 @@ def bootstrap(
     ['source', 'target', 'weight', 'low', 'high', 'inclusion']
     """
     check_number("n_resamples", n_resamples, 1, integer=True)
-    check_number("level", level, _LEAST_LEVEL, 1)
+    check_number("level", level, LEAST_LEVEL, 1)
     chosen = read_measures(
         measures, communities is not None, has_rows=True, reserved="edges"
     )

@@ -232,6 +232,7 @@ def log_odds_ratios(
         # Sorted rows make the result independent of their order.
         return _estimate(data.select(~constant).collapsed(), inside, settings)
 
-    found = on_varying_columns(estimate, pairs, constant)
-    rarest = rarest_cells([data.rows == 0, data.rows == 1], data.frequencies, pairs)
-    return found._replace(rarest=rarest)
+    def rarest() -> Floats:
+        return rarest_cells([data.rows == 0, data.rows == 1], data.frequencies, pairs)
+
+    return on_varying_columns(estimate, pairs, constant)._replace(rarest=rarest)

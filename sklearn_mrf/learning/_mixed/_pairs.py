@@ -14,7 +14,7 @@ import numpy as np
 
 from ..._utils.edges import edge_keys
 from ..._utils.parallel import blas_threads
-from ..._utils.types import MISSING, TINY, Bools, Floats, Ints
+from ..._utils.types import TINY, Bools, Floats, Ints
 from .._binary import log_odds_ratios
 from .._controls import control_inflation, pair_controls
 from .._few_groups import group_degrees
@@ -184,9 +184,8 @@ def _rarest(data: MixedData, pairs: Ints) -> Floats:
     All their other levels count as one. Any other pair has no such cell.
     """
     usual = np.full(data.n_nodes, np.nan)
-    for node, codes in zip(data.discrete, data.codes, strict=True):
-        seen = codes != MISSING
-        counts = np.bincount(codes[seen], data.frequencies[seen], minlength=1)
+    for node in data.discrete.tolist():
+        counts = data.level_counts[data.starts[node] : data.starts[node + 1]]
         if 2 * counts.max() >= counts.sum():
             usual[node] = counts.argmax()
     distances = np.abs(data.rows - usual)
@@ -229,5 +228,5 @@ def pair_sizes(data: MixedData, pairs: Ints, settings: PathSettings) -> PairEsti
         to_sizes=to_sizes,
         limits=np.where(is_discrete, np.sqrt(n_correlations), np.inf),
         statistics=_ising_statistics(data, pairs, settings),
-        rarest=_rarest(data, pairs),
+        rarest=partial(_rarest, data, pairs),
     )
